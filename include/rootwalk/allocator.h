@@ -1,0 +1,27 @@
+/* Where the libraries get memory. */
+#ifndef ROOTWALK_ALLOCATOR_H
+#define ROOTWALK_ALLOCATOR_H
+
+#include <stddef.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* The hooks are called by whichever thread calls the library, and never during a walk.
+ * Whatever takes an allocator copies it; `context` must outlive the copy. */
+typedef struct rw_allocator {
+    /* Returns `size` (never 0) uninitialised bytes aligned to 16, or NULL. */
+    void *(*allocate)(void *context, size_t size);
+    /* `memory` is never NULL, and `size` is what it was allocated with. */
+    void (*release)(void *context, void *memory, size_t size);
+    void *context;
+} rw_allocator;
+
+/* A copy of `*allocator`, or malloc and free if it is NULL, as it may be wherever one is taken. */
+rw_allocator rw_allocator_or_default(const rw_allocator *allocator);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,48 @@
+/* What a compiler calls, as it emits a body, to make its map. One thread at a time per builder.
+ *
+ * Only rw_builder_finish reports errors, so the calls before it need no checks, and the frame's
+ * size need not be known until then. Everything passed in is copied. */
+#ifndef ROOTWALK_BUILDER_H
+#define ROOTWALK_BUILDER_H
+
+#include <rootwalk/map.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct rw_builder rw_builder;
+
+/* Returns NULL when out of memory. The calls below accept that, and finishing reports it. */
+rw_builder *rw_builder_create(const rw_allocator *allocator);
+void rw_builder_destroy(rw_builder *builder);
+
+/* Begins the safepoint of the call that returns to `offset`. For a safepoint at a faulting
+ * instruction, give that instruction's offset plus 1. Safepoints may come in any order.
+ * `position` is the host's own, such as a bytecode offset; the cursor gives it back. */
+void rw_builder_safepoint(rw_builder *builder, uint32_t offset, uint32_t position);
+
+/* Adds a root to the current safepoint; naming one twice is harmless. A register must be
+ * callee-saved unless the call is to rw_poll_stub. Outgoing stack arguments are the callee's to
+ * name, not this frame's. */
+void rw_builder_root(rw_builder *builder, rw_location location, rw_type type);
+
+/* Adds a derived pointer to the current safepoint, where `base` must be a root. */
+void rw_builder_derived(rw_builder *builder, rw_location location, rw_location base);
+
+/* Overrides the body's step at the current safepoint: pushed arguments, or a frame not yet built.
+ */
+void rw_builder_step(rw_builder *builder, const rw_step *step);
+
+/* Adds a rule (see rw_rule). Rules must ascend. */
+void rw_builder_rule(rw_builder *builder, uint32_t offset, const rw_step *step);
+
+/* Makes the map, which the caller destroys, and leaves the builder as it was.
+ * Fails with RW_ERR_MAP, RW_ERR_LIMIT, RW_ERR_USAGE or RW_ERR_MEMORY. */
+rw_status rw_builder_finish(const rw_builder *builder, const rw_body *body, rw_map **map,
+                            rw_error *error);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,47 @@
+/* Ties maps to addresses. Any thread may register and unregister while others walk. */
+#ifndef ROOTWALK_CODE_H
+#define ROOTWALK_CODE_H
+
+#include <rootwalk/map.h>
+#include <rootwalk/runtime.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct rw_code rw_code;
+
+/* Makes `map` describe the code at `start`. The runtime copies what it needs, so the map may be
+ * destroyed at once. `code` may be NULL. Fails with RW_ERR_OVERLAP if an address is taken,
+ * RW_ERR_LIMIT if one is 2^48 or above, or RW_ERR_MEMORY. */
+rw_status rw_code_register(rw_runtime *runtime, const void *start, const rw_map *map,
+                           rw_code **code, rw_error *error);
+
+/* No stack may still have a frame of `code`. Cannot fail. */
+void rw_code_unregister(rw_runtime *runtime, rw_code *code);
+
+/* Gives the body its table of references, such as constants, which the code loads from there.
+ * They are roots until it is unregistered. The table stays the host's, and must be writable.
+ * Neither this call nor unregistering such a body may overlap a collection.
+ * Fails with RW_ERR_USAGE if the body has a table already, or RW_ERR_MEMORY. */
+rw_status rw_code_hold(rw_runtime *runtime, rw_code *code, void *slots, size_t count, rw_type type,
+                       rw_error *error);
+
+/* The body that contains `address`, or NULL. Takes no lock; async-signal-safe. */
+rw_code *rw_code_find(rw_runtime *runtime, const void *address);
+
+const char *rw_code_name(const rw_code *code);
+const void *rw_code_start(const rw_code *code);
+
+/* Bytes that the runtime holds for its registered code, as requested from the allocator. */
+typedef struct rw_code_memory {
+    size_t total;
+    size_t cold; /* the part of the total that is names, positions and rules */
+} rw_code_memory;
+
+rw_code_memory rw_code_memory_used(rw_runtime *runtime);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,78 @@
+/* Yields a stack's frames, newest first.
+ *
+ *     rw_cursor cursor;
+ *     rw_cursor_start(&cursor, stack);
+ *     while (rw_cursor_next(&cursor, &error))
+ *         puts(cursor.frame.name);
+ *     if (cursor.status != RW_OK)
+ *         puts(error.message);
+ *
+ * A cursor takes no lock and owns nothing. It can be copied, dropped, or resumed later, as long
+ * as the frames that it has seen are still there. No other thread may be running the stack. */
+#ifndef ROOTWALK_CURSOR_H
+#define ROOTWALK_CURSOR_H
+
+#include <rootwalk/code.h>
+#include <rootwalk/interpreter.h>
+#include <rootwalk/transition.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct rw_frame {
+    rw_frame_kind kind;
+    const char *name;  /* of the function, or else of the kind */
+    uint32_t position; /* the host's, in compiled and interpreter frames */
+    rw_record *record; /* for a compiled frame, the exit record above its run */
+    void *host_frame;  /* for an interpreter frame, what `describe` returned */
+    /* For a compiled frame: */
+    const rw_code *code;
+    uintptr_t pc, sp, base;
+} rw_frame;
+
+/* The library's: a place in a compiled run, and where each register is saved as seen from it. */
+typedef struct rw_run {
+    uintptr_t pc, sp, end;
+    uint64_t site;
+    uint64_t known;
+    rw_word *registers[RW_REGISTER_COUNT];
+} rw_run;
+
+typedef struct rw_cursor {
+    rw_frame frame;
+    rw_status status;
+    /* The rest is the library's. */
+    rw_runtime *runtime;
+    rw_record *next;
+    rw_interpreter_frame described;
+    rw_run run;
+} rw_cursor;
+
+void rw_cursor_start(rw_cursor *cursor, const rw_stack *stack);
+
+/* Moves to the next frame. Returns false at the bottom, or with `status` set to RW_ERR_NO_MAP or
+ * RW_ERR_STACK. */
+bool rw_cursor_next(rw_cursor *cursor, rw_error *error);
+
+typedef struct rw_frame_root {
+    rw_slot slot; /* for a register, where it is saved now */
+    rw_type type;
+    bool in_register;
+    rw_register reg;
+    /* NULL, or this is no root but a derived pointer, and `type` is that of its base here. */
+    rw_slot base;
+} rw_frame_root;
+
+/* Lists the current frame's derived pointers and then its roots, nulls and immediates included.
+ * It changes nothing. A collector uses <rootwalk/scan.h> instead. */
+void rw_cursor_roots(const rw_cursor *cursor, void (*each)(void *context, const rw_frame_root *),
+                     void *context);
+
+/* As an assembler spells it; NULL for a register that the library does not know. */
+const char *rw_register_name(rw_register reg);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

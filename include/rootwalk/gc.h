@@ -1,0 +1,152 @@
+/* librootwalk-gc: a generational moving collector for the roots of one runtime.
+ * One thread at a time may use a heap.
+ *
+ *                  +---------------------------+
+ *                  | length:32 layout:24 gc:8  |  the header, one word
+ *     reference -> +---------------------------+
+ *                  | fields                    |  rw_layout.field_count words
+ *                  | elements                  |  length * rw_layout.element_size bytes
+ *                  +---------------------------+
+ *
+ * References that point outside the heap are left alone. */
+#ifndef ROOTWALK_GC_H
+#define ROOTWALK_GC_H
+
+#include <rootwalk/scan.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct rw_heap rw_heap;
+
+/* Under stress, every allocation and rw_heap_safepoint collects, and vacated memory is made
+ * unreadable, so that a stale pointer faults at once. */
+typedef enum rw_stress {
+    RW_STRESS_OFF,
+    RW_STRESS_MIXED, /* minor or full, by the seed */
+    RW_STRESS_FULL,  /* every object moves every time, large ones too */
+} rw_stress;
+
+typedef enum rw_collection { RW_COLLECT_MINOR, RW_COLLECT_FULL } rw_collection;
+typedef enum rw_heap_event { RW_BEFORE_COLLECTION, RW_AFTER_COLLECTION } rw_heap_event;
+
+/* Zeros give the defaults. */
+typedef struct rw_heap_options {
+    size_t limit;        /* bytes of objects, young, old and large together */
+    size_t nursery_size; /* bytes */
+    rw_stress stress;
+    uint64_t seed;
+    /* Called with the stacks settled. It may walk them, but not allocate or collect. */
+    void (*observe)(void *context, rw_heap_event event, rw_collection collection);
+    void *context;
+} rw_heap_options;
+
+/* Large objects and metadata come from the runtime's allocator. `options` may be NULL. */
+rw_status rw_heap_create(rw_runtime *runtime, const rw_heap_options *options, rw_heap **heap,
+                         rw_error *error);
+/* Frees every object and mutator. Accepts NULL. */
+void rw_heap_destroy(rw_heap *heap);
+
+/* One kind of object. Fields are words, and RW_NARROW is not supported. */
+typedef struct rw_layout {
+    uint32_t field_count;
+    const rw_type *fields;
+    uint32_t element_size; /* bytes: 0 if it has no elements, 8 if they can be references */
+    rw_type element_type;
+} rw_layout;
+
+/* A layout as one heap knows it. */
+typedef struct rw_class {
+    uint32_t id; /* 0 for the first layout defined, then 1, and so on */
+    uint32_t element_size;
+    size_t size; /* bytes of an object of length 0, header included */
+} rw_class;
+
+/* Copies the layout. */
+rw_status rw_heap_define(rw_heap *heap, const rw_layout *layout, rw_class *defined,
+                         rw_error *error);
+
+/* What allocates. The fields are public so that a JIT can inline what rw_allocate and
+ * rw_write_barrier do. A collection may change any of them. */
+typedef struct rw_mutator {
+    uintptr_t cursor,
+        limit; /* zeroed memory to allocate from; always too small for a large object */
+    uintptr_t young_start, young_size;
+} rw_mutator;
+
+/* The heap owns the mutator. */
+rw_status rw_mutator_create(rw_heap *heap, rw_mutator **mutator, rw_error *error);
+
+static inline rw_word rw_object_header(const rw_class *of, uint32_t length)
+{
+    return (rw_word)length << 32 | (rw_word)of->id << 8;
+}
+
+static inline uint32_t rw_object_length(const void *object)
+{
+    return (uint32_t)(((const rw_word *)object)[-1] >> 32);
+}
+
+static inline uint32_t rw_object_class(const void *object)
+{
+    return (uint32_t)((const rw_word *)object)[-1] >> 8;
+}
+
+/* Bytes, header included. */
+static inline size_t rw_object_size(const rw_class *of, uint32_t length)
+{
+    return of->size + (((size_t)length * of->element_size + 7) & ~(size_t)7);
+}
+
+void *rw_allocate_slow(rw_mutator *mutator, const rw_class *of, uint32_t length, rw_error *error);
+
+/* Returns a zeroed object, and may collect first. Returns NULL on RW_ERR_HEAP_FULL, RW_ERR_MEMORY
+ * or a failed scan; the heap is then intact, though objects may have moved.
+ * Until the next collection, stores into the new object need no barrier. */
+static inline void *rw_allocate(rw_mutator *mutator, const rw_class *of, uint32_t length,
+                                rw_error *error)
+{
+    size_t size = rw_object_size(of, length);
+    if (__builtin_expect(size > mutator->limit - mutator->cursor, 0))
+        return rw_allocate_slow(mutator, of, length, error);
+    rw_word *header = (rw_word *)mutator->cursor;
+    mutator->cursor += size;
+    *header = rw_object_header(of, length);
+    return header + 1;
+}
+
+/* Never collects and cannot fail, so compiled code calls it directly, without an exit stub. */
+void rw_remember(rw_mutator *mutator, void *object, rw_word *slot);
+
+/* Call it after storing a reference to `target` in `slot`, a field or element of `object`.
+ * For a tagged slot, `target` is the address without its tag; a false alarm is harmless. */
+static inline void rw_write_barrier(rw_mutator *mutator, void *object, rw_word *slot,
+                                    uintptr_t target)
+{
+    if (target - mutator->young_start < mutator->young_size &&
+        (uintptr_t)object - mutator->young_start >= mutator->young_size)
+        rw_remember(mutator, object, slot);
+}
+
+/* A minor collection may turn into a full one. On failure the heap is intact. */
+rw_status rw_heap_collect(rw_heap *heap, rw_collection collection, rw_error *error);
+
+/* Call it at polls and resolves. It collects only under stress. */
+rw_status rw_heap_safepoint(rw_heap *heap, rw_error *error);
+
+typedef struct rw_heap_stats {
+    uint64_t minor_collections, full_collections;
+    uint64_t objects_moved;
+    uint64_t bytes_allocated;
+    size_t bytes_used;      /* by objects now, dead ones included */
+    size_t bytes_committed; /* memory that the heap holds now */
+    rw_scan_stats scan;
+} rw_heap_stats;
+
+rw_heap_stats rw_heap_statistics(const rw_heap *heap);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

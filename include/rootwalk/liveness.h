@@ -1,0 +1,73 @@
+/* For interpreters whose slots carry no tags: which slots hold live references at each bytecode
+ * position. A slot may hold different types at different positions. */
+#ifndef ROOTWALK_LIVENESS_H
+#define ROOTWALK_LIVENESS_H
+
+#include <rootwalk/allocator.h>
+#include <rootwalk/status.h>
+#include <rootwalk/value.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum {
+    RW_MAX_BYTECODE_LENGTH = 1 << 24,
+    RW_MAX_BYTECODE_SLOTS = 1 << 21,
+};
+
+/* The instruction being described. All its reads happen before all its writes. */
+typedef struct rw_instruction rw_instruction;
+
+/* Reads `slot`, perhaps after a collection: the slot is in this position's bitmap. */
+void rw_instruction_use(rw_instruction *instruction, uint32_t slot);
+/* Reads `slot` before any collection, as a call does its arguments: the slot is in this
+ * position's bitmap only if its value is needed again. */
+void rw_instruction_consume(rw_instruction *instruction, uint32_t slot);
+/* Writes `slot`, after any collection. */
+void rw_instruction_define(rw_instruction *instruction, uint32_t slot, rw_type type);
+/* Uses `from` and defines `to` with whatever type `from` has. */
+void rw_instruction_copy(rw_instruction *instruction, uint32_t to, uint32_t from);
+/* May go on at `position`. Falling through to the next instruction must be named too. */
+void rw_instruction_successor(rw_instruction *instruction, uint32_t position);
+/* May go on at `position` with none of its writes done, as when it throws. */
+void rw_instruction_handler(rw_instruction *instruction, uint32_t position);
+
+typedef struct rw_bytecode {
+    const char *name;
+    uint32_t length; /* positions lie below this, in any unit; execution starts at 0 */
+    uint32_t slot_count;
+    uint32_t argument_count; /* the first slots, which hold these types at the start */
+    const rw_type *arguments;
+    /* Called once for each position that can be reached. */
+    void (*describe)(const void *context, uint32_t position, rw_instruction *instruction);
+    const void *context;
+} rw_bytecode;
+
+/* Never changed, so any number of threads may read one. */
+typedef struct rw_liveness rw_liveness;
+
+/* Keeps nothing of `bytecode`. Fails with RW_ERR_BYTECODE if a slot or position is out of range,
+ * or if a live slot holds a reference on one path and something else, or nothing, on another.
+ * Also RW_ERR_LIMIT and RW_ERR_MEMORY. */
+rw_status rw_liveness_compute(const rw_allocator *allocator, const rw_bytecode *bytecode,
+                              rw_liveness **liveness, rw_error *error);
+
+/* Accepts NULL. */
+void rw_liveness_destroy(rw_liveness *liveness);
+
+/* Slot i is a root of type t if bit i % 64 of bitmaps[t][i / 64] is set. A bitmap is NULL if it
+ * would be empty, and otherwise has `word_count` words. */
+typedef struct rw_live_slots {
+    uint32_t word_count;
+    const uint64_t *bitmaps[RW_ROOT_TYPES];
+} rw_live_slots;
+
+/* The roots of a frame that is stopped in the instruction at `position`, in constant time.
+ * Returns false if no reachable instruction starts there. */
+bool rw_liveness_at(const rw_liveness *liveness, uint32_t position, rw_live_slots *live);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

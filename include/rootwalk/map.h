@@ -1,0 +1,140 @@
+/* A map says, for each safepoint of one code body, where the references are and how to step to
+ * the caller. It holds no addresses, so it can be stored and used for the code wherever it lies.
+ *
+ *                  | stack arguments |  rw_body.argument_size
+ *    frame base -> +-----------------+  the caller's stack pointer at the call
+ *                  | return address  |  \
+ *                  | saved registers |   rw_step.frame_size
+ *                  | slots           |  /
+ * stack pointer -> +-----------------+  at the safepoint, before the call pushes anything
+ */
+#ifndef ROOTWALK_MAP_H
+#define ROOTWALK_MAP_H
+
+#include <rootwalk/allocator.h>
+#include <rootwalk/status.h>
+#include <rootwalk/value.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum {
+    RW_MAP_VERSION = 1,
+    RW_MAX_FRAME_SIZE = 1 << 24, /* bytes, for a frame and for its stack arguments */
+    RW_MAX_BODY_SIZE = 1 << 30,  /* bytes from a body's start to its end */
+    RW_MAX_SAFEPOINTS = 1 << 24, /* in one body; a runtime has no limit */
+    RW_MAX_NAME = 65535,         /* bytes */
+};
+
+/* A DWARF register number, as <rootwalk/x86_64.h> lists them. */
+typedef uint16_t rw_register;
+
+/* Stands for the frame base where a slot's base register is expected. */
+enum { RW_FRAME_BASE = 0xffff };
+
+/* A register, or the slot at that register's value plus `offset`. */
+typedef struct rw_location {
+    int32_t offset;
+    rw_register reg;
+    bool is_slot;
+} rw_location;
+
+static inline rw_location rw_in_slot(rw_register base, int32_t offset)
+{
+    rw_location location = {offset, base, true};
+    return location;
+}
+
+static inline rw_location rw_in_register(rw_register reg)
+{
+    rw_location location = {0, reg, false};
+    return location;
+}
+
+/* The frame keeps its caller's value of `reg` at frame base + `offset`. */
+typedef struct rw_save {
+    rw_register reg;
+    int32_t offset;
+} rw_save;
+
+/* How to get from a frame to its caller. After `push rbp; mov rbp, rsp; sub rsp, 32`, the frame
+ * base is rbp + 16, the size is 48, the return address is at -8, and rbp is saved at -16. */
+typedef struct rw_step {
+    rw_register base_register; /* frame base = base_register + base_offset */
+    int32_t base_offset;
+    uint32_t frame_size;   /* frame base - stack pointer, or 0 if that varies (alloca) */
+    int32_t return_offset; /* where the return address is, from the frame base */
+    uint32_t save_count;
+    const rw_save *saves; /* every saved register, the frame pointer included */
+} rw_step;
+
+/* Part of a body's code, in bytes from the body's start. */
+typedef struct rw_range {
+    uint32_t offset, size;
+} rw_range;
+
+typedef struct rw_body {
+    const char *name;
+    uint32_t size;          /* bytes from the start to the end of the code */
+    rw_step step;           /* for the safepoints that have none of their own */
+    uint32_t argument_size; /* bytes of stack arguments, in which the map may name slots */
+    /* The body has no safepoints: it can be stepped through from any call, by its rules. */
+    bool holds_no_references;
+    /* For a body with gaps that other bodies may fill: its pieces, ascending. Otherwise 0. */
+    uint32_t range_count;
+    const rw_range *ranges;
+} rw_body;
+
+typedef struct rw_root {
+    rw_location location;
+    rw_type type;
+} rw_root;
+
+/* The word at `location` moves by exactly as much as the root at `base` does. */
+typedef struct rw_derived {
+    rw_location location, base;
+} rw_derived;
+
+/* A safepoint read back from a map. Slots are given from RW_FRAME_BASE wherever the step fixes
+ * their distance from it. Lists are free of repeats, and sorted: registers before slots, then by
+ * register, then by offset. */
+typedef struct rw_safepoint {
+    uint32_t offset, position;
+    const rw_step *step;
+    uint32_t root_count, derived_count;
+    const rw_root *roots;
+    const rw_derived *derived;
+} rw_safepoint;
+
+/* `step` holds from `offset` up to the next rule. Before the first rule, the body's step does. */
+typedef struct rw_rule {
+    uint32_t offset;
+    const rw_step *step;
+} rw_rule;
+
+/* Always valid and never changed, so any number of threads may read one. */
+typedef struct rw_map rw_map;
+
+/* Accepts NULL. */
+void rw_map_destroy(rw_map *map);
+
+/* What these return lasts as long as the map. Safepoints and rules ascend by offset. */
+const rw_body *rw_map_body(const rw_map *map);
+uint32_t rw_map_safepoint_count(const rw_map *map);
+rw_safepoint rw_map_safepoint(const rw_map *map, uint32_t index);
+uint32_t rw_map_rule_count(const rw_map *map);
+rw_rule rw_map_rule(const rw_map *map, uint32_t index);
+
+/* Returns the size of the stored form, and writes it to `bytes` if it fits in `capacity`. */
+size_t rw_map_encode(const rw_map *map, uint8_t *bytes, size_t capacity);
+
+/* Validates and copies a stored map, which must fill `size` exactly. Safe on any bytes.
+ * Fails with RW_ERR_CORRUPT, RW_ERR_VERSION, RW_ERR_MAP, RW_ERR_LIMIT or RW_ERR_MEMORY. */
+rw_status rw_map_load(const rw_allocator *allocator, const uint8_t *bytes, size_t size,
+                      rw_map **map, rw_error *error);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,21 @@
+/* All of librootwalk. The collector, a library of its own, is in <rootwalk/gc.h>. */
+#ifndef ROOTWALK_H
+#define ROOTWALK_H
+
+#include <rootwalk/allocator.h>
+#include <rootwalk/builder.h>
+#include <rootwalk/code.h>
+#include <rootwalk/cursor.h>
+#include <rootwalk/interpreter.h>
+#include <rootwalk/liveness.h>
+#include <rootwalk/map.h>
+#include <rootwalk/runtime.h>
+#include <rootwalk/scan.h>
+#include <rootwalk/scope.h>
+#include <rootwalk/stack.h>
+#include <rootwalk/status.h>
+#include <rootwalk/transition.h>
+#include <rootwalk/value.h>
+#include <rootwalk/x86_64.h>
+
+#endif

@@ -1,0 +1,43 @@
+/* A runtime holds the registered code, the stacks and the global roots of one heap. */
+#ifndef ROOTWALK_RUNTIME_H
+#define ROOTWALK_RUNTIME_H
+
+#include <rootwalk/allocator.h>
+#include <rootwalk/status.h>
+#include <rootwalk/value.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct rw_runtime rw_runtime;
+
+/* All zeros gives malloc, and tagged words that are plain references. */
+typedef struct rw_runtime_options {
+    const rw_allocator *allocator;
+    rw_format format;
+} rw_runtime_options;
+
+/* `options` may be NULL. Fails with RW_ERR_USAGE if the format contradicts itself. */
+rw_status rw_runtime_create(const rw_runtime_options *options, rw_runtime **runtime,
+                            rw_error *error);
+
+/* Also frees the stacks, code and globals that remain. Accepts NULL. */
+void rw_runtime_destroy(rw_runtime *runtime);
+
+const rw_format *rw_runtime_format(const rw_runtime *runtime);
+const rw_allocator *rw_runtime_allocator(const rw_runtime *runtime);
+
+typedef struct rw_globals rw_globals;
+
+/* Makes the array of `count` slots a root set until it is removed. Each slot must hold a valid
+ * value at every collection, and be in one set only. `globals` may be NULL.
+ * Any thread may add and remove, but not during a collection. */
+rw_status rw_globals_add(rw_runtime *runtime, void *slots, size_t count, rw_type type,
+                         rw_globals **globals, rw_error *error);
+void rw_globals_remove(rw_runtime *runtime, rw_globals *globals);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,48 @@
+/* C frames are never unwound. C code keeps the references that it needs after a collection in an
+ * array of its own, the handles, and opens a scope on it:
+ *
+ *     struct node *held[2] = {left, right};
+ *     rw_scope scope;
+ *     rw_scope_open(stack, &scope, held, 2, RW_REF);
+ *     struct node *parent = allocate_node();    // may move both
+ *     parent->left = held[0];
+ *     parent->right = held[1];
+ *     rw_scope_close(stack, &scope, NULL);
+ */
+#ifndef ROOTWALK_SCOPE_H
+#define ROOTWALK_SCOPE_H
+
+#include <rootwalk/stack.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* The host may change `slots` and `count` while the scope is open, to grow the array. */
+typedef struct rw_scope {
+    rw_record record;
+    void *slots;
+    size_t count;
+    rw_type type;
+} rw_scope;
+
+/* Each slot must hold a valid value at every collection, and be in one scope only. */
+static inline void rw_scope_open(rw_stack *stack, rw_scope *scope, void *slots, size_t count,
+                                 rw_type type)
+{
+    scope->slots = slots;
+    scope->count = count;
+    scope->type = type;
+    rw_record_push(stack, &scope->record, RW_FRAME_SCOPE);
+}
+
+/* Fails with RW_ERR_USAGE if a newer scope or record is still open. */
+static inline rw_status rw_scope_close(rw_stack *stack, const rw_scope *scope, rw_error *error)
+{
+    return rw_record_pop(stack, &scope->record, error);
+}
+
+#ifdef __cplusplus
+}
+#endif
+#endif

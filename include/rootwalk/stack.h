@@ -1,0 +1,79 @@
+/* A stack is a chain of records, newest first, one for each change of world. Records live in the
+ * frames that push them. Only the thread that runs a stack may push and pop. */
+#ifndef ROOTWALK_STACK_H
+#define ROOTWALK_STACK_H
+
+#include <rootwalk/runtime.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum rw_frame_kind {
+    RW_FRAME_ENTRY,       /* C called compiled code: rw_entry_record */
+    RW_FRAME_EXIT,        /* compiled code called C: rw_exit_record */
+    RW_FRAME_RESOLVE,     /* the same, with arguments that no frame owns yet */
+    RW_FRAME_POLL,        /* the same, with every register saved */
+    RW_FRAME_INTERPRETER, /* rw_interpreter_record */
+    RW_FRAME_SCOPE,       /* rw_scope */
+    RW_FRAME_COMPILED,    /* has no record: it is found by stepping */
+} rw_frame_kind;
+
+typedef struct rw_record {
+    struct rw_record *older;
+    rw_frame_kind kind;
+} rw_record;
+
+struct rw_exit_record;
+
+/* Made only by rw_stack_create. The fields are public so that machine code can reach them. */
+typedef struct rw_stack {
+    rw_record *top;
+    /* The host's. Called by rw_poll_stub; it may collect. */
+    void (*poll)(struct rw_stack *stack, struct rw_exit_record *record);
+    void *context;        /* the host's */
+    uint64_t vector_size; /* the library's: room that rw_poll_stub needs for vector registers */
+} rw_stack;
+
+/* The stack of the compiled code that this thread entered last, by which stubs find it. */
+extern __thread rw_stack *rw_running_stack __attribute__((tls_model("initial-exec")));
+
+/* Makes an empty chain; the machine stack itself is the host's.
+ * Any thread may create and destroy stacks, but not during a collection. */
+rw_status rw_stack_create(rw_runtime *runtime, rw_stack **stack, rw_error *error);
+/* Accepts NULL. */
+void rw_stack_destroy(rw_stack *stack);
+
+static inline void rw_record_push(rw_stack *stack, rw_record *record, rw_frame_kind kind)
+{
+    record->older = stack->top;
+    record->kind = kind;
+    /* A signal handler must never find a half-written record. */
+    __atomic_signal_fence(__ATOMIC_RELEASE);
+    stack->top = record;
+}
+
+/* Fails with RW_ERR_USAGE unless `record` is the newest. */
+static inline rw_status rw_record_pop(rw_stack *stack, const rw_record *record, rw_error *error)
+{
+    if (stack->top != record)
+        return rw_fail(error, RW_ERR_USAGE,
+                       "this scope or record is not the stack's newest; close them newest first");
+    stack->top = record->older;
+    return RW_OK;
+}
+
+/* A longjmp or foreign exception skips pops. Take a mark before it can happen, and drop to the
+ * mark where it lands, before anything can collect. */
+typedef struct rw_mark {
+    rw_record *top;
+    rw_stack *running;
+} rw_mark;
+
+rw_mark rw_stack_mark(const rw_stack *stack);
+void rw_stack_drop(rw_stack *stack, rw_mark mark);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,38 @@
+/* How a call fails. The libraries never print, exit or abort. */
+#ifndef ROOTWALK_STATUS_H
+#define ROOTWALK_STATUS_H
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum rw_status {
+    RW_OK,
+    RW_ERR_MEMORY,    /* the allocator refused */
+    RW_ERR_USAGE,     /* an argument or the order of calls is wrong */
+    RW_ERR_LIMIT,     /* above one of the RW_MAX_ limits */
+    RW_ERR_MAP,       /* a map describes an impossible frame */
+    RW_ERR_CORRUPT,   /* stored bytes are truncated or damaged */
+    RW_ERR_VERSION,   /* stored bytes are for another format version or processor */
+    RW_ERR_OVERLAP,   /* the addresses are already registered */
+    RW_ERR_BYTECODE,  /* liveness cannot be computed for this bytecode */
+    RW_ERR_NO_MAP,    /* a walk met a frame that nothing describes */
+    RW_ERR_STACK,     /* a walk met frames or records that contradict their maps */
+    RW_ERR_HEAP_FULL, /* the live objects and the request exceed the heap's limit */
+} rw_status;
+
+/* A call that can fail takes one of these last, and writes it only on failure. It may be NULL.
+ * Unless its comment says otherwise, a failed call has changed nothing. */
+typedef struct rw_error {
+    rw_status status;
+    char message[508];
+} rw_error;
+
+/* Fills `error`, if there is one, and returns `status`. For layers built on the library. */
+rw_status rw_fail(rw_error *error, rw_status status, const char *format, ...)
+    __attribute__((format(printf, 3, 4), cold));
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,77 @@
+/* What a reference looks like, and how to read and update a slot that holds one. */
+#ifndef ROOTWALK_VALUE_H
+#define ROOTWALK_VALUE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* A machine word. It may alias the host's own pointer and value types. */
+typedef uintptr_t __attribute__((may_alias)) rw_word;
+
+typedef enum rw_type {
+    RW_REF,    /* a word: an object's address, or 0 */
+    RW_TAGGED, /* a word: a reference or an immediate, told apart by rw_format */
+    RW_NARROW, /* 32 bits: a reference with rw_format's base and shift, or 0 */
+    RW_INT,    /* not a reference; passed in a general register */
+    RW_FLOAT,  /* not a reference; passed in a float register */
+} rw_type;
+
+enum { RW_ROOT_TYPES = RW_INT }; /* the types below this one can be roots */
+
+/* A tagged word is a reference when tag_min <= (word & tag_mask) <= tag_max. Its address is then
+ * word & address_mask, and its other bits survive a move.
+ *
+ *                        tag_mask      tag_min       tag_max       address_mask
+ *   odd integers         1             0             0             ~0
+ *   pointer tags 1 to 3  7             1             3             ~7
+ *   NaN boxing           0xffff << 48  0xfffc << 48  0xffff << 48  (1 << 48) - 1
+ *
+ * A narrow slot `n` other than 0 refers to narrow_base + (n << narrow_shift). */
+typedef struct rw_format {
+    uint64_t tag_mask, tag_min, tag_max, address_mask;
+    uintptr_t narrow_base;
+    uint32_t narrow_shift;
+} rw_format;
+
+/* The address of a slot or of a saved register. Its type says which member applies. */
+typedef union rw_slot {
+    rw_word *word;
+    uint32_t *narrow;
+} rw_slot;
+
+static inline bool rw_tagged_is_reference(const rw_format *format, rw_word word)
+{
+    return (word & format->tag_mask) - format->tag_min <= format->tag_max - format->tag_min;
+}
+
+/* The address that `slot` refers to; 0 for null and for an immediate. */
+static inline uintptr_t rw_slot_load(const rw_format *format, rw_type type, rw_slot slot)
+{
+    if (type == RW_TAGGED)
+        return rw_tagged_is_reference(format, *slot.word) ? *slot.word & format->address_mask : 0;
+    if (type != RW_NARROW)
+        return *slot.word;
+    uintptr_t narrow = *slot.narrow;
+    return narrow ? format->narrow_base + (narrow << format->narrow_shift) : 0;
+}
+
+/* Points `slot`, which holds a reference that is not null, at the object's new `address`. */
+static inline void rw_slot_store(const rw_format *format, rw_type type, rw_slot slot,
+                                 uintptr_t address)
+{
+    if (type == RW_TAGGED)
+        *slot.word = (*slot.word & ~format->address_mask) | address;
+    else if (type == RW_NARROW)
+        *slot.narrow = (uint32_t)((address - format->narrow_base) >> format->narrow_shift);
+    else
+        *slot.word = address;
+}
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,31 @@
+/* x86-64's registers by DWARF number, and what its stubs expect. Calls follow the System V ABI.
+ *
+ *   rw_enter         leaves the stack's `context` in r15, for code that wants a thread register
+ *   rw_exit_stub     r11: the C function; r10: how many words of stack arguments it takes
+ *   rw_resolve_stub  r11: the rw_resolver; r10 and r11 are lost
+ *   rw_poll_stub     nothing; it preserves the flags and every general and vector register
+ *
+ * The last three accept any multiple of 8 in rsp. */
+#ifndef ROOTWALK_X86_64_H
+#define ROOTWALK_X86_64_H
+
+enum rw_x86_64_register {
+    RW_RAX,
+    RW_RDX,
+    RW_RCX,
+    RW_RBX,
+    RW_RSI,
+    RW_RDI,
+    RW_RBP,
+    RW_RSP,
+    RW_R8,
+    RW_R9,
+    RW_R10,
+    RW_R11,
+    RW_R12,
+    RW_R13,
+    RW_R14,
+    RW_R15,
+};
+
+#endif

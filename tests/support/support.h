@@ -1,0 +1,41 @@
+/* What every test program shares. A program defines test_suite; main runs it. */
+#ifndef TESTS_SUPPORT_H
+#define TESTS_SUPPORT_H
+
+#include <check.h>
+#include <rootwalk/rootwalk.h>
+
+Suite *test_suite(void);
+
+/* A case in `suite` with a time limit that holds under sanitizers and emulation. */
+TCase *add_case(Suite *suite, const char *name);
+
+/* Every call that takes an rw_error in the two assertions below is given this one. */
+extern rw_error error;
+
+#define assert_ok(call) ck_assert_msg((call) == RW_OK, "%s: %s", #call, error.message)
+
+/* The call fails with `expected`, and its message contains each string that follows. */
+#define assert_fails(call, expected, ...)                                                          \
+    check_failure(__FILE__, __LINE__, (call), (expected), (const char *[]){__VA_ARGS__, NULL})
+
+void check_failure(const char *file, int line, rw_status status, rw_status expected,
+                   const char *const *phrases);
+
+/* Adds a property test that runs once for each of `rounds` seeds, or only for RW_SEED if that is
+ * set. The test begins with seed_random(_i); main prints how to replay a failure. */
+void add_property(TCase *tests, const TTest *test, int rounds);
+void seed_random(int seed);
+uint64_t random_word(void);
+uint32_t random_below(uint32_t bound);
+
+/* Hooks on malloc that count, check sizes on release, and can refuse one call. */
+typedef struct test_allocator {
+    rw_allocator hooks;
+    size_t calls, live_bytes, peak_bytes, total_bytes;
+    size_t failing_call; /* counted from 1; 0 for none */
+} test_allocator;
+
+void test_allocator_init(test_allocator *allocator);
+
+#endif
