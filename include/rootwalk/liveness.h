@@ -14,9 +14,16 @@ extern "C" {
 enum {
     RW_MAX_BYTECODE_LENGTH = 1 << 24,
     RW_MAX_BYTECODE_SLOTS = 1 << 21,
+    /* Of one function's distinct bitmaps, each of which runs from slot 0 to its highest root. */
+    RW_MAX_LIVENESS_BYTES = 1 << 27,
+    /* A step carries the live slots of one type, among 64 neighbours, along one edge between
+     * instructions. Loops repeat a step about once for each level of nesting, and at most 64
+     * times. Slots that never hold a reference take no steps. */
+    RW_MAX_LIVENESS_STEPS = 1 << 27,
 };
 
-/* The instruction being described. All its reads happen before all its writes. */
+/* The instruction being described. All its reads happen before all its writes, and of two writes
+ * to one slot the later counts. A mistake in these calls fails rw_liveness_compute. */
 typedef struct rw_instruction rw_instruction;
 
 /* Reads `slot`, perhaps after a collection: the slot is in this position's bitmap. */
@@ -47,9 +54,10 @@ typedef struct rw_bytecode {
 /* Never changed, so any number of threads may read one. */
 typedef struct rw_liveness rw_liveness;
 
-/* Keeps nothing of `bytecode`. Fails with RW_ERR_BYTECODE if a slot or position is out of range,
- * or if a live slot holds a reference on one path and something else, or nothing, on another.
- * Also RW_ERR_LIMIT and RW_ERR_MEMORY. */
+/* Keeps nothing of `bytecode`. Fails with RW_ERR_BYTECODE if a slot, position or type is out of
+ * range, or if a live slot holds a reference on one path and something else, or nothing, on
+ * another. Each root type differs from the others; RW_INT, RW_FLOAT and nothing mix freely.
+ * Also RW_ERR_USAGE if `describe` or `arguments` is missing, RW_ERR_LIMIT and RW_ERR_MEMORY. */
 rw_status rw_liveness_compute(const rw_allocator *allocator, const rw_bytecode *bytecode,
                               rw_liveness **liveness, rw_error *error);
 
@@ -64,7 +72,8 @@ typedef struct rw_live_slots {
 } rw_live_slots;
 
 /* The roots of a frame that is stopped in the instruction at `position`, in constant time.
- * Returns false if no reachable instruction starts there. */
+ * The bitmaps last as long as `liveness`. Returns false if no reachable instruction starts
+ * there. */
 bool rw_liveness_at(const rw_liveness *liveness, uint32_t position, rw_live_slots *live);
 
 #ifdef __cplusplus
