@@ -510,7 +510,7 @@ enum { BUSY_SLOTS = sizeof busy_slots / sizeof *busy_slots };
 
 static uint8_t type_set(uint32_t type)
 {
-    return type < RW_INT ? (uint8_t)(1 << type) : PLAIN;
+    return (uint8_t)(type < RW_INT ? 1U << type : PLAIN);
 }
 
 /* The types that `position` writes to `slot`, or 0. */

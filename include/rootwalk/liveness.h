@@ -15,11 +15,11 @@ enum {
     RW_MAX_BYTECODE_LENGTH = 1 << 24,
     RW_MAX_BYTECODE_SLOTS = 1 << 21,
     /* Of one function's distinct bitmaps, each of which runs from slot 0 to its highest root. */
-    RW_MAX_LIVENESS_BYTES = 1 << 27,
+    RW_MAX_LIVENESS_BYTES = 1 << 26,
     /* A step carries the live slots of one type, among 64 neighbours, along one edge between
      * instructions. Loops repeat a step about once for each level of nesting, and at most 64
      * times. Slots that never hold a reference take no steps. */
-    RW_MAX_LIVENESS_STEPS = 1 << 27,
+    RW_MAX_LIVENESS_STEPS = 1 << 26,
 };
 
 /* The instruction being described. All its reads happen before all its writes, and of two writes
