@@ -8,6 +8,7 @@
  *                  | elements                  |  length * rw_layout.element_size bytes
  *                  +---------------------------+
  *
+ * Objects are aligned to 8. The header's low byte is the collector's, and changes at any time.
  * References that point outside the heap are left alone. */
 #ifndef ROOTWALK_GC_H
 #define ROOTWALK_GC_H
@@ -19,6 +20,15 @@ extern "C" {
 #endif
 
 typedef struct rw_heap rw_heap;
+
+enum {
+    RW_MAX_LAYOUTS = 1 << 24,      /* in one heap */
+    RW_MAX_FIELDS = 1 << 24,       /* in one layout */
+    RW_MAX_ELEMENT_SIZE = 1 << 24, /* bytes */
+    RW_MAX_SMALL_OBJECT = 1 << 15, /* bytes, header included; a bigger object is large */
+};
+
+#define RW_MAX_HEAP_SIZE ((size_t)1 << 40)
 
 /* Under stress, every allocation and rw_heap_safepoint collects, and vacated memory is made
  * unreadable, so that a stale pointer faults at once. */
@@ -33,16 +43,21 @@ typedef enum rw_heap_event { RW_BEFORE_COLLECTION, RW_AFTER_COLLECTION } rw_heap
 
 /* Zeros give the defaults. */
 typedef struct rw_heap_options {
-    size_t limit;        /* bytes of objects, young, old and large together */
-    size_t nursery_size; /* bytes */
+    /* Bytes of objects, young, old and large together. Address space for it is reserved at once.
+     * The default is 16 GiB, or 1 GiB under stress, halved until the system grants that. */
+    size_t limit;
+    size_t nursery_size; /* bytes, raised to RW_MAX_SMALL_OBJECT if less; the default is 4 MiB */
     rw_stress stress;
     uint64_t seed;
-    /* Called with the stacks settled. It may walk them, but not allocate or collect. */
+    /* Called with the stacks settled. It may walk them, but not allocate or collect.
+     * The events come in pairs, around a failed collection too. */
     void (*observe)(void *context, rw_heap_event event, rw_collection collection);
     void *context;
 } rw_heap_options;
 
-/* Large objects and metadata come from the runtime's allocator. `options` may be NULL. */
+/* Metadata comes from the runtime's allocator, and so do large objects except under stress.
+ * The runtime must outlive the heap. `options` may be NULL.
+ * Fails with RW_ERR_LIMIT, RW_ERR_USAGE or RW_ERR_MEMORY. */
 rw_status rw_heap_create(rw_runtime *runtime, const rw_heap_options *options, rw_heap **heap,
                          rw_error *error);
 /* Frees every object and mutator. Accepts NULL. */
@@ -63,15 +78,15 @@ typedef struct rw_class {
     size_t size; /* bytes of an object of length 0, header included */
 } rw_class;
 
-/* Copies the layout. */
+/* Copies the layout. Fails with RW_ERR_USAGE, RW_ERR_LIMIT or RW_ERR_MEMORY. */
 rw_status rw_heap_define(rw_heap *heap, const rw_layout *layout, rw_class *defined,
                          rw_error *error);
 
 /* What allocates. The fields are public so that a JIT can inline what rw_allocate and
  * rw_write_barrier do. A collection may change any of them. */
 typedef struct rw_mutator {
-    uintptr_t cursor,
-        limit; /* zeroed memory to allocate from; always too small for a large object */
+    /* Zeroed memory to allocate from: always too small for a large object, empty under stress. */
+    uintptr_t cursor, limit;
     uintptr_t young_start, young_size;
 } rw_mutator;
 
@@ -129,19 +144,20 @@ static inline void rw_write_barrier(rw_mutator *mutator, void *object, rw_word *
         rw_remember(mutator, object, slot);
 }
 
-/* A minor collection may turn into a full one. On failure the heap is intact. */
+/* A minor collection may turn into a full one. Fails as rw_scan does, with RW_ERR_USAGE if it
+ * meets an RW_NARROW root, or with RW_ERR_MEMORY; nothing has then moved. */
 rw_status rw_heap_collect(rw_heap *heap, rw_collection collection, rw_error *error);
 
 /* Call it at polls and resolves. It collects only under stress. */
 rw_status rw_heap_safepoint(rw_heap *heap, rw_error *error);
 
 typedef struct rw_heap_stats {
-    uint64_t minor_collections, full_collections;
+    uint64_t minor_collections, full_collections; /* those that succeeded */
     uint64_t objects_moved;
     uint64_t bytes_allocated;
     size_t bytes_used;      /* by objects now, dead ones included */
     size_t bytes_committed; /* memory that the heap holds now */
-    rw_scan_stats scan;
+    rw_scan_stats scan;     /* each collection's roots, once */
 } rw_heap_stats;
 
 rw_heap_stats rw_heap_statistics(const rw_heap *heap);

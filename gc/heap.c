@@ -1,0 +1,128 @@
+/* A heap's creation, statistics and end. */
+#include "gc/heap.h"
+
+#include <string.h>
+
+enum { DEFAULT_NURSERY_SIZE = 4 << 20, LEAST_DEFAULT_LIMIT = 64 << 20 };
+
+static const size_t default_limit = (size_t)16 << 30;
+/* A space that roams reserves three times its capacity. */
+static const size_t default_stress_limit = (size_t)1 << 30;
+
+rw_status rw_heap_refused(rw_error *error, const char *what)
+{
+    return rw_fail(error, RW_ERR_MEMORY, "no memory for %s; free some and try again", what);
+}
+
+static rw_status check_options(const rw_heap_options *options, rw_error *error)
+{
+    if (options->limit > RW_MAX_HEAP_SIZE || options->nursery_size > RW_MAX_HEAP_SIZE)
+        return rw_fail(error, RW_ERR_LIMIT,
+                       "a heap's limit (%zu) and nursery size (%zu) can be at most %zu bytes",
+                       options->limit, options->nursery_size, RW_MAX_HEAP_SIZE);
+    if ((unsigned)options->stress > RW_STRESS_FULL)
+        return rw_fail(error, RW_ERR_USAGE, "stress mode %d is unknown; use an rw_stress value",
+                       (int)options->stress);
+    return RW_OK;
+}
+
+static bool reserve_nursery(rw_heap *heap)
+{
+    size_t size = heap->options.nursery_size ? heap->options.nursery_size : DEFAULT_NURSERY_SIZE;
+    size = size < RW_MAX_SMALL_OBJECT ? RW_MAX_SMALL_OBJECT : size & ~(sizeof(rw_word) - 1);
+    heap->options.nursery_size = size;
+    return rw_space_create(&heap->nursery, size, heap->options.stress != RW_STRESS_OFF);
+}
+
+static bool reserve_old_space(rw_heap *heap)
+{
+    bool roams = heap->options.stress != RW_STRESS_OFF;
+    size_t *limit = &heap->options.limit;
+    if (*limit)
+        return rw_space_create(&heap->old, *limit, roams);
+    /* Under `ulimit -v` or valgrind, addresses are scarce. */
+    for (*limit = roams ? default_stress_limit : default_limit;; *limit /= 2) {
+        if (rw_space_create(&heap->old, *limit, roams))
+            return true;
+        if (*limit == LEAST_DEFAULT_LIMIT)
+            return false;
+    }
+}
+
+static rw_status set_up(rw_heap *heap, rw_error *error)
+{
+    if (!rw_list_create(&heap->large, &heap->allocator) ||
+        !rw_list_create(&heap->remembered, &heap->allocator) ||
+        !rw_list_create(&heap->grey, &heap->allocator))
+        return rw_heap_refused(error, "a heap");
+    if (!reserve_nursery(heap) || !reserve_old_space(heap))
+        return rw_fail(error, RW_ERR_MEMORY,
+                       "the system refused address space for a heap; lower its limit or its "
+                       "nursery size, or raise `ulimit -v`");
+    /* Even an empty space has a chunk, which marking clears. */
+    if (!rw_space_commit(&heap->nursery, 0) || !rw_space_commit(&heap->old, 0))
+        return rw_heap_refused(error, "a heap");
+    rw_heap_resize(heap);
+    return RW_OK;
+}
+
+rw_status rw_heap_create(rw_runtime *runtime, const rw_heap_options *options, rw_heap **heap,
+                         rw_error *error)
+{
+    rw_heap_options chosen = options ? *options : (rw_heap_options){0};
+    rw_status status = check_options(&chosen, error);
+    if (status != RW_OK)
+        return status;
+    const rw_allocator *allocator = rw_runtime_allocator(runtime);
+    rw_heap *made = allocator->allocate(allocator->context, sizeof *made);
+    if (!made)
+        return rw_heap_refused(error, "a heap");
+    memset(made, 0, offsetof(rw_heap, roots));
+    made->runtime = runtime;
+    made->allocator = *allocator;
+    made->model.format = *rw_runtime_format(runtime);
+    made->options = chosen;
+    made->random = chosen.seed;
+    status = set_up(made, error);
+    if (status == RW_OK)
+        *heap = made;
+    else
+        rw_heap_destroy(made);
+    return status;
+}
+
+void rw_heap_destroy(rw_heap *heap)
+{
+    if (!heap)
+        return;
+    rw_large_unmark(heap);
+    rw_large_sweep(heap);
+    while (heap->buffers) {
+        rw_buffer *buffer = heap->buffers;
+        heap->buffers = buffer->next;
+        rw_heap_release(heap, buffer, sizeof *buffer);
+    }
+    rw_shapes_destroy(heap);
+    rw_list_destroy(&heap->large);
+    rw_list_destroy(&heap->remembered);
+    rw_list_destroy(&heap->grey);
+    rw_space_destroy(&heap->nursery);
+    rw_space_destroy(&heap->old);
+    rw_heap_release(heap, heap, sizeof *heap);
+}
+
+rw_heap_stats rw_heap_statistics(const rw_heap *heap)
+{
+    rw_heap_stats stats = heap->stats;
+    stats.bytes_used = rw_heap_used(heap);
+    for (const rw_buffer *buffer = heap->buffers; buffer; buffer = buffer->next) {
+        size_t unused = buffer->mutator.limit - buffer->mutator.cursor;
+        stats.bytes_used -= unused;
+        stats.bytes_allocated -= unused;
+    }
+    stats.bytes_committed = heap->nursery.committed + heap->nursery.chunks_committed +
+                            heap->old.committed + heap->old.chunks_committed + heap->large_bytes +
+                            heap->card_bytes + rw_list_bytes(&heap->large) +
+                            rw_list_bytes(&heap->remembered) + rw_list_bytes(&heap->grey);
+    return stats;
+}

@@ -1,0 +1,100 @@
+/* Checks the host's layouts and turns them into shapes. */
+#include "gc/heap.h"
+
+#include <string.h>
+
+static bool is_supported(rw_type type)
+{
+    return type == RW_REF || type == RW_TAGGED || type == RW_INT || type == RW_FLOAT;
+}
+
+#define SUPPORTED_TYPES "use RW_REF, RW_TAGGED, RW_INT or RW_FLOAT (RW_NARROW is not supported)"
+
+static rw_status check_layout(const rw_layout *layout, rw_error *error)
+{
+    if (layout->field_count > RW_MAX_FIELDS)
+        return rw_fail(error, RW_ERR_LIMIT, "a layout has %u fields; the limit is %d",
+                       layout->field_count, RW_MAX_FIELDS);
+    if (layout->element_size > RW_MAX_ELEMENT_SIZE)
+        return rw_fail(error, RW_ERR_LIMIT, "a layout has elements of %u bytes; the limit is %d",
+                       layout->element_size, RW_MAX_ELEMENT_SIZE);
+    if (layout->field_count && !layout->fields)
+        return rw_fail(error, RW_ERR_USAGE, "a layout has %u fields but no types; set `fields`",
+                       layout->field_count);
+    for (uint32_t i = 0; i < layout->field_count; i++)
+        if (!is_supported(layout->fields[i]))
+            return rw_fail(error, RW_ERR_USAGE,
+                           "field %u of a layout has type %d; " SUPPORTED_TYPES, i,
+                           (int)layout->fields[i]);
+    if (!is_supported(layout->element_type))
+        return rw_fail(error, RW_ERR_USAGE, "a layout's elements have type %d; " SUPPORTED_TYPES,
+                       (int)layout->element_type);
+    if (layout->element_type <= RW_TAGGED && layout->element_size &&
+        layout->element_size != sizeof(rw_word))
+        return rw_fail(error, RW_ERR_USAGE,
+                       "a layout's elements can be references but take %u bytes; make them 8 "
+                       "bytes, or of type RW_INT",
+                       layout->element_size);
+    return RW_OK;
+}
+
+static bool reserve_shape(rw_heap *heap)
+{
+    if (heap->shape_count < heap->shape_capacity)
+        return true;
+    uint32_t capacity = heap->shape_capacity ? 2 * heap->shape_capacity : 16;
+    rw_shape *shapes = rw_heap_obtain(heap, capacity * sizeof *shapes);
+    if (!shapes)
+        return false;
+    if (heap->shape_count)
+        memcpy(shapes, heap->model.shapes, heap->shape_count * sizeof *shapes);
+    rw_heap_release(heap, heap->model.shapes, heap->shape_capacity * sizeof *shapes);
+    heap->model.shapes = shapes;
+    heap->shape_capacity = capacity;
+    return true;
+}
+
+static bool copy_types(const rw_heap *heap, const rw_layout *layout, rw_shape *shape)
+{
+    uint32_t count = layout->field_count;
+    while (count && layout->fields[count - 1] > RW_TAGGED)
+        count--;
+    if (!count)
+        return true;
+    shape->types = rw_heap_obtain(heap, count);
+    if (!shape->types)
+        return false;
+    for (uint32_t i = 0; i < count; i++)
+        shape->types[i] = (uint8_t)layout->fields[i];
+    shape->type_count = count;
+    return true;
+}
+
+rw_status rw_heap_define(rw_heap *heap, const rw_layout *layout, rw_class *defined, rw_error *error)
+{
+    rw_status status = check_layout(layout, error);
+    if (status != RW_OK)
+        return status;
+    if (heap->shape_count == RW_MAX_LAYOUTS)
+        return rw_fail(error, RW_ERR_LIMIT,
+                       "the heap has %d layouts, which is the limit; let equal ones share a class",
+                       RW_MAX_LAYOUTS);
+    rw_shape shape = {
+        .of = {heap->shape_count, layout->element_size,
+               (layout->field_count + 1) * sizeof(rw_word)},
+        .element_type = layout->element_size ? layout->element_type : RW_INT,
+    };
+    if (!reserve_shape(heap) || !copy_types(heap, layout, &shape))
+        return rw_heap_refused(error, "a layout");
+    heap->model.shapes[heap->shape_count++] = shape;
+    *defined = shape.of;
+    return RW_OK;
+}
+
+void rw_shapes_destroy(rw_heap *heap)
+{
+    rw_shape *shapes = heap->model.shapes;
+    for (uint32_t i = 0; i < heap->shape_count; i++)
+        rw_heap_release(heap, shapes[i].types, shapes[i].type_count);
+    rw_heap_release(heap, shapes, heap->shape_capacity * sizeof *shapes);
+}

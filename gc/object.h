@@ -1,0 +1,103 @@
+/* Objects as the collector sees them. It names one by the address of its header. */
+#ifndef GC_OBJECT_H
+#define GC_OBJECT_H
+
+#include <rootwalk/gc.h>
+
+/* For the loops over slots, which are specialised to the function that they call. */
+#define RW_INLINE static inline __attribute__((always_inline))
+
+/* The low byte of a header. */
+enum rw_object_flag {
+    RW_FORWARDED = 1,  /* young and copied: the rest of the word is the copy's reference */
+    RW_REMEMBERED = 2, /* not young, and may refer to a young object */
+    RW_HAS_CARDS = 4,  /* large, with slots */
+    RW_MARKED = 8,     /* large, and reached by the latest marking */
+};
+
+/* A layout, ready for tracing. */
+typedef struct rw_shape {
+    rw_class of;
+    uint8_t *types; /* the rw_type of each field, up to the last that can hold a reference */
+    uint32_t type_count;
+    rw_type element_type; /* RW_INT if there are no elements */
+} rw_shape;
+
+/* What it takes to find the references in an object. Loops work on a copy, since the compiler must
+ * assume that a store to a slot changes anything that it reached through a pointer. */
+typedef struct rw_model {
+    rw_shape *shapes; /* by class id */
+    rw_format format;
+} rw_model;
+
+static inline rw_word *rw_header_of(uintptr_t reference)
+{
+    return (rw_word *)reference - 1;
+}
+
+static inline uintptr_t rw_reference_to(const rw_word *header)
+{
+    return (uintptr_t)(header + 1);
+}
+
+static inline const rw_shape *rw_shape_of(const rw_model *model, const rw_word *header)
+{
+    return &model->shapes[rw_object_class(header + 1)];
+}
+
+/* Header included. */
+static inline size_t rw_words_of(const rw_shape *shape, const rw_word *header)
+{
+    return rw_object_size(&shape->of, rw_object_length(header + 1)) / sizeof(rw_word);
+}
+
+static inline bool rw_has_slots(const rw_shape *shape)
+{
+    return shape->type_count || shape->element_type <= RW_TAGGED;
+}
+
+/* `type` is RW_REF or RW_TAGGED. */
+typedef void rw_slot_action(void *context, rw_slot slot, rw_type type);
+
+/* Calls `action` for the slots among the words `from` up to `to` after the header. The range ends
+ * within the object. */
+RW_INLINE void rw_each_slot_in(const rw_shape *shape, rw_word *header, size_t from, size_t to,
+                               rw_slot_action *action, void *context)
+{
+    rw_word *words = header + 1;
+    const uint8_t *types = shape->types;
+    size_t end = to < shape->type_count ? to : shape->type_count;
+    for (size_t i = from; i < end; i++) {
+        if (types[i] == RW_REF)
+            action(context, (rw_slot){&words[i]}, RW_REF);
+        else if (types[i] == RW_TAGGED)
+            action(context, (rw_slot){&words[i]}, RW_TAGGED);
+    }
+    if (shape->element_type > RW_TAGGED)
+        return;
+    rw_type type = shape->element_type == RW_REF ? RW_REF : RW_TAGGED;
+    size_t fields = shape->of.size / sizeof(rw_word) - 1;
+    for (size_t i = from > fields ? from : fields; i < to; i++)
+        action(context, (rw_slot){&words[i]}, type);
+}
+
+/* Calls `action` for every slot of an object, and returns the object's size in words. */
+RW_INLINE size_t rw_each_slot(const rw_model *model, rw_word *header, rw_slot_action *action,
+                              void *context)
+{
+    const rw_shape *shape = rw_shape_of(model, header);
+    size_t words = rw_words_of(shape, header);
+    rw_each_slot_in(shape, header, 0, words - 1, action, context);
+    return words;
+}
+
+/* So that one store does not make a minor collection read all of a large object, it has a byte,
+ * a card, for every RW_CARD_WORDS words. The cards run backwards from the header. */
+enum { RW_CARD_WORDS = 64 };
+
+static inline uint8_t *rw_card(rw_word *header, size_t word)
+{
+    return (uint8_t *)header - 1 - word / RW_CARD_WORDS;
+}
+
+#endif
