@@ -1,0 +1,172 @@
+/* The heap's size, and the requests that it refuses. */
+#include "tests/gc/support/world.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+static world w;
+
+START_TEST(full_heap_is_an_error_and_recovers)
+{
+    /* Under stress, each cell costs a collection. */
+    size_t fitting = _i == RW_STRESS_OFF ? 100000 : 200;
+    open_world(&w, (rw_heap_options){.stress = (rw_stress)_i,
+                                     .limit = fitting * CELL_SIZE + 13,
+                                     .nursery_size = (size_t)256 * KIB});
+    build_list(&w, 0, fitting);
+    for (int i = 0; i < 2; i++)
+        assert_fails(try_allocate(&w, &w.cell_class, 0), RW_ERR_HEAP_FULL, "raise the limit");
+    check_list(w.roots[0].cell, fitting);
+    assert_ok(try_allocate(&w, &w.bytes_class, 0));
+
+    w.roots[0].cell = w.roots[0].cell->next;
+    assert_ok(try_allocate(&w, &w.cell_class, 0));
+    build_list(&w, 0, fitting);
+    check_list(w.roots[0].cell, fitting);
+    close_world(&w);
+}
+END_TEST
+
+START_TEST(large_objects_count_towards_the_limit)
+{
+    open_world(&w, (rw_heap_options){.stress = (rw_stress)_i, .limit = MIB});
+    w.roots[0].bytes = new_object(&w, &w.bytes_class, MIB - 8);
+    assert_fails(try_allocate(&w, &w.bytes_class, 0), RW_ERR_HEAP_FULL, "1048576");
+    assert_fails(try_allocate(&w, &w.vector_class, LARGE_LENGTH), RW_ERR_HEAP_FULL, "40008");
+    w.roots[0].bytes = NULL;
+    assert_ok(try_allocate(&w, &w.bytes_class, MIB - 8));
+    close_world(&w);
+}
+END_TEST
+
+START_TEST(object_beyond_the_limit_is_refused_without_collecting)
+{
+    open_world(&w, (rw_heap_options){.stress = (rw_stress)_i});
+    rw_class widest;
+    rw_layout layout = {.element_size = RW_MAX_ELEMENT_SIZE, .element_type = RW_INT};
+    assert_ok(rw_heap_define(w.heap, &layout, &widest, &error));
+    assert_fails(try_allocate(&w, &widest, UINT32_MAX), RW_ERR_HEAP_FULL, "exceeds");
+    assert_fails(try_allocate(&w, &w.vector_class, UINT32_MAX), RW_ERR_HEAP_FULL, "exceeds");
+    ck_assert_uint_eq(collections(&w), 0);
+    close_world(&w);
+}
+END_TEST
+
+START_TEST(garbage_does_not_grow_the_heap)
+{
+    open_world(&w, (rw_heap_options){.nursery_size = (size_t)256 * KIB});
+    for (int i = 0; i < 200; i++) {
+        if (_i)
+            new_object(&w, &w.bytes_class, MIB / 2);
+        else
+            build_list(&w, 0, MIB / 2 / CELL_SIZE);
+        require(stats(&w).bytes_committed < (size_t)16 * MIB);
+    }
+    ck_assert_uint_lt(stats(&w).full_collections, 20);
+    close_world(&w);
+}
+END_TEST
+
+static bool is_resident(const void *address)
+{
+    uintptr_t page_size = (uintptr_t)sysconf(_SC_PAGESIZE);
+    unsigned char state = 0;
+    return !mincore((void *)((uintptr_t)address & -page_size), 1, &state) && state & 1;
+}
+
+START_TEST(heap_gives_memory_back_to_the_system)
+{
+    open_world(&w, (rw_heap_options){.nursery_size = MIB});
+    build_list(&w, 0, 32 * MIB / CELL_SIZE);
+    collect(&w, RW_COLLECT_FULL);
+    const cell *newest = w.roots[0].cell;
+    ck_assert(is_resident(newest));
+    ck_assert_uint_ge(stats(&w).bytes_committed, (size_t)32 * MIB);
+
+    w.roots[0].cell = NULL;
+    collect(&w, RW_COLLECT_FULL);
+    ck_assert(!is_resident(newest));
+    ck_assert_uint_lt(stats(&w).bytes_committed, (size_t)16 * MIB);
+    close_world(&w);
+}
+END_TEST
+
+START_TEST(old_garbage_goes_even_if_nothing_more_is_promoted)
+{
+    open_world(&w, (rw_heap_options){.nursery_size = (size_t)256 * KIB});
+    build_list(&w, 0, MIB / CELL_SIZE);
+    collect(&w, RW_COLLECT_MINOR);
+    w.roots[0].cell = NULL;
+    for (int i = 0; i < 20000; i++)
+        new_object(&w, &w.bytes_class, 16 * KIB);
+    ck_assert_uint_eq(stats(&w).full_collections, 1);
+    ck_assert_uint_lt(stats(&w).bytes_used, MIB);
+    close_world(&w);
+}
+END_TEST
+
+static rw_status try_define(rw_layout layout)
+{
+    rw_class defined;
+    return rw_heap_define(w.heap, &layout, &defined, &error);
+}
+
+START_TEST(impossible_layouts_are_refused)
+{
+    static const rw_type narrow[] = {RW_INT, RW_NARROW};
+    static const rw_type unknown[] = {(rw_type)99};
+    open_world(&w, (rw_heap_options){0});
+    assert_fails(try_define((rw_layout){2, narrow, 0, 0}), RW_ERR_USAGE, "field 1", "RW_NARROW");
+    assert_fails(try_define((rw_layout){1, unknown, 0, 0}), RW_ERR_USAGE, "field 0", "99");
+    assert_fails(try_define((rw_layout){1, NULL, 0, 0}), RW_ERR_USAGE, "no types");
+    assert_fails(try_define((rw_layout){0, NULL, 4, RW_NARROW}), RW_ERR_USAGE, "elements");
+    assert_fails(try_define((rw_layout){0, NULL, 4, RW_REF}), RW_ERR_USAGE, "4 bytes");
+    assert_fails(try_define((rw_layout){0, NULL, 16, RW_TAGGED}), RW_ERR_USAGE, "16 bytes");
+    assert_fails(try_define((rw_layout){RW_MAX_FIELDS + 1, narrow, 0, 0}), RW_ERR_LIMIT, "fields");
+    assert_fails(try_define((rw_layout){0, NULL, RW_MAX_ELEMENT_SIZE + 1, RW_INT}), RW_ERR_LIMIT,
+                 "elements");
+
+    rw_class next = {.id = w.bytes_class.id + 1, .size = sizeof(rw_word)};
+    assert_fails(try_allocate(&w, &next, 0), RW_ERR_USAGE, "rw_heap_define");
+    assert_ok(rw_heap_define(w.heap, &(rw_layout){0}, &next, &error));
+    ck_assert_uint_eq(next.id, w.bytes_class.id + 1);
+    close_world(&w);
+}
+END_TEST
+
+static rw_status try_create(rw_heap_options options)
+{
+    rw_heap *heap = NULL;
+    rw_status status = rw_heap_create(w.runtime, &options, &heap, &error);
+    rw_heap_destroy(heap);
+    return status;
+}
+
+START_TEST(impossible_options_are_refused)
+{
+    open_world(&w, (rw_heap_options){0});
+    assert_fails(try_create((rw_heap_options){.limit = RW_MAX_HEAP_SIZE + 1}), RW_ERR_LIMIT,
+                 "at most");
+    assert_fails(try_create((rw_heap_options){.nursery_size = SIZE_MAX}), RW_ERR_LIMIT, "at most");
+    assert_fails(try_create((rw_heap_options){.stress = (rw_stress)3}), RW_ERR_USAGE, "stress");
+    close_world(&w);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("gc limits");
+    TCase *tests = add_case(suite, "size");
+    tcase_add_loop_test(tests, full_heap_is_an_error_and_recovers, 0, STRESS_MODES);
+    tcase_add_loop_test(tests, large_objects_count_towards_the_limit, 0, STRESS_MODES);
+    tcase_add_loop_test(tests, object_beyond_the_limit_is_refused_without_collecting, 0,
+                        STRESS_MODES);
+    tcase_add_loop_test(tests, garbage_does_not_grow_the_heap, 0, 2);
+    tcase_add_test(tests, heap_gives_memory_back_to_the_system);
+    tcase_add_test(tests, old_garbage_goes_even_if_nothing_more_is_promoted);
+
+    tests = add_case(suite, "input");
+    tcase_add_test(tests, impossible_layouts_are_refused);
+    tcase_add_test(tests, impossible_options_are_refused);
+    return suite;
+}

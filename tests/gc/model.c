@@ -1,0 +1,280 @@
+/* A random object graph is mutated in the heap and in a model that never moves, and compared. */
+#include "tests/gc/support/world.h"
+
+#include <stdlib.h>
+
+enum { CLASS_COUNT = 12, MAX_FIELDS = 9, MAX_STEPS = 30000 };
+
+/* What a word should hold: `bits`, together with the address of `target` if there is one. */
+typedef struct value {
+    struct node *target;
+    rw_word bits;
+} value;
+
+typedef struct kind {
+    rw_type fields[MAX_FIELDS];
+    rw_layout layout;
+    rw_class of;
+} kind;
+
+typedef struct node {
+    const kind *kind;
+    uint32_t length;
+    size_t words; /* after the header */
+    value *values;
+    /* Which comparison reached it last, and at what address. */
+    size_t comparison;
+    rw_word *address;
+} node;
+
+/* An object and its model. It is good until the next collection. */
+typedef struct pair {
+    node *node;
+    rw_word *object;
+} pair;
+
+typedef struct tagging {
+    rw_format format;
+    rw_word first_tag, tag_step, immediate_tag;
+} tagging;
+
+static const tagging taggings[] = {
+    {{1, 0, 0, UINT64_MAX, 0, 0}, 0, 0, 1},
+    {{7, 1, 3, ~UINT64_C(7), 0, 0}, 1, 1, 4},
+    {{UINT64_C(0xffff) << 48, UINT64_C(0xfffc) << 48, UINT64_C(0xffff) << 48,
+      (UINT64_C(1) << 48) - 1, 0, 0},
+     UINT64_C(0xfffc) << 48,
+     UINT64_C(1) << 48,
+     UINT64_C(0x4000) << 48},
+};
+
+static world w;
+static const tagging *tags;
+static kind kinds[CLASS_COUNT];
+static node nodes[MAX_STEPS];
+static size_t node_count;
+
+/* The world's plain roots, and as many tagged ones. */
+static rw_word tagged_roots[ROOT_COUNT];
+static value root_values[2 * ROOT_COUNT];
+
+static rw_word *root_slot(size_t root)
+{
+    return root < ROOT_COUNT ? &w.roots[root].word : &tagged_roots[root - ROOT_COUNT];
+}
+
+static rw_type root_type(size_t root)
+{
+    return root < ROOT_COUNT ? RW_REF : RW_TAGGED;
+}
+
+static rw_type type_at(const node *of, size_t word)
+{
+    const rw_layout *layout = &of->kind->layout;
+    return word < layout->field_count ? layout->fields[word] : layout->element_type;
+}
+
+static void define_kinds(void)
+{
+    static const rw_type types[] = {RW_REF, RW_TAGGED, RW_REF, RW_TAGGED, RW_INT, RW_FLOAT};
+    for (uint32_t i = 0; i < CLASS_COUNT; i++) {
+        kind *made = &kinds[i];
+        made->layout = (rw_layout){i < 3 ? 0 : random_below(MAX_FIELDS + 1), made->fields, 0,
+                                   types[random_below(6)]};
+        for (uint32_t field = 0; field < MAX_FIELDS; field++)
+            made->fields[field] = types[random_below(6)];
+        if (i % 2)
+            made->layout.element_size =
+                made->layout.element_type <= RW_TAGGED ? 8 : 1 + random_below(12);
+        assert_ok(rw_heap_define(w.heap, &made->layout, &made->of, &error));
+    }
+}
+
+static pair follow(value model, rw_word word)
+{
+    return (pair){model.target, (rw_word *)(word ^ model.bits)};
+}
+
+/* Favours both ends, so that stores into a long object are met again. */
+static size_t random_word_of(const node *of)
+{
+    size_t word = random_below(random_below(2) && of->words > 4 ? 4 : (uint32_t)of->words);
+    return random_below(2) ? word : of->words - 1 - word;
+}
+
+/* The end of a random walk from a root. Its node may be NULL. */
+static pair random_object(void)
+{
+    size_t root = random_below(2 * ROOT_COUNT);
+    pair at = follow(root_values[root], *root_slot(root));
+    for (uint32_t steps = random_below(24); steps && at.node && at.node->words; steps--) {
+        size_t word = random_word_of(at.node);
+        if (at.node->values[word].target)
+            at = follow(at.node->values[word], at.object[word]);
+    }
+    return at;
+}
+
+/* Stores a reference to `target` if the slot can hold one, and now and then something that only
+ * looks like one. */
+static value write_slot(rw_word *slot, rw_type type, pair target)
+{
+    static const rw_word foreign[2];
+    rw_word address = target.node ? (rw_word)target.object : 0;
+    rw_word tag = type == RW_TAGGED ? tags->first_tag + random_below(3) * tags->tag_step : 0;
+    value model = {target.node, tag};
+    if (type > RW_TAGGED)
+        model = (value){NULL, address};
+    else if (type == RW_TAGGED && random_below(8) == 0)
+        model = (value){NULL, address | tags->immediate_tag};
+    else if (!target.node && random_below(2))
+        model = (value){NULL, (rw_word)&foreign[1] | tag};
+    *slot = model.target ? address | tag : model.bits;
+    return model;
+}
+
+static void link_from_root(pair target)
+{
+    size_t root = random_below(2 * ROOT_COUNT);
+    root_values[root] = write_slot(root_slot(root), root_type(root), target);
+}
+
+static void link_from_object(pair target)
+{
+    pair from = random_object();
+    if (!from.node || !from.node->words) {
+        link_from_root(target);
+        return;
+    }
+    size_t word = random_word_of(from.node);
+    rw_type type = type_at(from.node, word);
+    from.node->values[word] = write_slot(&from.object[word], type, target);
+    if (type <= RW_TAGGED && target.node)
+        rw_write_barrier(w.mutator, from.object, &from.object[word], (uintptr_t)target.object);
+}
+
+static pair allocate(void)
+{
+    node *made = &nodes[node_count++];
+    made->kind = &kinds[random_below(CLASS_COUNT)];
+    if (made->kind->layout.element_size)
+        made->length = random_below(random_below(40) ? 6 : random_below(2) ? 200 : 8000);
+    made->words = rw_object_size(&made->kind->of, made->length) / sizeof(rw_word) - 1;
+    made->values = calloc(made->words + 1, sizeof(value));
+    require(made->values);
+    rw_word *object = new_object(&w, &made->kind->of, made->length);
+    for (uint32_t stores = made->words ? random_below(6) : 0; stores; stores--) {
+        size_t word = random_word_of(made);
+        made->values[word] = write_slot(&object[word], type_at(made, word), random_object());
+    }
+    return (pair){made, object};
+}
+
+typedef struct comparison {
+    size_t number;
+    size_t reached_count;
+    node *reached[MAX_STEPS];
+} comparison;
+
+static void compare_word(comparison *state, value model, rw_word word)
+{
+    node *target = model.target;
+    if (!target) {
+        require(word == model.bits);
+        return;
+    }
+    rw_word *object = follow(model, word).object;
+    if (target->comparison != state->number) {
+        target->comparison = state->number;
+        target->address = object;
+        state->reached[state->reached_count++] = target;
+    }
+    require(target->address == object);
+}
+
+/* Returns the bytes that are reachable. */
+static size_t compare(void)
+{
+    static comparison state;
+    state.number++;
+    state.reached_count = 0;
+    for (size_t root = 0; root < sizeof root_values / sizeof *root_values; root++)
+        compare_word(&state, root_values[root], *root_slot(root));
+    size_t bytes = 0;
+    for (size_t i = 0; i < state.reached_count; i++) {
+        const node *model = state.reached[i];
+        require(rw_object_class(model->address) == model->kind->of.id);
+        require(rw_object_length(model->address) == model->length);
+        for (size_t word = 0; word < model->words; word++)
+            compare_word(&state, model->values[word], model->address[word]);
+        bytes += rw_object_size(&model->kind->of, model->length);
+    }
+    return bytes;
+}
+
+static void step(void)
+{
+    uint32_t choice = random_below(1000);
+    if (choice < 550)
+        link_from_object(allocate());
+    else if (choice < 600)
+        link_from_root(allocate());
+    else if (choice < 950)
+        link_from_object(random_object());
+    else if (choice < 970)
+        link_from_root(random_object());
+    else if (choice < 997)
+        require(rw_heap_safepoint(w.heap, &error) == RW_OK);
+    else
+        collect(&w, choice == 999 ? RW_COLLECT_FULL : RW_COLLECT_MINOR);
+}
+
+static void run(int seed, rw_stress stress, int steps)
+{
+    seed_random(seed);
+    tags = &taggings[seed % 3];
+    rw_heap_options options = {.nursery_size = 1, .stress = stress, .seed = random_word()};
+    open_world_with_format(&w, options, tags->format);
+    assert_ok(rw_globals_add(w.runtime, tagged_roots, ROOT_COUNT, RW_TAGGED, NULL, &error));
+    define_kinds();
+    for (int i = 0; i < steps; i++) {
+        uint64_t before = collections(&w);
+        step();
+        if (collections(&w) != before)
+            compare();
+    }
+    collect(&w, RW_COLLECT_FULL);
+    ck_assert_uint_eq(stats(&w).bytes_used, compare());
+    ck_assert_uint_gt(stats(&w).objects_moved, 0);
+    ck_assert((stats(&w).minor_collections == 0) == (stress == RW_STRESS_FULL));
+    close_world(&w);
+    for (size_t i = 0; i < node_count; i++)
+        free(nodes[i].values);
+}
+
+START_TEST(heap_matches_its_model)
+{
+    run(_i, RW_STRESS_OFF, MAX_STEPS);
+}
+END_TEST
+
+START_TEST(heap_matches_its_model_under_mixed_stress)
+{
+    run(_i, RW_STRESS_MIXED, 1500);
+}
+END_TEST
+
+START_TEST(heap_matches_its_model_under_full_stress)
+{
+    run(_i, RW_STRESS_FULL, 1000);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("gc model");
+    add_property(add_case(suite, "plain"), heap_matches_its_model, 24);
+    add_property(add_case(suite, "mixed"), heap_matches_its_model_under_mixed_stress, 12);
+    add_property(add_case(suite, "full"), heap_matches_its_model_under_full_stress, 6);
+    return suite;
+}

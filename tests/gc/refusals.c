@@ -1,0 +1,203 @@
+/* The allocator or the system refuses memory. */
+#include "tests/gc/support/world.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static world w;
+static bool system_is_full;
+
+/* Takes the place of the C library's, by which the heap commits memory. */
+int mprotect(void *addr, size_t len, int prot)
+{
+    if (!system_is_full)
+        return (int)syscall(SYS_mprotect, addr, len, prot);
+    errno = ENOMEM;
+    return -1;
+}
+
+/* The allocator refuses once, so a call that fails for that reason succeeds the second time. */
+#define retry(call) require((call) == RW_OK || (error.status == RW_ERR_MEMORY && (call) == RW_OK))
+
+/* Old cells that each hold the only reference to a young one, enough to outgrow any list. */
+static void hang_young_cells_on_old_ones(int root)
+{
+    w.roots[root].vector = new_object(&w, &w.vector_class, LARGE_LENGTH);
+    fill_vector(&w, root);
+    collect(&w, RW_COLLECT_MINOR);
+    for (rw_word i = 0; i < LARGE_LENGTH; i++) {
+        cell *young = new_cell(&w, i);
+        cell *old = w.roots[root].vector[i];
+        store(&w, old, &old->next, young);
+    }
+}
+
+static void check_hung_cells(int root)
+{
+    check_vector(w.roots[root].vector);
+    for (rw_word i = 0; i < LARGE_LENGTH; i++) {
+        const cell *hung = w.roots[root].vector[i]->next;
+        require((uintptr_t)hung - w.mutator->young_start >= w.mutator->young_size);
+        require(hung->value == i);
+    }
+}
+
+/* Replaces the world's heap by one that is made while the allocator may refuse. */
+static void use_every_kind_of_memory(void)
+{
+    static const rw_type fields[] = {RW_REF, RW_REF, RW_INT};
+    rw_heap_destroy(w.heap);
+    retry(rw_heap_create(w.runtime, NULL, &w.heap, &error));
+    retry(rw_mutator_create(w.heap, &w.mutator, &error));
+    for (uint32_t id = 0; id < 20; id++) {
+        retry(rw_heap_define(w.heap, &(rw_layout){3, fields, 0, 0}, &w.cell_class, &error));
+        require(w.cell_class.id == id);
+    }
+    retry(rw_heap_define(w.heap, &(rw_layout){0, NULL, 8, RW_REF}, &w.vector_class, &error));
+    hang_young_cells_on_old_ones(0);
+    for (rw_collection kind = RW_COLLECT_MINOR; kind <= RW_COLLECT_FULL; kind++) {
+        collect(&w, kind);
+        check_hung_cells(0);
+    }
+}
+
+START_TEST(allocator_may_refuse_any_call)
+{
+    size_t call = 0;
+    do {
+        open_world(&w, (rw_heap_options){0});
+        w.allocator.failing_call = w.allocator.calls + ++call;
+        use_every_kind_of_memory();
+        close_world(&w);
+    } while (was_refused(&w));
+    ck_assert_uint_gt(call, 30);
+}
+END_TEST
+
+START_TEST(barrier_without_memory_makes_the_next_collection_full)
+{
+    open_world(&w, (rw_heap_options){0});
+    /* The first call is for the vector. */
+    w.allocator.failing_call = w.allocator.calls + 2;
+    hang_young_cells_on_old_ones(0);
+    ck_assert(was_refused(&w));
+    for (int i = 0; i < 2; i++) {
+        collect(&w, RW_COLLECT_MINOR);
+        ck_assert_uint_eq(stats(&w).full_collections, 1);
+        check_hung_cells(0);
+    }
+    close_world(&w);
+}
+END_TEST
+
+START_TEST(marking_without_memory_finds_old_young_and_large_objects)
+{
+    open_world(&w, (rw_heap_options){0});
+    hang_young_cells_on_old_ones(0);
+    /* The last two elements are dropped from a full grey list, and lead to more. */
+    w.roots[1].vector = new_object(&w, &w.vector_class, 2000);
+    fill_vector(&w, 1);
+    cell *young = w.roots[1].vector[1998];
+    build_list(&w, 2, 10);
+    young->next = w.roots[2].cell;
+    w.roots[1].vector[1999] = (cell *)w.roots[0].vector;
+    w.roots[0].word = w.roots[2].word = 0;
+    size_t live = stats(&w).bytes_used - CELL_SIZE;
+
+    refuse_next(&w);
+    collect(&w, RW_COLLECT_FULL);
+    ck_assert_uint_eq(w.allocator.calls, w.allocator.failing_call);
+    ck_assert_uint_eq(stats(&w).bytes_used, live);
+    check_list(w.roots[1].vector[1998]->next, 10);
+    w.roots[0].cell = w.roots[1].vector[1999];
+    check_hung_cells(0);
+    close_world(&w);
+}
+END_TEST
+
+START_TEST(marking_without_memory_finishes_a_long_comb)
+{
+    enum { LENGTH = 300000 };
+    open_world(&w, (rw_heap_options){0});
+    /* Whichever field is followed first, half of the teeth wait in the grey list. */
+    for (rw_word i = 0; i < LENGTH; i++) {
+        w.roots[1].cell = new_cell(&w, i);
+        cell *spine = new_cell(&w, i);
+        spine->next = w.roots[i % 2].cell;
+        spine->other = w.roots[1 - i % 2].cell;
+        w.roots[0].cell = spine;
+    }
+    collect(&w, RW_COLLECT_FULL);
+    refuse_next(&w);
+    collect(&w, RW_COLLECT_FULL);
+    ck_assert(was_refused(&w));
+    ck_assert_uint_eq(stats(&w).bytes_used, (size_t)2 * LENGTH * CELL_SIZE);
+    close_world(&w);
+}
+END_TEST
+
+static void refuse_again(void *context, rw_heap_event event, rw_collection collection)
+{
+    (void)event;
+    (void)collection;
+    refuse_next(context);
+}
+
+START_TEST(large_object_that_is_refused_twice_is_an_error)
+{
+    open_world(&w, (rw_heap_options){.observe = refuse_again, .context = &w});
+    build_list(&w, 0, 10);
+    refuse_next(&w);
+    assert_fails(try_allocate(&w, &w.vector_class, LARGE_LENGTH), RW_ERR_MEMORY, "40008 bytes");
+    check_list(w.roots[0].cell, 10);
+    assert_ok(try_allocate(&w, &w.vector_class, LARGE_LENGTH));
+    close_world(&w);
+}
+END_TEST
+
+START_TEST(system_refusing_memory_fails_the_collection_and_moves_nothing)
+{
+    open_world(&w, (rw_heap_options){.stress = (rw_stress)_i});
+    cell *before = w.roots[0].cell = new_cell(&w, 0);
+    system_is_full = true;
+    rw_status status = rw_heap_collect(w.heap, RW_COLLECT_MINOR, &error);
+    system_is_full = false;
+    assert_fails(status, RW_ERR_MEMORY, "survive");
+    ck_assert_ptr_eq(w.roots[0].cell, before);
+    collect(&w, RW_COLLECT_MINOR);
+    check_list(w.roots[0].cell, 1);
+    close_world(&w);
+}
+END_TEST
+
+START_TEST(system_refusing_memory_fails_the_allocation)
+{
+    open_world(&w, (rw_heap_options){.stress = (rw_stress)_i});
+    system_is_full = true;
+    rw_status status = try_allocate(&w, &w.cell_class, 0);
+    system_is_full = false;
+    assert_fails(status, RW_ERR_MEMORY, "to grow");
+    build_list(&w, 0, 10);
+    check_list(w.roots[0].cell, 10);
+    close_world(&w);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("gc refusals");
+    TCase *tests = add_case(suite, "allocator");
+    tcase_add_test(tests, allocator_may_refuse_any_call);
+    tcase_add_test(tests, barrier_without_memory_makes_the_next_collection_full);
+    tcase_add_test(tests, marking_without_memory_finds_old_young_and_large_objects);
+    tcase_add_test(tests, marking_without_memory_finishes_a_long_comb);
+    tcase_add_test(tests, large_object_that_is_refused_twice_is_an_error);
+
+    tests = add_case(suite, "system");
+    tcase_add_loop_test(tests, system_refusing_memory_fails_the_collection_and_moves_nothing, 0,
+                        STRESS_MODES);
+    tcase_add_loop_test(tests, system_refusing_memory_fails_the_allocation, 0, STRESS_MODES);
+    return suite;
+}

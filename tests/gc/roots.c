@@ -1,0 +1,210 @@
+/* How collections find roots, and what a failed scan leaves behind. */
+#include "tests/gc/support/world.h"
+
+static world w;
+
+/* A compiled run of two frames, laid out as machine code would leave them. The newer frame holds a
+ * root and a pointer derived from it. */
+static struct {
+    rw_word return_slot;
+    rw_word base, derived, return_to_older;
+    rw_word older_slots[2], return_to_entry;
+    rw_entry_record entry;
+    rw_exit_record exit;
+} run;
+
+static const uint8_t code[32];
+
+enum { NEWER_RETURN = 8, OLDER_RETURN = 16, UNMAPPED_RETURN = 24 };
+
+static void register_code(void)
+{
+    rw_builder *builder = rw_builder_create(NULL);
+    rw_builder_safepoint(builder, NEWER_RETURN, 0);
+    rw_builder_root(builder, rw_in_slot(RW_FRAME_BASE, -24), RW_REF);
+    rw_builder_derived(builder, rw_in_slot(RW_FRAME_BASE, -16), rw_in_slot(RW_FRAME_BASE, -24));
+    rw_builder_safepoint(builder, OLDER_RETURN, 0);
+    rw_body body = {
+        .name = "walker",
+        .size = sizeof code,
+        .step = {.base_register = RW_RSP, .base_offset = 24, .frame_size = 24, .return_offset = -8},
+    };
+    rw_map *map;
+    assert_ok(rw_builder_finish(builder, &body, &map, &error));
+    assert_ok(rw_code_register(w.runtime, code, map, NULL, &error));
+    rw_map_destroy(map);
+    rw_builder_destroy(builder);
+}
+
+static void push_run(cell *base)
+{
+    register_code();
+    run.return_slot = (rw_word)&code[NEWER_RETURN];
+    run.base = (rw_word)base;
+    run.derived = (rw_word)&base->value;
+    run.return_to_older = (rw_word)&code[OLDER_RETURN];
+    run.entry.sp = (rw_word)(&run.return_to_entry + 1);
+    run.exit.sp = (rw_word)&run.base;
+    run.exit.return_slot = &run.return_slot;
+    run.exit.saved = 1 << RW_RBX | 1 << RW_RBP | 0xf << RW_R12;
+    rw_record_push(w.stack, &run.entry.record, RW_FRAME_ENTRY);
+    rw_record_push(w.stack, &run.exit.record, RW_FRAME_EXIT);
+}
+
+static void check_run(rw_word value)
+{
+    ck_assert_uint_eq(run.derived, (rw_word) & ((cell *)run.base)->value);
+    ck_assert_uint_eq(*(rw_word *)run.derived, value);
+}
+
+START_TEST(derived_pointer_follows_its_base)
+{
+    open_world(&w, (rw_heap_options){0});
+    cell *before = new_cell(&w, 7);
+    push_run(before);
+    collect(&w, (rw_collection)_i);
+    ck_assert_uint_ne(run.base, (rw_word)before);
+    check_run(7);
+    ck_assert_uint_eq(stats(&w).scan.frames_compiled, 2);
+    ck_assert_uint_eq(stats(&w).scan.roots_derived, 1);
+    close_world(&w);
+}
+END_TEST
+
+START_TEST(missing_map_fails_the_collection_and_moves_nothing)
+{
+    open_world(&w, (rw_heap_options){.stress = (rw_stress)(_i / COLLECTION_KINDS)});
+    rw_collection collection = (rw_collection)(_i % COLLECTION_KINDS);
+    build_list(&w, 0, 10);
+    cell *before = w.roots[0].cell;
+    push_run(before);
+    uint64_t done = collections(&w);
+    run.return_to_older = (rw_word)&code[UNMAPPED_RETURN];
+    assert_fails(rw_heap_collect(w.heap, collection, &error), RW_ERR_NO_MAP, "walker");
+    ck_assert_ptr_eq(w.roots[0].cell, before);
+    ck_assert_uint_eq(collections(&w), done);
+    check_list(before, 10);
+    check_run(9);
+
+    run.return_to_older = (rw_word)&code[OLDER_RETURN];
+    collect(&w, collection);
+    ck_assert_ptr_ne(w.roots[0].cell, before);
+    check_list(w.roots[0].cell, 10);
+    check_run(9);
+    close_world(&w);
+}
+END_TEST
+
+START_TEST(missing_map_fails_the_allocation_that_collects)
+{
+    open_world(&w, (rw_heap_options){.stress = (rw_stress)_i, .nursery_size = RW_MAX_SMALL_OBJECT});
+    push_run(new_cell(&w, 7));
+    run.return_to_older = (rw_word)&code[UNMAPPED_RETURN];
+    assert_fails(try_allocate(&w, &w.bytes_class, RW_MAX_SMALL_OBJECT - 8), RW_ERR_NO_MAP,
+                 "walker");
+    run.return_to_older = (rw_word)&code[OLDER_RETURN];
+    assert_ok(try_allocate(&w, &w.bytes_class, RW_MAX_SMALL_OBJECT - 8));
+    check_run(7);
+    close_world(&w);
+}
+END_TEST
+
+START_TEST(narrow_root_is_refused_and_moves_nothing)
+{
+    open_world(&w, (rw_heap_options){0});
+    build_list(&w, 0, 10);
+    cell *before = w.roots[0].cell;
+    uint32_t narrow = 1;
+    rw_scope scope;
+    rw_scope_open(w.stack, &scope, &narrow, 1, RW_NARROW);
+    assert_fails(rw_heap_collect(w.heap, RW_COLLECT_FULL, &error), RW_ERR_USAGE, "RW_NARROW");
+    ck_assert_ptr_eq(w.roots[0].cell, before);
+    assert_ok(rw_scope_close(w.stack, &scope, &error));
+    collect(&w, RW_COLLECT_FULL);
+    check_list(w.roots[0].cell, 10);
+    close_world(&w);
+}
+END_TEST
+
+static void ignore_batch(void *context, const rw_batch *batch)
+{
+    (void)context;
+    (void)batch;
+}
+
+START_TEST(any_number_of_roots_are_updated_and_counted_once)
+{
+    static const size_t counts[] = {10, 4096, 4097, 20000};
+    static cell *held[20000];
+    size_t count = counts[_i / 4];
+    open_world(&w, (rw_heap_options){0});
+    for (size_t i = 0; i < count; i++) {
+        new_cell(&w, 0);
+        held[i] = new_cell(&w, i);
+    }
+    rw_scope scope;
+    rw_scope_open(w.stack, &scope, held, count, _i / 2 % 2 ? RW_TAGGED : RW_REF);
+    rw_visitor once = {.visit = ignore_batch};
+    assert_ok(rw_scan(w.runtime, &once, &error));
+    rw_settle(w.runtime);
+
+    collect(&w, (rw_collection)(_i % COLLECTION_KINDS));
+    ck_assert_uint_eq(stats(&w).scan.roots_slot, once.stats.roots_slot);
+    ck_assert_uint_eq(stats(&w).objects_moved, count);
+    for (size_t i = 0; i < count; i++)
+        require((uintptr_t)held[i] - w.mutator->young_start >= w.mutator->young_size &&
+                held[i]->value == i);
+    close_world(&w);
+}
+END_TEST
+
+typedef struct sighting {
+    rw_heap_event event;
+    rw_collection collection;
+    rw_word base;
+} sighting;
+
+static sighting sightings[2];
+
+static void observe(void *context, rw_heap_event event, rw_collection collection)
+{
+    size_t *count = context;
+    sightings[(*count)++ % 2] = (sighting){event, collection, run.base};
+    check_run(7);
+    assert_fails(try_allocate(&w, &w.cell_class, 0), RW_ERR_USAGE, "under way");
+    assert_fails(rw_heap_collect(w.heap, RW_COLLECT_FULL, &error), RW_ERR_USAGE, "under way");
+}
+
+START_TEST(observer_sees_settled_stacks_and_cannot_allocate)
+{
+    size_t count = 0;
+    open_world(&w, (rw_heap_options){.observe = observe, .context = &count});
+    push_run(new_cell(&w, 7));
+    collect(&w, (rw_collection)_i);
+    ck_assert_uint_eq(count, 2);
+    ck_assert(sightings[0].event == RW_BEFORE_COLLECTION);
+    ck_assert(sightings[1].event == RW_AFTER_COLLECTION);
+    ck_assert_int_eq(sightings[0].collection, _i);
+    ck_assert_uint_ne(sightings[0].base, sightings[1].base);
+
+    run.return_to_older = (rw_word)&code[UNMAPPED_RETURN];
+    ck_assert_int_eq(rw_heap_collect(w.heap, (rw_collection)_i, NULL), RW_ERR_NO_MAP);
+    ck_assert_uint_eq(count, 4);
+    close_world(&w);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("gc roots");
+    TCase *tests = add_case(suite, "roots");
+    tcase_add_loop_test(tests, derived_pointer_follows_its_base, 0, COLLECTION_KINDS);
+    tcase_add_loop_test(tests, missing_map_fails_the_collection_and_moves_nothing, 0,
+                        STRESS_MODES * COLLECTION_KINDS);
+    tcase_add_loop_test(tests, missing_map_fails_the_allocation_that_collects, 0, STRESS_MODES);
+    tcase_add_test(tests, narrow_root_is_refused_and_moves_nothing);
+    tcase_add_loop_test(tests, any_number_of_roots_are_updated_and_counted_once, 0, 16);
+    tcase_add_loop_test(tests, observer_sees_settled_stacks_and_cannot_allocate, 0,
+                        COLLECTION_KINDS);
+    return suite;
+}

@@ -1,0 +1,93 @@
+/* A runtime with one heap, a few layouts and a row of roots. */
+#ifndef TESTS_GC_WORLD_H
+#define TESTS_GC_WORLD_H
+
+/* Before the global `error`, which its inline functions would shadow. */
+#include <rootwalk/gc.h>
+
+#include "tests/support/support.h"
+
+enum {
+    KIB = 1 << 10,
+    MIB = 1 << 20,
+    ROOT_COUNT = 16,
+    LARGE_LENGTH = 5000, /* elements that make a vector large */
+    STRESS_MODES = RW_STRESS_FULL + 1,
+    COLLECTION_KINDS = RW_COLLECT_FULL + 1,
+};
+
+typedef struct cell {
+    struct cell *next, *other;
+    rw_word value;
+} cell;
+
+enum { CELL_SIZE = sizeof(rw_word) + sizeof(cell) };
+
+/* It must stay at one address while it is open. */
+typedef struct world {
+    test_allocator allocator;
+    rw_runtime *runtime;
+    rw_stack *stack;
+    rw_heap *heap;
+    rw_mutator *mutator;
+    rw_class cell_class, vector_class, bytes_class;
+    union {
+        cell *cell;
+        cell **vector;
+        uint8_t *bytes;
+        rw_word word;
+    } roots[ROOT_COUNT];
+} world;
+
+void open_world(world *w, rw_heap_options options);
+void open_world_with_format(world *w, rw_heap_options options, rw_format format);
+/* Also checks that all memory went back to the allocator. */
+void close_world(world *w);
+
+/* These fail the test instead of returning NULL. */
+void *new_object(world *w, const rw_class *of, uint32_t length);
+cell *new_cell(world *w, rw_word value);
+void collect(world *w, rw_collection collection);
+
+/* For assert_fails: why an allocation failed, or RW_OK. */
+rw_status try_allocate(world *w, const rw_class *of, uint32_t length);
+
+/* A store with its barrier. */
+void store(world *w, void *object, cell **slot, cell *target);
+
+/* A list through `next`, with the values length - 1 down to 0. */
+void build_list(world *w, int root, size_t length);
+void check_list(const cell *list, size_t length);
+
+/* Gives element i of a root's vector a new cell of value i. */
+void fill_vector(world *w, int root);
+void check_vector(cell *const *vector);
+
+static inline rw_heap_stats stats(const world *w)
+{
+    return rw_heap_statistics(w->heap);
+}
+
+static inline uint64_t collections(const world *w)
+{
+    return stats(w).minor_collections + stats(w).full_collections;
+}
+
+/* Makes the allocator refuse its next call. */
+static inline void refuse_next(world *w)
+{
+    w->allocator.failing_call = w->allocator.calls + 1;
+}
+
+static inline bool was_refused(const world *w)
+{
+    return w->allocator.calls >= w->allocator.failing_call;
+}
+
+/* For loops: Check's own assertions write to a file even when they hold. */
+#define require(condition)                                                                         \
+    ((condition) ? (void)0 : fail_requirement(__FILE__, __LINE__, #condition))
+
+_Noreturn void fail_requirement(const char *file, int line, const char *condition);
+
+#endif
