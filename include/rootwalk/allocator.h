@@ -11,7 +11,7 @@ extern "C" {
 /* The hooks are called by whichever thread calls the library, and never during a walk.
  * Whatever takes an allocator copies it; `context` must outlive the copy. */
 typedef struct rw_allocator {
-    /* Returns `size` (never 0) uninitialised bytes aligned to 16, or NULL. */
+    /* Returns `size` (never 0) uninitialised bytes, aligned to 16 and below 2^48, or NULL. */
     void *(*allocate)(void *context, size_t size);
     /* `memory` is never NULL, and `size` is what it was allocated with. */
     void (*release)(void *context, void *memory, size_t size);

@@ -33,7 +33,7 @@ typedef struct rw_frame {
 
 /* The library's: a place in a compiled run, and where each register is saved as seen from it. */
 typedef struct rw_run {
-    uintptr_t pc, sp, end;
+    uintptr_t pc, sp, base, end;
     uint64_t site;
     uint64_t known;
     rw_word *registers[RW_REGISTER_COUNT];

@@ -1,0 +1,68 @@
+/* All that differs by processor. Each processor's machine.h defines, in this order:
+ *
+ *   RW_ARCH_MACHINE          its ELF machine number
+ *   RW_ARCH_SP, RW_ARCH_FP   the stack and frame pointers
+ *   RW_ARCH_GENERALS         how many general registers there are, numbered from 0
+ *   RW_ARCH_FLOAT_0          the DWARF number of the first float register
+ *   RW_ARCH_FLOATS           how many of those follow it
+ *   RW_ARCH_CALL_PUSHES      bytes that a call instruction pushes
+ *   RW_ARCH_INTEGER_ARGUMENTS, RW_ARCH_FLOAT_ARGUMENTS   how many go in registers
+ *   RW_ARCH_CALLEE_SAVED     a mask of indexes into a record's registers
+ *   rw_arch_return_address   the address in a return slot's contents
+ */
+#ifndef ARCH_ARCH_H
+#define ARCH_ARCH_H
+
+#include <rootwalk/transition.h>
+
+#if defined(__x86_64__)
+#include "arch/x86_64/machine.h"
+#else
+#error "rootwalk does not support this processor"
+#endif
+
+/* In the order in which calls use them. Floats use the first float registers. */
+extern const uint8_t rw_arch_argument_registers[RW_ARCH_INTEGER_ARGUMENTS];
+extern const uint8_t rw_arch_result_registers[2];
+
+/* A call's arguments, sorted by where they go. */
+typedef struct rw_arch_call {
+    rw_word integers[8], floats[8];
+    const rw_word *stacked;
+    size_t stacked_count;
+} rw_arch_call;
+
+/* The entry stub. */
+void rw_arch_enter(rw_stack *stack, const void *code, const rw_arch_call *call, rw_result *result);
+
+/* Jumping here is a return to the caller. */
+void rw_arch_return(void);
+
+/* For rw_stack.vector_size. */
+uint64_t rw_arch_vector_size(void);
+
+/* Fills in `registers`, `saved` and `sp` from a signal context, and returns its pc. */
+uintptr_t rw_arch_read_context(const void *ucontext, rw_exit_record *record);
+/* Writes back the general registers. */
+void rw_arch_write_context(void *ucontext, const rw_exit_record *record);
+
+/* Where a record keeps the register with this DWARF number, or -1. */
+static inline int rw_register_index(uint32_t reg)
+{
+    if (reg < RW_ARCH_GENERALS)
+        return (int)reg;
+    return reg - RW_ARCH_FLOAT_0 < RW_ARCH_FLOATS ? (int)reg - RW_ARCH_FLOAT_0 + RW_FIRST_FLOAT
+                                                  : -1;
+}
+
+static inline uint64_t rw_bit(uint32_t index)
+{
+    return UINT64_C(1) << index;
+}
+
+static inline uint32_t rw_lowest_bit(uint64_t mask)
+{
+    return (uint32_t)__builtin_ctzll(mask);
+}
+
+#endif

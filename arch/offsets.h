@@ -1,0 +1,36 @@
+/* The structures that stubs touch, as numbers for the assembler. offsets.c checks them. */
+#ifndef ARCH_OFFSETS_H
+#define ARCH_OFFSETS_H
+
+#define KIND_ENTRY 0
+#define KIND_EXIT 1
+#define KIND_RESOLVE 2
+#define KIND_POLL 3
+
+#define STACK_TOP 0
+#define STACK_POLL 8
+#define STACK_CONTEXT 16
+#define STACK_VECTOR_SIZE 24
+
+#define RECORD_OLDER 0
+#define RECORD_KIND 8
+#define RECORD_SP 16
+#define ENTRY_SIZE 24
+#define RECORD_RETURN_SLOT 24
+#define RECORD_SIGNATURE 32
+#define RECORD_SAVED 40
+#define RECORD_GENERALS 48
+#define RECORD_FLOATS 304
+
+#define RESOLVER_RESOLVE 0
+#define RESOLVER_SIGNATURE 8
+
+#define CALL_INTEGERS 0
+#define CALL_FLOATS 64
+#define CALL_STACKED 128
+#define CALL_STACKED_COUNT 136
+
+#define RESULT_INTEGERS 0
+#define RESULT_FLOATS 16
+
+#endif

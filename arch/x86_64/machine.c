@@ -1,0 +1,59 @@
+#include "arch/arch.h"
+
+#include <cpuid.h>
+#include <rootwalk/cursor.h>
+#include <ucontext.h>
+
+const uint8_t rw_arch_argument_registers[] = {RW_RDI, RW_RSI, RW_RDX, RW_RCX, RW_R8, RW_R9};
+const uint8_t rw_arch_result_registers[] = {RW_RAX, RW_RDX};
+
+const char *rw_register_name(rw_register reg)
+{
+    static const char names[][6] = {
+        "rax",   "rdx",   "rcx",   "rbx",   "rsi",   "rdi",   "rbp",  "rsp",  "r8",
+        "r9",    "r10",   "r11",   "r12",   "r13",   "r14",   "r15",  "",     "xmm0",
+        "xmm1",  "xmm2",  "xmm3",  "xmm4",  "xmm5",  "xmm6",  "xmm7", "xmm8", "xmm9",
+        "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15",
+    };
+    return rw_register_index(reg) < 0 ? NULL : names[reg];
+}
+
+/* The end of the last state component that the poll stub gives to xsave, or 0 if it has to use
+ * fxsave. */
+uint64_t rw_arch_vector_size(void)
+{
+    enum { XSAVE_LEAF = 0xd, AVX = 2, AVX512_LAST = 7, LEGACY_AND_HEADER = 576 };
+    unsigned size, offset, features, unused;
+    __cpuid(1, size, offset, features, unused);
+    if (!(features & bit_OSXSAVE))
+        return 0;
+    uint64_t end = LEGACY_AND_HEADER;
+    for (unsigned component = AVX; component <= AVX512_LAST; component++) {
+        __cpuid_count(XSAVE_LEAF, component, size, offset, features, unused);
+        if (offset + size > end)
+            end = offset + size;
+    }
+    return end;
+}
+
+static const uint8_t context_index[RW_ARCH_GENERALS] = {
+    REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP,
+    REG_R8,  REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15,
+};
+
+uintptr_t rw_arch_read_context(const void *ucontext, rw_exit_record *record)
+{
+    const greg_t *registers = ((const ucontext_t *)ucontext)->uc_mcontext.gregs;
+    for (size_t i = 0; i < RW_ARCH_GENERALS; i++)
+        record->registers[i] = (rw_word)registers[context_index[i]];
+    record->saved = rw_bit(RW_ARCH_GENERALS) - 1 - rw_bit(RW_RSP);
+    record->sp = record->registers[RW_RSP];
+    return (uintptr_t)registers[REG_RIP];
+}
+
+void rw_arch_write_context(void *ucontext, const rw_exit_record *record)
+{
+    greg_t *registers = ((ucontext_t *)ucontext)->uc_mcontext.gregs;
+    for (size_t i = 0; i < RW_ARCH_GENERALS; i++)
+        registers[context_index[i]] = (greg_t)record->registers[i];
+}

@@ -1,0 +1,27 @@
+/* x86-64 under the System V ABI. See arch/arch.h. */
+#ifndef ARCH_X86_64_MACHINE_H
+#define ARCH_X86_64_MACHINE_H
+
+#include <rootwalk/x86_64.h>
+#include <stdint.h>
+
+enum {
+    RW_ARCH_MACHINE = 62,
+    RW_ARCH_SP = RW_RSP,
+    RW_ARCH_FP = RW_RBP,
+    RW_ARCH_GENERALS = 16,
+    RW_ARCH_FLOAT_0 = 17,
+    RW_ARCH_FLOATS = 16,
+    RW_ARCH_CALL_PUSHES = 8,
+    RW_ARCH_INTEGER_ARGUMENTS = 6,
+    RW_ARCH_FLOAT_ARGUMENTS = 8,
+};
+
+#define RW_ARCH_CALLEE_SAVED ((uint64_t)(1 << RW_RBX | 1 << RW_RBP | 0xf << RW_R12))
+
+static inline uintptr_t rw_arch_return_address(uintptr_t stored)
+{
+    return stored;
+}
+
+#endif

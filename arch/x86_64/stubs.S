@@ -1,0 +1,273 @@
+/* The entry, exit, resolve and poll stubs. <rootwalk/x86_64.h> has their conventions.
+ *
+ * The three that leave compiled code share a frame, and keep the record's address in rbx:
+ *
+ *     stack arguments     <- record.sp
+ *     return address      <- record.return_slot
+ *     flags (poll only)
+ *     rw_exit_record      <- rbx
+ *     vector registers, or the copy of the stack arguments; aligned
+ */
+#include "arch/offsets.h"
+
+/* DWARF numbers, which index the record's registers. */
+    .set .Lrax, 0;  .set .Lrdx, 1;  .set .Lrcx, 2;  .set .Lrbx, 3;  .set .Lrsi, 4
+    .set .Lrdi, 5;  .set .Lrbp, 6;  .set .Lr8,  8;  .set .Lr9,  9;  .set .Lr10, 10
+    .set .Lr11, 11; .set .Lr12, 12; .set .Lr13, 13; .set .Lr14, 14; .set .Lr15, 15
+
+#define CALLEE_SAVED rbx, rbp, r12, r13, r14, r15
+#define ARGUMENTS rax, rdi, rsi, rdx, rcx, r8, r9 /* al counts a variadic call's floats */
+#define CALLEE_SAVED_MASK 0xf048
+#define RESOLVE_MASK 0xff0000f37f
+#define POLL_MASK 0xffff0000ff7f
+#define VECTOR_STATE 0xe7 /* for xsave: x87, SSE, AVX and AVX-512 */
+
+.macro function name
+    .globl \name
+    .type \name, @function
+    .p2align 4
+\name:
+    .cfi_startproc
+    endbr64
+.endm
+
+.macro end name
+    .cfi_endproc
+    .size \name, . - \name
+.endm
+
+.macro running_stack to
+    mov rw_running_stack@gottpoff(%rip), \to
+    mov %fs:(\to), \to
+.endm
+
+.macro save registers:vararg
+    .irp reg, \registers
+    mov %\reg, RECORD_GENERALS + 8 * .L\reg(%rsp)
+    .cfi_rel_offset %\reg, RECORD_GENERALS + 8 * .L\reg
+    .endr
+.endm
+
+.macro reload registers:vararg
+    .irp reg, \registers
+    mov RECORD_GENERALS + 8 * .L\reg(%rsp), %\reg
+    .cfi_restore %\reg
+    .endr
+.endm
+
+/* With a record at rsp, `frame` bytes below the return address, and its registers saved: fills in
+ * the rest and pushes it. Leaves the record in rbx and the stack in r12. */
+.macro push_record kind, mask, frame
+    mov %rsp, %rbx
+    .cfi_def_cfa_register %rbx
+    movl $\kind, RECORD_KIND(%rbx)
+    mov $\mask, %r12
+    mov %r12, RECORD_SAVED(%rbx)
+    lea \frame(%rbx), %r12
+    mov %r12, RECORD_RETURN_SLOT(%rbx)
+    add $8, %r12
+    mov %r12, RECORD_SP(%rbx)
+    running_stack %r12
+    mov STACK_TOP(%r12), %r13
+    mov %r13, RECORD_OLDER(%rbx)
+    mov %rbx, STACK_TOP(%r12)
+.endm
+
+/* Leaves the record at rsp. */
+.macro pop_record
+    running_stack %r12
+    mov RECORD_OLDER(%rbx), %r13
+    mov %r13, STACK_TOP(%r12)
+    mov %rbx, %rsp
+    .cfi_def_cfa_register %rsp
+.endm
+
+/* Pushes `count` words from `from`, leaving rsp aligned for a call. Zeroes `count`. */
+.macro push_arguments from, count
+    and $-16, %rsp
+    test \count, \count
+    jz 2f
+    test $1, \count
+    jz 1f
+    push \count
+1:  push -8(\from, \count, 8)
+    dec \count
+    jnz 1b
+2:
+.endm
+
+    .text
+
+/* Compiled code may clobber any callee-saved register, rbp included, so the way back to this
+ * frame is through the record chain. Unwinders go by rbp, and need code that preserves it. */
+    .set .Lentry_result, ENTRY_SIZE
+    .set .Lentry_running, ENTRY_SIZE + 8
+    .set .Lentry_frame, ENTRY_SIZE + 16
+function rw_arch_enter
+    .irp reg, rbp, rbx, r12, r13, r14, r15
+    push %\reg
+    .cfi_adjust_cfa_offset 8
+    .cfi_rel_offset %\reg, 0
+    .endr
+    sub $.Lentry_frame, %rsp
+    .cfi_adjust_cfa_offset .Lentry_frame
+    mov %rsp, %rbx
+    lea .Lentry_frame + 40(%rsp), %rbp
+    .cfi_def_cfa %rbp, 16
+    mov %rcx, .Lentry_result(%rbx)
+    mov %rsi, %r11
+    mov %rdx, %r10
+
+    mov CALL_STACKED(%r10), %rsi
+    mov CALL_STACKED_COUNT(%r10), %rcx
+    push_arguments %rsi, %rcx
+
+    movl $KIND_ENTRY, RECORD_KIND(%rbx)
+    mov %rsp, RECORD_SP(%rbx)
+    mov STACK_TOP(%rdi), %rax
+    mov %rax, RECORD_OLDER(%rbx)
+    mov %rbx, STACK_TOP(%rdi)
+    mov rw_running_stack@gottpoff(%rip), %rcx
+    mov %fs:(%rcx), %rax
+    mov %rax, .Lentry_running(%rbx)
+    mov %rdi, %fs:(%rcx)
+    mov STACK_CONTEXT(%rdi), %r15
+
+    .irp n, 0, 1, 2, 3, 4, 5, 6, 7
+    movq CALL_FLOATS + 8 * \n(%r10), %xmm\n
+    .endr
+    mov CALL_INTEGERS(%r10), %rdi
+    mov CALL_INTEGERS + 8(%r10), %rsi
+    mov CALL_INTEGERS + 16(%r10), %rdx
+    mov CALL_INTEGERS + 24(%r10), %rcx
+    mov CALL_INTEGERS + 32(%r10), %r8
+    mov CALL_INTEGERS + 40(%r10), %r9
+    mov $8, %eax
+    call *%r11
+
+    mov rw_running_stack@gottpoff(%rip), %rcx
+    mov %fs:(%rcx), %rdi
+    mov STACK_TOP(%rdi), %rsp
+    .cfi_def_cfa %rsp, .Lentry_frame + 56
+    mov RECORD_OLDER(%rsp), %rsi
+    mov %rsi, STACK_TOP(%rdi)
+    mov .Lentry_running(%rsp), %rsi
+    mov %rsi, %fs:(%rcx)
+    mov .Lentry_result(%rsp), %rcx
+    mov %rax, RESULT_INTEGERS(%rcx)
+    mov %rdx, RESULT_INTEGERS + 8(%rcx)
+    movq %xmm0, RESULT_FLOATS(%rcx)
+    movq %xmm1, RESULT_FLOATS + 8(%rcx)
+    add $.Lentry_frame, %rsp
+    .cfi_adjust_cfa_offset -.Lentry_frame
+    .irp reg, r15, r14, r13, r12, rbx, rbp
+    pop %\reg
+    .cfi_adjust_cfa_offset -8
+    .cfi_restore %\reg
+    .endr
+    ret
+end rw_arch_enter
+
+    .set .Lexit_frame, RECORD_GENERALS + 16 * 8
+function rw_exit_stub
+    sub $.Lexit_frame, %rsp
+    .cfi_adjust_cfa_offset .Lexit_frame
+    save CALLEE_SAVED
+    push_record KIND_EXIT, CALLEE_SAVED_MASK, .Lexit_frame
+    mov RECORD_SP(%rbx), %r12
+    push_arguments %r12, %r10
+    call *%r11
+    pop_record
+    reload CALLEE_SAVED
+    add $.Lexit_frame, %rsp
+    .cfi_adjust_cfa_offset -.Lexit_frame
+    ret
+end rw_exit_stub
+
+/* The record has the low half of each float argument, which the resolver may change. The high
+ * halves lie above it. */
+    .set .Lresolve_high, RECORD_FLOATS + 8 * 8
+    .set .Lresolve_frame, .Lresolve_high + 8 * 8
+function rw_resolve_stub
+    sub $.Lresolve_frame, %rsp
+    .cfi_adjust_cfa_offset .Lresolve_frame
+    save CALLEE_SAVED, ARGUMENTS
+    .irp n, 0, 1, 2, 3, 4, 5, 6, 7
+    movlps %xmm\n, RECORD_FLOATS + 8 * \n(%rsp)
+    movhps %xmm\n, .Lresolve_high + 8 * \n(%rsp)
+    .endr
+    lea RESOLVER_SIGNATURE(%r11), %rax
+    mov %rax, RECORD_SIGNATURE(%rsp)
+    push_record KIND_RESOLVE, RESOLVE_MASK, .Lresolve_frame
+    and $-16, %rsp
+    mov %r11, %rdi
+    mov %rbx, %rsi
+    call *RESOLVER_RESOLVE(%r11)
+    mov %rax, %r11
+    pop_record
+    .irp n, 0, 1, 2, 3, 4, 5, 6, 7
+    movq RECORD_FLOATS + 8 * \n(%rsp), %xmm\n
+    movhps .Lresolve_high + 8 * \n(%rsp), %xmm\n
+    .endr
+    reload CALLEE_SAVED, ARGUMENTS
+    add $.Lresolve_frame, %rsp
+    .cfi_adjust_cfa_offset -.Lresolve_frame
+    jmp *%r11
+end rw_resolve_stub
+
+function rw_arch_return
+    ret
+end rw_arch_return
+
+/* The floats in this record are for reading: the registers come back from the xsave area. */
+    .set .Lpoll_record, RECORD_FLOATS + 16 * 8
+    .set .Lpoll_frame, .Lpoll_record + 8
+function rw_poll_stub
+    pushfq
+    .cfi_adjust_cfa_offset 8
+    sub $.Lpoll_record, %rsp
+    .cfi_adjust_cfa_offset .Lpoll_record
+    save CALLEE_SAVED, ARGUMENTS, r10, r11
+    .irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+    movlps %xmm\n, RECORD_FLOATS + 8 * \n(%rsp)
+    .endr
+    push_record KIND_POLL, POLL_MASK, .Lpoll_frame
+    cld
+    mov STACK_VECTOR_SIZE(%r12), %r14
+    test %r14, %r14
+    jz 1f
+    sub %r14, %rsp
+    and $-64, %rsp
+    /* xsave leaves most of its header alone, and xrstor faults unless that is zero. */
+    .irp n, 0, 1, 2, 3, 4, 5, 6, 7
+    movq $0, 512 + 8 * \n(%rsp)
+    .endr
+    mov $VECTOR_STATE, %eax
+    xor %edx, %edx
+    xsave64 (%rsp)
+    jmp 2f
+1:  sub $512, %rsp
+    and $-16, %rsp
+    fxsave64 (%rsp)
+
+2:  mov %r12, %rdi
+    mov %rbx, %rsi
+    call *STACK_POLL(%r12)
+
+    test %r14, %r14
+    jz 3f
+    mov $VECTOR_STATE, %eax
+    xor %edx, %edx
+    xrstor64 (%rsp)
+    jmp 4f
+3:  fxrstor64 (%rsp)
+4:  pop_record
+    reload CALLEE_SAVED, ARGUMENTS, r10, r11
+    add $.Lpoll_record, %rsp
+    .cfi_adjust_cfa_offset -.Lpoll_record
+    popfq
+    .cfi_adjust_cfa_offset -8
+    ret
+end rw_poll_stub
+
+    .section .note.GNU-stack, "", @progbits

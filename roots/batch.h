@@ -1,0 +1,62 @@
+/* Gathers slot addresses by type, filters them, and hands them to a visitor. */
+#ifndef ROOTS_BATCH_H
+#define ROOTS_BATCH_H
+
+#include "stackmaps/site.h"
+
+#include <rootwalk/scan.h>
+
+/* A batch is flushed once it has RW_BATCH_SIZE slots. The slack lets a frame's registers and a
+ * whole window be written before anyone looks. */
+enum { RW_BATCH_SIZE = 256, RW_BATCH_SLACK = 32 + RW_WINDOW_SLOTS };
+
+typedef struct rw_batcher {
+    rw_visitor *visitor;
+    const rw_format *format;
+    uint64_t flushed, in_registers; /* roots so far, and how many of them were registers */
+    size_t counts[RW_ROOT_TYPES];
+    rw_slot slots[RW_ROOT_TYPES][RW_BATCH_SIZE + RW_BATCH_SLACK];
+} rw_batcher;
+
+void rw_batcher_start(rw_batcher *batcher, rw_visitor *visitor, const rw_format *format);
+void rw_batcher_flush(rw_batcher *batcher, rw_type type);
+/* Flushes every type, and adds to the visitor's counts of roots. */
+void rw_batcher_finish(rw_batcher *batcher);
+
+static inline void rw_batcher_add(rw_batcher *batcher, rw_type type, rw_slot slot)
+{
+    batcher->slots[type][batcher->counts[type]++] = slot;
+    if (batcher->counts[type] >= RW_BATCH_SIZE)
+        rw_batcher_flush(batcher, type);
+}
+
+typedef uint64_t rw_two_words __attribute__((vector_size(16), aligned(8), may_alias));
+
+/* For each value of four bits: the byte offsets of the words that it marks, and how many. */
+typedef struct rw_nibble {
+    uint64_t offsets[4];
+} rw_nibble;
+
+extern const rw_nibble rw_nibbles[16];
+
+/* Writes to `out` the slots that the low byte of `bitmap` marks, and returns their end.
+ * A loop over the bits would be mispredicted in most frames, so it always writes four addresses
+ * for four bits, and lets the next ones overwrite those that do not count. */
+static inline rw_slot *rw_write_nibble(rw_slot *out, rw_two_words start, uint32_t nibble)
+{
+    const rw_two_words *offsets = (const rw_two_words *)rw_nibbles[nibble].offsets;
+    ((rw_two_words *)out)[0] = start + offsets[0];
+    ((rw_two_words *)out)[1] = start + offsets[1];
+    return out + (UINT64_C(0x4332322132212110) >> 4 * nibble & 7);
+}
+
+static inline rw_slot *rw_write_window(rw_slot *out, uintptr_t address, uint32_t bitmap)
+{
+    rw_two_words start = {address, address};
+    out = rw_write_nibble(out, start, bitmap & 15);
+    out = rw_write_nibble(out, start + 32, bitmap >> 4 & 15);
+    out = rw_write_nibble(out, start + 64, bitmap >> 8 & 15);
+    return rw_write_nibble(out, start + 96, bitmap >> 12 & 15);
+}
+
+#endif

@@ -1,0 +1,48 @@
+/* A runtime's registered code: the index under the runtime's lock, and the references it holds. */
+#include "roots/runtime.h"
+#include "stackmaps/map.h"
+
+rw_status rw_code_register(rw_runtime *runtime, const void *start, const rw_map *map,
+                           rw_code **code, rw_error *error)
+{
+    pthread_mutex_lock(&runtime->lock);
+    rw_status status = rw_index_add(&runtime->index, (uintptr_t)start, map, code, error);
+    pthread_mutex_unlock(&runtime->lock);
+    return status;
+}
+
+void rw_code_unregister(rw_runtime *runtime, rw_code *code)
+{
+    if (code->held)
+        rw_globals_remove(runtime, code->held);
+    pthread_mutex_lock(&runtime->lock);
+    rw_index_remove(&runtime->index, code);
+    pthread_mutex_unlock(&runtime->lock);
+}
+
+rw_status rw_code_hold(rw_runtime *runtime, rw_code *code, void *slots, size_t count, rw_type type,
+                       rw_error *error)
+{
+    if (code->held)
+        return rw_fail_in(error, RW_ERR_USAGE, rw_code_name(code), RW_WHOLE_BODY,
+                          "it already has a table of references");
+    rw_globals set = {.slots = slots, .count = count, .type = type};
+    return rw_globals_insert(runtime, &runtime->held_by_code, set, &code->held, error);
+}
+
+rw_code *rw_code_find(rw_runtime *runtime, const void *address)
+{
+    atomic_size_t *reading = rw_pool_enter(&runtime->index.pool);
+    rw_code *code = rw_index_code(&runtime->index, (uintptr_t)address);
+    rw_pool_leave(reading);
+    return code;
+}
+
+rw_code_memory rw_code_memory_used(rw_runtime *runtime)
+{
+    pthread_mutex_lock(&runtime->lock);
+    rw_code_memory used = {sizeof runtime->index + runtime->index.pool.bytes,
+                           runtime->index.cold_bytes};
+    pthread_mutex_unlock(&runtime->lock);
+    return used;
+}

@@ -1,0 +1,111 @@
+#include "roots/record.h"
+#include "roots/runtime.h"
+
+/* A cursor begins as if it had just left an entry record whose older record is the stack's top. */
+void rw_cursor_start(rw_cursor *cursor, const rw_stack *stack)
+{
+    cursor->frame = (rw_frame){.kind = RW_FRAME_ENTRY};
+    cursor->status = RW_OK;
+    cursor->runtime = rw_state_of(stack)->runtime;
+    cursor->next = stack->top;
+}
+
+static bool next_compiled(rw_cursor *cursor, rw_error *error)
+{
+    rw_run *run = &cursor->run;
+    if (cursor->frame.kind == RW_FRAME_COMPILED)
+        rw_run_step(run);
+    else
+        cursor->status = rw_run_open(run, (rw_exit_record *)cursor->frame.record, error);
+    if (cursor->status != RW_OK || rw_run_is_over(run))
+        return false;
+
+    rw_index *index = &cursor->runtime->index;
+    atomic_size_t *reading = rw_pool_enter(&index->pool);
+    cursor->status = rw_run_find(run, index, error);
+    const rw_code *code = rw_index_code(index, run->pc - 1);
+    rw_pool_leave(reading);
+    if (cursor->status != RW_OK)
+        return false;
+    cursor->frame = (rw_frame){
+        .kind = RW_FRAME_COMPILED,
+        .name = rw_code_name(code),
+        .position = rw_body_position(code, run->pc),
+        .record = cursor->frame.record,
+        .code = code,
+        .pc = run->pc,
+        .sp = run->sp,
+        .base = run->base,
+    };
+    return true;
+}
+
+static bool next_interpreted(rw_cursor *cursor, rw_record *record, void *newer, rw_error *error)
+{
+    const rw_interpreter_record *interpreter = (const rw_interpreter_record *)record;
+    void *found = interpreter->describe(interpreter, newer, &cursor->described);
+    if (!found)
+        return false;
+    cursor->status = rw_spans_check(&cursor->described, error);
+    cursor->frame = (rw_frame){
+        .kind = RW_FRAME_INTERPRETER,
+        .name = cursor->described.name ? cursor->described.name : "interpreter",
+        .position = cursor->described.position,
+        .record = record,
+        .host_frame = found,
+    };
+    return cursor->status == RW_OK;
+}
+
+static bool next_record(rw_cursor *cursor, bool ends_run, rw_error *error)
+{
+    static const char *const names[] = {
+        [RW_FRAME_ENTRY] = "entry", [RW_FRAME_EXIT] = "exit",   [RW_FRAME_RESOLVE] = "resolve",
+        [RW_FRAME_POLL] = "poll",   [RW_FRAME_SCOPE] = "scope",
+    };
+    while (cursor->status == RW_OK && cursor->next) {
+        rw_record *record = cursor->next;
+        cursor->status = rw_record_check(record, ends_run, error);
+        if (cursor->status != RW_OK)
+            break;
+        cursor->next = record->older;
+        if (record->kind != RW_FRAME_INTERPRETER) {
+            cursor->frame =
+                (rw_frame){.kind = record->kind, .name = names[record->kind], .record = record};
+            return true;
+        }
+        if (next_interpreted(cursor, record, NULL, error))
+            return true;
+    }
+    return false;
+}
+
+bool rw_cursor_next(rw_cursor *cursor, rw_error *error)
+{
+    const rw_frame *frame = &cursor->frame;
+    if (cursor->status != RW_OK)
+        return false;
+    if (frame->kind == RW_FRAME_COMPILED || rw_is_exit(frame->kind))
+        return next_compiled(cursor, error) || next_record(cursor, true, error);
+    if (frame->kind == RW_FRAME_INTERPRETER &&
+        next_interpreted(cursor, frame->record, frame->host_frame, error))
+        return true;
+    return next_record(cursor, false, error);
+}
+
+void rw_cursor_roots(const rw_cursor *cursor, rw_root_callback *each, void *context)
+{
+    const rw_frame *frame = &cursor->frame;
+    if (frame->kind == RW_FRAME_COMPILED) {
+        rw_run_derived(&cursor->run, each, context);
+        rw_run_roots(&cursor->run, each, context);
+    } else if (frame->kind == RW_FRAME_RESOLVE) {
+        rw_argument_roots((rw_exit_record *)frame->record, each, context);
+    } else if (frame->kind == RW_FRAME_INTERPRETER) {
+        for (uint32_t i = 0; i < cursor->described.span_count; i++)
+            rw_span_roots(&cursor->described.spans[i], frame->position, each, context);
+    } else if (frame->kind == RW_FRAME_SCOPE) {
+        rw_span span = rw_scope_span((const rw_scope *)frame->record);
+        rw_span_roots(&span, 0, each, context);
+    }
+}

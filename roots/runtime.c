@@ -1,0 +1,108 @@
+#include "roots/runtime.h"
+
+#include "arch/arch.h"
+
+static rw_status check_format(const rw_format *format, rw_error *error)
+{
+    enum { MAX_NARROW_SHIFT = 16 };
+    if (format->tag_min > format->tag_max ||
+        ((format->tag_min | format->tag_max) & ~format->tag_mask))
+        return rw_fail(error, RW_ERR_USAGE,
+                       "the format's tag_min and tag_max must ascend, and lie within tag_mask");
+    if (format->address_mask == 0)
+        return rw_fail(error, RW_ERR_USAGE, "the format has a tag_mask but no address_mask");
+    if (format->address_mask & (format->tag_min | format->tag_max))
+        return rw_fail(error, RW_ERR_USAGE,
+                       "the format's address_mask includes bits of the references' tags");
+    if (format->narrow_shift > MAX_NARROW_SHIFT)
+        return rw_fail(error, RW_ERR_USAGE, "the format's narrow_shift must be at most %d",
+                       MAX_NARROW_SHIFT);
+    return RW_OK;
+}
+
+rw_status rw_runtime_create(const rw_runtime_options *options, rw_runtime **runtime,
+                            rw_error *error)
+{
+    rw_format format = options ? options->format : (rw_format){0};
+    if (format.tag_mask == 0 && format.address_mask == 0)
+        format.address_mask = UINT64_MAX;
+    rw_status status = check_format(&format, error);
+    if (status != RW_OK)
+        return status;
+    rw_allocator allocator = rw_allocator_or_default(options ? options->allocator : NULL);
+    rw_runtime *made = rw_zeroed(&allocator, sizeof *made);
+    if (!made)
+        return rw_fail(error, RW_ERR_MEMORY, "out of memory for a runtime");
+    made->allocator = made->index.pool.allocator = allocator;
+    made->format = format;
+    made->vector_size = rw_arch_vector_size();
+    made->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    *runtime = made;
+    return RW_OK;
+}
+
+static void free_globals(const rw_allocator *allocator, const struct rw_globals_list *list)
+{
+    for (rw_globals *set = LIST_FIRST(list), *next; set; set = next) {
+        next = LIST_NEXT(set, link);
+        rw_release(allocator, set, sizeof *set);
+    }
+}
+
+void rw_runtime_destroy(rw_runtime *runtime)
+{
+    if (!runtime)
+        return;
+    rw_allocator allocator = runtime->allocator;
+    while (!LIST_EMPTY(&runtime->stacks))
+        rw_stack_destroy(&LIST_FIRST(&runtime->stacks)->stack);
+    free_globals(&allocator, &runtime->globals);
+    free_globals(&allocator, &runtime->held_by_code);
+    rw_index_clear(&runtime->index);
+    pthread_mutex_destroy(&runtime->lock);
+    rw_release(&allocator, runtime, sizeof *runtime);
+}
+
+const rw_format *rw_runtime_format(const rw_runtime *runtime)
+{
+    return &runtime->format;
+}
+
+const rw_allocator *rw_runtime_allocator(const rw_runtime *runtime)
+{
+    return &runtime->allocator;
+}
+
+rw_status rw_globals_insert(rw_runtime *runtime, struct rw_globals_list *list, rw_globals set,
+                            rw_globals **inserted, rw_error *error)
+{
+    if ((uint32_t)set.type >= RW_ROOT_TYPES)
+        return rw_fail(error, RW_ERR_USAGE, "roots must be RW_REF, RW_TAGGED or RW_NARROW");
+    if (set.count && (!set.slots || (uintptr_t)set.slots % (set.type == RW_NARROW ? 4 : 8)))
+        return rw_fail(error, RW_ERR_USAGE, "the array of roots is NULL or not aligned");
+    rw_globals *made = rw_zeroed(&runtime->allocator, sizeof *made);
+    if (!made)
+        return rw_fail(error, RW_ERR_MEMORY, "out of memory for a set of roots");
+    *made = set;
+    pthread_mutex_lock(&runtime->lock);
+    LIST_INSERT_HEAD(list, made, link);
+    pthread_mutex_unlock(&runtime->lock);
+    if (inserted)
+        *inserted = made;
+    return RW_OK;
+}
+
+rw_status rw_globals_add(rw_runtime *runtime, void *slots, size_t count, rw_type type,
+                         rw_globals **globals, rw_error *error)
+{
+    rw_globals set = {.slots = slots, .count = count, .type = type};
+    return rw_globals_insert(runtime, &runtime->globals, set, globals, error);
+}
+
+void rw_globals_remove(rw_runtime *runtime, rw_globals *globals)
+{
+    pthread_mutex_lock(&runtime->lock);
+    LIST_REMOVE(globals, link);
+    pthread_mutex_unlock(&runtime->lock);
+    rw_release(&runtime->allocator, globals, sizeof *globals);
+}

@@ -1,0 +1,191 @@
+/* The root scan, and the settling that follows it. */
+#include "roots/record.h"
+#include "roots/runtime.h"
+#include "roots/sprint.h"
+
+typedef struct scanner {
+    rw_stack_state *state;
+    rw_scan_stats *stats;
+    size_t derived_seen;
+    rw_batcher batcher;
+} scanner;
+
+static void add_root(void *context, const rw_frame_root *root)
+{
+    rw_batcher *batcher = context;
+    batcher->in_registers += root->in_register;
+    rw_batcher_add(batcher, root->type, root->slot);
+}
+
+static void add_array(rw_batcher *batcher, void *slots, size_t count, rw_type type)
+{
+    size_t stride = type == RW_NARROW ? sizeof(uint32_t) : sizeof(rw_word);
+    for (size_t i = 0; i < count; i++)
+        rw_batcher_add(batcher, type, (rw_slot){(rw_word *)((char *)slots + i * stride)});
+}
+
+/* An earlier scan has done the first `unsettled`, and their bases may have moved since. */
+static void subtract_base(void *context, const rw_frame_root *derived)
+{
+    scanner *scan = context;
+    if (scan->derived_seen++ < scan->state->unsettled)
+        return;
+    *derived->slot.word -= rw_slot_load(scan->batcher.format, derived->type, derived->base);
+    scan->state->unsettled++;
+}
+
+static rw_status scan_run(scanner *scan, rw_exit_record *record, rw_error *error)
+{
+    const rw_index *index = &scan->state->runtime->index;
+    rw_run run;
+    rw_status status = rw_run_open(&run, record, error);
+    while (status == RW_OK) {
+        scan->stats->frames_compiled += rw_sprint(&run, index, &scan->batcher);
+        if (rw_run_is_over(&run) || (status = rw_run_find(&run, index, error)) != RW_OK)
+            break;
+        scan->stats->frames_compiled++;
+        rw_run_derived(&run, subtract_base, scan);
+        rw_run_roots(&run, add_root, &scan->batcher);
+        rw_run_step(&run);
+    }
+    return status;
+}
+
+static rw_status scan_interpreter(scanner *scan, const rw_interpreter_record *record,
+                                  rw_error *error)
+{
+    rw_interpreter_frame frame;
+    for (void *at = NULL; (at = record->describe(record, at, &frame));) {
+        rw_status status = rw_spans_check(&frame, error);
+        if (status != RW_OK)
+            return status;
+        scan->stats->frames_interp++;
+        for (uint32_t i = 0; i < frame.span_count; i++)
+            rw_span_roots(&frame.spans[i], frame.position, add_root, &scan->batcher);
+    }
+    return RW_OK;
+}
+
+static rw_status scan_record(scanner *scan, rw_record *record, rw_error *error)
+{
+    switch (record->kind) {
+    case RW_FRAME_RESOLVE:
+        rw_argument_roots((rw_exit_record *)record, add_root, &scan->batcher);
+        __attribute__((fallthrough));
+    case RW_FRAME_POLL:
+        scan->stats->frames_resolve++;
+        return scan_run(scan, (rw_exit_record *)record, error);
+    case RW_FRAME_EXIT:
+        scan->stats->frames_transition++;
+        return scan_run(scan, (rw_exit_record *)record, error);
+    case RW_FRAME_INTERPRETER:
+        return scan_interpreter(scan, (const rw_interpreter_record *)record, error);
+    case RW_FRAME_SCOPE: {
+        const rw_scope *scope = (const rw_scope *)record;
+        add_array(&scan->batcher, scope->slots, scope->count, scope->type);
+        return RW_OK;
+    }
+    default:
+        scan->stats->frames_transition++;
+        return RW_OK;
+    }
+}
+
+rw_status rw_scan_stack(rw_stack *stack, rw_visitor *visitor, rw_error *error)
+{
+    scanner scan; /* too large to zero */
+    scan.state = rw_state_of(stack);
+    scan.stats = &visitor->stats;
+    scan.derived_seen = 0;
+    rw_runtime *runtime = scan.state->runtime;
+    rw_batcher_start(&scan.batcher, visitor, &runtime->format);
+
+    atomic_size_t *reading = rw_pool_enter(&runtime->index.pool);
+    rw_status status = RW_OK;
+    bool ends_run = false;
+    for (rw_record *record = stack->top; record && status == RW_OK; record = record->older) {
+        status = rw_record_check(record, ends_run, error);
+        if (status == RW_OK)
+            status = scan_record(&scan, record, error);
+        ends_run = rw_is_exit(record->kind);
+    }
+    rw_pool_leave(reading);
+
+    rw_batcher_finish(&scan.batcher);
+    visitor->stats.roots_derived += scan.derived_seen;
+    return status;
+}
+
+static void add_base(void *context, const rw_frame_root *derived)
+{
+    rw_stack_state *state = context;
+    *derived->slot.word += rw_slot_load(&state->runtime->format, derived->type, derived->base);
+    state->unsettled--;
+}
+
+static void settle_run(rw_stack_state *state, rw_exit_record *record)
+{
+    const rw_index *index = &state->runtime->index;
+    rw_run run;
+    if (rw_run_open(&run, record, NULL) != RW_OK)
+        return;
+    while (state->unsettled) {
+        rw_sprint_past(&run, index);
+        if (rw_run_is_over(&run) || rw_run_find(&run, index, NULL) != RW_OK)
+            return;
+        rw_run_derived(&run, add_base, state);
+        rw_run_step(&run);
+    }
+}
+
+/* Walks again, since a list of the derived pointers would need memory. It stops at the last of
+ * them, so it never comes to a frame at which the scan failed. */
+void rw_settle_stack(rw_stack *stack)
+{
+    rw_stack_state *state = rw_state_of(stack);
+    if (state->unsettled == 0)
+        return;
+    atomic_size_t *reading = rw_pool_enter(&state->runtime->index.pool);
+    for (rw_record *record = stack->top; record && state->unsettled; record = record->older)
+        if (rw_is_exit(record->kind))
+            settle_run(state, (rw_exit_record *)record);
+    rw_pool_leave(reading);
+}
+
+static void scan_sets(const rw_runtime *runtime, const struct rw_globals_list *list,
+                      rw_visitor *visitor)
+{
+    rw_batcher batcher;
+    rw_batcher_start(&batcher, visitor, &runtime->format);
+    for (const rw_globals *set = LIST_FIRST(list); set; set = LIST_NEXT(set, link))
+        add_array(&batcher, set->slots, set->count, set->type);
+    rw_batcher_finish(&batcher);
+}
+
+void rw_scan_globals(rw_runtime *runtime, rw_visitor *visitor)
+{
+    scan_sets(runtime, &runtime->globals, visitor);
+}
+
+void rw_scan_code(rw_runtime *runtime, rw_visitor *visitor)
+{
+    scan_sets(runtime, &runtime->held_by_code, visitor);
+}
+
+rw_status rw_scan(rw_runtime *runtime, rw_visitor *visitor, rw_error *error)
+{
+    rw_scan_globals(runtime, visitor);
+    rw_scan_code(runtime, visitor);
+    rw_status status = RW_OK;
+    rw_stack_state *state = LIST_FIRST(&runtime->stacks);
+    for (; state && status == RW_OK; state = LIST_NEXT(state, link))
+        status = rw_scan_stack(&state->stack, visitor, error);
+    return status;
+}
+
+void rw_settle(rw_runtime *runtime)
+{
+    for (rw_stack_state *state = LIST_FIRST(&runtime->stacks); state;
+         state = LIST_NEXT(state, link))
+        rw_settle_stack(&state->stack);
+}

@@ -1,0 +1,35 @@
+/* The stored form of a map, which docs/map-format.md specifies. */
+#ifndef STACKMAPS_FORMAT_H
+#define STACKMAPS_FORMAT_H
+
+#include <stdint.h>
+
+#define RW_MAP_MAGIC "RWMP"
+
+/* Bytes in the fixed-width fields. */
+enum {
+    RW_MAGIC_SIZE = 4,
+    RW_VERSION_SIZE = 2,
+    RW_NAME_LENGTH_SIZE = 2,
+    RW_MACHINE_SIZE = 2,
+    RW_TOTAL_SIZE = 8,
+    RW_CHECKSUM_SIZE = 8,
+};
+
+enum { RW_FLAG_NO_REFERENCES = 1 };
+
+/* A location's head is (register + 1) % 65536, so that the frame base is 0, above these bits. */
+enum { RW_HEAD_TYPE_MASK = 3, RW_HEAD_SLOT = 4, RW_HEAD_REGISTER_SHIFT = 3 };
+
+/* Interleaves negative numbers with positive ones, so that small ones of both are short. */
+static inline uint32_t rw_zigzag(int32_t value)
+{
+    return value < 0 ? ~((uint32_t)value << 1) : (uint32_t)value << 1;
+}
+
+static inline int32_t rw_unzigzag(uint32_t value)
+{
+    return (int32_t)(value & 1 ? ~(value >> 1) : value >> 1);
+}
+
+#endif

@@ -1,0 +1,229 @@
+#include "stackmaps/index.h"
+
+#include "stackmaps/map.h"
+
+#include <assert.h>
+#include <inttypes.h>
+
+static_assert(RW_PAGE_BITS + RW_TABLE_LEVELS * RW_TABLE_BITS == RW_ADDRESS_BITS,
+              "the tables cover every address");
+
+rw_code *rw_index_code(const rw_index *index, uintptr_t address)
+{
+    uint32_t offset = address % RW_PAGE_SIZE;
+    return rw_page_code(rw_index_page(index, address), offset, offset + 1);
+}
+
+/* The link to the page of `address`. Makes the tables on the way, or returns NULL. */
+static rw_link *page_link(rw_index *index, uintptr_t address)
+{
+    rw_table *table = &index->top;
+    for (int level = RW_TABLE_LEVELS - 1; level > 0 && table; level--) {
+        rw_link *link = &table->links[rw_table_slot(address, level)];
+        if (!*link)
+            *link = rw_pool_allocate(&index->pool, sizeof(rw_table));
+        table = (rw_table *)*link;
+    }
+    return table ? &table->links[rw_table_slot(address, 0)] : NULL;
+}
+
+/* Cuts a body's ranges at page boundaries. It begins with only `code` set. */
+typedef struct cutter {
+    const rw_code *code;
+    uint32_t range;
+    uintptr_t page; /* the current piece's */
+    uint16_t start, end;
+} cutter;
+
+static bool next_piece(cutter *cut)
+{
+    uintptr_t from = cut->page + cut->end;
+    for (; cut->range < cut->code->range_count; cut->range++) {
+        rw_range range = cut->code->ranges[cut->range];
+        uintptr_t start = cut->code->start + range.offset, end = start + range.size;
+        if (from >= end)
+            continue;
+        if (from > start)
+            start = from;
+        cut->start = (uint16_t)(start % RW_PAGE_SIZE);
+        cut->page = start - cut->start;
+        cut->end = (uint16_t)(end - cut->page < RW_PAGE_SIZE ? end - cut->page : RW_PAGE_SIZE);
+        return true;
+    }
+    return false;
+}
+
+static rw_status check_free(const rw_index *index, const rw_code *code, rw_error *error)
+{
+    for (cutter cut = {.code = code}; next_piece(&cut);) {
+        const rw_code *other = rw_page_code(rw_index_page(index, cut.page), cut.start, cut.end);
+        if (other)
+            return rw_fail_in(error, RW_ERR_OVERLAP, rw_code_name(code), RW_WHOLE_BODY,
+                              "its code at 0x%" PRIxPTR " overlaps %.120s, at 0x%" PRIxPTR
+                              "; unregister that first",
+                              code->start, rw_code_name(other), other->start);
+    }
+    return RW_OK;
+}
+
+typedef struct new_page {
+    rw_link *link;
+    rw_page *page;
+} new_page;
+
+/* All that adding a body needs, made before any of it can be seen. */
+typedef struct addition {
+    rw_index *index;
+    rw_code *code;
+    rw_vector shared; /* rw_site, for each descriptor; each holds a use of its shape */
+    rw_vector sites;  /* rw_placed_site, for each safepoint */
+    rw_vector pages;  /* new_page */
+} addition;
+
+static bool prepare_sites(addition *add, const rw_map *map)
+{
+    rw_pool *pool = &add->index->pool;
+    if (!rw_vector_append(&add->shared, &pool->allocator, NULL, map->descriptors.count,
+                          sizeof(rw_site)) ||
+        !rw_vector_append(&add->sites, &pool->allocator, NULL, map->points.count,
+                          sizeof(rw_placed_site)))
+        return false;
+    const rw_map_point *points = map->points.items;
+    rw_placed_site *placed = add->sites.items;
+    for (uint32_t i = 0; i < map->points.count; i++) {
+        rw_site *site = (rw_site *)add->shared.items + points[i].descriptor;
+        if (!*site) {
+            rw_safepoint point = rw_map_safepoint(map, i);
+            *site = rw_site_make(&add->index->shapes, pool, &point);
+        }
+        if (!*site)
+            return false;
+        placed[i] = (rw_placed_site){add->code->start + points[i].offset - 1, *site};
+    }
+    return true;
+}
+
+static bool prepare_page(addition *add, const cutter *cut, const rw_placed_site *sites,
+                         size_t site_count)
+{
+    rw_pool *pool = &add->index->pool;
+    rw_link *link = page_link(add->index, cut->page);
+    if (!link)
+        return false;
+    /* Two ranges of a body can share a page. */
+    new_page *last = add->pages.count ? (new_page *)add->pages.items + add->pages.count - 1 : NULL;
+    if (!last || last->link != link) {
+        if (!rw_vector_append(&add->pages, &pool->allocator, &(new_page){link, NULL}, 1,
+                              sizeof(new_page)))
+            return false;
+        last = (new_page *)add->pages.items + add->pages.count - 1;
+    }
+    rw_page *draft = last->page;
+    rw_piece piece = {add->code, cut->start, cut->end};
+    last->page = rw_page_with(pool, draft ? draft : (rw_page *)*link, &piece, sites, site_count);
+    if (draft)
+        rw_pool_free(pool, &draft->block);
+    return last->page != NULL;
+}
+
+static bool prepare_pages(addition *add)
+{
+    const rw_placed_site *sites = add->sites.items;
+    uint32_t next = 0;
+    for (cutter cut = {.code = add->code}; next_piece(&cut);) {
+        uint32_t first = next;
+        while (next < add->sites.count && sites[next].address < cut.page + cut.end)
+            next++;
+        if (!prepare_page(add, &cut, next > first ? sites + first : NULL, next - first))
+            return false;
+    }
+    return true;
+}
+
+static void commit(addition *add)
+{
+    for (uint32_t i = 0; i < add->sites.count; i++)
+        rw_site_keep(((const rw_placed_site *)add->sites.items)[i].site);
+    new_page *pages = add->pages.items;
+    for (uint32_t i = 0; i < add->pages.count; i++) {
+        rw_block *old = atomic_exchange(pages[i].link, &pages[i].page->block);
+        if (old)
+            rw_pool_retire(&add->index->pool, old);
+        pages[i].page = NULL;
+    }
+    add->index->cold_bytes += rw_body_cold_size(add->code);
+    add->code = NULL;
+}
+
+/* Frees whatever was not committed. */
+static void clean_up(addition *add)
+{
+    rw_pool *pool = &add->index->pool;
+    const new_page *pages = add->pages.items;
+    for (uint32_t i = 0; i < add->pages.count; i++)
+        if (pages[i].page)
+            rw_pool_free(pool, &pages[i].page->block);
+    for (uint32_t i = 0; i < add->shared.count; i++)
+        rw_site_drop(&add->index->shapes, pool, ((const rw_site *)add->shared.items)[i]);
+    if (add->code)
+        rw_body_retire(&add->index->shapes, pool, add->code);
+    rw_vector_free(&add->pages, &pool->allocator, sizeof(new_page));
+    rw_vector_free(&add->sites, &pool->allocator, sizeof(rw_placed_site));
+    rw_vector_free(&add->shared, &pool->allocator, sizeof(rw_site));
+    rw_pool_reclaim(pool);
+}
+
+rw_status rw_index_add(rw_index *index, uintptr_t start, const rw_map *map, rw_code **code,
+                       rw_error *error)
+{
+    const char *name = map->body.name;
+    if (start > ((uintptr_t)1 << RW_ADDRESS_BITS) - map->body.size)
+        return rw_fail_in(error, RW_ERR_LIMIT, name, RW_WHOLE_BODY,
+                          "its code at 0x%" PRIxPTR " does not lie below the limit of 2^48", start);
+    addition add = {index, rw_body_create(&index->shapes, &index->pool, start, map), {0}, {0}, {0}};
+    rw_status status = add.code ? check_free(index, add.code, error) : RW_OK;
+    if (status == RW_OK && !(add.code && prepare_sites(&add, map) && prepare_pages(&add)))
+        status =
+            rw_fail_in(error, RW_ERR_MEMORY, name, RW_WHOLE_BODY, "out of memory to register it");
+    if (status == RW_OK) {
+        if (code)
+            *code = add.code;
+        commit(&add);
+    }
+    clean_up(&add);
+    return status;
+}
+
+void rw_index_remove(rw_index *index, rw_code *code)
+{
+    for (cutter cut = {.code = code}; next_piece(&cut);) {
+        rw_link *link = page_link(index, cut.page);
+        rw_page *page = (rw_page *)*link;
+        rw_page_remove(page, cut.start, &index->shapes, &index->pool);
+        if (page->live_pieces == 0)
+            rw_pool_retire(&index->pool, atomic_exchange(link, NULL));
+    }
+    index->cold_bytes -= rw_body_cold_size(code);
+    rw_body_retire(&index->shapes, &index->pool, code);
+    rw_pool_reclaim(&index->pool);
+}
+
+/* Tables go in ascending order, and a body goes whole at its first piece, so it never needs a
+ * table that has gone. */
+static void clear_table(rw_index *index, rw_table *table, int level)
+{
+    for (rw_link *link = table->links; link < table->links + (1 << RW_TABLE_BITS); link++) {
+        while (level == 0 && *link)
+            rw_index_remove(index, rw_page_code((rw_page *)*link, 0, RW_PAGE_SIZE));
+        if (*link) {
+            clear_table(index, (rw_table *)*link, level - 1);
+            rw_pool_free(&index->pool, atomic_exchange(link, NULL));
+        }
+    }
+}
+
+void rw_index_clear(rw_index *index)
+{
+    clear_table(index, &index->top, RW_TABLE_LEVELS - 1);
+    rw_pool_reclaim(&index->pool);
+}

@@ -1,0 +1,162 @@
+/* A map's life in memory, and reading it back. */
+#include "stackmaps/map.h"
+
+#include "arch/arch.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+rw_status rw_fail_in(rw_error *error, rw_status status, const char *name, int64_t offset,
+                     const char *format, ...)
+{
+    enum { NAME_ROOM = 200, UTF8_TAIL_MASK = 0xc0, UTF8_TAIL = 0x80 };
+    char cause[sizeof error->message], place[24] = "";
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(cause, sizeof cause, format, arguments);
+    va_end(arguments);
+    if (offset != RW_WHOLE_BODY)
+        (void)snprintf(place, sizeof place, "+0x%llx", (unsigned long long)offset);
+    int length = (int)strnlen(name, NAME_ROOM);
+    while (length > 0 && (name[length] & UTF8_TAIL_MASK) == UTF8_TAIL)
+        length--;
+    return rw_fail(error, status, "%.*s%s%s: %s", length, name, name[length] ? "..." : "", place,
+                   cause);
+}
+
+rw_map *rw_map_create(const rw_allocator *allocator, const char *name, size_t name_length)
+{
+    rw_allocator hooks = rw_allocator_or_default(allocator);
+    rw_map *map = rw_zeroed(&hooks, sizeof *map);
+    if (!map)
+        return NULL;
+    map->allocator = hooks;
+    if (!rw_vector_append(&map->name, &hooks, NULL, name_length + 1, 1)) {
+        rw_map_destroy(map);
+        return NULL;
+    }
+    map->body.name = memcpy(map->name.items, name, name_length);
+    return map;
+}
+
+void rw_map_append(rw_map *map, rw_vector *vector, const void *items, size_t count,
+                   size_t item_size)
+{
+    if (!rw_vector_append(vector, &map->allocator, items, count, item_size))
+        map->out_of_memory = true;
+}
+
+static void link_parts(rw_map *map)
+{
+    rw_step *steps = map->steps.items;
+    const rw_save *saves = map->saves.items;
+    for (uint32_t i = 0, used = 0; i < map->steps.count; used += steps[i++].save_count)
+        steps[i].saves = steps[i].save_count ? saves + used : NULL;
+    map->body.step = steps[0];
+    map->body.range_count = map->ranges.count;
+    map->body.ranges = map->ranges.items;
+}
+
+rw_status rw_map_seal(rw_map *map, rw_map **sealed, rw_error *error)
+{
+    rw_status status;
+    if (map->out_of_memory) {
+        status = rw_fail_in(error, RW_ERR_MEMORY, map->body.name, RW_WHOLE_BODY,
+                            "out of memory for its map");
+    } else {
+        link_parts(map);
+        status = rw_map_validate(map, error);
+    }
+    if (status == RW_OK)
+        *sealed = map;
+    else
+        rw_map_destroy(map);
+    return status;
+}
+
+void rw_map_destroy(rw_map *map)
+{
+    if (!map)
+        return;
+    rw_allocator allocator = map->allocator;
+    rw_vector_free(&map->name, &allocator, 1);
+    rw_vector_free(&map->ranges, &allocator, sizeof(rw_range));
+    rw_vector_free(&map->steps, &allocator, sizeof(rw_step));
+    rw_vector_free(&map->saves, &allocator, sizeof(rw_save));
+    rw_vector_free(&map->descriptors, &allocator, sizeof(rw_descriptor));
+    rw_vector_free(&map->roots, &allocator, sizeof(rw_root));
+    rw_vector_free(&map->derived, &allocator, sizeof(rw_derived));
+    rw_vector_free(&map->points, &allocator, sizeof(rw_map_point));
+    rw_vector_free(&map->rules, &allocator, sizeof(rw_map_rule_entry));
+    rw_release(&allocator, map, sizeof *map);
+}
+
+const rw_body *rw_map_body(const rw_map *map)
+{
+    return &map->body;
+}
+
+uint32_t rw_map_safepoint_count(const rw_map *map)
+{
+    return map->points.count;
+}
+
+rw_safepoint rw_map_safepoint(const rw_map *map, uint32_t index)
+{
+    const rw_map_point *point = (const rw_map_point *)map->points.items + index;
+    const rw_descriptor *shared = (const rw_descriptor *)map->descriptors.items + point->descriptor;
+    const rw_root *roots = map->roots.items;
+    const rw_derived *derived = map->derived.items;
+    return (rw_safepoint){
+        .offset = point->offset,
+        .position = point->position,
+        .step = (const rw_step *)map->steps.items + shared->step,
+        .root_count = shared->root_count,
+        .derived_count = shared->derived_count,
+        .roots = shared->root_count ? roots + shared->first_root : NULL,
+        .derived = shared->derived_count ? derived + shared->first_derived : NULL,
+    };
+}
+
+uint32_t rw_map_rule_count(const rw_map *map)
+{
+    return map->rules.count;
+}
+
+rw_rule rw_map_rule(const rw_map *map, uint32_t index)
+{
+    const rw_map_rule_entry *rule = (const rw_map_rule_entry *)map->rules.items + index;
+    return (rw_rule){rule->offset, (const rw_step *)map->steps.items + rule->step};
+}
+
+rw_location rw_location_canonical(const rw_step *step, rw_location location)
+{
+    if (!location.is_slot)
+        return rw_in_register(location.reg);
+    int64_t offset = location.offset;
+    if (location.reg == step->base_register)
+        offset -= step->base_offset;
+    else if (location.reg == RW_ARCH_SP && step->frame_size)
+        offset -= step->frame_size;
+    else
+        return location;
+    /* What does not fit is far outside any frame. The validator refuses it as it was given. */
+    return offset == (int32_t)offset ? rw_in_slot(RW_FRAME_BASE, (int32_t)offset) : location;
+}
+
+static int compare_with_root(const void *location, const void *root)
+{
+    uint64_t wanted = rw_location_key(*(const rw_location *)location);
+    uint64_t found = rw_location_key(((const rw_root *)root)->location);
+    return (wanted > found) - (wanted < found);
+}
+
+const rw_root *rw_safepoint_root(const rw_safepoint *safepoint, rw_location location)
+{
+    if (safepoint->root_count == 0)
+        return NULL;
+    return bsearch(&location, safepoint->roots, safepoint->root_count, sizeof(rw_root),
+                   compare_with_root);
+}

@@ -1,0 +1,68 @@
+/* The safepoints and bodies in 4 KiB of code.
+ *
+ * A safepoint goes by the last byte of its call, so that it lies in its own body even when the
+ * call ends it. Sites are sorted by address; `first` narrows a search to one 64-byte line, and
+ * `keys` has each site's low address byte, eight of which are compared at once.
+ *
+ * A page is replaced, not changed, to add a body. To remove one, its entries are zeroed. */
+#ifndef STACKMAPS_PAGE_H
+#define STACKMAPS_PAGE_H
+
+#include "stackmaps/site.h"
+
+#include <rootwalk/code.h>
+#include <string.h>
+
+enum { RW_PAGE_BITS = 12, RW_PAGE_SIZE = 1 << RW_PAGE_BITS, RW_LINE_SIZE = 64 };
+
+/* Part of a body, from offset `start` in the page up to `end`. */
+typedef struct rw_piece {
+    _Atomic(rw_code *) code;
+    uint16_t start, end;
+} rw_piece;
+
+typedef struct rw_page {
+    rw_block block;
+    rw_piece *pieces; /* ascending */
+    _Atomic(rw_site) *sites;
+    uint16_t piece_count, live_pieces;
+    uint16_t first[RW_PAGE_SIZE / RW_LINE_SIZE + 1]; /* the last is the number of sites */
+    uint8_t keys[];                                  /* with 8 bytes to spare */
+} rw_page;
+
+/* The index of the site at `address`, or -1. */
+static inline ptrdiff_t rw_page_find(const rw_page *page, uintptr_t address)
+{
+    const uint64_t ones = UINT64_MAX / 0xff;
+    const uint16_t *line = &page->first[address % RW_PAGE_SIZE / RW_LINE_SIZE];
+    for (size_t at = line[0];; at += sizeof(uint64_t)) {
+        uint64_t keys;
+        memcpy(&keys, page->keys + at, sizeof keys);
+        keys ^= ones * (uint8_t)address;
+        uint64_t zeros = (keys - ones) & ~keys & ones << 7; /* its lowest bit is exact */
+        if (__builtin_expect(zeros != 0, 1)) {
+            at += (unsigned)__builtin_ctzll(zeros) / 8;
+            return at < line[1] ? (ptrdiff_t)at : -1;
+        }
+        if (at + sizeof keys >= line[1])
+            return -1;
+    }
+}
+
+/* A body with code between offsets `start` and `end`, or NULL. `page` may be NULL. */
+rw_code *rw_page_code(const rw_page *page, uint32_t start, uint32_t end);
+
+typedef struct rw_placed_site {
+    uintptr_t address;
+    rw_site site;
+} rw_placed_site;
+
+/* A copy of `old`, which may be NULL, with a piece that overlaps none of its own, and that piece's
+ * sites in ascending order. NULL for lack of memory. */
+rw_page *rw_page_with(rw_pool *pool, const rw_page *old, const rw_piece *piece,
+                      const rw_placed_site *sites, size_t site_count);
+
+/* Zeroes the piece that begins at offset `start`, and drops its sites. */
+void rw_page_remove(rw_page *page, uint32_t start, rw_shapes *shapes, rw_pool *pool);
+
+#endif

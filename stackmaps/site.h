@@ -1,0 +1,96 @@
+/* A safepoint as a walk reads it. Its site is one word:
+ *
+ *     63        48 47                 4 3     0
+ *    +------------+--------------------+-------+
+ *    | slot bitmap| address of a shape | flags |
+ *    +------------+--------------------+-------+
+ *
+ * The bitmap covers the window: the 16 words from the lowest plain slot up. It is what varies
+ * most between safepoints. All else is in the shape, and a runtime stores equal shapes once. */
+#ifndef STACKMAPS_SITE_H
+#define STACKMAPS_SITE_H
+
+#include "stackmaps/memory.h"
+#include "stackmaps/pool.h"
+
+#include <rootwalk/map.h>
+
+/* 0 is no site. */
+typedef uint64_t rw_site;
+
+enum {
+    RW_SITE_CHAIN = 1,     /* the frame pointer points at the caller's, then the return address */
+    RW_SITE_REGISTERS = 2, /* there are register roots, or saves besides the chain's */
+    RW_SITE_WIDE = 4,      /* there are more windows */
+    RW_SITE_RARE = 8,      /* anything else: the tuned scan leaves the frame to the plain walk */
+    RW_SITE_FLAGS = 15,
+    RW_WINDOW_SLOTS = 16,
+    RW_ADDRESS_BITS = 48,
+};
+
+typedef struct rw_window {
+    int32_t offset;
+    uint32_t bitmap;
+} rw_window;
+
+typedef struct rw_rare_derived {
+    rw_location location, base;
+    rw_type base_type;
+} rw_rare_derived;
+
+/* Never changed once shared, but for `block` and `uses`, which walks do not read. */
+typedef struct rw_shape {
+    rw_block block;
+    size_t uses;
+    /* Shapes are equal if their bytes from here on are, so there is no padding. */
+    int32_t base_offset, return_offset;
+    uint32_t depth; /* how far below the frame base the lowest word that is named lies */
+    int32_t window; /* from `slot_register` */
+    rw_register base_register, slot_register;
+    uint32_t root_registers;  /* plain roots */
+    uint64_t saved_registers; /* by index in a record */
+    uint32_t held_registers;  /* roots of any type, and derived pointers */
+    uint32_t base_registers;  /* of the frame and of slots, less the stack pointer */
+    uint32_t save_count, window_count, rare_count, derived_count;
+    /* The offsets of the saves, by index; then further windows, rare roots, derived pointers. */
+    int32_t saves[];
+} rw_shape;
+
+static inline const rw_shape *rw_site_shape(rw_site site)
+{
+    return (const rw_shape *)(site & ((UINT64_C(1) << RW_ADDRESS_BITS) - 1 - RW_SITE_FLAGS));
+}
+
+static inline uint32_t rw_site_bitmap(rw_site site)
+{
+    return (uint32_t)(site >> RW_ADDRESS_BITS);
+}
+
+static inline const rw_window *rw_shape_windows(const rw_shape *shape)
+{
+    return (const rw_window *)(shape->saves + shape->save_count);
+}
+
+static inline const rw_root *rw_shape_rare(const rw_shape *shape)
+{
+    return (const rw_root *)(rw_shape_windows(shape) + shape->window_count);
+}
+
+static inline const rw_rare_derived *rw_shape_derived(const rw_shape *shape)
+{
+    return (const rw_rare_derived *)(rw_shape_rare(shape) + shape->rare_count);
+}
+
+/* The shapes in use, hashed. Zeros make an empty set. It needs the writers' lock. */
+typedef struct rw_shapes {
+    struct rw_buckets *buckets;
+    size_t count;
+} rw_shapes;
+
+/* The site of a valid safepoint, counted as one use of its shape; or 0 for lack of memory. */
+rw_site rw_site_make(rw_shapes *shapes, rw_pool *pool, const rw_safepoint *safepoint);
+/* Counts one more use, or one less. Dropping accepts 0. */
+rw_site rw_site_keep(rw_site site);
+void rw_site_drop(rw_shapes *shapes, rw_pool *pool, rw_site site);
+
+#endif
