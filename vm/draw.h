@@ -1,0 +1,19 @@
+/* Draws the stack at one collection, with each root's address before and after. */
+#ifndef VM_DRAW_H
+#define VM_DRAW_H
+
+#include "vm/vm.h"
+
+struct drawing {
+    const struct thread *thread;
+    uint64_t collections;
+    struct pool pool;
+    /* The roots of all frames in the cursor's order, which a collection does not change. */
+    struct drawn_root *roots;
+    size_t root_count;
+};
+
+/* The heap's observer. Its context is a drawing. */
+void draw_collection(void *context, rw_heap_event event, rw_collection collection);
+
+#endif

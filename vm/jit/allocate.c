@@ -1,0 +1,126 @@
+/* Live ranges, and linear-scan register allocation over them. */
+#include "vm/jit/jit.h"
+
+bool starts_range(const struct instruction *at)
+{
+    return at->result != NO_SLOT && !at->reassigns;
+}
+
+/* Whether it may overwrite the caller-saved registers and go on. A poll preserves them. */
+static bool calls(const struct instruction *at)
+{
+    switch (at->op) {
+    case OP_SET_FIELD:
+    case OP_SET_ELEMENT:
+        return is_root(at->storage);
+    case OP_NEW_RECORD:
+    case OP_NEW_ARRAY:
+    case OP_CALL:
+    case OP_CALL_METHOD:
+    case OP_NATIVE:
+        return true;
+    default:
+        return false;
+    }
+}
+
+static struct range *start_range(struct jit *jit, uint32_t slot, int32_t time)
+{
+    rw_location home = rw_in_slot(RW_FRAME_BASE, -LINKAGE_SIZE - WORD * ((int32_t)slot + 1));
+    struct range *range = &jit->ranges[jit->range_count++];
+    *range = (struct range){.start = time, .end = time, .home = home, .location = home};
+    return jit->held[slot] = range;
+}
+
+/* A parameter that arrives on the stack is at home there. */
+static void start_parameters(struct jit *jit)
+{
+    const rw_signature *signature = &jit->function->stack_check.signature;
+    struct convention convention = {0};
+    for (uint32_t i = 0; i < signature->count; i++) {
+        struct range *range = start_range(jit, i, -1);
+        rw_location arrival = place_argument(&convention, signature->types[i], RW_FRAME_BASE);
+        if (arrival.is_slot)
+            range->location = range->home = arrival;
+    }
+    jit->argument_size = (uint32_t)convention.stack_size;
+}
+
+/* What a loop takes from outside must last until it goes round again. */
+static void extend_over_loop(const struct jit *jit, int32_t head, int32_t end)
+{
+    for (uint32_t slot = 0; slot < jit->function->slot_count; slot++) {
+        struct range *range = jit->held[slot];
+        if (range && range->start < head && range->end >= head)
+            range->end = end;
+    }
+}
+
+static void find_ranges(struct jit *jit)
+{
+    start_parameters(jit);
+    for (uint32_t position = 0; position < jit->function->length; position++) {
+        const struct instruction *at = &jit->function->code[position];
+        int32_t reads = 2 * (int32_t)position, writes = reads + 1;
+        for (uint32_t i = 0; i < at->operand_count; i++)
+            jit->held[at->operands[i]]->end = reads_late(at) ? writes : reads;
+        if (starts_range(at))
+            start_range(jit, at->result, writes);
+        else if (at->reassigns)
+            jit->held[at->result]->end = writes;
+        if (at->op == OP_LOOP)
+            extend_over_loop(jit, 2 * (int32_t)at->target, writes);
+    }
+}
+
+/* Finds a register in `list` that is free at `time`, or else improves on `best`, the register
+ * whose owner lasts longest. */
+static bool search(struct range *const *owners, struct register_list list, int32_t time,
+                   rw_register *best)
+{
+    for (uint32_t i = 0; i < list.count; i++) {
+        rw_register reg = list.registers[i];
+        bool is_free = !owners[reg] || owners[reg]->end < time;
+        if (is_free || *best == ZERO || owners[reg]->end > owners[*best]->end)
+            *best = reg;
+        if (is_free)
+            return true;
+    }
+    return false;
+}
+
+/* With no register free, whichever value lasts longest stays at home for all its life. */
+static void assign_register(struct range **owners, struct range *range, bool spans_call)
+{
+    rw_register reg = ZERO;
+    bool is_free = (!spans_call && search(owners, machine.caller_saved, range->start, &reg)) ||
+                   search(owners, machine.callee_saved, range->start, &reg);
+    if (!is_free) {
+        if (owners[reg]->end <= range->end)
+            return;
+        owners[reg]->location = owners[reg]->home;
+    }
+    owners[reg] = range;
+    range->location = rw_in_register(reg);
+}
+
+void allocate_locations(struct jit *jit)
+{
+    const struct function *function = jit->function;
+    size_t most = function->stack_check.signature.count + function->length;
+    jit->ranges = pool_allocate(&jit->pool, most, sizeof *jit->ranges);
+    jit->held = pool_allocate(&jit->pool, function->slot_count, sizeof(struct range *));
+    find_ranges(jit);
+    if (jit->tier != TIER_OPT)
+        return;
+
+    uint32_t *calls_before = pool_allocate(&jit->pool, function->length + 1, sizeof *calls_before);
+    for (uint32_t i = 0; i < function->length; i++)
+        calls_before[i + 1] = calls_before[i] + calls(&function->code[i]);
+    struct range *owners[RW_FIRST_FLOAT] = {0};
+    for (uint32_t i = 0; i < jit->range_count; i++) {
+        struct range *range = &jit->ranges[i];
+        assign_register(owners, range,
+                        calls_before[(range->end + 1) / 2] > calls_before[(range->start + 1) / 2]);
+    }
+}

@@ -1,0 +1,76 @@
+/* All that the JIT knows about a processor: its calling convention and how to encode for it.
+ * Registers go by DWARF number, and float registers from RW_FIRST_FLOAT. */
+#ifndef VM_JIT_BACKEND_H
+#define VM_JIT_BACKEND_H
+
+#include "vm/program.h"
+
+enum {
+    /* A frame begins with the return address, and then room for the caller's frame pointer. */
+    LINKAGE_SIZE = 16,
+    STACK_ALIGNMENT = 16,
+    ZERO = UINT16_MAX, /* in place of a branch's second register */
+};
+
+struct register_list {
+    uint32_t count;
+    const rw_register *registers;
+};
+
+extern const struct machine {
+    rw_register stack_pointer, frame_pointer;
+    rw_register thread; /* where rw_enter leaves the stack's context */
+    rw_register result; /* only to be moved from after a call, or to before a return */
+    rw_register float_result;
+    /* Never allocated. Division and shifts may overwrite them. The last carries no argument. */
+    rw_register scratch[3];
+    struct register_list arguments, float_arguments; /* at least 6 of the first */
+    struct register_list caller_saved, callee_saved; /* the ones to allocate */
+} machine;
+
+struct assembler {
+    struct pool *pool;
+    uint8_t *bytes;
+    uint32_t size;
+};
+
+/* One of the two may be a float register. */
+void asm_move(struct assembler *out, rw_register to, rw_register from);
+void asm_constant(struct assembler *out, rw_register to, rw_word constant);
+void asm_load(struct assembler *out, rw_register to, rw_register base, int32_t offset);
+void asm_load32(struct assembler *out, rw_register to, rw_register base, int32_t offset);
+void asm_store(struct assembler *out, rw_register base, int32_t offset, rw_register from);
+void asm_store32(struct assembler *out, rw_register base, int32_t offset, rw_register from);
+void asm_add(struct assembler *out, rw_register to, rw_register from, int32_t amount);
+/* to = base + 8 * index */
+void asm_index(struct assembler *out, rw_register to, rw_register base, rw_register index);
+/* Any opcode up to OP_FLOAT_AT_MOST, with floats as bits in general registers.
+ * The divisor of an integer division is not 0. */
+void asm_operate(struct assembler *out, enum opcode op, rw_register to, rw_register left,
+                 rw_register right);
+
+enum condition { IF_EQUAL, IF_UNEQUAL, IF_BELOW, IF_NOT_BELOW }; /* unsigned */
+
+/* These return the jump, never 0, for asm_aim to give a target. */
+uint32_t asm_jump(struct assembler *out);
+uint32_t asm_branch(struct assembler *out, rw_register left, enum condition condition,
+                    rw_register right);
+void asm_aim(struct assembler *out, uint32_t jump, uint32_t target);
+
+/* Each of these ends with its call, so the return address is the assembler's size. */
+void asm_call_leaf(struct assembler *out, uintptr_t function);
+void asm_call_exit(struct assembler *out, uintptr_t function);
+void asm_call_poll(struct assembler *out);
+/* Calls the address stored `target_offset` bytes from the resolver, which rw_resolve_stub gets. */
+void asm_call_site(struct assembler *out, const rw_resolver *resolver, int32_t target_offset);
+
+/* Goes to the resolver, with the arguments untouched, if a frame would pass the limit that is
+ * stored `limit_offset` bytes into the thread. */
+void asm_check_stack(struct assembler *out, uint32_t frame_size, int32_t limit_offset,
+                     const rw_resolver *resolver);
+/* These build and leave a frame with the step's size, which has a frame pointer if that is the
+ * step's base register. They save and restore no other register. */
+void asm_prologue(struct assembler *out, const rw_step *step);
+void asm_epilogue(struct assembler *out, const rw_step *step);
+
+#endif

@@ -1,0 +1,182 @@
+/* The frame: its layout, moves into and out of it, and what its map says. */
+#include "vm/jit/jit.h"
+
+#include <stddef.h>
+
+rw_location place_argument(struct convention *convention, rw_type type, rw_register base)
+{
+    const struct register_list *list =
+        type == RW_FLOAT ? &machine.float_arguments : &machine.arguments;
+    uint32_t *used = type == RW_FLOAT ? &convention->floats : &convention->integers;
+    if (*used < list->count)
+        return rw_in_register(list->registers[(*used)++]);
+    convention->stack_size += WORD;
+    return rw_in_slot(base, convention->stack_size - WORD);
+}
+
+static bool is_general(rw_location location)
+{
+    return !location.is_slot && location.reg < RW_FIRST_FLOAT;
+}
+
+static bool same_location(rw_location a, rw_location b)
+{
+    return a.is_slot == b.is_slot && a.reg == b.reg && a.offset == b.offset;
+}
+
+static rw_location addressable(const struct jit *jit, rw_location location)
+{
+    if (location.reg != RW_FRAME_BASE)
+        return location;
+    return rw_in_slot(jit->step.base_register, jit->step.base_offset + location.offset);
+}
+
+void move(struct jit *jit, rw_location to, rw_location from)
+{
+    to = addressable(jit, to);
+    from = addressable(jit, from);
+    if (same_location(to, from))
+        return;
+    if (!is_general(to) && !is_general(from)) {
+        move(jit, rw_in_register(machine.scratch[2]), from);
+        from = rw_in_register(machine.scratch[2]);
+    }
+    if (to.is_slot)
+        asm_store(&jit->out, to.reg, to.offset, from.reg);
+    else if (from.is_slot)
+        asm_load(&jit->out, to.reg, from.reg, from.offset);
+    else
+        asm_move(&jit->out, to.reg, from.reg);
+}
+
+static bool must_wait(const struct move *moves, uint32_t count, uint32_t index)
+{
+    if (is_general(moves[index].to))
+        for (uint32_t i = 0; i < count; i++)
+            if (i != index && same_location(moves[i].from, moves[index].to))
+                return true;
+    return false;
+}
+
+void move_all(struct jit *jit, struct move *moves, uint32_t count)
+{
+    while (count) {
+        uint32_t next = 0;
+        while (next < count && must_wait(moves, count, next))
+            next++;
+        if (next < count) {
+            move(jit, moves[next].to, moves[next].from);
+            moves[next] = moves[--count];
+        } else {
+            /* Only cycles of registers are left, so nothing else needs the scratch register. */
+            move(jit, rw_in_register(machine.scratch[2]), moves[0].from);
+            moves[0].from = rw_in_register(machine.scratch[2]);
+        }
+    }
+}
+
+static int32_t outgoing_size(const struct function *function)
+{
+    int32_t size = 0;
+    for (const struct instruction *at = function->code; at < function->code + function->length;
+         at++) {
+        if (at->op != OP_CALL && at->op != OP_CALL_METHOD)
+            continue;
+        struct convention convention = {0};
+        for (uint32_t i = 0; i < at->operand_count; i++)
+            place_argument(&convention, at->callee->stack_check.signature.types[i], RW_FRAME_BASE);
+        if (convention.stack_size > size)
+            size = convention.stack_size;
+    }
+    return size;
+}
+
+static void lay_out_frame(struct jit *jit)
+{
+    int32_t lowest = -LINKAGE_SIZE;
+    bool used[RW_FIRST_FLOAT] = {0};
+    for (uint32_t i = 0; i < jit->range_count; i++) {
+        rw_location location = jit->ranges[i].location;
+        if (!location.is_slot)
+            used[location.reg] = true;
+        else if (location.offset < lowest)
+            lowest = location.offset;
+    }
+    rw_step *step = &jit->step;
+    *step = (rw_step){.return_offset = -WORD, .saves = jit->saves};
+    for (uint32_t i = 0; i < machine.callee_saved.count; i++) {
+        rw_register reg = machine.callee_saved.registers[i];
+        if (used[reg]) {
+            lowest -= WORD;
+            jit->saves[step->save_count++] = (rw_save){reg, lowest};
+        }
+    }
+    int32_t size = (outgoing_size(jit->function) - lowest + STACK_ALIGNMENT - 1) & -STACK_ALIGNMENT;
+    step->frame_size = (uint32_t)size;
+    if (jit->tier == TIER_OPT) {
+        step->base_register = machine.stack_pointer;
+        step->base_offset = size;
+    } else {
+        step->base_register = machine.frame_pointer;
+        step->base_offset = LINKAGE_SIZE;
+        jit->saves[step->save_count++] = (rw_save){machine.frame_pointer, -LINKAGE_SIZE};
+    }
+}
+
+/* The back end sees to the register that the frame is based on. */
+static void transfer_saves(struct jit *jit, bool restores)
+{
+    for (uint32_t i = 0; i < jit->step.save_count; i++) {
+        rw_location reg = rw_in_register(jit->saves[i].reg);
+        rw_location slot = rw_in_slot(RW_FRAME_BASE, jit->saves[i].offset);
+        if (reg.reg != jit->step.base_register)
+            move(jit, restores ? reg : slot, restores ? slot : reg);
+    }
+}
+
+void enter_frame(struct jit *jit)
+{
+    lay_out_frame(jit);
+    const rw_resolver *resolver = &jit->function->stack_check;
+    asm_check_stack(&jit->out, jit->step.frame_size, offsetof(struct thread, stack_limit),
+                    resolver);
+    asm_prologue(&jit->out, &jit->step);
+    transfer_saves(jit, false);
+
+    const rw_signature *signature = &resolver->signature;
+    struct move *moves = pool_allocate(&jit->pool, signature->count, sizeof *moves);
+    struct convention convention = {0};
+    for (uint32_t i = 0; i < signature->count; i++) {
+        jit->held[i] = &jit->ranges[i];
+        moves[i].to = jit->ranges[i].location;
+        moves[i].from = place_argument(&convention, signature->types[i], RW_FRAME_BASE);
+    }
+    move_all(jit, moves, signature->count);
+}
+
+void leave_frame(struct jit *jit)
+{
+    transfer_saves(jit, true);
+    asm_epilogue(&jit->out, &jit->step);
+}
+
+/* An array with cursors is read only where they are, so they are live whenever it is. */
+static void record_root(const struct jit *jit, const struct range *range, rw_type type)
+{
+    rw_builder_root(jit->builder, range->location, type);
+    for (size_t i = 0; i < 2 && range->cursors[i]; i++)
+        rw_builder_derived(jit->builder, range->cursors[i]->location, range->location);
+}
+
+/* The roots are the interpreter's, so that an object lives equally long in every tier. */
+void record_safepoint(struct jit *jit)
+{
+    uint32_t position = (uint32_t)(jit->at - jit->function->code);
+    rw_builder_safepoint(jit->builder, jit->out.size, position);
+    rw_live_slots live;
+    rw_liveness_at(jit->function->liveness, position, &live);
+    for (rw_type type = RW_REF; type <= RW_TAGGED; type++)
+        for (uint32_t word = 0; live.bitmaps[type] && word < live.word_count; word++)
+            for (uint64_t bits = live.bitmaps[type][word]; bits; bits &= bits - 1)
+                record_root(jit, jit->held[64 * word + (uint32_t)__builtin_ctzll(bits)], type);
+}

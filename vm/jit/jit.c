@@ -1,0 +1,87 @@
+/* Compiles a function, and installs its code and its map. */
+#include "vm/jit/jit.h"
+
+#include <err.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+static void translate_body(struct jit *jit)
+{
+    const struct function *function = jit->function;
+    uint32_t *jumps = pool_allocate(&jit->pool, function->length, sizeof *jumps);
+    jit->starts = pool_allocate(&jit->pool, function->length, sizeof *jit->starts);
+    struct range *next_range = &jit->ranges[function->stack_check.signature.count];
+    for (uint32_t position = 0; position < function->length; position++) {
+        const struct instruction *at = jit->at = &function->code[position];
+        jit->starts[position] = jit->out.size;
+        jit->result = starts_range(at) ? next_range++
+                      : at->reassigns  ? jit->held[at->result]
+                                       : NULL;
+        rw_live_slots live;
+        bool is_reachable = rw_liveness_at(function->liveness, position, &live);
+        if (is_reachable)
+            jumps[position] = translate(jit);
+        if (jit->result)
+            jit->held[at->result] = jit->result;
+    }
+    for (uint32_t position = 0; position < function->length; position++)
+        if (jumps[position])
+            asm_aim(&jit->out, jumps[position], jit->starts[function->code[position].target]);
+}
+
+/* A body has its pages to itself, so they need never be writable again. */
+static void *install_code(const struct jit *jit)
+{
+    size_t size = jit->out.size;
+    char *start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (start == MAP_FAILED ||
+        mprotect(memcpy(start, jit->out.bytes, size), size, PROT_READ | PROT_EXEC) != 0)
+        err(EXIT_FAILURE, "cannot map the code of %s", jit->function->name);
+    __builtin___clear_cache(start, start + size);
+    struct body *body = pool_allocate(&jit->vm->program->pool, 1, sizeof *body);
+    *body = (struct body){jit->vm->bodies, jit->tier, start, size};
+    jit->vm->bodies = body;
+    return start;
+}
+
+static void register_code(const struct jit *jit, const void *start)
+{
+    rw_runtime *runtime = jit->vm->runtime;
+    rw_body body = {
+        .name = jit->function->name,
+        .size = jit->out.size,
+        .step = jit->step,
+        .argument_size = jit->argument_size,
+    };
+    rw_map *map = NULL;
+    rw_code *code = NULL;
+    rw_error error;
+    require(rw_builder_finish(jit->builder, &body, &map, &error), &error);
+    require(rw_code_register(runtime, start, map, &code, &error), &error);
+    rw_map_destroy(map);
+    if (jit->constant_count)
+        require(rw_code_hold(runtime, code, jit->constants, jit->constant_count, RW_REF, &error),
+                &error);
+}
+
+/* It never collects, so its callers need not protect the arguments that they have in hand. */
+const void *jit_compile(struct vm *vm, struct function *function, enum tier tier)
+{
+    struct jit jit = {.vm = vm, .function = function, .tier = tier};
+    jit.out.pool = &jit.pool;
+    jit.builder = rw_builder_create(rw_runtime_allocator(vm->runtime));
+    size_t strings = 0;
+    for (uint32_t i = 0; i < function->length; i++)
+        strings += function->code[i].op == OP_STRING;
+    jit.constants = pool_allocate(&vm->program->pool, strings, sizeof *jit.constants);
+
+    allocate_locations(&jit);
+    enter_frame(&jit);
+    translate_body(&jit);
+    const void *start = install_code(&jit);
+    register_code(&jit, start);
+    rw_builder_destroy(jit.builder);
+    pool_free(&jit.pool);
+    return start;
+}

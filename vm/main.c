@@ -1,0 +1,137 @@
+/* The command line. */
+#include "vm/vm.h"
+
+#include <ctype.h>
+#include <err.h>
+#include <errno.h>
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { EXIT_USAGE = 2 };
+
+static const char help[] =
+    "usage: rwvm [OPTION...] FILE [ARG...]\n"
+    "Runs a program in rootwalk's reference VM.\n"
+    "\n"
+    "  --tier=TIER         interp, baseline, opt, or mixed (the default), which\n"
+    "                      compiles the functions that are called often\n"
+    "  --seed=N            in mixed, pick each function's tier at random; also seeds\n"
+    "                      --gc-stress\n"
+    "  --gc-stress[=full]  collect at every allocation, poll and resolve; with full,\n"
+    "                      move every object every time\n"
+    "  --heap-limit=SIZE   bytes of objects, as in 64M (default 1G)\n"
+    "  --stack-limit=SIZE  bytes of stack (default 1G)\n"
+    "  --draw-stack=N      draw the stack and its roots at the Nth collection\n"
+    "  --stats             print the collector's counts on stderr at the end\n"
+    "  --help              print this\n";
+
+static const struct option known_options[] = {
+    {"tier", required_argument, NULL, 't'},
+    {"seed", required_argument, NULL, 's'},
+    {"gc-stress", optional_argument, NULL, 'g'},
+    {"heap-limit", required_argument, NULL, 'H'},
+    {"stack-limit", required_argument, NULL, 'S'},
+    {"draw-stack", required_argument, NULL, 'd'},
+    {"stats", no_argument, NULL, 'c'},
+    {"help", no_argument, NULL, 'h'},
+    {0},
+};
+
+static _Noreturn void reject(const char *option, const char *wanted)
+{
+    errx(EXIT_USAGE, "--%s takes %s, not '%s'", option, wanted, optarg);
+}
+
+/* Returns what follows the digits, or NULL if there are none or too many. */
+static const char *read_number(uint64_t *number)
+{
+    char *end = NULL;
+    errno = 0;
+    *number = strtoull(optarg, &end, 10);
+    return errno || !isdigit((unsigned char)*optarg) ? NULL : end;
+}
+
+static uint64_t parse_number(const char *option, uint64_t least)
+{
+    uint64_t number = 0;
+    const char *rest = read_number(&number);
+    if (!rest || *rest || number < least)
+        reject(option, least ? "a positive whole number" : "a whole number below 2^64");
+    return number;
+}
+
+static size_t parse_size(const char *option)
+{
+    static const char *const units[] = {"", "K", "M", "G"};
+    const uint64_t least = UINT64_C(64) << 10, most = UINT64_C(1024) << 30;
+    uint64_t number = 0;
+    const char *rest = read_number(&number);
+    for (unsigned i = 0; rest && i < sizeof units / sizeof *units; i++)
+        if (strcasecmp(rest, units[i]) == 0 && number <= most >> 10 * i &&
+            number << 10 * i >= least)
+            return number << 10 * i;
+    reject(option, "a size from 64K to 1024G");
+}
+
+static enum tier parse_tier(void)
+{
+    for (enum tier tier = TIER_INTERP; tier <= TIER_MIXED; tier++)
+        if (strcmp(optarg, tier_names[tier]) == 0)
+            return tier;
+    reject("tier", "interp, baseline, opt or mixed");
+}
+
+static void apply_option(struct options *options, int letter)
+{
+    switch (letter) {
+    case 't':
+        options->tier = parse_tier();
+        break;
+    case 's':
+        options->seed = parse_number("seed", 0);
+        options->seeded = true;
+        break;
+    case 'g':
+        if (optarg && strcmp(optarg, "full") != 0)
+            reject("gc-stress", "full or no value");
+        options->stress = optarg ? RW_STRESS_FULL : RW_STRESS_MIXED;
+        break;
+    case 'H':
+        options->heap_limit = parse_size("heap-limit");
+        break;
+    case 'S':
+        options->stack_limit = parse_size("stack-limit");
+        break;
+    case 'd':
+        options->draw_at = parse_number("draw-stack", 1);
+        break;
+    case 'c':
+        options->stats = true;
+        break;
+    case 'h':
+        printf("%s", help);
+        exit(EXIT_SUCCESS);
+    default:
+        errx(EXIT_USAGE, "--help lists the options");
+    }
+}
+
+int main(int argc, char **argv)
+{
+    struct options options = {.tier = TIER_MIXED, .heap_limit = 1 << 30, .stack_limit = 1 << 30};
+    /* The "+" stops at FILE, so that the program's arguments may be negative. */
+    for (int letter; (letter = getopt_long(argc, argv, "+", known_options, NULL)) != -1;)
+        apply_option(&options, letter);
+    if (optind == argc)
+        errx(EXIT_USAGE, "no file to run; --help shows the usage");
+    options.arguments = &argv[optind + 1];
+    options.argument_count = (uint32_t)(argc - optind - 1);
+
+    struct program program;
+    program_compile(&program, argv[optind]);
+    run_program(&program, &options);
+    program_free(&program);
+    return EXIT_SUCCESS;
+}

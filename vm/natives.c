@@ -1,0 +1,176 @@
+#include "vm/natives.h"
+#include "vm/vm.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+/* All natives have one signature, and most need only part of it. */
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+/* NOLINTBEGIN(misc-unused-parameters) */
+
+rw_word fail_null(struct thread *thread, const struct instruction *at, rw_word a, rw_word b)
+{
+    fail_at(at->where, "null reference");
+}
+
+rw_word fail_division(struct thread *thread, const struct instruction *at, rw_word a, rw_word b)
+{
+    fail_at(at->where, "division by zero");
+}
+
+rw_word fail_index(struct thread *thread, const struct instruction *at, rw_word a, rw_word b)
+{
+    fail_at(at->where, "index %" PRId64 " is outside an array of length %" PRIu64, (int64_t)a, b);
+}
+
+rw_word fail_length(struct thread *thread, const struct instruction *at, rw_word a, rw_word b)
+{
+    fail_at(at->where, "length %" PRId64 " is outside 0 to %" PRIu32, (int64_t)a, UINT32_MAX);
+}
+
+rw_word *allocate(struct thread *thread, const struct type *type, rw_word length,
+                  struct position where)
+{
+    rw_word *object = rw_allocate(thread->mutator, &type->class, (uint32_t)length, &thread->error);
+    if (!object)
+        fail_at(where, "cannot allocate %s: %s", type->name, thread->error.message);
+    return object;
+}
+
+static rw_word *allocate_elements(struct thread *thread, const struct instruction *at,
+                                  rw_word length)
+{
+    if (length > UINT32_MAX)
+        fail_length(thread, at, length, 0);
+    return allocate(thread, at->type, length, at->where);
+}
+
+rw_word native_new(struct thread *thread, const struct instruction *at, rw_word a, rw_word b)
+{
+    return (rw_word)allocate_elements(thread, at, at->op == OP_NEW_ARRAY ? a : 0);
+}
+
+rw_word native_join(struct thread *thread, const struct instruction *at, rw_word a, rw_word b)
+{
+    if (!a || !b)
+        return fail_null(thread, at, a, b);
+    const char *parts[] = {(const char *)a, (const char *)b};
+    size_t left = rw_object_length(parts[0]), right = rw_object_length(parts[1]);
+    rw_scope scope;
+    rw_scope_open(thread->stack, &scope, parts, 2, RW_REF);
+    char *joined = (char *)allocate_elements(thread, at, left + right);
+    require(rw_scope_close(thread->stack, &scope, &thread->error), &thread->error);
+    memcpy(mempcpy(joined, parts[0], left), parts[1], right);
+    return (rw_word)joined;
+}
+
+static rw_word untag(rw_word any)
+{
+    return (rw_word)((int64_t)any >> 1);
+}
+
+rw_word native_box(struct thread *thread, const struct instruction *at, rw_word a, rw_word b)
+{
+    rw_word small = a << 1 | SMALL_INTEGER_TAG;
+    if (at->type->kind == TYPE_INT && untag(small) == a)
+        return small;
+    rw_word *box = allocate(thread, at->type, 0, at->where);
+    *box = a;
+    return (rw_word)box;
+}
+
+static const struct type *dynamic_type(const struct thread *thread, rw_word any)
+{
+    if (any & SMALL_INTEGER_TAG)
+        return thread->vm->program->types[TYPE_INT];
+    return any ? type_of(thread, any) : thread->vm->program->types[TYPE_NULL];
+}
+
+/* `type` is the dynamic type. */
+static rw_word unbox(const struct type *type, rw_word any)
+{
+    if (any & SMALL_INTEGER_TAG)
+        return untag(any);
+    return !any || is_root(type->storage) ? any : *(const rw_word *)any;
+}
+
+rw_word native_is(struct thread *thread, const struct instruction *at, rw_word a, rw_word b)
+{
+    return is_subtype(dynamic_type(thread, a), at->type);
+}
+
+rw_word native_cast(struct thread *thread, const struct instruction *at, rw_word a, rw_word b)
+{
+    const struct type *type = dynamic_type(thread, a);
+    if (!is_subtype(type, at->type) && (a || !is_root(at->type->storage)))
+        fail_at(at->where, "cannot cast %s to %s", type->name, at->type->name);
+    return unbox(type, a);
+}
+
+rw_word native_to_float(struct thread *thread, const struct instruction *at, rw_word a, rw_word b)
+{
+    return from_float((double)(int64_t)a);
+}
+
+rw_word native_to_int(struct thread *thread, const struct instruction *at, rw_word a, rw_word b)
+{
+    double real = to_float(a);
+    if (!(real >= -0x1p63 && real < 0x1p63))
+        fail_at(at->where, "this float does not fit in an int");
+    return (rw_word)(int64_t)real;
+}
+
+rw_word native_print(struct thread *thread, const struct instruction *at, rw_word a, rw_word b)
+{
+    const struct type *type = at->type;
+    if (is_root(type->storage)) {
+        type = dynamic_type(thread, a);
+        a = unbox(type, a);
+    }
+    /* The sign of a NaN depends on the processor and on the order of operands. */
+    if (type->kind == TYPE_FLOAT)
+        printf("%.15g", isnan(to_float(a)) ? NAN : to_float(a));
+    else if (type->kind == TYPE_INT)
+        printf("%" PRId64, (int64_t)a);
+    else if (type->kind == TYPE_BOOL)
+        printf("%s", a ? "true" : "false");
+    else if (type->kind == TYPE_STRING)
+        (void)fwrite((const char *)a, 1, rw_object_length((const char *)a), stdout);
+    else
+        printf("%s", type->name);
+    return 0;
+}
+
+rw_word native_end_line(struct thread *thread, const struct instruction *at, rw_word a, rw_word b)
+{
+    putchar('\n');
+    return 0;
+}
+
+rw_word native_arg(struct thread *thread, const struct instruction *at, rw_word a, rw_word b)
+{
+    const struct options *options = thread->vm->options;
+    if (a >= options->argument_count)
+        return b;
+    const char *text = options->arguments[a];
+    char *end = NULL;
+    errno = 0;
+    int64_t value = strtoll(text, &end, 10);
+    if (errno || end == text || *end)
+        fail_at(at->where, "the argument '%s' is not an int", text);
+    return (rw_word)value;
+}
+
+rw_word native_clock(struct thread *thread, const struct instruction *at, rw_word a, rw_word b)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return from_float((double)now.tv_sec + (double)now.tv_nsec / 1e9);
+}
+
+/* NOLINTEND(misc-unused-parameters) */

@@ -1,0 +1,32 @@
+/* What the interpreter and compiled code both leave to C, so that all tiers behave alike. */
+#ifndef VM_NATIVES_H
+#define VM_NATIVES_H
+
+#include "vm/program.h"
+
+/* An `any` is null, a reference, or an odd word that holds an integer of 63 bits.
+ * Other integers, floats and booleans are boxed. */
+enum { SMALL_INTEGER_TAG = 1 };
+
+native native_box;      /* a, of at->type, as an `any` */
+native native_cast;     /* a, an `any` or a record, as at->type */
+native native_is;       /* whether a is an at->type, and not null */
+native native_to_float; /* a */
+native native_to_int;   /* a, rounded towards zero */
+native native_join;     /* the strings a and b */
+native native_print;    /* a, of at->type */
+native native_end_line;
+native native_arg; /* the program's argument a, or else b */
+native native_clock;
+native native_new; /* an at->type, of length a if it is an array */
+
+/* These do not return. */
+native fail_null;
+native fail_division;
+native fail_index;  /* a is not below the length b */
+native fail_length; /* a */
+
+rw_word *allocate(struct thread *thread, const struct type *type, rw_word length,
+                  struct position where);
+
+#endif
