@@ -17,6 +17,8 @@
 
 #if defined(__x86_64__)
 #include "arch/x86_64/machine.h"
+#elif defined(__aarch64__)
+#include "arch/aarch64/machine.h"
 #else
 #error "rootwalk does not support this processor"
 #endif

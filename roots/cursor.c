@@ -1,5 +1,6 @@
 #include "roots/record.h"
 #include "roots/runtime.h"
+#include "stackmaps/map.h"
 
 /* A cursor begins as if it had just left an entry record whose older record is the stack's top. */
 void rw_cursor_start(rw_cursor *cursor, const rw_stack *stack)
@@ -27,15 +28,17 @@ static bool next_compiled(rw_cursor *cursor, rw_error *error)
     rw_pool_leave(reading);
     if (cursor->status != RW_OK)
         return false;
+    rw_body_entry cold = rw_body_safepoint(code, run->pc);
     cursor->frame = (rw_frame){
         .kind = RW_FRAME_COMPILED,
         .name = rw_code_name(code),
-        .position = rw_body_position(code, run->pc),
+        .position = cold.position,
         .record = cursor->frame.record,
         .code = code,
         .pc = run->pc,
         .sp = run->sp,
         .base = run->base,
+        .value_count = cold.value_count,
     };
     return true;
 }
@@ -108,4 +111,33 @@ void rw_cursor_roots(const rw_cursor *cursor, rw_root_callback *each, void *cont
         rw_span span = rw_scope_span((const rw_scope *)frame->record);
         rw_span_roots(&span, 0, each, context);
     }
+}
+
+rw_status rw_cursor_value(const rw_cursor *cursor, uint32_t index, rw_frame_value *value,
+                          rw_error *error)
+{
+    const rw_frame *frame = &cursor->frame;
+    if (index >= frame->value_count)
+        return rw_fail(error, RW_ERR_USAGE, "the frame has %u values, so there is no value %u",
+                       frame->value_count, index);
+    const rw_code *code = frame->code;
+    const rw_value *wanted =
+        &rw_body_values(code)[rw_body_safepoint(code, frame->pc).first_value + index];
+    uint64_t bits = wanted->constant;
+    rw_word *storage = NULL;
+    if (wanted->kind != RW_VALUE_CONSTANT) {
+        rw_register reg = wanted->location.reg;
+        if (reg != RW_FRAME_BASE && reg != RW_ARCH_SP &&
+            !(cursor->run.known & rw_bit((uint32_t)rw_register_index(reg))))
+            return rw_fail_in(error, RW_ERR_STACK, frame->name, (int64_t)(frame->pc - code->start),
+                              "value %u needs %s, which nothing newer on the stack has saved",
+                              index, rw_register_name(reg));
+        storage = rw_run_locate(&cursor->run, wanted->location);
+        bits = (uintptr_t)storage;
+    }
+    *value = (rw_frame_value){wanted->type, wanted->size, 0,
+                              wanted->kind == RW_VALUE_STORED ? storage : NULL};
+    memcpy(&value->bits, value->storage ? (const void *)storage : &bits,
+           wanted->size < sizeof bits ? wanted->size : sizeof bits);
+    return RW_OK;
 }

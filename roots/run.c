@@ -100,14 +100,19 @@ rw_status rw_run_find(rw_run *run, const rw_index *index, rw_error *error)
     return RW_OK;
 }
 
+rw_word *rw_run_locate(const rw_run *run, rw_location location)
+{
+    if (!location.is_slot)
+        return run->registers[rw_register_index(location.reg)];
+    return (rw_word *)(register_value(run, location.reg) + (uintptr_t)location.offset);
+}
+
 static rw_frame_root root_at(const rw_run *run, rw_location location, rw_type type)
 {
-    rw_frame_root root = {.type = type, .in_register = !location.is_slot, .reg = location.reg};
-    root.slot.word =
-        location.is_slot
-            ? (rw_word *)(register_value(run, location.reg) + (uintptr_t)location.offset)
-            : run->registers[location.reg];
-    return root;
+    return (rw_frame_root){.slot.word = rw_run_locate(run, location),
+                           .type = type,
+                           .in_register = !location.is_slot,
+                           .reg = location.reg};
 }
 
 void rw_run_derived(const rw_run *run, rw_root_callback *each, void *context)
@@ -116,7 +121,7 @@ void rw_run_derived(const rw_run *run, rw_root_callback *each, void *context)
     const rw_rare_derived *derived = rw_shape_derived(shape);
     for (uint32_t i = 0; i < shape->derived_count; i++) {
         rw_frame_root root = root_at(run, derived[i].location, derived[i].base_type);
-        root.base = root_at(run, derived[i].base, derived[i].base_type).slot;
+        root.base.word = rw_run_locate(run, derived[i].base);
         each(context, &root);
     }
 }

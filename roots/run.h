@@ -31,6 +31,9 @@ static inline bool rw_run_is_over(const rw_run *run)
  * The caller is one of the index's readers. */
 rw_status rw_run_find(rw_run *run, const rw_index *index, rw_error *error);
 
+/* Where a slot or register of the current frame is. The register must be known. */
+rw_word *rw_run_locate(const rw_run *run, rw_location location);
+
 /* Derived pointers come first, while no collector can have updated their bases. */
 void rw_run_derived(const rw_run *run, rw_root_callback *each, void *context);
 void rw_run_roots(const rw_run *run, rw_root_callback *each, void *context);

@@ -1,20 +1,22 @@
 #include "stackmaps/body.h"
 
+#include "stackmaps/map.h"
+
 #include <string.h>
 
-static rw_body_entry *positions_of(const rw_code *code)
+static rw_body_entry *entries_of(const rw_code *code)
 {
     return (rw_body_entry *)(code->ranges + code->range_count);
 }
 
-static rw_body_entry *rules_of(const rw_code *code)
+const rw_value *rw_body_values(const rw_code *code)
 {
-    return positions_of(code) + code->position_count;
+    return (const rw_value *)(entries_of(code) + code->entry_count);
 }
 
 const char *rw_code_name(const rw_code *code)
 {
-    return (const char *)(rules_of(code) + code->rule_count);
+    return (const char *)(rw_body_values(code) + code->value_count);
 }
 
 const void *rw_code_start(const rw_code *code)
@@ -24,20 +26,22 @@ const void *rw_code_start(const rw_code *code)
 
 size_t rw_body_cold_size(const rw_code *code)
 {
-    return code->block.size - (size_t)((const char *)positions_of(code) - (const char *)code);
+    return code->block.size - (size_t)((const char *)entries_of(code) - (const char *)code);
 }
 
-/* Keeps only the safepoints at which the position changes. `entries` may be NULL. */
-static uint32_t list_positions(const rw_map *map, rw_body_entry *entries)
+/* Leaves out safepoints that say nothing new. `entries` may be NULL, to count. */
+static uint32_t list_safepoints(const rw_map *map, rw_body_entry *entries)
 {
-    uint32_t count = 0, position = 0;
-    for (uint32_t i = 0; i < rw_map_safepoint_count(map); i++) {
-        rw_safepoint point = rw_map_safepoint(map, i);
-        if (point.position == position)
+    const rw_map_point *points = map->points.items;
+    rw_body_entry last = {0};
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < map->points.count; i++) {
+        if (points[i].position == last.position && !points[i].value_count && !last.value_count)
             continue;
-        position = point.position;
+        last = (rw_body_entry){
+            points[i].offset, points[i].position, {{points[i].first_value, points[i].value_count}}};
         if (entries)
-            entries[count] = (rw_body_entry){point.offset, position};
+            entries[count] = last;
         count++;
     }
     return count;
@@ -45,37 +49,41 @@ static uint32_t list_positions(const rw_map *map, rw_body_entry *entries)
 
 static bool list_rules(rw_shapes *shapes, rw_pool *pool, const rw_map *map, rw_code *code)
 {
-    for (uint32_t i = 0; i < code->rule_count; i++) {
-        rw_rule rule = i ? rw_map_rule(map, i - 1) : (rw_rule){0, &rw_map_body(map)->step};
+    for (uint32_t i = 0; i < code->entry_count; i++) {
+        rw_rule rule = i ? rw_map_rule(map, i - 1) : (rw_rule){0, &map->body.step};
         rw_site site = rw_site_make(shapes, pool, &(rw_safepoint){.step = rule.step});
         if (!site)
             return false;
-        rules_of(code)[i] = (rw_body_entry){rule.offset, site};
+        entries_of(code)[i] = (rw_body_entry){.offset = rule.offset, .rule = site};
     }
     return true;
 }
 
 rw_code *rw_body_create(rw_shapes *shapes, rw_pool *pool, uintptr_t start, const rw_map *map)
 {
-    const rw_body *body = rw_map_body(map);
+    const rw_body *body = &map->body;
     uint32_t ranges = body->range_count ? body->range_count : 1;
-    uint32_t positions = list_positions(map, NULL);
-    uint32_t rules = body->holds_no_references ? 1 + rw_map_rule_count(map) : 0;
-    size_t name_size = strlen(body->name) + 1;
+    uint32_t entries =
+        body->holds_no_references ? 1 + map->rules.count : list_safepoints(map, NULL);
+    size_t values_size = map->values.count * sizeof(rw_value);
     rw_code *code =
         rw_pool_allocate(pool, sizeof *code + ranges * sizeof(rw_range) +
-                                   ((size_t)positions + rules) * sizeof(rw_body_entry) + name_size);
+                                   entries * sizeof(rw_body_entry) + values_size + map->name.count);
     if (!code)
         return NULL;
     code->start = start;
     code->range_count = ranges;
-    code->position_count = positions;
-    code->rule_count = rules;
+    code->entry_count = entries;
+    code->value_count = map->values.count;
+    code->has_rules = body->holds_no_references;
     memcpy(code->ranges, body->range_count ? body->ranges : &(rw_range){0, body->size},
            ranges * sizeof(rw_range));
-    memcpy(rules_of(code) + rules, body->name, name_size);
-    list_positions(map, positions_of(code));
-    if (list_rules(shapes, pool, map, code))
+    char *values = (char *)(entries_of(code) + entries);
+    if (values_size)
+        memcpy(values, map->values.items, values_size);
+    memcpy(values + values_size, body->name, map->name.count);
+    list_safepoints(map, entries_of(code));
+    if (!code->has_rules || list_rules(shapes, pool, map, code))
         return code;
     rw_body_retire(shapes, pool, code);
     return NULL;
@@ -83,15 +91,16 @@ rw_code *rw_body_create(rw_shapes *shapes, rw_pool *pool, uintptr_t start, const
 
 void rw_body_retire(rw_shapes *shapes, rw_pool *pool, rw_code *code)
 {
-    for (uint32_t i = 0; i < code->rule_count; i++)
-        rw_site_drop(shapes, pool, rules_of(code)[i].value);
+    for (uint32_t i = 0; code->has_rules && i < code->entry_count; i++)
+        rw_site_drop(shapes, pool, entries_of(code)[i].rule);
     rw_pool_retire(pool, &code->block);
 }
 
-/* The value of the last entry at or before `offset`, or 0. */
-static uint64_t value_at(const rw_body_entry *entries, uint32_t count, uintptr_t offset)
+/* The last entry at or before `offset`, or zeros. */
+static rw_body_entry entry_at(const rw_code *code, uintptr_t offset)
 {
-    uint32_t low = 0, high = count;
+    const rw_body_entry *entries = entries_of(code);
+    uint32_t low = 0, high = code->entry_count;
     while (low < high) {
         uint32_t middle = low + (high - low) / 2;
         if (entries[middle].offset > offset)
@@ -99,15 +108,15 @@ static uint64_t value_at(const rw_body_entry *entries, uint32_t count, uintptr_t
         else
             low = middle + 1;
     }
-    return low ? entries[low - 1].value : 0;
+    return low ? entries[low - 1] : (rw_body_entry){0};
 }
 
-uint32_t rw_body_position(const rw_code *code, uintptr_t pc)
+rw_body_entry rw_body_safepoint(const rw_code *code, uintptr_t pc)
 {
-    return (uint32_t)value_at(positions_of(code), code->position_count, pc - code->start);
+    return code->has_rules ? (rw_body_entry){0} : entry_at(code, pc - code->start);
 }
 
 rw_site rw_body_rule(const rw_code *code, uintptr_t pc)
 {
-    return value_at(rules_of(code), code->rule_count, pc - 1 - code->start);
+    return code->has_rules ? entry_at(code, pc - 1 - code->start).rule : 0;
 }

@@ -6,18 +6,25 @@
 
 #include <rootwalk/code.h>
 
-/* Ascending by offset. The value is a safepoint's position, or a rule's site. */
+/* A safepoint or a rule. An entry holds up to the next one's offset. */
 typedef struct rw_body_entry {
-    uint64_t offset, value;
+    uint32_t offset;
+    uint32_t position;
+    union {
+        struct {
+            uint32_t first_value, value_count;
+        };
+        rw_site rule;
+    };
 } rw_body_entry;
 
 struct rw_code {
     rw_block block;
     uintptr_t start;
     rw_globals *held; /* the runtime's */
-    uint32_t range_count, position_count;
-    uint32_t rule_count; /* not 0 exactly if the body holds no references */
-    rw_range ranges[] __attribute__((aligned(8))); /* then positions, rules and the name */
+    uint32_t range_count, entry_count, value_count;
+    bool has_rules; /* it holds no references, and its entries are rules */
+    rw_range ranges[] __attribute__((aligned(8))); /* then entries, values and the name */
 };
 
 /* NULL for lack of memory. */
@@ -27,7 +34,8 @@ void rw_body_retire(rw_shapes *shapes, rw_pool *pool, rw_code *code);
 size_t rw_body_cold_size(const rw_code *code);
 
 /* For the safepoint whose call returns to `pc`. */
-uint32_t rw_body_position(const rw_code *code, uintptr_t pc);
+rw_body_entry rw_body_safepoint(const rw_code *code, uintptr_t pc);
+const rw_value *rw_body_values(const rw_code *code);
 /* For any call that returns to `pc`, if the body holds no references; else 0. */
 rw_site rw_body_rule(const rw_code *code, uintptr_t pc);
 

@@ -11,6 +11,7 @@
 typedef struct note {
     uint32_t offset, position;
     rw_descriptor parts;
+    uint32_t first_value, value_count;
 } note;
 
 typedef struct noted_step {
@@ -22,7 +23,7 @@ struct rw_builder {
     rw_allocator allocator;
     rw_vector points, rules; /* note */
     rw_vector steps;         /* noted_step */
-    rw_vector saves, roots, derived;
+    rw_vector saves, roots, derived, values;
     rw_status status; /* the first failure: RW_ERR_MEMORY, RW_ERR_USAGE or RW_ERR_LIMIT */
 };
 
@@ -46,6 +47,7 @@ void rw_builder_destroy(rw_builder *builder)
     rw_vector_free(&builder->saves, &allocator, sizeof(rw_save));
     rw_vector_free(&builder->roots, &allocator, sizeof(rw_root));
     rw_vector_free(&builder->derived, &allocator, sizeof(rw_derived));
+    rw_vector_free(&builder->values, &allocator, sizeof(rw_value));
     rw_release(&allocator, builder, sizeof *builder);
 }
 
@@ -61,7 +63,7 @@ static void append(rw_builder *builder, rw_vector *vector, const void *items, si
         builder->status = RW_ERR_MEMORY;
 }
 
-static rw_descriptor *current_parts(rw_builder *builder)
+static note *current_point(rw_builder *builder)
 {
     if (!is_usable(builder))
         return NULL;
@@ -69,7 +71,7 @@ static rw_descriptor *current_parts(rw_builder *builder)
         builder->status = RW_ERR_USAGE;
         return NULL;
     }
-    return &((note *)builder->points.items)[builder->points.count - 1].parts;
+    return (note *)builder->points.items + builder->points.count - 1;
 }
 
 static uint32_t note_step(rw_builder *builder, const rw_step *step)
@@ -84,7 +86,12 @@ void rw_builder_safepoint(rw_builder *builder, uint32_t offset, uint32_t positio
 {
     if (!is_usable(builder))
         return;
-    note point = {offset, position, {0, builder->roots.count, 0, builder->derived.count, 0}};
+    note point = {
+        .offset = offset,
+        .position = position,
+        .parts = {.first_root = builder->roots.count, .first_derived = builder->derived.count},
+        .first_value = builder->values.count,
+    };
     if (builder->points.count == RW_MAX_SAFEPOINTS)
         builder->status = RW_ERR_LIMIT;
     else
@@ -93,27 +100,38 @@ void rw_builder_safepoint(rw_builder *builder, uint32_t offset, uint32_t positio
 
 void rw_builder_root(rw_builder *builder, rw_location location, rw_type type)
 {
-    rw_descriptor *parts = current_parts(builder);
-    if (!parts)
+    note *point = current_point(builder);
+    if (!point)
         return;
     append(builder, &builder->roots, &(rw_root){location, type}, 1, sizeof(rw_root));
-    parts->root_count++;
+    point->parts.root_count++;
 }
 
 void rw_builder_derived(rw_builder *builder, rw_location location, rw_location base)
 {
-    rw_descriptor *parts = current_parts(builder);
-    if (!parts)
+    note *point = current_point(builder);
+    if (!point)
         return;
     append(builder, &builder->derived, &(rw_derived){location, base}, 1, sizeof(rw_derived));
-    parts->derived_count++;
+    point->parts.derived_count++;
+}
+
+void rw_builder_value(rw_builder *builder, const rw_value *value)
+{
+    note *point = current_point(builder);
+    if (!point)
+        return;
+    append(builder, &builder->values, value, 1, sizeof *value);
+    point->value_count++;
+    if (value->kind == RW_VALUE_STORED && (uint32_t)value->type < RW_ROOT_TYPES)
+        rw_builder_root(builder, value->location, value->type);
 }
 
 void rw_builder_step(rw_builder *builder, const rw_step *step)
 {
-    rw_descriptor *parts = current_parts(builder);
-    if (parts)
-        parts->step = note_step(builder, step);
+    note *point = current_point(builder);
+    if (point)
+        point->parts.step = note_step(builder, step);
 }
 
 void rw_builder_rule(rw_builder *builder, uint32_t offset, const rw_step *step)
@@ -264,6 +282,25 @@ static uint32_t share_descriptor(finisher *finish, const rw_descriptor *noted)
     return number;
 }
 
+static void add_values(finisher *finish, const note *noted, rw_map_point *point)
+{
+    rw_map *map = finish->map;
+    point->first_value = map->values.count;
+    point->value_count = noted->value_count;
+    for (uint32_t i = 0; i < noted->value_count && !map->out_of_memory; i++) {
+        uint32_t step = ((const rw_descriptor *)map->descriptors.items)[point->descriptor].step;
+        rw_value value = ((const rw_value *)finish->builder->values.items)[noted->first_value + i];
+        if (value.kind == RW_VALUE_CONSTANT) {
+            value.location = rw_in_register(0);
+        } else {
+            value.location =
+                rw_location_canonical((const rw_step *)map->steps.items + step, value.location);
+            value.constant = 0;
+        }
+        rw_map_append(map, &map->values, &value, 1, sizeof value);
+    }
+}
+
 static int compare_offsets(const void *left, const void *right)
 {
     const rw_map_point *a = left, *b = right;
@@ -281,10 +318,13 @@ static void add_safepoints(finisher *finish)
     /* Descriptors are numbered in order of offset, so until then each point names its note. */
     rw_map_point *points = map->points.items;
     for (uint32_t i = 0; i < count; i++)
-        points[i] = (rw_map_point){notes[i].offset, notes[i].position, i};
+        points[i] = (rw_map_point){notes[i].offset, notes[i].position, i, 0, 0};
     qsort(points, count, sizeof *points, compare_offsets);
-    for (uint32_t i = 0; i < count && !map->out_of_memory; i++)
-        points[i].descriptor = share_descriptor(finish, &notes[points[i].descriptor].parts);
+    for (uint32_t i = 0; i < count && !map->out_of_memory; i++) {
+        const note *noted = &notes[points[i].descriptor];
+        points[i].descriptor = share_descriptor(finish, &noted->parts);
+        add_values(finish, noted, &points[i]);
+    }
 }
 
 static void fill_map(const rw_builder *builder, const rw_body *body, rw_map *map)
@@ -320,8 +360,9 @@ rw_status rw_builder_finish(const rw_builder *builder, const rw_body *body, rw_m
         return rw_fail_in(error, RW_ERR_LIMIT, name, RW_WHOLE_BODY,
                           "more safepoints than the limit of %d in one body", RW_MAX_SAFEPOINTS);
     if (builder && builder->status == RW_ERR_USAGE)
-        return rw_fail_in(error, RW_ERR_USAGE, name, RW_WHOLE_BODY,
-                          "a root, derived pointer or step came before any rw_builder_safepoint");
+        return rw_fail_in(
+            error, RW_ERR_USAGE, name, RW_WHOLE_BODY,
+            "a root, derived pointer, value or step came before any rw_builder_safepoint");
     rw_map *made =
         is_usable(builder) ? rw_map_create(&builder->allocator, name, name_length) : NULL;
     if (!made)

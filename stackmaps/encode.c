@@ -74,6 +74,23 @@ static void put_descriptor(writer *out, uint32_t number, const rw_safepoint *poi
     }
 }
 
+static void put_values(writer *out, const rw_safepoint *point)
+{
+    int32_t last_offset = 0;
+    put_number(out, point->value_count);
+    for (uint32_t i = 0; i < point->value_count; i++) {
+        const rw_value *value = &point->values[i];
+        put_number(out, value->kind << RW_VALUE_KIND_SHIFT | value->type);
+        put_number(out, value->size);
+        if (value->kind == RW_VALUE_CONSTANT) {
+            put_number(out, (uint32_t)value->constant);
+            put_number(out, (uint32_t)(value->constant >> 32));
+        } else {
+            put_location(out, value->location, RW_REF, &last_offset);
+        }
+    }
+}
+
 static void put_contents(writer *out)
 {
     const rw_map *map = out->map;
@@ -94,6 +111,7 @@ static void put_contents(writer *out)
         put_number(out, point.offset - (i ? points[i - 1].offset : 0));
         put_number(out, point.position);
         put_descriptor(out, points[i].descriptor, &point);
+        put_values(out, &point);
     }
 
     const rw_map_rule_entry *rules = map->rules.items;

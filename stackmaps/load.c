@@ -116,6 +116,25 @@ static uint32_t get_descriptor(reader *in)
     return number;
 }
 
+static uint32_t get_values(reader *in)
+{
+    uint32_t count = get_number(in), last_offset = 0;
+    for (uint32_t i = 0; i < count && is_reading(in); i++) {
+        uint32_t head = get_number(in);
+        rw_value value = {.kind = (rw_value_kind)(head >> RW_VALUE_KIND_SHIFT),
+                          .type = (rw_type)(head & RW_VALUE_TYPE_MASK),
+                          .size = get_number(in)};
+        if (value.kind == RW_VALUE_CONSTANT) {
+            value.constant = get_number(in);
+            value.constant |= (uint64_t)get_number(in) << 32;
+        } else {
+            value.location = get_root(in, &last_offset).location;
+        }
+        rw_map_append(in->map, &in->map->values, &value, 1, sizeof value);
+    }
+    return count;
+}
+
 static void get_contents(reader *in)
 {
     rw_map *map = in->map;
@@ -135,6 +154,8 @@ static void get_contents(reader *in)
         point.offset += get_number(in);
         point.position = get_number(in);
         point.descriptor = get_descriptor(in);
+        point.first_value = map->values.count;
+        point.value_count = get_values(in);
         rw_map_append(map, &map->points, &point, 1, sizeof point);
     }
 

@@ -88,6 +88,7 @@ void rw_map_destroy(rw_map *map)
     rw_vector_free(&map->descriptors, &allocator, sizeof(rw_descriptor));
     rw_vector_free(&map->roots, &allocator, sizeof(rw_root));
     rw_vector_free(&map->derived, &allocator, sizeof(rw_derived));
+    rw_vector_free(&map->values, &allocator, sizeof(rw_value));
     rw_vector_free(&map->points, &allocator, sizeof(rw_map_point));
     rw_vector_free(&map->rules, &allocator, sizeof(rw_map_rule_entry));
     rw_release(&allocator, map, sizeof *map);
@@ -109,14 +110,17 @@ rw_safepoint rw_map_safepoint(const rw_map *map, uint32_t index)
     const rw_descriptor *shared = (const rw_descriptor *)map->descriptors.items + point->descriptor;
     const rw_root *roots = map->roots.items;
     const rw_derived *derived = map->derived.items;
+    const rw_value *values = map->values.items;
     return (rw_safepoint){
         .offset = point->offset,
         .position = point->position,
         .step = (const rw_step *)map->steps.items + shared->step,
         .root_count = shared->root_count,
         .derived_count = shared->derived_count,
+        .value_count = point->value_count,
         .roots = shared->root_count ? roots + shared->first_root : NULL,
         .derived = shared->derived_count ? derived + shared->first_derived : NULL,
+        .values = point->value_count ? values + point->first_value : NULL,
     };
 }
 

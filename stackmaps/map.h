@@ -17,6 +17,7 @@ typedef struct rw_descriptor {
 
 typedef struct rw_map_point {
     uint32_t offset, position, descriptor;
+    uint32_t first_value, value_count;
 } rw_map_point;
 
 typedef struct rw_map_rule_entry {
@@ -33,6 +34,7 @@ struct rw_map {
     rw_vector descriptors; /* rw_descriptor */
     rw_vector roots;       /* rw_root */
     rw_vector derived;     /* rw_derived */
+    rw_vector values;      /* rw_value, point after point */
     rw_vector points;      /* rw_map_point */
     rw_vector rules;       /* rw_map_rule_entry */
     bool out_of_memory;

@@ -133,14 +133,19 @@ static void check_step(checker *check, const rw_step *step)
     check_base_is_saved(check, step->base_register);
 }
 
-static void check_frame_slot(checker *check, rw_location slot, int32_t size)
+static void check_frame_bounds(checker *check, rw_location slot, int64_t size)
 {
     const rw_step *step = check->step;
-    if (slot.offset < -frame_depth(step) ||
-        (int64_t)slot.offset + size > check->body->argument_size)
+    if (slot.offset < -frame_depth(step) || slot.offset + size > check->body->argument_size)
         refuse(check, RW_ERR_MAP,
                "%s is outside its frame, which has %lld bytes and %u more of stack arguments",
                spell(check, slot).text, (long long)frame_depth(step), check->body->argument_size);
+}
+
+static void check_frame_slot(checker *check, rw_location slot, int32_t size)
+{
+    const rw_step *step = check->step;
+    check_frame_bounds(check, slot, size);
     int32_t word = slot.offset & -WORD;
     if (word == step->return_offset)
         refuse(check, RW_ERR_MAP, "%s holds the return address", spell(check, slot).text);
@@ -239,6 +244,40 @@ static void check_descriptor(checker *check, const rw_safepoint *point)
                rw_register_name((rw_register)rw_lowest_bit(roles.values & roles.bases)));
 }
 
+static bool is_well_formed(const rw_value *value, const rw_safepoint *point)
+{
+    bool stored = value->kind == RW_VALUE_STORED;
+    if ((uint32_t)value->type < RW_ROOT_TYPES) {
+        const rw_root *root = rw_safepoint_root(point, value->location);
+        return stored && root && root->type == value->type &&
+               value->size == (value->type == RW_NARROW ? 4 : WORD);
+    }
+    if ((uint32_t)value->type > RW_FLOAT || value->size == 0 ||
+        value->size > (stored && value->location.is_slot ? RW_MAX_FRAME_SIZE : WORD))
+        return false;
+    return stored || value->kind == RW_VALUE_CONSTANT ||
+           (value->kind == RW_VALUE_ADDRESS && value->location.is_slot);
+}
+
+static void check_value(checker *check, const rw_safepoint *point, uint32_t index)
+{
+    const rw_value *value = &point->values[index];
+    rw_location location = value->location;
+    check->step = point->step;
+    if (!is_well_formed(value, point))
+        refuse(check, RW_ERR_MAP, "the kind, type, size and location of value %u do not agree",
+               index);
+    else if (value->kind == RW_VALUE_CONSTANT)
+        return;
+    else if (!location.is_slot && (!rw_register_name(location.reg) || location.reg == RW_ARCH_SP))
+        refuse(check, RW_ERR_MAP, "unknown register %u, or the stack pointer, as value %u",
+               location.reg, index);
+    else if (location.is_slot && location.reg != RW_FRAME_BASE)
+        check_register_slot(check, location);
+    else if (location.is_slot)
+        check_frame_bounds(check, location, value->kind == RW_VALUE_STORED ? value->size : 0);
+}
+
 static void check_body(checker *check)
 {
     const rw_body *body = check->body;
@@ -294,6 +333,8 @@ static void check_safepoints(checker *check, const rw_map *map, const rw_step **
             check_descriptor(check, &point);
             descriptors++;
         }
+        for (uint32_t v = 0; v < point.value_count && check->status == RW_OK; v++)
+            check_value(check, &point, v);
     }
 }
 

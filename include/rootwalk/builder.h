@@ -30,6 +30,9 @@ void rw_builder_root(rw_builder *builder, rw_location location, rw_type type);
 /* Adds a derived pointer to the current safepoint, where `base` must be a root. */
 void rw_builder_derived(rw_builder *builder, rw_location location, rw_location base);
 
+/* Adds the next value of the current safepoint. One that is a reference becomes a root too. */
+void rw_builder_value(rw_builder *builder, const rw_value *value);
+
 /* Overrides the body's step at the current safepoint: pushed arguments, or a frame not yet built.
  */
 void rw_builder_step(rw_builder *builder, const rw_step *step);

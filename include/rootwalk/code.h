@@ -36,7 +36,7 @@ const void *rw_code_start(const rw_code *code);
 /* Bytes that the runtime holds for its registered code, as requested from the allocator. */
 typedef struct rw_code_memory {
     size_t total;
-    size_t cold; /* the part of the total that is names, positions and rules */
+    size_t cold; /* the part of the total that is names, positions, values and rules */
 } rw_code_memory;
 
 rw_code_memory rw_code_memory_used(rw_runtime *runtime);

@@ -29,6 +29,7 @@ typedef struct rw_frame {
     /* For a compiled frame: */
     const rw_code *code;
     uintptr_t pc, sp, base;
+    uint32_t value_count;
 } rw_frame;
 
 /* The library's: a place in a compiled run, and where each register is saved as seen from it. */
@@ -68,6 +69,18 @@ typedef struct rw_frame_root {
  * It changes nothing. A collector uses <rootwalk/scan.h> instead. */
 void rw_cursor_roots(const rw_cursor *cursor, void (*each)(void *context, const rw_frame_root *),
                      void *context);
+
+typedef struct rw_frame_value {
+    rw_type type;
+    uint32_t size;
+    uint64_t bits;    /* its first 8 bytes at most, extended with zeros */
+    rw_word *storage; /* where a stored value is now, perhaps not aligned; else NULL */
+} rw_frame_value;
+
+/* Reads a value that rw_builder_value gave the current frame's safepoint. Fails with RW_ERR_USAGE
+ * past `value_count`, and with RW_ERR_STACK if it needs a register that has not been saved. */
+rw_status rw_cursor_value(const rw_cursor *cursor, uint32_t index, rw_frame_value *value,
+                          rw_error *error);
 
 /* As an assembler spells it; NULL for a register that the library does not know. */
 const char *rw_register_name(rw_register reg);

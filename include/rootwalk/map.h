@@ -27,7 +27,7 @@ enum {
     RW_MAX_NAME = 65535,         /* bytes */
 };
 
-/* A DWARF register number, as <rootwalk/x86_64.h> lists them. */
+/* A DWARF register number, as <rootwalk/x86_64.h> and <rootwalk/aarch64.h> list them. */
 typedef uint16_t rw_register;
 
 /* Stands for the frame base where a slot's base register is expected. */
@@ -96,15 +96,31 @@ typedef struct rw_derived {
     rw_location location, base;
 } rw_derived;
 
+typedef enum rw_value_kind {
+    RW_VALUE_CONSTANT, /* `constant` */
+    RW_VALUE_STORED,   /* what is at `location`, which may be a float register */
+    RW_VALUE_ADDRESS,  /* the address of the slot at `location` */
+} rw_value_kind;
+
+/* Part of the program's state at a safepoint, such as a local for deoptimisation to restore. */
+typedef struct rw_value {
+    rw_value_kind kind;
+    rw_type type;  /* only a stored value can be a reference */
+    uint32_t size; /* bytes: at most 8, unless it is stored in a slot and is no reference */
+    rw_location location;
+    uint64_t constant;
+} rw_value;
+
 /* A safepoint read back from a map. Slots are given from RW_FRAME_BASE wherever the step fixes
- * their distance from it. Lists are free of repeats, and sorted: registers before slots, then by
- * register, then by offset. */
+ * their distance from it. Roots and derived pointers are free of repeats, and sorted: registers
+ * before slots, then by register, then by offset. Values keep their order. */
 typedef struct rw_safepoint {
     uint32_t offset, position;
     const rw_step *step;
-    uint32_t root_count, derived_count;
+    uint32_t root_count, derived_count, value_count;
     const rw_root *roots;
     const rw_derived *derived;
+    const rw_value *values;
 } rw_safepoint;
 
 /* `step` holds from `offset` up to the next rule. Before the first rule, the body's step does. */

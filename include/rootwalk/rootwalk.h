@@ -2,6 +2,7 @@
 #ifndef ROOTWALK_H
 #define ROOTWALK_H
 
+#include <rootwalk/aarch64.h>
 #include <rootwalk/allocator.h>
 #include <rootwalk/builder.h>
 #include <rootwalk/code.h>

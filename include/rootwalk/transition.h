@@ -1,6 +1,7 @@
 /* Crossing between C and compiled code. Every compiled run begins with an entry record, and is
  * under an exit record whenever it is walked. The stubs here push both; a host with stubs of its
- * own fills in the same records. The registers that each stub takes are in <rootwalk/x86_64.h>. */
+ * own fills in the same records. The registers that each stub takes are in <rootwalk/x86_64.h>
+ * and <rootwalk/aarch64.h>. */
 #ifndef ROOTWALK_TRANSITION_H
 #define ROOTWALK_TRANSITION_H
 
@@ -65,7 +66,8 @@ typedef struct rw_resolver {
     rw_signature signature; /* the call's */
 } rw_resolver;
 
-/* Where the argument `index` of a resolve record is now, as for dispatch on the receiver. */
+/* Where the argument `index` of a resolve record is now, as for dispatch on the receiver.
+ * NULL if there is no such argument. */
 rw_word *rw_resolve_argument(rw_exit_record *record, uint32_t index);
 
 /* For a resolver that runs the callee itself, say in an interpreter: copies out the arguments,

@@ -26,6 +26,7 @@ enum rw_x86_64_register {
     RW_R13,
     RW_R14,
     RW_R15,
+    RW_XMM0 = 17, /* RW_XMM0 + n is xmmn */
 };
 
 #endif

@@ -1,0 +1,31 @@
+/* AArch64 under AAPCS64. See arch/arch.h. */
+#ifndef ARCH_AARCH64_MACHINE_H
+#define ARCH_AARCH64_MACHINE_H
+
+#include <rootwalk/aarch64.h>
+#include <stdint.h>
+
+enum {
+    RW_ARCH_MACHINE = 183,
+    RW_ARCH_SP = RW_SP,
+    RW_ARCH_FP = RW_X29,
+    RW_ARCH_GENERALS = 32,
+    RW_ARCH_FLOAT_0 = RW_V0,
+    RW_ARCH_FLOATS = 32,
+    RW_ARCH_CALL_PUSHES = 0,
+    RW_ARCH_INTEGER_ARGUMENTS = 8,
+    RW_ARCH_FLOAT_ARGUMENTS = 8,
+};
+
+/* x19 to x29, and d8 to d15. */
+#define RW_ARCH_CALLEE_SAVED UINT64_C(0x0000ff003ff80000)
+
+/* xpaclri strips a signature, and does nothing on a processor that has none. */
+static inline uintptr_t rw_arch_return_address(uintptr_t stored)
+{
+    register uintptr_t link __asm__("x30") = stored;
+    __asm__("hint #7" : "+r"(link));
+    return link;
+}
+
+#endif
