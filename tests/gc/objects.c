@@ -3,11 +3,13 @@
 
 #include <string.h>
 
+enum { NURSERY_SIZE = 64 * KIB };
+
 static world w;
 
 static void set_up(void)
 {
-    open_world(&w, (rw_heap_options){.nursery_size = (size_t)64 * KIB});
+    open_world(&w, (rw_heap_options){.nursery_size = NURSERY_SIZE});
 }
 
 static void tear_down(void)
@@ -69,7 +71,7 @@ END_TEST
 
 START_TEST(empty_objects_fill_a_space_to_its_last_word)
 {
-    enum { COUNT = (size_t)64 * KIB / sizeof(rw_word) };
+    enum { COUNT = NURSERY_SIZE / sizeof(rw_word) };
     w.roots[0].vector = new_object(&w, &w.vector_class, COUNT);
     collect(&w, RW_COLLECT_MINOR);
     cell **all = w.roots[0].vector;
@@ -224,6 +226,19 @@ START_TEST(new_large_object_needs_no_barrier)
 }
 END_TEST
 
+START_TEST(barrier_takes_the_empty_object_that_ends_the_nursery_for_young)
+{
+    cell **vector = old_vector(1);
+    cell *last = NULL;
+    for (size_t i = 0; i < NURSERY_SIZE / sizeof(rw_word); i++)
+        last = new_object(&w, &w.bytes_class, 0);
+    ck_assert_uint_eq((uintptr_t)last, w.mutator->young_start + NURSERY_SIZE);
+    store(&w, vector, &vector[0], last);
+    collect(&w, RW_COLLECT_MINOR);
+    ck_assert_ptr_ne(vector[0], last);
+}
+END_TEST
+
 START_TEST(remembering_a_young_object_is_harmless)
 {
     cell *young = w.roots[0].cell = new_cell(&w, 0);
@@ -258,6 +273,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, minor_collection_reads_only_the_written_part_of_a_large_object, 0,
                         COLLECTION_KINDS);
     tcase_add_test(tests, new_large_object_needs_no_barrier);
+    tcase_add_test(tests, barrier_takes_the_empty_object_that_ends_the_nursery_for_young);
     tcase_add_test(tests, remembering_a_young_object_is_harmless);
     return suite;
 }

@@ -8,8 +8,17 @@
 
 static world w;
 static bool system_is_full;
+static size_t longest_mapping = SIZE_MAX;
 
-/* Takes the place of the C library's, by which the heap commits memory. */
+/* These two take the place of the C library's, by which the heap reserves and commits memory. */
+void *mmap(void *addr, size_t len, int prot, int flags, int fd, off_t offset)
+{
+    if (len <= longest_mapping)
+        return (void *)syscall(SYS_mmap, addr, len, prot, flags, fd, offset);
+    errno = ENOMEM;
+    return MAP_FAILED;
+}
+
 int mprotect(void *addr, size_t len, int prot)
 {
     if (!system_is_full)
@@ -45,11 +54,11 @@ static void check_hung_cells(int root)
 }
 
 /* Replaces the world's heap by one that is made while the allocator may refuse. */
-static void use_every_kind_of_memory(void)
+static void use_every_kind_of_memory(rw_heap_options options)
 {
     static const rw_type fields[] = {RW_REF, RW_REF, RW_INT};
     rw_heap_destroy(w.heap);
-    retry(rw_heap_create(w.runtime, NULL, &w.heap, &error));
+    retry(rw_heap_create(w.runtime, &options, &w.heap, &error));
     retry(rw_mutator_create(w.heap, &w.mutator, &error));
     for (uint32_t id = 0; id < 20; id++) {
         retry(rw_heap_define(w.heap, &(rw_layout){3, fields, 0, 0}, &w.cell_class, &error));
@@ -65,11 +74,13 @@ static void use_every_kind_of_memory(void)
 
 START_TEST(allocator_may_refuse_any_call)
 {
+    /* An emulator takes long to reserve the default limit this many times. */
+    rw_heap_options options = {.limit = (size_t)16 * MIB};
     size_t call = 0;
     do {
-        open_world(&w, (rw_heap_options){0});
+        open_world(&w, options);
         w.allocator.failing_call = w.allocator.calls + ++call;
-        use_every_kind_of_memory();
+        use_every_kind_of_memory(options);
         close_world(&w);
     } while (was_refused(&w));
     ck_assert_uint_gt(call, 30);
@@ -185,6 +196,20 @@ START_TEST(system_refusing_memory_fails_the_allocation)
 }
 END_TEST
 
+START_TEST(only_the_default_limit_shrinks_to_fit_the_address_space)
+{
+    longest_mapping = (size_t)200 * MIB;
+    open_world(&w, (rw_heap_options){0});
+    assert_fails(try_allocate(&w, &w.bytes_class, 128 * MIB), RW_ERR_HEAP_FULL, "of 134217728;");
+    rw_heap *heap;
+    rw_heap_options options = {.limit = (size_t)256 * MIB};
+    assert_fails(rw_heap_create(w.runtime, &options, &heap, &error), RW_ERR_MEMORY, "ulimit -v");
+    longest_mapping = (size_t)32 * MIB;
+    assert_fails(rw_heap_create(w.runtime, NULL, &heap, &error), RW_ERR_MEMORY, "ulimit -v");
+    close_world(&w);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("gc refusals");
@@ -199,5 +224,6 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, system_refusing_memory_fails_the_collection_and_moves_nothing, 0,
                         STRESS_MODES);
     tcase_add_loop_test(tests, system_refusing_memory_fails_the_allocation, 0, STRESS_MODES);
+    tcase_add_test(tests, only_the_default_limit_shrinks_to_fit_the_address_space);
     return suite;
 }
