@@ -1,0 +1,97 @@
+/* The command line: options, arguments, and the choice of tiers. */
+#include "tests/vm/support/run.h"
+
+#include <string.h>
+
+static const struct {
+    const char *arguments;
+    int status;
+    const char *message;
+} mistakes[] = {
+    {"", 2, "no file to run"},
+    {"--fast x.rw", 2, "--help lists the options"},
+    {"--tier=jit x.rw", 2, "--tier takes interp, baseline, opt or mixed, not 'jit'"},
+    {"--seed=-1 x.rw", 2, "--seed takes a whole number below 2^64, not '-1'"},
+    {"--seed=1x x.rw", 2, "not '1x'"},
+    {"--seed= x.rw", 2, "not ''"},
+    {"--seed=18446744073709551616 x.rw", 2, "not '18446744073709551616'"},
+    {"--gc-stress=minor x.rw", 2, "--gc-stress takes full or no value, not 'minor'"},
+    {"--heap-limit=1K x.rw", 2, "--heap-limit takes a size from 64K to 1024G, not '1K'"},
+    {"--heap-limit=1MB x.rw", 2, "not '1MB'"},
+    {"--stack-limit=17179869185G x.rw", 2, "--stack-limit takes a size"},
+    {"--draw-stack=0 x.rw", 2, "--draw-stack takes a positive whole number, not '0'"},
+    {"--draw-stack=1 vm/programs/any.rw", 1, "nothing to draw: there were only 0 collections"},
+    {"absent.rw", 1, "absent.rw: No such file or directory"},
+    {"vm/programs", 1, "vm/programs: Is a directory"},
+    {"vm/programs/gcbench.rw deep", 1, "error: the argument 'deep' is not an int"},
+};
+
+START_TEST(mistake_is_named)
+{
+    run_vm("%s", mistakes[_i].arguments);
+    assert_error(mistakes[_i].status, mistakes[_i].message);
+}
+
+START_TEST(help_gives_the_usage)
+{
+    run_vm("--help");
+    ck_assert_int_eq(outcome.status, 0);
+    ck_assert_ptr_nonnull(strstr(outcome.out, "usage: rwvm [OPTION...] FILE [ARG...]"));
+}
+
+START_TEST(words_after_the_file_are_the_programs)
+{
+    run_vm("vm/programs/register-pressure.rw -1");
+    ck_assert_int_eq(outcome.status, 0);
+    /* With no rounds, the sum of the squares of 1 to 8. */
+    ck_assert_ptr_nonnull(strstr(outcome.out, "across calls: 204\n"));
+    ck_assert_str_eq(outcome.err, "");
+}
+
+START_TEST(clock_advances)
+{
+    run_source(mixes[_i], "fn main() { var start = clock(); while clock() - start < 0.01 {}"
+                          "            print(clock() - start < 100.0); }");
+    assert_output("true\n");
+}
+
+/* The allocation in the nth call is collection 2n - 1, since the loop polls too. */
+START_TEST(mixed_compiles_what_is_called_often)
+{
+    static const struct {
+        int collection;
+        const char *frame;
+    } steps[] = {
+        {1, "+- interpreter leaf"}, {19, "+- baseline    leaf"}, {199, "+- opt         leaf"}};
+    char options[64];
+    (void)snprintf(options, sizeof options, "--gc-stress --draw-stack=%d", steps[_i].collection);
+    run_source(options, "fn leaf() { new [int](1); } fn main() { for i in 0..100 { leaf(); } }");
+    ck_assert_msg(strstr(outcome.out, steps[_i].frame), "%s", outcome.out);
+}
+
+START_TEST(seed_decides_tiers_and_collections)
+{
+    static const char *const keys[] = {"frames_compiled", "collections_minor"};
+    static const char *const tiers[] = {"mixed", "opt"};
+    uint64_t counts[3];
+    for (int run = 0; run < 3; run++) {
+        run_vm("--stats --gc-stress --tier=%s --seed=%d vm/programs/gcbench.rw", tiers[_i],
+               run / 2);
+        counts[run] = statistic(keys[_i]);
+    }
+    ck_assert_uint_eq(counts[0], counts[1]);
+    ck_assert_uint_ne(counts[0], counts[2]);
+}
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("vm command");
+    TCase *tests = add_case(suite, "command");
+    tcase_add_loop_test(tests, mistake_is_named, 0, sizeof mistakes / sizeof *mistakes);
+    tcase_add_test(tests, help_gives_the_usage);
+    tcase_add_test(tests, words_after_the_file_are_the_programs);
+    tcase_add_loop_test(tests, clock_advances, 0, TIER_COUNT);
+    tcase_add_loop_test(tests, mixed_compiles_what_is_called_often, 0, 3);
+    tcase_add_loop_test(tests, seed_decides_tiers_and_collections, 0, 2);
+    return suite;
+}

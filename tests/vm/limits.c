@@ -1,0 +1,106 @@
+/* A program at a limit runs, one past it is refused, and long programs take linear time. */
+#include "tests/vm/support/run.h"
+
+/* Text, a part that is repeated, text, a second repeated part, and text. In a repeated part, $ is
+ * its number from 1, and ` is the number before. Elsewhere $ is the count. */
+typedef const char *const shape[5];
+
+static void expand(FILE *source, const char *text, int number)
+{
+    for (; text && *text; text++) {
+        if (*text == '$' || *text == '`')
+            (void)fprintf(source, "%d", number - (*text == '`'));
+        else
+            (void)fputc(*text, source);
+    }
+}
+
+static void run_shape(const char *options, const shape parts, int count)
+{
+    FILE *source = write_source();
+    for (int part = 0; part < 5; part++)
+        for (int number = part % 2 ? 1 : count; number <= count; number++)
+            expand(source, parts[part], number);
+    run_written(source, options);
+}
+
+/* Every shape prints its count. */
+static void assert_count(int count)
+{
+    char expected[16];
+    (void)snprintf(expected, sizeof expected, "%d\n", count);
+    assert_output(expected);
+}
+
+static const struct {
+    shape parts;
+    int most;
+    const char *message;
+} limits[] = {
+    /* The body of main and the argument of print take two levels. */
+    {{"fn main() { print(", "(", "$", ")", "); }"}, 198, "levels of nesting; the limit is 200"},
+    {{"fn main() {", "if true {", "print($);", "}", "}"}, 198, "levels of nesting"},
+    {{"var x: ", "[", "int", "]", "; fn main() { print($); }"}, 200, "levels of nesting"},
+    {{"record R0 { x: int; }", "record R$: R` {}", "fn main() { print(new R$($).x); }"},
+     200,
+     "levels of inheritance; the limit is 200"},
+    {{"fn f(p0: int", ", p$: any", "): any { new [int](1); return p$; } fn main() { print(f(0",
+      ", $.0", ")); }"},
+     254,
+     "parameters; the limit is 255"},
+    {{"record R {", "f$: any;", "} fn main() { var r = new R; r.f$ = $.0; print(r.f$); }"},
+     1000,
+     "fields; the limit is 1000"},
+    {{"record R {", "fn m$(): int { return $; }", "} fn main() { print(new R.m$()); }"},
+     1000,
+     "methods; the limit is 1000"},
+    {{"fn main() { var v0 = new [int]($);", "var v$ = v0;", "new [int](1);", "v0 = v$;",
+      "print(len(v0)); }"},
+     4094,
+     "variables and temporaries; the limit is 4096"},
+};
+
+START_TEST(limit_is_reached_and_not_passed)
+{
+    char options[64];
+    for (int tier = INTERP; tier <= OPT; tier++) {
+        (void)snprintf(options, sizeof options, "--gc-stress=full %s", mixes[tier]);
+        run_shape(options, limits[_i].parts, limits[_i].most);
+        assert_count(limits[_i].most);
+    }
+    run_shape("", limits[_i].parts, limits[_i].most + 1);
+    assert_error(1, limits[_i].message);
+}
+
+static shape long_programs[] = {
+    {"fn f0(): int { return 0; }", "fn f$(): int { return f`() + 1; }",
+     "fn main() { print(f$()); }"},
+    {"record R0 {}", "record R$ { next: R`; }", "fn main() { print($); }"},
+    {"fn main() { print(0", " + 1", "); }"},
+    {"fn main() { var t = true; if t", " && t", "{ print($); } }"},
+    {"fn main() { var n = $; if n == 0 {}", "else if n == $ { print($); }", "}"},
+    {"record R { n: int; } fn main() { var r = new R;", "r = new R(r.n + 1);", "print(r.n); }"},
+    {"fn main() { var a = new [int](1); var n = 0;", "for x in a { n = n + 1; }", "print(n); }"},
+    {"fn main() { var n = 0;", "n = n + len(\"s\");", "print(n); }"},
+};
+
+/* Ten times the text would take a hundred times as long if anything were quadratic. */
+START_TEST(time_grows_linearly)
+{
+    enum { FEW = 3000, MANY = 10 * FEW };
+    run_shape("--tier=opt", long_programs[_i], FEW);
+    assert_count(FEW);
+    double short_time = outcome.cpu_seconds;
+    run_shape("--tier=opt", long_programs[_i], MANY);
+    assert_count(MANY);
+    ck_assert_double_lt(outcome.cpu_seconds, 30 * short_time + 0.2);
+}
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("vm limits");
+    TCase *tests = add_case(suite, "limits");
+    tcase_add_loop_test(tests, limit_is_reached_and_not_passed, 0, sizeof limits / sizeof *limits);
+    tcase_add_loop_test(tests, time_grows_linearly, 0, sizeof long_programs / sizeof(shape));
+    return suite;
+}

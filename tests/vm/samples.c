@@ -1,0 +1,99 @@
+/* Every sample gives its output in every mix of tiers, with and without stress. */
+#include "tests/vm/support/run.h"
+
+#include <glob.h>
+#include <stdlib.h>
+#include <string.h>
+
+static glob_t outputs;
+
+static void run_sample(int index, const char *stress)
+{
+    const char *path = outputs.gl_pathv[index / MIX_COUNT];
+    int stem = (int)(strlen(path) - strlen(".out"));
+    run_vm("--stats %s %s %.*s.rw", mixes[index % MIX_COUNT], stress, stem, path);
+    char *expected = read_file(path);
+    assert_output(expected);
+    free(expected);
+}
+
+static void assert_stressed(int mix)
+{
+    ck_assert_uint_gt(statistic("objects_moved"), 0);
+    ck_assert_uint_gt(statistic("collections_full"), 0);
+    ck_assert_uint_eq(statistic("collections"),
+                      statistic("collections_minor") + statistic("collections_full"));
+    if (mix == INTERP) {
+        ck_assert_uint_gt(statistic("frames_interp"), 0);
+        ck_assert_uint_eq(statistic("frames_compiled"), 0);
+    } else if (mix == BASELINE || mix == OPT) {
+        ck_assert_uint_eq(statistic("frames_interp"), 0);
+        ck_assert_uint_gt(statistic("frames_compiled"), 0);
+        ck_assert_uint_gt(statistic("frames_resolve"), 0);
+        ck_assert_uint_gt(statistic("frames_transition"), 0);
+    }
+    if (mix == BASELINE)
+        ck_assert_uint_eq(statistic("roots_derived"), 0);
+    ck_assert_uint_gt(statistic(mix == OPT ? "roots_register" : "roots_slot"), 0);
+}
+
+START_TEST(sample_gives_its_output)
+{
+    run_sample(_i, "");
+}
+
+START_TEST(sample_survives_minor_and_full_collections)
+{
+    run_sample(_i, "--gc-stress");
+    assert_stressed(_i % MIX_COUNT);
+    ck_assert_uint_gt(statistic("collections_minor"), 0);
+}
+
+START_TEST(sample_survives_every_object_moving)
+{
+    run_sample(_i, "--gc-stress=full");
+    assert_stressed(_i % MIX_COUNT);
+    ck_assert_uint_eq(statistic("collections_minor"), 0);
+}
+
+START_TEST(one_program_meets_every_kind_of_frame_and_root)
+{
+    static const char *const keys[] = {
+        "frames_interp", "frames_compiled", "frames_resolve", "frames_transition",
+        "roots_slot",    "roots_register",  "roots_derived",
+    };
+    run_vm("--stats --gc-stress vm/programs/mixed-stack.rw");
+    for (size_t i = 0; i < sizeof keys / sizeof *keys; i++)
+        ck_assert_msg(statistic(keys[i]) > 0, "%s is 0", keys[i]);
+}
+
+/* Stress leaves no room for inline allocation, so only a larger run collects what that made. */
+START_TEST(benchmarks_fill_the_nursery)
+{
+    run_vm("--stats %s vm/programs/gcbench.rw 12 100000", mixes[_i]);
+    assert_output("stretch tree: 8191 nodes\n"
+                  "4680 trees of depth 2: 32760 nodes\n"
+                  "1056 trees of depth 4: 32736 nodes\n"
+                  "256 trees of depth 6: 32512 nodes\n"
+                  "64 trees of depth 8: 32704 nodes\n"
+                  "16 trees of depth 10: 32752 nodes\n"
+                  "long lived tree: 2047 nodes\n"
+                  "array[25000] = 4e-05\n");
+    ck_assert_uint_gt(statistic("collections_minor"), 0);
+    ck_assert_uint_gt(statistic("objects_moved"), 0);
+}
+
+Suite *test_suite(void)
+{
+    if (glob("vm/programs/*.out", GLOB_NOCHECK, NULL, &outputs) != 0)
+        abort();
+    int runs = (int)outputs.gl_pathc * MIX_COUNT;
+    Suite *suite = suite_create("vm samples");
+    TCase *tests = add_case(suite, "samples");
+    tcase_add_loop_test(tests, sample_gives_its_output, 0, runs);
+    tcase_add_loop_test(tests, sample_survives_minor_and_full_collections, 0, runs);
+    tcase_add_loop_test(tests, sample_survives_every_object_moving, 0, runs);
+    tcase_add_test(tests, one_program_meets_every_kind_of_frame_and_root);
+    tcase_add_loop_test(tests, benchmarks_fill_the_nursery, 0, MIX_COUNT);
+    return suite;
+}

@@ -1,0 +1,126 @@
+#include "tests/vm/support/run.h"
+
+#include <spawn.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+const char *const mixes[MIX_COUNT] = {
+    "--tier=interp", "--tier=baseline", "--tier=opt", "--tier=mixed",
+    "--seed=1",      "--seed=2",        "--seed=3",   "--seed=4",
+};
+
+struct outcome outcome;
+
+static char *read_and_close(FILE *file)
+{
+    ck_assert_ptr_nonnull(file);
+    ck_assert_int_eq(fseek(file, 0, SEEK_END), 0);
+    size_t size = (size_t)ftell(file);
+    rewind(file);
+    char *text = calloc(size + 1, 1);
+    ck_assert_uint_eq(fread(text, 1, size, file), size);
+    ck_assert_int_eq(fclose(file), 0);
+    return text;
+}
+
+char *read_file(const char *path)
+{
+    return read_and_close(fopen(path, "r"));
+}
+
+static void spawn(char *const *words)
+{
+    FILE *out = tmpfile(), *err = tmpfile();
+    ck_assert(out && err);
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, fileno(out), STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, fileno(err), STDERR_FILENO);
+    pid_t child = 0;
+    ck_assert_int_eq(posix_spawn(&child, words[0], &actions, NULL, words, environ), 0);
+    posix_spawn_file_actions_destroy(&actions);
+    int status = 0;
+    struct rusage usage;
+    ck_assert_int_eq(wait4(child, &status, 0, &usage), child);
+    outcome.out = read_and_close(out);
+    outcome.err = read_and_close(err);
+    ck_assert_msg(WIFEXITED(status), "%s: signal %d", outcome.command, WTERMSIG(status));
+    outcome.status = WEXITSTATUS(status);
+    outcome.cpu_seconds = (double)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
+                          (double)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1e6;
+}
+
+void run_vm(const char *format, ...)
+{
+    free(outcome.command);
+    free(outcome.out);
+    free(outcome.err);
+    va_list arguments;
+    va_start(arguments, format);
+    ck_assert_int_ge(vasprintf(&outcome.command, format, arguments), 0);
+    va_end(arguments);
+
+    enum { MAX_WORDS = 16 };
+    char *line = strdup(outcome.command), *words[MAX_WORDS] = {BUILD_DIR "/rwvm"};
+    size_t count = 1;
+    for (char *word = strtok(line, " "); word; word = strtok(NULL, " ")) {
+        ck_assert_uint_lt(count + 1, MAX_WORDS);
+        words[count++] = word;
+    }
+    spawn(words);
+    free(line);
+}
+
+FILE *write_source(void)
+{
+    FILE *source = tmpfile();
+    ck_assert_ptr_nonnull(source);
+    return source;
+}
+
+/* The file has no name to clean up: rwvm inherits it, as descriptor 99. */
+void run_written(FILE *source, const char *options)
+{
+    enum { DESCRIPTOR = 99 };
+    rewind(source);
+    ck_assert_int_eq(dup2(fileno(source), DESCRIPTOR), DESCRIPTOR);
+    ck_assert_int_eq(fclose(source), 0);
+    run_vm("%s /dev/fd/%d", options, DESCRIPTOR);
+}
+
+void run_source(const char *options, const char *text)
+{
+    FILE *source = write_source();
+    ck_assert_int_ge(fputs(text, source), 0);
+    run_written(source, options);
+}
+
+void assert_output(const char *expected)
+{
+    ck_assert_msg(outcome.status == 0 && strcmp(outcome.out, expected) == 0,
+                  "%s: status %d, output:\n%.900s\ninstead of:\n%.900s\n%.900s", outcome.command,
+                  outcome.status, outcome.out, expected, outcome.err);
+}
+
+void assert_error(int status, const char *message)
+{
+    const char *found = strstr(outcome.err, message);
+    const char *line_end = found ? strchr(found + strlen(message) - 1, '\n') : NULL;
+    ck_assert_msg(outcome.status == status && line_end && !line_end[1],
+                  "%s: status %d, not %d with \"%s\": %.900s", outcome.command, outcome.status,
+                  status, message, outcome.err);
+}
+
+uint64_t statistic(const char *key)
+{
+    size_t length = strlen(key);
+    for (const char *at = outcome.err; (at = strstr(at, key)); at++)
+        if ((at == outcome.err || at[-1] == '\n') && at[length] == '=')
+            return strtoull(at + length + 1, NULL, 10);
+    ck_abort_msg("%s: no %s in: %.900s", outcome.command, key, outcome.err);
+    return 0;
+}

@@ -1,0 +1,38 @@
+/* Runs rwvm as a user would. */
+#ifndef TESTS_VM_SUPPORT_RUN_H
+#define TESTS_VM_SUPPORT_RUN_H
+
+#include "tests/support/support.h"
+
+#include <stdio.h>
+
+/* The options for each tier, then for seeded mixes. */
+enum { INTERP, BASELINE, OPT, MIXED, TIER_COUNT, MIX_COUNT = 8 };
+extern const char *const mixes[MIX_COUNT];
+
+/* What the latest run did. A run that a signal ends fails the test. */
+extern struct outcome {
+    char *command, *out, *err;
+    int status;
+    double cpu_seconds;
+} outcome;
+
+/* The arguments are the formatted text, split at spaces. */
+void run_vm(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* Returns a stream for a program's text, which run_written closes and runs. */
+FILE *write_source(void);
+void run_written(FILE *source, const char *options);
+void run_source(const char *options, const char *text);
+
+/* The caller frees the result. */
+char *read_file(const char *path);
+
+void assert_output(const char *expected);
+/* The run ended with `status`, and the last line on stderr has `message` in it. */
+void assert_error(int status, const char *message);
+
+/* A value that --stats printed. */
+uint64_t statistic(const char *key);
+
+#endif
