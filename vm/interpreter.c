@@ -68,9 +68,10 @@ static rw_word optional_operand(const struct frame *frame, uint32_t index)
 /* The first operand, which must not be null. */
 static rw_word *object(struct thread *thread, const struct frame *frame)
 {
-    if (!operand(frame, 0))
+    rw_word *reference = (rw_word *)operand(frame, 0);
+    if (!reference)
         fail_null(thread, frame->at, 0, 0);
-    return (rw_word *)operand(frame, 0);
+    return reference;
 }
 
 static rw_word *element(struct thread *thread, const struct frame *frame)
@@ -100,7 +101,7 @@ static rw_word new_object(struct thread *thread, const struct frame *frame)
 static rw_word divide(struct thread *thread, const struct instruction *at, int64_t a, int64_t b)
 {
     if (b == 0)
-        return fail_division(thread, at, 0, 0);
+        fail_division(thread, at, 0, 0);
     if (b == -1) /* C leaves the lowest integer's quotient undefined. */
         return at->op == OP_DIVIDE ? -(rw_word)a : 0;
     return (rw_word)(at->op == OP_DIVIDE ? a / b : a % b);

@@ -58,7 +58,7 @@ rw_word native_new(struct thread *thread, const struct instruction *at, rw_word 
 rw_word native_join(struct thread *thread, const struct instruction *at, rw_word a, rw_word b)
 {
     if (!a || !b)
-        return fail_null(thread, at, a, b);
+        fail_null(thread, at, a, b);
     const char *parts[] = {(const char *)a, (const char *)b};
     size_t left = rw_object_length(parts[0]), right = rw_object_length(parts[1]);
     rw_scope scope;
@@ -139,7 +139,7 @@ rw_word native_print(struct thread *thread, const struct instruction *at, rw_wor
         printf("%" PRId64, (int64_t)a);
     else if (type->kind == TYPE_BOOL)
         printf("%s", a ? "true" : "false");
-    else if (type->kind == TYPE_STRING)
+    else if (a && type->kind == TYPE_STRING)
         (void)fwrite((const char *)a, 1, rw_object_length((const char *)a), stdout);
     else
         printf("%s", type->name);

@@ -20,11 +20,10 @@ native native_arg; /* the program's argument a, or else b */
 native native_clock;
 native native_new; /* an at->type, of length a if it is an array */
 
-/* These do not return. */
-native fail_null;
-native fail_division;
-native fail_index;  /* a is not below the length b */
-native fail_length; /* a */
+_Noreturn native fail_null;
+_Noreturn native fail_division;
+_Noreturn native fail_index;  /* a is not below the length b */
+_Noreturn native fail_length; /* a */
 
 rw_word *allocate(struct thread *thread, const struct type *type, rw_word length,
                   struct position where);

@@ -1,6 +1,8 @@
 /* A program at a limit runs, one past it is refused, and long programs take linear time. */
 #include "tests/vm/support/run.h"
 
+#include <string.h>
+
 /* Text, a part that is repeated, text, a second repeated part, and text. In a repeated part, $ is
  * its number from 1, and ` is the number before. Elsewhere $ is the count. */
 typedef const char *const shape[5];
@@ -72,6 +74,16 @@ START_TEST(limit_is_reached_and_not_passed)
     assert_error(1, limits[_i].message);
 }
 
+/* Each `!` is two instructions. */
+START_TEST(overlong_function_is_refused)
+{
+    char line[256];
+    (void)snprintf(line, sizeof line, "b = %0128db;", 0);
+    memset(strchr(line, '0'), '!', 128);
+    run_shape("", (shape){"fn main() { var b = true;", line, "}"}, 1 << 12);
+    assert_error(1, "too many instructions in one function; the limit is 1048576");
+}
+
 static shape long_programs[] = {
     {"fn f0(): int { return 0; }", "fn f$(): int { return f`() + 1; }",
      "fn main() { print(f$()); }"},
@@ -101,6 +113,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("vm limits");
     TCase *tests = add_case(suite, "limits");
     tcase_add_loop_test(tests, limit_is_reached_and_not_passed, 0, sizeof limits / sizeof *limits);
+    tcase_add_test(tests, overlong_function_is_refused);
     tcase_add_loop_test(tests, time_grows_linearly, 0, sizeof long_programs / sizeof(shape));
     return suite;
 }

@@ -9,7 +9,7 @@ enum {
     MAX_PARAMETERS = 255,       /* `self` included */
     MAX_MEMBERS = 1000,         /* fields of a record, and its methods; inherited ones included */
     MAX_SLOTS = 4096,           /* variables and temporaries at once */
-    MAX_INSTRUCTIONS = 1 << 22, /* in a function */
+    MAX_INSTRUCTIONS = 1 << 20, /* in a function */
 };
 
 enum symbol_kind { SYMBOL_TYPE, SYMBOL_FUNCTION, SYMBOL_GLOBAL, SYMBOL_FIELD, SYMBOL_LOCAL };

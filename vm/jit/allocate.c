@@ -73,35 +73,42 @@ static void find_ranges(struct jit *jit)
     }
 }
 
-/* Finds a register in `list` that is free at `time`, or else improves on `best`, the register
- * whose owner lasts longest. */
-static bool search(struct range *const *owners, struct register_list list, int32_t time,
-                   rw_register *best)
+static bool take_free(struct range **owners, struct register_list list, struct range *range)
 {
     for (uint32_t i = 0; i < list.count; i++) {
         rw_register reg = list.registers[i];
-        bool is_free = !owners[reg] || owners[reg]->end < time;
-        if (is_free || *best == ZERO || owners[reg]->end > owners[*best]->end)
-            *best = reg;
-        if (is_free)
+        if (!owners[reg] || owners[reg]->end < range->start) {
+            owners[reg] = range;
+            range->location = rw_in_register(reg);
             return true;
+        }
     }
     return false;
+}
+
+static struct range *longest(struct range *const *owners, struct register_list list,
+                             struct range *best)
+{
+    for (uint32_t i = 0; i < list.count; i++) {
+        struct range *owner = owners[list.registers[i]];
+        if (owner && owner->end > best->end)
+            best = owner;
+    }
+    return best;
 }
 
 /* With no register free, whichever value lasts longest stays at home for all its life. */
 static void assign_register(struct range **owners, struct range *range, bool spans_call)
 {
-    rw_register reg = ZERO;
-    bool is_free = (!spans_call && search(owners, machine.caller_saved, range->start, &reg)) ||
-                   search(owners, machine.callee_saved, range->start, &reg);
-    if (!is_free) {
-        if (owners[reg]->end <= range->end)
-            return;
-        owners[reg]->location = owners[reg]->home;
+    struct register_list cheap = spans_call ? (struct register_list){0} : machine.caller_saved;
+    if (take_free(owners, cheap, range) || take_free(owners, machine.callee_saved, range))
+        return;
+    struct range *loser = longest(owners, machine.callee_saved, longest(owners, cheap, range));
+    if (loser != range) {
+        owners[loser->location.reg] = range;
+        range->location = loser->location;
+        loser->location = loser->home;
     }
-    owners[reg] = range;
-    range->location = rw_in_register(reg);
 }
 
 void allocate_locations(struct jit *jit)
