@@ -1,36 +1,101 @@
-ARCH = x86_64
-ifeq ($(ARCH),aarch64)
-BUILD ?= build/aarch64
-CC = aarch64-linux-gnu-gcc
-export PKG_CONFIG_LIBDIR = /usr/lib/aarch64-linux-gnu/pkgconfig
+# `make help` lists the goals. Rules for each part are in mk/.
+
+HOST_ARCH := $(shell uname -m)
+ARCH = $(HOST_ARCH)
+ifeq ($(ARCH),$(HOST_ARCH))
+BUILD = build
+else
+BUILD = build/$(ARCH)
+CC = $(ARCH)-linux-gnu-gcc
+RUN = qemu-$(ARCH) -cpu max,pauth-impdef=on
+export PKG_CONFIG_LIBDIR = /usr/lib/$(ARCH)-linux-gnu/pkgconfig
 endif
-BUILD ?= build
+
 CFLAGS ?= -O2 -g
-WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes
+PREFIX ?= /usr/local
+WARNINGS = -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes
 PROJECT_FLAGS = -std=gnu11 -D_GNU_SOURCE -Iinclude -Iarch/$(ARCH)/include -I. $(WARNINGS)
+LINK = mkdir -p $(@D) && $(CC) $(CFLAGS) $(LDFLAGS) $(filter %.o %.a,$^) -pthread -o $@
+JEMALLOC = -l:libjemalloc.so.2
+GOALS = $(or $(filter-out deps,$(MAKECMDGOALS)),all)
+
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+ifeq ($(filter clean bench,$(GOALS))$(filter-out 0,$(MAKELEVEL)),)
+MAKEFLAGS += -j$(shell nproc) --output-sync=target
+endif
+ifndef VERBOSE
+.SILENT:
+endif
+.SECONDARY:
+.DELETE_ON_ERROR:
+.PHONY: all demo bench install clean help
+
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(wildcard $(1)))
-CORE := $(BUILD)/librootwalk.a
-GC := $(BUILD)/librootwalk-gc.a
-all: $(CORE) $(GC) $(BUILD)/rwvm
-$(BUILD)/obj/%.o: %
-	@mkdir -p $(@D)
+CORE = $(BUILD)/librootwalk.a
+GC = $(BUILD)/librootwalk-gc.a
+LIBRARIES = $(CORE) $(GC)
+# The VM and the hand-assembled example are x86-64 only.
+ifeq ($(ARCH),x86_64)
+PROGRAMS = $(BUILD)/rwvm
+EXAMPLES = $(BUILD)/examples/tiny_host
+endif
+
+all:
+
+$(BUILD)/obj/%.o: % | packages
+	mkdir -p $(@D)
 	$(CC) $(PROJECT_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+
+$(BUILD)/%.a:
+	$(RM) $@ && $(AR) rcs $@ $(filter %.o,$^)
+
 $(CORE): $(call objects,arch/*.c arch/$(ARCH)/*.[cS] stackmaps/*.c roots/*.c)
 $(GC): $(call objects,gc/*.c)
-$(BUILD)/%.a:
-	$(RM) $@ && $(AR) rcs $@ $^
+
 $(BUILD)/rwvm: $(call objects,vm/*.c vm/*/*.c) $(GC) $(CORE)
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ -l:libjemalloc.so.2 -lm -pthread -o $@
-$(BUILD)/tests/gc/%: $(BUILD)/obj/tests/gc/%.c.o $(call objects,tests/support/support.c tests/gc/support/*.c) $(GC) $(CORE)
-	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(shell pkg-config --libs check) -l:libjemalloc.so.2 -o $@
-$(BUILD)/tests/vm/%: $(BUILD)/obj/tests/vm/%.c.o $(call objects,tests/support/support.c tests/vm/support/*.c) $(CORE) | $(BUILD)/rwvm
-	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(shell pkg-config --libs check) -o $@
-$(BUILD)/obj/tests/%: PROJECT_FLAGS += -DBUILD_DIR='"$(BUILD)"'
-$(BUILD)/tests/%: $(BUILD)/obj/tests/%.c.o $(call objects,tests/support/*.c tests/machine/code.c tests/machine/$(ARCH).c) $(CORE)
-	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(shell pkg-config --libs check) -o $@
+	$(LINK) $(JEMALLOC) -lm
+
+$(BUILD)/examples/tiny_host: $(call objects,examples/tiny_host.c) $(CORE)
+	$(LINK)
+
+ASSEMBLER = $(call objects,tests/machine/code.c tests/machine/$(ARCH).c)
+$(BUILD)/rwbench: $(call objects,bench/*.c) $(ASSEMBLER) $(CORE)
+	$(LINK) -lgc $(JEMALLOC)
+
 -include mk/llvm.mk
-.SECONDARY:
--include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
+include mk/packages.mk mk/test.mk mk/lint.mk
+-include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
+
+all: $(LIBRARIES) $(PROGRAMS) $(EXAMPLES) $(if $(RUN),,$(BUILD)/rwbench)
+
+demo: $(BUILD)/rwvm
+	vm/demo $(BUILD)/rwvm
+
+bench: $(BUILD)/rwbench
+	$(BUILD)/rwbench
+
+install: $(LIBRARIES) $(PROGRAMS)
+	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/include/rootwalk' include/rootwalk/*.h \
+	    arch/$(ARCH)/include/rootwalk/*.h
+	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/lib' $(LIBRARIES)
+	install -D -t '$(DESTDIR)$(PREFIX)/bin' $(PROGRAMS)
+
+clean:
+	$(RM) -r $(BUILD)
+
+define HELP
+make            the libraries and programs, in build/
+make demo       draw a mixed stack at a collection, then run the samples under stress
+make test       build and run the tests
+make sanitize   the tests under the address, undefined-behaviour and thread sanitizers
+make lint       format, static analysis, warnings as errors, layers
+make bench      run rwbench
+make install    into $$(DESTDIR)$$(PREFIX)
+make clean
+make deps GOAL  first install the Debian packages that GOAL lacks (with sudo unless root)
+
+ARCH=aarch64 cross-builds in build/aarch64/ and tests under qemu. VERBOSE=1 shows commands.
+CC, CFLAGS, CPPFLAGS and LDFLAGS work as usual.
+endef
+help:
+	$(info $(HELP)):

@@ -23,7 +23,7 @@ enum {
     RW_MAP_VERSION = 1,
     RW_MAX_FRAME_SIZE = 1 << 24, /* bytes, for a frame and for its stack arguments */
     RW_MAX_BODY_SIZE = 1 << 30,  /* bytes from a body's start to its end */
-    RW_MAX_SAFEPOINTS = 1 << 24, /* in one body; a runtime has no limit */
+    RW_MAX_SAFEPOINTS = 1 << 22, /* in one body; a runtime has no limit */
     RW_MAX_NAME = 65535,         /* bytes */
 };
 

@@ -1,0 +1,25 @@
+# The Debian packages that each goal needs. Everything that is compiled waits for them.
+
+ifeq ($(ARCH),$(HOST_ARCH))
+NEEDS_CC = libc6-dev
+NEEDS_BENCH = libgc-dev
+else
+FOREIGN = $(if $(filter aarch64,$(ARCH)),:arm64,:amd64)
+NEEDS_CC = gcc-$(ARCH)-linux-gnu libc6-dev-$(subst :,,$(FOREIGN))-cross
+NEEDS_RUN = qemu-user
+endif
+
+# libjemalloc-dev cannot be installed for two processors at once, but its header serves both.
+NEEDS_demo = $(NEEDS_CC) libjemalloc-dev libjemalloc2$(FOREIGN)
+NEEDS_install = $(NEEDS_demo)
+NEEDS_all = $(NEEDS_install) $(NEEDS_BENCH)
+NEEDS_bench = $(NEEDS_all)
+NEEDS_test = $(NEEDS_all) $(NEEDS_RUN) pkg-config check$(FOREIGN)
+NEEDS_sanitize = $(NEEDS_test)
+NEEDS_lint = $(NEEDS_test) clang clang-format clang-tidy shellcheck python3
+
+.PHONY: deps packages
+deps: packages
+packages:
+	mk/packages $(if $(filter deps,$(MAKECMDGOALS)),install,check) '$(GOALS)' \
+	    $(sort $(foreach goal,$(GOALS),$(NEEDS_$(goal))))

@@ -1,0 +1,34 @@
+# Each tests/FOLDER/NAME.c is a Check program, linked with its folder's support/.
+
+TEST_FOLDERS = stackmaps roots gc $(if $(filter x86_64,$(ARCH)),vm examples)
+TESTS = $(patsubst %.c,$(BUILD)/%,$(wildcard $(TEST_FOLDERS:%=tests/%/*.c)))
+TEST_SUPPORT = $(call objects,tests/support/*.c)
+CHECK = $(shell pkg-config --libs check)
+
+$(BUILD)/obj/tests/%: PROJECT_FLAGS += -DBUILD_DIR='"$(BUILD)"'
+
+# $(call test_rule,FOLDER,PREREQUISITES,LIBRARIES)
+define test_rule
+$$(BUILD)/tests/$(1)/%: $$(BUILD)/obj/tests/$(1)/%.c.o $$(call objects,tests/$(1)/support/*.c) \
+    $$(TEST_SUPPORT) $(2) $$(CORE)
+	$$(LINK) $$(CHECK) $(3)
+endef
+$(eval $(call test_rule,stackmaps,$(ASSEMBLER)))
+$(eval $(call test_rule,roots,$(ASSEMBLER)))
+$(eval $(call test_rule,gc,$(ASSEMBLER) $(GC),$(JEMALLOC)))
+$(eval $(call test_rule,vm,$(BUILD)/rwvm))
+$(eval $(call test_rule,examples,$(EXAMPLES)))
+
+RUNS = $(TESTS:%=%.run)
+.PHONY: test sanitize $(RUNS)
+test: $(RUNS)
+	echo 'All $(words $(RUNS)) test programs passed.'
+
+$(RUNS): %.run: %
+	$(RUN) $<
+
+sanitize: packages
+	$(MAKE) test BUILD=$(BUILD)/asan \
+	    CFLAGS='-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all'
+	$(MAKE) $(BUILD)/tsan/tests/roots/concurrency.run BUILD=$(BUILD)/tsan \
+	    CFLAGS='-O1 -g -fsanitize=thread'

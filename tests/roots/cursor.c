@@ -1,0 +1,244 @@
+/* What the cursor says of frames, and bodies of unusual shape. */
+#include "tests/roots/support/scene.h"
+
+#include <pthread.h>
+#include <setjmp.h>
+
+static const layer *traced;
+
+static void check_trace(void)
+{
+    static const struct {
+        rw_frame_kind kind;
+        const char *name;
+    } expected[] = {
+        {RW_FRAME_POLL, "poll"},          {RW_FRAME_COMPILED, "layer5"},
+        {RW_FRAME_ENTRY, "entry"},        {RW_FRAME_RESOLVE, "resolve"},
+        {RW_FRAME_COMPILED, "layer4"},    {RW_FRAME_ENTRY, "entry"},
+        {RW_FRAME_INTERPRETER, "layer3"}, {RW_FRAME_EXIT, "exit"},
+        {RW_FRAME_COMPILED, "layer2"},    {RW_FRAME_COMPILED, "layer1"},
+        {RW_FRAME_ENTRY, "entry"},        {RW_FRAME_SCOPE, "scope"},
+    };
+    rw_cursor cursors[2];
+    rw_cursor_start(&cursors[0], world.stack);
+    for (size_t i = 0; i < sizeof expected / sizeof *expected; i++) {
+        /* Each step is taken by a copy. */
+        rw_cursor *cursor = &cursors[(i + 1) % 2];
+        *cursor = cursors[i % 2];
+        cursors[i % 2] = (rw_cursor){0};
+        ck_assert(rw_cursor_next(cursor, &error));
+        ck_assert_int_eq(cursor->frame.kind, expected[i].kind);
+        ck_assert_str_eq(cursor->frame.name, expected[i].name);
+        if (cursor->frame.code == traced->code) {
+            ck_assert_uint_eq(cursor->frame.pc, (uintptr_t)traced->returns_to);
+            ck_assert_uint_eq(cursor->frame.position, traced->value_count);
+        }
+    }
+    for (int again = 0; again < 2; again++)
+        ck_assert(!rw_cursor_next(&cursors[0], &error) && cursors[0].status == RW_OK);
+}
+
+START_TEST(cursor_yields_every_frame_newest_first_and_can_be_copied)
+{
+    add_layer(SCOPE, EXIT);
+    layer *with_position = add_layer(NO_FP, CALL);
+    add_value(with_position, FIXED, 0, RW_REF, 1);
+    traced = with_position;
+    add_layer(DYNAMIC, EXIT);
+    add_layer(INTERPRETED, EXIT);
+    add_layer(CHAINED, RESOLVE);
+    add_layer(CHAINED, POLL);
+    run_scene(check_trace);
+}
+END_TEST
+
+static jmp_buf landing;
+
+static void collect_and_never_return(void)
+{
+    collect_or_fail();
+    rw_cursor cursor;
+    rw_cursor_start(&cursor, world.stack);
+    ck_assert(rw_cursor_next(&cursor, &error) && rw_cursor_next(&cursor, &error));
+    ck_assert_str_eq(cursor.frame.name, "ends_in_a_call");
+    longjmp(landing, 1);
+}
+
+START_TEST(call_that_ends_a_body_has_that_bodys_map)
+{
+    code_buffer *code = &world.code;
+    emit_open_frame(code, 32);
+    emit_constant(code, machine.count, old_address(1));
+    emit_store(code, machine.count, machine.sp, 8);
+    emit_exit(code, (const void *)collect_and_never_return, 0);
+    rw_builder *builder = rw_builder_create(NULL);
+    add_safepoint(builder, code->start);
+    rw_builder_root(builder, rw_in_slot(machine.sp, 8), RW_REF);
+    register_body(builder, code->start,
+                  (rw_body){.name = "ends_in_a_call", .step = plain_step(32)});
+
+    const uint8_t *next = code->here;
+    emit_return(code);
+    register_body(rw_builder_create(NULL), next,
+                  (rw_body){.name = "next", .step = plain_step(64), .holds_no_references = true});
+    code_seal(code);
+    if (!setjmp(landing))
+        rw_enter(world.stack, code->start, NULL, NULL);
+    rw_stack_drop(world.stack, (rw_mark){0});
+    ck_assert_uint_eq(world.updates, 1);
+}
+END_TEST
+
+/* The first call ends exactly where the second rule begins. */
+START_TEST(body_without_references_is_stepped_by_its_rules)
+{
+    code_buffer *code = &world.code;
+    rw_builder *builder = rw_builder_create(NULL);
+    emit_open_frame(code, 32);
+    for (int32_t size = 32; size <= 64; size += 16) {
+        emit_exit(code, (const void *)collect_or_fail, 0);
+        rw_step grown = plain_step(size + 16);
+        rw_builder_rule(builder, (uint32_t)(code->here - code->start), &grown);
+        emit_add(code, machine.sp, machine.sp, -16);
+    }
+    emit_add(code, machine.sp, machine.sp, 48);
+    emit_close_frame(code, 32);
+    emit_return(code);
+    register_body(builder, code->start,
+                  (rw_body){.name = "helper", .step = plain_step(32), .holds_no_references = true});
+    code_seal(code);
+    rw_enter(world.stack, code->start, NULL, NULL);
+    ck_assert_uint_eq(world.stats.frames_compiled, 1);
+}
+END_TEST
+
+static void read_values(void)
+{
+    collect_or_fail();
+    rw_cursor cursor;
+    rw_cursor_start(&cursor, world.stack);
+    ck_assert(rw_cursor_next(&cursor, &error) && rw_cursor_next(&cursor, &error));
+    const uint64_t expected[] = {UINT64_MAX - 1, new_address(1), 0x33445566, 77,
+                                 cursor.frame.sp + 8};
+    rw_frame_value read;
+    for (uint32_t i = 0; i < 5; i++) {
+        assert_ok(rw_cursor_value(&cursor, i, &read, &error));
+        ck_assert_uint_eq(read.bits, expected[i]);
+        ck_assert_int_eq(read.storage != NULL, i >= 1 && i <= 3);
+    }
+    if (machine.saved_floats) {
+        assert_ok(rw_cursor_value(&cursor, 5, &read, &error));
+        ck_assert_uint_eq(read.bits, 0x1133445566);
+    } else {
+        assert_fails(rw_cursor_value(&cursor, 5, &read, &error), RW_ERR_STACK, "valued+0x", "xmm8");
+    }
+    assert_fails(rw_cursor_value(&cursor, 6, &read, &error), RW_ERR_USAGE, "6 values");
+}
+
+START_TEST(values_can_be_read_and_references_among_them_move_once)
+{
+    code_buffer *code = &world.code;
+    emit_open_frame(code, 32);
+    emit_constant(code, machine.count, old_address(1));
+    emit_store(code, machine.count, machine.sp, 0);
+    emit_constant(code, machine.count, 0x1133445566);
+    emit_store(code, machine.count, machine.sp, 8);
+    emit_load(code, machine.first_float + 8, machine.sp, 8);
+    emit_constant(code, machine.context, 77);
+    emit_exit(code, (const void *)read_values, 0);
+
+    rw_builder *builder = rw_builder_create(NULL);
+    add_safepoint(builder, code->start);
+    const rw_value values[] = {
+        {RW_VALUE_CONSTANT, RW_INT, 8, {0}, UINT64_MAX - 1},
+        {RW_VALUE_STORED, RW_REF, 8, rw_in_slot(machine.sp, 0), 0},
+        {RW_VALUE_STORED, RW_INT, 4, rw_in_slot(machine.sp, 8), 0},
+        {RW_VALUE_STORED, RW_INT, 8, rw_in_register(machine.context), 0},
+        {RW_VALUE_ADDRESS, RW_INT, 8, rw_in_slot(machine.sp, 8), 0},
+        {RW_VALUE_STORED, RW_FLOAT, 8, rw_in_register(machine.first_float + 8), 0},
+    };
+    for (size_t i = 0; i < 6; i++)
+        rw_builder_value(builder, &values[i]);
+    if (_i)
+        rw_builder_root(builder, rw_in_slot(RW_FRAME_BASE, -32), RW_REF);
+    emit_close_frame(code, 32);
+    emit_return(code);
+    register_body(builder, code->start, (rw_body){.name = "valued", .step = plain_step(32)});
+    code_seal(code);
+    rw_enter(world.stack, code->start, NULL, NULL);
+    ck_assert_uint_eq(world.updates, 1);
+}
+END_TEST
+
+enum { DEPTH = 1000000 };
+static size_t frames_left, frames_right;
+
+/* The assembler has no branches, so a resolver ends the recursion. */
+static const void *recurse_or_collect(rw_resolver *resolver, rw_exit_record *record)
+{
+    (void)resolver;
+    if (--frames_left)
+        return world.code.start;
+    collect_or_fail();
+    return rw_resolve_return(record, &(rw_result){0});
+}
+
+static void count_frame(uintptr_t base, uintptr_t derived)
+{
+    frames_right += base == new_address(1) && derived == base + 8;
+}
+
+static void *run_deep(void *unused)
+{
+    rw_enter(world.stack, world.code.start, NULL, NULL);
+    return unused;
+}
+
+START_TEST(million_frames_are_scanned_and_settled)
+{
+    static rw_resolver resolver = {.resolve = recurse_or_collect};
+    code_buffer *code = &world.code;
+    emit_open_frame(code, 32);
+    for (int32_t i = 0; i < 2; i++) {
+        emit_constant(code, machine.count, old_address(1) + 8 * (uintptr_t)i);
+        emit_store(code, machine.count, machine.sp, 8 * i);
+    }
+    emit_constant(code, machine.target, (uintptr_t)&resolver);
+    emit_call(code, (const void *)rw_resolve_stub);
+    rw_builder *builder = rw_builder_create(NULL);
+    add_safepoint(builder, code->start);
+    rw_builder_root(builder, rw_in_slot(machine.sp, 0), RW_REF);
+    rw_builder_derived(builder, rw_in_slot(machine.sp, 8), rw_in_slot(machine.sp, 0));
+    for (int32_t i = 0; i < 2; i++)
+        emit_load(code, machine.arguments[i], machine.sp, 8 * i);
+    emit_call(code, (const void *)count_frame);
+    emit_close_frame(code, 32);
+    emit_return(code);
+    register_body(builder, code->start, (rw_body){.name = "deep", .step = plain_step(32)});
+    code_seal(code);
+
+    frames_left = DEPTH;
+    frames_right = 0;
+    pthread_attr_t attributes;
+    pthread_t thread;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, 40 << 20);
+    ck_assert_int_eq(pthread_create(&thread, &attributes, run_deep, NULL), 0);
+    pthread_join(thread, NULL);
+    pthread_attr_destroy(&attributes);
+    ck_assert_uint_eq(world.stats.frames_compiled, DEPTH);
+    ck_assert_uint_eq(frames_right, DEPTH);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("cursor");
+    TCase *tests = add_world_case(suite, "cursor");
+    tcase_add_test(tests, cursor_yields_every_frame_newest_first_and_can_be_copied);
+    tcase_add_test(tests, call_that_ends_a_body_has_that_bodys_map);
+    tcase_add_test(tests, body_without_references_is_stepped_by_its_rules);
+    tcase_add_loop_test(tests, values_can_be_read_and_references_among_them_move_once, 0, 2);
+    tcase_add_test(tests, million_frames_are_scanned_and_settled);
+    return suite;
+}

@@ -1,0 +1,204 @@
+/* Stacks that cannot be walked: the walk says where and why, and what it did reach stays right. */
+#include "tests/roots/support/scene.h"
+
+#include <stdio.h>
+
+static layer *faulty;
+
+static void expect_missing_safepoint(void)
+{
+    char place[32];
+    (void)snprintf(place, sizeof place, "layer1+0x%tx: ", faulty->returns_to - faulty->start);
+    assert_fails(collect(), RW_ERR_NO_MAP, place, "no stack map", "nearest: none");
+}
+
+START_TEST(missing_map_is_an_error_and_newer_frames_are_settled)
+{
+    world.updating = (updating)_i;
+    layer *older = add_layer(CHAINED, CALL);
+    add_derived(older, FIXED, 0, add_value(older, FIXED, 1, RW_REF, 1), 8);
+    faulty = add_layer(CHAINED, CALL);
+    faulty->lacks_safepoint = true;
+    layer *newer = add_layer(CHAINED, EXIT);
+    add_derived(newer, FIXED, 0, add_value(newer, FIXED, 1, RW_REF, 2), 8);
+    run_scene(expect_missing_safepoint);
+    assert_layer(older, false);
+    assert_layer(newer, true);
+}
+END_TEST
+
+START_TEST(empty_map_is_no_error)
+{
+    add_layer(CHAINED, CALL);
+    add_layer(NO_FP, EXIT);
+    check_scene();
+    ck_assert_uint_eq(world.stats.frames_compiled, 2);
+}
+END_TEST
+
+static void unregister_and_collect(void)
+{
+    rw_code_unregister(world.runtime, faulty->code);
+    assert_fails(collect(), RW_ERR_NO_MAP, "no registered code contains the return address");
+}
+
+START_TEST(unregistered_code_is_an_error)
+{
+    faulty = add_layer(NO_FP, CALL);
+    add_layer(CHAINED, EXIT);
+    run_scene(unregister_and_collect);
+}
+END_TEST
+
+static void expect_lost_register(void)
+{
+    assert_fails(collect(), RW_ERR_STACK, "layer0+0x", rw_register_name(machine.context),
+                 "nothing newer on the stack has saved");
+}
+
+START_TEST(register_that_a_callee_took_without_saving_is_not_reported_twice)
+{
+    add_value(add_layer(CHAINED, CALL), REGISTER, machine.context, RW_REF, 1);
+    layer *callee = add_layer(CHAINED, EXIT);
+    callee->unsaved = 1U << machine.context;
+    add_value(callee, REGISTER, machine.context, RW_REF, 2);
+    run_scene(expect_lost_register);
+    ck_assert_uint_eq(world.updates, 1);
+}
+END_TEST
+
+static void expect_caller_saved(void)
+{
+    assert_fails(collect(), RW_ERR_STACK, "layer0+0x", rw_register_name(machine.arguments[0]),
+                 "only rw_poll_stub");
+}
+
+START_TEST(caller_saved_root_needs_the_poll_stub)
+{
+    add_value(add_layer(CHAINED, (leave)_i), REGISTER, machine.arguments[0], RW_REF, 1);
+    run_scene(expect_caller_saved);
+}
+END_TEST
+
+static rw_status outcome;
+
+static void try_to_collect(void)
+{
+    outcome = collect();
+}
+
+/* A function with a 32-byte frame that calls try_to_collect, and whose map is the caller's. */
+static uint32_t emit_caller(bool through_stub)
+{
+    code_buffer *code = &world.code;
+    emit_open_frame(code, 32);
+    if (through_stub)
+        emit_exit(code, (const void *)try_to_collect, 0);
+    else
+        emit_call(code, (const void *)try_to_collect);
+    uint32_t offset = (uint32_t)(code->here - code->start);
+    emit_close_frame(code, 32);
+    emit_return(code);
+    code_seal(code);
+    return offset;
+}
+
+static rw_status run_caller(rw_builder *builder, rw_step step)
+{
+    register_body(builder, world.code.start, (rw_body){.name = "caller", .step = step});
+    rw_enter(world.stack, world.code.start, NULL, NULL);
+    return outcome;
+}
+
+START_TEST(missed_safepoint_names_its_neighbours)
+{
+    uint32_t offset = emit_caller(true);
+    rw_builder *builder = rw_builder_create(NULL);
+    rw_builder_safepoint(builder, offset - 1, 0);
+    rw_builder_safepoint(builder, offset + 1, 0);
+    char nearest[48];
+    (void)snprintf(nearest, sizeof nearest, "(nearest: +0x%x, +0x%x)", offset - 1, offset + 1);
+    assert_fails(run_caller(builder, plain_step(32)), RW_ERR_NO_MAP, "caller+0x", nearest);
+}
+END_TEST
+
+START_TEST(step_that_passes_the_entry_is_an_error)
+{
+    rw_builder *builder = rw_builder_create(NULL);
+    rw_builder_safepoint(builder, emit_caller(true), 0);
+    assert_fails(run_caller(builder, plain_step(40)), RW_ERR_STACK, "caller+0x", "does not fit");
+}
+END_TEST
+
+/* The frame pointer is still the entry stub's. */
+START_TEST(frame_pointer_that_was_never_set_is_an_error)
+{
+    rw_builder *builder = rw_builder_create(NULL);
+    rw_builder_safepoint(builder, emit_caller(true), 0);
+    rw_step chained = {machine.fp, 16, 32, -8, 1, &(rw_save){machine.fp, -16}};
+    assert_fails(run_caller(builder, chained), RW_ERR_STACK, "caller+0x", "does not fit");
+}
+END_TEST
+
+START_TEST(calling_c_without_the_exit_stub_is_an_error)
+{
+    rw_builder *builder = rw_builder_create(NULL);
+    rw_builder_safepoint(builder, emit_caller(false), 0);
+    assert_fails(run_caller(builder, plain_step(32)), RW_ERR_STACK, "rw_exit_stub");
+}
+END_TEST
+
+static void call_without_entry(void)
+{
+    ((void (*)(void))world.code.start)();
+}
+
+START_TEST(calling_compiled_code_without_an_entry_is_an_error)
+{
+    emit_caller(true);
+    rw_running_stack = world.stack;
+    call_without_entry();
+    rw_running_stack = NULL;
+    assert_fails(outcome, RW_ERR_STACK, "no entry record", "rw_enter");
+}
+END_TEST
+
+START_TEST(scope_that_was_opened_twice_is_an_error)
+{
+    rw_scope scope;
+    rw_scope_open(world.stack, &scope, NULL, 0, RW_REF);
+    rw_scope_open(world.stack, &scope, NULL, 0, RW_REF);
+    assert_fails(collect(), RW_ERR_STACK, "damaged");
+}
+END_TEST
+
+START_TEST(scopes_close_newest_first)
+{
+    rw_scope outer, inner;
+    rw_scope_open(world.stack, &outer, NULL, 0, RW_REF);
+    rw_scope_open(world.stack, &inner, NULL, 0, RW_INT);
+    assert_fails(collect(), RW_ERR_STACK, "scope", "RW_REF");
+    assert_fails(rw_scope_close(world.stack, &outer, &error), RW_ERR_USAGE, "newest first");
+    assert_ok(rw_scope_close(world.stack, &inner, &error));
+    assert_ok(rw_scope_close(world.stack, &outer, &error));
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("walk failures");
+    TCase *tests = add_world_case(suite, "failures");
+    tcase_add_loop_test(tests, missing_map_is_an_error_and_newer_frames_are_settled, 0, UPDATINGS);
+    tcase_add_test(tests, empty_map_is_no_error);
+    tcase_add_test(tests, unregistered_code_is_an_error);
+    tcase_add_test(tests, register_that_a_callee_took_without_saving_is_not_reported_twice);
+    tcase_add_loop_test(tests, caller_saved_root_needs_the_poll_stub, EXIT, RESOLVE + 1);
+    tcase_add_test(tests, missed_safepoint_names_its_neighbours);
+    tcase_add_test(tests, step_that_passes_the_entry_is_an_error);
+    tcase_add_test(tests, frame_pointer_that_was_never_set_is_an_error);
+    tcase_add_test(tests, calling_c_without_the_exit_stub_is_an_error);
+    tcase_add_test(tests, calling_compiled_code_without_an_entry_is_an_error);
+    tcase_add_test(tests, scope_that_was_opened_twice_is_an_error);
+    tcase_add_test(tests, scopes_close_newest_first);
+    return suite;
+}

@@ -1,0 +1,107 @@
+/* The root sets of a runtime: globals, references held by code, and all its stacks. */
+#include "tests/roots/support/world.h"
+
+/* Adds up the narrow or plain values that it is shown, which the tests make powers of two. */
+static void add_up(void *context, const rw_batch *batch)
+{
+    for (size_t i = 0; i < batch->count; i++)
+        *(rw_word *)context +=
+            batch->type == RW_NARROW ? *batch->slots[i].narrow : *batch->slots[i].word;
+}
+
+static rw_word sum_of(void (*scan)(rw_runtime *, rw_visitor *))
+{
+    rw_word sum = 0;
+    scan(world.runtime, &(rw_visitor){.visit = add_up, .context = &sum});
+    return sum;
+}
+
+static void scan_everything(rw_runtime *runtime, rw_visitor *visitor)
+{
+    assert_ok(rw_scan(runtime, visitor, &error));
+    rw_settle(runtime);
+}
+
+START_TEST(each_root_set_is_listed_once_until_it_is_removed)
+{
+    rw_word plain[] = {1, 2}, constants[] = {16, 32}, handles[] = {64, 128};
+    uint32_t narrow[] = {4, 8};
+    rw_globals *globals;
+    assert_ok(rw_globals_add(world.runtime, plain, 2, RW_REF, &globals, &error));
+    assert_ok(rw_globals_add(world.runtime, narrow, 2, RW_NARROW, NULL, &error));
+    emit_return(&world.code);
+    rw_code *code = register_body(rw_builder_create(NULL), world.code.start,
+                                  (rw_body){.name = "holder", .step = plain_step(16)});
+    assert_ok(rw_code_hold(world.runtime, code, constants, 2, RW_REF, &error));
+    assert_fails(rw_code_hold(world.runtime, code, plain, 1, RW_REF, &error), RW_ERR_USAGE,
+                 "holder: ", "already");
+    rw_stack *second;
+    assert_ok(rw_stack_create(world.runtime, &second, &error));
+    rw_scope scopes[2];
+    rw_scope_open(world.stack, &scopes[0], &handles[0], 1, RW_REF);
+    rw_scope_open(second, &scopes[1], &handles[1], 1, RW_REF);
+
+    ck_assert_uint_eq(sum_of(rw_scan_globals), 15);
+    ck_assert_uint_eq(sum_of(rw_scan_code), 48);
+    ck_assert_uint_eq(sum_of(scan_everything), 255);
+    rw_globals_remove(world.runtime, globals);
+    rw_code_unregister(world.runtime, code);
+    rw_stack_destroy(second);
+    ck_assert_uint_eq(sum_of(scan_everything), 12 + 64);
+}
+END_TEST
+
+START_TEST(range_includes_its_low_end_and_excludes_its_high_end)
+{
+    rw_word slots[] = {0, 8, 16, 32, 64}, sum = 0;
+    assert_ok(rw_globals_add(world.runtime, slots, 5, RW_REF, NULL, &error));
+    rw_scan_globals(world.runtime, &(rw_visitor){add_up, &sum, 16, 64, {0}});
+    ck_assert_uint_eq(sum, 48);
+    rw_scan_globals(world.runtime, &(rw_visitor){add_up, &sum, 16, 16, {0}});
+    rw_scan_globals(world.runtime, &(rw_visitor){add_up, &sum, 64, 16, {0}});
+    ck_assert_uint_eq(sum, 48);
+}
+END_TEST
+
+START_TEST(globals_that_cannot_be_scanned_are_refused)
+{
+    rw_word slots[2];
+    assert_fails(rw_globals_add(world.runtime, slots, 1, RW_INT, NULL, &error), RW_ERR_USAGE,
+                 "RW_REF");
+    assert_fails(rw_globals_add(world.runtime, (char *)slots + 4, 1, RW_REF, NULL, &error),
+                 RW_ERR_USAGE, "aligned");
+    world.allocator.failing_call = world.allocator.calls + 1;
+    assert_fails(rw_globals_add(world.runtime, slots, 1, RW_REF, NULL, &error), RW_ERR_MEMORY,
+                 "memory");
+    ck_assert_uint_eq(sum_of(scan_everything), 0);
+}
+END_TEST
+
+START_TEST(format_that_contradicts_itself_is_refused)
+{
+    static const struct {
+        rw_format format;
+        const char *phrase;
+    } cases[] = {
+        {{7, 3, 1, ~UINT64_C(7), 0, 0}, "ascend"},
+        {{3, 1, 4, ~UINT64_C(7), 0, 0}, "within tag_mask"},
+        {{1, 0, 0, 0, 0, 0}, "no address_mask"},
+        {{7, 1, 1, UINT64_MAX, 0, 0}, "includes bits"},
+        {{.narrow_shift = 17}, "narrow_shift"},
+    };
+    rw_runtime *runtime;
+    assert_fails(rw_runtime_create(&(rw_runtime_options){NULL, cases[_i].format}, &runtime, &error),
+                 RW_ERR_USAGE, cases[_i].phrase);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("root sets");
+    TCase *tests = add_world_case(suite, "sets");
+    tcase_add_test(tests, each_root_set_is_listed_once_until_it_is_removed);
+    tcase_add_test(tests, range_includes_its_low_end_and_excludes_its_high_end);
+    tcase_add_test(tests, globals_that_cannot_be_scanned_are_refused);
+    tcase_add_loop_test(tests, format_that_contradicts_itself_is_refused, 0, 5);
+    return suite;
+}

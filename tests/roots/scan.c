@@ -1,0 +1,250 @@
+/* Slots, registers and derived pointers in compiled frames. */
+#include "tests/roots/support/scene.h"
+
+static uint32_t nth_bit(uint32_t mask, int n)
+{
+    for (; n > 0; n--)
+        mask &= mask - 1;
+    return (uint32_t)__builtin_ctz(mask);
+}
+
+START_TEST(slots_of_every_area_move_and_decoys_stay)
+{
+    layer *frame = add_layer((style)_i, EXIT);
+    for (area where = FIXED; where <= ARGUMENT; where++) {
+        add_value(frame, where, 0, RW_REF, 1 + where);
+        add_value(frame, where, 1, RW_INT, 10 + where);
+        add_value(frame, where, 3, RW_REF, 20 + where);
+    }
+    check_scene();
+    ck_assert_uint_eq(world.updates, 8);
+    ck_assert_uint_eq(world.stats.roots_slot, 8);
+    ck_assert_uint_eq(world.stats.frames_compiled, 1);
+    ck_assert_uint_eq(world.stats.frames_transition, 2);
+}
+END_TEST
+
+/* The register passes a frame that leaves it alone, a transition of each kind, C and interpreter
+ * frames, and a newer run that uses it for something else. */
+START_TEST(only_reference_in_each_saved_register_survives_each_transition)
+{
+    uint32_t reg = nth_bit(machine.callee_saved, _i / CALL);
+    leave how = (leave)(_i % CALL);
+    add_value(add_layer(NO_FP, CALL), REGISTER, reg, RW_REF, 1);
+    add_layer(NO_FP, how);
+    add_layer(INTERPRETED, EXIT);
+    add_value(add_layer(NO_FP, how), REGISTER, reg, RW_REF, 2);
+    add_layer(SCOPE, EXIT);
+    add_value(add_layer(NO_FP, EXIT), REGISTER, reg, RW_INT, 3);
+    check_scene();
+    ck_assert_uint_eq(world.updates, 2);
+    ck_assert_uint_eq(world.stats.roots_register, 2);
+}
+END_TEST
+
+START_TEST(register_root_is_found_where_a_distant_callee_saved_it)
+{
+    uint32_t reg = nth_bit(machine.callee_saved, _i);
+    add_value(add_layer(NO_FP, CALL), REGISTER, reg, RW_REF, 1);
+    add_value(add_layer(NO_FP, CALL), REGISTER, reg, RW_REF, 2);
+    for (int i = 0; i < 40; i++)
+        add_layer(i < 20 ? NO_FP : CHAINED, CALL);
+    add_layer(DYNAMIC, CALL);
+    add_value(add_layer(NO_FP, EXIT), REGISTER, reg, RW_INT, 3);
+    check_scene();
+    ck_assert_uint_eq(world.updates, 2);
+}
+END_TEST
+
+START_TEST(all_registers_stop_keeps_a_root_in_every_register)
+{
+    layer *frame = add_layer(NO_FP, (leave)_i);
+    for (uint32_t reg = 0; reg < 32; reg++)
+        if (free_registers(frame) >> reg & 1)
+            add_value(frame, REGISTER, reg, RW_REF, 1 + reg);
+    check_scene();
+    ck_assert_uint_ge(world.updates, 14);
+    ck_assert_uint_eq(world.stats.frames_resolve, 1);
+}
+END_TEST
+
+START_TEST(code_that_saves_no_register_may_hold_roots_in_any)
+{
+    add_value(add_layer(NO_FP, CALL), FIXED, 0, RW_REF, 1);
+    layer *frame = add_layer(NO_FP, POLL);
+    frame->unsaved = machine.callee_saved;
+    for (uint32_t reg = 0; reg < 32; reg++)
+        if (machine.callee_saved >> reg & 1)
+            add_value(frame, REGISTER, reg, RW_REF, 2 + reg);
+    check_scene();
+    ck_assert_uint_eq(world.updates, 1 + frame->value_count);
+}
+END_TEST
+
+START_TEST(derived_pointer_before_at_the_end_and_far_outside_follows_its_base)
+{
+    static const intptr_t distances[] = {-8, 0, 5, OBJECT_SIZE, 1 << 20, INTPTR_MIN};
+    world.updating = (updating)_i;
+    layer *frame = add_layer(CHAINED, EXIT);
+    add_value(frame, BY_SP, 0, RW_REF, 4);
+    const value *base = add_value(frame, BY_SP, 1, RW_REF, 5);
+    add_value(frame, BY_SP, 2, RW_REF, 6);
+    for (uint32_t i = 0; i < 6; i++)
+        add_derived(frame, FIXED, i, base, distances[i]);
+    check_scene();
+    ck_assert_uint_eq(world.updates, 3);
+    ck_assert_uint_eq(world.stats.roots_derived, 6);
+}
+END_TEST
+
+/* So many that batches are delivered, and bases rewritten, in the middle of the frame. */
+START_TEST(many_derived_pointers_share_a_base_in_any_order)
+{
+    world.updating = (updating)_i;
+    layer *frame = add_layer(NO_FP, CALL);
+    frame->words = MAX_VALUES;
+    const value *in_register = add_value(frame, REGISTER, machine.base_pointer, RW_REF, 7);
+    const value *in_slot = add_value(frame, FIXED, 50, RW_REF, OBJECTS);
+    add_derived(frame, REGISTER, machine.fp, in_slot, 16);
+    for (uint32_t i = 0; i < 100; i++)
+        if (i != 50)
+            add_derived(frame, FIXED, i, i % 2 ? in_register : in_slot, i);
+    for (uint32_t i = 0; i < 290; i++)
+        add_value(frame, BY_SP, i, RW_REF, 1 + i);
+    add_layer(DYNAMIC, EXIT);
+    check_scene();
+    ck_assert_uint_eq(world.stats.roots_derived, 100);
+}
+END_TEST
+
+START_TEST(pointer_derived_from_null_or_an_immediate_stays)
+{
+    layer *frame = add_layer(CHAINED, EXIT);
+    value *tagged = add_value(frame, FIXED, 0, RW_TAGGED, 3);
+    tagged->is_immediate = true;
+    add_derived(frame, FIXED, 1, tagged, (intptr_t)old_address(3));
+    add_derived(frame, FIXED, 2, add_value(frame, FIXED, 3, RW_REF, 0), (intptr_t)old_address(4));
+    check_scene();
+    ck_assert_uint_eq(frame->values[1].found, old_address(3));
+    ck_assert_uint_eq(world.updates, 0);
+}
+END_TEST
+
+/* The derived pointers lie on the other side of the range's edge from their bases. */
+START_TEST(range_filter_tests_the_base)
+{
+    world.updating = YOUNG_ONLY;
+    layer *frame = add_layer(CHAINED, EXIT);
+    add_derived(frame, FIXED, 0, add_value(frame, FIXED, 1, RW_REF, OBJECTS / 2), OBJECT_SIZE);
+    add_derived(frame, FIXED, 2, add_value(frame, FIXED, 3, RW_REF, OBJECTS / 2 + 1), -OBJECT_SIZE);
+    check_scene();
+    ck_assert_uint_eq(world.updates, 1);
+}
+END_TEST
+
+START_TEST(tagged_and_narrow_roots_move_and_keep_their_other_bits)
+{
+    open_world((tagging)_i);
+    layer *frame = add_layer(CHAINED, EXIT);
+    for (uint32_t i = 0; i < 4; i++)
+        add_derived(frame, BY_SP, i, add_value(frame, FIXED, i, RW_TAGGED, 1 + i), 8);
+    add_value(frame, FIXED, 4, RW_TAGGED, 5)->is_immediate = true;
+    add_value(frame, FIXED, 5, RW_TAGGED, 6)->is_immediate = true;
+    add_derived(frame, BY_SP, 4, add_value(frame, FIXED, 6, RW_NARROW, 7), 24);
+    add_value(frame, FIXED, 7, RW_NARROW, 8)->is_high_half = true;
+    add_value(frame, BY_SP, 5, RW_NARROW, 0);
+    add_value(frame, REGISTER, machine.base_pointer, RW_NARROW, 9);
+    add_value(frame, REGISTER, machine.context, RW_TAGGED, 10);
+    check_scene();
+    ck_assert_uint_eq(world.updates, 8);
+    close_world();
+}
+END_TEST
+
+START_TEST(frame_of_over_a_mebibyte_has_roots_at_both_ends)
+{
+    enum { WORDS = (1 << 20) / 8 };
+    add_value(add_layer(CHAINED, CALL), FIXED, 0, RW_REF, 1);
+    layer *frame = add_layer((style)_i, EXIT);
+    frame->words = WORDS;
+    for (uint32_t i = 0; i < 100; i++)
+        add_value(frame, FIXED, i * (WORDS - 1) / 99, RW_REF, 2 + i);
+    add_derived(frame, BY_SP, 0, &frame->values[99], 8);
+    check_scene();
+    ck_assert_uint_eq(world.updates, 101);
+}
+END_TEST
+
+static void add_random_value(layer *to, area where, uint32_t index, bool allows_rare)
+{
+    uint32_t object = random_below(8) ? 1 + random_below(OBJECTS) : 0;
+    uint32_t pick = to->style == SCOPE ? 0 : random_below(allows_rare ? 8 : 4);
+    const value *base = to->value_count ? &to->values[random_below(to->value_count)] : NULL;
+    bool compiled = to->style < COMPILED_STYLES;
+    if (pick >= 6 && compiled && base && !base->base && base->type != RW_INT) {
+        add_derived(to, where, index, base, (intptr_t)random_word() >> random_below(64));
+        return;
+    }
+    rw_type type = pick == 3 ? RW_INT : pick == 4 ? RW_TAGGED : pick == 5 ? RW_NARROW : RW_REF;
+    value *added = add_value(to, where, index, type, object);
+    added->is_immediate = type == RW_TAGGED && random_below(3) == 0;
+    added->is_high_half = type == RW_NARROW && compiled && where != REGISTER && random_below(2);
+}
+
+static void fill_randomly(layer *filled)
+{
+    bool allows_rare = random_below(3) == 0;
+    uint32_t density = random_below(9), areas = random_below(32);
+    filled->words = 2 + random_below(random_below(4) ? 16 : 100);
+    for (area where = FIXED; where <= REGISTER; where++) {
+        uint32_t count = where == REGISTER   ? 32
+                         : where == ARGUMENT ? ARGUMENT_WORDS
+                                             : filled->words;
+        for (uint32_t i = 0; i < count && areas >> where & 1; i++)
+            if (random_below(8) < density && (where != REGISTER || free_registers(filled) >> i & 1))
+                add_random_value(filled, where, i, allows_rare);
+    }
+}
+
+/* `collect` compares the scan with the cursor, and the frames themselves check the result. */
+START_TEST(random_stacks_scan_as_the_cursor_lists_and_run_on_correctly)
+{
+    seed_random(_i);
+    open_world((tagging)random_below(TAGGINGS));
+    world.updating = (updating)random_below(UPDATINGS);
+    add_value(add_layer(SCOPE, EXIT), FIXED, 0, RW_REF, 1);
+    bool was_called = false;
+    for (uint32_t left = 1 + random_below(60); left > 0; left--) {
+        style chosen = (style)random_below(was_called ? COMPILED_STYLES : STYLES);
+        was_called = chosen < COMPILED_STYLES && left > 1 && random_below(4);
+        fill_randomly(add_layer(chosen, was_called ? CALL : (leave)random_below(CALL)));
+    }
+    check_scene();
+    ck_assert_uint_gt(world.updates, 0);
+    close_world();
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    int saved = __builtin_popcount(machine.callee_saved);
+    Suite *suite = suite_create("scan");
+    TCase *tests = add_world_case(suite, "frames");
+    tcase_add_loop_test(tests, slots_of_every_area_move_and_decoys_stay, 0, COMPILED_STYLES);
+    tcase_add_loop_test(tests, only_reference_in_each_saved_register_survives_each_transition, 0,
+                        saved * CALL);
+    tcase_add_loop_test(tests, register_root_is_found_where_a_distant_callee_saved_it, 0, saved);
+    tcase_add_loop_test(tests, all_registers_stop_keeps_a_root_in_every_register, POLL, FAULT + 1);
+    tcase_add_test(tests, code_that_saves_no_register_may_hold_roots_in_any);
+    tcase_add_loop_test(tests, derived_pointer_before_at_the_end_and_far_outside_follows_its_base,
+                        0, UPDATINGS);
+    tcase_add_loop_test(tests, many_derived_pointers_share_a_base_in_any_order, 0, UPDATINGS);
+    tcase_add_test(tests, pointer_derived_from_null_or_an_immediate_stays);
+    tcase_add_test(tests, range_filter_tests_the_base);
+    tcase_add_loop_test(tests, frame_of_over_a_mebibyte_has_roots_at_both_ends, 0, COMPILED_STYLES);
+
+    tests = add_case(suite, "formats");
+    tcase_add_loop_test(tests, tagged_and_narrow_roots_move_and_keep_their_other_bits, 0, TAGGINGS);
+    add_property(tests, random_stacks_scan_as_the_cursor_lists_and_run_on_correctly, 300);
+    return suite;
+}

@@ -1,0 +1,198 @@
+#include "tests/roots/support/scene_code.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <sys/mman.h>
+
+enum { MAX_LAYERS = 64, GUARD_SIZE = 1 << 16 };
+
+static struct {
+    layer layers[MAX_LAYERS];
+    uint32_t count, next;
+    void (*at_top)(void);
+    char *guards; /* a page for each layer to fault on */
+} scene;
+
+layer *add_layer(style chosen, leave how)
+{
+    ck_assert_uint_lt(scene.count, MAX_LAYERS);
+    layer *added = &scene.layers[scene.count];
+    *added = (layer){.style = chosen, .leave = how};
+    (void)snprintf(added->name, sizeof added->name, "layer%u", scene.count++);
+    return added;
+}
+
+value *add_value(layer *to, area where, uint32_t index, rw_type type, uint32_t object)
+{
+    if (to->value_count == MAX_VALUES)
+        ck_abort_msg("too many values");
+    value *added = &to->values[to->value_count++];
+    *added = (value){.area = where, .index = index, .type = type, .object = object};
+    return added;
+}
+
+value *add_derived(layer *to, area where, uint32_t index, const value *base, intptr_t distance)
+{
+    value *added = add_value(to, where, index, RW_REF, 0);
+    added->base = base;
+    added->distance = distance;
+    return added;
+}
+
+static uintptr_t address_in(const value *of, bool moved)
+{
+    if (of->is_immediate)
+        return 0;
+    return moved && of->type != RW_INT ? new_address(of->object) : old_address(of->object);
+}
+
+rw_word value_word(const value *of, bool moved)
+{
+    const rw_word other_half = 0x5a5a5a5a;
+    if (of->base)
+        return address_in(of->base, moved) + (uintptr_t)of->distance;
+    if (of->is_immediate)
+        return immediate(of->object);
+    rw_word word = encode(of->type, address_in(of, moved), of->index);
+    if (of->type != RW_NARROW || of->area == REGISTER)
+        return word;
+    return of->is_high_half ? word << 32 | other_half : other_half << 32 | word;
+}
+
+static void run_next(void);
+
+typedef struct interpreted_run {
+    rw_interpreter_record record;
+    const layer *layer;
+    rw_word slots[MAX_VALUES];
+    uint64_t bitmaps[RW_ROOT_TYPES][MAX_VALUES / 64 + 1];
+} interpreted_run;
+
+static void *describe(const rw_interpreter_record *record, void *newer, rw_interpreter_frame *frame)
+{
+    interpreted_run *run = (interpreted_run *)record;
+    *frame = (rw_interpreter_frame){.name = run->layer->name, .span_count = RW_ROOT_TYPES};
+    for (uint32_t type = 0; type < RW_ROOT_TYPES; type++)
+        frame->spans[type] = (rw_span){.slots = run->slots,
+                                       .stride = sizeof(rw_word),
+                                       .count = run->layer->value_count,
+                                       .type = (rw_type)type,
+                                       .bitmap = run->bitmaps[type]};
+    return newer ? NULL : run;
+}
+
+static void run_in_c(layer *running)
+{
+    interpreted_run run = {.record.describe = describe, .layer = running};
+    for (uint32_t i = 0; i < running->value_count; i++) {
+        run.slots[i] = value_word(&running->values[i], false);
+        if (running->values[i].type != RW_INT)
+            run.bitmaps[running->values[i].type][i / 64] |= UINT64_C(1) << i % 64;
+    }
+    rw_scope scope;
+    if (running->style == SCOPE)
+        rw_scope_open(world.stack, &scope, run.slots, running->value_count, RW_REF);
+    else
+        rw_record_push(world.stack, &run.record.record, RW_FRAME_INTERPRETER);
+    run_next();
+    assert_ok(rw_record_pop(world.stack,
+                            running->style == SCOPE ? &scope.record : &run.record.record, &error));
+    for (uint32_t i = 0; i < running->value_count; i++)
+        running->values[i].found = run.slots[i];
+}
+
+static void run_next(void)
+{
+    static const rw_type integers[8 + ARGUMENT_WORDS] = {
+        RW_INT, RW_INT, RW_INT, RW_INT, RW_INT, RW_INT,
+        RW_INT, RW_INT, RW_INT, RW_INT, RW_INT, RW_INT,
+    };
+    if (scene.next == scene.count) {
+        scene.at_top();
+        return;
+    }
+    layer *next = &scene.layers[scene.next++];
+    if (next->style >= COMPILED_STYLES) {
+        run_in_c(next);
+        return;
+    }
+    while (scene.layers[scene.next - 1].leave == CALL)
+        scene.next++;
+    rw_signature signature = {integers, machine.argument_count + ARGUMENT_WORDS};
+    rw_enter(world.stack, next->start, &signature, (const rw_word[8 + ARGUMENT_WORDS]){0});
+}
+
+static const void *on_resolve(rw_resolver *resolver, rw_exit_record *record)
+{
+    (void)resolver;
+    run_next();
+    return rw_resolve_return(record, &(rw_result){0});
+}
+
+static void on_poll(rw_stack *stack, rw_exit_record *record)
+{
+    ck_assert_ptr_eq(stack->top, record);
+    run_next();
+}
+
+static void on_fault(int number, siginfo_t *info, void *context)
+{
+    (void)number;
+    size_t offset = (size_t)((char *)info->si_addr - scene.guards);
+    ck_assert_msg(offset < (size_t)MAX_LAYERS * GUARD_SIZE, "a fault at %p", info->si_addr);
+    rw_signal_record record;
+    rw_signal_push(world.stack, &record, context);
+    run_next();
+    rw_signal_pop(world.stack, &record, context);
+    mprotect(info->si_addr, GUARD_SIZE, PROT_READ);
+}
+
+void run_scene(void (*at_top)(void))
+{
+    static rw_resolver resolver = {.resolve = on_resolve};
+    const size_t guards_size = (size_t)MAX_LAYERS * GUARD_SIZE;
+    scene.guards = mmap(NULL, guards_size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    for (size_t i = scene.count; i-- > 0;) {
+        ways_on ways = {{
+            [EXIT] = (const void *)run_next,
+            [RESOLVE] = &resolver,
+            [POLL] = (const void *)rw_poll_stub,
+            [FAULT] = scene.guards + i * GUARD_SIZE,
+            [CALL] = i + 1 < scene.count ? scene.layers[i + 1].start : NULL,
+        }};
+        if (scene.layers[i].style < COMPILED_STYLES)
+            compile_layer(&scene.layers[i], &ways);
+    }
+    code_seal(&world.code);
+
+    struct sigaction handler = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_NODEFER}, old;
+    sigaction(SIGSEGV, &handler, &old);
+    world.stack->poll = on_poll;
+    scene.at_top = at_top;
+    scene.next = 0;
+    run_next();
+    ck_assert_ptr_null(world.stack->top);
+    sigaction(SIGSEGV, &old, NULL);
+    munmap(scene.guards, guards_size);
+    scene.count = 0;
+}
+
+void assert_layer(const layer *checked, bool moved)
+{
+    for (uint32_t i = 0; i < checked->value_count; i++) {
+        const value *at = &checked->values[i];
+        if (at->found != value_word(at, moved))
+            ck_abort_msg(
+                "%s (style %d, leave %d), area %d, index %u: 0x%zx became 0x%zx, not 0x%zx",
+                checked->name, checked->style, checked->leave, at->area, at->index,
+                value_word(at, false), at->found, value_word(at, moved));
+    }
+}
+
+void check_scene(void)
+{
+    uint32_t count = scene.count;
+    run_scene(collect_or_fail);
+    for (uint32_t i = 0; i < count; i++)
+        assert_layer(&scene.layers[i], true);
+}

@@ -1,0 +1,69 @@
+/* A stack described as data, and then really run. Each compiled layer becomes a function that puts
+ * its values in place, calls the next layer, and afterwards reports what it finds there. The newest
+ * collects. So the expected results owe nothing to the walker. */
+#ifndef TESTS_ROOTS_SCENE_H
+#define TESTS_ROOTS_SCENE_H
+
+#include "tests/roots/support/world.h"
+
+typedef enum style {
+    CHAINED,  /* the frame pointer points at the caller's, below the return address */
+    NO_FP,    /* the frame pointer is an ordinary register */
+    LOOSE_FP, /* the frame pointer gives the frame base, but points elsewhere */
+    DYNAMIC,  /* chained, then realigned, with a base pointer, and grown */
+    COMPILED_STYLES,
+    SCOPE = COMPILED_STYLES, /* C code with a scope; its values are all RW_REF */
+    INTERPRETED,
+    STYLES,
+} style;
+
+/* How a compiled layer gets to the next. Only another compiled layer can follow a CALL. */
+typedef enum leave { EXIT, RESOLVE, POLL, FAULT, CALL, LEAVES } leave;
+
+/* In a dynamic frame the three kinds of slot have different base registers. */
+typedef enum area { FIXED, BY_SP, BY_BASE_POINTER, ARGUMENT, REGISTER } area;
+
+typedef struct value {
+    area area;
+    uint32_t index; /* of a word in the area, or a register's number */
+    rw_type type;   /* RW_INT for a decoy: it points at an object, but is not in the map */
+    uint32_t object;
+    bool is_immediate;        /* RW_TAGGED */
+    bool is_high_half;        /* RW_NARROW, in a slot */
+    const struct value *base; /* if set, this is derived, at `distance` from that */
+    intptr_t distance;
+    rw_word found;
+} value;
+
+enum { MAX_VALUES = 400, ARGUMENT_WORDS = 4 };
+
+typedef struct layer {
+    style style;
+    leave leave;
+    uint32_t words;   /* in each area; 0 for a few */
+    uint32_t unsaved; /* registers that it uses without saving them */
+    bool lacks_safepoint;
+    uint32_t value_count;
+    value values[MAX_VALUES];
+    /* Set when it is compiled: */
+    char name[16];
+    const uint8_t *start, *returns_to;
+    rw_code *code;
+} layer;
+
+/* Adds a layer above those so far. */
+layer *add_layer(style chosen, leave how);
+value *add_value(layer *to, area where, uint32_t index, rw_type type, uint32_t object);
+value *add_derived(layer *to, area where, uint32_t index, const value *base, intptr_t distance);
+
+/* The registers that such a layer can keep values in. */
+uint32_t free_registers(const layer *in);
+
+/* Compiles the layers, registers them, and runs them, calling `at_top` above the newest. */
+void run_scene(void (*at_top)(void));
+/* Every root and derived pointer of the layer followed its object, or none did; decoys stayed. */
+void assert_layer(const layer *checked, bool moved);
+/* Runs with a collection at the top, checks every layer, and forgets them. */
+void check_scene(void);
+
+#endif

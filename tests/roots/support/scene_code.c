@@ -1,0 +1,195 @@
+/* A compiled layer's frame, from the frame base down: the return address, saved registers, room to
+ * dump registers after the call, the FIXED, BY_BASE_POINTER and BY_SP areas, and the next layer's
+ * ARGUMENT area, which is pushed late so that the safepoint needs a step of its own. */
+#include "tests/roots/support/scene_code.h"
+
+enum { WORD = 8, DUMP_WORDS = 32, PUSHED = ARGUMENT_WORDS * WORD };
+
+typedef struct frame {
+    const layer *layer;
+    rw_save saves[32];
+    rw_step step;      /* at the safepoint */
+    int32_t size;      /* without what is pushed or dynamic */
+    int32_t dump;      /* from the frame base */
+    int32_t area_size; /* bytes */
+} frame;
+
+uint32_t free_registers(const layer *in)
+{
+    uint32_t mask = in->leave == POLL || in->leave == FAULT ? machine.polled : machine.callee_saved;
+    if (in->style != NO_FP)
+        mask &= ~(1U << machine.fp);
+    if (in->style == DYNAMIC)
+        mask &= ~(1U << machine.base_pointer);
+    return in->leave == FAULT ? mask & ~(1U << machine.target) : mask;
+}
+
+static void lay_out(frame *made, const layer *of)
+{
+    uint32_t used = of->style == NO_FP ? 0 : 1U << machine.fp;
+    if (of->style == DYNAMIC)
+        used |= 1U << machine.base_pointer;
+    for (uint32_t i = 0; i < of->value_count; i++)
+        if (of->values[i].area == REGISTER)
+            used |= 1U << of->values[i].index;
+    used &= machine.callee_saved & ~of->unsaved;
+
+    *made = (frame){.layer = of,
+                    .area_size = (int32_t)(of->words ? of->words + of->words % 2 : 8) * WORD};
+    int32_t count = 0;
+    /* From the frame pointer on, so that it comes first and the saves are not sorted. */
+    for (uint32_t i = 0; i < 32; i++) {
+        rw_register reg = (machine.fp + i) % 32;
+        if (used >> reg & 1) {
+            made->saves[count] = (rw_save){reg, -2 * WORD - count * WORD};
+            count++;
+        }
+    }
+    made->dump = -(2 + count + count % 2 + DUMP_WORDS) * WORD;
+    made->size = -made->dump + (of->style == DYNAMIC ? 1 : 3) * made->area_size;
+    uint32_t size = (uint32_t)made->size + PUSHED;
+    made->step = (rw_step){machine.fp, 2 * WORD, size, -WORD, (uint32_t)count, made->saves};
+    if (of->style == DYNAMIC)
+        made->step.frame_size = 0;
+    if (of->style == LOOSE_FP)
+        made->step.base_offset = 6 * WORD;
+    if (of->style == NO_FP) {
+        made->step.base_register = machine.sp;
+        made->step.base_offset = (int32_t)size;
+    }
+}
+
+static rw_location from_base(const frame *in, int32_t offset)
+{
+    return rw_in_slot(in->step.base_register, in->step.base_offset + offset);
+}
+
+static rw_location word_of(const frame *in, const value *of)
+{
+    int32_t offset = (int32_t)of->index * WORD;
+    switch (of->area) {
+    case FIXED:
+        return from_base(in, in->dump - in->area_size + offset);
+    case BY_BASE_POINTER:
+        return in->layer->style == DYNAMIC
+                   ? rw_in_slot(machine.base_pointer, offset)
+                   : rw_in_slot(machine.sp, PUSHED + in->area_size + offset);
+    case BY_SP:
+        return rw_in_slot(machine.sp, PUSHED + offset);
+    case ARGUMENT:
+        return from_base(in, offset);
+    default:
+        return rw_in_register((rw_register)of->index);
+    }
+}
+
+static rw_location location_of(const frame *in, const value *of)
+{
+    rw_location location = word_of(in, of);
+    location.offset += of->is_high_half ? 4 : 0;
+    return location;
+}
+
+static void emit_prologue(code_buffer *code, const frame *in)
+{
+    emit_open_frame(code, in->size);
+    for (uint32_t i = 0; i < in->step.save_count; i++)
+        emit_store(code, in->saves[i].reg, machine.sp, in->size + in->saves[i].offset);
+    if (in->layer->style != NO_FP)
+        emit_add(code, machine.fp, machine.sp, in->size - in->step.base_offset);
+    if (in->layer->style == DYNAMIC) {
+        emit_add(code, machine.sp, machine.sp, -in->area_size);
+        emit_align_stack(code);
+        emit_add(code, machine.base_pointer, machine.sp, 0);
+        emit_add(code, machine.sp, machine.sp, -in->area_size);
+    }
+    emit_add(code, machine.sp, machine.sp, -PUSHED);
+}
+
+static void emit_epilogue(code_buffer *code, const frame *in)
+{
+    emit_add(code, machine.sp, in->step.base_register, in->step.base_offset - in->size);
+    for (uint32_t i = 0; i < in->step.save_count; i++)
+        emit_load(code, in->saves[i].reg, machine.sp, in->size + in->saves[i].offset);
+    emit_close_frame(code, in->size);
+    emit_return(code);
+}
+
+static void emit_values(code_buffer *code, const frame *in)
+{
+    const value *values = in->layer->values, *end = values + in->layer->value_count;
+    for (const value *at = values; at < end; at++) {
+        rw_location slot = word_of(in, at);
+        if (slot.is_slot) {
+            emit_constant(code, machine.count, value_word(at, false));
+            emit_store(code, machine.count, slot.reg, slot.offset);
+        }
+    }
+    for (const value *at = values; at < end; at++)
+        if (at->area == REGISTER)
+            emit_constant(code, (rw_register)at->index, value_word(at, false));
+}
+
+static void emit_reports(code_buffer *code, const frame *in, value *values)
+{
+    const value *end = values + in->layer->value_count;
+    for (const value *at = values; at < end; at++) {
+        rw_location dumped = from_base(in, in->dump + (int32_t)at->index * WORD);
+        if (at->area == REGISTER)
+            emit_store(code, (rw_register)at->index, dumped.reg, dumped.offset);
+    }
+    for (value *at = values; at < end; at++) {
+        rw_location slot = at->area == REGISTER
+                               ? from_base(in, in->dump + (int32_t)at->index * WORD)
+                               : word_of(in, at);
+        emit_load(code, machine.count, slot.reg, slot.offset);
+        emit_report(code, machine.count, &at->found);
+    }
+}
+
+/* Returns the address that the safepoint goes by. */
+static const uint8_t *emit_leaving(code_buffer *code, leave how, const void *to)
+{
+    if (how == RESOLVE || how == FAULT)
+        emit_constant(code, machine.target, (uintptr_t)to);
+    const uint8_t *before = code->here;
+    if (how == FAULT)
+        emit_load(code, machine.target, machine.target, 0);
+    else if (how == EXIT)
+        emit_exit(code, to, 0);
+    else
+        emit_call(code, how == RESOLVE ? (const void *)rw_resolve_stub : to);
+    return how == FAULT ? before + 1 : code->here;
+}
+
+static void describe_safepoint(rw_builder *builder, const frame *in)
+{
+    const layer *of = in->layer;
+    rw_builder_safepoint(builder, (uint32_t)(of->returns_to - of->start), of->value_count);
+    rw_builder_step(builder, &in->step);
+    for (const value *at = of->values; at < of->values + of->value_count; at++) {
+        if (at->base)
+            rw_builder_derived(builder, location_of(in, at), location_of(in, at->base));
+        else if (at->type != RW_INT)
+            rw_builder_root(builder, location_of(in, at), at->type);
+    }
+}
+
+void compile_layer(layer *compiled, const ways_on *ways)
+{
+    code_buffer *code = &world.code;
+    frame made;
+    lay_out(&made, compiled);
+    compiled->start = code->here;
+    emit_prologue(code, &made);
+    emit_values(code, &made);
+    compiled->returns_to = emit_leaving(code, compiled->leave, ways->to[compiled->leave]);
+    emit_reports(code, &made, compiled->values);
+    emit_epilogue(code, &made);
+
+    rw_builder *builder = rw_builder_create(NULL);
+    if (!compiled->lacks_safepoint)
+        describe_safepoint(builder, &made);
+    rw_body body = {.name = compiled->name, .step = plain_step(made.size), .argument_size = PUSHED};
+    compiled->code = register_body(builder, compiled->start, body);
+}

@@ -1,0 +1,259 @@
+#include "tests/roots/support/world.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+test_world world;
+
+static struct {
+    uint64_t before[OBJECT_SIZE / 8]; /* so that no object is at the narrow base */
+    uint64_t old[OBJECTS][OBJECT_SIZE / 8], new[OBJECTS][OBJECT_SIZE / 8];
+} heap __attribute__((aligned(OBJECT_SIZE)));
+
+#define NAN_TAGS UINT64_C(0xfffc000000000000)
+
+void open_world(tagging chosen)
+{
+    static const rw_format formats[TAGGINGS] = {
+        [LOW_BITS] = {7, 1, 3, ~UINT64_C(7)},
+        [NAN_BOXED] = {UINT64_MAX << 48, NAN_TAGS, UINT64_MAX << 48, UINT64_MAX >> 16},
+    };
+    world = (test_world){.tagging = chosen};
+    test_allocator_init(&world.allocator);
+    rw_runtime_options options = {&world.allocator.hooks, formats[chosen]};
+    options.format.narrow_base = (uintptr_t)&heap;
+    options.format.narrow_shift = 3;
+    assert_ok(rw_runtime_create(&options, &world.runtime, &error));
+    assert_ok(rw_stack_create(world.runtime, &world.stack, &error));
+    code_open(&world.code, 32 << 20);
+    memset(&heap, 0, sizeof heap);
+    for (uint32_t i = 0; i < OBJECTS; i++)
+        heap.old[i][0] = i + 1;
+}
+
+void close_world(void)
+{
+    code_close(&world.code);
+    rw_runtime_destroy(world.runtime);
+    ck_assert_uint_eq(world.allocator.live_bytes, 0);
+}
+
+static void open_default_world(void)
+{
+    open_world(LOW_BITS);
+}
+
+TCase *add_world_case(Suite *suite, const char *name)
+{
+    TCase *tests = add_case(suite, name);
+    tcase_add_checked_fixture(tests, open_default_world, close_world);
+    return tests;
+}
+
+uintptr_t old_address(uint32_t object)
+{
+    return object ? (uintptr_t)heap.old[object - 1] : 0;
+}
+
+uintptr_t new_address(uint32_t object)
+{
+    if (object == 0 || (world.updating == YOUNG_ONLY && object > OBJECTS / 2))
+        return old_address(object);
+    return (uintptr_t)heap.new[OBJECTS - object];
+}
+
+rw_word encode(rw_type type, uintptr_t address, uint32_t salt)
+{
+    if (type == RW_NARROW)
+        return address ? (address - (uintptr_t)&heap) / 8 : 0;
+    if (type != RW_TAGGED)
+        return address;
+    return address |
+           (world.tagging == LOW_BITS ? 1 + salt % 3 : NAN_TAGS + ((rw_word)salt % 4 << 48));
+}
+
+rw_word immediate(uint32_t object)
+{
+    if (world.tagging == LOW_BITS)
+        return old_address(object) | (object % 2 ? 4 : 0);
+    return old_address(object) | (object % 2 ? NAN_TAGS - (UINT64_C(1) << 48) : 0);
+}
+
+typedef struct found_root {
+    rw_slot slot;
+    uint64_t type;
+} found_root;
+
+typedef struct root_list {
+    found_root *roots;
+    size_t count, capacity;
+    const rw_visitor *visitor;
+    bool updates;
+    rw_scan_stats stats;
+} root_list;
+
+static uintptr_t target_of(found_root root)
+{
+    return rw_slot_load(rw_runtime_format(world.runtime), (rw_type)root.type, root.slot);
+}
+
+static void append(root_list *list, found_root root)
+{
+    if (list->count == list->capacity) {
+        list->capacity = 2 * list->capacity + 64;
+        found_root *grown = realloc(list->roots, list->capacity * sizeof *grown);
+        ck_assert_ptr_nonnull(grown);
+        list->roots = grown;
+    }
+    list->roots[list->count++] = root;
+}
+
+static void update(found_root root)
+{
+    uintptr_t address = target_of(root), offset = address - old_address(1);
+    if (!address)
+        return;
+    if (offset >= sizeof heap.old || offset % OBJECT_SIZE)
+        ck_abort_msg("slot %p holds 0x%zx, which is no object in the old space",
+                     (void *)root.slot.word, address);
+    uintptr_t moved = new_address((uint32_t) * (const uint64_t *)address);
+    memmove((void *)moved, (const void *)address, OBJECT_SIZE);
+    rw_slot_store(rw_runtime_format(world.runtime), (rw_type)root.type, root.slot, moved);
+    world.updates++;
+}
+
+static void visit(void *context, const rw_batch *batch)
+{
+    root_list *list = context;
+    for (size_t i = 0; i < batch->count; i++) {
+        append(list, (found_root){batch->slots[i], batch->type});
+        if (list->updates)
+            update(list->roots[list->count - 1]);
+    }
+}
+
+/* What the scan should report of this, by its header's word. */
+static void expect_root(void *context, const rw_frame_root *root)
+{
+    root_list *list = context;
+    if (root->base.word) {
+        list->stats.roots_derived++;
+        return;
+    }
+    ++*(root->in_register ? &list->stats.roots_register : &list->stats.roots_slot);
+    found_root found = {root->slot, root->type};
+    uintptr_t address = target_of(found);
+    if (list->visitor->high ? address >= list->visitor->low && address < list->visitor->high
+                            : address || root->type == RW_REF)
+        append(list, found);
+}
+
+static rw_status list_by_cursor(root_list *list, rw_error *failure)
+{
+    uint64_t scopes, *const counters[] = {
+                         [RW_FRAME_ENTRY] = &list->stats.frames_transition,
+                         [RW_FRAME_EXIT] = &list->stats.frames_transition,
+                         [RW_FRAME_RESOLVE] = &list->stats.frames_resolve,
+                         [RW_FRAME_POLL] = &list->stats.frames_resolve,
+                         [RW_FRAME_INTERPRETER] = &list->stats.frames_interp,
+                         [RW_FRAME_SCOPE] = &scopes,
+                         [RW_FRAME_COMPILED] = &list->stats.frames_compiled,
+                     };
+    scopes = 0;
+    rw_cursor cursor;
+    rw_cursor_start(&cursor, world.stack);
+    while (rw_cursor_next(&cursor, failure)) {
+        ++*counters[cursor.frame.kind];
+        rw_cursor_roots(&cursor, expect_root, list);
+    }
+    return cursor.status;
+}
+
+static int compare_slots(const void *left, const void *right)
+{
+    const found_root *a = left, *b = right;
+    return (a->slot.word > b->slot.word) - (a->slot.word < b->slot.word);
+}
+
+static void assert_same_roots(root_list *scanned, root_list *listed)
+{
+    ck_assert_uint_eq(scanned->count, listed->count);
+    if (!scanned->roots || !listed->roots)
+        return;
+    qsort(scanned->roots, scanned->count, sizeof(found_root), compare_slots);
+    qsort(listed->roots, listed->count, sizeof(found_root), compare_slots);
+    ck_assert_msg(memcmp(scanned->roots, listed->roots, listed->count * sizeof(found_root)) == 0,
+                  "the scan and the cursor give different roots");
+    for (size_t i = 1; i < scanned->count; i++)
+        if (scanned->roots[i].slot.word == scanned->roots[i - 1].slot.word)
+            ck_abort_msg("slot %p was reported twice", (void *)scanned->roots[i].slot.word);
+}
+
+typedef enum moment { NEVER, DURING, AFTER } moment;
+
+static rw_status scan_once(uintptr_t low, uintptr_t high, moment updates)
+{
+    root_list scanned = {.updates = updates == DURING};
+    rw_visitor visitor = {visit, &scanned, low, high, {0}};
+    root_list listed = {.visitor = &visitor};
+    rw_error cursor_error;
+    rw_status expected = list_by_cursor(&listed, &cursor_error);
+
+    size_t calls = world.allocator.calls;
+    rw_status status = rw_scan_stack(world.stack, &visitor, &error);
+    ck_assert_uint_eq(world.allocator.calls, calls);
+    ck_assert_int_eq(status, expected);
+    if (status != RW_OK)
+        ck_assert_str_eq(error.message, cursor_error.message);
+    ck_assert_mem_eq(&visitor.stats, &listed.stats, sizeof listed.stats);
+    assert_same_roots(&scanned, &listed);
+    for (size_t i = 0; updates == AFTER && i < scanned.count; i++)
+        update(scanned.roots[i]);
+    world.stats = visitor.stats;
+    free(scanned.roots);
+    free(listed.roots);
+    return status;
+}
+
+rw_status collect(void)
+{
+    uintptr_t low = old_address(1), middle = old_address(OBJECTS / 2 + 1);
+    rw_status status;
+    if (world.updating == SECOND_PASS)
+        scan_once(0, 0, NEVER);
+    if (world.updating == TWO_RANGES)
+        scan_once(middle, low + sizeof heap.old, DURING);
+    if (world.updating == TWO_RANGES || world.updating == YOUNG_ONLY)
+        status = scan_once(low, middle, DURING);
+    else
+        status = scan_once(0, 0, world.updating == QUEUED ? AFTER : DURING);
+    rw_settle_stack(world.stack);
+    return status;
+}
+
+void collect_or_fail(void)
+{
+    assert_ok(collect());
+}
+
+rw_code *register_body(rw_builder *builder, const uint8_t *start, rw_body body)
+{
+    rw_map *map;
+    rw_code *code;
+    body.size = (uint32_t)(world.code.here - start);
+    assert_ok(rw_builder_finish(builder, &body, &map, &error));
+    assert_ok(rw_code_register(world.runtime, start, map, &code, &error));
+    rw_map_destroy(map);
+    rw_builder_destroy(builder);
+    return code;
+}
+
+void add_safepoint(rw_builder *builder, const uint8_t *start)
+{
+    rw_builder_safepoint(builder, (uint32_t)(world.code.here - start), 0);
+}
+
+rw_step plain_step(int32_t size)
+{
+    return (rw_step){.base_register = machine.sp, .base_offset = size, .return_offset = -8};
+}

@@ -1,0 +1,65 @@
+/* A runtime, a stack, room for code, and a collector that moves objects in every way that the
+ * scan's contracts allow. */
+#ifndef TESTS_ROOTS_WORLD_H
+#define TESTS_ROOTS_WORLD_H
+
+#include "tests/machine/code.h"
+#include "tests/support/support.h"
+
+enum { OBJECTS = 1024, OBJECT_SIZE = 32 };
+
+typedef enum tagging { LOW_BITS, NAN_BOXED, TAGGINGS } tagging;
+
+typedef enum updating {
+    AT_ONCE,
+    QUEUED,      /* after the scan */
+    SECOND_PASS, /* in a second scan, as a compactor does */
+    TWO_RANGES,  /* half the objects in one scan, half in another */
+    YOUNG_ONLY,  /* only the lower half of the objects is asked for, and moves */
+    UPDATINGS,
+} updating;
+
+typedef struct test_world {
+    test_allocator allocator;
+    rw_runtime *runtime;
+    rw_stack *stack;
+    code_buffer code;
+    tagging tagging;
+    updating updating;
+    size_t updates;      /* of slots */
+    rw_scan_stats stats; /* of the last scan */
+} test_world;
+
+extern test_world world;
+
+void open_world(tagging chosen);
+/* Checks that nothing leaks. */
+void close_world(void);
+/* A case whose tests each get a world with LOW_BITS. */
+TCase *add_world_case(Suite *suite, const char *name);
+
+/* Objects are numbered from 1; 0 is null. Each holds its number. A collection copies them from the
+ * old space to the new one, in reverse order so that neighbours move by different distances. */
+uintptr_t old_address(uint32_t object);
+uintptr_t new_address(uint32_t object);
+
+/* A slot's contents for `address`. `salt` picks one of the references' tags. */
+rw_word encode(rw_type type, uintptr_t address, uint32_t salt);
+/* A tagged word that is no reference, though its address bits are those of an object. */
+rw_word immediate(uint32_t object);
+
+/* Scans, updates as `world.updating` says, and settles. Fails the test if a slot comes twice, or
+ * if the scan and the cursor disagree. A failed scan leaves its message in `error`. */
+rw_status collect(void);
+/* The same for compiled code to call, asserting success. */
+void collect_or_fail(void);
+
+/* Finishes and destroys the builder, and registers the code from `start` to the buffer's end.
+ * `body` needs no size. */
+rw_code *register_body(rw_builder *builder, const uint8_t *start, rw_body body);
+/* Begins a safepoint at the buffer's end. */
+void add_safepoint(rw_builder *builder, const uint8_t *start);
+/* For a frame of `size` bytes that has no frame pointer and saves nothing. */
+rw_step plain_step(int32_t size);
+
+#endif

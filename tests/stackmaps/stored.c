@@ -1,0 +1,320 @@
+/* Maps built, stored and loaded: whole, damaged, and short of memory. */
+#include "stackmaps/memory.h"
+#include "tests/machine/code.h"
+#include "tests/support/support.h"
+
+#include <string.h>
+
+enum { MAX_POINTS = 24, MAX_ITEMS = 40, STEPS = 3 };
+
+/* What a compiler means to say, in the order and spelling in which a map gives it back. */
+typedef struct meant_point {
+    rw_safepoint point;
+    rw_root roots[MAX_ITEMS];
+    rw_derived derived[MAX_ITEMS];
+    rw_value values[MAX_ITEMS];
+} meant_point;
+
+static struct {
+    rw_body body;
+    rw_step steps[STEPS];
+    rw_save saves[STEPS][2];
+    rw_range ranges[2];
+    meant_point points[MAX_POINTS];
+    uint32_t point_count, rule_count;
+} meant;
+
+static uint8_t stored[1 << 16];
+
+static void mean_item(meant_point *to, rw_location location)
+{
+    rw_safepoint *point = &to->point;
+    if (point->root_count && random_below(4) == 0)
+        to->derived[point->derived_count++] =
+            (rw_derived){location, to->roots[random_below(point->root_count)].location};
+    else
+        to->roots[point->root_count++] = (rw_root){location, (rw_type)random_below(RW_ROOT_TYPES)};
+    if (random_below(8) == 0)
+        to->values[point->value_count++] = (rw_value){RW_VALUE_STORED, RW_INT, 4, location, 0};
+    else if (random_below(8) == 0)
+        to->values[point->value_count++] =
+            (rw_value){RW_VALUE_CONSTANT, RW_FLOAT, 8, {0}, random_word()};
+}
+
+static void mean_point(meant_point *to, uint32_t offset)
+{
+    const rw_step *step = &meant.steps[random_below(STEPS)];
+    to->point = (rw_safepoint){offset,    (uint32_t)random_word() >> random_below(32),
+                               step,      0,
+                               0,         0,
+                               to->roots, to->derived,
+                               to->values};
+    for (rw_register reg = 0; reg < 4; reg++)
+        if (random_below(4) == 0)
+            mean_item(to, rw_in_register(reg));
+    int32_t gap = (int32_t)step->frame_size / 8 / 16;
+    for (int32_t i = 0, density = (int32_t)random_below(5); i < 12; i++)
+        if ((int32_t)random_below(4) < density)
+            mean_item(to, rw_in_slot(RW_FRAME_BASE, 8 * gap * i - (int32_t)step->frame_size));
+    if (random_below(4) == 0)
+        mean_item(to, rw_in_slot(RW_FRAME_BASE, 8));
+}
+
+static void mean_map(int seed)
+{
+    seed_random(seed);
+    for (uint32_t i = 0; i < STEPS; i++) {
+        uint32_t size = 128 * (1 + random_below(1U << random_below(17)));
+        meant.saves[i][0] = (rw_save){machine.fp, -16};
+        meant.saves[i][1] = (rw_save){machine.first_float + 8, -24};
+        meant.steps[i] = (rw_step){machine.fp, 16, size, -8, 1 + random_below(2), meant.saves[i]};
+        if (random_below(2))
+            meant.steps[i] = (rw_step){machine.sp, (int32_t)size, size, -8, 0, NULL};
+    }
+    uint32_t offset = 0;
+    meant.point_count = 1 + random_below(MAX_POINTS);
+    for (uint32_t i = 0; i < meant.point_count; i++)
+        mean_point(&meant.points[i], offset += 1 + random_below(1U << random_below(24)));
+    meant.rule_count = random_below(3);
+    meant.ranges[0] = (rw_range){0, offset};
+    meant.ranges[1] = (rw_range){offset + 5, 5};
+    meant.body = (rw_body){"ünïcode \"name\"",  offset + 10, meant.steps[0], 16, false,
+                           2 * random_below(2), meant.ranges};
+}
+
+/* Any of the names that a compiler might have for the location. */
+static rw_location respell(const rw_step *step, rw_location location)
+{
+    uint32_t way = location.is_slot ? random_below(3) : 0;
+    if (way == 1)
+        return rw_in_slot(step->base_register, location.offset + step->base_offset);
+    return way == 2 ? rw_in_slot(machine.sp, location.offset + (int32_t)step->frame_size)
+                    : location;
+}
+
+static void say_point(rw_builder *builder, const rw_safepoint *point)
+{
+    rw_builder_safepoint(builder, point->offset, point->position);
+    for (uint32_t pass = random_below(2); pass < 2; pass++) {
+        for (uint32_t i = point->derived_count; i-- > 0;)
+            rw_builder_derived(builder, respell(point->step, point->derived[i].location),
+                               respell(point->step, point->derived[i].base));
+        for (uint32_t i = point->root_count; i-- > 0;)
+            rw_builder_root(builder, respell(point->step, point->roots[i].location),
+                            point->roots[i].type);
+    }
+    for (uint32_t i = 0; i < point->value_count; i++) {
+        rw_value value = point->values[i];
+        value.location = respell(point->step, value.location);
+        rw_builder_value(builder, &value);
+    }
+    if (point->step != &meant.steps[0] || random_below(2))
+        rw_builder_step(builder, point->step);
+}
+
+static rw_status build(const rw_allocator *allocator, rw_map **map)
+{
+    rw_builder *builder = rw_builder_create(allocator);
+    for (uint32_t i = 0, turn = random_below(MAX_POINTS); i < meant.point_count; i++)
+        say_point(builder, &meant.points[(i + turn) % meant.point_count].point);
+    for (uint32_t i = 0; i < meant.rule_count; i++)
+        rw_builder_rule(builder, 3 * i, &meant.steps[STEPS - 1 - i]);
+    rw_status status = rw_builder_finish(builder, &meant.body, map, &error);
+    rw_builder_destroy(builder);
+    return status;
+}
+
+static bool same_location(rw_location a, rw_location b)
+{
+    return a.is_slot == b.is_slot && a.reg == b.reg && a.offset == b.offset;
+}
+
+static bool same_step(const rw_step *a, const rw_step *b)
+{
+    bool same = a->base_register == b->base_register && a->base_offset == b->base_offset &&
+                a->frame_size == b->frame_size && a->return_offset == b->return_offset &&
+                a->save_count == b->save_count;
+    for (uint32_t i = 0; same && i < a->save_count; i++)
+        same = a->saves[i].reg == b->saves[i].reg && a->saves[i].offset == b->saves[i].offset;
+    return same;
+}
+
+static bool same_point(const rw_safepoint *a, const rw_safepoint *b)
+{
+    bool same = a->offset == b->offset && a->position == b->position &&
+                same_step(a->step, b->step) && a->root_count == b->root_count &&
+                a->derived_count == b->derived_count && a->value_count == b->value_count;
+    for (uint32_t i = 0; same && i < a->root_count; i++)
+        same = same_location(a->roots[i].location, b->roots[i].location) &&
+               a->roots[i].type == b->roots[i].type;
+    for (uint32_t i = 0; same && i < a->derived_count; i++)
+        same = same_location(a->derived[i].location, b->derived[i].location) &&
+               same_location(a->derived[i].base, b->derived[i].base);
+    for (uint32_t i = 0; same && i < a->value_count; i++) {
+        const rw_value *x = &a->values[i], *y = &b->values[i];
+        same = x->kind == y->kind && x->type == y->type && x->size == y->size &&
+               same_location(x->location, y->location) && x->constant == y->constant;
+    }
+    return same;
+}
+
+static void assert_as_meant(const rw_map *map)
+{
+    const rw_body *body = rw_map_body(map);
+    ck_assert_str_eq(body->name, meant.body.name);
+    ck_assert(body->size == meant.body.size && body->argument_size == meant.body.argument_size);
+    ck_assert(same_step(&body->step, &meant.body.step) && !body->holds_no_references);
+    ck_assert_uint_eq(body->range_count, meant.body.range_count);
+    if (body->range_count)
+        ck_assert_mem_eq(body->ranges, meant.ranges, sizeof meant.ranges);
+    ck_assert_uint_eq(rw_map_safepoint_count(map), meant.point_count);
+    for (uint32_t i = 0; i < meant.point_count; i++) {
+        rw_safepoint point = rw_map_safepoint(map, i);
+        ck_assert_msg(same_point(&point, &meant.points[i].point), "safepoint %u differs", i);
+    }
+    ck_assert_uint_eq(rw_map_rule_count(map), meant.rule_count);
+    for (uint32_t i = 0; i < meant.rule_count; i++) {
+        rw_rule rule = rw_map_rule(map, i);
+        ck_assert(rule.offset == 3 * i && same_step(rule.step, &meant.steps[STEPS - 1 - i]));
+    }
+}
+
+static size_t store_random_map(int seed)
+{
+    rw_map *map;
+    mean_map(seed);
+    assert_ok(build(NULL, &map));
+    assert_as_meant(map);
+    size_t size = rw_map_encode(map, stored, sizeof stored);
+    ck_assert_uint_lt(size, sizeof stored);
+    rw_map_destroy(map);
+    return size;
+}
+
+START_TEST(building_encoding_and_loading_give_back_the_input)
+{
+    size_t size = store_random_map(_i);
+    rw_map *map;
+    assert_ok(rw_map_load(NULL, stored, size, &map, &error));
+    assert_as_meant(map);
+    static uint8_t again[sizeof stored];
+    again[0] = 0;
+    ck_assert(rw_map_encode(map, again, size - 1) == size && again[0] == 0);
+    ck_assert_uint_eq(rw_map_encode(map, again, size), size);
+    ck_assert_mem_eq(again, stored, size);
+    rw_map_destroy(map);
+}
+END_TEST
+
+enum { VERSION_AT = 4, NAME_AT = 8 };
+
+static rw_status load(size_t size)
+{
+    test_allocator allocator;
+    test_allocator_init(&allocator);
+    rw_map *map = NULL;
+    rw_status status = rw_map_load(&allocator.hooks, stored, size, &map, &error);
+    if (status == RW_OK) {
+        rw_runtime *runtime;
+        assert_ok(rw_runtime_create(NULL, &runtime, &error));
+        if (rw_map_body(map)->size < 1 << 22)
+            assert_ok(rw_code_register(runtime, (const void *)4096, map, NULL, &error));
+        rw_runtime_destroy(runtime);
+    }
+    rw_map_destroy(map);
+    ck_assert_uint_eq(allocator.live_bytes, 0);
+    ck_assert_uint_le(allocator.peak_bytes, 100 * size + 1000);
+    return status;
+}
+
+static void mend_checksum(size_t size)
+{
+    uint64_t checksum = rw_hash(RW_HASH_SEED, stored, size - 8);
+    memcpy(stored + size - 8, &checksum, 8);
+}
+
+START_TEST(every_truncation_is_refused)
+{
+    size_t size = store_random_map(1);
+    for (size_t cut = 0; cut < size; cut++)
+        assert_fails(load(cut), RW_ERR_CORRUPT, "truncated",
+                     cut >= NAME_AT + strlen(meant.body.name) ? meant.body.name : "");
+    assert_fails(load(size + 1), RW_ERR_CORRUPT, meant.body.name, "corrupt");
+}
+END_TEST
+
+START_TEST(every_damaged_byte_is_refused)
+{
+    size_t size = store_random_map(1);
+    for (size_t at = 0; at < size; at++) {
+        stored[at] ^= (uint8_t)(1 << at % 8);
+        rw_status status = load(size);
+        assert_fails(status, at / 2 == VERSION_AT / 2 ? RW_ERR_VERSION : RW_ERR_CORRUPT,
+                     at >= NAME_AT + strlen(meant.body.name) ? meant.body.name : "");
+        stored[at] ^= (uint8_t)(1 << at % 8);
+    }
+}
+END_TEST
+
+START_TEST(unknown_version_and_other_processor_are_refused)
+{
+    size_t size = store_random_map(1);
+    stored[NAME_AT + strlen(meant.body.name)] = 243;
+    mend_checksum(size);
+    assert_fails(load(size), RW_ERR_VERSION, meant.body.name, "another processor", "243");
+    stored[VERSION_AT] = 99;
+    assert_fails(load(size), RW_ERR_VERSION, meant.body.name, "version 99", "reads version 1");
+}
+END_TEST
+
+START_TEST(damage_under_a_good_checksum_is_refused_or_harmless)
+{
+    size_t size = store_random_map(_i), contents = NAME_AT + strlen(meant.body.name) + 10;
+    uint32_t refused = 0;
+    for (int round = 0; round < 100; round++) {
+        size_t at = contents + random_below((uint32_t)(size - 8 - contents));
+        uint8_t was = stored[at];
+        stored[at] = (uint8_t)random_word();
+        mend_checksum(size);
+        if (load(size) != RW_OK) {
+            ck_assert_ptr_nonnull(strstr(error.message, meant.body.name));
+            refused++;
+        }
+        stored[at] = was;
+    }
+    ck_assert_uint_gt(refused, 0);
+}
+END_TEST
+
+START_TEST(each_refused_allocation_fails_cleanly)
+{
+    size_t size = store_random_map(2);
+    test_allocator allocator;
+    for (size_t failing = 1;; failing++) {
+        test_allocator_init(&allocator);
+        allocator.failing_call = failing;
+        rw_map *map = NULL;
+        rw_status status = _i ? rw_map_load(&allocator.hooks, stored, size, &map, &error)
+                              : build(&allocator.hooks, &map);
+        rw_map_destroy(map);
+        ck_assert_uint_eq(allocator.live_bytes, 0);
+        if (allocator.calls < failing)
+            break;
+        assert_fails(status, RW_ERR_MEMORY, "out of memory");
+    }
+    ck_assert_uint_gt(allocator.calls, 10);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("stored maps");
+    TCase *tests = add_case(suite, "stored");
+    add_property(tests, building_encoding_and_loading_give_back_the_input, 200);
+    tcase_add_test(tests, every_truncation_is_refused);
+    tcase_add_test(tests, every_damaged_byte_is_refused);
+    tcase_add_test(tests, unknown_version_and_other_processor_are_refused);
+    add_property(tests, damage_under_a_good_checksum_is_refused_or_harmless, 20);
+    tcase_add_loop_test(tests, each_refused_allocation_fails_cleanly, 0, 2);
+    return suite;
+}
