@@ -1,0 +1,37 @@
+/* A short runtime for programs in LLVM IR. A program defines `i64 @run()`, and may call
+ *
+ *     ptr addrspace(1) @rt_alloc(i64 references, i64 words)    a zeroed object
+ *     void @rt_collect()
+ *
+ * Both move every object, and leave the memory that it was in unreadable. Any failure ends the
+ * process with a message. */
+#ifndef EXAMPLES_LLVM_RUNTIME_H
+#define EXAMPLES_LLVM_RUNTIME_H
+
+#include <rootwalk/gc.h>
+#include <rootwalk/llvm.h>
+
+typedef struct rt_state {
+    rw_runtime *runtime;
+    rw_stack *stack;
+    rw_heap *heap;
+    rw_mutator *mutator;
+    struct rt_class *classes;
+    rw_error error;
+} rt_state;
+
+extern rt_state rt;
+extern const rw_llvm_options rt_options;
+
+void rt_start(void);
+
+/* Exits with rt.error's message unless `status` is RW_OK. */
+void rt_check(rw_status status);
+
+/* What rt_alloc calls, once the exit stub has made the stack walkable. */
+void *rt_allocate(uint64_t references, uint64_t words);
+
+/* Calls the program and prints its result. If RT_STATS is set, statistics go to stderr. */
+void rt_run(const void *run);
+
+#endif

@@ -1,0 +1,57 @@
+/* Reads little-endian bytes that may say anything. A read past the end gives zeros and sets
+ * `overrun`, which stays set, so a parser checks once for many reads. */
+#ifndef STACKMAPS_LLVM_BYTES_H
+#define STACKMAPS_LLVM_BYTES_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+typedef struct rw_bytes {
+    const uint8_t *at;
+    size_t left;
+    bool overrun;
+} rw_bytes;
+
+/* Splits off the next `size` bytes. */
+static inline rw_bytes rw_take(rw_bytes *in, uint64_t size)
+{
+    if (in->overrun || size > in->left)
+        return *in = (rw_bytes){in->at, 0, true};
+    rw_bytes part = {in->at, size, false};
+    if (size)
+        *in = (rw_bytes){in->at + size, in->left - size, false};
+    return part;
+}
+
+/* `size` is 1 to 8. */
+static inline uint64_t rw_take_unsigned(rw_bytes *in, size_t size)
+{
+    uint64_t value = 0;
+    rw_bytes part = rw_take(in, size);
+    if (part.left)
+        memcpy(&value, part.at, size);
+    return value;
+}
+
+static inline uint64_t rw_sign_extend(uint64_t value, size_t bits)
+{
+    uint64_t sign = UINT64_C(1) << (bits - 1);
+    return (value ^ sign) - sign;
+}
+
+/* LEB128. A negative number comes in two's complement, so that sums wrap and never overflow. */
+static inline uint64_t rw_take_leb(rw_bytes *in, bool is_signed)
+{
+    uint64_t value = 0;
+    for (size_t bits = 7; bits <= 70; bits += 7) {
+        uint64_t byte = rw_take_unsigned(in, 1);
+        value |= (byte & 0x7f) << (bits - 7);
+        if (byte < 0x80)
+            return is_signed && bits < 64 ? rw_sign_extend(value, bits) : value;
+    }
+    rw_take(in, UINT64_MAX);
+    return 0;
+}
+
+#endif

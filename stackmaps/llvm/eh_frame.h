@@ -1,0 +1,29 @@
+/* Lists the entries of .eh_frame, for any processor. Safe on any bytes.
+ *
+ * An FDE covers one function. Its instructions follow those of its CIE, which many FDEs share. */
+#ifndef STACKMAPS_LLVM_EH_FRAME_H
+#define STACKMAPS_LLVM_EH_FRAME_H
+
+#include "stackmaps/llvm/bytes.h"
+#include "stackmaps/memory.h"
+
+#include <rootwalk/status.h>
+
+typedef struct rw_eh_frame {
+    rw_bytes bytes;
+    uint64_t address; /* of the first byte, since most pointers in it are relative */
+} rw_eh_frame;
+
+/* Points into the section. */
+typedef struct rw_fde {
+    uint64_t start, size;
+    uint64_t code_factor, data_factor, return_column;
+    rw_bytes initial, instructions; /* the CIE's, and its own */
+} rw_fde;
+
+/* Appends each rw_fde that covers any code to `fdes`, which the caller frees whatever happens.
+ * Fails with RW_ERR_CORRUPT or RW_ERR_MEMORY. */
+rw_status rw_eh_frame_parse(const rw_allocator *allocator, const rw_eh_frame *section,
+                            rw_vector *fdes, rw_error *error);
+
+#endif

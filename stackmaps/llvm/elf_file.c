@@ -1,0 +1,251 @@
+#include "stackmaps/llvm/elf_file.h"
+
+#include "stackmaps/map.h"
+
+#include <fcntl.h>
+#include <gelf.h>
+#include <unistd.h>
+
+/* With a NULL handle and zeros for one that is not there. */
+typedef struct section {
+    Elf_Scn *handle;
+    GElf_Shdr header;
+} section;
+
+static section section_of(Elf_Scn *handle)
+{
+    section found = {.handle = handle};
+    return gelf_getshdr(handle, &found.header) ? found : (section){0};
+}
+
+/* Begins with, and ends at, a section that is not there. */
+static bool next_section(const rw_elf_file *file, section *at)
+{
+    *at = section_of(elf_nextscn(file->elf, at->handle));
+    return at->handle != NULL;
+}
+
+static section section_named(const rw_elf_file *file, const char *wanted)
+{
+    section at = {0};
+    while (next_section(file, &at)) {
+        const char *name = elf_strptr(file->elf, file->section_names, at.header.sh_name);
+        if (name && strcmp(name, wanted) == 0)
+            break;
+    }
+    return at;
+}
+
+static section section_typed(const rw_elf_file *file, uint32_t type)
+{
+    section at = {0};
+    while (next_section(file, &at) && at.header.sh_type != type)
+        continue;
+    return at;
+}
+
+static uint64_t address_of(const rw_elf_file *file, const section *of)
+{
+    return file->is_linked ? of->header.sh_addr : of->header.sh_offset;
+}
+
+typedef struct symbol_table {
+    Elf_Data *symbols, *large_indexes;
+} symbol_table;
+
+static symbol_table table_of(const rw_elf_file *file, Elf_Scn *symbols)
+{
+    Elf_Scn *large_indexes = file->is_linked ? NULL : section_typed(file, SHT_SYMTAB_SHNDX).handle;
+    return (symbol_table){elf_getdata(symbols, NULL), elf_getdata(large_indexes, NULL)};
+}
+
+/* Leaves the symbol's address in its value: 0 if the file does not define it. */
+static bool read_symbol(const rw_elf_file *file, symbol_table table, int index, GElf_Sym *symbol)
+{
+    Elf32_Word large_index;
+    if (!gelf_getsymshndx(table.symbols, table.large_indexes, index, symbol, &large_index))
+        return false;
+    size_t home_index = symbol->st_shndx == SHN_XINDEX ? large_index : symbol->st_shndx;
+    if (home_index == SHN_UNDEF)
+        symbol->st_value = 0;
+    else if (!file->is_linked)
+        symbol->st_value += section_of(elf_getscn(file->elf, home_index)).header.sh_offset;
+    return true;
+}
+
+static bool read_symbols(rw_elf_file *file)
+{
+    section from = section_typed(file, SHT_SYMTAB);
+    if (!from.handle)
+        from = section_typed(file, SHT_DYNSYM);
+    symbol_table table = table_of(file, from.handle);
+    GElf_Sym symbol;
+    for (int i = 0; read_symbol(file, table, i, &symbol); i++) {
+        rw_llvm_symbol named = {symbol.st_value,
+                                elf_strptr(file->elf, from.header.sh_link, symbol.st_name)};
+        if (GELF_ST_TYPE(symbol.st_info) == STT_FUNC && named.address && named.name &&
+            !rw_vector_append(&file->symbols, file->allocator, &named, 1, sizeof named))
+            return false;
+    }
+    file->input.symbols = file->symbols.items;
+    file->input.symbol_count = file->symbols.count;
+    return true;
+}
+
+typedef struct relocation_kind {
+    uint16_t machine, type;
+    uint8_t size;
+    bool is_relative_to_place;
+} relocation_kind;
+
+/* Those that can give a function's address. Others, as for personalities, change nothing that is
+ * read. A RELATIVE one has no symbol, and so comes to its addend. */
+static const relocation_kind *kind_of(uint16_t machine, uint64_t type)
+{
+    static const relocation_kind kinds[] = {
+        {EM_X86_64, R_X86_64_64, 8, false},      {EM_X86_64, R_X86_64_RELATIVE, 8, false},
+        {EM_X86_64, R_X86_64_PC32, 4, true},     {EM_X86_64, R_X86_64_PC64, 8, true},
+        {EM_AARCH64, R_AARCH64_ABS64, 8, false}, {EM_AARCH64, R_AARCH64_RELATIVE, 8, false},
+        {EM_AARCH64, R_AARCH64_PREL32, 4, true}, {EM_AARCH64, R_AARCH64_PREL64, 8, true},
+    };
+    for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
+        if (kinds[i].machine == machine && kinds[i].type == type)
+            return &kinds[i];
+    return NULL;
+}
+
+static void relocate(const rw_elf_file *file, const section *relocations, const section *target,
+                     const Elf_Data *bytes)
+{
+    symbol_table table = table_of(file, elf_getscn(file->elf, relocations->header.sh_link));
+    Elf_Data *entries = elf_getdata(relocations->handle, NULL);
+    GElf_Rela entry;
+    for (int i = 0; gelf_getrela(entries, i, &entry); i++) {
+        uint64_t offset = entry.r_offset - (file->is_linked ? target->header.sh_addr : 0);
+        const relocation_kind *kind = kind_of(file->input.machine, GELF_R_TYPE(entry.r_info));
+        if (!kind || offset > bytes->d_size || bytes->d_size - offset < kind->size)
+            continue;
+        GElf_Sym symbol;
+        uint64_t value = (uint64_t)entry.r_addend;
+        if (read_symbol(file, table, (int)GELF_R_SYM(entry.r_info), &symbol))
+            value += symbol.st_value;
+        if (kind->is_relative_to_place)
+            value -= address_of(file, target) + offset;
+        memcpy((uint8_t *)bytes->d_buf + offset, &value, kind->size);
+    }
+}
+
+/* In a linked file only the loader's relocations are left to do, and only in what it loads. */
+static bool applies_to(const rw_elf_file *file, const section *relocations, const section *target)
+{
+    if (relocations->header.sh_type != SHT_RELA)
+        return false;
+    if (file->is_linked)
+        return relocations->header.sh_flags & target->header.sh_flags & SHF_ALLOC;
+    return relocations->header.sh_info == elf_ndxscn(target->handle);
+}
+
+/* The file is mapped privately, so its bytes are relocated in place. */
+static rw_bytes read_section(const rw_elf_file *file, const section *target)
+{
+    if (!target->handle || target->header.sh_type == SHT_NOBITS)
+        return (rw_bytes){0};
+    const Elf_Data *bytes = elf_rawdata(target->handle, NULL);
+    if (!bytes)
+        return (rw_bytes){.overrun = true};
+    for (section at = {0}; next_section(file, &at);)
+        if (applies_to(file, &at, target))
+            relocate(file, &at, target, bytes);
+    return (rw_bytes){bytes->d_buf, bytes->d_size, false};
+}
+
+static rw_status refuse(const rw_elf_file *file, rw_status status, const char *cause,
+                        rw_error *error)
+{
+    return rw_fail_in(error, status, file->input.origin, RW_WHOLE_BODY, "%s", cause);
+}
+
+static rw_status read_sections(rw_elf_file *file, rw_error *error)
+{
+    section stackmaps = section_named(file, ".llvm_stackmaps");
+    section renamed = section_named(file, "llvm_stackmaps");
+    section eh_frame = section_named(file, ".eh_frame");
+    if (stackmaps.handle && renamed.handle)
+        return refuse(file, RW_ERR_USAGE,
+                      "it has both .llvm_stackmaps and llvm_stackmaps; rename the section in "
+                      "every object file, or in none",
+                      error);
+    rw_llvm_input *input = &file->input;
+    input->stackmaps = read_section(file, renamed.handle ? &renamed : &stackmaps);
+    input->eh_frame = (rw_eh_frame){read_section(file, &eh_frame), address_of(file, &eh_frame)};
+    if (input->stackmaps.overrun || input->eh_frame.bytes.overrun)
+        return refuse(file, RW_ERR_CORRUPT, "a section lies outside the file", error);
+    if (input->stackmaps.left && !read_symbols(file))
+        return refuse(file, RW_ERR_MEMORY, "out of memory for its symbols", error);
+    return RW_OK;
+}
+
+rw_status rw_elf_open(const rw_allocator *allocator, const char *path, rw_elf_file *file,
+                      rw_error *error)
+{
+    *file = (rw_elf_file){.input.origin = path, .allocator = allocator};
+    file->descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (file->descriptor < 0)
+        return rw_fail_in(error, RW_ERR_USAGE, path, RW_WHOLE_BODY, "cannot open it: %m");
+    elf_version(EV_CURRENT);
+    file->elf = elf_begin(file->descriptor, ELF_C_READ_MMAP_PRIVATE, NULL);
+    GElf_Ehdr header;
+    if (!gelf_getehdr(file->elf, &header) || elf_getshdrstrndx(file->elf, &file->section_names))
+        return refuse(file, RW_ERR_CORRUPT, "it is not an ELF file, or is truncated", error);
+    if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_ident[EI_DATA] != ELFDATA2LSB ||
+        (header.e_machine != EM_X86_64 && header.e_machine != EM_AARCH64))
+        return refuse(file, RW_ERR_VERSION,
+                      "it is for another processor; compile for 64-bit little-endian x86-64 or "
+                      "AArch64",
+                      error);
+    file->input.machine = header.e_machine;
+    file->is_linked = header.e_type != ET_REL;
+    return read_sections(file, error);
+}
+
+void rw_elf_close(rw_elf_file *file)
+{
+    rw_vector_free(&file->symbols, file->allocator, sizeof(rw_llvm_symbol));
+    elf_end(file->elf);
+    if (file->descriptor >= 0)
+        close(file->descriptor);
+}
+
+/* From the first section of code to the end of the last; empty unless they are loaded as one. */
+static GElf_Shdr code_span(const rw_elf_file *file)
+{
+    GElf_Shdr span = {0};
+    for (section at = {0}; next_section(file, &at);) {
+        if (!(at.header.sh_flags & SHF_EXECINSTR))
+            continue;
+        if (span.sh_size == 0)
+            span = at.header;
+        if (at.header.sh_addr - at.header.sh_offset != span.sh_addr - span.sh_offset)
+            return (GElf_Shdr){0};
+        span.sh_size = at.header.sh_addr + at.header.sh_size - span.sh_addr;
+    }
+    return span;
+}
+
+rw_status rw_elf_fingerprint(const rw_elf_file *file, rw_fingerprint *fingerprint, rw_error *error)
+{
+    GElf_Shdr part = section_named(file, ".note.gnu.build-id").header;
+    if (!(part.sh_flags & SHF_ALLOC))
+        part = code_span(file);
+    rw_bytes whole = {0};
+    whole.at = (const uint8_t *)elf_rawfile(file->elf, &whole.left);
+    rw_take(&whole, part.sh_offset);
+    rw_bytes bytes = rw_take(&whole, part.sh_size);
+    if (bytes.left == 0)
+        return refuse(file, RW_ERR_USAGE,
+                      "it has no build ID, and its code is not in one piece; link with --build-id",
+                      error);
+    *fingerprint =
+        (rw_fingerprint){part.sh_addr, bytes.left, rw_hash(RW_HASH_SEED, bytes.at, bytes.left)};
+    return RW_OK;
+}

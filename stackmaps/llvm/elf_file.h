@@ -1,0 +1,34 @@
+/* Reads an object file, program or shared object from disk, for x86-64 or AArch64.
+ *
+ * Its two sections are relocated as if the file were loaded at its own addresses, with each symbol
+ * bound to the file's own definition. So records stay with their code even where the loader has
+ * bound its name to something else. In an object file, an address is an offset in the file. */
+#ifndef STACKMAPS_LLVM_ELF_FILE_H
+#define STACKMAPS_LLVM_ELF_FILE_H
+
+#include "stackmaps/llvm/image.h"
+#include "stackmaps/llvm/import.h"
+
+#include <libelf.h>
+
+typedef struct rw_elf_file {
+    rw_llvm_input input; /* a missing section is empty; symbols are read only with stack maps */
+    bool is_linked;
+    /* The rest is private. */
+    const rw_allocator *allocator;
+    int descriptor;
+    Elf *elf;
+    size_t section_names;
+    rw_vector symbols;
+} rw_elf_file;
+
+/* `allocator` and `path` must outlive the file, which the caller closes whatever happens.
+ * Fails with RW_ERR_USAGE, RW_ERR_CORRUPT, RW_ERR_VERSION or RW_ERR_MEMORY. */
+rw_status rw_elf_open(const rw_allocator *allocator, const char *path, rw_elf_file *file,
+                      rw_error *error);
+void rw_elf_close(rw_elf_file *file);
+
+/* For a linked file. Fails with RW_ERR_USAGE if nothing in it can serve. */
+rw_status rw_elf_fingerprint(const rw_elf_file *file, rw_fingerprint *fingerprint, rw_error *error);
+
+#endif

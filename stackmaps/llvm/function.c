@@ -1,0 +1,188 @@
+#include "stackmaps/llvm/function.h"
+
+#include "arch/arch.h"
+#include "stackmaps/llvm/rows.h"
+#include "stackmaps/llvm/statepoint.h"
+#include "stackmaps/map.h"
+
+#include <inttypes.h>
+
+/* `step` points into the struct, so it cannot be copied. */
+typedef struct row_step {
+    rw_step step;
+    rw_save saves[RW_REGISTER_COUNT];
+} row_step;
+
+static const char *add_saves(const rw_rows *rows, row_step *made)
+{
+    rw_step *step = &made->step;
+    for (uint32_t reg = 0; reg < RW_COLUMNS; reg++) {
+        rw_column column = rows->row.columns[reg];
+        int index = column.kind == RW_COLUMN_UNCHANGED ? -1 : rw_register_index(reg);
+        if (index < 0 || reg == rows->fde->return_column)
+            continue;
+        if (column.kind != RW_COLUMN_SAVED && RW_ARCH_CALLEE_SAVED & rw_bit((uint32_t)index))
+            return "a callee-saved register is kept at no fixed place in the frame; keep scalable "
+                   "vectors out of functions with statepoints";
+        /* An epilogue's rows may go on listing the registers that it has popped. */
+        bool is_popped = step->frame_size && column.offset < -(int64_t)step->frame_size;
+        if (column.kind == RW_COLUMN_SAVED && !is_popped)
+            made->saves[step->save_count++] = (rw_save){(rw_register)reg, column.offset};
+    }
+    return NULL;
+}
+
+/* Returns why the current row makes no step, or NULL. */
+static const char *make_step(const rw_rows *rows, row_step *made)
+{
+    const rw_row *row = &rows->row;
+    uint64_t return_column = rows->fde->return_column;
+    if (!row->has_base || row->base_register >= RW_ARCH_GENERALS)
+        return "the frame base is given by a DWARF expression; move SVE locals, or inline assembly "
+               "that clobbers the base pointer, to a function without statepoints";
+    if (return_column >= RW_COLUMNS || row->columns[return_column].kind != RW_COLUMN_SAVED)
+        return "the unwind row does not say where in the frame the return address is; give the "
+               "function the uwtable attribute";
+    made->step = (rw_step){
+        .base_register = (rw_register)row->base_register,
+        .base_offset = row->base_offset,
+        .frame_size = row->base_register == RW_ARCH_SP ? (uint32_t)row->base_offset : 0,
+        .return_offset = row->columns[return_column].offset,
+        .saves = made->saves,
+    };
+    return add_saves(rows, made);
+}
+
+static uint32_t body_size(const rw_fde *fde)
+{
+    /* Too large either way, for the builder to refuse. */
+    return fde->size < UINT32_MAX ? (uint32_t)fde->size : UINT32_MAX;
+}
+
+bool rw_next_statepoint(const rw_llvm_options *options, rw_llvm_function *rest,
+                        rw_llvm_record *record)
+{
+    while (rw_llvm_next_record(rest, record))
+        if (!options->is_statepoint || options->is_statepoint(options->context, record->id))
+            return true;
+    return false;
+}
+
+/* Moves on to the row of the call that returns to `offset`, and makes its step. That is the row of
+ * the byte before, since a call that never returns may be the last of its row or function. */
+static rw_status step_at(const char *name, rw_rows *rows, uint32_t offset, row_step *made,
+                         rw_error *error)
+{
+    if (offset <= rows->start || offset > rows->fde->size)
+        return rw_fail_in(error, RW_ERR_MAP, name, offset,
+                          "the record is out of order, or outside the function's unwind entry; "
+                          "if another definition replaced this one, link only that");
+    while (offset > rows->end)
+        if (!rw_rows_next(rows))
+            return rw_fail_in(error, RW_ERR_CORRUPT, name, offset,
+                              "the unwind entry is corrupt: %s", rows->fault);
+    const char *fault = make_step(rows, made);
+    return fault ? rw_fail_in(error, RW_ERR_MAP, name, offset, "%s", fault) : RW_OK;
+}
+
+/* Pushed arguments can make a frame larger than its recorded size, but nothing makes it smaller. */
+static rw_status check_size(const char *name, uint32_t offset, const rw_step *step,
+                            uint64_t stack_size, rw_error *error)
+{
+    if (!step->frame_size || stack_size == RW_LLVM_SIZE_VARIES ||
+        stack_size + RW_ARCH_CALL_PUSHES <= step->frame_size)
+        return RW_OK;
+    return rw_fail_in(error, RW_ERR_MAP, name, offset,
+                      "the records are for a frame of %" PRIu64 " bytes, but the code has one of "
+                      "%u; if another definition replaced this one, link only that",
+                      stack_size + RW_ARCH_CALL_PUSHES, step->frame_size);
+}
+
+static rw_status add_statepoints(const rw_function_source *source, rw_llvm_function rest,
+                                 rw_translator *translator, row_step *last, rw_error *error)
+{
+    const rw_llvm_options *options = source->options;
+    rw_rows rows;
+    rw_rows_start(&rows, source->fde);
+    for (rw_llvm_record record; rw_next_statepoint(options, &rest, &record);) {
+        rw_status status = step_at(source->name, &rows, record.offset, last, error);
+        if (status == RW_OK)
+            status = check_size(source->name, record.offset, &last->step, rest.stack_size, error);
+        if (status != RW_OK)
+            return status;
+        uint32_t position = options->position ? options->position(options->context, record.id) : 0;
+        rw_builder_safepoint(translator->builder, record.offset, position);
+        rw_builder_step(translator->builder, &last->step);
+        status = rw_translate(translator, &record, &last->step, error);
+        if (status != RW_OK)
+            return status;
+    }
+    return RW_OK;
+}
+
+rw_status rw_map_statepoints(const rw_function_source *source, const rw_llvm_function *function,
+                             rw_map **map, rw_error *error)
+{
+    rw_translator translator = {source->allocator, rw_builder_create(source->allocator),
+                                source->name, .type = source->options->type};
+    row_step last = {0};
+    rw_status status = add_statepoints(source, *function, &translator, &last, error);
+    rw_body body = {source->name, body_size(source->fde), last.step,
+                    .argument_size = translator.argument_size};
+    if (status == RW_OK)
+        status = rw_builder_finish(translator.builder, &body, map, error);
+    rw_builder_destroy(translator.builder);
+    rw_translator_free(&translator);
+    return status;
+}
+
+static bool add_range(rw_vector *ranges, const rw_allocator *allocator, const rw_rows *rows)
+{
+    rw_range range = {(uint32_t)rows->start, (uint32_t)(rows->end - rows->start)};
+    rw_range *last = ranges->count ? (rw_range *)ranges->items + ranges->count - 1 : NULL;
+    if (!last || last->offset + last->size != range.offset)
+        return rw_vector_append(ranges, allocator, &range, 1, sizeof range);
+    last->size += range.size;
+    return true;
+}
+
+/* The first row that makes a step gives the body's, and the later ones give rules. */
+static bool add_rules(const rw_function_source *source, rw_builder *builder, rw_vector *ranges,
+                      row_step *first)
+{
+    rw_rows rows;
+    rw_rows_start(&rows, source->fde);
+    for (row_step later; rw_rows_next(&rows);) {
+        if (make_step(&rows, ranges->count ? &later : first))
+            continue;
+        if (ranges->count)
+            rw_builder_rule(builder, (uint32_t)rows.start, &later.step);
+        if (!add_range(ranges, source->allocator, &rows))
+            return false;
+    }
+    return true;
+}
+
+rw_status rw_map_rules(const rw_function_source *source, rw_map **map, rw_error *error)
+{
+    rw_builder *builder = rw_builder_create(source->allocator);
+    rw_vector ranges = {0};
+    row_step first = {0};
+    rw_status status = add_rules(source, builder, &ranges, &first) ? RW_OK : RW_ERR_MEMORY;
+    rw_body body = {source->name,
+                    body_size(source->fde),
+                    first.step,
+                    .holds_no_references = true,
+                    .range_count = ranges.count,
+                    .ranges = ranges.items};
+    *map = NULL;
+    if (status == RW_OK && ranges.count)
+        status = rw_builder_finish(builder, &body, map, NULL);
+    rw_builder_destroy(builder);
+    rw_vector_free(&ranges, source->allocator, sizeof(rw_range));
+    /* Hand-written code may have rows that no frame could. It is left out, so a walk that does
+     * meet it fails. */
+    if (status != RW_ERR_MEMORY)
+        return RW_OK;
+    return rw_fail_in(error, status, source->name, RW_WHOLE_BODY, "out of memory for its map");
+}

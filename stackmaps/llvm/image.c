@@ -1,0 +1,52 @@
+#include "stackmaps/llvm/image.h"
+
+#include "stackmaps/memory.h"
+
+rw_image rw_image_of(const struct dl_phdr_info *info)
+{
+    bool is_program = info->dlpi_name[0] == '\0';
+    return (rw_image){is_program ? "/proc/self/exe" : info->dlpi_name, is_program, info->dlpi_addr,
+                      info->dlpi_phdr, info->dlpi_phnum};
+}
+
+/* Whether one segment with these flags has all the bytes. The address is the file's. */
+static bool contains(const rw_image *image, uint64_t address, uint64_t size, uint32_t flags)
+{
+    for (size_t i = 0; i < image->segment_count; i++) {
+        const Elf64_Phdr *segment = &image->segments[i];
+        if (segment->p_type == PT_LOAD && (segment->p_flags & flags) == flags &&
+            size <= segment->p_memsz && address - segment->p_vaddr <= segment->p_memsz - size)
+            return true;
+    }
+    return false;
+}
+
+typedef struct search {
+    uintptr_t address;
+    rw_image *image;
+} search;
+
+static int try_image(struct dl_phdr_info *info, size_t size, void *context)
+{
+    (void)size;
+    const search *wanted = context;
+    *wanted->image = rw_image_of(info);
+    return contains(wanted->image, wanted->address - info->dlpi_addr, 1, 0);
+}
+
+rw_status rw_image_find(const void *address, rw_image *image, rw_error *error)
+{
+    if (dl_iterate_phdr(try_image, &(search){(uintptr_t)address, image}))
+        return RW_OK;
+    return rw_fail(error, RW_ERR_USAGE,
+                   "neither the program nor a shared object contains the address %p; pass that of "
+                   "one of its functions, or use rw_llvm_register for a JIT's code",
+                   address);
+}
+
+bool rw_image_matches(const rw_image *image, const rw_fingerprint *fingerprint)
+{
+    const void *bytes = (const void *)(image->bias + fingerprint->address);
+    return fingerprint->size && contains(image, fingerprint->address, fingerprint->size, PF_R) &&
+           rw_hash(RW_HASH_SEED, bytes, fingerprint->size) == fingerprint->hash;
+}

@@ -1,0 +1,239 @@
+#include "stackmaps/llvm/statepoint.h"
+
+#include "arch/arch.h"
+#include "stackmaps/map.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum { WORD = sizeof(rw_word), MAX_LANES = 32, MAX_CHAIN = 16 };
+enum { AT_CONVENTION, AT_FLAGS, AT_DEOPT_COUNT, AT_DEOPT };
+enum { TAILCC = 18, SWIFTTAILCC = 20 };
+
+typedef struct statepoint {
+    rw_translator *translator;
+    const rw_llvm_record *record;
+    const rw_step *step;
+    uint32_t pairs, allocas; /* the index of the first location of each */
+    rw_error *error;
+} statepoint;
+
+static rw_status refuse(const statepoint *point, rw_status status, const char *cause)
+{
+    return rw_fail_in(point->error, status, point->translator->name, point->record->offset,
+                      "record %" PRIu64 " %s", point->record->id, cause);
+}
+
+static rw_status refuse_foreign(const statepoint *point)
+{
+    return refuse(point, RW_ERR_MAP,
+                  "is not laid out as a statepoint; if it is a stackmap or a patchpoint, leave its "
+                  "ID out with is_statepoint");
+}
+
+static rw_status find_parts(statepoint *point)
+{
+    const rw_llvm_record *record = point->record;
+    for (uint32_t i = 0; i < AT_DEOPT; i++)
+        if (rw_llvm_location_at(record, i).kind != RW_LLVM_CONSTANT)
+            return refuse_foreign(point);
+    uint64_t deopt_count = rw_llvm_location_at(record, AT_DEOPT_COUNT).constant;
+    if (deopt_count > record->location_count - AT_DEOPT)
+        return refuse_foreign(point);
+    point->pairs = AT_DEOPT + (uint32_t)deopt_count;
+    /* A last pair of stack addresses is taken for allocas, which LLVM lists it as anyway. */
+    uint32_t end = record->location_count;
+    while (end > point->pairs && rw_llvm_location_at(record, end - 1).kind == RW_LLVM_DIRECT)
+        end--;
+    point->allocas = end + (end - point->pairs) % 2;
+    if (point->allocas > record->location_count)
+        return refuse_foreign(point);
+
+    uint64_t convention = rw_llvm_location_at(record, AT_CONVENTION).constant;
+    if (convention == TAILCC || convention == SWIFTTAILCC)
+        return refuse(point, RW_ERR_MAP,
+                      "calls a tailcc or swifttailcc function, which pops its own arguments and "
+                      "may move its frame; use another convention, with musttail where needed");
+    return RW_OK;
+}
+
+static bool is_stored(rw_llvm_location location)
+{
+    return location.kind == RW_LLVM_REGISTER || location.kind == RW_LLVM_INDIRECT;
+}
+
+/* Where `size` bytes are that lie `skip` bytes into a location. Nothing says how many stack
+ * arguments a function has, so they are taken to reach as far as its slots do. */
+static rw_location locate(const statepoint *point, rw_llvm_location location, uint32_t skip,
+                          uint32_t size)
+{
+    if (location.kind == RW_LLVM_REGISTER)
+        return rw_in_register(location.reg);
+    rw_location slot = rw_location_canonical(
+        point->step, rw_in_slot(location.reg, (int32_t)((uint32_t)location.offset + skip)));
+    int64_t end = (int64_t)slot.offset + size;
+    if (slot.reg == RW_FRAME_BASE && end > point->translator->argument_size)
+        point->translator->argument_size = (uint32_t)end;
+    return slot;
+}
+
+/* A root is a pointer that is its own base. */
+static bool is_root(const rw_derived *pointer)
+{
+    return rw_location_key(pointer->location) == rw_location_key(pointer->base);
+}
+
+static rw_status note_pointer(const statepoint *point, rw_location location, rw_location base)
+{
+    rw_translator *translator = point->translator;
+    rw_derived pointer = {location, base};
+    if (!rw_vector_append(&translator->pointers, translator->allocator, &pointer, 1,
+                          sizeof pointer))
+        return refuse(point, RW_ERR_MEMORY, "cannot be read: out of memory");
+    return RW_OK;
+}
+
+/* 0 if it cannot be whole references. */
+static uint32_t count_lanes(rw_llvm_location location)
+{
+    uint32_t most = location.kind == RW_LLVM_REGISTER ? location.offset == 0 : MAX_LANES;
+    return location.size % WORD || location.size > most * WORD ? 0 : location.size / WORD;
+}
+
+static rw_status note_pair(const statepoint *point, rw_llvm_location base, rw_llvm_location derived)
+{
+    /* Constants and stack addresses never move, and so neither does what derives from them. */
+    if (!is_stored(base))
+        return RW_OK;
+    if (!is_stored(derived))
+        derived = base;
+    uint32_t bases = count_lanes(base), lanes = count_lanes(derived);
+    if (lanes == 0 || (bases != 1 && bases != lanes))
+        return refuse(point, RW_ERR_MAP,
+                      "has a pair that is neither 64-bit pointers nor vectors of them that match "
+                      "lane for lane; give each derived pointer a 64-bit base");
+    rw_status status = RW_OK;
+    for (uint32_t lane = 0; lane < lanes && status == RW_OK; lane++) {
+        rw_location root = locate(point, base, lane % bases * WORD, WORD);
+        rw_location location = locate(point, derived, lane * WORD, WORD);
+        status = note_pointer(point, root, root);
+        if (status == RW_OK && rw_location_key(location) != rw_location_key(root))
+            status = note_pointer(point, location, root);
+    }
+    return status;
+}
+
+static int compare_locations(const void *left, const void *right)
+{
+    uint64_t a = rw_location_key(((const rw_derived *)left)->location);
+    uint64_t b = rw_location_key(((const rw_derived *)right)->location);
+    return (a > b) - (a < b);
+}
+
+/* Leaves one pointer for each location, in order. A location that any pair calls derived is so:
+ * it may point anywhere, and if it does point at an object, it still moves with its base. */
+static void merge_pointers(rw_vector *vector)
+{
+    if (vector->count == 0)
+        return;
+    rw_derived *pointers = vector->items;
+    qsort(pointers, vector->count, sizeof *pointers, compare_locations);
+    uint32_t last = 0;
+    for (uint32_t i = 1; i < vector->count; i++) {
+        if (compare_locations(&pointers[i], &pointers[last]) != 0)
+            pointers[++last] = pointers[i];
+        else if (is_root(&pointers[last]))
+            pointers[last] = pointers[i];
+    }
+    vector->count = last + 1;
+}
+
+static rw_status note_pointers(const statepoint *point)
+{
+    const rw_llvm_record *record = point->record;
+    rw_status status = RW_OK;
+    point->translator->pointers.count = 0;
+    for (uint32_t i = point->pairs; i < point->allocas && status == RW_OK; i += 2)
+        status =
+            note_pair(point, rw_llvm_location_at(record, i), rw_llvm_location_at(record, i + 1));
+    for (uint32_t i = point->allocas; i < record->location_count && status == RW_OK; i++) {
+        rw_location slot = locate(point, rw_llvm_location_at(record, i), 0, WORD);
+        status = note_pointer(point, slot, slot);
+    }
+    merge_pointers(&point->translator->pointers);
+    return status;
+}
+
+static const rw_derived *find_pointer(const statepoint *point, rw_location location)
+{
+    const rw_vector *pointers = &point->translator->pointers;
+    if (pointers->count == 0)
+        return NULL;
+    return bsearch(&(rw_derived){.location = location}, pointers->items, pointers->count,
+                   sizeof(rw_derived), compare_locations);
+}
+
+static rw_status add_pointer(const statepoint *point, const rw_derived *pointer)
+{
+    const rw_translator *translator = point->translator;
+    /* In a map, a base is never itself derived. Every base was noted, so the search finds it. */
+    const rw_derived *base = pointer;
+    for (int links = 0; !is_root(base); links++) {
+        if (links == MAX_CHAIN)
+            return refuse(point, RW_ERR_MAP,
+                          "derives pointers from each other without end; give each gc.relocate "
+                          "the object itself as its base");
+        base = find_pointer(point, base->base);
+    }
+    if (base == pointer)
+        rw_builder_root(translator->builder, pointer->location, translator->type);
+    else
+        rw_builder_derived(translator->builder, pointer->location, base->location);
+    return RW_OK;
+}
+
+static rw_status add_value(const statepoint *point, rw_llvm_location location)
+{
+    rw_value value = {RW_VALUE_CONSTANT, RW_INT, WORD, .constant = location.constant};
+    if (location.kind == RW_LLVM_DIRECT) {
+        value.kind = RW_VALUE_ADDRESS;
+        value.location = locate(point, location, 0, 0);
+    } else if (is_stored(location)) {
+        value.kind = RW_VALUE_STORED;
+        value.size = location.size;
+        value.location = locate(point, location, 0, location.size);
+        const rw_derived *pointer = find_pointer(point, value.location);
+        if (pointer && is_root(pointer) && location.size == WORD)
+            value.type = point->translator->type;
+    }
+    if (location.kind == RW_LLVM_REGISTER && location.offset != 0)
+        return refuse(point, RW_ERR_MAP,
+                      "has a deopt value in the middle of a register; widen it to 32 bits, or "
+                      "compile without -use-registers-for-deopt-values");
+    /* LLVM gives the size of the whole vector register for a float in its low word. */
+    if (location.kind == RW_LLVM_REGISTER && location.reg >= RW_ARCH_FLOAT_0) {
+        value.type = RW_FLOAT;
+        value.size = value.size < WORD ? value.size : WORD;
+    }
+    rw_builder_value(point->translator->builder, &value);
+    return RW_OK;
+}
+
+rw_status rw_translate(rw_translator *translator, const rw_llvm_record *record, const rw_step *step,
+                       rw_error *error)
+{
+    statepoint point = {translator, record, step, .error = error};
+    rw_status status = find_parts(&point);
+    if (status == RW_OK)
+        status = note_pointers(&point);
+    for (uint32_t i = 0; i < translator->pointers.count && status == RW_OK; i++)
+        status = add_pointer(&point, (const rw_derived *)translator->pointers.items + i);
+    for (uint32_t i = AT_DEOPT; i < point.pairs && status == RW_OK; i++)
+        status = add_value(&point, rw_llvm_location_at(record, i));
+    return status;
+}
+
+void rw_translator_free(rw_translator *translator)
+{
+    rw_vector_free(&translator->pointers, translator->allocator, sizeof(rw_derived));
+}
