@@ -59,7 +59,7 @@ static inline int rw_register_index(uint32_t reg)
 
 static inline uint64_t rw_bit(uint32_t index)
 {
-    return UINT64_C(1) << index;
+    return UINT64_C(1) << index % 64;
 }
 
 static inline uint32_t rw_lowest_bit(uint64_t mask)

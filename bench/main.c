@@ -80,7 +80,7 @@ int main(int argc, char **argv)
     for (int i = optind; i < argc; i++)
         named[find_benchmark(argv[i])] = true;
 
-    rw_allocator allocator;
+    rw_allocator allocator = {0};
     rw_error error;
     require(rw_jemalloc_create(&allocator, &error), &error);
     if (!as_json)

@@ -16,7 +16,8 @@ NEEDS_all = $(NEEDS_install) $(NEEDS_BENCH)
 NEEDS_bench = $(NEEDS_all)
 NEEDS_test = $(NEEDS_all) $(NEEDS_RUN) pkg-config check$(FOREIGN)
 NEEDS_sanitize = $(NEEDS_test)
-NEEDS_lint = $(NEEDS_test) clang clang-format clang-tidy shellcheck python3
+NEEDS_lint = $(NEEDS_test) clang clang-format clang-tidy shellcheck python3 \
+    gcc-aarch64-linux-gnu libc6-dev-arm64-cross
 
 .PHONY: deps packages
 deps: packages

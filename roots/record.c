@@ -58,7 +58,7 @@ rw_status rw_spans_check(const rw_interpreter_frame *frame, rw_error *error)
 
 static bool has_bit(const uint64_t *bitmap, size_t index)
 {
-    return bitmap[index / 64] & rw_bit(index % 64);
+    return bitmap[index / 64] & rw_bit((uint32_t)index);
 }
 
 static void list_live(const rw_span *span, uint32_t position, rw_root_callback *each, void *context)

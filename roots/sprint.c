@@ -41,7 +41,8 @@ __attribute__((always_inline)) static inline uint64_t sprint(rw_run *run, const 
         if (__builtin_expect(!site || site & RW_SITE_RARE, 0))
             break;
         const rw_shape *shape = rw_site_shape(site);
-        uintptr_t anchor = __builtin_expect(site & RW_SITE_CHAIN, 1) ? *saved_fp : sp;
+        bool chained = site & RW_SITE_CHAIN;
+        uintptr_t anchor = __builtin_expect(chained, 1) ? *saved_fp : sp;
         uintptr_t base = anchor + (uintptr_t)shape->base_offset;
         if (__builtin_expect(!rw_frame_fits(shape, base, sp, end), 0))
             break;
@@ -57,11 +58,11 @@ __attribute__((always_inline)) static inline uint64_t sprint(rw_run *run, const 
         if (reports) {
             uintptr_t slots = shape->slot_register == RW_ARCH_SP ? sp : base;
             out = add_window(batcher, out, slots, (rw_window){shape->window, rw_site_bitmap(site)});
-            if (__builtin_expect(site & RW_SITE_WIDE, 0))
+            if (__builtin_expect((site & RW_SITE_WIDE) != 0, 0))
                 for (uint32_t i = 0; i < shape->window_count; i++)
                     out = add_window(batcher, out, slots, rw_shape_windows(shape)[i]);
         }
-        if (__builtin_expect(site & RW_SITE_CHAIN, 1)) {
+        if (__builtin_expect(chained, 1)) {
             saved_fp = (rw_word *)anchor;
             pc = rw_arch_return_address(saved_fp[1]);
         } else {

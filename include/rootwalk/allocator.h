@@ -8,7 +8,7 @@
 extern "C" {
 #endif
 
-/* The hooks are called by whichever thread calls the library, and never during a walk.
+/* The hooks are called by whichever thread calls the library, but never by a walk itself.
  * Whatever takes an allocator copies it; `context` must outlive the copy. */
 typedef struct rw_allocator {
     /* Returns `size` (never 0) uninitialised bytes, aligned to 16 and below 2^48, or NULL. */

@@ -1,5 +1,6 @@
 /* How collections find roots, and what a failed scan leaves behind. */
 #include "tests/gc/support/world.h"
+#include "tests/machine/code.h"
 
 static world w;
 
@@ -27,7 +28,10 @@ static void register_code(void)
     rw_body body = {
         .name = "walker",
         .size = sizeof code,
-        .step = {.base_register = RW_RSP, .base_offset = 24, .frame_size = 24, .return_offset = -8},
+        .step = {.base_register = machine.sp,
+                 .base_offset = 24,
+                 .frame_size = 24,
+                 .return_offset = -8},
     };
     rw_map *map;
     assert_ok(rw_builder_finish(builder, &body, &map, &error));
@@ -46,7 +50,7 @@ static void push_run(cell *base)
     run.entry.sp = (rw_word)(&run.return_to_entry + 1);
     run.exit.sp = (rw_word)&run.base;
     run.exit.return_slot = &run.return_slot;
-    run.exit.saved = 1 << RW_RBX | 1 << RW_RBP | 0xf << RW_R12;
+    run.exit.saved = machine.callee_saved;
     rw_record_push(w.stack, &run.entry.record, RW_FRAME_ENTRY);
     rw_record_push(w.stack, &run.exit.record, RW_FRAME_EXIT);
 }

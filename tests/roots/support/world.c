@@ -117,7 +117,8 @@ static void update(found_root root)
         ck_abort_msg("slot %p holds 0x%zx, which is no object in the old space",
                      (void *)root.slot.word, address);
     uintptr_t moved = new_address((uint32_t) * (const uint64_t *)address);
-    memmove((void *)moved, (const void *)address, OBJECT_SIZE);
+    if (moved && moved != address)
+        memcpy((void *)moved, (const void *)address, OBJECT_SIZE);
     rw_slot_store(rw_runtime_format(world.runtime), (rw_type)root.type, root.slot, moved);
     world.updates++;
 }

@@ -1,0 +1,29 @@
+/* Each example prints what a calculation by hand says it should. */
+#include "tests/support/support.h"
+
+#include <stdio.h>
+
+static void assert_prints(const char *command, const char *expected)
+{
+    char output[1024] = "";
+    FILE *pipe = popen(command, "r");
+    ck_assert_ptr_nonnull(pipe);
+    ck_assert_uint_gt(fread(output, 1, sizeof output - 1, pipe), 0);
+    ck_assert_int_eq(pclose(pipe), 0);
+    ck_assert_str_eq(output, expected);
+}
+
+/* 2 * (0 + ... + 99) + 100; the nth of 100 calls moves n cells. */
+START_TEST(tiny_host_sums_a_list_that_moves_at_every_allocation)
+{
+    assert_prints(BUILD_DIR "/examples/tiny_host", "sum 10000, after 5050 moves\n");
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("examples");
+    TCase *tests = add_case(suite, "examples");
+    tcase_add_test(tests, tiny_host_sums_a_list_that_moves_at_every_allocation);
+    return suite;
+}
