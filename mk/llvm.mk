@@ -12,3 +12,49 @@ LLVM_JIT = $(BUILD)/examples/llvm/jit
 $(call objects,examples/llvm/jit.c): PROJECT_FLAGS += $(LLVM_C_FLAGS)
 $(LLVM_JIT): $(call objects,examples/llvm/jit.c) $(LLVM_RUNTIME)
 	$(LINK) -rdynamic $(LLVM_RUNTIME_FLAGS) $(shell llvm-config-19 --ldflags --libs)
+
+# Each case is built in each of these ways, as $(BUILD)/llvm-cases/NAME.WAY.
+LLVM_REGISTERS = -max-registers-for-gc-values=16 -fixup-allow-gcptr-in-csr
+LLVM_FIXED_WAYS = O0 O0-fp O2 O2-fp registers registers-fp
+LLVM_WAYS = $(LLVM_FIXED_WAYS) pie unloaded so
+LLVM_CASES = $(patsubst tests/llvm/cases/%.ll,$(BUILD)/llvm-cases/%,$(wildcard tests/llvm/cases/*.ll))
+LLVM_HOST = $(call objects,examples/llvm/main.c) $(LLVM_RUNTIME)
+
+# llc runs out of registers if these two keep roots in them at -O0.
+LLVM_CROWDED = registers_top_frame preserve_most
+llc_flags = $(if $(findstring -fp,$(2)),-frame-pointer=all) \
+    $(if $(findstring registers,$(2)),$(LLVM_REGISTERS)) \
+    $(if $(findstring O0,$(2)),-O0 $(if $(filter $(1),$(LLVM_CROWDED)),-max-registers-for-gc-values=0))
+
+define llvm_fixed_way
+$$(BUILD)/llvm-cases/%.$(1).o: tests/llvm/cases/%.ll | packages
+	mkdir -p $$(@D)
+	tests/llvm/support/compile $$(ARCH) $$< $$@ -relocation-model=static $$(call llc_flags,$$*,$(1))
+$$(BUILD)/llvm-cases/%.$(1): $$(BUILD)/llvm-cases/%.$(1).o $$(LLVM_HOST)
+	$$(LINK) -no-pie $$(LLVM_RUNTIME_FLAGS)
+endef
+$(foreach way,$(LLVM_FIXED_WAYS),$(eval $(call llvm_fixed_way,$(way))))
+
+$(BUILD)/llvm-cases/%.pic.o: tests/llvm/cases/%.ll | packages
+	mkdir -p $(@D)
+	tests/llvm/support/compile $(ARCH) $< $@
+$(BUILD)/llvm-cases/%.pie.o: $(BUILD)/llvm-cases/%.pic.o
+	llvm-objcopy-19 --rename-section .llvm_stackmaps=llvm_stackmaps,alloc,load,data,contents $< $@
+$(BUILD)/llvm-cases/%.unloaded.o: $(BUILD)/llvm-cases/%.pic.o
+	llvm-objcopy-19 --set-section-flags .llvm_stackmaps=contents,readonly $< $@
+
+$(LLVM_CASES:%=%.pie) $(LLVM_CASES:%=%.unloaded): %: %.o $(LLVM_HOST)
+	$(LINK) -pie -Wl,-z,text $(LLVM_RUNTIME_FLAGS)
+$(LLVM_CASES:%=%.so): %.so: %.pie.o
+	$(CC) -shared -Wl,-z,text $< -o $@
+
+LLVM_TESTS = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/llvm/*.c))
+LLVM_TEST_FLAGS = -DTEST_ARCH='"$(ARCH)"' -DTEST_CC='"$(CC)"' -DTEST_RUN='"$(RUN)"' \
+    -DTEST_CFLAGS='"$(CFLAGS) $(LDFLAGS)"'
+$(call objects,tests/llvm/support/tools.c): PROJECT_FLAGS += $(LLVM_TEST_FLAGS)
+$(LLVM_TESTS): $(BUILD)/%: $(BUILD)/obj/%.c.o $(call objects,tests/llvm/support/*.c) \
+    $(call objects,tests/support/*.c) $(ASSEMBLER) $(LLVM_RUNTIME)
+	$(LINK) -rdynamic $(CHECK) $(LLVM_RUNTIME_FLAGS) $(if $(filter %/rows,$@),-ldw)
+$(BUILD)/tests/llvm/cases: | $(foreach way,$(LLVM_WAYS),$(LLVM_CASES:%=%.$(way))) \
+    $(if $(RUN),,$(LLVM_JIT))
+$(BUILD)/tidy/tests/llvm/%: LLVM_C_FLAGS += $(LLVM_TEST_FLAGS)

@@ -1,0 +1,41 @@
+/* Builds and loads code for a test. What these make lasts until the test's process ends, and any
+ * failure fails the test. */
+#ifndef TESTS_LLVM_TOOLS_H
+#define TESTS_LLVM_TOOLS_H
+
+#include "examples/llvm/runtime.h"
+#include "tests/support/support.h"
+
+/* As the Makefile has them. The emulator is empty for native code. */
+extern const char *const test_arch, *const test_emulator, *const test_cflags;
+
+/* A case whose tests each get a started runtime, and an empty working folder. */
+TCase *add_llvm_case(Suite *suite, const char *name);
+
+const char *text(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* A path in the working folder. */
+const char *scratch(const char *name);
+
+/* Runs a command, which must succeed, and returns its output. */
+const char *shell(const char *command);
+
+/* Compiles tests/llvm/SOURCE.ll, and returns the object's path. */
+const char *compile(const char *source, const char *llc_flags);
+/* The same, with a section that a PIE or shared object can relocate, or that is never loaded. */
+const char *compile_renamed(const char *source, const char *llc_flags);
+const char *compile_unloaded(const char *source, const char *llc_flags);
+
+/* Links objects and flags into a shared object, and returns its path. */
+const char *link_shared(const char *inputs);
+
+void *load(const char *path);
+const void *symbol(void *library, const char *name);
+
+/* Compiles, links and loads one source, and returns its `run`. */
+const void *load_run(const char *source, const char *llc_flags);
+
+/* Calls a function with no arguments on the runtime's stack. */
+int64_t enter(const void *function);
+
+#endif
