@@ -15,6 +15,8 @@ CFLAGS ?= -O2 -g
 PREFIX ?= /usr/local
 WARNINGS = -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes
 PROJECT_FLAGS = -std=gnu11 -D_GNU_SOURCE -Iinclude -Iarch/$(ARCH)/include -I. $(WARNINGS)
+# Many runtimes are shared objects.
+PIC = -fPIC -fno-semantic-interposition
 LINK = mkdir -p $(@D) && $(CC) $(CFLAGS) $(LDFLAGS) $(filter %.o %.a,$^) -pthread -o $@
 JEMALLOC = -l:libjemalloc.so.2
 GOALS = $(or $(filter-out deps,$(MAKECMDGOALS)),all)
@@ -44,7 +46,7 @@ all:
 
 $(BUILD)/obj/%.o: % | packages
 	mkdir -p $(@D)
-	$(CC) $(PROJECT_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+	$(CC) $(PROJECT_FLAGS) $(PIC) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
 $(BUILD)/%.a:
 	$(RM) $@ && $(AR) rcs $@ $(filter %.o,$^)
@@ -59,10 +61,11 @@ $(BUILD)/examples/tiny_host: $(call objects,examples/tiny_host.c) $(CORE)
 	$(LINK)
 
 ASSEMBLER = $(call objects,tests/machine/code.c tests/machine/$(ARCH).c)
-$(BUILD)/rwbench: $(call objects,bench/*.c) $(ASSEMBLER) $(CORE)
+$(BUILD)/rwbench: $(call objects,bench/*.c) $(ASSEMBLER) $(BUILD)/librootwalk-llvm.a $(CORE)
 	$(LINK) -lgc $(JEMALLOC)
 
 -include mk/llvm.mk
+include mk/tools.mk
 include mk/packages.mk mk/test.mk mk/lint.mk
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
 
@@ -78,7 +81,7 @@ install: $(LIBRARIES) $(PROGRAMS)
 	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/include/rootwalk' include/rootwalk/*.h \
 	    arch/$(ARCH)/include/rootwalk/*.h
 	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/lib' $(LIBRARIES)
-	install -D -t '$(DESTDIR)$(PREFIX)/bin' $(PROGRAMS)
+	$(if $(PROGRAMS),install -D -t '$(DESTDIR)$(PREFIX)/bin' $(PROGRAMS))
 
 clean:
 	$(RM) -r $(BUILD)

@@ -7,8 +7,12 @@
  *   RW_ARCH_FLOATS           how many of those follow it
  *   RW_ARCH_CALL_PUSHES      bytes that a call instruction pushes
  *   RW_ARCH_INTEGER_ARGUMENTS, RW_ARCH_FLOAT_ARGUMENTS   how many go in registers
+ *   RW_ARCH_EXIT_FRAME       bytes from an exit stub's record up to its caller's stack pointer
+ *   RW_ARCH_EXIT_RETURN      bytes from that record to its return slot
+ *   RW_ARCH_START_TARGET, RW_ARCH_START_FUNCTION   see rw_arch_start_fiber
  *   RW_ARCH_CALLEE_SAVED     a mask of indexes into a record's registers
  *   rw_arch_return_address   the address in a return slot's contents
+ *   rw_arch_sign             what a frame that signs its return address would keep there
  */
 #ifndef ARCH_ARCH_H
 #define ARCH_ARCH_H
@@ -36,6 +40,18 @@ typedef struct rw_arch_call {
 
 /* The entry stub. */
 void rw_arch_enter(rw_stack *stack, const void *code, const rw_arch_call *call, rw_result *result);
+
+/* Compiled code of two arguments, a C function and its one argument, which calls that through the
+ * exit stub. */
+void rw_arch_call_out(void);
+
+/* Compiled code of two arguments, a stack and a value. Parks the running stack under an exit
+ * record, and returns the value from the like record of the other. */
+void rw_arch_switch(void);
+
+/* Where a new fiber's record returns to. Calls the code in RW_ARCH_START_TARGET with the value, and
+ * with RW_ARCH_START_FUNCTION for the exit stub. Then empties the chain, and leaves for good. */
+void rw_arch_start_fiber(void);
 
 /* Jumping here is a return to the caller. */
 void rw_arch_return(void);

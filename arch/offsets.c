@@ -3,6 +3,7 @@
 #include "arch/arch.h"
 
 #include <assert.h>
+#include <rootwalk/thread.h>
 
 static_assert(KIND_ENTRY == RW_FRAME_ENTRY && KIND_EXIT == RW_FRAME_EXIT &&
                   KIND_RESOLVE == RW_FRAME_RESOLVE && KIND_POLL == RW_FRAME_POLL &&
@@ -11,14 +12,24 @@ static_assert(KIND_ENTRY == RW_FRAME_ENTRY && KIND_EXIT == RW_FRAME_EXIT &&
 
 static_assert(STACK_TOP == offsetof(rw_stack, top) && STACK_POLL == offsetof(rw_stack, poll) &&
                   STACK_CONTEXT == offsetof(rw_stack, context) &&
-                  STACK_VECTOR_SIZE == offsetof(rw_stack, vector_size),
+                  STACK_VECTOR_SIZE == offsetof(rw_stack, vector_size) &&
+                  STACK_THREAD == offsetof(rw_stack, thread) &&
+                  STACK_RESUMER == offsetof(rw_stack, resumer) &&
+                  STACK_ARRIVE == offsetof(rw_stack, arrive),
               "rw_stack");
+
+static_assert(THREAD_REQUEST == offsetof(rw_thread, request) &&
+                  THREAD_IS_NATIVE == offsetof(rw_thread, is_native) &&
+                  STOP_REQUESTED == RW_STOP_REQUESTED,
+              "rw_thread");
 
 static_assert(RECORD_OLDER == offsetof(rw_record, older) &&
                   RECORD_KIND == offsetof(rw_record, kind),
               "rw_record");
 
-static_assert(RECORD_SP == offsetof(rw_entry_record, sp) && ENTRY_SIZE == sizeof(rw_entry_record),
+static_assert(RECORD_SP == offsetof(rw_entry_record, sp) &&
+                  ENTRY_ARGUMENT_SIZE == offsetof(rw_entry_record, argument_size) &&
+                  ENTRY_SIZE == sizeof(rw_entry_record),
               "rw_entry_record");
 
 static_assert(RECORD_SP == offsetof(rw_exit_record, sp) &&

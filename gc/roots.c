@@ -21,7 +21,7 @@ rw_status rw_roots_find(rw_heap *heap, rw_collection collection, rw_error *error
         log->low = heap->nursery.start + sizeof(rw_word);
         log->high = log->low + heap->nursery.used;
     }
-    rw_visitor visitor = {log_batch, log, log->low, log->high, heap->stats.scan};
+    rw_visitor visitor = {log_batch, log, log->low, log->high, heap->stats.scan, 0};
     rw_status status = rw_scan(heap->runtime, &visitor, error);
     log->stats = visitor.stats;
     if (status == RW_OK && log->counts[RW_NARROW])
@@ -48,7 +48,7 @@ void rw_roots_each(rw_heap *heap, rw_slot_action *action, void *context)
     const rw_root_log *log = &heap->roots;
     root_action each = {action, context};
     if (log->counts[RW_REF] > RW_LOGGED_ROOTS || log->counts[RW_TAGGED] > RW_LOGGED_ROOTS) {
-        rw_visitor visitor = {act_on_batch, &each, log->low, log->high, {0}};
+        rw_visitor visitor = {act_on_batch, &each, log->low, log->high, {0}, 0};
         /* The same frames have been scanned once, so this cannot fail. */
         (void)rw_scan(heap->runtime, &visitor, NULL);
         return;

@@ -11,6 +11,7 @@ void rw_batcher_start(rw_batcher *batcher, rw_visitor *visitor, const rw_format 
     batcher->visitor = visitor;
     batcher->format = format;
     batcher->flushed = batcher->in_registers = 0;
+    batcher->unhandled = RW_REF;
     for (size_t type = 0; type < RW_ROOT_TYPES; type++)
         batcher->counts[type] = 0;
 }
@@ -34,22 +35,57 @@ static inline size_t filter(const rw_batcher *batcher, rw_type type, rw_slot *sl
 
 void rw_batcher_flush(rw_batcher *batcher, rw_type type)
 {
-    rw_slot *slots = batcher->slots[type];
+    rw_visitor *visitor = batcher->visitor;
+    rw_slot *slots = rw_batcher_slots(batcher, type);
     size_t count = batcher->counts[type];
-    batcher->flushed += count;
     batcher->counts[type] = 0;
+    batcher->flushed += count;
+    if (type == RW_PINNED || type == RW_AMBIGUOUS)
+        visitor->stats.roots_pinned += count;
+    if (visitor->types && !(visitor->types >> type & 1))
+        return;
     if (type != RW_REF)
         count = filter(batcher, type, slots, count);
-    else if (batcher->visitor->high)
+    else if (visitor->high)
         count = filter(batcher, RW_REF, slots, count);
-    if (count)
-        batcher->visitor->visit(batcher->visitor->context, &(rw_batch){type, count, slots});
+    if (count && !visitor->types && type >= (rw_type)RW_ORDINARY_TYPES)
+        batcher->unhandled = type;
+    else if (count)
+        visitor->visit(visitor->context, &(rw_batch){type, count, slots});
 }
 
-void rw_batcher_finish(rw_batcher *batcher)
+void rw_batcher_add_array(rw_batcher *batcher, void *slots, size_t count, rw_type type)
 {
+    size_t stride = type == RW_NARROW ? sizeof(uint32_t) : sizeof(rw_word);
+    for (size_t i = 0; i < count; i++)
+        rw_batcher_add(batcher, type, (rw_slot){(rw_word *)((char *)slots + i * stride)});
+}
+
+__attribute__((no_sanitize("address", "thread"))) void
+rw_batcher_add_copies(rw_batcher *batcher, const rw_word *words, size_t count)
+{
+    rw_word copies[RW_RARE_BATCH_SIZE];
+    for (size_t done = 0, copied; done < count; done += copied) {
+        for (copied = 0; copied < RW_RARE_BATCH_SIZE && done + copied < count; copied++)
+            copies[copied] = ((const volatile rw_word *)words)[done + copied];
+        rw_batcher_add_array(batcher, copies, copied, RW_AMBIGUOUS);
+        rw_batcher_flush(batcher, RW_AMBIGUOUS);
+    }
+}
+
+rw_status rw_batcher_finish(rw_batcher *batcher, rw_status status, rw_error *error)
+{
+    static const char *const names[] = {
+        [RW_PINNED] = "RW_PINNED", [RW_INTERIOR] = "RW_INTERIOR", [RW_AMBIGUOUS] = "RW_AMBIGUOUS"};
     for (rw_type type = RW_REF; type < (rw_type)RW_ROOT_TYPES; type++)
-        rw_batcher_flush(batcher, type);
+        if (batcher->counts[type])
+            rw_batcher_flush(batcher, type);
     batcher->visitor->stats.roots_slot += batcher->flushed - batcher->in_registers;
     batcher->visitor->stats.roots_register += batcher->in_registers;
+    if (status != RW_OK || batcher->unhandled == RW_REF)
+        return status;
+    return rw_fail(error, RW_ERR_USAGE,
+                   "there is a root of type %s; a collector that handles those says so in its "
+                   "visitor's `types`",
+                   names[batcher->unhandled]);
 }

@@ -6,29 +6,41 @@
 
 #include <rootwalk/scan.h>
 
-/* A batch is flushed once it has RW_BATCH_SIZE slots. The slack lets a frame's registers and a
- * whole window be written before anyone looks. */
-enum { RW_BATCH_SIZE = 256, RW_BATCH_SLACK = 32 + RW_WINDOW_SLOTS };
+/* A batch is flushed once it is full. The slack after the plain references lets a frame's registers
+ * and a whole window be written before anyone looks. */
+enum { RW_BATCH_SIZE = 256, RW_BATCH_SLACK = 32 + RW_WINDOW_SLOTS, RW_RARE_BATCH_SIZE = 64 };
 
 typedef struct rw_batcher {
     rw_visitor *visitor;
     const rw_format *format;
     uint64_t flushed, in_registers; /* roots so far, and how many of them were registers */
+    rw_type unhandled;              /* RW_REF, or a type that the visitor should have asked for */
     size_t counts[RW_ROOT_TYPES];
-    rw_slot slots[RW_ROOT_TYPES][RW_BATCH_SIZE + RW_BATCH_SLACK];
+    rw_slot plain[RW_BATCH_SIZE + RW_BATCH_SLACK];
+    rw_slot rare[RW_ROOT_TYPES - 1][RW_RARE_BATCH_SIZE];
 } rw_batcher;
 
 void rw_batcher_start(rw_batcher *batcher, rw_visitor *visitor, const rw_format *format);
 void rw_batcher_flush(rw_batcher *batcher, rw_type type);
-/* Flushes every type, and adds to the visitor's counts of roots. */
-void rw_batcher_finish(rw_batcher *batcher);
+/* Flushes every type, and adds to the visitor's counts of roots. Returns `status`, unless that is
+ * RW_OK and a type was unhandled. */
+rw_status rw_batcher_finish(rw_batcher *batcher, rw_status status, rw_error *error);
+
+static inline rw_slot *rw_batcher_slots(rw_batcher *batcher, rw_type type)
+{
+    return type == RW_REF ? batcher->plain : batcher->rare[type - 1];
+}
 
 static inline void rw_batcher_add(rw_batcher *batcher, rw_type type, rw_slot slot)
 {
-    batcher->slots[type][batcher->counts[type]++] = slot;
-    if (batcher->counts[type] >= RW_BATCH_SIZE)
+    rw_batcher_slots(batcher, type)[batcher->counts[type]++] = slot;
+    if (batcher->counts[type] >= (type == RW_REF ? RW_BATCH_SIZE : RW_RARE_BATCH_SIZE))
         rw_batcher_flush(batcher, type);
 }
+
+void rw_batcher_add_array(rw_batcher *batcher, void *slots, size_t count, rw_type type);
+/* For words of C frames, which sanitizers would not let a collector read. */
+void rw_batcher_add_copies(rw_batcher *batcher, const rw_word *words, size_t count);
 
 typedef uint64_t rw_two_words __attribute__((vector_size(16), aligned(8), may_alias));
 

@@ -2,6 +2,9 @@
 #include "roots/runtime.h"
 #include "stackmaps/map.h"
 
+#include <rootwalk/cursor.h>
+#include <rootwalk/scan.h>
+
 rw_status rw_code_register(rw_runtime *runtime, const void *start, const rw_map *map,
                            rw_code **code, rw_error *error)
 {
@@ -36,6 +39,21 @@ rw_code *rw_code_find(rw_runtime *runtime, const void *address)
     rw_code *code = rw_index_code(&runtime->index, (uintptr_t)address);
     rw_pool_leave(reading);
     return code;
+}
+
+rw_status rw_code_on_stacks(rw_runtime *runtime, void (*each)(void *context, const rw_code *code),
+                            void *context, rw_error *error)
+{
+    for (const rw_stack *stack = NULL; (stack = rw_stack_next(runtime, stack));) {
+        rw_cursor cursor;
+        rw_cursor_start(&cursor, stack);
+        while (rw_cursor_next(&cursor, error))
+            if (cursor.frame.code)
+                each(context, cursor.frame.code);
+        if (cursor.status != RW_OK)
+            return cursor.status;
+    }
+    return RW_OK;
 }
 
 rw_code_memory rw_code_memory_used(rw_runtime *runtime)

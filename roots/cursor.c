@@ -2,13 +2,12 @@
 #include "roots/runtime.h"
 #include "stackmaps/map.h"
 
-/* A cursor begins as if it had just left an entry record whose older record is the stack's top. */
 void rw_cursor_start(rw_cursor *cursor, const rw_stack *stack)
 {
     cursor->frame = (rw_frame){.kind = RW_FRAME_ENTRY};
     cursor->status = RW_OK;
-    cursor->runtime = rw_state_of(stack)->runtime;
-    cursor->next = stack->top;
+    cursor->stack = stack;
+    cursor->chain = (rw_chain){0};
 }
 
 static bool next_compiled(rw_cursor *cursor, rw_error *error)
@@ -21,7 +20,7 @@ static bool next_compiled(rw_cursor *cursor, rw_error *error)
     if (cursor->status != RW_OK || rw_run_is_over(run))
         return false;
 
-    rw_index *index = &cursor->runtime->index;
+    rw_index *index = &rw_state_of(cursor->stack)->runtime->index;
     atomic_size_t *reading = rw_pool_enter(&index->pool);
     cursor->status = rw_run_find(run, index, error);
     const rw_code *code = rw_index_code(index, run->pc - 1);
@@ -60,18 +59,22 @@ static bool next_interpreted(rw_cursor *cursor, rw_record *record, void *newer, 
     return cursor->status == RW_OK;
 }
 
-static bool next_record(rw_cursor *cursor, bool ends_run, rw_error *error)
+static bool next_record(rw_cursor *cursor, rw_error *error)
 {
     static const char *const names[] = {
-        [RW_FRAME_ENTRY] = "entry", [RW_FRAME_EXIT] = "exit",   [RW_FRAME_RESOLVE] = "resolve",
-        [RW_FRAME_POLL] = "poll",   [RW_FRAME_SCOPE] = "scope",
+        [RW_FRAME_ENTRY] = "entry",     [RW_FRAME_EXIT] = "exit",
+        [RW_FRAME_RESOLVE] = "resolve", [RW_FRAME_POLL] = "poll",
+        [RW_FRAME_SCOPE] = "scope",     [RW_FRAME_CONSERVATIVE] = "conservative",
     };
-    while (cursor->status == RW_OK && cursor->next) {
-        rw_record *record = cursor->next;
-        cursor->status = rw_record_check(record, ends_run, error);
-        if (cursor->status != RW_OK)
+    while (cursor->status == RW_OK) {
+        cursor->status = rw_chain_next(&cursor->chain, cursor->stack, error);
+        rw_record *record = cursor->chain.record;
+        if (!record)
             break;
-        cursor->next = record->older;
+        if (record->kind == RW_FRAME_SCOPE)
+            cursor->described.spans[0] = rw_scope_span((const rw_scope *)record);
+        if (record->kind == RW_FRAME_CONSERVATIVE)
+            cursor->described.spans[0] = rw_conservative_span(&cursor->chain);
         if (record->kind != RW_FRAME_INTERPRETER) {
             cursor->frame =
                 (rw_frame){.kind = record->kind, .name = names[record->kind], .record = record};
@@ -89,11 +92,11 @@ bool rw_cursor_next(rw_cursor *cursor, rw_error *error)
     if (cursor->status != RW_OK)
         return false;
     if (frame->kind == RW_FRAME_COMPILED || rw_is_exit(frame->kind))
-        return next_compiled(cursor, error) || next_record(cursor, true, error);
+        return next_compiled(cursor, error) || next_record(cursor, error);
     if (frame->kind == RW_FRAME_INTERPRETER &&
         next_interpreted(cursor, frame->record, frame->host_frame, error))
         return true;
-    return next_record(cursor, false, error);
+    return next_record(cursor, error);
 }
 
 void rw_cursor_roots(const rw_cursor *cursor, rw_root_callback *each, void *context)
@@ -107,9 +110,8 @@ void rw_cursor_roots(const rw_cursor *cursor, rw_root_callback *each, void *cont
     } else if (frame->kind == RW_FRAME_INTERPRETER) {
         for (uint32_t i = 0; i < cursor->described.span_count; i++)
             rw_span_roots(&cursor->described.spans[i], frame->position, each, context);
-    } else if (frame->kind == RW_FRAME_SCOPE) {
-        rw_span span = rw_scope_span((const rw_scope *)frame->record);
-        rw_span_roots(&span, 0, each, context);
+    } else if (frame->kind == RW_FRAME_SCOPE || frame->kind == RW_FRAME_CONSERVATIVE) {
+        rw_span_roots(&cursor->described.spans[0], 0, each, context);
     }
 }
 

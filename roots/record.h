@@ -4,10 +4,15 @@
 
 #include "roots/run.h"
 
+#include <rootwalk/conservative.h>
 #include <rootwalk/scope.h>
 
-/* Checks a record, given whether it ends a compiled run that was just walked. */
-rw_status rw_record_check(const rw_record *record, bool ends_run, rw_error *error);
+/* Moves a chain that began as zeros to the next `record`, and checks it. That is NULL at the bottom
+ * and after a failure. `entry` is the newer record at which the C frames around it end. */
+rw_status rw_chain_next(rw_chain *chain, const rw_stack *stack, rw_error *error);
+
+/* The words that the frames of the chain's conservative record can hold. */
+rw_span rw_conservative_span(const rw_chain *chain);
 
 /* The references among a resolve record's arguments. */
 void rw_argument_roots(rw_exit_record *record, rw_root_callback *each, void *context);

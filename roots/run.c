@@ -16,6 +16,7 @@ rw_status rw_run_open(rw_run *run, rw_exit_record *record, rw_error *error)
                        run->pc);
     run->sp = record->sp;
     run->end = entry->sp;
+    run->limit = entry->sp + entry->argument_size;
     run->known = record->saved;
     /* Other registers are lost across such a call, or hold the callee's arguments. */
     if (record->record.kind != RW_FRAME_POLL)
@@ -74,11 +75,38 @@ static rw_status fail_misfit(const rw_run *run, const rw_index *index, uint64_t 
                           "rw_poll_stub keeps caller-saved registers, and a callee must declare "
                           "each register that it saves",
                           rw_register_name((rw_register)rw_lowest_bit(missing)));
+    const rw_shape *shape = rw_site_shape(run->site);
+    if (rw_frame_fits(shape, run->base, run->sp, run->end))
+        return rw_fail_in(error, RW_ERR_STACK, rw_code_name(code), offset,
+                          "a slot lies outside the frames of this run; check the slots' base "
+                          "register, and the size of the stack arguments");
     return rw_fail_in(error, RW_ERR_STACK, rw_code_name(code), offset,
-                      "the frame base 0x%" PRIxPTR " does not fit between the stack pointer "
-                      "0x%" PRIxPTR " and the entry at 0x%" PRIxPTR
-                      "; check this frame's step, and the saves of those that it called",
-                      run->base, run->sp, run->end);
+                      "a frame of %s%u bytes does not fit: its base is %" PRIdPTR
+                      " above the stack pointer, and the entry is %" PRIdPTR
+                      " above; check the step at this call, and the saves of the frames it called",
+                      shape->slack ? "at least " : "", shape->depth,
+                      (intptr_t)(run->base - run->sp), (intptr_t)(run->end - run->sp));
+}
+
+typedef struct bounds {
+    const rw_run *run;
+    bool exceeded;
+} bounds;
+
+static void check_bounds(void *context, const rw_frame_root *root)
+{
+    bounds *check = context;
+    uintptr_t address = (uintptr_t)root->slot.word;
+    check->exceeded |=
+        !root->in_register && (address < check->run->sp || address >= check->run->limit);
+}
+
+static bool slots_fit(const rw_run *run)
+{
+    bounds check = {run, false};
+    rw_run_derived(run, check_bounds, &check);
+    rw_run_roots(run, check_bounds, &check);
+    return !check.exceeded;
 }
 
 rw_status rw_run_find(rw_run *run, const rw_index *index, rw_error *error)
@@ -95,7 +123,7 @@ rw_status rw_run_find(rw_run *run, const rw_index *index, rw_error *error)
     if (missing)
         return fail_misfit(run, index, missing, error);
     run->base = register_value(run, shape->base_register) + (uintptr_t)shape->base_offset;
-    if (!rw_frame_fits(shape, run->base, run->sp, run->end))
+    if (!rw_frame_fits(shape, run->base, run->sp, run->end) || (shape->reach && !slots_fit(run)))
         return fail_misfit(run, index, 0, error);
     return RW_OK;
 }

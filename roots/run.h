@@ -43,7 +43,8 @@ void rw_run_step(rw_run *run);
 /* Whether a frame of this shape with this base lies inside what is left of the run. */
 static inline bool rw_frame_fits(const rw_shape *shape, uintptr_t base, uintptr_t sp, uintptr_t end)
 {
-    return base >= sp + shape->depth && base <= end && base % sizeof(rw_word) == 0;
+    return base - sp - shape->depth <= shape->slack && base > sp && base <= end &&
+           base % sizeof(rw_word) == 0;
 }
 
 /* Only after the frame's roots are reported: these words hold its caller's values. */
@@ -52,7 +53,7 @@ static inline void rw_run_note_saves(rw_run *run, const rw_shape *shape, uintptr
     const int32_t *offset = shape->saves;
     for (uint64_t left = shape->saved_registers; left; left &= left - 1)
         run->registers[rw_lowest_bit(left)] = (rw_word *)(base + (uintptr_t)*offset++);
-    run->known = (run->known & ~(uint64_t)shape->held_registers) | shape->saved_registers;
+    run->known = (run->known & shape->kept_registers) | shape->saved_registers;
 }
 
 #endif

@@ -1,6 +1,7 @@
 #include "roots/runtime.h"
 
 #include "arch/arch.h"
+#include "roots/handle.h"
 
 static rw_status check_format(const rw_format *format, rw_error *error)
 {
@@ -36,7 +37,10 @@ rw_status rw_runtime_create(const rw_runtime_options *options, rw_runtime **runt
     made->allocator = made->index.pool.allocator = allocator;
     made->format = format;
     made->vector_size = rw_arch_vector_size();
-    made->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    made->collection = 1;
+    made->lock = made->world.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    made->world.arrived = made->world.drained = made->world.resumed =
+        (pthread_cond_t)PTHREAD_COND_INITIALIZER;
     *runtime = made;
     return RW_OK;
 }
@@ -58,8 +62,8 @@ void rw_runtime_destroy(rw_runtime *runtime)
         rw_stack_destroy(&LIST_FIRST(&runtime->stacks)->stack);
     free_globals(&allocator, &runtime->globals);
     free_globals(&allocator, &runtime->held_by_code);
+    rw_handles_free(runtime);
     rw_index_clear(&runtime->index);
-    pthread_mutex_destroy(&runtime->lock);
     rw_release(&allocator, runtime, sizeof *runtime);
 }
 
@@ -77,7 +81,7 @@ rw_status rw_globals_insert(rw_runtime *runtime, struct rw_globals_list *list, r
                             rw_globals **inserted, rw_error *error)
 {
     if ((uint32_t)set.type >= RW_ROOT_TYPES)
-        return rw_fail(error, RW_ERR_USAGE, "roots must be RW_REF, RW_TAGGED or RW_NARROW");
+        return rw_fail(error, RW_ERR_USAGE, "roots must be RW_REF or another type of reference");
     if (set.count && (!set.slots || (uintptr_t)set.slots % (set.type == RW_NARROW ? 4 : 8)))
         return rw_fail(error, RW_ERR_USAGE, "the array of roots is NULL or not aligned");
     rw_globals *made = rw_zeroed(&runtime->allocator, sizeof *made);

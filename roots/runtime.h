@@ -5,7 +5,8 @@
 #include "stackmaps/index.h"
 
 #include <pthread.h>
-#include <rootwalk/stack.h>
+#include <rootwalk/fiber.h>
+#include <rootwalk/thread.h>
 #include <sys/queue.h>
 
 struct rw_globals {
@@ -24,17 +25,40 @@ typedef struct rw_stack_state {
     rw_runtime *runtime;
     /* So many derived pointers, in the order of a walk, hold their distance from their base. */
     size_t unsettled;
+    _Atomic(uint64_t) claimed_in; /* a collection's number */
+    _Atomic(rw_fiber_state) state;
+    bool is_owned, has_been_conservative;
+    bool is_due;         /* in the rw_scan under way */
+    uintptr_t low, high; /* of a fiber's memory */
 } rw_stack_state;
 
-/* `lock` serialises changes to the lists and the index. Walks never take it: they read the index
- * as its header says, and the lists during a collection, when no one may change them. */
+/* Stops take turns. While one is under way, no thread attaches, and none that it asks for detaches.
+ */
+typedef struct rw_world {
+    pthread_mutex_t lock;
+    pthread_cond_t arrived, resumed, drained;
+    rw_thread *threads;
+    uint64_t stops_ended;
+    /* Threads that wait for this stop to end, and those that have yet to wake from the last. The
+     * next stop waits for those, or a thread that stops the world in a loop would starve them. */
+    size_t waiting, waking;
+    bool is_stopping;
+    pthread_t stopper;
+} rw_world;
+
+/* `lock` serialises changes to the lists, the handles and the index. Walks never take it: they read
+ * the index as its header says, and the rest during a collection, when no one may change it. */
 struct rw_runtime {
     rw_allocator allocator;
     rw_format format;
     uint64_t vector_size;
+    uint64_t collection; /* counted from 1 */
     pthread_mutex_t lock;
     LIST_HEAD(, rw_stack_state) stacks;
     struct rw_globals_list globals, held_by_code;
+    struct rw_handle_block *handle_blocks;
+    struct rw_handle_entry *free_handles;
+    rw_world world;
     rw_index index;
 };
 
@@ -42,6 +66,13 @@ static inline rw_stack_state *rw_state_of(const rw_stack *stack)
 {
     return (rw_stack_state *)stack;
 }
+
+/* Makes a stack that begins as `initial`, but for the fields that every stack has the same. */
+rw_status rw_stack_insert(rw_runtime *runtime, const rw_stack_state *initial, rw_stack **stack,
+                          rw_error *error);
+
+/* Fails if another attached thread may be running the stack. */
+rw_status rw_stack_check_stopped(const rw_stack *stack, rw_error *error);
 
 /* Checks and adds a root set to one of the runtime's two lists. */
 rw_status rw_globals_insert(rw_runtime *runtime, struct rw_globals_list *list, rw_globals set,

@@ -1,4 +1,4 @@
-/* The root scan, and the settling that follows it. */
+/* The scan of one stack, and the settling that follows it. */
 #include "roots/record.h"
 #include "roots/runtime.h"
 #include "roots/sprint.h"
@@ -7,21 +7,17 @@ typedef struct scanner {
     rw_stack_state *state;
     rw_scan_stats *stats;
     size_t derived_seen;
+    rw_chain chain;
     rw_batcher batcher;
 } scanner;
 
 static void add_root(void *context, const rw_frame_root *root)
 {
     rw_batcher *batcher = context;
+    if (root->type == RW_STACK_POINTER)
+        return;
     batcher->in_registers += root->in_register;
     rw_batcher_add(batcher, root->type, root->slot);
-}
-
-static void add_array(rw_batcher *batcher, void *slots, size_t count, rw_type type)
-{
-    size_t stride = type == RW_NARROW ? sizeof(uint32_t) : sizeof(rw_word);
-    for (size_t i = 0; i < count; i++)
-        rw_batcher_add(batcher, type, (rw_slot){(rw_word *)((char *)slots + i * stride)});
 }
 
 /* An earlier scan has done the first `unsettled`, and their bases may have moved since. */
@@ -82,7 +78,12 @@ static rw_status scan_record(scanner *scan, rw_record *record, rw_error *error)
         return scan_interpreter(scan, (const rw_interpreter_record *)record, error);
     case RW_FRAME_SCOPE: {
         const rw_scope *scope = (const rw_scope *)record;
-        add_array(&scan->batcher, scope->slots, scope->count, scope->type);
+        rw_batcher_add_array(&scan->batcher, scope->slots, scope->count, scope->type);
+        return RW_OK;
+    }
+    case RW_FRAME_CONSERVATIVE: {
+        rw_span words = rw_conservative_span(&scan->chain);
+        rw_batcher_add_copies(&scan->batcher, words.slots, words.count);
         return RW_OK;
     }
     default:
@@ -97,23 +98,19 @@ rw_status rw_scan_stack(rw_stack *stack, rw_visitor *visitor, rw_error *error)
     scan.state = rw_state_of(stack);
     scan.stats = &visitor->stats;
     scan.derived_seen = 0;
+    scan.chain = (rw_chain){0};
     rw_runtime *runtime = scan.state->runtime;
     rw_batcher_start(&scan.batcher, visitor, &runtime->format);
 
     atomic_size_t *reading = rw_pool_enter(&runtime->index.pool);
-    rw_status status = RW_OK;
-    bool ends_run = false;
-    for (rw_record *record = stack->top; record && status == RW_OK; record = record->older) {
-        status = rw_record_check(record, ends_run, error);
-        if (status == RW_OK)
-            status = scan_record(&scan, record, error);
-        ends_run = rw_is_exit(record->kind);
-    }
+    rw_status status;
+    while ((status = rw_chain_next(&scan.chain, stack, error)) == RW_OK && scan.chain.record &&
+           (status = scan_record(&scan, scan.chain.record, error)) == RW_OK)
+        continue;
     rw_pool_leave(reading);
 
-    rw_batcher_finish(&scan.batcher);
     visitor->stats.roots_derived += scan.derived_seen;
-    return status;
+    return rw_batcher_finish(&scan.batcher, status, error);
 }
 
 static void add_base(void *context, const rw_frame_root *derived)
@@ -150,42 +147,4 @@ void rw_settle_stack(rw_stack *stack)
         if (rw_is_exit(record->kind))
             settle_run(state, (rw_exit_record *)record);
     rw_pool_leave(reading);
-}
-
-static void scan_sets(const rw_runtime *runtime, const struct rw_globals_list *list,
-                      rw_visitor *visitor)
-{
-    rw_batcher batcher;
-    rw_batcher_start(&batcher, visitor, &runtime->format);
-    for (const rw_globals *set = LIST_FIRST(list); set; set = LIST_NEXT(set, link))
-        add_array(&batcher, set->slots, set->count, set->type);
-    rw_batcher_finish(&batcher);
-}
-
-void rw_scan_globals(rw_runtime *runtime, rw_visitor *visitor)
-{
-    scan_sets(runtime, &runtime->globals, visitor);
-}
-
-void rw_scan_code(rw_runtime *runtime, rw_visitor *visitor)
-{
-    scan_sets(runtime, &runtime->held_by_code, visitor);
-}
-
-rw_status rw_scan(rw_runtime *runtime, rw_visitor *visitor, rw_error *error)
-{
-    rw_scan_globals(runtime, visitor);
-    rw_scan_code(runtime, visitor);
-    rw_status status = RW_OK;
-    rw_stack_state *state = LIST_FIRST(&runtime->stacks);
-    for (; state && status == RW_OK; state = LIST_NEXT(state, link))
-        status = rw_scan_stack(&state->stack, visitor, error);
-    return status;
-}
-
-void rw_settle(rw_runtime *runtime)
-{
-    for (rw_stack_state *state = LIST_FIRST(&runtime->stacks); state;
-         state = LIST_NEXT(state, link))
-        rw_settle_stack(&state->stack);
 }

@@ -2,17 +2,16 @@
 
 static rw_slot *flush(rw_batcher *batcher, const rw_slot *out)
 {
-    batcher->counts[RW_REF] = (size_t)(out - batcher->slots[RW_REF]);
+    batcher->counts[RW_REF] = (size_t)(out - batcher->plain);
     rw_batcher_flush(batcher, RW_REF);
-    return batcher->slots[RW_REF];
+    return batcher->plain;
 }
 
 static inline rw_slot *add_window(rw_batcher *batcher, rw_slot *out, uintptr_t slots,
                                   rw_window window)
 {
     out = rw_write_window(out, slots + (uintptr_t)window.offset, window.bitmap);
-    return __builtin_expect(out < batcher->slots[RW_REF] + RW_BATCH_SIZE, 1) ? out
-                                                                             : flush(batcher, out);
+    return __builtin_expect(out < batcher->plain + RW_BATCH_SIZE, 1) ? out : flush(batcher, out);
 }
 
 static inline rw_slot *add_registers(rw_batcher *batcher, rw_slot *out, const rw_run *run,
@@ -34,7 +33,7 @@ __attribute__((always_inline)) static inline uint64_t sprint(rw_run *run, const 
         return 0;
     uintptr_t pc = run->pc, sp = run->sp, end = run->end;
     rw_word *saved_fp = run->registers[RW_ARCH_FP];
-    rw_slot *out = reports ? batcher->slots[RW_REF] + batcher->counts[RW_REF] : NULL;
+    rw_slot *out = reports ? batcher->plain + batcher->counts[RW_REF] : NULL;
     uint64_t frames = 0;
     for (; sp != end; frames++) {
         rw_site site = rw_index_site(index, pc);
@@ -46,7 +45,12 @@ __attribute__((always_inline)) static inline uint64_t sprint(rw_run *run, const 
         uintptr_t base = anchor + (uintptr_t)shape->base_offset;
         if (__builtin_expect(!rw_frame_fits(shape, base, sp, end), 0))
             break;
-        if (site & RW_SITE_REGISTERS) {
+        uintptr_t slots = shape->slot_register == RW_ARCH_SP ? sp : base;
+        if (__builtin_expect(slots + shape->reach > run->limit, 0))
+            break;
+        if (!(site & RW_SITE_REGISTERS)) {
+            run->known &= shape->kept_registers;
+        } else {
             if (shape->root_registers & ~run->known)
                 break;
             run->registers[RW_ARCH_FP] = saved_fp;
@@ -56,7 +60,6 @@ __attribute__((always_inline)) static inline uint64_t sprint(rw_run *run, const 
             saved_fp = run->registers[RW_ARCH_FP];
         }
         if (reports) {
-            uintptr_t slots = shape->slot_register == RW_ARCH_SP ? sp : base;
             out = add_window(batcher, out, slots, (rw_window){shape->window, rw_site_bitmap(site)});
             if (__builtin_expect((site & RW_SITE_WIDE) != 0, 0))
                 for (uint32_t i = 0; i < shape->window_count; i++)
@@ -74,7 +77,7 @@ __attribute__((always_inline)) static inline uint64_t sprint(rw_run *run, const 
     run->sp = sp;
     run->registers[RW_ARCH_FP] = saved_fp;
     if (reports)
-        batcher->counts[RW_REF] = (size_t)(out - batcher->slots[RW_REF]);
+        batcher->counts[RW_REF] = (size_t)(out - batcher->plain);
     return frames;
 }
 

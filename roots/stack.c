@@ -1,26 +1,37 @@
 #include "roots/runtime.h"
 
+#include <rootwalk/scan.h>
+
 __thread rw_stack *rw_running_stack __attribute__((tls_model("initial-exec")));
 
-static void ignore_poll(rw_stack *stack, struct rw_exit_record *record)
+static void poll_thread(rw_stack *stack, struct rw_exit_record *record)
 {
-    (void)stack;
     (void)record;
+    if (stack->thread)
+        rw_thread_poll(stack->thread);
 }
 
-rw_status rw_stack_create(rw_runtime *runtime, rw_stack **stack, rw_error *error)
+rw_status rw_stack_insert(rw_runtime *runtime, const rw_stack_state *initial, rw_stack **stack,
+                          rw_error *error)
 {
     rw_stack_state *state = rw_zeroed(&runtime->allocator, sizeof *state);
     if (!state)
         return rw_fail(error, RW_ERR_MEMORY, "out of memory for a stack");
+    *state = *initial;
     state->runtime = runtime;
-    state->stack.poll = ignore_poll;
+    state->stack.poll = poll_thread;
+    state->stack.arrive = rw_thread_arrive;
     state->stack.vector_size = runtime->vector_size;
     pthread_mutex_lock(&runtime->lock);
     LIST_INSERT_HEAD(&runtime->stacks, state, link);
     pthread_mutex_unlock(&runtime->lock);
     *stack = &state->stack;
     return RW_OK;
+}
+
+rw_status rw_stack_create(rw_runtime *runtime, rw_stack **stack, rw_error *error)
+{
+    return rw_stack_insert(runtime, &(rw_stack_state){.state = RW_FIBER_ACTIVE}, stack, error);
 }
 
 void rw_stack_destroy(rw_stack *stack)
@@ -44,4 +55,34 @@ void rw_stack_drop(rw_stack *stack, rw_mark mark)
 {
     stack->top = mark.top;
     rw_running_stack = mark.running;
+}
+
+rw_stack *rw_stack_next(rw_runtime *runtime, const rw_stack *stack)
+{
+    return (rw_stack *)(stack ? LIST_NEXT(rw_state_of(stack), link) : LIST_FIRST(&runtime->stacks));
+}
+
+bool rw_stack_is_root(const rw_stack *stack)
+{
+    return !rw_state_of(stack)->is_owned || rw_fiber_state_of(stack) == RW_FIBER_ACTIVE;
+}
+
+bool rw_stack_claim(rw_stack *stack)
+{
+    rw_stack_state *state = rw_state_of(stack);
+    uint64_t now = state->runtime->collection;
+    return atomic_load_explicit(&state->claimed_in, memory_order_relaxed) != now &&
+           atomic_exchange(&state->claimed_in, now) != now;
+}
+
+rw_status rw_stack_check_stopped(const rw_stack *stack, rw_error *error)
+{
+    const rw_thread *thread = __atomic_load_n(&stack->thread, __ATOMIC_ACQUIRE);
+    if (!thread || __atomic_load_n(&thread->is_held, __ATOMIC_ACQUIRE) ||
+        pthread_equal(thread->id, pthread_self()))
+        return RW_OK;
+    return rw_fail(error, RW_ERR_USAGE,
+                   "thread %.200s may be running this stack; stop it first, with rw_world_stop or "
+                   "rw_thread_stop",
+                   thread->name);
 }

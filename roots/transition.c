@@ -1,5 +1,14 @@
 /* The C side of the stubs. */
-#include "roots/arguments.h"
+#include "roots/record.h"
+
+rw_location rw_place_argument(rw_placer *placer, rw_type type)
+{
+    if (type == RW_FLOAT && placer->floats < RW_ARCH_FLOAT_ARGUMENTS)
+        return rw_in_register((rw_register)(RW_ARCH_FLOAT_0 + placer->floats++));
+    if (type != RW_FLOAT && placer->integers < RW_ARCH_INTEGER_ARGUMENTS)
+        return rw_in_register(rw_arch_argument_registers[placer->integers++]);
+    return rw_in_slot(RW_FRAME_BASE, (int32_t)(placer->stacked++ * sizeof(rw_word)));
+}
 
 rw_result rw_enter(rw_stack *stack, const void *code, const rw_signature *signature,
                    const rw_word *arguments)
@@ -7,12 +16,14 @@ rw_result rw_enter(rw_stack *stack, const void *code, const rw_signature *signat
     uint32_t count = signature ? signature->count : 0;
     rw_word stacked[(size_t)count + 1];
     rw_arch_call call; /* registers with no argument may get anything */
-    rw_word *const places[] = {
-        [RW_IN_GENERAL] = call.integers, [RW_IN_FLOAT] = call.floats, [RW_ON_STACK] = stacked};
     rw_placer placer = {0};
-    for (uint32_t i = 0, index; i < count; i++) {
-        rw_place place = rw_place_argument(&placer, signature->types[i], &index);
-        places[place][index] = arguments[i];
+    for (uint32_t i = 0; i < count; i++) {
+        if (rw_place_argument(&placer, signature->types[i]).is_slot)
+            stacked[placer.stacked - 1] = arguments[i];
+        else if (signature->types[i] == RW_FLOAT)
+            call.floats[placer.floats - 1] = arguments[i];
+        else
+            call.integers[placer.integers - 1] = arguments[i];
     }
     call.stacked = stacked;
     call.stacked_count = placer.stacked;
@@ -21,23 +32,40 @@ rw_result rw_enter(rw_stack *stack, const void *code, const rw_signature *signat
     return result;
 }
 
+static rw_word *argument_at(rw_exit_record *record, rw_location location)
+{
+    return location.is_slot ? (rw_word *)(record->sp + (uintptr_t)location.offset)
+                            : &record->registers[rw_register_index(location.reg)];
+}
+
+void rw_argument_roots(rw_exit_record *record, rw_root_callback *each, void *context)
+{
+    rw_placer placer = {0};
+    for (uint32_t i = 0; i < record->signature->count; i++) {
+        rw_type type = record->signature->types[i];
+        rw_location at = rw_place_argument(&placer, type);
+        if ((uint32_t)type < RW_ROOT_TYPES)
+            each(context,
+                 &(rw_frame_root){{argument_at(record, at)}, type, !at.is_slot, at.reg, {0}});
+    }
+}
+
 rw_word *rw_resolve_argument(rw_exit_record *record, uint32_t index)
 {
     if (record->record.kind != RW_FRAME_RESOLVE || index >= record->signature->count)
         return NULL;
     rw_placer placer = {0};
-    int reg;
     for (uint32_t i = 0; i < index; i++)
-        rw_next_argument(&placer, record, record->signature->types[i], &reg);
-    return rw_next_argument(&placer, record, record->signature->types[index], &reg);
+        rw_place_argument(&placer, record->signature->types[i]);
+    return argument_at(record, rw_place_argument(&placer, record->signature->types[index]));
 }
 
 void rw_resolve_take_arguments(rw_exit_record *record, rw_word *arguments)
 {
     rw_placer placer = {0};
-    int reg;
     for (uint32_t i = 0; i < record->signature->count; i++)
-        arguments[i] = *rw_next_argument(&placer, record, record->signature->types[i], &reg);
+        arguments[i] =
+            *argument_at(record, rw_place_argument(&placer, record->signature->types[i]));
     record->record.kind = RW_FRAME_EXIT;
 }
 

@@ -24,6 +24,16 @@ const void *rw_code_start(const rw_code *code)
     return (const void *)code->start;
 }
 
+void rw_code_set_context(rw_code *code, void *context)
+{
+    code->context = context;
+}
+
+void *rw_code_context(const rw_code *code)
+{
+    return code->context;
+}
+
 size_t rw_body_cold_size(const rw_code *code)
 {
     return code->block.size - (size_t)((const char *)entries_of(code) - (const char *)code);
@@ -51,7 +61,7 @@ static bool list_rules(rw_shapes *shapes, rw_pool *pool, const rw_map *map, rw_c
 {
     for (uint32_t i = 0; i < code->entry_count; i++) {
         rw_rule rule = i ? rw_map_rule(map, i - 1) : (rw_rule){0, &map->body.step};
-        rw_site site = rw_site_make(shapes, pool, &(rw_safepoint){.step = rule.step});
+        rw_site site = rw_site_make(shapes, pool, &map->body, &(rw_safepoint){.step = rule.step});
         if (!site)
             return false;
         entries_of(code)[i] = (rw_body_entry){.offset = rule.offset, .rule = site};
@@ -75,6 +85,8 @@ rw_code *rw_body_create(rw_shapes *shapes, rw_pool *pool, uintptr_t start, const
     code->range_count = ranges;
     code->entry_count = entries;
     code->value_count = map->values.count;
+    code->movable = body->movable;
+    code->signs_return_address = body->signs_return_address;
     code->has_rules = body->holds_no_references;
     memcpy(code->ranges, body->range_count ? body->ranges : &(rw_range){0, body->size},
            ranges * sizeof(rw_range));

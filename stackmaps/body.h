@@ -22,8 +22,10 @@ struct rw_code {
     rw_block block;
     uintptr_t start;
     rw_globals *held; /* the runtime's */
+    void *context;    /* the host's */
     uint32_t range_count, entry_count, value_count;
     bool has_rules; /* it holds no references, and its entries are rules */
+    bool movable, signs_return_address;
     rw_range ranges[] __attribute__((aligned(8))); /* then entries, values and the name */
 };
 

@@ -123,7 +123,7 @@ void rw_builder_value(rw_builder *builder, const rw_value *value)
         return;
     append(builder, &builder->values, value, 1, sizeof *value);
     point->value_count++;
-    if (value->kind == RW_VALUE_STORED && (uint32_t)value->type < RW_ROOT_TYPES)
+    if (value->kind == RW_VALUE_STORED && (uint32_t)value->type < RW_INT)
         rw_builder_root(builder, value->location, value->type);
 }
 
@@ -330,9 +330,8 @@ static void add_safepoints(finisher *finish)
 static void fill_map(const rw_builder *builder, const rw_body *body, rw_map *map)
 {
     finisher finish = {.builder = builder, .map = map};
-    map->body.size = body->size;
-    map->body.argument_size = body->argument_size;
-    map->body.holds_no_references = body->holds_no_references;
+    map->body = *body;
+    map->body.name = map->name.items;
     rw_map_append(map, &map->ranges, body->ranges, body->range_count, sizeof(rw_range));
     share_step(&finish, body->step);
     add_safepoints(&finish);

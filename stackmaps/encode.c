@@ -94,7 +94,10 @@ static void put_values(writer *out, const rw_safepoint *point)
 static void put_contents(writer *out)
 {
     const rw_map *map = out->map;
-    put_number(out, map->body.holds_no_references ? RW_FLAG_NO_REFERENCES : 0);
+    put_number(out, (map->body.holds_no_references ? RW_FLAG_NO_REFERENCES : 0) |
+                        (map->body.movable ? RW_FLAG_MOVABLE : 0) |
+                        (map->body.signs_return_address ? RW_FLAG_SIGNS : 0) |
+                        (map->body.preserves_registers ? RW_FLAG_PRESERVES : 0));
     put_number(out, map->body.size);
     put_number(out, map->body.argument_size);
     put_number(out, map->body.range_count);

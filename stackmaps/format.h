@@ -16,13 +16,19 @@ enum {
     RW_CHECKSUM_SIZE = 8,
 };
 
-enum { RW_FLAG_NO_REFERENCES = 1 };
+enum {
+    RW_FLAG_NO_REFERENCES = 1,
+    RW_FLAG_MOVABLE = 2,
+    RW_FLAG_SIGNS = 4,
+    RW_FLAG_PRESERVES = 8,
+    RW_ALL_FLAGS = 15
+};
 
 /* A location's head is (register + 1) % 65536, so that the frame base is 0, above these bits. */
-enum { RW_HEAD_TYPE_MASK = 3, RW_HEAD_SLOT = 4, RW_HEAD_REGISTER_SHIFT = 3 };
+enum { RW_HEAD_TYPE_MASK = 7, RW_HEAD_SLOT = 8, RW_HEAD_REGISTER_SHIFT = 4 };
 
 /* A value's head is its kind above its type. */
-enum { RW_VALUE_TYPE_MASK = 7, RW_VALUE_KIND_SHIFT = 3 };
+enum { RW_VALUE_TYPE_MASK = 15, RW_VALUE_KIND_SHIFT = 4 };
 
 /* Interleaves negative numbers with positive ones, so that small ones of both are short. */
 static inline uint32_t rw_zigzag(int32_t value)

@@ -94,7 +94,7 @@ static bool prepare_sites(addition *add, const rw_map *map)
         rw_site *site = (rw_site *)add->shared.items + points[i].descriptor;
         if (!*site) {
             rw_safepoint point = rw_map_safepoint(map, i);
-            *site = rw_site_make(&add->index->shapes, pool, &point);
+            *site = rw_site_make(&add->index->shapes, pool, &map->body, &point);
         }
         if (!*site)
             return false;

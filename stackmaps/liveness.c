@@ -33,7 +33,7 @@ static const rw_sparse_word *word_at(const layout *plan, uint32_t link)
 static uint32_t row_width(const layout *plan, const rw_sparse_roots *row)
 {
     uint32_t width = 0;
-    for (int type = 0; type < RW_ROOT_TYPES; type++) {
+    for (int type = 0; type < RW_ORDINARY_TYPES; type++) {
         const rw_sparse_word *highest = word_at(plan, row->bitmaps[type]);
         if (highest && highest->index >= width)
             width = highest->index + 1;
@@ -60,7 +60,7 @@ static size_t place_bitmaps(layout *plan)
     placement *placements = plan->placements.items;
     for (uint32_t i = 0; i < plan->rows.entries.count; i++) {
         uint32_t width = row_width(plan, &rows[i]);
-        for (int type = 0; type < RW_ROOT_TYPES; type++) {
+        for (int type = 0; type < RW_ORDINARY_TYPES; type++) {
             placement *place = &placements[rows[i].bitmaps[type]];
             if (place->word_count < width)
                 place->word_count = width;
@@ -87,7 +87,7 @@ static void fill_table(const layout *plan, rw_liveness *table, uint64_t *words)
     const rw_sparse_roots *rows = plan->rows.bytes.items;
     for (uint32_t i = 0; i < plan->rows.entries.count; i++) {
         table->rows[i].word_count = row_width(plan, &rows[i]);
-        for (int type = 0; type < RW_ROOT_TYPES; type++)
+        for (int type = 0; type < RW_ORDINARY_TYPES; type++)
             if (rows[i].bitmaps[type])
                 table->rows[i].bitmaps[type] = words + placements[rows[i].bitmaps[type]].start;
     }
@@ -149,9 +149,11 @@ static rw_status check_arguments(const rw_bytecode *bytecode, rw_error *error)
                        "%.200s: argument_count is %u, but `arguments` is NULL; list their types",
                        bytecode->name, bytecode->argument_count);
     for (uint32_t i = 0; i < bytecode->argument_count; i++)
-        if ((uint32_t)bytecode->arguments[i] > RW_FLOAT)
+        if ((uint32_t)bytecode->arguments[i] >= RW_ORDINARY_TYPES &&
+            bytecode->arguments[i] != RW_INT && bytecode->arguments[i] != RW_FLOAT)
             return rw_fail(error, RW_ERR_BYTECODE,
-                           "%.200s: argument %u has type %u, which is not an rw_type",
+                           "%.200s: argument %u has type %u, which is not an ordinary reference, "
+                           "RW_INT or RW_FLOAT",
                            bytecode->name, i, (uint32_t)bytecode->arguments[i]);
     return RW_OK;
 }

@@ -13,7 +13,7 @@
 #include <rootwalk/liveness.h>
 
 /* Stands for RW_INT, RW_FLOAT and a slot that was never written. */
-enum { RW_NO_REFERENCE = RW_ROOT_TYPES };
+enum { RW_NO_REFERENCE = RW_ORDINARY_TYPES };
 
 typedef enum rw_access { RW_ACCESS_USE, RW_ACCESS_CONSUME, RW_ACCESS_WRITE } rw_access;
 
@@ -68,7 +68,7 @@ typedef struct rw_sparse_word {
 } rw_sparse_word;
 
 typedef struct rw_sparse_roots {
-    uint32_t bitmaps[RW_ROOT_TYPES];
+    uint32_t bitmaps[RW_ORDINARY_TYPES];
 } rw_sparse_roots;
 
 /* Fills `roots`, one zeroed item for each instruction, with links into `words`. */

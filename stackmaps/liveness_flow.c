@@ -90,22 +90,26 @@ void rw_instruction_consume(rw_instruction *instruction, uint32_t slot)
     add_read(instruction, slot, RW_ACCESS_CONSUME);
 }
 
+static void add_write(search *state, uint32_t slot, uint8_t type)
+{
+    rw_flow_operand write = {.slot = slot, .access = RW_ACCESS_WRITE, .type = type};
+    if (check_slot(state, slot))
+        append(state, &state->flow->operands, &write, 1, sizeof write);
+}
+
 void rw_instruction_define(rw_instruction *instruction, uint32_t slot, rw_type type)
 {
-    if (!check_slot(instruction, slot) ||
-        !check_below(instruction, "type", type, "the number of rw_types", RW_FLOAT + 1))
-        return;
-    rw_flow_operand write = {.slot = slot,
-                             .access = RW_ACCESS_WRITE,
-                             .type = type < RW_INT ? (uint8_t)type : RW_NO_REFERENCE};
-    append(instruction, &instruction->flow->operands, &write, 1, sizeof write);
+    if (type == RW_INT || type == RW_FLOAT)
+        add_write(instruction, slot, RW_NO_REFERENCE);
+    else if (check_below(instruction, "type", type, "RW_ORDINARY_TYPES", RW_ORDINARY_TYPES))
+        add_write(instruction, slot, (uint8_t)type);
 }
 
 void rw_instruction_copy(rw_instruction *instruction, uint32_t to, uint32_t from)
 {
     rw_instruction_use(instruction, from);
     if (instruction->status == RW_OK)
-        rw_instruction_define(instruction, to, (rw_type)instruction->types[from]);
+        add_write(instruction, to, instruction->types[from]);
 }
 
 void rw_instruction_successor(rw_instruction *instruction, uint32_t position)

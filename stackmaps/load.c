@@ -138,7 +138,11 @@ static uint32_t get_values(reader *in)
 static void get_contents(reader *in)
 {
     rw_map *map = in->map;
-    map->body.holds_no_references = get_at_most(in, RW_FLAG_NO_REFERENCES, "a flag is unknown");
+    uint32_t flags = get_at_most(in, RW_ALL_FLAGS, "a flag is unknown");
+    map->body.holds_no_references = flags & RW_FLAG_NO_REFERENCES;
+    map->body.movable = flags & RW_FLAG_MOVABLE;
+    map->body.signs_return_address = flags & RW_FLAG_SIGNS;
+    map->body.preserves_registers = flags & RW_FLAG_PRESERVES;
     map->body.size = get_number(in);
     map->body.argument_size = get_number(in);
     for (uint32_t left = get_number(in); left && is_reading(in); left--) {

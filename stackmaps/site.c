@@ -7,9 +7,13 @@
 #include <assert.h>
 #include <string.h>
 
-enum { WORD = sizeof(rw_word), KEY_START = offsetof(rw_shape, base_offset) };
+enum {
+    WORD = sizeof(rw_word),
+    WINDOW_SIZE = RW_WINDOW_SLOTS * WORD,
+    KEY_START = offsetof(rw_shape, base_offset)
+};
 
-static_assert(offsetof(rw_shape, saves) == sizeof(rw_shape) && sizeof(rw_shape) == KEY_START + 56,
+static_assert(offsetof(rw_shape, saves) == sizeof(rw_shape) && sizeof(rw_shape) == KEY_START + 80,
               "a shape has no padding");
 
 /* A shape is laid out twice: into a bare header, to count its parts, and then for real. */
@@ -40,11 +44,24 @@ static void note_location(rw_shape *shape, rw_location location)
         shape->base_registers |= 1U << location.reg;
 }
 
+static void note_value(rw_shape *shape, rw_location location)
+{
+    note_location(shape, location);
+    if (!location.is_slot || (location.reg == RW_FRAME_BASE && location.offset < 0))
+        return;
+    /* Rounded up, so that it seldom tells shapes apart. */
+    uint64_t end = (uint64_t)((location.offset < 0 ? 0 : location.offset) | (WINDOW_SIZE - 1)) + 1;
+    if (end > shape->reach)
+        shape->reach = end;
+}
+
 static void lay_out_step(rw_shape *shape, const rw_step *step)
 {
     shape->base_register = step->base_register;
     shape->base_offset = step->base_offset;
     shape->return_offset = step->return_offset;
+    shape->depth = step->frame_size;
+    shape->slack = step->frame_size ? 0 : INT64_MAX;
     shape->save_count = step->save_count;
     note_location(shape, rw_in_slot(step->base_register, 0));
     note_location(shape, rw_in_slot(RW_FRAME_BASE, step->return_offset));
@@ -61,7 +78,7 @@ static void lay_out_slot(layout *out, rw_location slot, int32_t *start)
     if (out->bitmap == 0) {
         shape->slot_register = slot.reg;
         shape->window = *start = slot.offset;
-    } else if (slot.offset - *start >= RW_WINDOW_SLOTS * WORD) {
+    } else if (slot.offset - *start >= WINDOW_SIZE) {
         shape->window_count++;
         *start = slot.offset;
     }
@@ -83,7 +100,7 @@ static void lay_out(layout *out, const rw_safepoint *point)
     for (uint32_t i = 0; i < point->root_count; i++) {
         rw_location location = point->roots[i].location;
         bool is_plain = point->roots[i].type == RW_REF;
-        note_location(shape, location);
+        note_value(shape, location);
         if (is_plain && !location.is_slot) {
             shape->root_registers |= 1U << location.reg;
         } else if (is_plain && (out->bitmap == 0 || location.reg == shape->slot_register)) {
@@ -98,7 +115,7 @@ static void lay_out(layout *out, const rw_safepoint *point)
     }
     shape->derived_count = point->derived_count;
     for (uint32_t i = 0; i < point->derived_count; i++) {
-        note_location(shape, point->derived[i].location);
+        note_value(shape, point->derived[i].location);
         if (out->derived) {
             copy_location(&out->derived[i].location, point->derived[i].location);
             copy_location(&out->derived[i].base, point->derived[i].base);
@@ -198,12 +215,15 @@ static bool make_room(rw_shapes *shapes, rw_pool *pool)
     return true;
 }
 
-rw_site rw_site_make(rw_shapes *shapes, rw_pool *pool, const rw_safepoint *safepoint)
+rw_site rw_site_make(rw_shapes *shapes, rw_pool *pool, const rw_body *body,
+                     const rw_safepoint *safepoint)
 {
     uint32_t bitmap;
     rw_shape *shape = make_shape(pool, safepoint, &bitmap);
     if (!shape)
         return 0;
+    uint64_t untouched = body->preserves_registers ? UINT64_MAX : RW_ARCH_CALLEE_SAVED;
+    shape->kept_registers = untouched & ~(uint64_t)shape->held_registers;
     if (rw_site_shape((rw_site)shape) != shape || !make_room(shapes, pool)) {
         rw_pool_free(pool, &shape->block);
         return 0;

@@ -44,13 +44,18 @@ typedef struct rw_shape {
     size_t uses;
     /* Shapes are equal if their bytes from here on are, so there is no padding. */
     int32_t base_offset, return_offset;
-    uint32_t depth; /* how far below the frame base the lowest word that is named lies */
+    uint32_t depth; /* the frame's size; if that varies, as much of it as is named from the base */
     int32_t window; /* from `slot_register` */
     rw_register base_register, slot_register;
     uint32_t root_registers;  /* plain roots */
+    uint64_t slack;           /* by how much the frame may exceed `depth` */
     uint64_t saved_registers; /* by index in a record */
+    uint64_t kept_registers;  /* those that still hold the caller's values */
     uint32_t held_registers;  /* roots of any type, and derived pointers */
     uint32_t base_registers;  /* of the frame and of slots, less the stack pointer */
+    /* 0 if every slot is within `depth` of the base. Else a walk has to check them, though if they
+     * are all plain, it is enough that they end within this distance from `slot_register`. */
+    uint64_t reach;
     uint32_t save_count, window_count, rare_count, derived_count;
     /* The offsets of the saves, by index; then further windows, rare roots, derived pointers. */
     int32_t saves[];
@@ -88,7 +93,8 @@ typedef struct rw_shapes {
 } rw_shapes;
 
 /* The site of a valid safepoint, counted as one use of its shape; or 0 for lack of memory. */
-rw_site rw_site_make(rw_shapes *shapes, rw_pool *pool, const rw_safepoint *safepoint);
+rw_site rw_site_make(rw_shapes *shapes, rw_pool *pool, const rw_body *body,
+                     const rw_safepoint *safepoint);
 /* Counts one more use, or one less. Dropping accepts 0. */
 rw_site rw_site_keep(rw_site site);
 void rw_site_drop(rw_shapes *shapes, rw_pool *pool, rw_site site);

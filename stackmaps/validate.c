@@ -200,8 +200,8 @@ static void check_roots(checker *check, const rw_safepoint *point, register_role
         rw_root root = point->roots[i];
         int32_t size = root.type == RW_NARROW ? 4 : WORD;
         check_location(check, root.location, size, roles);
-        if ((uint32_t)root.type >= RW_ROOT_TYPES)
-            refuse(check, RW_ERR_MAP, "the root in %s must be RW_REF, RW_TAGGED or RW_NARROW",
+        if ((uint32_t)root.type >= RW_INT)
+            refuse(check, RW_ERR_MAP, "the root in %s must be RW_REF or another type of reference",
                    spell(check, root.location).text);
         if (rw_location_key(root.location) < first_free)
             refuse(check, RW_ERR_MAP, "the root in %s overlaps another, or has two types",
@@ -247,7 +247,7 @@ static void check_descriptor(checker *check, const rw_safepoint *point)
 static bool is_well_formed(const rw_value *value, const rw_safepoint *point)
 {
     bool stored = value->kind == RW_VALUE_STORED;
-    if ((uint32_t)value->type < RW_ROOT_TYPES) {
+    if ((uint32_t)value->type < RW_INT) {
         const rw_root *root = rw_safepoint_root(point, value->location);
         return stored && root && root->type == value->type &&
                value->size == (value->type == RW_NARROW ? 4 : WORD);

@@ -15,6 +15,10 @@ enum {
     RW_ARCH_CALL_PUSHES = 0,
     RW_ARCH_INTEGER_ARGUMENTS = 8,
     RW_ARCH_FLOAT_ARGUMENTS = 8,
+    RW_ARCH_EXIT_FRAME = 432,
+    RW_ARCH_EXIT_RETURN = 288,
+    RW_ARCH_START_TARGET = 19,
+    RW_ARCH_START_FUNCTION = 20,
 };
 
 /* x19 to x29, and d8 to d15. */
@@ -26,6 +30,15 @@ static inline uintptr_t rw_arch_return_address(uintptr_t stored)
     register uintptr_t link __asm__("x30") = stored;
     __asm__("hint #7" : "+r"(link));
     return link;
+}
+
+/* pacia1716, which is as harmless. */
+static inline uintptr_t rw_arch_sign(uintptr_t address, uintptr_t frame_base)
+{
+    register uintptr_t signed_address __asm__("x17") = address;
+    register uintptr_t modifier __asm__("x16") = frame_base;
+    __asm__("hint #8" : "+r"(signed_address) : "r"(modifier));
+    return signed_address;
 }
 
 #endif

@@ -15,6 +15,10 @@ enum {
     RW_ARCH_CALL_PUSHES = 8,
     RW_ARCH_INTEGER_ARGUMENTS = 6,
     RW_ARCH_FLOAT_ARGUMENTS = 8,
+    RW_ARCH_EXIT_FRAME = 184,
+    RW_ARCH_EXIT_RETURN = 176,
+    RW_ARCH_START_TARGET = RW_R12,
+    RW_ARCH_START_FUNCTION = RW_R13,
 };
 
 #define RW_ARCH_CALLEE_SAVED ((uint64_t)(1 << RW_RBX | 1 << RW_RBP | 0xf << RW_R12))
@@ -22,6 +26,12 @@ enum {
 static inline uintptr_t rw_arch_return_address(uintptr_t stored)
 {
     return stored;
+}
+
+static inline uintptr_t rw_arch_sign(uintptr_t address, uintptr_t frame_base)
+{
+    (void)frame_base;
+    return address;
 }
 
 #endif

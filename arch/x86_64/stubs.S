@@ -1,102 +1,5 @@
-/* The entry, exit, resolve and poll stubs. <rootwalk/x86_64.h> has their conventions.
- *
- * The three that leave compiled code share a frame, and keep the record's address in rbx:
- *
- *     stack arguments     <- record.sp
- *     return address      <- record.return_slot
- *     flags (poll only)
- *     rw_exit_record      <- rbx
- *     vector registers, or the copy of the stack arguments; aligned
- */
-#include "arch/offsets.h"
-
-/* DWARF numbers, which index the record's registers. */
-    .set .Lrax, 0;  .set .Lrdx, 1;  .set .Lrcx, 2;  .set .Lrbx, 3;  .set .Lrsi, 4
-    .set .Lrdi, 5;  .set .Lrbp, 6;  .set .Lr8,  8;  .set .Lr9,  9;  .set .Lr10, 10
-    .set .Lr11, 11; .set .Lr12, 12; .set .Lr13, 13; .set .Lr14, 14; .set .Lr15, 15
-
-#define CALLEE_SAVED rbx, rbp, r12, r13, r14, r15
-#define ARGUMENTS rax, rdi, rsi, rdx, rcx, r8, r9 /* al counts a variadic call's floats */
-#define CALLEE_SAVED_MASK 0xf048
-#define RESOLVE_MASK 0xff0000f37f
-#define POLL_MASK 0xffff0000ff7f
-#define VECTOR_STATE 0xe7 /* for xsave: x87, SSE, AVX and AVX-512 */
-
-.macro function name
-    .globl \name
-    .type \name, @function
-    .p2align 4
-\name:
-    .cfi_startproc
-    endbr64
-.endm
-
-.macro end name
-    .cfi_endproc
-    .size \name, . - \name
-.endm
-
-.macro running_stack to
-    mov rw_running_stack@gottpoff(%rip), \to
-    mov %fs:(\to), \to
-.endm
-
-.macro save registers:vararg
-    .irp reg, \registers
-    mov %\reg, RECORD_GENERALS + 8 * .L\reg(%rsp)
-    .cfi_rel_offset %\reg, RECORD_GENERALS + 8 * .L\reg
-    .endr
-.endm
-
-.macro reload registers:vararg
-    .irp reg, \registers
-    mov RECORD_GENERALS + 8 * .L\reg(%rsp), %\reg
-    .cfi_restore %\reg
-    .endr
-.endm
-
-/* With a record at rsp, `frame` bytes below the return address, and its registers saved: fills in
- * the rest and pushes it. Leaves the record in rbx and the stack in r12. */
-.macro push_record kind, mask, frame
-    mov %rsp, %rbx
-    .cfi_def_cfa_register %rbx
-    movl $\kind, RECORD_KIND(%rbx)
-    mov $\mask, %r12
-    mov %r12, RECORD_SAVED(%rbx)
-    lea \frame(%rbx), %r12
-    mov %r12, RECORD_RETURN_SLOT(%rbx)
-    add $8, %r12
-    mov %r12, RECORD_SP(%rbx)
-    running_stack %r12
-    mov STACK_TOP(%r12), %r13
-    mov %r13, RECORD_OLDER(%rbx)
-    mov %rbx, STACK_TOP(%r12)
-.endm
-
-/* Leaves the record at rsp. */
-.macro pop_record
-    running_stack %r12
-    mov RECORD_OLDER(%rbx), %r13
-    mov %r13, STACK_TOP(%r12)
-    mov %rbx, %rsp
-    .cfi_def_cfa_register %rsp
-.endm
-
-/* Pushes `count` words from `from`, leaving rsp aligned for a call. Zeroes `count`. */
-.macro push_arguments from, count
-    and $-16, %rsp
-    test \count, \count
-    jz 2f
-    test $1, \count
-    jz 1f
-    push \count
-1:  push -8(\from, \count, 8)
-    dec \count
-    jnz 1b
-2:
-.endm
-
-    .text
+/* The entry, exit, resolve and poll stubs. <rootwalk/x86_64.h> has their conventions. */
+#include "arch/x86_64/macros.inc"
 
 /* Compiled code may clobber any callee-saved register, rbp included, so the way back to this
  * frame is through the record chain. Unwinders go by rbp, and need code that preserves it. */
@@ -120,6 +23,8 @@ function rw_arch_enter
 
     mov CALL_STACKED(%r10), %rsi
     mov CALL_STACKED_COUNT(%r10), %rcx
+    lea (, %rcx, 8), %rax
+    mov %rax, ENTRY_ARGUMENT_SIZE(%rbx)
     push_arguments %rsi, %rcx
 
     movl $KIND_ENTRY, RECORD_KIND(%rbx)
@@ -168,21 +73,52 @@ function rw_arch_enter
     ret
 end rw_arch_enter
 
-    .set .Lexit_frame, RECORD_GENERALS + 16 * 8
 function rw_exit_stub
-    sub $.Lexit_frame, %rsp
-    .cfi_adjust_cfa_offset .Lexit_frame
-    save CALLEE_SAVED
-    push_record KIND_EXIT, CALLEE_SAVED_MASK, .Lexit_frame
+    open_exit
     mov RECORD_SP(%rbx), %r12
     push_arguments %r12, %r10
     call *%r11
-    pop_record
-    reload CALLEE_SAVED
-    add $.Lexit_frame, %rsp
-    .cfi_adjust_cfa_offset -.Lexit_frame
-    ret
+    close_exit
 end rw_exit_stub
+
+function rw_arch_call_out
+    mov %rdi, %r11
+    mov %rsi, %rdi
+    xor %r10d, %r10d
+    jmp .Lrw_exit_stub
+end rw_arch_call_out
+
+function rw_native_stub
+    open_exit
+    mov RECORD_SP(%rbx), %r13
+    push_arguments %r13, %r10
+    mov STACK_THREAD(%r12), %r13
+    test %r13, %r13
+    jz 3f
+    movq $1, THREAD_IS_NATIVE(%r13)
+3:  call *%r11
+    running_stack %r12
+    mov STACK_THREAD(%r12), %rdi
+    test %rdi, %rdi
+    jz 4f
+    movq $0, THREAD_IS_NATIVE(%rdi)
+    testb $STOP_REQUESTED, THREAD_REQUEST(%rdi)
+    jnz 5f
+    .cfi_remember_state
+4:  close_exit
+    .cfi_restore_state
+5:  sub $32, %rsp
+    movaps %xmm0, (%rsp)
+    movaps %xmm1, 16(%rsp)
+    mov %rax, %r14
+    mov %rdx, %r15
+    call *STACK_ARRIVE(%r12)
+    mov %r14, %rax
+    mov %r15, %rdx
+    movaps (%rsp), %xmm0
+    movaps 16(%rsp), %xmm1
+    jmp 4b
+end rw_native_stub
 
 /* The record has the low half of each float argument, which the resolver may change. The high
  * halves lie above it. */
@@ -269,5 +205,3 @@ function rw_poll_stub
     .cfi_adjust_cfa_offset -8
     ret
 end rw_poll_stub
-
-    .section .note.GNU-stack, "", @progbits

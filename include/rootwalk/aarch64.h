@@ -2,6 +2,7 @@
  *
  *   rw_enter         leaves the stack's `context` in x28, for code that wants a thread register
  *   rw_exit_stub     x9: the C function; x10: how many words of stack arguments it takes
+ *   rw_native_stub   the same
  *   rw_resolve_stub  x9: the rw_resolver; x9 to x17 are lost
  *   rw_poll_stub     nothing; it preserves the flags, x0 to x29 and v0 to v31, but no SVE state
  *

@@ -21,7 +21,8 @@ rw_status rw_code_register(rw_runtime *runtime, const void *start, const rw_map 
 void rw_code_unregister(rw_runtime *runtime, rw_code *code);
 
 /* Gives the body its table of references, such as constants, which the code loads from there.
- * They are roots until it is unregistered. The table stays the host's, and must be writable.
+ * They are roots until it is unregistered. The table stays the host's, must be writable, and must
+ * share no slot with another table or root set, or that slot would be updated twice.
  * Neither this call nor unregistering such a body may overlap a collection.
  * Fails with RW_ERR_USAGE if the body has a table already, or RW_ERR_MEMORY. */
 rw_status rw_code_hold(rw_runtime *runtime, rw_code *code, void *slots, size_t count, rw_type type,
@@ -32,6 +33,15 @@ rw_code *rw_code_find(rw_runtime *runtime, const void *address);
 
 const char *rw_code_name(const rw_code *code);
 const void *rw_code_start(const rw_code *code);
+
+/* A pointer of the host's, NULL at first. Set it before the code runs. */
+void rw_code_set_context(rw_code *code, void *context);
+void *rw_code_context(const rw_code *code);
+
+/* Calls `each` for the body of every compiled frame on every stack, so the host can tell what is
+ * safe to unregister. The threads must be stopped. Fails as a scan does. */
+rw_status rw_code_on_stacks(rw_runtime *runtime, void (*each)(void *context, const rw_code *code),
+                            void *context, rw_error *error);
 
 /* Bytes that the runtime holds for its registered code, as requested from the allocator. */
 typedef struct rw_code_memory {

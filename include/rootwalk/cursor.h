@@ -34,26 +34,32 @@ typedef struct rw_frame {
 
 /* The library's: a place in a compiled run, and where each register is saved as seen from it. */
 typedef struct rw_run {
-    uintptr_t pc, sp, base, end;
+    uintptr_t pc, sp, base, end, limit;
     uint64_t site;
     uint64_t known;
     rw_word *registers[RW_REGISTER_COUNT];
 } rw_run;
 
+/* The library's: a place in the chain of records. */
+typedef struct rw_chain {
+    rw_record *record, *newer, *entry, *landmark;
+    size_t length;
+} rw_chain;
+
 typedef struct rw_cursor {
     rw_frame frame;
     rw_status status;
     /* The rest is the library's. */
-    rw_runtime *runtime;
-    rw_record *next;
+    const rw_stack *stack;
+    rw_chain chain;
     rw_interpreter_frame described;
     rw_run run;
 } rw_cursor;
 
 void rw_cursor_start(rw_cursor *cursor, const rw_stack *stack);
 
-/* Moves to the next frame. Returns false at the bottom, or with `status` set to RW_ERR_NO_MAP or
- * RW_ERR_STACK. */
+/* Moves to the next frame. Returns false at the bottom, or with `status` set to what
+ * rw_scan_stack would fail with. */
 bool rw_cursor_next(rw_cursor *cursor, rw_error *error);
 
 typedef struct rw_frame_root {
@@ -65,8 +71,8 @@ typedef struct rw_frame_root {
     rw_slot base;
 } rw_frame_root;
 
-/* Lists the current frame's derived pointers and then its roots, nulls and immediates included.
- * It changes nothing. A collector uses <rootwalk/scan.h> instead. */
+/* Lists the current frame's derived pointers and then its roots, nulls, immediates and stack
+ * pointers included. It changes nothing. A collector uses <rootwalk/scan.h> instead. */
 void rw_cursor_roots(const rw_cursor *cursor, void (*each)(void *context, const rw_frame_root *),
                      void *context);
 

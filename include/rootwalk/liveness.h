@@ -31,7 +31,7 @@ void rw_instruction_use(rw_instruction *instruction, uint32_t slot);
 /* Reads `slot` before any collection, as a call does its arguments: the slot is in this
  * position's bitmap only if its value is needed again. */
 void rw_instruction_consume(rw_instruction *instruction, uint32_t slot);
-/* Writes `slot`, after any collection. */
+/* Writes `slot`, after any collection, with an ordinary reference, RW_INT or RW_FLOAT. */
 void rw_instruction_define(rw_instruction *instruction, uint32_t slot, rw_type type);
 /* Uses `from` and defines `to` with whatever type `from` has. */
 void rw_instruction_copy(rw_instruction *instruction, uint32_t to, uint32_t from);
@@ -68,7 +68,7 @@ void rw_liveness_destroy(rw_liveness *liveness);
  * would be empty, and otherwise has `word_count` words. */
 typedef struct rw_live_slots {
     uint32_t word_count;
-    const uint64_t *bitmaps[RW_ROOT_TYPES];
+    const uint64_t *bitmaps[RW_ORDINARY_TYPES];
 } rw_live_slots;
 
 /* The roots of a frame that is stopped in the instruction at `position`, in constant time.

@@ -63,7 +63,7 @@ typedef struct rw_save {
 typedef struct rw_step {
     rw_register base_register; /* frame base = base_register + base_offset */
     int32_t base_offset;
-    uint32_t frame_size;   /* frame base - stack pointer, or 0 if that varies (alloca) */
+    uint32_t frame_size;   /* frame base - stack pointer, exactly; or 0 if that varies (alloca) */
     int32_t return_offset; /* where the return address is, from the frame base */
     uint32_t save_count;
     const rw_save *saves; /* every saved register, the frame pointer included */
@@ -84,6 +84,13 @@ typedef struct rw_body {
     /* For a body with gaps that other bodies may fill: its pieces, ascending. Otherwise 0. */
     uint32_t range_count;
     const rw_range *ranges;
+    /* Its frames may be moved with their stack: they need no more than 64-byte alignment, and
+     * whatever points into the stack is a base register or is named as RW_STACK_POINTER. */
+    bool movable;
+    /* Its callers may keep values in any register that it does not save or name, as under LLVM's
+     * preserve_mostcc. */
+    bool preserves_registers;
+    bool signs_return_address; /* on AArch64, with paciasp */
 } rw_body;
 
 typedef struct rw_root {

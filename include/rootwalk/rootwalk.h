@@ -6,7 +6,10 @@
 #include <rootwalk/allocator.h>
 #include <rootwalk/builder.h>
 #include <rootwalk/code.h>
+#include <rootwalk/conservative.h>
 #include <rootwalk/cursor.h>
+#include <rootwalk/fiber.h>
+#include <rootwalk/handle.h>
 #include <rootwalk/interpreter.h>
 #include <rootwalk/liveness.h>
 #include <rootwalk/map.h>
@@ -15,6 +18,7 @@
 #include <rootwalk/scope.h>
 #include <rootwalk/stack.h>
 #include <rootwalk/status.h>
+#include <rootwalk/thread.h>
 #include <rootwalk/transition.h>
 #include <rootwalk/value.h>
 #include <rootwalk/x86_64.h>

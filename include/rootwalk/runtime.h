@@ -22,7 +22,8 @@ typedef struct rw_runtime_options {
 rw_status rw_runtime_create(const rw_runtime_options *options, rw_runtime **runtime,
                             rw_error *error);
 
-/* Also frees the stacks, code and globals that remain. Accepts NULL. */
+/* Also frees the stacks, code, globals and handles that remain. Threads must have detached.
+ * Accepts NULL. */
 void rw_runtime_destroy(rw_runtime *runtime);
 
 const rw_format *rw_runtime_format(const rw_runtime *runtime);

@@ -17,7 +17,8 @@ extern "C" {
 #endif
 
 /* Slots of one type, in no set order. The array lasts for the call; the slots until the stack
- * runs. With no range, an RW_REF slot may be null; the other types always hold a reference. */
+ * runs, except RW_AMBIGUOUS ones, which may be copies and must not be written. With no range, an
+ * RW_REF slot may be null; the other types always hold a reference. */
 typedef struct rw_batch {
     rw_type type;
     size_t count;
@@ -30,6 +31,7 @@ typedef struct rw_scan_stats {
     uint64_t frames_resolve;    /* resolve and poll records */
     uint64_t frames_transition; /* entry and exit records */
     uint64_t roots_slot, roots_register, roots_derived;
+    uint64_t roots_pinned; /* those of the slots and registers that are RW_PINNED or RW_AMBIGUOUS */
 } rw_scan_stats;
 
 typedef struct rw_visitor {
@@ -38,21 +40,40 @@ typedef struct rw_visitor {
     /* Unless `high` is 0, report only references with low <= address < high. */
     uintptr_t low, high;
     rw_scan_stats stats; /* every scan adds to it */
+    /* Report only the types whose bit, 1 << type, is set; so a first scan can ask for just what
+     * pins. With 0, the ordinary types are reported, and a reference of another fails the scan
+     * with RW_ERR_USAGE, since the collector would mishandle it. */
+    uint32_t types;
 } rw_visitor;
 
-/* No other thread may be running the stack. Fails with RW_ERR_NO_MAP or RW_ERR_STACK, after
- * reporting the roots of the frames newer than the one at fault. */
+/* No other thread may be running the stack; if that one is attached, it is RW_ERR_USAGE. Fails with
+ * RW_ERR_NO_MAP or RW_ERR_STACK after reporting the roots of the frames newer than the fault. */
 rw_status rw_scan_stack(rw_stack *stack, rw_visitor *visitor, rw_error *error);
 /* Call it once all reported slots are updated. Reads no object; harmless if there was no scan. */
 void rw_settle_stack(rw_stack *stack);
 
-void rw_scan_globals(rw_runtime *runtime, rw_visitor *visitor);
+/* Global roots, and strong and pinned handles. */
+rw_status rw_scan_globals(rw_runtime *runtime, rw_visitor *visitor, rw_error *error);
 /* The tables given to rw_code_hold. */
-void rw_scan_code(rw_runtime *runtime, rw_visitor *visitor);
+rw_status rw_scan_code(rw_runtime *runtime, rw_visitor *visitor, rw_error *error);
+/* Weak handles, as RW_REF. Once it knows what lives, the collector updates or clears each. */
+void rw_scan_weak(rw_runtime *runtime, rw_visitor *visitor);
 
-/* Globals, code and every stack. Stops at the first stack that fails. */
+/* Globals, code, and every stack that is claimed, having claimed those that are roots. Stops at
+ * the first failure. */
 rw_status rw_scan(rw_runtime *runtime, rw_visitor *visitor, rw_error *error);
+/* Ends the collection: settles every stack, and forgets the claims. */
 void rw_settle(rw_runtime *runtime);
+
+/* Every stack is a root but an owned fiber that is not active. Such a one is part of some object:
+ * on reaching that, the collector claims the stack, and scans it if this returns true, which it
+ * does once per collection. Any thread may claim. */
+bool rw_stack_claim(rw_stack *stack);
+bool rw_stack_is_root(const rw_stack *stack);
+
+/* The stack after `stack`, or the first if that is NULL; for a collector that shares out the work,
+ * or that claims them all in a minor collection. Only during a collection. */
+rw_stack *rw_stack_next(rw_runtime *runtime, const rw_stack *stack);
 
 #ifdef __cplusplus
 }

@@ -10,13 +10,14 @@ extern "C" {
 #endif
 
 typedef enum rw_frame_kind {
-    RW_FRAME_ENTRY,       /* C called compiled code: rw_entry_record */
-    RW_FRAME_EXIT,        /* compiled code called C: rw_exit_record */
-    RW_FRAME_RESOLVE,     /* the same, with arguments that no frame owns yet */
-    RW_FRAME_POLL,        /* the same, with every register saved */
-    RW_FRAME_INTERPRETER, /* rw_interpreter_record */
-    RW_FRAME_SCOPE,       /* rw_scope */
-    RW_FRAME_COMPILED,    /* has no record: it is found by stepping */
+    RW_FRAME_ENTRY,        /* C called compiled code: rw_entry_record */
+    RW_FRAME_EXIT,         /* compiled code called C: rw_exit_record */
+    RW_FRAME_RESOLVE,      /* the same, with arguments that no frame owns yet */
+    RW_FRAME_POLL,         /* the same, with every register saved */
+    RW_FRAME_INTERPRETER,  /* rw_interpreter_record */
+    RW_FRAME_SCOPE,        /* rw_scope */
+    RW_FRAME_CONSERVATIVE, /* rw_conservative_record */
+    RW_FRAME_COMPILED,     /* has no record: it is found by stepping */
 } rw_frame_kind;
 
 typedef struct rw_record {
@@ -25,23 +26,29 @@ typedef struct rw_record {
 } rw_record;
 
 struct rw_exit_record;
+struct rw_thread;
 
-/* Made only by rw_stack_create. The fields are public so that machine code can reach them. */
+/* Made only by the library. The fields are public so that machine code can reach them. */
 typedef struct rw_stack {
     rw_record *top;
-    /* The host's. Called by rw_poll_stub; it may collect. */
+    /* Called by rw_poll_stub; it may collect. A host that replaces it, and attaches its threads,
+     * must call rw_thread_poll. */
     void (*poll)(struct rw_stack *stack, struct rw_exit_record *record);
-    void *context;        /* the host's */
-    uint64_t vector_size; /* the library's: room that rw_poll_stub needs for vector registers */
+    void *context; /* the host's */
+    /* The rest is the library's to change. */
+    uint64_t vector_size;     /* room that rw_poll_stub needs for vector registers */
+    struct rw_thread *thread; /* the attached thread on which it is active, or NULL */
+    struct rw_stack *resumer; /* of an active fiber */
+    void (*arrive)(struct rw_thread *thread);
 } rw_stack;
 
-/* The stack of the compiled code that this thread entered last, by which stubs find it. */
+/* The stack that this thread last entered compiled or conservative code on, or switched to. */
 extern __thread rw_stack *rw_running_stack __attribute__((tls_model("initial-exec")));
 
 /* Makes an empty chain; the machine stack itself is the host's.
  * Any thread may create and destroy stacks, but not during a collection. */
 rw_status rw_stack_create(rw_runtime *runtime, rw_stack **stack, rw_error *error);
-/* Accepts NULL. */
+/* Accepts NULL. Not for an attached thread's own stack, or an active fiber. */
 void rw_stack_destroy(rw_stack *stack);
 
 static inline void rw_record_push(rw_stack *stack, rw_record *record, rw_frame_kind kind)

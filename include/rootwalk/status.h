@@ -19,6 +19,8 @@ typedef enum rw_status {
     RW_ERR_NO_MAP,    /* a walk met a frame that nothing describes */
     RW_ERR_STACK,     /* a walk met frames or records that contradict their maps */
     RW_ERR_HEAP_FULL, /* the live objects and the request exceed the heap's limit */
+    RW_ERR_TIMEOUT,   /* a thread did not reach a safepoint in time */
+    RW_ERR_SYSTEM,    /* the kernel refused something other than memory */
 } rw_status;
 
 /* A call that can fail takes one of these last, and writes it only on failure. It may be NULL.

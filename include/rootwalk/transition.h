@@ -5,6 +5,7 @@
 #ifndef ROOTWALK_TRANSITION_H
 #define ROOTWALK_TRANSITION_H
 
+#include <rootwalk/map.h>
 #include <rootwalk/stack.h>
 
 #ifdef __cplusplus
@@ -17,6 +18,14 @@ typedef struct rw_signature {
     const rw_type *types;
     uint32_t count;
 } rw_signature;
+
+/* How many arguments have gone to each kind of place so far. Begins as zeros. */
+typedef struct rw_placer {
+    uint32_t integers, floats, stacked;
+} rw_placer;
+
+/* Where the next argument goes: a register, or a slot given from the callee's RW_FRAME_BASE. */
+rw_location rw_place_argument(rw_placer *placer, rw_type type);
 
 /* The result registers, as bits. A single result is integers[0] or floats[0]. */
 typedef struct rw_result {
@@ -31,6 +40,7 @@ enum { RW_FIRST_FLOAT = 32, RW_REGISTER_COUNT = 64 };
 typedef struct rw_entry_record {
     rw_record record;
     rw_word sp; /* the stack pointer at the call: the frame base of the run's oldest frame */
+    rw_word argument_size; /* bytes of stack arguments there; no map may name a slot beyond */
 } rw_entry_record;
 
 /* For RW_FRAME_EXIT, RW_FRAME_RESOLVE and RW_FRAME_POLL. The record before it is an entry. */

@@ -13,14 +13,21 @@ extern "C" {
 typedef uintptr_t __attribute__((may_alias)) rw_word;
 
 typedef enum rw_type {
-    RW_REF,    /* a word: an object's address, or 0 */
-    RW_TAGGED, /* a word: a reference or an immediate, told apart by rw_format */
-    RW_NARROW, /* 32 bits: a reference with rw_format's base and shift, or 0 */
-    RW_INT,    /* not a reference; passed in a general register */
-    RW_FLOAT,  /* not a reference; passed in a float register */
+    RW_REF,           /* a word: an object's address, or 0 */
+    RW_TAGGED,        /* a word: a reference or an immediate, told apart by rw_format */
+    RW_NARROW,        /* 32 bits: a reference with rw_format's base and shift, or 0 */
+    RW_PINNED,        /* as RW_REF, but the object must not move */
+    RW_INTERIOR,      /* a word: 0, or an address in an object, which the collector must find */
+    RW_AMBIGUOUS,     /* any word: what it points at or into lives and must not move */
+    RW_STACK_POINTER, /* no root: a word that may point into its own stack, and follows a move */
+    RW_INT,           /* not a reference; passed in a general register */
+    RW_FLOAT,         /* not a reference; passed in a float register */
 } rw_type;
 
-enum { RW_ROOT_TYPES = RW_INT }; /* the types below this one can be roots */
+enum {
+    RW_ORDINARY_TYPES = RW_PINNED,    /* every collector handles the types below this one */
+    RW_ROOT_TYPES = RW_STACK_POINTER, /* those below this one can be roots */
+};
 
 /* A tagged word is a reference when tag_min <= (word & tag_mask) <= tag_max. Its address is then
  * word & address_mask, and its other bits survive a move.

@@ -2,10 +2,11 @@
  *
  *   rw_enter         leaves the stack's `context` in r15, for code that wants a thread register
  *   rw_exit_stub     r11: the C function; r10: how many words of stack arguments it takes
- *   rw_resolve_stub  r11: the rw_resolver; r10 and r11 are lost
- *   rw_poll_stub     nothing; it preserves the flags and every general and vector register
+ *   rw_native_stub   the same
+ *   rw_resolve_stub  r11: the rw_resolver; r10 and r11 are lost, and all but 128 bits of each
+ * vector rw_poll_stub     nothing; it preserves the flags and every general and vector register
  *
- * The last three accept any multiple of 8 in rsp. */
+ * The stubs accept any multiple of 8 in rsp. */
 #ifndef ROOTWALK_X86_64_H
 #define ROOTWALK_X86_64_H
 

@@ -128,7 +128,7 @@ rw_status rw_map_statepoints(const rw_function_source *source, const rw_llvm_fun
     row_step last = {0};
     rw_status status = add_statepoints(source, *function, &translator, &last, error);
     rw_body body = {source->name, body_size(source->fde), last.step,
-                    .argument_size = translator.argument_size};
+                    .argument_size = translator.argument_size, .preserves_registers = true};
     if (status == RW_OK)
         status = rw_builder_finish(translator.builder, &body, map, error);
     rw_builder_destroy(translator.builder);
@@ -173,6 +173,7 @@ rw_status rw_map_rules(const rw_function_source *source, rw_map **map, rw_error 
                     body_size(source->fde),
                     first.step,
                     .holds_no_references = true,
+                    .preserves_registers = true,
                     .range_count = ranges.count,
                     .ranges = ranges.items};
     *map = NULL;

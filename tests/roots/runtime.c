@@ -9,17 +9,12 @@ static void add_up(void *context, const rw_batch *batch)
             batch->type == RW_NARROW ? *batch->slots[i].narrow : *batch->slots[i].word;
 }
 
-static rw_word sum_of(void (*scan)(rw_runtime *, rw_visitor *))
+static rw_word sum_of(rw_status (*scan)(rw_runtime *, rw_visitor *, rw_error *))
 {
     rw_word sum = 0;
-    scan(world.runtime, &(rw_visitor){.visit = add_up, .context = &sum});
+    assert_ok(scan(world.runtime, &(rw_visitor){.visit = add_up, .context = &sum}, &error));
+    rw_settle(world.runtime);
     return sum;
-}
-
-static void scan_everything(rw_runtime *runtime, rw_visitor *visitor)
-{
-    assert_ok(rw_scan(runtime, visitor, &error));
-    rw_settle(runtime);
 }
 
 START_TEST(each_root_set_is_listed_once_until_it_is_removed)
@@ -43,11 +38,11 @@ START_TEST(each_root_set_is_listed_once_until_it_is_removed)
 
     ck_assert_uint_eq(sum_of(rw_scan_globals), 15);
     ck_assert_uint_eq(sum_of(rw_scan_code), 48);
-    ck_assert_uint_eq(sum_of(scan_everything), 255);
+    ck_assert_uint_eq(sum_of(rw_scan), 255);
     rw_globals_remove(world.runtime, globals);
     rw_code_unregister(world.runtime, code);
     rw_stack_destroy(second);
-    ck_assert_uint_eq(sum_of(scan_everything), 12 + 64);
+    ck_assert_uint_eq(sum_of(rw_scan), 12 + 64);
 }
 END_TEST
 
@@ -55,10 +50,10 @@ START_TEST(range_includes_its_low_end_and_excludes_its_high_end)
 {
     rw_word slots[] = {0, 8, 16, 32, 64}, sum = 0;
     assert_ok(rw_globals_add(world.runtime, slots, 5, RW_REF, NULL, &error));
-    rw_scan_globals(world.runtime, &(rw_visitor){add_up, &sum, 16, 64, {0}});
+    rw_scan_globals(world.runtime, &(rw_visitor){add_up, &sum, 16, 64, {0}, 0}, NULL);
     ck_assert_uint_eq(sum, 48);
-    rw_scan_globals(world.runtime, &(rw_visitor){add_up, &sum, 16, 16, {0}});
-    rw_scan_globals(world.runtime, &(rw_visitor){add_up, &sum, 64, 16, {0}});
+    rw_scan_globals(world.runtime, &(rw_visitor){add_up, &sum, 16, 16, {0}, 0}, NULL);
+    rw_scan_globals(world.runtime, &(rw_visitor){add_up, &sum, 64, 16, {0}, 0}, NULL);
     ck_assert_uint_eq(sum, 48);
 }
 END_TEST
@@ -73,7 +68,7 @@ START_TEST(globals_that_cannot_be_scanned_are_refused)
     world.allocator.failing_call = world.allocator.calls + 1;
     assert_fails(rw_globals_add(world.runtime, slots, 1, RW_REF, NULL, &error), RW_ERR_MEMORY,
                  "memory");
-    ck_assert_uint_eq(sum_of(scan_everything), 0);
+    ck_assert_uint_eq(sum_of(rw_scan), 0);
 }
 END_TEST
 

@@ -44,11 +44,12 @@ static void describe_effects(const void *context, uint32_t position, rw_instruct
     }
 }
 
+static const rw_type each_type[] = {RW_REF, RW_TAGGED, RW_NARROW, RW_INT, RW_FLOAT};
+
 static void set_up(void)
 {
-    static const rw_type arguments[] = {RW_REF, RW_TAGGED, RW_NARROW, RW_INT, RW_FLOAT};
     test_allocator_init(&allocator);
-    code = (rw_bytecode){"sample", MAX_POSITIONS, 200, 5, arguments, describe_effects, effects};
+    code = (rw_bytecode){"sample", MAX_POSITIONS, 200, 5, each_type, describe_effects, effects};
     effect_count = 0;
     memset(times_described, 0, sizeof times_described);
 }
@@ -272,7 +273,7 @@ static const struct {
     {{1, USE, 199, 0}, {1, USE, 200, 0}, "slot 200"},
     {{1, CONSUME, 199, 0}, {1, CONSUME, 200, 0}, "slot 200"},
     {{1, DEFINE, 199, RW_REF}, {1, DEFINE, 200, RW_REF}, "slot 200"},
-    {{1, DEFINE, 0, RW_FLOAT}, {1, DEFINE, 0, RW_FLOAT + 1}, "type 5"},
+    {{1, DEFINE, 0, RW_FLOAT}, {1, DEFINE, 0, RW_PINNED}, "type 3"},
     {{1, COPY, 199, 0}, {1, COPY, 200, 0}, "slot 200"},
     {{1, COPY, 0, 199}, {1, COPY, 0, UINT32_MAX}, "slot 4294967295"},
     {{1, GO, MAX_POSITIONS - 1, 0}, {1, GO, MAX_POSITIONS, 0}, "successor 48"},
@@ -297,8 +298,8 @@ START_TEST(incomplete_description_is_refused)
     code.slot_count = 4;
     assert_fails(compute(), RW_ERR_BYTECODE, "sample", "argument_count 5", "slot_count 4");
     code.argument_count = 2;
-    code.arguments = (const rw_type[]){RW_REF, (rw_type)(RW_FLOAT + 1)};
-    assert_fails(compute(), RW_ERR_BYTECODE, "sample", "argument 1 has type 5");
+    code.arguments = (const rw_type[]){RW_REF, RW_INTERIOR};
+    assert_fails(compute(), RW_ERR_BYTECODE, "sample", "argument 1 has type 4");
     code.arguments = NULL;
     assert_fails(compute(), RW_ERR_USAGE, "sample", "`arguments` is NULL");
     code.length = 0;
@@ -592,7 +593,7 @@ static void add_random_program(void)
         for (uint32_t count = random_below(5); count > 0; count--) {
             action what = (action)random_below(GO);
             uint32_t slot = busy_slots[random_below(BUSY_SLOTS)];
-            uint32_t type = (random_below(disorder) ? slot : random_below(5)) % 5;
+            uint32_t type = each_type[(random_below(disorder) ? slot : random_below(5)) % 5];
             add(position, what, slot, what == COPY ? busy_slots[random_below(BUSY_SLOTS)] : type);
         }
         while (random_below(disorder) == 0)
@@ -613,7 +614,7 @@ static void repair_reported_read(void)
         if (read->position == strtoul(position + strlen("position "), NULL, 10) &&
             reads(read, (uint32_t)strtoul(slot + strlen("slot "), NULL, 10)) &&
             reads_a_conflict(read)) {
-            *read = (effect){read->position, DEFINE, read->target, read->target % 5};
+            *read = (effect){read->position, DEFINE, read->target, each_type[read->target % 5]};
             return;
         }
     }
@@ -629,7 +630,7 @@ static void make_valid_random_program(void)
 
 static void compare_with_oracle(uint32_t position)
 {
-    uint64_t expected[RW_ROOT_TYPES][4] = {0};
+    uint64_t expected[RW_ORDINARY_TYPES][4] = {0};
     uint32_t width = 0;
     for (size_t i = 0; i < BUSY_SLOTS; i++) {
         uint32_t slot = busy_slots[i];
@@ -640,7 +641,7 @@ static void compare_with_oracle(uint32_t position)
         }
     }
     rw_live_slots live = live_at(position);
-    for (int type = 0; type < RW_ROOT_TYPES; type++) {
+    for (int type = 0; type < RW_ORDINARY_TYPES; type++) {
         const uint64_t *want = expected[type], *got = live.bitmaps[type];
         bool is_empty = !(want[0] | want[1] | want[2] | want[3]);
         if (live.word_count != width || is_empty != !got ||

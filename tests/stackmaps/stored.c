@@ -33,7 +33,7 @@ static void mean_item(meant_point *to, rw_location location)
         to->derived[point->derived_count++] =
             (rw_derived){location, to->roots[random_below(point->root_count)].location};
     else
-        to->roots[point->root_count++] = (rw_root){location, (rw_type)random_below(RW_ROOT_TYPES)};
+        to->roots[point->root_count++] = (rw_root){location, (rw_type)random_below(RW_INT)};
     if (random_below(8) == 0)
         to->values[point->value_count++] = (rw_value){RW_VALUE_STORED, RW_INT, 4, location, 0};
     else if (random_below(8) == 0)
@@ -78,8 +78,15 @@ static void mean_map(int seed)
     meant.rule_count = random_below(3);
     meant.ranges[0] = (rw_range){0, offset};
     meant.ranges[1] = (rw_range){offset + 5, 5};
-    meant.body = (rw_body){"ünïcode \"name\"",  offset + 10, meant.steps[0], 16, false,
-                           2 * random_below(2), meant.ranges};
+    meant.body = (rw_body){"ünïcode \"name\"",
+                           offset + 10,
+                           meant.steps[0],
+                           .argument_size = 16,
+                           .range_count = 2 * random_below(2),
+                           .ranges = meant.ranges};
+    meant.body.movable = random_below(2);
+    meant.body.preserves_registers = random_below(2);
+    meant.body.signs_return_address = random_below(2);
 }
 
 /* Any of the names that a compiler might have for the location. */
@@ -164,6 +171,9 @@ static void assert_as_meant(const rw_map *map)
     ck_assert_str_eq(body->name, meant.body.name);
     ck_assert(body->size == meant.body.size && body->argument_size == meant.body.argument_size);
     ck_assert(same_step(&body->step, &meant.body.step) && !body->holds_no_references);
+    ck_assert(body->movable == meant.body.movable &&
+              body->preserves_registers == meant.body.preserves_registers &&
+              body->signs_return_address == meant.body.signs_return_address);
     ck_assert_uint_eq(body->range_count, meant.body.range_count);
     if (body->range_count)
         ck_assert_mem_eq(body->ranges, meant.ranges, sizeof meant.ranges);

@@ -14,7 +14,9 @@
             "adrp x9, :got:" #function "\n"                                                        \
             "ldr x9, [x9, :got_lo12:" #function "]\n"                                              \
             "mov x10, " #stack_words "\n"                                                          \
-            "b rw_exit_stub\n"                                                                     \
+            "adrp x16, :got:rw_exit_stub\n"                                                        \
+            "ldr x16, [x16, :got_lo12:rw_exit_stub]\n"                                             \
+            "br x16\n"                                                                             \
             ".cfi_endproc\n"                                                                       \
             ".size " #name ", . - " #name "\n"                                                     \
             ".popsection")

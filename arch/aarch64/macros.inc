@@ -1,0 +1,133 @@
+/* What the stubs are made of.
+ *
+ * Those that leave compiled code share a frame, and keep the record's address in x19:
+ *
+ *     stack arguments     <- record.sp
+ *     whole vector registers (resolve and poll)
+ *     rw_exit_record      <- x19; its x29 and x30 are the stub's frame record and return slot
+ *     the copy of the stack arguments (exit)
+ *
+ * The stubs do not sign their own return addresses. */
+#include "arch/offsets.h"
+
+#define CALLEE_SAVED 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30
+#define CALLEE_SAVED_FLOATS 8, 9, 10, 11, 12, 13, 14, 15
+#define ARGUMENTS 0, 1, 2, 3, 4, 5, 6, 7
+#define INDIRECT_RESULT 8
+#define TEMPORARIES 9, 10, 11, 12, 13, 14, 15, 16, 17, 18
+#define HIGH_FLOATS 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31
+#define CALLEE_SAVED_MASK 0x0000ff003ff80000
+#define RESOLVE_MASK 0x0000ffff3ff801ff
+#define POLL_MASK 0xffffffff3fffffff
+
+.macro function name
+    .globl \name
+    .type \name, %function
+    .p2align 4
+\name:
+.L\name: /* for jumps between stubs, which must not go through a PLT */
+    .cfi_startproc
+    hint #38 /* bti jc */
+.endm
+
+.macro end name
+    .cfi_endproc
+    .size \name, . - \name
+.endm
+
+/* Leaves the address of rw_running_stack in `to`. */
+.macro running_stack_address to, scratch
+    mrs \to, tpidr_el0
+    adrp \scratch, :gottprel:rw_running_stack
+    ldr \scratch, [\scratch, :gottprel_lo12:rw_running_stack]
+    add \to, \to, \scratch
+.endm
+
+.macro save prefix, offset, numbers:vararg
+    .irp n, \numbers
+    str \prefix\n, [sp, \offset + 8 * \n]
+    .cfi_rel_offset \prefix\n, \offset + 8 * \n
+    .endr
+.endm
+
+.macro reload prefix, offset, numbers:vararg
+    .irp n, \numbers
+    ldr \prefix\n, [sp, \offset + 8 * \n]
+    .cfi_restore \prefix\n
+    .endr
+.endm
+
+.macro open_frame size
+    sub sp, sp, \size
+    .cfi_adjust_cfa_offset \size
+    save x, RECORD_GENERALS, CALLEE_SAVED
+    save d, RECORD_FLOATS, CALLEE_SAVED_FLOATS
+.endm
+
+.macro close_frame size
+    reload x, RECORD_GENERALS, CALLEE_SAVED
+    add sp, sp, \size
+    .cfi_adjust_cfa_offset -\size
+.endm
+
+/* With a record at sp and its registers saved: fills in the rest and pushes it. Leaves the record
+ * in x19 and the stack in x20. */
+.macro push_record kind, mask, frame
+    mov x19, sp
+    .cfi_def_cfa_register x19
+    add x29, x19, RECORD_GENERALS + 8 * 29
+    mov w20, \kind
+    str w20, [x19, RECORD_KIND]
+    ldr x20, =\mask
+    str x20, [x19, RECORD_SAVED]
+    add x20, x19, RECORD_GENERALS + 8 * 30
+    str x20, [x19, RECORD_RETURN_SLOT]
+    add x20, x19, \frame
+    str x20, [x19, RECORD_SP]
+    running_stack_address x20, x21
+    ldr x20, [x20]
+    ldr x21, [x20, STACK_TOP]
+    str x21, [x19, RECORD_OLDER]
+    str x19, [x20, STACK_TOP]
+.endm
+
+/* Leaves the record at sp. */
+.macro pop_record
+    running_stack_address x20, x21
+    ldr x20, [x20]
+    ldr x21, [x19, RECORD_OLDER]
+    str x21, [x20, STACK_TOP]
+    mov sp, x19
+    .cfi_def_cfa_register sp
+.endm
+
+/* Pushes `count` words from `from`, keeping sp aligned. Zeroes `count`. */
+.macro push_arguments from, count, scratch
+    cbz \count, 2f
+    add \scratch, \count, 1
+    bic \scratch, \scratch, 1
+    sub sp, sp, \scratch, lsl 3
+1:  sub \count, \count, 1
+    ldr \scratch, [\from, \count, lsl 3]
+    str \scratch, [sp, \count, lsl 3]
+    cbnz \count, 1b
+2:
+.endm
+
+/* RW_ARCH_EXIT_FRAME and RW_ARCH_EXIT_RETURN follow from this. */
+    .set .Lexit_frame, RECORD_FLOATS + 16 * 8
+
+.macro open_exit
+    open_frame .Lexit_frame
+    push_record KIND_EXIT, CALLEE_SAVED_MASK, .Lexit_frame
+.endm
+
+.macro close_exit
+    pop_record
+    reload d, RECORD_FLOATS, CALLEE_SAVED_FLOATS
+    close_frame .Lexit_frame
+    ret
+.endm
+
+    .section .note.GNU-stack, "", %progbits
+    .text

@@ -1,0 +1,40 @@
+/* Switching between stacks. A parked stack's top is an exit stub's record, so to switch is to begin
+ * an exit on one stack and end it on another. */
+#include "arch/aarch64/macros.inc"
+
+function rw_yield_stub
+    mov x1, x0
+    running_stack_address x9, x10
+    ldr x0, [x9]
+    ldr x0, [x0, STACK_RESUMER]
+    b .Lrw_arch_switch
+end rw_yield_stub
+
+function rw_arch_switch
+    open_exit
+.Lresume:
+    running_stack_address x9, x10
+    str x0, [x9]
+    ldr x19, [x0, STACK_TOP]
+    mov x0, x1
+    close_exit
+end rw_arch_switch
+
+/* Unwinders look one byte before a return address, so the entry is not the first byte. */
+function rw_arch_fiber_bottom
+    .cfi_undefined x30
+    .globl rw_arch_start_fiber
+rw_arch_start_fiber:
+    running_stack_address x9, x10
+    ldr x28, [x9]
+    ldr x28, [x28, STACK_CONTEXT]
+    mov x9, x20
+    mov x10, 0
+    blr x19
+    mov x1, x0
+    running_stack_address x9, x10
+    ldr x0, [x9]
+    str xzr, [x0, STACK_TOP]
+    ldr x0, [x0, STACK_RESUMER]
+    b .Lresume
+end rw_arch_fiber_bottom

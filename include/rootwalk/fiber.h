@@ -1,0 +1,60 @@
+/* A fiber is a stack that can be parked, scanned where it lies, and resumed by any thread.
+ * Code on a fiber must not keep the address of a thread-local, or an rw_thread, across a yield. */
+#ifndef ROOTWALK_FIBER_H
+#define ROOTWALK_FIBER_H
+
+#include <rootwalk/stack.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum { RW_MIN_FIBER_SIZE = 1024 };
+
+typedef struct rw_fiber_options {
+    /* The host's until the fiber is destroyed. Nothing guards its end. Collections that the fiber
+     * starts run on it. */
+    void *memory;
+    size_t size;
+    /* Takes the first resume's value as its one argument, and returns one word. */
+    const void *function;
+    bool is_compiled; /* rather than C */
+    /* While it is parked, it is scanned only if the collector claims it: see rw_stack_claim. */
+    bool is_owned;
+} rw_fiber_options;
+
+/* Makes a parked fiber, which rw_stack_destroy frees, finished or not, unless it is running.
+ * Not during a collection. Fails with RW_ERR_USAGE or RW_ERR_MEMORY. */
+rw_status rw_fiber_create(rw_runtime *runtime, const rw_fiber_options *options, rw_stack **fiber,
+                          rw_error *error);
+
+/* From the running stack `from`, runs `fiber` until it yields or returns. `*value` goes in and
+ * comes out, with no collection on the way. The caller is managed. Fails with RW_ERR_USAGE unless
+ * the fiber is parked; of two threads that race, one wins. */
+rw_status rw_fiber_resume(rw_stack *from, rw_stack *fiber, rw_word *value, rw_error *error);
+
+/* Parks the running fiber, and hands `value` to its resumer. Returns the next resume's value. */
+rw_word rw_fiber_yield(rw_stack *fiber, rw_word value);
+
+/* The same for compiled code, which calls it as a function of one argument, at a safepoint. */
+void rw_yield_stub(void);
+
+typedef enum rw_fiber_state {
+    RW_FIBER_ACTIVE, /* running, or waiting for one that it resumed; so is a stack that is no fiber
+                      */
+    RW_FIBER_PARKED,
+    RW_FIBER_FINISHED,
+} rw_fiber_state;
+
+rw_fiber_state rw_fiber_state_of(const rw_stack *fiber);
+
+/* Copies a parked fiber to other memory, which must not overlap its own, and repoints all that
+ * points into it. The old memory is then the host's again. Not during a collection.
+ * Fails with RW_ERR_USAGE if it has C frames or a body that is not `movable`, RW_ERR_LIMIT if the
+ * memory is too small, or as a scan does. */
+rw_status rw_fiber_move(rw_stack *fiber, void *memory, size_t size, rw_error *error);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

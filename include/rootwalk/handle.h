@@ -1,0 +1,33 @@
+/* Global handles: references that C code keeps for as long as it likes.
+ * Any thread may create and free them, but not during a collection. */
+#ifndef ROOTWALK_HANDLE_H
+#define ROOTWALK_HANDLE_H
+
+#include <rootwalk/runtime.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum rw_handle_kind {
+    RW_HANDLE_STRONG, /* an RW_REF root */
+    RW_HANDLE_PINNED, /* an RW_PINNED root: native code may use the object's address */
+    RW_HANDLE_WEAK,   /* no root: the collector clears it when the object dies */
+} rw_handle_kind;
+
+/* `*slot` is the object's address or 0. Managed code may read and write it. */
+typedef struct rw_handle {
+    rw_word *slot;
+    uint64_t generation;
+} rw_handle;
+
+rw_status rw_handle_create(rw_runtime *runtime, rw_handle_kind kind, uintptr_t object,
+                           rw_handle *handle, rw_error *error);
+
+/* Fails with RW_ERR_USAGE if it was freed already, even if its slot has been used again. */
+rw_status rw_handle_free(rw_runtime *runtime, rw_handle handle, rw_error *error);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

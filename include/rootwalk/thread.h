@@ -1,0 +1,96 @@
+/* Stopping threads at safepoints. All of this is optional: a host that stops its threads by other
+ * means need not attach them.
+ *
+ * An attached thread is *managed* or *native*. A managed thread may touch the heap, and must poll
+ * often. A native one must not touch the heap, its roots or its stack's records; nobody waits for
+ * it, and it stops on its way back. */
+#ifndef ROOTWALK_THREAD_H
+#define ROOTWALK_THREAD_H
+
+#include <pthread.h>
+#include <rootwalk/stack.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum { RW_STOP_REQUESTED = 1 };
+
+/* The host provides it, wherever its code can reach `request` with one load, such as in a
+ * thread-local. It stays put from attaching to detaching. */
+typedef struct rw_thread {
+    /* A poll tests this word, and if it is not 0, calls rw_poll_stub or rw_thread_poll. The bits
+     * above RW_STOP_REQUESTED are the host's, to set and clear atomically. */
+    rw_word request;
+    rw_word is_native;
+    rw_stack *stack; /* the one that it runs now: its own, or a fiber */
+    /* The rest is the library's. */
+    rw_runtime *runtime;
+    struct rw_thread *next;
+    const char *name;
+    pthread_t id;
+    bool is_held;
+} rw_thread;
+
+/* Attaches the calling thread as managed, and makes its stack. Waits for a stop that is under way.
+ * `name`, for errors, must last until it detaches. Fails with RW_ERR_USAGE if it is attached to
+ * this runtime already, RW_ERR_SYSTEM if the kernel refuses membarrier(2), or RW_ERR_MEMORY. */
+rw_status rw_thread_attach(rw_runtime *runtime, rw_thread *thread, const char *name,
+                           rw_error *error);
+
+/* By the thread itself, before it ends. Destroys its stack. Fails with RW_ERR_USAGE if it still has
+ * frames or scopes, is on a fiber, or has stopped others. */
+rw_status rw_thread_detach(rw_thread *thread, rw_error *error);
+
+/* The slow path of a poll, and of the way back from native code. */
+void rw_thread_arrive(rw_thread *thread);
+
+/* A safepoint for C code and interpreters. It is what a stack's `poll` does by default. */
+static inline void rw_thread_poll(rw_thread *thread)
+{
+    if (__builtin_expect(
+            (__atomic_load_n(&thread->request, __ATOMIC_ACQUIRE) & RW_STOP_REQUESTED) != 0, 0))
+        rw_thread_arrive(thread);
+}
+
+/* Put these around whatever blocks or runs long. Objects may move in between. Native code calls
+ * back in by leaving first, and entering again afterwards. For compiled code there is
+ * rw_native_stub, and for conservative frames rw_call_blocking. */
+static inline void rw_native_enter(rw_thread *thread)
+{
+    __atomic_store_n(&thread->is_native, 1, __ATOMIC_RELEASE);
+}
+
+static inline void rw_native_leave(rw_thread *thread)
+{
+    __atomic_store_n(&thread->is_native, 0, __ATOMIC_RELAXED);
+    /* The stopper's membarrier is the fence between that store and the poll's load. */
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    rw_thread_poll(thread);
+}
+
+/* As rw_exit_stub, but the function runs as native code if the thread is attached. */
+void rw_native_stub(void);
+
+/* Calls `function` as native code, with the registers of conservative frames saved. */
+void rw_call_blocking(rw_thread *thread, void (*function)(void *context), void *context);
+
+enum { RW_NO_TIMEOUT = 0 };
+
+/* Stops every attached thread but the caller, who need not be attached. Stops take turns, so this
+ * is a safepoint. Fails, with all threads running again, with RW_ERR_TIMEOUT, which names a thread
+ * that did not arrive in time; or with RW_ERR_USAGE if the caller has a stop under way. */
+rw_status rw_world_stop(rw_runtime *runtime, uint32_t timeout_ms, rw_error *error);
+
+/* The same for one thread, whose stack the caller may then walk. Also fails with RW_ERR_USAGE if
+ * `thread` is not attached; it is read only if it is. */
+rw_status rw_thread_stop(rw_runtime *runtime, const rw_thread *thread, uint32_t timeout_ms,
+                         rw_error *error);
+
+/* Ends the caller's stop, of either kind. Does nothing if it has none. */
+void rw_world_resume(rw_runtime *runtime);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

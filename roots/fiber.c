@@ -1,0 +1,94 @@
+/* Making and switching fibers. A fiber yields to its resumer, on the same thread, so all the
+ * bookkeeping is done there, before and after the switch. */
+#include "roots/fiber.h"
+
+#include "arch/arch.h"
+
+/* A new fiber looks as if it had been entered, and had yielded before doing anything. */
+static rw_record *lay_out(uintptr_t high, const rw_fiber_options *options)
+{
+    rw_entry_record *entry = (rw_entry_record *)(high - RW_FIBER_ALIGNMENT);
+    *entry = (rw_entry_record){{NULL, RW_FRAME_ENTRY}, (rw_word)entry, 0};
+    rw_exit_record *parked = memset((char *)entry - RW_ARCH_EXIT_FRAME, 0, RW_ARCH_EXIT_FRAME);
+    parked->record = (rw_record){&entry->record, RW_FRAME_EXIT};
+    parked->sp = entry->sp;
+    parked->saved = RW_ARCH_CALLEE_SAVED;
+    parked->return_slot = (rw_word *)((char *)parked + RW_ARCH_EXIT_RETURN);
+    *parked->return_slot = (rw_word)rw_arch_start_fiber;
+    parked->registers[RW_ARCH_START_FUNCTION] = (rw_word)options->function;
+    parked->registers[RW_ARCH_START_TARGET] =
+        options->is_compiled ? (rw_word)options->function : (rw_word)rw_exit_stub;
+    return &parked->record;
+}
+
+rw_status rw_fiber_create(rw_runtime *runtime, const rw_fiber_options *options, rw_stack **fiber,
+                          rw_error *error)
+{
+    if (!options->memory || options->size < RW_MIN_FIBER_SIZE || !options->function)
+        return rw_fail(error, RW_ERR_USAGE, "a fiber needs a function, and at least %d bytes",
+                       RW_MIN_FIBER_SIZE);
+    rw_stack_state initial = {.state = RW_FIBER_PARKED,
+                              .is_owned = options->is_owned,
+                              .low = (uintptr_t)options->memory,
+                              .high = rw_fiber_high(options->memory, options->size)};
+    initial.stack.top = lay_out(initial.high, options);
+    return rw_stack_insert(runtime, &initial, fiber, error);
+}
+
+rw_fiber_state rw_fiber_state_of(const rw_stack *fiber)
+{
+    return atomic_load_explicit(&rw_state_of(fiber)->state, memory_order_acquire);
+}
+
+rw_status rw_fiber_take(rw_stack *fiber, rw_error *error)
+{
+    rw_stack_state *state = rw_state_of(fiber);
+    rw_fiber_state found = RW_FIBER_PARKED;
+    if (!atomic_compare_exchange_strong(&state->state, &found, RW_FIBER_ACTIVE))
+        return rw_fail(error, RW_ERR_USAGE, "the fiber %s",
+                       found == RW_FIBER_FINISHED ? "has finished" : "is running");
+    if (state->unsettled == 0)
+        return RW_OK;
+    state->state = RW_FIBER_PARKED;
+    return rw_fail(error, RW_ERR_USAGE, "the fiber has been scanned but not settled");
+}
+
+static rw_word switch_to(rw_stack *from, const rw_stack *to, rw_word value)
+{
+    rw_arch_call call; /* the other registers may get anything */
+    call.integers[0] = (rw_word)to;
+    call.integers[1] = value;
+    call.stacked_count = 0;
+    rw_result result;
+    rw_arch_enter(from, (const void *)rw_arch_switch, &call, &result);
+    return result.integers[0];
+}
+
+static void run_on(rw_thread *thread, rw_stack *fiber, rw_stack *resumer)
+{
+    fiber->resumer = resumer;
+    __atomic_store_n(&fiber->thread, thread, __ATOMIC_RELEASE);
+}
+
+rw_status rw_fiber_resume(rw_stack *from, rw_stack *fiber, rw_word *value, rw_error *error)
+{
+    rw_status status = rw_fiber_take(fiber, error);
+    if (status != RW_OK)
+        return status;
+    rw_thread *thread = from->thread;
+    run_on(thread, fiber, from);
+    if (thread)
+        thread->stack = fiber;
+    *value = switch_to(from, fiber, *value);
+    if (thread)
+        thread->stack = from;
+    run_on(NULL, fiber, NULL);
+    atomic_store_explicit(&rw_state_of(fiber)->state,
+                          fiber->top ? RW_FIBER_PARKED : RW_FIBER_FINISHED, memory_order_release);
+    return RW_OK;
+}
+
+rw_word rw_fiber_yield(rw_stack *fiber, rw_word value)
+{
+    return switch_to(fiber, fiber->resumer, value);
+}

@@ -1,0 +1,17 @@
+#ifndef ROOTS_FIBER_H
+#define ROOTS_FIBER_H
+
+#include "roots/runtime.h"
+
+enum { RW_FIBER_ALIGNMENT = 64 };
+
+/* Where a fiber in this memory begins. */
+static inline uintptr_t rw_fiber_high(const void *memory, size_t size)
+{
+    return ((uintptr_t)memory + size) & -(uintptr_t)RW_FIBER_ALIGNMENT;
+}
+
+/* Makes a parked fiber active, so that no one else can resume or move it. */
+rw_status rw_fiber_take(rw_stack *fiber, rw_error *error);
+
+#endif
