@@ -109,6 +109,7 @@ rw_status rw_scan_stack(rw_stack *stack, rw_visitor *visitor, rw_error *error)
         continue;
     rw_pool_leave(reading);
 
+    visitor->stats.fibers_scanned += scan.state->high != 0;
     visitor->stats.roots_derived += scan.derived_seen;
     return rw_batcher_finish(&scan.batcher, status, error);
 }

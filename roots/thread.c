@@ -249,7 +249,9 @@ static void take_turn_and_stop(void *context)
         wanted->status = await_arrivals(wanted);
     else if (wanted->only && wanted->only != wanted->self)
         wanted->status = rw_fail(wanted->error, RW_ERR_USAGE, "the thread to stop is not attached");
-    if (wanted->status != RW_OK)
+    if (wanted->status == RW_OK)
+        world->threads_stopped += others;
+    else
         end_stop(world);
 }
 
@@ -288,4 +290,12 @@ void rw_world_resume(rw_runtime *runtime)
     if (caller_is_stopper(world))
         end_stop(world);
     pthread_mutex_unlock(&world->lock);
+}
+
+uint64_t rw_threads_stopped(rw_runtime *runtime)
+{
+    pthread_mutex_lock(&runtime->world.lock);
+    uint64_t count = runtime->world.threads_stopped;
+    pthread_mutex_unlock(&runtime->world.lock);
+    return count;
 }

@@ -1,5 +1,6 @@
 /* librootwalk-gc: a generational moving collector for the roots of one runtime.
- * One thread at a time may use a heap.
+ * Any number of attached threads may use a heap, each with a mutator of its own; a collection
+ * stops the world. If threads are not attached, one at a time may.
  *
  *                  +---------------------------+
  *                  | length:32 layout:24 gc:8  |  the header, one word
@@ -52,7 +53,11 @@ typedef struct rw_heap_options {
     /* Called with the stacks settled. It may walk them, but not allocate or collect.
      * The events come in pairs, around a failed collection too. */
     void (*observe)(void *context, rw_heap_event event, rw_collection collection);
+    /* Called in a collection, or by rw_heap_destroy, for the fiber of each object that has died.
+     * The host may destroy it there, but not allocate or collect. */
+    void (*release_stack)(void *context, rw_stack *stack);
     void *context;
+    uint32_t stop_timeout_ms; /* for rw_world_stop */
 } rw_heap_options;
 
 /* Metadata comes from the runtime's allocator, and so do large objects except under stress.
@@ -69,6 +74,8 @@ typedef struct rw_layout {
     const rw_type *fields;
     uint32_t element_size; /* bytes: 0 if it has no elements, 8 if they can be references */
     rw_type element_type;
+    /* Field 0, an RW_INT, is NULL or the stack that rw_heap_hold_stack put there. */
+    bool holds_stack;
 } rw_layout;
 
 /* A layout as one heap knows it. */
@@ -92,6 +99,16 @@ typedef struct rw_mutator {
 
 /* The heap owns the mutator. */
 rw_status rw_mutator_create(rw_heap *heap, rw_mutator **mutator, rw_error *error);
+
+/* For a thread that is about to detach. Accepts NULL. */
+void rw_mutator_destroy(rw_mutator *mutator);
+
+/* Makes an owned fiber part of `object`, whose layout has `holds_stack`: what its frames refer to
+ * lives as long as the object does. An active fiber is never released. Does not collect. */
+rw_status rw_heap_hold_stack(rw_heap *heap, void *object, rw_stack *stack, rw_error *error);
+
+/* For a JIT: where the parts of the header are. The collector's bits are the lowest. */
+enum { RW_HEADER_OFFSET = -8, RW_LENGTH_OFFSET = -4, RW_HEADER_GC_BITS = 0xff };
 
 static inline rw_word rw_object_header(const rw_class *of, uint32_t length)
 {

@@ -32,6 +32,7 @@ typedef struct rw_scan_stats {
     uint64_t frames_transition; /* entry and exit records */
     uint64_t roots_slot, roots_register, roots_derived;
     uint64_t roots_pinned; /* those of the slots and registers that are RW_PINNED or RW_AMBIGUOUS */
+    uint64_t fibers_scanned;
 } rw_scan_stats;
 
 typedef struct rw_visitor {

@@ -90,6 +90,9 @@ rw_status rw_thread_stop(rw_runtime *runtime, const rw_thread *thread, uint32_t 
 /* Ends the caller's stop, of either kind. Does nothing if it has none. */
 void rw_world_resume(rw_runtime *runtime);
 
+/* How many times a thread has been held by another's stop. */
+uint64_t rw_threads_stopped(rw_runtime *runtime);
+
 #ifdef __cplusplus
 }
 #endif
