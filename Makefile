@@ -22,7 +22,7 @@ JEMALLOC = -l:libjemalloc.so.2
 GOALS = $(or $(filter-out deps,$(MAKECMDGOALS)),all)
 
 MAKEFLAGS += --no-builtin-rules --no-print-directory
-ifeq ($(filter clean bench,$(GOALS))$(filter-out 0,$(MAKELEVEL)),)
+ifeq ($(filter clean bench fuzz,$(GOALS))$(filter-out 0,$(MAKELEVEL)),)
 MAKEFLAGS += -j$(shell nproc) --output-sync=target
 endif
 ifndef VERBOSE
@@ -92,6 +92,7 @@ make demo       draw a mixed stack at a collection, then run the samples under s
 make test       build and run the tests
 make sanitize   the tests under the address, undefined-behaviour and thread sanitizers
 make lint       format, static analysis, warnings as errors, layers
+make fuzz       fuzz each parser for FUZZ_SECONDS (600); fuzz-replay only runs the corpus
 make bench      run rwbench
 make install    into $$(DESTDIR)$$(PREFIX)
 make clean

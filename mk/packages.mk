@@ -11,11 +11,13 @@ endif
 
 # libjemalloc-dev cannot be installed for two processors at once, but its header serves both.
 NEEDS_demo = $(NEEDS_CC) libjemalloc-dev libjemalloc2$(FOREIGN)
-NEEDS_install = $(NEEDS_demo)
+NEEDS_install = $(NEEDS_demo) libelf-dev$(FOREIGN) libjansson-dev$(FOREIGN)
 NEEDS_all = $(NEEDS_install) $(NEEDS_BENCH)
 NEEDS_bench = $(NEEDS_all)
-NEEDS_test = $(NEEDS_all) $(NEEDS_RUN) pkg-config check$(FOREIGN)
+NEEDS_test = $(NEEDS_all) $(NEEDS_RUN) pkg-config check$(FOREIGN) llvm-19
 NEEDS_sanitize = $(NEEDS_test)
+NEEDS_fuzz = $(NEEDS_CC) libelf-dev clang libclang-rt-dev
+NEEDS_fuzz-replay = $(NEEDS_fuzz)
 NEEDS_lint = $(NEEDS_test) clang clang-format clang-tidy shellcheck python3 \
     gcc-aarch64-linux-gnu libc6-dev-arm64-cross
 

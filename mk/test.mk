@@ -1,6 +1,6 @@
 # Each tests/FOLDER/NAME.c is a Check program, linked with its folder's support/.
 
-TEST_FOLDERS = stackmaps roots gc $(if $(filter x86_64,$(ARCH)),vm examples)
+TEST_FOLDERS = stackmaps roots gc tools $(if $(filter x86_64,$(ARCH)),vm examples)
 TESTS = $(patsubst %.c,$(BUILD)/%,$(wildcard $(TEST_FOLDERS:%=tests/%/*.c)))
 TEST_SUPPORT = $(call objects,tests/support/*.c)
 CHECK = $(shell pkg-config --libs check)

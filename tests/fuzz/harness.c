@@ -1,0 +1,102 @@
+#include "tests/fuzz/harness.h"
+
+#include "roots/runtime.h"
+#include "stackmaps/llvm/registrar.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+/* A few bytes can declare a body of a gigabyte, whose pages would take all of the fuzzer's time. */
+enum { MAX_LIVE_BYTES = 1 << 20 };
+
+typedef struct budget {
+    size_t calls, failing_call, live_bytes;
+} budget;
+
+void expect(bool holds, const char *what)
+{
+    if (holds)
+        return;
+    (void)fprintf(stderr, "expected that %s\n", what);
+    abort();
+}
+
+uint8_t *copy_bytes(rw_bytes bytes)
+{
+    if (bytes.left == 0)
+        return NULL;
+    uint8_t *copy = malloc(bytes.left);
+    expect(copy, "the input can be copied");
+    return memcpy(copy, bytes.at, bytes.left);
+}
+
+static void *allocate(void *context, size_t size)
+{
+    budget *used = context;
+    if (++used->calls == used->failing_call || size > MAX_LIVE_BYTES - used->live_bytes)
+        return NULL;
+    used->live_bytes += size;
+    return malloc(size);
+}
+
+static void release(void *context, void *memory, size_t size)
+{
+    ((budget *)context)->live_bytes -= size;
+    free(memory);
+}
+
+static void check_round_trip(const rw_map *map)
+{
+    size_t size = rw_map_encode(map, NULL, 0);
+    uint8_t *first = malloc(size), *second = malloc(size);
+    rw_map_encode(map, first, size);
+    rw_map *loaded = NULL;
+    expect(rw_map_load(NULL, first, size, &loaded, NULL) == RW_OK, "a stored map loads");
+    expect(rw_map_encode(loaded, second, size) == size && memcmp(first, second, size) == 0,
+           "a loaded map is stored as before");
+    rw_map_destroy(loaded);
+    free(first);
+    free(second);
+}
+
+static void check_safepoints(rw_runtime *runtime, uintptr_t start, const rw_map *map)
+{
+    for (uint32_t i = 0; i < rw_map_safepoint_count(map); i++) {
+        rw_safepoint point = rw_map_safepoint(map, i);
+        uintptr_t pc = start + point.offset;
+        const rw_code *code = rw_code_find(runtime, (const void *)(pc - 1));
+        expect(code && (uintptr_t)rw_code_start(code) == start, "a call lies in its own body");
+        expect(rw_index_site(&runtime->index, pc) != 0, "a safepoint is in the index");
+        rw_body_entry entry = rw_body_safepoint(code, pc);
+        expect(entry.position == point.position && entry.value_count == point.value_count,
+               "a safepoint keeps its position and values");
+    }
+}
+
+static rw_status take_map(void *context, uint64_t address, const rw_map *map, rw_error *error)
+{
+    rw_registrar *registrar = context;
+    check_round_trip(map);
+    rw_status status = rw_registrar_sink(registrar).take(registrar, address, map, error);
+    if (status == RW_OK)
+        check_safepoints(registrar->runtime, address, map);
+    return status;
+}
+
+void try_maps(map_source *source, const void *input, size_t failing_call)
+{
+    budget used = {.failing_call = failing_call};
+    rw_allocator allocator = {allocate, release, &used};
+    rw_registrar registrar = {0};
+    if (rw_runtime_create(&(rw_runtime_options){.allocator = &allocator}, &registrar.runtime, NULL))
+        return;
+    rw_error error = {0};
+    rw_llvm_code *code = NULL;
+    rw_status status = source(&allocator, input, (rw_map_sink){take_map, &registrar}, &error);
+    status = rw_registrar_finish(&registrar, status, &code, &error);
+    expect(status == RW_OK || (error.status == status && error.message[0]), "a refusal says why");
+    rw_llvm_unregister(registrar.runtime, code);
+    expect(rw_code_memory_used(registrar.runtime).cold == 0, "no body stays registered");
+    rw_runtime_destroy(registrar.runtime);
+    expect(used.live_bytes == 0, "all memory is released, at the size that it was allocated with");
+}

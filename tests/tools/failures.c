@@ -1,0 +1,113 @@
+/* What rwmap says about a wrong command line, a file that it cannot use, or a full disk. */
+#include "tests/tools/support/rwmap.h"
+
+#include <sys/stat.h>
+
+static const struct {
+    const char *arguments, *phrase;
+} mistakes[] = {
+    {"", "give a command"},
+    {"list file", "no command 'list'"},
+    {"dump", "dump takes one file"},
+    {"stats one two", "stats takes one file"},
+    {"convert binary", "convert takes a binary and the map file"},
+    {"check --json file", "check does not take --json"},
+    {"stats --maps file", "stats does not take --maps"},
+    {"dump --for=binary file", "dump does not take --for"},
+    {"dump --verbose file", "--help lists the options"},
+    {"dump --statepoints= file", "not a list of IDs"},
+    {"dump --statepoints=-1 file", "not a list of IDs"},
+    {"dump --statepoints=1, file", "not a list of IDs"},
+    {"dump --statepoints=1x file", "not a list of IDs"},
+    {"dump --statepoints=9-2 file", "not a list of IDs"},
+    {"dump --not-statepoints=18446744073709551616 file", "not a list of IDs"},
+};
+
+START_TEST(a_wrong_command_line_gives_status_2)
+{
+    run_rwmap("%s", mistakes[_i].arguments);
+    assert_complains(2, mistakes[_i].phrase);
+}
+END_TEST
+
+START_TEST(help_goes_to_stdout)
+{
+    run_rwmap("--help");
+    assert_says("usage: rwmap dump");
+    run_rwmap("convert --help");
+    assert_says("--step-through=PATTERN");
+}
+END_TEST
+
+static void assert_all_refuse(const char *path, const char *phrase)
+{
+    static const char *const commands[] = {"dump", "dump --json", "check", "stats --json"};
+    for (size_t i = 0; i < sizeof commands / sizeof *commands; i++) {
+        run_rwmap("%s %s", commands[i], path);
+        assert_complains(1, text("rwmap: %s: %s", path, phrase));
+        ck_assert_str_eq(outcome.out, "");
+    }
+}
+
+START_TEST(a_file_of_the_wrong_kind_is_named)
+{
+    assert_all_refuse(scratch("missing"), "No such file");
+    assert_all_refuse("tests", "it is a directory");
+    assert_all_refuse("Makefile", "it is not an ELF file, a map file or a stored map");
+    ck_assert_int_eq(mkfifo(scratch("fifo"), 0600), 0);
+    assert_all_refuse(scratch("fifo"), "it is not a regular file");
+    shell(text(": >%s", scratch("empty")));
+    assert_all_refuse(scratch("empty"), "it is empty");
+}
+END_TEST
+
+START_TEST(a_missing_or_empty_section_gets_advice)
+{
+    assert_all_refuse(BUILD_DIR "/rwmap", "no statepoints");
+    assert_complains(1, "--gc-sections");
+    const char *object = compile("cases/plain_roots", "");
+    assert_all_refuse(with_section(object, ":"), "no statepoints");
+}
+END_TEST
+
+START_TEST(a_truncated_file_is_called_so)
+{
+    const char *object = compile_renamed("cases/plain_roots", ""), *binary = link_shared(object);
+    const char *files[] = {object, binary, convert(binary, "")}, *cut = scratch("cut");
+    for (size_t i = 0; i < sizeof files / sizeof *files; i++) {
+        const size_t sizes[] = {40, file_size(files[i]) / 2, file_size(files[i]) - 1};
+        for (size_t j = 0; j < sizeof sizes / sizeof *sizes; j++) {
+            shell(text("head -c %zu %s >%s", sizes[j], files[i], cut));
+            run_rwmap("dump %s", cut);
+            assert_complains(1, "truncated");
+        }
+    }
+}
+END_TEST
+
+START_TEST(a_full_disk_is_an_error)
+{
+    const char *binary = link_shared(compile_renamed("cases/registers_top_frame", ""));
+    static const char *const commands[] = {"dump", "dump --json", "check", "stats", "--help"};
+    for (size_t i = 0; i < sizeof commands / sizeof *commands; i++) {
+        run_rwmap("%s %s >/dev/full", commands[i], binary);
+        assert_complains(1, "cannot write the output: No space left on device");
+    }
+    run_rwmap("convert %s /dev/full", binary);
+    assert_complains(1, "/dev/full: cannot write it: No space left on device");
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("rwmap failures");
+    TCase *tests = add_llvm_case(suite, "failures");
+    tcase_add_loop_test(tests, a_wrong_command_line_gives_status_2, 0,
+                        sizeof mistakes / sizeof *mistakes);
+    tcase_add_test(tests, help_goes_to_stdout);
+    tcase_add_test(tests, a_file_of_the_wrong_kind_is_named);
+    tcase_add_test(tests, a_missing_or_empty_section_gets_advice);
+    tcase_add_test(tests, a_truncated_file_is_called_so);
+    tcase_add_test(tests, a_full_disk_is_an_error);
+    return suite;
+}

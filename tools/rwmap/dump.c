@@ -1,0 +1,91 @@
+/* Lists an ELF file's records as LLVM wrote them, which no refusal can hide, or any file's maps. */
+#include "tools/rwmap/dump.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+bool next_live_out(rw_llvm_record *record, live_out *next)
+{
+    rw_bytes *in = &record->live_outs;
+    next->reg = (rw_register)rw_take_unsigned(in, 2);
+    rw_take(in, 1);
+    next->size = (uint8_t)rw_take_unsigned(in, 1);
+    return !in->overrun;
+}
+
+/* The heading waits for the first function, so that a file with none leaves stdout empty. */
+static void begin_function(dump *out)
+{
+    if (out->has_begun)
+        (void)fputs(out->form->between, stdout);
+    else
+        out->form->begin(out);
+    out->has_begun = true;
+}
+
+static int compare_symbols(const void *left, const void *right)
+{
+    const rw_llvm_symbol *a = left, *b = right;
+    return (a->address > b->address) - (a->address < b->address);
+}
+
+static const char *name_at(const rw_vector *symbols, uint64_t address)
+{
+    if (symbols->count == 0)
+        return NULL;
+    const rw_llvm_symbol *found = bsearch(&(rw_llvm_symbol){.address = address}, symbols->items,
+                                          symbols->count, sizeof *found, compare_symbols);
+    return found ? found->name : NULL;
+}
+
+static rw_status dump_functions(dump *out, const rw_vector *symbols, rw_error *error)
+{
+    const input *file = out->file;
+    rw_vector parsed = {0};
+    /* The functions before a damaged one are still worth showing. */
+    rw_status status = rw_llvm_parse(&file->allocator, file->elf.input.stackmaps, &parsed, error);
+    const rw_llvm_function *functions = parsed.items;
+    for (uint32_t i = 0; i < parsed.count; i++) {
+        begin_function(out);
+        out->form->function(out, name_at(symbols, functions[i].address), functions[i]);
+    }
+    rw_vector_free(&parsed, &file->allocator, sizeof *functions);
+    return status == RW_OK && !out->has_begun ? rw_fail_no_statepoints(file->path, error) : status;
+}
+
+static rw_status dump_records(dump *out, rw_error *error)
+{
+    const input *file = out->file;
+    rw_vector symbols = {0};
+    if (!rw_vector_append(&symbols, &file->allocator, file->elf.input.symbols,
+                          file->elf.input.symbol_count, sizeof(rw_llvm_symbol)))
+        return input_refuse(file, RW_ERR_MEMORY, "out of memory for its symbols", error);
+    if (symbols.count)
+        qsort(symbols.items, symbols.count, sizeof(rw_llvm_symbol), compare_symbols);
+    rw_status status = dump_functions(out, &symbols, error);
+    rw_vector_free(&symbols, &file->allocator, sizeof(rw_llvm_symbol));
+    return status;
+}
+
+static rw_status dump_map(void *context, uint64_t address, const rw_map *map, rw_error *error)
+{
+    (void)error;
+    dump *out = context;
+    begin_function(out);
+    out->form->map(out, address, map);
+    return RW_OK;
+}
+
+rw_status run_dump(const input *file, const request *asked, rw_error *error)
+{
+    dump out = {file, &asked->options, asked->as_json ? &json_form : &text_form,
+                .as_maps = asked->as_maps || !is_elf(file)};
+    rw_status status = out.as_maps
+                           ? input_maps(file, out.options, (rw_map_sink){dump_map, &out}, error)
+                           : dump_records(&out, error);
+    if (status == RW_OK && !out.has_begun)
+        out.form->begin(&out);
+    if (status == RW_OK || out.has_begun)
+        (void)fputs(out.form->end, stdout);
+    return status;
+}
