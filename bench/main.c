@@ -14,6 +14,8 @@ typedef struct benchmark {
 
 static const benchmark benchmarks[] = {
     {"scan", "time to scan a frame, beside Boehm GC and a bare frame-pointer walk", bench_scan},
+    {"maps", "bytes of map for each safepoint and body, beside LLVM's section", bench_maps},
+    {"register", "time and memory to import 100,000 and a million safepoints", bench_register},
 };
 
 enum { BENCHMARKS = sizeof benchmarks / sizeof *benchmarks, EXIT_USAGE = 2 };
