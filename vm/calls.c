@@ -34,7 +34,8 @@ static const void *resolve_call(rw_resolver *resolver, rw_exit_record *record)
     if (site->call->op == OP_CALL_METHOD) {
         rw_word receiver = *rw_resolve_argument(record, 0);
         callee = find_override(thread, callee, receiver);
-        site->class_key = rw_object_header(&type_of(thread, receiver)->class, 0) | HEADER_GC_BITS;
+        site->class_key =
+            rw_object_header(&type_of(thread, receiver)->class, 0) | RW_HEADER_GC_BITS;
     }
     const void *code = choose_code(thread->vm, callee);
     if (code) {

@@ -39,13 +39,14 @@ static void define_class(const struct vm *vm, struct type *type)
     rw_type *fields = pool_allocate(&vm->program->pool, type->field_count, sizeof *fields);
     for (uint32_t i = 0; i < type->field_count; i++)
         fields[i] = type->fields[i]->storage;
-    rw_layout layout = {type->field_count, fields, 0, RW_INT};
+    rw_layout layout = {.field_count = type->field_count, .fields = fields};
     if (type->kind == TYPE_ARRAY)
-        layout = (rw_layout){0, NULL, sizeof(rw_word), type->element->storage};
+        layout =
+            (rw_layout){.element_size = sizeof(rw_word), .element_type = type->element->storage};
     else if (type->kind == TYPE_STRING)
         layout.element_size = 1;
     else if (!is_root(type->storage))
-        layout = (rw_layout){1, &type->storage, 0, RW_INT};
+        layout = (rw_layout){.field_count = 1, .fields = &type->storage};
     rw_error error;
     require(rw_heap_define(vm->heap, &layout, &type->class, &error), &error);
 }

@@ -66,9 +66,6 @@ struct call_site {
     const struct instruction *call;
 };
 
-/* The collector's bits of a header, which a class key has set. */
-enum { HEADER_GC_BITS = 0xff };
-
 struct call_site *create_call_site(struct pool *pool, const struct instruction *call);
 void prepare_functions(const struct vm *vm);
 /* Counts a call, compiling if it is time to. Returns NULL to have the function interpreted. */

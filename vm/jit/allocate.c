@@ -36,14 +36,14 @@ static struct range *start_range(struct jit *jit, uint32_t slot, int32_t time)
 static void start_parameters(struct jit *jit)
 {
     const rw_signature *signature = &jit->function->stack_check.signature;
-    struct convention convention = {0};
+    rw_placer placer = {0};
     for (uint32_t i = 0; i < signature->count; i++) {
         struct range *range = start_range(jit, i, -1);
-        rw_location arrival = place_argument(&convention, signature->types[i], RW_FRAME_BASE);
+        rw_location arrival = rw_place_argument(&placer, signature->types[i]);
         if (arrival.is_slot)
             range->location = range->home = arrival;
     }
-    jit->argument_size = (uint32_t)convention.stack_size;
+    jit->argument_size = WORD * placer.stacked;
 }
 
 /* What a loop takes from outside must last until it goes round again. */

@@ -1,5 +1,5 @@
 /* All that the JIT knows about a processor: its calling convention and how to encode for it.
- * Registers go by DWARF number, and float registers from RW_FIRST_FLOAT. */
+ * Registers go by DWARF number. At least six carry integer arguments. */
 #ifndef VM_JIT_BACKEND_H
 #define VM_JIT_BACKEND_H
 
@@ -19,12 +19,11 @@ struct register_list {
 
 extern const struct machine {
     rw_register stack_pointer, frame_pointer;
-    rw_register thread; /* where rw_enter leaves the stack's context */
-    rw_register result; /* only to be moved from after a call, or to before a return */
-    rw_register float_result;
+    rw_register thread;      /* where rw_enter leaves the stack's context */
+    rw_register result;      /* only to be moved from after a call, or to before a return */
+    rw_register first_float; /* the general registers are below it; it takes a float result */
     /* Never allocated. Division and shifts may overwrite them. The last carries no argument. */
     rw_register scratch[3];
-    struct register_list arguments, float_arguments; /* at least 6 of the first */
     struct register_list caller_saved, callee_saved; /* the ones to allocate */
 } machine;
 

@@ -3,20 +3,9 @@
 
 #include <stddef.h>
 
-rw_location place_argument(struct convention *convention, rw_type type, rw_register base)
-{
-    const struct register_list *list =
-        type == RW_FLOAT ? &machine.float_arguments : &machine.arguments;
-    uint32_t *used = type == RW_FLOAT ? &convention->floats : &convention->integers;
-    if (*used < list->count)
-        return rw_in_register(list->registers[(*used)++]);
-    convention->stack_size += WORD;
-    return rw_in_slot(base, convention->stack_size - WORD);
-}
-
 static bool is_general(rw_location location)
 {
-    return !location.is_slot && location.reg < RW_FIRST_FLOAT;
+    return !location.is_slot && location.reg < machine.first_float;
 }
 
 static bool same_location(rw_location a, rw_location b)
@@ -82,11 +71,11 @@ static int32_t outgoing_size(const struct function *function)
          at++) {
         if (at->op != OP_CALL && at->op != OP_CALL_METHOD)
             continue;
-        struct convention convention = {0};
+        rw_placer placer = {0};
         for (uint32_t i = 0; i < at->operand_count; i++)
-            place_argument(&convention, at->callee->stack_check.signature.types[i], RW_FRAME_BASE);
-        if (convention.stack_size > size)
-            size = convention.stack_size;
+            rw_place_argument(&placer, at->callee->stack_check.signature.types[i]);
+        if (WORD * (int32_t)placer.stacked > size)
+            size = WORD * (int32_t)placer.stacked;
     }
     return size;
 }
@@ -145,11 +134,11 @@ void enter_frame(struct jit *jit)
 
     const rw_signature *signature = &resolver->signature;
     struct move *moves = pool_allocate(&jit->pool, signature->count, sizeof *moves);
-    struct convention convention = {0};
+    rw_placer placer = {0};
     for (uint32_t i = 0; i < signature->count; i++) {
         jit->held[i] = &jit->ranges[i];
         moves[i].to = jit->ranges[i].location;
-        moves[i].from = place_argument(&convention, signature->types[i], RW_FRAME_BASE);
+        moves[i].from = rw_place_argument(&placer, signature->types[i]);
     }
     move_all(jit, moves, signature->count);
 }

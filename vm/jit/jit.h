@@ -59,14 +59,6 @@ struct move {
     rw_location to, from;
 };
 
-/* Follows a signature through the C convention. */
-struct convention {
-    uint32_t integers, floats;
-    int32_t stack_size;
-};
-
-/* A stack argument's place is given from `base`: the caller's stack pointer or the frame base. */
-rw_location place_argument(struct convention *convention, rw_type type, rw_register base);
 /* May overwrite the last scratch register. */
 void move(struct jit *jit, rw_location to, rw_location from);
 /* As if all at once. No slot is both read and written. Reorders `moves`. */

@@ -5,9 +5,6 @@
 
 #include <stddef.h>
 
-/* The header's halves, from a reference. */
-enum { CLASS_OFFSET = -8, LENGTH_OFFSET = -4 };
-
 static rw_location operand(const struct jit *jit, uint32_t index)
 {
     return jit->held[jit->at->operands[index]]->location;
@@ -49,7 +46,7 @@ static void land(struct jit *jit, uint32_t jump)
 
 static rw_location argument(uint32_t index)
 {
-    return rw_in_register(machine.arguments.registers[index]);
+    return rw_place_argument(&(rw_placer){.integers = index}, RW_INT);
 }
 
 static void pass_to_native(struct jit *jit, uint32_t count, const rw_location *values)
@@ -100,7 +97,7 @@ static rw_register fetch_address(struct jit *jit, rw_register object)
         return address;
     }
     rw_register index = fetch(jit, 1, 1);
-    asm_load32(&jit->out, length, object, LENGTH_OFFSET);
+    asm_load32(&jit->out, length, object, RW_LENGTH_OFFSET);
     check(jit, index, IF_BELOW, length, fail_index);
     asm_index(&jit->out, address, object, index);
     return address;
@@ -168,9 +165,9 @@ static void translate_new(struct jit *jit)
     asm_store(out, work, offsetof(rw_mutator, cursor), end);
     asm_add(out, object, object, WORD);
     asm_constant(out, work, rw_object_header(class, 0));
-    asm_store(out, object, CLASS_OFFSET, work);
+    asm_store(out, object, RW_HEADER_OFFSET, work);
     if (is_array)
-        asm_store32(out, object, LENGTH_OFFSET, fetch(jit, 0, 1));
+        asm_store32(out, object, RW_LENGTH_OFFSET, fetch(jit, 0, 1));
 
     land(jit, allocated);
     for (uint32_t i = 0; !is_array && i < jit->at->operand_count; i++)
@@ -183,8 +180,8 @@ static void check_receiver(struct jit *jit, const struct call_site *site)
 {
     struct assembler *out = &jit->out;
     rw_register key = machine.scratch[0], work = machine.scratch[1], base = machine.scratch[2];
-    asm_load32(out, key, fetch_object(jit), CLASS_OFFSET);
-    asm_constant(out, work, HEADER_GC_BITS);
+    asm_load32(out, key, fetch_object(jit), RW_HEADER_OFFSET);
+    asm_constant(out, work, RW_HEADER_GC_BITS);
     asm_operate(out, OP_OR, key, key, work);
     asm_constant(out, base, (uintptr_t)site);
     asm_load(out, work, base, offsetof(struct call_site, class_key));
@@ -196,7 +193,7 @@ static void check_receiver(struct jit *jit, const struct call_site *site)
 
 static rw_register result_register(const struct jit *jit)
 {
-    return jit->at->storage == RW_FLOAT ? machine.float_result : machine.result;
+    return jit->at->storage == RW_FLOAT ? machine.first_float : machine.result;
 }
 
 static void translate_call(struct jit *jit)
@@ -206,9 +203,11 @@ static void translate_call(struct jit *jit)
     if (jit->at->op == OP_CALL_METHOD)
         check_receiver(jit, site);
     struct move *moves = pool_allocate(&jit->pool, signature->count, sizeof *moves);
-    struct convention convention = {0};
+    rw_placer placer = {0};
     for (uint32_t i = 0; i < signature->count; i++) {
-        moves[i].to = place_argument(&convention, signature->types[i], machine.stack_pointer);
+        moves[i].to = rw_place_argument(&placer, signature->types[i]);
+        if (moves[i].to.is_slot)
+            moves[i].to.reg = machine.stack_pointer;
         moves[i].from = operand(jit, i);
     }
     move_all(jit, moves, signature->count);
@@ -224,7 +223,7 @@ static void translate_cursor(struct jit *jit)
     rw_register array = is_last ? fetch_object(jit) : fetch(jit, 0, 0);
     rw_register cursor = machine.scratch[1];
     if (is_last)
-        asm_load32(&jit->out, cursor, array, LENGTH_OFFSET);
+        asm_load32(&jit->out, cursor, array, RW_LENGTH_OFFSET);
     else
         asm_constant(&jit->out, cursor, 0);
     if (jit->tier == TIER_OPT) {
@@ -328,7 +327,7 @@ uint32_t translate(struct jit *jit)
         translate_store(jit);
         break;
     case OP_LENGTH:
-        asm_load32(&jit->out, destination(jit), fetch_object(jit), LENGTH_OFFSET);
+        asm_load32(&jit->out, destination(jit), fetch_object(jit), RW_LENGTH_OFFSET);
         deliver(jit, destination(jit));
         break;
     case OP_NEW_RECORD:

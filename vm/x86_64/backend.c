@@ -3,17 +3,15 @@
 
 #include <string.h>
 
-enum { XMM0 = RW_FIRST_FLOAT, XMM1, XMM2, XMM3, XMM4, XMM5, XMM6, XMM7 };
+enum { XMM0 = RW_XMM0, XMM1 };
 
 const struct machine machine = {
     .stack_pointer = RW_RSP,
     .frame_pointer = RW_RBP,
     .thread = RW_R15,
     .result = RW_RAX,
-    .float_result = XMM0,
+    .first_float = XMM0,
     .scratch = {RW_RCX, RW_RDX, RW_R11},
-    .arguments = {6, (const rw_register[]){RW_RDI, RW_RSI, RW_RDX, RW_RCX, RW_R8, RW_R9}},
-    .float_arguments = {8, (const rw_register[]){XMM0, XMM1, XMM2, XMM3, XMM4, XMM5, XMM6, XMM7}},
     .caller_saved = {5, (const rw_register[]){RW_RSI, RW_RDI, RW_R8, RW_R9, RW_R10}},
     .callee_saved = {5, (const rw_register[]){RW_RBX, RW_R12, RW_R13, RW_R14, RW_RBP}},
 };
@@ -55,7 +53,7 @@ static unsigned number(rw_register reg)
         [RW_RAX] = 0, [RW_RCX] = 1, [RW_RDX] = 2, [RW_RBX] = 3,
         [RW_RSP] = 4, [RW_RBP] = 5, [RW_RSI] = 6, [RW_RDI] = 7,
     };
-    return reg < RW_R8 ? low[reg] : reg % RW_FIRST_FLOAT;
+    return reg < RW_R8 ? low[reg] : reg % XMM0;
 }
 
 static void put(struct assembler *out, uint64_t bytes, unsigned count)
@@ -98,9 +96,9 @@ static void on_memory(struct assembler *out, uint32_t encoding, unsigned field, 
 
 void asm_move(struct assembler *out, rw_register to, rw_register from)
 {
-    if (to >= RW_FIRST_FLOAT)
+    if (to >= XMM0)
         on_register(out, MOVQ_TO_XMM, number(to), from);
-    else if (from >= RW_FIRST_FLOAT)
+    else if (from >= XMM0)
         on_register(out, MOVQ_FROM_XMM, number(from), to);
     else if (to != from)
         on_register(out, LOAD, number(to), from);
