@@ -44,7 +44,7 @@ static void define_class(const struct vm *vm, struct type *type)
         layout =
             (rw_layout){.element_size = sizeof(rw_word), .element_type = type->element->storage};
     else if (type->kind == TYPE_STRING)
-        layout.element_size = 1;
+        layout = (rw_layout){.element_size = 1, .element_type = RW_INT};
     else if (!is_root(type->storage))
         layout = (rw_layout){.field_count = 1, .fields = &type->storage};
     rw_error error;
