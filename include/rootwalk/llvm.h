@@ -8,7 +8,8 @@
  *   RW_ERR_NO_MAP   there are no statepoints: the section is missing or empty
  *   RW_ERR_VERSION  the input is for another format version or processor
  *   RW_ERR_CORRUPT  the input is truncated or damaged
- *   RW_ERR_MAP      a function cannot be walked; the message names it and the way out */
+ *   RW_ERR_MAP      a function cannot be walked; the message names it and the way out
+ *   RW_ERR_SYSTEM   a file cannot be read or written */
 #ifndef ROOTWALK_LLVM_H
 #define ROOTWALK_LLVM_H
 
@@ -57,7 +58,7 @@ rw_status rw_llvm_register(rw_runtime *runtime, const rw_llvm_sections *sections
                            const rw_llvm_options *options, rw_llvm_code **code, rw_error *error);
 
 /* For the loaded program or shared object that contains `address`. Reads its file. Fails with
- * RW_ERR_USAGE if there is no such object or file, and RW_ERR_VERSION if the file was replaced. */
+ * RW_ERR_USAGE if there is no such object, and RW_ERR_VERSION if the file was replaced. */
 rw_status rw_llvm_register_object(rw_runtime *runtime, const void *address,
                                   const rw_llvm_options *options, rw_llvm_code **code,
                                   rw_error *error);
@@ -67,14 +68,14 @@ rw_status rw_llvm_register_program(rw_runtime *runtime, const rw_llvm_options *o
                                    rw_llvm_code **code, rw_error *error);
 
 /* Writes the maps of a linked program or shared object to a map file, so that the binary needs
- * LLVM's section no more. Refuses what registering would. Fails with RW_ERR_USAGE if a file cannot
- * be read or written; rw_llvm_register_map_file refuses one that was left half written. */
+ * LLVM's section no more. Refuses what registering would. Fails with RW_ERR_USAGE for an object
+ * file. A failed write may leave part of a map file, which rw_llvm_register_map_file refuses. */
 rw_status rw_llvm_write_map_file(const rw_allocator *allocator, const char *binary_path,
                                  const char *map_path, const rw_llvm_options *options,
                                  rw_error *error);
 
 /* For the loaded program or shared object that contains `address`. Fails with RW_ERR_USAGE if
- * there is no such object or file, and with RW_ERR_VERSION if the file is for another build. */
+ * there is no such object, and with RW_ERR_VERSION if the file is for another build. */
 rw_status rw_llvm_register_map_file(rw_runtime *runtime, const void *address, const char *map_path,
                                     rw_llvm_code **code, rw_error *error);
 

@@ -62,7 +62,7 @@ static rw_status write_file(const char *path, const rw_vector *bytes, rw_error *
         if (fclose(file) == 0 && written == bytes->count)
             return RW_OK;
     }
-    return rw_fail_in(error, RW_ERR_USAGE, path, RW_WHOLE_BODY, "cannot write it: %m");
+    return rw_fail_in(error, RW_ERR_SYSTEM, path, RW_WHOLE_BODY, "cannot write it: %m");
 }
 
 rw_status rw_llvm_write_map_file(const rw_allocator *allocator, const char *binary_path,

@@ -191,7 +191,7 @@ rw_status rw_elf_open(const rw_allocator *allocator, const char *path, rw_elf_fi
     *file = (rw_elf_file){.input.origin = path, .allocator = allocator};
     file->descriptor = open(path, O_RDONLY | O_CLOEXEC);
     if (file->descriptor < 0)
-        return rw_fail_in(error, RW_ERR_USAGE, path, RW_WHOLE_BODY, "cannot open it: %m");
+        return rw_fail_in(error, RW_ERR_SYSTEM, path, RW_WHOLE_BODY, "cannot open it: %m");
     elf_version(EV_CURRENT);
     file->elf = elf_begin(file->descriptor, ELF_C_READ_MMAP_PRIVATE, NULL);
     GElf_Ehdr header;

@@ -23,7 +23,7 @@ typedef struct rw_elf_file {
 } rw_elf_file;
 
 /* `allocator` and `path` must outlive the file, which the caller closes whatever happens.
- * Fails with RW_ERR_USAGE, RW_ERR_CORRUPT, RW_ERR_VERSION or RW_ERR_MEMORY. */
+ * Fails with RW_ERR_SYSTEM, RW_ERR_USAGE, RW_ERR_CORRUPT, RW_ERR_VERSION or RW_ERR_MEMORY. */
 rw_status rw_elf_open(const rw_allocator *allocator, const char *path, rw_elf_file *file,
                       rw_error *error);
 void rw_elf_close(rw_elf_file *file);

@@ -53,6 +53,15 @@ static const char *make_step(const rw_rows *rows, row_step *made)
     return add_saves(rows, made);
 }
 
+/* Under preserve_mostcc a function leaves alone what it does not save, with one exception. On
+ * x86-64, LLVM aligns a frame that saves nothing by pushing and popping rax, and no row says so.
+ * The pop would undo a collector's update, so a walk must fail if it needs a register from beyond.
+ */
+static bool preserves_registers(const rw_step *step)
+{
+    return !RW_ARCH_CALL_PUSHES || step->save_count > 0;
+}
+
 static uint32_t body_size(const rw_fde *fde)
 {
     /* Too large either way, for the builder to refuse. */
@@ -128,7 +137,8 @@ rw_status rw_map_statepoints(const rw_function_source *source, const rw_llvm_fun
     row_step last = {0};
     rw_status status = add_statepoints(source, *function, &translator, &last, error);
     rw_body body = {source->name, body_size(source->fde), last.step,
-                    .argument_size = translator.argument_size, .preserves_registers = true};
+                    .argument_size = translator.argument_size,
+                    .preserves_registers = preserves_registers(&last.step)};
     if (status == RW_OK)
         status = rw_builder_finish(translator.builder, &body, map, error);
     rw_builder_destroy(translator.builder);
@@ -148,18 +158,23 @@ static bool add_range(rw_vector *ranges, const rw_allocator *allocator, const rw
 
 /* The first row that makes a step gives the body's, and the later ones give rules. */
 static bool add_rules(const rw_function_source *source, rw_builder *builder, rw_vector *ranges,
-                      row_step *first)
+                      row_step *first, rw_body *body)
 {
     rw_rows rows;
     rw_rows_start(&rows, source->fde);
     for (row_step later; rw_rows_next(&rows);) {
-        if (make_step(&rows, ranges->count ? &later : first))
+        row_step *made = ranges->count ? &later : first;
+        if (make_step(&rows, made))
             continue;
-        if (ranges->count)
-            rw_builder_rule(builder, (uint32_t)rows.start, &later.step);
+        if (made != first)
+            rw_builder_rule(builder, (uint32_t)rows.start, &made->step);
+        body->preserves_registers |= preserves_registers(&made->step);
         if (!add_range(ranges, source->allocator, &rows))
             return false;
     }
+    body->step = first->step;
+    body->range_count = ranges->count;
+    body->ranges = ranges->items;
     return true;
 }
 
@@ -168,14 +183,8 @@ rw_status rw_map_rules(const rw_function_source *source, rw_map **map, rw_error 
     rw_builder *builder = rw_builder_create(source->allocator);
     rw_vector ranges = {0};
     row_step first = {0};
-    rw_status status = add_rules(source, builder, &ranges, &first) ? RW_OK : RW_ERR_MEMORY;
-    rw_body body = {source->name,
-                    body_size(source->fde),
-                    first.step,
-                    .holds_no_references = true,
-                    .preserves_registers = true,
-                    .range_count = ranges.count,
-                    .ranges = ranges.items};
+    rw_body body = {source->name, body_size(source->fde), .holds_no_references = true};
+    rw_status status = add_rules(source, builder, &ranges, &first, &body) ? RW_OK : RW_ERR_MEMORY;
     *map = NULL;
     if (status == RW_OK && ranges.count)
         status = rw_builder_finish(builder, &body, map, NULL);

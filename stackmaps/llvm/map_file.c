@@ -22,7 +22,7 @@ rw_status rw_map_file_parse(const char *origin, rw_bytes bytes, rw_map_file *fil
 {
     rw_map_file_header *header = &file->header;
     rw_bytes in = bytes, head = rw_take(&in, sizeof *header);
-    if (!head.left || memcmp(head.at, RW_MAP_FILE_MAGIC, sizeof header->magic) != 0)
+    if (head.overrun || memcmp(head.at, RW_MAP_FILE_MAGIC, sizeof header->magic) != 0)
         return rw_fail_in(error, RW_ERR_CORRUPT, origin, RW_WHOLE_BODY,
                           "not a map file: it has no header that begins with " RW_MAP_FILE_MAGIC);
     memcpy(header, head.at, sizeof *header);
@@ -74,22 +74,26 @@ static rw_status register_bytes(rw_registrar *registrar, const rw_image *image, 
                             rw_registrar_sink(registrar), error);
 }
 
-/* An empty file gives no mapping. */
+/* Leaves `bytes` as it is for an empty file, which cannot be mapped. */
+static bool map_descriptor(int descriptor, rw_bytes *bytes)
+{
+    struct stat about;
+    if (fstat(descriptor, &about) != 0)
+        return false;
+    if (about.st_size == 0)
+        return true;
+    void *memory = mmap(NULL, (size_t)about.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+    if (memory != MAP_FAILED)
+        *bytes = (rw_bytes){memory, (size_t)about.st_size, false};
+    return memory != MAP_FAILED;
+}
+
 static rw_status map_bytes(const char *path, rw_bytes *bytes, rw_error *error)
 {
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    struct stat about;
-    void *memory = MAP_FAILED;
-    if (descriptor >= 0 && fstat(descriptor, &about) == 0) {
-        bytes->left = (size_t)about.st_size;
-        memory =
-            bytes->left ? mmap(NULL, bytes->left, PROT_READ, MAP_PRIVATE, descriptor, 0) : NULL;
-    }
     rw_status status = RW_OK;
-    if (memory == MAP_FAILED)
-        status = rw_fail_in(error, RW_ERR_USAGE, path, RW_WHOLE_BODY, "cannot read it: %m");
-    else
-        bytes->at = memory;
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0 || !map_descriptor(descriptor, bytes))
+        status = rw_fail_in(error, RW_ERR_SYSTEM, path, RW_WHOLE_BODY, "cannot read it: %m");
     if (descriptor >= 0)
         close(descriptor);
     return status;

@@ -130,6 +130,16 @@ START_TEST(run_script_fails_loudly_at_a_call_with_no_record)
 }
 END_TEST
 
+/* Without a frame pointer, x86-64 code pushes and pops rax, which holds a root of its caller's. */
+START_TEST(register_that_a_frame_copies_in_secret_is_an_error)
+{
+    const char *edit = text("/@%s()/s/\"frame-pointer\"=\"all\"//", _i ? "passes_on" : "unmanaged");
+    const char *output = run_script("preserve_most", edit, "2>&1 || true");
+    ck_assert_msg(strstr(output, strcmp(test_arch, "x86_64") ? "16383\n" : "needs rax"), "%s",
+                  output);
+}
+END_TEST
+
 /* The pointer is hidden from LLVM as an integer, so it is stale after the collection. */
 START_TEST(run_script_faults_at_a_stale_pointer)
 {
@@ -158,6 +168,7 @@ Suite *test_suite(void)
     tests = add_llvm_case(suite, "script");
     tcase_add_test(tests, run_script_prints_only_the_result_and_honours_flags);
     tcase_add_test(tests, run_script_fails_loudly_at_a_call_with_no_record);
+    tcase_add_loop_test(tests, register_that_a_frame_copies_in_secret_is_an_error, 0, 2);
     tcase_add_test(tests, run_script_faults_at_a_stale_pointer);
     return suite;
 }

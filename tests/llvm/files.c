@@ -120,11 +120,11 @@ START_TEST(unusable_paths_are_named)
 {
     build_with_maps("");
     assert_fails(rw_llvm_write_map_file(NULL, binary, scratch("no/maps"), NULL, &error),
-                 RW_ERR_USAGE, "no/maps", "No such file");
+                 RW_ERR_SYSTEM, "no/maps", "No such file");
     assert_fails(rw_llvm_write_map_file(NULL, compile("cases/plain_roots", ""), maps, NULL, &error),
                  RW_ERR_USAGE, "an object file", "linked");
     ck_assert_int_eq(remove(maps), 0);
-    assert_fails(register_maps((const void *)build), RW_ERR_USAGE, maps, "No such file");
+    assert_fails(register_maps((const void *)build), RW_ERR_SYSTEM, maps, "No such file");
 }
 END_TEST
 

@@ -53,7 +53,8 @@ static void check_values_of_run(const rw_cursor *cursor)
     rw_frame_value box = value_at(cursor, 5, 8);
     ck_assert(box.type == reference_type && *(const uint64_t *)box.bits == 70);
     ck_assert_uint_eq(value_at(cursor, 6, 8).bits, 0);
-    ck_assert_mem_eq(value_at(cursor, 7, 16).storage, ((uint64_t[]){11, 12}), 16);
+    const rw_word *lanes = value_at(cursor, 7, 16).storage;
+    ck_assert(lanes[0] == 11 && lanes[1] == 12);
 
     ck_assert_int_eq(is_in_frame(cursor, integer), allocation != IN_REGISTERS);
     bool is_in_d8 = allocation == IN_REGISTERS && machine.saved_floats;

@@ -141,7 +141,7 @@ START_TEST(replaced_or_deleted_file_is_refused)
     ck_assert_int_eq(rename(other, path), 0);
     assert_fails(register_object(run), RW_ERR_VERSION, path, "another build");
     ck_assert_int_eq(remove(path), 0);
-    assert_fails(register_object(run), RW_ERR_USAGE, path, "No such file");
+    assert_fails(register_object(run), RW_ERR_SYSTEM, path, "No such file");
     assert_fails(register_object(&run), RW_ERR_USAGE, "neither the program nor a shared object");
 }
 END_TEST

@@ -1,5 +1,6 @@
 ; Calls that preserve most registers, so roots stay in argument registers: across the
-; runtime itself, and across a function that saves them in its own frame.
+; runtime itself, across a function that saves them in its own frame, and across two
+; that leave them alone, one of which has no records.
 ; llc-flags: -max-registers-for-gc-values=16 -fixup-allow-gcptr-in-csr
 ; expect: 16383
 
@@ -14,6 +15,16 @@ define internal ptr addrspace(1) @box(i64 %n) noinline gc "statepoint-example" {
 
 define internal preserve_mostcc void @slow_path() noinline gc "statepoint-example" {
   %dropped = call ptr addrspace(1) @box(i64 0)
+  ret void
+}
+
+define internal preserve_mostcc void @unmanaged() noinline "frame-pointer"="all" {
+  call preserve_mostcc void @rt_collect()
+  ret void
+}
+
+define internal preserve_mostcc void @passes_on() noinline "frame-pointer"="all" gc "statepoint-example" {
+  call preserve_mostcc void @unmanaged()
   ret void
 }
 
@@ -66,6 +77,7 @@ define i64 @run() gc "statepoint-example" {
   %o13 = load volatile ptr addrspace(1), ptr addrspace(1) %h13
   call preserve_mostcc void @rt_collect()
   call preserve_mostcc void @slow_path()
+  call preserve_mostcc void @passes_on()
   %v0 = load volatile i64, ptr addrspace(1) %o0
   %s0 = add i64 0, %v0
   %v1 = load volatile i64, ptr addrspace(1) %o1
