@@ -121,6 +121,36 @@ START_TEST(empty_unrelocated_or_foreign_section_is_refused)
 }
 END_TEST
 
+/* Each differs in one thing from the first. */
+static const struct {
+    uint64_t stack_size;
+    uint32_t offset, record_count;
+    record locations;
+} copies[] = {
+    {STACK_SIZE, 16, 1, {HEAD(0, 1), SLOT(8, 8)}},
+    {STACK_SIZE - 16, 16, 1, {HEAD(0, 1), SLOT(8, 8)}},
+    {STACK_SIZE, 20, 1, {HEAD(0, 1), SLOT(8, 8)}},
+    {STACK_SIZE, 16, 2, {HEAD(0, 1), SLOT(8, 8)}},
+    {STACK_SIZE, 16, 1, {HEAD(0, 1), SLOT(16, 8)}},
+    {STACK_SIZE, 16, 1, {HEAD(0, 1), SLOT(8, 4)}},
+    {STACK_SIZE, 16, 1, {HEAD(0, 1), ALLOCA(8)}},
+    {STACK_SIZE, 16, 1, {HEAD(8, 1), SLOT(8, 8)}},
+    {STACK_SIZE, 16, 1, {HEAD(0, 1), SLOT(8, 8), ALLOCA(0)}},
+};
+
+START_TEST(copies_that_differ_in_anything_conflict)
+{
+    add_function(FORGED_CODE, copies[0].locations, "");
+    forge_function(&made, FORGED_CODE, copies[_i].stack_size, copies[_i].record_count);
+    for (uint32_t i = 1; i <= copies[_i].record_count; i++)
+        add_record(i * copies[_i].offset, copies[_i].locations);
+    if (_i == 0)
+        assert_ok(register_forged(NULL));
+    else
+        assert_fails(register_forged(NULL), RW_ERR_MAP, "first", "conflicting");
+}
+END_TEST
+
 static const char *spelt;
 
 /* Slots go by their distance from the stack pointer. */
@@ -156,9 +186,10 @@ static const struct {
      "arguments 0; 0 8<0 ref raw raw raw"},
 };
 
+/* The frame grows at the return address, so only the row before that gives these offsets. */
 START_TEST(record_becomes_these_roots)
 {
-    add_function(FORGED_CODE, translations[_i].locations, "");
+    add_function(FORGED_CODE, translations[_i].locations, "\x50\x0e\x90\x01");
     rw_llvm_input input = {"forged",
                            .stackmaps = {made.stackmaps.items, made.stackmaps.count, false},
                            .eh_frame.bytes = {made.eh_frame.items, made.eh_frame.count, false}};
@@ -300,6 +331,8 @@ Suite *test_suite(void)
                         sizeof refusals / sizeof *refusals);
     tcase_add_loop_test(tests, record_outside_its_function_or_its_order_is_refused, 0, 3);
     tcase_add_test(tests, empty_unrelocated_or_foreign_section_is_refused);
+    tcase_add_loop_test(tests, copies_that_differ_in_anything_conflict, 0,
+                        sizeof copies / sizeof *copies);
     tcase_add_loop_test(tests, record_becomes_these_roots, 0,
                         sizeof translations / sizeof *translations);
     tcase_add_test(tests, recordless_code_that_makes_no_step_is_left_out);
