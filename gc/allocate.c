@@ -1,4 +1,4 @@
-/* Mutators, their buffers, and the slow path of allocation. */
+/* The slow path of allocation: first under the lock, and failing that with the world stopped. */
 #include "gc/heap.h"
 
 #include <string.h>
@@ -6,124 +6,139 @@
 /* Small enough to be in the cache still when objects are written over its zeros. */
 enum { BUFFER_SIZE = RW_MAX_SMALL_OBJECT };
 
-static void retire(rw_heap *heap, rw_mutator *mutator)
-{
-    size_t unused = mutator->limit - mutator->cursor;
-    heap->stats.bytes_allocated -= unused;
-    /* Any other remainder stays as a gap, which is harmless: nothing walks the nursery. */
-    if (mutator->limit == (uintptr_t)rw_space_top(&heap->nursery))
-        heap->nursery.used -= unused;
-    /* The extra word takes in the address of an empty object at the very end. */
-    *mutator = (rw_mutator){.young_start = heap->nursery.start,
-                            .young_size = heap->nursery.capacity + sizeof(rw_word)};
-}
-
-void rw_mutators_reset(rw_heap *heap)
-{
-    for (rw_buffer *buffer = heap->buffers; buffer; buffer = buffer->next)
-        retire(heap, &buffer->mutator);
-}
-
-rw_status rw_mutator_create(rw_heap *heap, rw_mutator **mutator, rw_error *error)
-{
-    rw_buffer *buffer = rw_heap_obtain(heap, sizeof *buffer);
-    if (!buffer)
-        return rw_heap_refused(error, "a mutator");
-    *buffer = (rw_buffer){.heap = heap, .next = heap->buffers};
-    heap->buffers = buffer;
-    retire(heap, &buffer->mutator);
-    *mutator = &buffer->mutator;
-    return RW_OK;
-}
+typedef struct request {
+    rw_buffer *buffer;
+    rw_word header;
+    size_t size;
+    bool was_refused;
+    rw_word *tenured; /* the object, unless it is to come from the buffer */
+} request;
 
 static size_t least(size_t a, size_t b)
 {
     return a < b ? a : b;
 }
 
-/* Zeroed bytes from the top of a space, or NULL. */
-static rw_word *take(rw_heap *heap, rw_space *space, size_t size, rw_error *error)
+static rw_word *take(rw_heap *heap, rw_space *space, size_t size)
 {
-    if (!rw_space_commit(space, space->used + size)) {
-        rw_heap_refused(error, "the heap to grow");
+    if (!rw_space_commit(space, space->used + size))
         return NULL;
-    }
     rw_word *memory = rw_space_top(space);
     space->used += size;
     heap->stats.bytes_allocated += size;
-    return memset(memory, 0, size);
+    return memory;
 }
 
-static bool refill(rw_heap *heap, rw_mutator *mutator, size_t needed, rw_error *error)
+static bool refill(rw_heap *heap, rw_buffer *buffer, size_t needed)
 {
     size_t room = least(heap->nursery.capacity - heap->nursery.used,
                         (heap->options.limit - rw_heap_used(heap)) & ~(sizeof(rw_word) - 1));
     /* With nothing left over, the next allocation comes here too. */
     size_t size = heap->options.stress ? needed : least(room, BUFFER_SIZE);
-    rw_word *memory = take(heap, &heap->nursery, size, error);
+    rw_word *memory = take(heap, &heap->nursery, size);
     if (!memory)
         return false;
-    mutator->cursor = (uintptr_t)memory;
-    mutator->limit = mutator->cursor + size;
+    buffer->mutator.cursor = (uintptr_t)memory;
+    buffer->mutator.limit = (uintptr_t)memory + size;
+    buffer->user = pthread_self();
     return true;
 }
 
-static rw_word *allocate_small(rw_heap *heap, rw_mutator *mutator, rw_word header, size_t size,
-                               rw_error *error)
+static rw_word *allocate_old(rw_heap *heap, const request *wanted)
 {
-    if (size > mutator->limit - mutator->cursor) {
-        retire(heap, mutator);
-        if (rw_heap_make_room(heap, size, error) != RW_OK || !refill(heap, mutator, size, error))
-            return NULL;
-    }
-    rw_word *object = (rw_word *)mutator->cursor;
-    mutator->cursor += size;
-    *object = header;
+    rw_word *object = take(heap, &heap->old, wanted->size);
+    if (!object)
+        return NULL;
+    memset(object, 0, wanted->size);
+    *object = wanted->header;
     return object;
 }
 
-static rw_word *allocate_large(rw_heap *heap, rw_word header, size_t size, rw_error *error)
+/* Under stress, the allocator's memory could not be made unreadable when an object leaves it. */
+static bool is_for_the_allocator(const rw_heap *heap, const request *wanted)
 {
-    if (rw_heap_make_room(heap, size, error) != RW_OK)
-        return NULL;
-    /* The allocator's memory could not be made unreadable when the object leaves it. */
-    if (heap->options.stress) {
-        rw_word *object = take(heap, &heap->old, size, error);
-        if (object)
-            *object = header;
-        return object;
+    return wanted->size > RW_MAX_SMALL_OBJECT && !heap->options.stress;
+}
+
+static bool grant(rw_heap *heap, request *wanted)
+{
+    if (wanted->size <= RW_MAX_SMALL_OBJECT)
+        return refill(heap, wanted->buffer, wanted->size);
+    wanted->tenured = is_for_the_allocator(heap, wanted) ? rw_large_allocate(heap, wanted->header)
+                                                         : allocate_old(heap, wanted);
+    if (wanted->tenured)
+        rw_remember_whole(heap, &wanted->buffer->remembered, wanted->tenured);
+    return wanted->tenured;
+}
+
+/* Granting before the world resumes keeps other threads from taking the room. */
+static rw_status collect_and_grant(rw_heap *heap, void *context, rw_error *error)
+{
+    request *wanted = context;
+    rw_status status = RW_OK;
+    if (!wanted->was_refused) {
+        status = rw_make_room(heap, wanted->size, error);
+        if (status != RW_OK || grant(heap, wanted))
+            return status;
     }
-    rw_word *object = rw_large_allocate(heap, header);
-    if (object)
-        return object;
-    /* Dead large objects may be holding what the allocator lacks. */
-    if (rw_heap_collect(heap, RW_COLLECT_FULL, error) != RW_OK)
-        return NULL;
-    object = rw_large_allocate(heap, header);
-    if (!object)
-        rw_fail(error, RW_ERR_MEMORY,
-                "the allocator refused an object of %zu bytes, even after a full collection; free "
-                "some memory and try again",
-                size);
-    return object;
+    /* Dead objects may be holding what is lacking. */
+    status = rw_collect_fully_for(heap, wanted->size, error);
+    if (status != RW_OK || grant(heap, wanted))
+        return status;
+    if (!is_for_the_allocator(heap, wanted))
+        return rw_heap_refused(error, "the heap to grow");
+    return rw_fail(error, RW_ERR_MEMORY,
+                   "the allocator refused an object of %zu bytes, even after a full collection; "
+                   "free some memory and try again",
+                   wanted->size);
+}
+
+static rw_status check_request(const rw_heap *heap, const rw_class *of, size_t size,
+                               rw_error *error)
+{
+    if (of->id >= heap->shape_count)
+        return rw_fail(error, RW_ERR_USAGE,
+                       "this heap has no class %u; define it with rw_heap_define", of->id);
+    if (size > heap->options.limit)
+        return rw_fail(error, RW_ERR_HEAP_FULL,
+                       "an object of %zu bytes exceeds the heap's limit of %zu; raise the limit",
+                       size, heap->options.limit);
+    return rw_check_not_collecting(heap, error);
+}
+
+static rw_status serve(request *wanted, const rw_class *of, rw_error *error)
+{
+    rw_heap *heap = wanted->buffer->heap;
+    bool is_granted = false;
+    rw_heap_lock(heap);
+    rw_status status = check_request(heap, of, wanted->size, error);
+    if (wanted->size <= RW_MAX_SMALL_OBJECT)
+        rw_buffer_retire(wanted->buffer);
+    if (status == RW_OK && !rw_must_collect(heap, wanted->size)) {
+        is_granted = grant(heap, wanted);
+        wanted->was_refused = !is_granted;
+    }
+    rw_heap_unlock(heap);
+    if (status != RW_OK || is_granted)
+        return status;
+    return rw_with_world_stopped(heap, collect_and_grant, wanted, error);
 }
 
 void *rw_allocate_slow(rw_mutator *mutator, const rw_class *of, uint32_t length, rw_error *error)
 {
-    rw_heap *heap = ((rw_buffer *)mutator)->heap;
-    if (of->id >= heap->shape_count) {
-        rw_fail(error, RW_ERR_USAGE, "this heap has no class %u; define it with rw_heap_define",
-                of->id);
-        return NULL;
+    request wanted = {.buffer = (rw_buffer *)mutator,
+                      .header = rw_object_header(of, length),
+                      .size = rw_object_size(of, length)};
+    if (wanted.size > mutator->limit - mutator->cursor) {
+        if (serve(&wanted, of, error) != RW_OK)
+            return NULL;
+        if (wanted.tenured)
+            return wanted.tenured + 1;
+        /* This needs no lock: a collection waits for this thread's next safepoint. */
+        memset((void *)mutator->cursor, 0, mutator->limit - mutator->cursor);
     }
-    rw_word header = rw_object_header(of, length);
-    size_t size = rw_object_size(of, length);
-    bool is_large = size > RW_MAX_SMALL_OBJECT;
-    rw_word *object = is_large ? allocate_large(heap, header, size, error)
-                               : allocate_small(heap, mutator, header, size, error);
-    if (!object)
-        return NULL;
-    if (is_large)
-        rw_remember_whole(heap, object);
-    return object + 1;
+    rw_word *header = (rw_word *)mutator->cursor;
+    mutator->cursor += wanted.size;
+    *header = wanted.header;
+    return header + 1;
 }

@@ -27,7 +27,7 @@ void rw_heap_resize(rw_heap *heap)
 
 static bool minor_will_do(rw_heap *heap)
 {
-    return heap->options.stress != RW_STRESS_FULL && !heap->remembered.incomplete &&
+    return heap->options.stress != RW_STRESS_FULL && rw_remembered_all(heap) &&
            rw_heap_tenured(heap) <= heap->full_threshold &&
            heap->stats.bytes_allocated <= heap->full_deadline &&
            rw_space_commit(&heap->old, heap->old.used + heap->nursery.used);
@@ -35,19 +35,21 @@ static bool minor_will_do(rw_heap *heap)
 
 static rw_status move_objects(rw_heap *heap, rw_collection collection, rw_error *error)
 {
-    if (collection == RW_COLLECT_MINOR) {
-        rw_promote(heap);
+    bool is_minor = collection == RW_COLLECT_MINOR;
+    rw_status status = is_minor ? rw_promote(heap, error) : rw_mark_live(heap, error);
+    if (status == RW_OK && !is_minor)
+        status = rw_compact(heap, error);
+    if (status != RW_OK)
+        return status;
+    rw_space_replace(&heap->nursery, 0);
+    rw_buffers_retire(heap);
+    heap->stats.scan = heap->roots.visitor.stats;
+    if (is_minor) {
         heap->stats.minor_collections++;
     } else {
-        rw_mark_live(heap);
-        if (!rw_compact(heap))
-            return rw_heap_refused(error, "the objects that survive a collection");
-        rw_heap_resize(heap);
         heap->stats.full_collections++;
+        rw_heap_resize(heap);
     }
-    heap->stats.scan = heap->roots.stats;
-    rw_space_replace(&heap->nursery, 0);
-    rw_mutators_reset(heap);
     return RW_OK;
 }
 
@@ -57,38 +59,45 @@ static void observe(const rw_heap *heap, rw_heap_event event, rw_collection coll
         heap->options.observe(heap->options.context, event, collection);
 }
 
-static rw_status refuse_reentry(rw_error *error)
+static rw_status collect(rw_heap *heap, rw_collection collection, rw_error *error)
 {
-    return rw_fail(error, RW_ERR_USAGE,
-                   "a collection is under way; its callbacks must not allocate or collect");
+    heap->collecting = true;
+    rw_buffers_retire(heap);
+    if (collection != RW_COLLECT_MINOR || !minor_will_do(heap))
+        collection = RW_COLLECT_FULL;
+    observe(heap, RW_BEFORE_COLLECTION, collection);
+    rw_status status = move_objects(heap, collection, error);
+    rw_settle(heap->runtime);
+    rw_fibers_release(heap);
+    observe(heap, RW_AFTER_COLLECTION, collection);
+    heap->collecting = false;
+    return status;
+}
+
+static rw_status collect_as_asked(rw_heap *heap, void *collection, rw_error *error)
+{
+    return collect(heap, *(rw_collection *)collection, error);
 }
 
 rw_status rw_heap_collect(rw_heap *heap, rw_collection collection, rw_error *error)
 {
-    if (heap->collecting)
-        return refuse_reentry(error);
-    heap->collecting = true;
-    rw_mutators_reset(heap);
-    if (collection != RW_COLLECT_MINOR || !minor_will_do(heap))
-        collection = RW_COLLECT_FULL;
-    observe(heap, RW_BEFORE_COLLECTION, collection);
-    rw_status status = rw_roots_find(heap, collection, error);
-    if (status == RW_OK)
-        status = move_objects(heap, collection, error);
-    rw_settle(heap->runtime);
-    observe(heap, RW_AFTER_COLLECTION, collection);
-    heap->collecting = false;
-    return status;
+    return rw_with_world_stopped(heap, collect_as_asked, &collection, error);
+}
+
+static rw_status collect_by_the_seed(rw_heap *heap, void *context, rw_error *error)
+{
+    (void)context;
+    /* Knuth's linear congruential generator, whose high bits are the random ones. */
+    heap->random = heap->random * 6364136223846793005U + 1442695040888963407U;
+    bool is_full = (heap->random >> 48) % MIXED_FULL_ODDS == 0;
+    return collect(heap, is_full ? RW_COLLECT_FULL : RW_COLLECT_MINOR, error);
 }
 
 rw_status rw_heap_safepoint(rw_heap *heap, rw_error *error)
 {
     if (heap->options.stress == RW_STRESS_OFF)
         return RW_OK;
-    /* Knuth's linear congruential generator, whose high bits are the random ones. */
-    heap->random = heap->random * 6364136223846793005U + 1442695040888963407U;
-    bool is_full = (heap->random >> 48) % MIXED_FULL_ODDS == 0;
-    return rw_heap_collect(heap, is_full ? RW_COLLECT_FULL : RW_COLLECT_MINOR, error);
+    return rw_with_world_stopped(heap, collect_by_the_seed, NULL, error);
 }
 
 static bool is_within_limit(const rw_heap *heap, size_t size)
@@ -96,36 +105,52 @@ static bool is_within_limit(const rw_heap *heap, size_t size)
     return size <= heap->options.limit - rw_heap_used(heap);
 }
 
-static rw_status collect_if_due(rw_heap *heap, size_t size, rw_error *error)
+static bool outgrows_threshold(const rw_heap *heap, size_t size)
 {
-    if (heap->options.stress != RW_STRESS_OFF)
-        return rw_heap_safepoint(heap, error);
-    bool is_large = size > RW_MAX_SMALL_OBJECT;
-    if (is_large && rw_heap_tenured(heap) + size > heap->full_threshold)
-        return rw_heap_collect(heap, RW_COLLECT_FULL, error);
-    if (!is_within_limit(heap, size) ||
-        (!is_large && size > heap->nursery.capacity - heap->nursery.used))
-        return rw_heap_collect(heap, RW_COLLECT_MINOR, error);
-    return RW_OK;
+    return size > RW_MAX_SMALL_OBJECT && rw_heap_tenured(heap) + size > heap->full_threshold;
 }
 
-rw_status rw_heap_make_room(rw_heap *heap, size_t size, rw_error *error)
+static bool outgrows_nursery(const rw_heap *heap, size_t size)
 {
-    if (heap->collecting)
-        return refuse_reentry(error);
-    if (size > heap->options.limit)
-        return rw_fail(error, RW_ERR_HEAP_FULL,
-                       "an object of %zu bytes exceeds the heap's limit of %zu; raise the limit",
-                       size, heap->options.limit);
+    return size <= RW_MAX_SMALL_OBJECT && size > heap->nursery.capacity - heap->nursery.used;
+}
+
+bool rw_must_collect(const rw_heap *heap, size_t size)
+{
+    return heap->options.stress != RW_STRESS_OFF || !is_within_limit(heap, size) ||
+           outgrows_threshold(heap, size) || outgrows_nursery(heap, size);
+}
+
+static rw_status check_limit(const rw_heap *heap, size_t size, rw_error *error)
+{
+    if (is_within_limit(heap, size))
+        return RW_OK;
+    return rw_fail(error, RW_ERR_HEAP_FULL,
+                   "the heap is full: %zu bytes are live, and %zu more would exceed its limit of "
+                   "%zu; drop references or raise the limit",
+                   rw_heap_used(heap), size, heap->options.limit);
+}
+
+rw_status rw_collect_fully_for(rw_heap *heap, size_t size, rw_error *error)
+{
+    rw_status status = collect(heap, RW_COLLECT_FULL, error);
+    return status == RW_OK ? check_limit(heap, size, error) : status;
+}
+
+rw_status rw_make_room(rw_heap *heap, size_t size, rw_error *error)
+{
+    /* Another thread may have collected while this one waited for its turn. */
+    if (!rw_must_collect(heap, size))
+        return RW_OK;
+    if (heap->options.stress == RW_STRESS_OFF && outgrows_threshold(heap, size))
+        return rw_collect_fully_for(heap, size, error);
     uint64_t full_collections = heap->stats.full_collections;
-    rw_status status = collect_if_due(heap, size, error);
-    if (status == RW_OK && !is_within_limit(heap, size) &&
-        heap->stats.full_collections == full_collections)
-        status = rw_heap_collect(heap, RW_COLLECT_FULL, error);
-    if (status == RW_OK && !is_within_limit(heap, size))
-        return rw_fail(error, RW_ERR_HEAP_FULL,
-                       "the heap is full: %zu bytes are live, and %zu more would exceed its limit "
-                       "of %zu; drop references or raise the limit",
-                       rw_heap_used(heap), size, heap->options.limit);
-    return status;
+    rw_status status = heap->options.stress != RW_STRESS_OFF
+                           ? collect_by_the_seed(heap, NULL, error)
+                           : collect(heap, RW_COLLECT_MINOR, error);
+    if (status != RW_OK || is_within_limit(heap, size))
+        return status;
+    return heap->stats.full_collections == full_collections
+               ? rw_collect_fully_for(heap, size, error)
+               : check_limit(heap, size, error);
 }

@@ -11,6 +11,7 @@ typedef struct compactor {
     rw_space old, nursery;
     /* The old words below this stay where they are. Long-lived objects gather there. */
     size_t settled;
+    rw_heap *heap;
 } compactor;
 
 static size_t count_live_words(const rw_space *space)
@@ -21,14 +22,18 @@ static size_t count_live_words(const rw_space *space)
     return words;
 }
 
-/* Moves the live words to `to`, notes where they went, and returns the end of them. */
-static rw_word *slide(const rw_space *space, rw_word *to)
+static rw_word *plan(const rw_space *space, rw_word *destination)
 {
-    rw_word *destination = to;
     for (size_t i = 0; i < rw_used_chunks(space); i++) {
         space->chunks[i].destination = destination;
         destination += __builtin_popcountll(space->chunks[i].live);
     }
+    return destination;
+}
+
+/* Moves the live words to `to`, and returns the end of them. */
+static rw_word *slide(const rw_space *space, rw_word *to)
+{
     const rw_word *words = (const rw_word *)space->start;
     for (size_t first = rw_live_next(space, 0, true); first < rw_used_words(space);) {
         size_t end = rw_live_next(space, first, false);
@@ -71,18 +76,33 @@ static uint64_t update_objects(compactor compact, rw_word *header, const rw_word
     return count;
 }
 
-bool rw_compact(rw_heap *heap)
+static uintptr_t fate(void *context, uintptr_t reference)
+{
+    const compactor *compact = context;
+    const rw_space *space =
+        rw_space_holds(&compact->old, reference) ? &compact->old : &compact->nursery;
+    if (!rw_space_holds(space, reference)) {
+        const rw_word *large = rw_large_find(compact->heap, reference);
+        return large && !(*large & RW_MARKED) ? 0 : reference;
+    }
+    size_t word = rw_word_index(space, rw_header_of(reference));
+    return rw_is_live(space, word) ? rw_reference_to(rw_live_destination(space, word)) : 0;
+}
+
+rw_status rw_compact(rw_heap *heap, rw_error *error)
 {
     size_t words = count_live_words(&heap->old) + count_live_words(&heap->nursery);
     rw_word *start = rw_space_prepare(&heap->old, words * sizeof(rw_word));
     if (!start)
-        return false;
-    compactor compact = {heap->model, heap->old, heap->nursery, 0};
+        return rw_heap_refused(error, "the objects that survive a collection");
+    compactor compact = {heap->model, heap->old, heap->nursery, 0, heap};
     if ((uintptr_t)start == heap->old.start)
         compact.settled = rw_live_next(&heap->old, 0, false);
+    plan(&heap->nursery, plan(&heap->old, start));
+    rw_weak_update(heap, fate, &compact);
     rw_word *end = slide(&heap->nursery, slide(&heap->old, start));
 
-    rw_roots_each(heap, update_slot, &compact);
+    rw_roots_update(heap, update_slot, &compact);
     update_objects(compact, start, start + compact.settled);
     heap->stats.objects_moved += update_objects(compact, start + compact.settled, end);
     rw_large_sweep(heap);
@@ -90,5 +110,5 @@ bool rw_compact(rw_heap *heap)
         rw_each_slot(&compact.model, heap->large.items[i], update_slot, &compact);
     rw_forget_all(heap);
     rw_space_replace(&heap->old, words * sizeof(rw_word));
-    return true;
+    return RW_OK;
 }

@@ -53,6 +53,7 @@ static rw_status set_up(rw_heap *heap, rw_error *error)
 {
     if (!rw_list_create(&heap->large, &heap->allocator) ||
         !rw_list_create(&heap->remembered, &heap->allocator) ||
+        !rw_list_create(&heap->holders, &heap->allocator) ||
         !rw_list_create(&heap->grey, &heap->allocator))
         return rw_heap_refused(error, "a heap");
     if (!reserve_nursery(heap) || !reserve_old_space(heap))
@@ -78,6 +79,7 @@ rw_status rw_heap_create(rw_runtime *runtime, const rw_heap_options *options, rw
     if (!made)
         return rw_heap_refused(error, "a heap");
     memset(made, 0, offsetof(rw_heap, roots));
+    made->lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
     made->runtime = runtime;
     made->allocator = *allocator;
     made->model.format = *rw_runtime_format(runtime);
@@ -91,20 +93,27 @@ rw_status rw_heap_create(rw_runtime *runtime, const rw_heap_options *options, rw
     return status;
 }
 
+static uintptr_t dies(void *context, uintptr_t reference)
+{
+    (void)context;
+    (void)reference;
+    return 0;
+}
+
 void rw_heap_destroy(rw_heap *heap)
 {
     if (!heap)
         return;
+    heap->collecting = true;
+    rw_fibers_sweep(heap, dies, NULL);
+    rw_fibers_release(heap);
     rw_large_unmark(heap);
     rw_large_sweep(heap);
-    while (heap->buffers) {
-        rw_buffer *buffer = heap->buffers;
-        heap->buffers = buffer->next;
-        rw_heap_release(heap, buffer, sizeof *buffer);
-    }
+    rw_buffers_destroy(heap);
     rw_shapes_destroy(heap);
     rw_list_destroy(&heap->large);
     rw_list_destroy(&heap->remembered);
+    rw_list_destroy(&heap->holders);
     rw_list_destroy(&heap->grey);
     rw_space_destroy(&heap->nursery);
     rw_space_destroy(&heap->old);
@@ -113,16 +122,15 @@ void rw_heap_destroy(rw_heap *heap)
 
 rw_heap_stats rw_heap_statistics(const rw_heap *heap)
 {
+    rw_heap_lock(heap);
     rw_heap_stats stats = heap->stats;
     stats.bytes_used = rw_heap_used(heap);
-    for (const rw_buffer *buffer = heap->buffers; buffer; buffer = buffer->next) {
-        size_t unused = buffer->mutator.limit - buffer->mutator.cursor;
-        stats.bytes_used -= unused;
-        stats.bytes_allocated -= unused;
-    }
     stats.bytes_committed = heap->nursery.committed + heap->nursery.chunks_committed +
                             heap->old.committed + heap->old.chunks_committed + heap->large_bytes +
                             heap->card_bytes + rw_list_bytes(&heap->large) +
-                            rw_list_bytes(&heap->remembered) + rw_list_bytes(&heap->grey);
+                            rw_list_bytes(&heap->remembered) + rw_list_bytes(&heap->grey) +
+                            rw_list_bytes(&heap->holders);
+    rw_buffers_count(heap, &stats);
+    rw_heap_unlock(heap);
     return stats;
 }

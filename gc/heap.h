@@ -6,21 +6,29 @@
 #include "gc/object.h"
 #include "gc/space.h"
 
+#include <pthread.h>
+
 /* A mutator's buffer is a piece of the nursery, counted as used and as allocated until retired. */
 typedef struct rw_buffer {
     rw_mutator mutator;
     rw_heap *heap;
     struct rw_buffer *next;
+    rw_list remembered;
+    pthread_t user; /* the thread that last filled it */
+    bool is_spare;  /* destroyed, and kept for the next rw_mutator_create */
 } rw_buffer;
 
 enum { RW_LOGGED_ROOTS = 4096 };
 
-/* What the first scan of a collection found, by type. A count beyond RW_LOGGED_ROOTS means that the
- * log is incomplete. */
+/* What the first scans of a collection found, by type. A count beyond RW_LOGGED_ROOTS means that
+ * the log is incomplete. */
 typedef struct rw_root_log {
-    uintptr_t low, high;
-    size_t counts[RW_ROOT_TYPES];
-    rw_scan_stats stats;
+    rw_visitor visitor;
+    rw_slot_action *reach;
+    void *context;
+    rw_status status; /* the first failure */
+    rw_error *error;
+    size_t counts[RW_TAGGED + 1];
     rw_slot slots[RW_TAGGED + 1][RW_LOGGED_ROOTS];
 } rw_root_log;
 
@@ -32,10 +40,12 @@ typedef struct rw_root_log {
  * - Every collection empties the nursery, and so `remembered` too. */
 struct rw_heap {
     rw_space nursery, old;
-    rw_list large; /* ascending */
+    rw_list large;
     size_t large_bytes, card_bytes;
     rw_list remembered;
-    rw_list grey; /* marked objects whose slots are yet to be read */
+    rw_list grey;        /* marked objects whose slots are yet to be read */
+    rw_list holders;     /* the objects with RW_HOLDER */
+    size_t orphan_count; /* stacks of dead holders, yet to be released */
     rw_buffer *buffers;
 
     rw_model model;
@@ -47,6 +57,7 @@ struct rw_heap {
     uint64_t full_deadline;
     uint64_t random;
     bool collecting;
+    pthread_mutex_t lock; /* recursive, for the sake of callbacks */
 
     rw_runtime *runtime;
     rw_allocator allocator;
@@ -66,6 +77,16 @@ static inline void rw_heap_release(const rw_heap *heap, void *memory, size_t siz
         heap->allocator.release(heap->allocator.context, memory, size);
 }
 
+static inline void rw_heap_lock(const rw_heap *heap)
+{
+    pthread_mutex_lock((pthread_mutex_t *)&heap->lock);
+}
+
+static inline void rw_heap_unlock(const rw_heap *heap)
+{
+    pthread_mutex_unlock((pthread_mutex_t *)&heap->lock);
+}
+
 static inline size_t rw_heap_tenured(const rw_heap *heap)
 {
     return heap->old.used + heap->large_bytes;
@@ -82,13 +103,42 @@ rw_status rw_heap_refused(rw_error *error, const char *what);
 /* layout.c */
 void rw_shapes_destroy(rw_heap *heap);
 
-/* allocate.c: takes back every buffer, and tells each mutator where the nursery is. */
-void rw_mutators_reset(rw_heap *heap);
+/* mutator.c */
+
+/* Takes back what is left of a buffer. */
+void rw_buffer_retire(rw_buffer *buffer);
+void rw_buffers_retire(rw_heap *heap);
+void rw_buffers_destroy(rw_heap *heap);
+/* Corrects the statistics for what mutators hold. */
+void rw_buffers_count(const rw_heap *heap, rw_heap_stats *stats);
+
+/* stop.c */
+
+typedef rw_status rw_stopped_work(rw_heap *heap, void *context, rw_error *error);
+
+/* Calls `work` with the world stopped and the lock held. The caller must not hold the lock. */
+rw_status rw_with_world_stopped(rw_heap *heap, rw_stopped_work *work, void *context,
+                                rw_error *error);
+/* With the lock held, fails only in a collection's callback. */
+rw_status rw_check_not_collecting(const rw_heap *heap, rw_error *error);
+
+/* fibers.c */
+
+/* Makes every held stack a root of this collection. */
+void rw_fibers_claim(const rw_heap *heap);
+/* Calls `keep` for a copy of the reference to each holder whose fiber is active. */
+void rw_fibers_keep_active(const rw_heap *heap, rw_slot_action *keep, void *context);
+/* Updates the list, while the dead holders can still be read. */
+void rw_fibers_sweep(rw_heap *heap, rw_fate *fate, void *context);
+/* Hands the stacks of the dead to the host. */
+void rw_fibers_release(rw_heap *heap);
 
 /* large.c */
 
 /* A zeroed object with the given header, or NULL if the allocator refuses. */
 rw_word *rw_large_allocate(rw_heap *heap, rw_word header);
+/* Lets rw_large_find work, until the next allocation. */
+void rw_large_sort(rw_heap *heap);
 /* The large object that `reference` refers to, or NULL. */
 rw_word *rw_large_find(const rw_heap *heap, uintptr_t reference);
 void rw_large_unmark(rw_heap *heap);
@@ -98,32 +148,43 @@ void rw_large_sweep(rw_heap *heap);
 /* remember.c */
 
 /* Lets the host store into all of a new object, which is not young, without the barrier. */
-void rw_remember_whole(rw_heap *heap, rw_word *header);
-/* Clears the flag and the cards of every large object, and empties the list. */
+void rw_remember_whole(rw_heap *heap, rw_list *list, rw_word *header);
+/* Whether every remembered list is complete. */
+bool rw_remembered_all(const rw_heap *heap);
+/* Clears the flag and the cards of every large object, and empties the lists. */
 void rw_forget_all(rw_heap *heap);
 
 /* roots.c */
 
-/* Scans for the roots that a collection needs. It moves nothing, so a failure does no harm. */
-rw_status rw_roots_find(rw_heap *heap, rw_collection collection, rw_error *error);
-/* Calls `action` for each root that was found. */
-void rw_roots_each(rw_heap *heap, rw_slot_action *action, void *context);
+/* Scans for the roots that a collection needs, and calls `reach`, if there is one, for each. It
+ * moves nothing, so a failure, which it leaves in heap->roots, does no harm. */
+void rw_roots_find(rw_heap *heap, rw_collection collection, rw_slot_action *reach, void *context,
+                   rw_error *error);
+/* Goes on to the fiber of a holder, unless that has been scanned. */
+void rw_roots_find_in(rw_heap *heap, const rw_word *holder);
+/* Calls `update` for each root that was found. */
+void rw_roots_update(rw_heap *heap, rw_slot_action *update, void *context);
+/* Updates or clears the weak handles and the list of holders. */
+void rw_weak_update(rw_heap *heap, rw_fate *fate, void *context);
 
-/* These follow rw_roots_find. */
+/* Each of these three moves nothing if it fails. */
 
 /* promote.c: copies the live young objects to the old space, which must have room committed. */
-void rw_promote(rw_heap *heap);
+rw_status rw_promote(rw_heap *heap, rw_error *error);
 /* mark.c: sets the live bits of both spaces, and RW_MARKED. */
-void rw_mark_live(rw_heap *heap);
-/* compact.c: packs the marked objects into the old space. Fails, with nothing moved, if the system
- * refuses memory. */
-bool rw_compact(rw_heap *heap);
+rw_status rw_mark_live(rw_heap *heap, rw_error *error);
+/* compact.c: packs the marked objects into the old space. */
+rw_status rw_compact(rw_heap *heap, rw_error *error);
 
 /* collect.c */
 
 /* Sizes the heap for what is in it now. */
 void rw_heap_resize(rw_heap *heap);
-/* Collects as needed until the limit, and the nursery if it is small, allow a new object. */
-rw_status rw_heap_make_room(rw_heap *heap, size_t size, rw_error *error);
+/* Whether a collection must come before a new object of this size. */
+bool rw_must_collect(const rw_heap *heap, size_t size);
+/* With the world stopped, these collect, the first only as needed, and fail unless the limit then
+ * allows the new object. */
+rw_status rw_make_room(rw_heap *heap, size_t size, rw_error *error);
+rw_status rw_collect_fully_for(rw_heap *heap, size_t size, rw_error *error);
 
 #endif

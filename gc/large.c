@@ -1,7 +1,9 @@
 /* Large objects. Each is one block from the allocator, its cards and then itself, and stays there.
- * The sorted list of them tells a reference to one from a pointer out of the heap. */
+ * Their list, which a full collection sorts, tells a reference to one from a pointer out of the
+ * heap. */
 #include "gc/heap.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 typedef struct extent {
@@ -41,16 +43,16 @@ rw_word *rw_large_allocate(rw_heap *heap, rw_word header)
     memset(block, 0, size.cards + size.object);
     rw_word *object = (rw_word *)(block + size.cards);
     *object = size.cards ? header | RW_HAS_CARDS : header;
-
-    size_t place = rank(large, rw_reference_to(object));
-    memmove(&large->items[place + 1], &large->items[place],
-            (large->count - place) * sizeof(rw_word *));
-    large->items[place] = object;
-    large->count++;
+    rw_list_push(large, object);
     heap->large_bytes += size.object;
     heap->card_bytes += size.cards;
     heap->stats.bytes_allocated += size.object;
     return object;
+}
+
+void rw_large_sort(rw_heap *heap)
+{
+    qsort(heap->large.items, heap->large.count, sizeof(rw_word *), rw_compare_addresses);
 }
 
 rw_word *rw_large_find(const rw_heap *heap, uintptr_t reference)

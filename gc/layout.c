@@ -26,6 +26,9 @@ static rw_status check_layout(const rw_layout *layout, rw_error *error)
             return rw_fail(error, RW_ERR_USAGE,
                            "field %u of a layout has type %d; " SUPPORTED_TYPES, i,
                            (int)layout->fields[i]);
+    if (layout->holds_stack && (!layout->field_count || layout->fields[0] != RW_INT))
+        return rw_fail(error, RW_ERR_USAGE,
+                       "a layout with `holds_stack` keeps the stack in field 0; make that RW_INT");
     if (!is_supported(layout->element_type))
         return rw_fail(error, RW_ERR_USAGE, "a layout's elements have type %d; " SUPPORTED_TYPES,
                        (int)layout->element_type);
@@ -70,11 +73,9 @@ static bool copy_types(const rw_heap *heap, const rw_layout *layout, rw_shape *s
     return true;
 }
 
-rw_status rw_heap_define(rw_heap *heap, const rw_layout *layout, rw_class *defined, rw_error *error)
+static rw_status add_shape(rw_heap *heap, const rw_layout *layout, rw_class *defined,
+                           rw_error *error)
 {
-    rw_status status = check_layout(layout, error);
-    if (status != RW_OK)
-        return status;
     if (heap->shape_count == RW_MAX_LAYOUTS)
         return rw_fail(error, RW_ERR_LIMIT,
                        "the heap has %d layouts, which is the limit; let equal ones share a class",
@@ -83,12 +84,24 @@ rw_status rw_heap_define(rw_heap *heap, const rw_layout *layout, rw_class *defin
         .of = {heap->shape_count, layout->element_size,
                (layout->field_count + 1) * sizeof(rw_word)},
         .element_type = layout->element_size ? layout->element_type : RW_INT,
+        .holds_stack = layout->holds_stack,
     };
     if (!reserve_shape(heap) || !copy_types(heap, layout, &shape))
         return rw_heap_refused(error, "a layout");
     heap->model.shapes[heap->shape_count++] = shape;
     *defined = shape.of;
     return RW_OK;
+}
+
+rw_status rw_heap_define(rw_heap *heap, const rw_layout *layout, rw_class *defined, rw_error *error)
+{
+    rw_status status = check_layout(layout, error);
+    if (status != RW_OK)
+        return status;
+    rw_heap_lock(heap);
+    status = add_shape(heap, layout, defined, error);
+    rw_heap_unlock(heap);
+    return status;
 }
 
 void rw_shapes_destroy(rw_heap *heap)

@@ -43,3 +43,9 @@ void rw_list_clear(rw_list *list)
     if (list->capacity > KEPT_CAPACITY)
         (void)set_capacity(list, FIRST_CAPACITY);
 }
+
+int rw_compare_addresses(const void *a, const void *b)
+{
+    rw_word first = *(const rw_word *)a, second = *(const rw_word *)b;
+    return (first > second) - (first < second);
+}

@@ -34,6 +34,9 @@ static inline bool rw_list_push(rw_list *list, rw_word *item)
     return true;
 }
 
+/* For qsort, of items or of anything else that begins with an address. */
+int rw_compare_addresses(const void *a, const void *b);
+
 static inline size_t rw_list_bytes(const rw_list *list)
 {
     return list->capacity * sizeof(rw_word *);

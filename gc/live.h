@@ -20,6 +20,11 @@ static inline size_t rw_used_chunks(const rw_space *space)
     return rw_used_words(space) / RW_CHUNK_WORDS + 1;
 }
 
+static inline bool rw_is_live(const rw_space *space, size_t word)
+{
+    return space->chunks[word / RW_CHUNK_WORDS].live >> word % RW_CHUNK_WORDS & 1;
+}
+
 /* Returns whether the bit was clear. */
 static inline bool rw_live_claim(const rw_space *space, size_t word)
 {

@@ -67,6 +67,8 @@ static void trace(marker mark, rw_word *header)
 {
     rw_list *grey = &mark.heap->grey;
     for (;; header = grey->items[--grey->count]) {
+        if (*header & RW_HOLDER)
+            rw_roots_find_in(mark.heap, header);
         size_t words = rw_each_slot(&mark.model, header, mark_slot, &mark);
         if (rw_space_holds(&mark.old, rw_reference_to(header)))
             rw_live_fill(&mark.old, rw_word_index(&mark.old, header), words);
@@ -75,14 +77,6 @@ static void trace(marker mark, rw_word *header)
         if (!grey->count)
             return;
     }
-}
-
-static void mark_root(void *context, rw_slot slot, rw_type type)
-{
-    const marker *mark = context;
-    rw_word *header = claim(mark, rw_slot_load(&mark->model.format, type, slot));
-    if (header)
-        trace(*mark, header);
 }
 
 static void retrace_space(const marker *mark, const rw_space *space, span range)
@@ -111,19 +105,24 @@ static void retrace(const marker *mark, span range)
     }
 }
 
-void rw_mark_live(rw_heap *heap)
+rw_status rw_mark_live(rw_heap *heap, rw_error *error)
 {
     memset(heap->old.chunks, 0, rw_used_chunks(&heap->old) * sizeof(rw_chunk));
     memset(heap->nursery.chunks, 0, rw_used_chunks(&heap->nursery) * sizeof(rw_chunk));
     rw_large_unmark(heap);
+    rw_large_sort(heap);
 
     span dropped = no_span;
     marker mark = {heap->model, heap->old, heap->nursery, heap, &dropped};
-    rw_roots_each(heap, mark_root, &mark);
+    rw_roots_find(heap, RW_COLLECT_FULL, mark_slot, &mark, error);
+    rw_fibers_keep_active(heap, mark_slot, &mark);
+    if (heap->grey.count)
+        trace(mark, heap->grey.items[--heap->grey.count]);
     while (dropped.low <= dropped.high) {
         span range = dropped;
         dropped = no_span;
         retrace(&mark, range);
     }
     rw_list_clear(&heap->grey);
+    return heap->roots.status;
 }

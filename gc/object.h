@@ -13,6 +13,7 @@ enum rw_object_flag {
     RW_REMEMBERED = 2, /* not young, and may refer to a young object */
     RW_HAS_CARDS = 4,  /* large, with slots */
     RW_MARKED = 8,     /* large, and reached by the latest marking */
+    RW_HOLDER = 16,    /* has been given a fiber's stack */
 };
 
 /* A layout, ready for tracing. */
@@ -21,6 +22,7 @@ typedef struct rw_shape {
     uint8_t *types; /* the rw_type of each field, up to the last that can hold a reference */
     uint32_t type_count;
     rw_type element_type; /* RW_INT if there are no elements */
+    bool holds_stack;
 } rw_shape;
 
 /* What it takes to find the references in an object. Loops work on a copy, since the compiler must
@@ -40,9 +42,27 @@ static inline uintptr_t rw_reference_to(const rw_word *header)
     return (uintptr_t)(header + 1);
 }
 
+/* While threads run, flags are read and set only by these two. */
+static inline uint8_t rw_flags(const rw_word *header)
+{
+    return __atomic_load_n((const uint8_t *)header, __ATOMIC_RELAXED);
+}
+
+/* Returns whether the flag was clear. */
+static inline bool rw_flag_claim(void *header, uint8_t flag)
+{
+    return !(__atomic_fetch_or((uint8_t *)header, flag, __ATOMIC_RELAXED) & flag);
+}
+
+/* Of an object whose layout has `holds_stack`. */
+static inline rw_stack *rw_stack_of(const rw_word *header)
+{
+    return (rw_stack *)header[1];
+}
+
 static inline const rw_shape *rw_shape_of(const rw_model *model, const rw_word *header)
 {
-    return &model->shapes[rw_object_class(header + 1)];
+    return &model->shapes[(uint32_t)*header >> 8];
 }
 
 /* Header included. */
@@ -58,6 +78,9 @@ static inline bool rw_has_slots(const rw_shape *shape)
 
 /* `type` is RW_REF or RW_TAGGED. */
 typedef void rw_slot_action(void *context, rw_slot slot, rw_type type);
+
+/* What a reference becomes after this collection: 0 if its object has died. */
+typedef uintptr_t rw_fate(void *context, uintptr_t reference);
 
 /* Calls `action` for the slots among the words `from` up to `to` after the header. The range ends
  * within the object. */

@@ -75,10 +75,26 @@ static void promote_from_copies(rw_heap *heap, copier copy)
     heap->stats.objects_moved += count;
 }
 
-void rw_promote(rw_heap *heap)
+static uintptr_t fate(void *context, uintptr_t reference)
 {
+    const copier *copy = context;
+    if (!rw_space_holds(&copy->nursery, reference))
+        return reference;
+    rw_word header = *rw_header_of(reference);
+    return header & RW_FORWARDED ? header & ~(rw_word)RW_FORWARDED : 0;
+}
+
+rw_status rw_promote(rw_heap *heap, rw_error *error)
+{
+    rw_roots_find(heap, RW_COLLECT_MINOR, NULL, NULL, error);
+    if (heap->roots.status != RW_OK)
+        return heap->roots.status;
     copier copy = {heap->model, heap->nursery, rw_space_top(&heap->old)};
-    rw_roots_each(heap, promote_slot, &copy);
-    promote_from_remembered(&copy, &heap->remembered);
+    rw_roots_update(heap, promote_slot, &copy);
+    rw_fibers_keep_active(heap, promote_slot, &copy);
+    for (rw_buffer *buffer = heap->buffers; buffer; buffer = buffer->next)
+        promote_from_remembered(&copy, &buffer->remembered);
     promote_from_copies(heap, copy);
+    rw_weak_update(heap, fate, &copy);
+    return RW_OK;
 }

@@ -1,24 +1,32 @@
-/* The slow path of the write barrier. An object is listed once, however often it is written. */
+/* The slow path of the write barrier. An object is listed once, by the first thread to write it. */
 #include "gc/heap.h"
 
-static void list_once(rw_heap *heap, rw_word *header)
+/* If the list cannot grow, the next collection is a full one, which needs none. */
+static void list_once(rw_heap *heap, rw_list *list, rw_word *header)
 {
-    if (*header & RW_REMEMBERED)
+    if (!rw_flag_claim(header, RW_REMEMBERED))
         return;
-    *header |= RW_REMEMBERED;
-    /* If this fails, the next collection is a full one, which needs no list. */
-    (void)rw_list_push(&heap->remembered, header);
+    /* The statistics read every list's capacity. */
+    bool grows = list->count == list->capacity;
+    if (grows)
+        rw_heap_lock(heap);
+    (void)rw_list_push(list, header);
+    if (grows)
+        rw_heap_unlock(heap);
 }
 
 void rw_remember(rw_mutator *mutator, void *object, rw_word *slot)
 {
-    rw_heap *heap = ((rw_buffer *)mutator)->heap;
-    if (rw_space_holds(&heap->nursery, (uintptr_t)object))
+    if ((uintptr_t)object - mutator->young_start < mutator->young_size)
         return;
+    rw_buffer *buffer = (rw_buffer *)mutator;
     rw_word *header = rw_header_of((uintptr_t)object);
-    if (*header & RW_HAS_CARDS)
-        *rw_card(header, (size_t)(slot - (rw_word *)object)) = true;
-    list_once(heap, header);
+    uint8_t flags = rw_flags(header);
+    if (flags & RW_HAS_CARDS)
+        __atomic_store_n(rw_card(header, (size_t)(slot - (rw_word *)object)), true,
+                         __ATOMIC_RELAXED);
+    if (!(flags & RW_REMEMBERED))
+        list_once(buffer->heap, &buffer->remembered, header);
 }
 
 static void set_cards(const rw_heap *heap, rw_word *header, bool value)
@@ -30,10 +38,18 @@ static void set_cards(const rw_heap *heap, rw_word *header, bool value)
         *rw_card(header, word) = value;
 }
 
-void rw_remember_whole(rw_heap *heap, rw_word *header)
+void rw_remember_whole(rw_heap *heap, rw_list *list, rw_word *header)
 {
     set_cards(heap, header, true);
-    list_once(heap, header);
+    list_once(heap, list, header);
+}
+
+bool rw_remembered_all(const rw_heap *heap)
+{
+    for (const rw_buffer *buffer = heap->buffers; buffer; buffer = buffer->next)
+        if (buffer->remembered.incomplete)
+            return false;
+    return !heap->remembered.incomplete;
 }
 
 void rw_forget_all(rw_heap *heap)
@@ -44,5 +60,7 @@ void rw_forget_all(rw_heap *heap)
             set_cards(heap, header, false);
         *header &= ~(rw_word)RW_REMEMBERED;
     }
+    for (rw_buffer *buffer = heap->buffers; buffer; buffer = buffer->next)
+        rw_list_clear(&buffer->remembered);
     rw_list_clear(&heap->remembered);
 }

@@ -115,14 +115,17 @@ static inline rw_word rw_object_header(const rw_class *of, uint32_t length)
     return (rw_word)length << 32 | (rw_word)of->id << 8;
 }
 
+typedef uint32_t __attribute__((may_alias)) rw_half_word;
+
 static inline uint32_t rw_object_length(const void *object)
 {
-    return (uint32_t)(((const rw_word *)object)[-1] >> 32);
+    return ((const rw_half_word *)object)[-1];
 }
 
 static inline uint32_t rw_object_class(const void *object)
 {
-    return (uint32_t)((const rw_word *)object)[-1] >> 8;
+    /* Another thread's write barrier may be changing the collector's bits. */
+    return __atomic_load_n((const rw_half_word *)object - 2, __ATOMIC_RELAXED) >> 8;
 }
 
 /* Bytes, header included. */

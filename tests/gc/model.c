@@ -80,7 +80,7 @@ static void define_kinds(void)
     for (uint32_t i = 0; i < CLASS_COUNT; i++) {
         kind *made = &kinds[i];
         made->layout = (rw_layout){i < 3 ? 0 : random_below(MAX_FIELDS + 1), made->fields, 0,
-                                   types[random_below(6)]};
+                                   types[random_below(6)], false};
         for (uint32_t field = 0; field < MAX_FIELDS; field++)
             made->fields[field] = types[random_below(6)];
         if (i % 2)

@@ -1,0 +1,82 @@
+/* Objects that hold a fiber's stack. They are listed, so that the dead ones can be found. */
+#include "gc/heap.h"
+
+#include <rootwalk/fiber.h>
+
+static rw_status check_holder(const rw_heap *heap, const rw_word *header, const rw_stack *stack,
+                              rw_error *error)
+{
+    if (!heap->model.shapes[rw_object_class(header + 1)].holds_stack)
+        return rw_fail(error, RW_ERR_USAGE,
+                       "class %u cannot hold a stack; define its layout with `holds_stack`",
+                       rw_object_class(header + 1));
+    if (rw_stack_of(header))
+        return rw_fail(error, RW_ERR_USAGE,
+                       "the object holds a stack already; give each fiber an object of its own");
+    if (!stack || (rw_fiber_state_of(stack) != RW_FIBER_ACTIVE && rw_stack_is_root(stack)))
+        return rw_fail(error, RW_ERR_USAGE,
+                       "the stack is not an owned fiber; create it with `is_owned`");
+    return rw_check_not_collecting(heap, error);
+}
+
+rw_status rw_heap_hold_stack(rw_heap *heap, void *object, rw_stack *stack, rw_error *error)
+{
+    rw_word *header = rw_header_of((uintptr_t)object);
+    rw_heap_lock(heap);
+    rw_status status = check_holder(heap, header, stack, error);
+    if (status == RW_OK && !rw_list_reserve(&heap->holders))
+        status = rw_heap_refused(error, "the list of fibers");
+    if (status == RW_OK) {
+        header[1] = (rw_word)stack;
+        if (rw_flag_claim(header, RW_HOLDER))
+            rw_list_push(&heap->holders, header);
+    }
+    rw_heap_unlock(heap);
+    return status;
+}
+
+void rw_fibers_claim(const rw_heap *heap)
+{
+    for (size_t i = 0; i < heap->holders.count; i++) {
+        rw_stack *stack = rw_stack_of(heap->holders.items[i]);
+        if (stack)
+            rw_stack_claim(stack);
+    }
+}
+
+void rw_fibers_keep_active(const rw_heap *heap, rw_slot_action *keep, void *context)
+{
+    for (size_t i = 0; i < heap->holders.count; i++) {
+        const rw_word *header = heap->holders.items[i];
+        rw_word reference = rw_reference_to(header);
+        if (rw_stack_of(header) && rw_stack_is_root(rw_stack_of(header)))
+            keep(context, (rw_slot){&reference}, RW_REF);
+    }
+}
+
+/* The stacks of the dead are left in the list's array, just past its new end. */
+void rw_fibers_sweep(rw_heap *heap, rw_fate *fate, void *context)
+{
+    rw_list *holders = &heap->holders;
+    for (size_t i = holders->count; i--;) {
+        rw_word *header = holders->items[i];
+        uintptr_t survivor = fate(context, rw_reference_to(header));
+        if (survivor) {
+            holders->items[i] = rw_header_of(survivor);
+            continue;
+        }
+        holders->items[i] = holders->items[--holders->count];
+        holders->items[holders->count] = (rw_word *)rw_stack_of(header);
+        heap->orphan_count++;
+    }
+}
+
+void rw_fibers_release(rw_heap *heap)
+{
+    while (heap->orphan_count) {
+        rw_stack *stack =
+            (rw_stack *)heap->holders.items[heap->holders.count + --heap->orphan_count];
+        if (stack && heap->options.release_stack && rw_fiber_state_of(stack) != RW_FIBER_ACTIVE)
+            heap->options.release_stack(heap->options.context, stack);
+    }
+}
