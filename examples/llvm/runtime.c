@@ -35,7 +35,10 @@ static const rw_class *class_with(uint32_t references)
     *added = (rt_class){.next = rt.classes, .references = references};
     for (uint32_t i = 0; i < references; i++)
         added->fields[i] = RW_REF;
-    rw_layout layout = {references, added->fields, sizeof(rw_word), RW_INT};
+    rw_layout layout = {.field_count = references,
+                        .fields = added->fields,
+                        .element_size = sizeof(rw_word),
+                        .element_type = RW_INT};
     rt_check(rw_heap_define(rt.heap, &layout, &added->defined, &rt.error));
     rt.classes = added;
     return &added->defined;
