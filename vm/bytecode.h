@@ -57,9 +57,11 @@ enum opcode {
     OP_JUMP_IF,     /* a */
     OP_JUMP_UNLESS, /* a */
     OP_LOOP,        /* poll, and go back to target */
+    OP_POLL,
     OP_CALL,        /* callee(operands) */
     OP_CALL_METHOD, /* the same, with the override of callee that a has */
     OP_NATIVE,      /* native(a, b), with as many operands as it needs */
+    OP_BLOCKING,    /* the same, run as native code, so it must leave the heap alone */
     OP_RETURN,      /* a, if there is one */
 };
 
@@ -69,10 +71,10 @@ struct position {
 };
 
 struct instruction;
-struct thread;
+struct task;
 
 /* C code that every tier calls for the instruction `at`. It may collect. */
-typedef rw_word native(struct thread *thread, const struct instruction *at, rw_word a, rw_word b);
+typedef rw_word native(struct task *task, const struct instruction *at, rw_word a, rw_word b);
 
 enum { NO_SLOT = UINT16_MAX };
 
@@ -88,8 +90,8 @@ struct instruction {
         uint32_t field, target;
         struct global *global;
         struct function *callee;
-        native *native;
     };
+    native *native;
     const struct type *type;
     struct position where;
 };

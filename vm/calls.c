@@ -3,57 +3,84 @@
 
 enum { BASELINE_CALLS = 10, OPT_CALLS = 100 };
 
-const void *choose_code(struct vm *vm, struct function *function)
+static enum tier count_call(struct function *function)
 {
-    enum tier tier = function->goal;
-    if (tier == TIER_MIXED) {
-        if (++function->calls >= OPT_CALLS)
-            tier = function->goal = TIER_OPT;
-        else
-            tier = function->calls >= BASELINE_CALLS ? TIER_BASELINE : TIER_INTERP;
-    }
-    if (tier != function->tier) {
-        function->entry = jit_compile(vm, function, tier);
-        function->tier = tier;
-    }
-    return function->entry;
+    if (function->goal != TIER_MIXED)
+        return function->goal;
+    if (function->calls >= OPT_CALLS)
+        return TIER_OPT;
+    uint32_t calls = ++function->calls;
+    return calls >= OPT_CALLS ? TIER_OPT : calls >= BASELINE_CALLS ? TIER_BASELINE : TIER_INTERP;
 }
 
-struct function *find_override(const struct thread *thread, const struct function *method,
-                               rw_word receiver)
+static bool is_below(const struct body *body, enum tier tier)
 {
-    return type_of(thread, receiver)->methods[method->method_index];
+    return (body ? body->tier : TIER_INTERP) < tier;
+}
+
+const struct body *choose_body(struct vm *vm, struct function *function)
+{
+    enum tier tier = count_call(function);
+    if (is_below(function->body, tier)) {
+        pthread_mutex_lock(&vm->lock);
+        struct body *old = function->body;
+        if (is_below(old, tier)) {
+            function->body = jit_compile(vm, function, tier);
+            if (old) {
+                old->next = vm->outgrown;
+                vm->outgrown = old;
+            }
+        }
+        pthread_mutex_unlock(&vm->lock);
+    }
+    return function->body;
+}
+
+struct function *find_override(const struct vm *vm, const struct function *method, rw_word receiver)
+{
+    return type_of(vm, receiver)->methods[method->method_index];
+}
+
+static void bind_site(const struct vm *vm, struct call_site *site, rw_exit_record *record,
+                      const void *target)
+{
+    if (site->call->op == OP_CALL_METHOD) {
+        const struct type *type = type_of(vm, *rw_resolve_argument(record, 0));
+        struct binding *binding = &type->bindings[site->call->callee->method_index];
+        binding->target = target;
+        site->binding = binding;
+    } else {
+        site->target = target;
+    }
 }
 
 static const void *resolve_call(rw_resolver *resolver, rw_exit_record *record)
 {
     struct call_site *site = (struct call_site *)resolver;
-    struct thread *thread = rw_running_stack->context;
-    safepoint(thread);
+    struct task *task = rw_running_stack->context;
+    safepoint(task);
     struct function *callee = site->call->callee;
-    if (site->call->op == OP_CALL_METHOD) {
-        rw_word receiver = *rw_resolve_argument(record, 0);
-        callee = find_override(thread, callee, receiver);
-        site->class_key =
-            rw_object_header(&type_of(thread, receiver)->class, 0) | RW_HEADER_GC_BITS;
-    }
-    const void *code = choose_code(thread->vm, callee);
-    if (code) {
+    if (site->call->op == OP_CALL_METHOD)
+        callee = find_override(task->vm, callee, *rw_resolve_argument(record, 0));
+    const struct body *body = choose_body(task->vm, callee);
+    if (body) {
         /* Until the callee is in its last tier, calls come here to be counted. */
-        if (callee->goal != TIER_MIXED)
-            site->target = code;
-        return code;
+        if (callee->goal != TIER_MIXED || body->tier == TIER_OPT)
+            bind_site(task->vm, site, record, body->start);
+        return body->start;
     }
-    rw_resolve_take_arguments(record, interpreter_arguments(thread, callee));
-    rw_word result = interpret(thread, callee);
+    rw_resolve_take_arguments(record, interpreter_arguments(task, callee));
+    rw_word result = interpret(task, callee);
     return rw_resolve_return(record, &(rw_result){.integers = {result}, .floats = {result}});
 }
 
 struct call_site *create_call_site(struct pool *pool, const struct instruction *call)
 {
+    static const struct binding unbound;
     struct call_site *site = pool_allocate(pool, 1, sizeof *site);
     site->resolver = (rw_resolver){resolve_call, call->callee->stack_check.signature};
     site->target = (const void *)rw_resolve_stub;
+    site->binding = &unbound;
     site->call = call;
     return site;
 }
@@ -69,14 +96,15 @@ static const void *grow_stack(rw_resolver *resolver, rw_exit_record *record)
 {
     (void)record;
     const struct function *function = (const struct function *)resolver;
-    struct thread *thread = rw_running_stack->context;
-    safepoint(thread);
-    size_t size = thread->stack_start - thread->stack_limit;
-    size_t most = thread->vm->options->stack_limit;
+    struct task *task = rw_running_stack->context;
+    safepoint(task);
+    size_t size = task->stack_start - task->stack_limit;
+    size_t most = task->stack_size;
     if (size >= most)
         fail_overflow(function);
-    thread->stack_limit = thread->stack_start - (2 * size < most ? 2 * size : most);
-    return function->entry;
+    task->stack_limit = task->stack_start - (2 * size < most ? 2 * size : most);
+    /* The body that came here has no frame, so it may have been unloaded. */
+    return function->body->start;
 }
 
 /* SplitMix64's mixer: neighbouring seeds must give unrelated tiers. */
@@ -95,7 +123,7 @@ void prepare_functions(const struct vm *vm)
         function->stack_check.resolve = grow_stack;
         if (options->tier != TIER_MIXED)
             function->goal = options->tier;
-        else if (options->seeded)
-            function->goal = (enum tier)(scramble(scramble(options->seed) + i) % TIER_MIXED);
+        else if (options->seeded && !function->keeps_goal)
+            function->goal = (enum tier)(scramble(scramble(options->seed) + i) % (TIER_MIXED + 1));
     }
 }

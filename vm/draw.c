@@ -21,7 +21,7 @@ static void note_root(void *context, const rw_frame_root *root)
 static void note_roots(struct drawing *drawing)
 {
     rw_cursor cursor;
-    rw_cursor_start(&cursor, drawing->thread->stack);
+    rw_cursor_start(&cursor, this_thread.attached.stack);
     for (size_t depth = 0; rw_cursor_next(&cursor, NULL); depth++) {
         size_t first = drawing->root_count;
         rw_cursor_roots(&cursor, note_root, drawing);
@@ -64,7 +64,7 @@ static void draw_root(struct drawing *drawing, const rw_frame *frame,
     }
     printf("%#14" PRIxPTR " -> %#14" PRIxPTR "  ", drawn->before, after);
     if (!root->base.word) {
-        puts(type_of(drawing->thread, after)->name);
+        puts(type_of(drawing->vm, after)->name);
         return;
     }
     const struct drawn_root *base = drawn;
@@ -74,20 +74,18 @@ static void draw_root(struct drawing *drawing, const rw_frame *frame,
            after - *root->base.word);
 }
 
-static void draw_heading(const struct vm *vm, const rw_frame *frame)
+static void draw_heading(const rw_frame *frame)
 {
     static const char *const records[][2] = {
         [RW_FRAME_ENTRY] = {"entry", "C calls compiled code"},
         [RW_FRAME_EXIT] = {"exit", "compiled code calls C"},
         [RW_FRAME_RESOLVE] = {"resolve", "a call whose callee has no frame yet"},
-        [RW_FRAME_POLL] = {"poll", "a loop has stopped, with every register saved"},
+        [RW_FRAME_POLL] = {"poll", "compiled code has stopped, with every register saved"},
         [RW_FRAME_SCOPE] = {"scope", "C holds references"},
     };
     const char *kind = "interpreter", *name = frame->name;
     if (frame->kind == RW_FRAME_COMPILED) {
-        const struct body *body = vm->bodies;
-        while (body->start != rw_code_start(frame->code))
-            body = body->older;
+        const struct body *body = rw_code_context(frame->code);
         kind = tier_names[body->tier];
     } else if (frame->kind != RW_FRAME_INTERPRETER) {
         kind = records[frame->kind][0];
@@ -102,10 +100,10 @@ static void draw_stack(struct drawing *drawing, rw_collection collection)
            collection == RW_COLLECT_FULL ? "full" : "minor");
     rw_error error;
     rw_cursor cursor;
-    rw_cursor_start(&cursor, drawing->thread->stack);
+    rw_cursor_start(&cursor, this_thread.attached.stack);
     size_t next = 0;
     for (size_t depth = 0; rw_cursor_next(&cursor, &error); depth++) {
-        draw_heading(drawing->thread->vm, &cursor.frame);
+        draw_heading(&cursor.frame);
         for (; next < drawing->root_count && drawing->roots[next].depth == depth; next++)
             draw_root(drawing, &cursor.frame, &drawing->roots[next]);
     }
@@ -113,11 +111,10 @@ static void draw_stack(struct drawing *drawing, rw_collection collection)
     pool_free(&drawing->pool);
 }
 
-void draw_collection(void *context, rw_heap_event event, rw_collection collection)
+void draw_collection(struct drawing *drawing, rw_heap_event event, rw_collection collection)
 {
-    struct drawing *drawing = context;
     drawing->collections += event == RW_BEFORE_COLLECTION;
-    if (drawing->collections != drawing->thread->vm->options->draw_at)
+    if (drawing->collections != drawing->vm->options->draw_at)
         return;
     if (event == RW_BEFORE_COLLECTION)
         note_roots(drawing);

@@ -1,11 +1,11 @@
-/* Draws the stack at one collection, with each root's address before and after. */
+/* Draws the collecting stack at one collection, with each root's address before and after. */
 #ifndef VM_DRAW_H
 #define VM_DRAW_H
 
 #include "vm/vm.h"
 
 struct drawing {
-    const struct thread *thread;
+    struct vm *vm;
     uint64_t collections;
     struct pool pool;
     /* The roots of all frames in the cursor's order, which a collection does not change. */
@@ -13,7 +13,7 @@ struct drawing {
     size_t root_count;
 };
 
-/* The heap's observer. Its context is a drawing. */
-void draw_collection(void *context, rw_heap_event event, rw_collection collection);
+/* For the heap's observer. */
+void draw_collection(struct drawing *drawing, rw_heap_event event, rw_collection collection);
 
 #endif

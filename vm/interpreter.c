@@ -39,18 +39,18 @@ static size_t frame_size(const struct function *function)
     return sizeof(struct frame) + function->slot_count * sizeof(rw_word);
 }
 
-rw_word *interpreter_arguments(const struct thread *thread, const struct function *function)
+rw_word *interpreter_arguments(const struct task *task, const struct function *function)
 {
-    if (frame_size(function) > (size_t)(thread->frames_end - thread->frames_top))
+    if (frame_size(function) > (size_t)(task->frames_end - task->frames_top))
         fail_overflow(function);
-    return ((struct frame *)thread->frames_top)->slots;
+    return ((struct frame *)task->frames_top)->slots;
 }
 
-static struct frame *push_frame(struct thread *thread, struct frame *caller,
+static struct frame *push_frame(struct task *task, struct frame *caller,
                                 const struct function *function)
 {
-    struct frame *frame = (struct frame *)thread->frames_top;
-    thread->frames_top += frame_size(function);
+    struct frame *frame = (struct frame *)task->frames_top;
+    task->frames_top += frame_size(function);
     *frame = (struct frame){caller, function, function->code};
     return frame;
 }
@@ -66,48 +66,48 @@ static rw_word optional_operand(const struct frame *frame, uint32_t index)
 }
 
 /* The first operand, which must not be null. */
-static rw_word *object(struct thread *thread, const struct frame *frame)
+static rw_word *object(struct task *task, const struct frame *frame)
 {
     rw_word *reference = (rw_word *)operand(frame, 0);
     if (!reference)
-        fail_null(thread, frame->at, 0, 0);
+        fail_null(task, frame->at, 0, 0);
     return reference;
 }
 
-static rw_word *element(struct thread *thread, const struct frame *frame)
+static rw_word *element(struct task *task, const struct frame *frame)
 {
-    rw_word *array = object(thread, frame), index = operand(frame, 1);
+    rw_word *array = object(task, frame), index = operand(frame, 1);
     if (index >= rw_object_length(array))
-        fail_index(thread, frame->at, index, rw_object_length(array));
+        fail_index(task, frame->at, index, rw_object_length(array));
     return &array[index];
 }
 
-static void store(struct thread *thread, const struct frame *frame, rw_word *slot)
+static void store(struct task *task, const struct frame *frame, rw_word *slot)
 {
-    *slot = operand(frame, frame->at->operand_count - 1);
+    rw_word value = *slot = operand(frame, frame->at->operand_count - 1);
     if (is_root(frame->at->storage))
-        rw_write_barrier(thread->mutator, (void *)operand(frame, 0), slot, *slot);
+        rw_write_barrier(task->thread->mutator, (void *)operand(frame, 0), slot, value);
 }
 
-static rw_word new_object(struct thread *thread, const struct frame *frame)
+static rw_word new_object(struct task *task, const struct frame *frame)
 {
-    rw_word *created = (rw_word *)native_new(thread, frame->at, optional_operand(frame, 0), 0);
+    rw_word *created = (rw_word *)native_new(task, frame->at, optional_operand(frame, 0), 0);
     if (frame->at->op == OP_NEW_RECORD)
         for (uint32_t i = 0; i < frame->at->operand_count; i++)
             created[i] = operand(frame, i);
     return (rw_word)created;
 }
 
-static rw_word divide(struct thread *thread, const struct instruction *at, int64_t a, int64_t b)
+static rw_word divide(struct task *task, const struct instruction *at, int64_t a, int64_t b)
 {
     if (b == 0)
-        fail_division(thread, at, 0, 0);
+        fail_division(task, at, 0, 0);
     if (b == -1) /* C leaves the lowest integer's quotient undefined. */
         return at->op == OP_DIVIDE ? -(rw_word)a : 0;
     return (rw_word)(at->op == OP_DIVIDE ? a / b : a % b);
 }
 
-static rw_word calculate(struct thread *thread, const struct instruction *at, rw_word a, rw_word b)
+static rw_word calculate(struct task *task, const struct instruction *at, rw_word a, rw_word b)
 {
     switch (at->op) {
     case OP_ADD:
@@ -151,12 +151,30 @@ static rw_word calculate(struct thread *thread, const struct instruction *at, rw
     case OP_FLOAT_AT_MOST:
         return to_float(a) <= to_float(b);
     default:
-        return divide(thread, at, (int64_t)a, (int64_t)b);
+        return divide(task, at, (int64_t)a, (int64_t)b);
     }
 }
 
+static void poll(struct task *task)
+{
+    if (__atomic_load_n(&task->thread->attached.request, __ATOMIC_RELAXED))
+        safepoint(task);
+}
+
+static rw_word call_native(struct task *task, const struct frame *frame)
+{
+    const struct instruction *at = frame->at;
+    rw_word a = optional_operand(frame, 0), b = optional_operand(frame, 1);
+    if (at->op == OP_NATIVE)
+        return at->native(task, at, a, b);
+    rw_native_enter(&task->thread->attached);
+    rw_word result = at->native(task, at, a, b);
+    rw_native_leave(&task->thread->attached);
+    return result;
+}
+
 /* Runs an instruction that goes on to the next one, and returns its result if it has one. */
-static rw_word evaluate(struct thread *thread, const struct frame *frame)
+static rw_word evaluate(struct task *task, const struct frame *frame)
 {
     const struct instruction *at = frame->at;
     switch (at->op) {
@@ -170,32 +188,36 @@ static rw_word evaluate(struct thread *thread, const struct frame *frame)
     case OP_SET_GLOBAL:
         return at->global->value = operand(frame, 0);
     case OP_GET_FIELD:
-        return object(thread, frame)[at->field];
+        return object(task, frame)[at->field];
     case OP_SET_FIELD:
-        store(thread, frame, &object(thread, frame)[at->field]);
+        store(task, frame, &object(task, frame)[at->field]);
         return 0;
     case OP_GET_ELEMENT:
-        return *element(thread, frame);
+        return *element(task, frame);
     case OP_SET_ELEMENT:
-        store(thread, frame, element(thread, frame));
+        store(task, frame, element(task, frame));
         return 0;
     case OP_FIRST_CURSOR: /* A cursor is an index here. */
         return 0;
     case OP_LAST_CURSOR:
     case OP_LENGTH:
-        return rw_object_length(object(thread, frame));
+        return rw_object_length(object(task, frame));
     case OP_NEW_RECORD:
     case OP_NEW_ARRAY:
-        return new_object(thread, frame);
+        return new_object(task, frame);
+    case OP_POLL:
+        poll(task);
+        return 0;
     case OP_NATIVE:
-        return at->native(thread, at, optional_operand(frame, 0), optional_operand(frame, 1));
+    case OP_BLOCKING:
+        return call_native(task, frame);
     default:
-        return calculate(thread, at, operand(frame, 0), operand(frame, 1));
+        return calculate(task, at, operand(frame, 0), operand(frame, 1));
     }
 }
 
 /* Runs an instruction that has a target, and returns whether to go there. */
-static bool jumps(struct thread *thread, struct frame *frame)
+static bool jumps(struct task *task, struct frame *frame)
 {
     const struct instruction *at = frame->at;
     switch (at->op) {
@@ -206,11 +228,11 @@ static bool jumps(struct thread *thread, struct frame *frame)
     case OP_NEXT:
         if (operand(frame, 1) == operand(frame, 2))
             return true;
-        frame->slots[at->result] = object(thread, frame)[frame->slots[at->operands[1]]++];
+        frame->slots[at->result] = object(task, frame)[frame->slots[at->operands[1]]++];
         return false;
     default:
-        if (at->op == OP_LOOP && thread->poll_requested)
-            safepoint(thread);
+        if (at->op == OP_LOOP)
+            poll(task);
         return true;
     }
 }
@@ -222,46 +244,59 @@ static void complete(struct frame *frame, rw_word result)
     frame->at++;
 }
 
+static rw_word enter(const struct task *task, const struct function *function,
+                     const struct body *body)
+{
+    rw_result result = rw_enter(task->stack, body->start, &function->stack_check.signature,
+                                interpreter_arguments(task, function));
+    return function->result->storage == RW_FLOAT ? result.floats[0] : result.integers[0];
+}
+
 /* Returns the frame that runs next. */
-static struct frame *call(struct thread *thread, struct frame *frame)
+static struct frame *call(struct task *task, struct frame *frame)
 {
     const struct instruction *at = frame->at;
     struct function *callee = at->callee;
     if (at->op == OP_CALL_METHOD)
-        callee = find_override(thread, callee, (rw_word)object(thread, frame));
-    const void *code = choose_code(thread->vm, callee);
-    rw_word *arguments = interpreter_arguments(thread, callee);
+        callee = find_override(task->vm, callee, (rw_word)object(task, frame));
+    const struct body *body = choose_body(task->vm, callee);
+    rw_word *arguments = interpreter_arguments(task, callee);
     for (uint32_t i = 0; i < at->operand_count; i++)
         arguments[i] = operand(frame, i);
-    if (!code)
-        return push_frame(thread, frame, callee);
-    rw_result result = rw_enter(thread->stack, code, &callee->stack_check.signature, arguments);
-    complete(frame, at->storage == RW_FLOAT ? result.floats[0] : result.integers[0]);
+    if (!body)
+        return push_frame(task, frame, callee);
+    complete(frame, enter(task, callee, body));
     return frame;
 }
 
-rw_word interpret(struct thread *thread, const struct function *function)
+rw_word interpret(struct task *task, const struct function *function)
 {
-    struct frame *frame = push_frame(thread, NULL, function);
+    struct frame *frame = push_frame(task, NULL, function);
     struct run run = {.record.describe = describe_frame, .newest = frame};
-    rw_record_push(thread->stack, &run.record.record, RW_FRAME_INTERPRETER);
+    rw_record_push(task->stack, &run.record.record, RW_FRAME_INTERPRETER);
     rw_word result = 0;
     while (frame) {
         const struct instruction *at = frame->at;
         if (at->op == OP_CALL || at->op == OP_CALL_METHOD) {
-            run.newest = frame = call(thread, frame);
+            run.newest = frame = call(task, frame);
         } else if (at->op == OP_RETURN) {
             result = optional_operand(frame, 0);
-            thread->frames_top = (char *)frame;
+            task->frames_top = (char *)frame;
             run.newest = frame = frame->caller;
             if (frame)
                 complete(frame, result);
         } else if (has_target(at)) {
-            frame->at = jumps(thread, frame) ? &frame->function->code[at->target] : at + 1;
+            frame->at = jumps(task, frame) ? &frame->function->code[at->target] : at + 1;
         } else {
-            complete(frame, evaluate(thread, frame));
+            complete(frame, evaluate(task, frame));
         }
     }
-    require(rw_record_pop(thread->stack, &run.record.record, &thread->error), &thread->error);
+    require(rw_record_pop(task->stack, &run.record.record, &task->error), &task->error);
     return result;
+}
+
+rw_word invoke(struct task *task, struct function *function)
+{
+    const struct body *body = choose_body(task->vm, function);
+    return body ? enter(task, function, body) : interpret(task, function);
 }

@@ -22,7 +22,7 @@ static const char help[] =
     "  --gc-stress[=full]  collect at every allocation, poll and resolve; with full,\n"
     "                      move every object every time\n"
     "  --heap-limit=SIZE   bytes of objects, as in 64M (default 1G)\n"
-    "  --stack-limit=SIZE  bytes of stack (default 1G)\n"
+    "  --stack-limit=SIZE  bytes of stack for each thread (default 1G)\n"
     "  --draw-stack=N      draw the stack and its roots at the Nth collection\n"
     "  --stats             print the collector's counts on stderr at the end\n"
     "  --help              print this\n";

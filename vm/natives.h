@@ -18,14 +18,24 @@ native native_print;    /* a, of at->type */
 native native_end_line;
 native native_arg; /* the program's argument a, or else b */
 native native_clock;
-native native_new; /* an at->type, of length a if it is an array */
+native native_sleep; /* for a seconds */
+native native_new;   /* an at->type, of length a if it is an array */
+
+native native_start_thread; /* a, a new object, which it returns */
+native native_start_fiber;  /* the same */
+native native_join_thread;  /* a */
+native native_resume;       /* a; returns what that yields, or null when it finishes */
+native native_yield;        /* a, an `any` */
+native native_lock;         /* a */
+native native_unlock;       /* a */
+native native_sort;         /* the integers a, in the order of at->callee(b, left, right) */
 
 _Noreturn native fail_null;
 _Noreturn native fail_division;
 _Noreturn native fail_index;  /* a is not below the length b */
 _Noreturn native fail_length; /* a */
 
-rw_word *allocate(struct thread *thread, const struct type *type, rw_word length,
+rw_word *allocate(struct task *task, const struct type *type, rw_word length,
                   struct position where);
 
 #endif

@@ -56,6 +56,8 @@ bool is_subtype(const struct type *type, const struct type *of)
 
 void fail_at(struct position where, const char *format, ...)
 {
+    /* Never unlocked: other threads get no further than their next output. */
+    flockfile(stdout);
     (void)fflush(stdout);
     (void)fprintf(stderr, "%s:%u:%u: error: ", where.file, where.line, where.column);
     va_list arguments;

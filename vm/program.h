@@ -16,9 +16,14 @@ enum type_kind {
     TYPE_ANY,
     TYPE_NULL,
     TYPE_STRING,
+    TYPE_THREAD,
+    TYPE_FIBER,
     TYPE_RECORD,
     TYPE_ARRAY,
 };
+
+/* A thread or fiber object has one word of the VM's, and then its function's arguments. */
+enum { TASK_ARGUMENTS = 1 };
 
 struct type {
     enum type_kind kind;
@@ -31,6 +36,9 @@ struct type {
     uint32_t field_count, method_count;
     struct type **fields;
     struct function **methods;
+    struct binding *bindings; /* one for each method */
+    bool has_lock;
+    struct function *function; /* that a thread or fiber runs */
     /* Of its objects; for a number or a boolean, of the box in which an `any` holds it. */
     rw_class class;
 };
@@ -58,10 +66,10 @@ struct function {
     uint32_t length, slot_count;
     rw_liveness *liveness;
 
-    enum tier goal; /* TIER_MIXED while that depends on `calls` */
-    enum tier tier;
-    uint32_t calls;
-    const void *entry; /* of the code for `tier`; NULL for the interpreter */
+    enum tier goal;  /* TIER_MIXED if that depends on `calls` */
+    bool keeps_goal; /* whatever the seed */
+    _Atomic uint32_t calls;
+    struct body *_Atomic body; /* the latest, or NULL */
 };
 
 struct program {
@@ -80,7 +88,7 @@ void compute_liveness(struct function *function);
 
 bool is_subtype(const struct type *type, const struct type *of);
 
-/* Reports an error in the program, and ends the process. */
+/* Reports an error in the program, and ends the process. Of threads that fail, the first does. */
 _Noreturn void fail_at(struct position where, const char *format, ...)
     __attribute__((format(printf, 2, 3), cold));
 

@@ -1,21 +1,13 @@
-/* Sets up the runtime, the heap and a thread; runs the program; takes them down again. */
+/* Sets up the runtime and the heap; runs the program; takes them down again. */
 #include "vm/vm.h"
 #include "vm/draw.h"
 #include "vm/natives.h"
 
 #include <err.h>
-#include <errno.h>
 #include <inttypes.h>
-#include <pthread.h>
 #include <rootwalk/jemalloc.h>
-#include <sys/mman.h>
 
-enum {
-    FIRST_STACK_SIZE = 16 << 10,
-    /* Beyond the limit that prologues check: for the collector, the JIT and the C library. */
-    STACK_RESERVE = 4 << 20,
-    STACK_GUARD = 64 << 10,
-};
+enum { LOCK_WORDS = sizeof(struct lock) / sizeof(rw_word) };
 
 void require(rw_status status, const rw_error *error)
 {
@@ -23,23 +15,16 @@ void require(rw_status status, const rw_error *error)
         errx(EXIT_FAILURE, "%s", error->message);
 }
 
-void safepoint(struct thread *thread)
-{
-    require(rw_heap_safepoint(thread->vm->heap, &thread->error), &thread->error);
-}
-
-static void poll_stack(rw_stack *stack, rw_exit_record *record)
-{
-    (void)record;
-    safepoint(stack->context);
-}
-
 static void define_class(const struct vm *vm, struct type *type)
 {
-    rw_type *fields = pool_allocate(&vm->program->pool, type->field_count, sizeof *fields);
-    for (uint32_t i = 0; i < type->field_count; i++)
-        fields[i] = type->fields[i]->storage;
-    rw_layout layout = {.field_count = type->field_count, .fields = fields};
+    struct pool *pool = &vm->program->pool;
+    type->has_lock |= type->parent && type->parent->has_lock;
+    uint32_t count = type->field_count + (type->has_lock ? LOCK_WORDS : 0);
+    rw_type *fields = pool_allocate(pool, count, sizeof *fields);
+    for (uint32_t i = 0; i < count; i++)
+        fields[i] = i < type->field_count ? type->fields[i]->storage : RW_INT;
+    bool holds_stack = type->kind == TYPE_FIBER && type->function;
+    rw_layout layout = {.field_count = count, .fields = fields, .holds_stack = holds_stack};
     if (type->kind == TYPE_ARRAY)
         layout =
             (rw_layout){.element_size = sizeof(rw_word), .element_type = type->element->storage};
@@ -49,67 +34,46 @@ static void define_class(const struct vm *vm, struct type *type)
         layout = (rw_layout){.field_count = 1, .fields = &type->storage};
     rw_error error;
     require(rw_heap_define(vm->heap, &layout, &type->class, &error), &error);
+
+    type->bindings = pool_allocate(pool, type->method_count, sizeof *type->bindings);
+    for (uint32_t i = 0; i < type->method_count; i++)
+        type->bindings[i].class_key = rw_object_header(&type->class, 0) | RW_HEADER_GC_BITS;
 }
 
-static void define_global(struct thread *thread, struct global *global)
+static void define_global(struct task *task, struct global *global)
 {
     if (is_root(global->storage))
-        require(rw_globals_add(thread->vm->runtime, &global->value, 1, global->storage, NULL,
-                               &thread->error),
-                &thread->error);
+        require(rw_globals_add(task->vm->runtime, &global->value, 1, global->storage, NULL,
+                               &task->error),
+                &task->error);
     if (global->text) {
         size_t length = strlen(global->text);
-        const struct type *string = thread->vm->program->types[TYPE_STRING];
-        rw_word *object = allocate(thread, string, length, global->where);
+        const struct type *string = task->vm->program->types[TYPE_STRING];
+        rw_word *object = allocate(task, string, length, global->where);
         global->value = (rw_word)memcpy(object, global->text, length);
     }
 }
 
-static void *run_main(void *context)
+void run_main(struct task *task)
 {
-    struct thread *thread = context;
-    const struct program *program = thread->vm->program;
-    thread->stack_start = (uintptr_t)__builtin_frame_address(0);
-    thread->stack_limit = thread->stack_start - FIRST_STACK_SIZE;
+    const struct program *program = task->vm->program;
     for (uint32_t i = 0; i < program->global_count; i++)
-        define_global(thread, program->globals[i]);
-    const void *code = choose_code(thread->vm, program->main);
-    if (code) {
-        rw_enter(thread->stack, code, NULL, NULL);
-    } else {
-        interpreter_arguments(thread, program->main);
-        interpret(thread, program->main);
-    }
-    return NULL;
+        define_global(task, program->globals[i]);
+    invoke(task, program->main);
 }
 
-/* One mapping holds a guard, the machine stack and the interpreter's stack, in that order. */
-static void run_on_own_stack(struct thread *thread)
+/* Looking for unused bodies walks every stack, which only a full collection can afford. */
+static void observe_collection(void *context, rw_heap_event event, rw_collection collection)
 {
-    size_t limit = (thread->vm->options->stack_limit + STACK_GUARD - 1) / STACK_GUARD * STACK_GUARD;
-    size_t machine_size = STACK_RESERVE + limit, size = machine_size + limit;
-    char *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
-    if (memory == MAP_FAILED || mprotect(memory, STACK_GUARD, PROT_NONE) != 0)
-        err(EXIT_FAILURE, "cannot map the stack; try a lower --stack-limit");
-    thread->frames_top = memory + machine_size;
-    thread->frames_end = memory + size;
-
-    pthread_attr_t attributes;
-    pthread_t id;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstack(&attributes, memory, machine_size);
-    errno = pthread_create(&id, &attributes, run_main, thread);
-    if (errno)
-        err(EXIT_FAILURE, "cannot start a thread");
-    pthread_join(id, NULL);
-    pthread_attr_destroy(&attributes);
-    munmap(memory, size);
+    struct drawing *drawing = context;
+    draw_collection(drawing, event, collection);
+    if (event == RW_AFTER_COLLECTION && collection == RW_COLLECT_FULL)
+        find_unused_bodies(drawing->vm);
 }
 
-static void print_statistics(const rw_heap *heap)
+static void print_statistics(const struct vm *vm)
 {
-    rw_heap_stats stats = rw_heap_statistics(heap);
+    rw_heap_stats stats = rw_heap_statistics(vm->heap);
     const struct {
         const char *key;
         uint64_t value;
@@ -125,6 +89,10 @@ static void print_statistics(const rw_heap *heap)
         {"roots_slot", stats.scan.roots_slot},
         {"roots_register", stats.scan.roots_register},
         {"roots_derived", stats.scan.roots_derived},
+        {"roots_pinned", stats.scan.roots_pinned},
+        {"threads_stopped", rw_threads_stopped(vm->runtime)},
+        {"fibers_scanned", stats.scan.fibers_scanned},
+        {"bodies_unloaded", vm->bodies_unloaded},
     };
     for (size_t i = 0; i < sizeof lines / sizeof *lines; i++)
         (void)fprintf(stderr, "%s=%" PRIu64 "\n", lines[i].key, lines[i].value);
@@ -132,45 +100,41 @@ static void print_statistics(const rw_heap *heap)
 
 void run_program(struct program *program, const struct options *options)
 {
-    struct vm vm = {.options = options, .program = program};
-    struct thread thread = {.vm = &vm, .poll_requested = options->stress != RW_STRESS_OFF};
-    struct drawing drawing = {.thread = &thread};
-    rw_error *error = &thread.error;
+    struct vm vm = {.options = options, .program = program, .lock = PTHREAD_MUTEX_INITIALIZER};
+    struct drawing drawing = {.vm = &vm};
+    rw_error error;
     rw_allocator allocator;
-    require(rw_jemalloc_create(&allocator, error), error);
+    require(rw_jemalloc_create(&allocator, &error), &error);
     rw_runtime_options runtime_options = {
         .allocator = &allocator,
         .format = {.tag_mask = SMALL_INTEGER_TAG, .address_mask = UINT64_MAX},
     };
-    require(rw_runtime_create(&runtime_options, &vm.runtime, error), error);
+    require(rw_runtime_create(&runtime_options, &vm.runtime, &error), &error);
     rw_heap_options heap_options = {
         .limit = options->heap_limit,
         .stress = options->stress,
         .seed = options->seed,
-        .observe = draw_collection,
+        .observe = observe_collection,
+        .release_stack = release_fiber,
         .context = &drawing,
     };
-    require(rw_heap_create(vm.runtime, &heap_options, &vm.heap, error), error);
-    require(rw_mutator_create(vm.heap, &thread.mutator, error), error);
-    require(rw_stack_create(vm.runtime, &thread.stack, error), error);
-    thread.stack->context = &thread;
-    thread.stack->poll = poll_stack;
+    require(rw_heap_create(vm.runtime, &heap_options, &vm.heap, &error), &error);
     for (uint32_t i = 0; i < program->type_count; i++)
         define_class(&vm, program->types[i]);
     prepare_functions(&vm);
 
-    run_on_own_stack(&thread);
+    run_threads(&vm);
 
     if (fflush(stdout) != 0 || ferror(stdout))
         errx(EXIT_FAILURE, "cannot write the output");
     if (options->stats)
-        print_statistics(vm.heap);
+        print_statistics(&vm);
     if (drawing.collections < options->draw_at)
         errx(EXIT_FAILURE, "nothing to draw: there were only %" PRIu64 " collections",
              drawing.collections);
     rw_heap_destroy(vm.heap);
+    unmap_fibers(&vm);
+    unload_all_bodies(&vm);
     rw_runtime_destroy(vm.runtime);
     rw_jemalloc_destroy(&allocator);
-    for (const struct body *body = vm.bodies; body; body = body->older)
-        munmap(body->start, body->size);
 }

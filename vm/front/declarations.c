@@ -13,7 +13,8 @@ struct definition {
 
 static void declare_types(struct parser *parser)
 {
-    static const char *const names[] = {"void", "int", "float", "bool", "any", "null", "string"};
+    static const char *const names[] = {"void", "int",    "float",  "bool", "any",
+                                        "null", "string", "thread", "fiber"};
     for (enum type_kind kind = TYPE_VOID; kind < TYPE_RECORD; kind++) {
         struct type *type = add_type(parser, kind, names[kind]);
         if (kind != TYPE_VOID && kind != TYPE_NULL)
@@ -29,15 +30,13 @@ static void declare_types(struct parser *parser)
     }
 }
 
-static enum tier parse_annotation(struct parser *parser)
+static enum tier parse_tier(struct parser *parser)
 {
-    if (!accept_token(parser, "@"))
-        return TIER_MIXED;
     const struct token *name = expect_name(parser);
-    for (enum tier tier = TIER_INTERP; tier < TIER_MIXED; tier++)
+    for (enum tier tier = TIER_INTERP; tier <= TIER_MIXED; tier++)
         if (strcmp(name->text, tier_names[tier]) == 0)
             return tier;
-    fail_at(name->where, "expected interp, baseline or opt, found '%s'", name->text);
+    fail_at(name->where, "expected interp, baseline, opt or mixed, found '%s'", name->text);
 }
 
 static void add_parameter(struct parser *parser, struct function *function,
@@ -123,7 +122,9 @@ static void add_method(struct parser *parser, struct type *record, struct functi
 static void parse_function(struct parser *parser, struct type *record)
 {
     struct function *function = pool_allocate(parser->pool, 1, sizeof *function);
-    function->goal = parse_annotation(parser);
+    bool is_annotated = accept_token(parser, "@");
+    function->goal = is_annotated ? parse_tier(parser) : TIER_MIXED;
+    function->keeps_goal = is_annotated && function->goal == TIER_MIXED;
     expect(parser, "fn");
     const struct token *name = expect_name(parser);
     function->name = name->text;

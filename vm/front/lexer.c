@@ -15,8 +15,8 @@ struct lexer {
 };
 
 static const char *const keywords[] = {
-    "as", "break", "continue", "else",   "false",  "fn",   "for", "if",    "in",
-    "is", "new",   "null",     "record", "return", "true", "var", "while", NULL,
+    "as",   "break", "continue", "else",   "false",  "fn",   "for", "if",    "in", "is",
+    "lock", "new",   "null",     "record", "return", "true", "var", "while", NULL,
 };
 
 static const char *const pairs[] = {"==", "!=", "<=", ">=", "<<", ">>", "&&", "||", "..", NULL};

@@ -1,17 +1,13 @@
 /* Literals, variables, fields, elements, calls and `new`; and assignment to those that allow it. */
 #include "vm/front/parser.h"
-#include "vm/natives.h"
-
-#include <string.h>
 
 static struct value nothing(const struct parser *parser, struct position where)
 {
     return (struct value){NO_SLOT, basic_type(parser, TYPE_VOID), where};
 }
 
-/* Parses the list that gives values[first] up to values[count - 1]. */
-static struct value *parse_arguments(struct parser *parser, const char *name,
-                                     struct type *const *types, uint32_t first, uint32_t count)
+struct value *parse_arguments(struct parser *parser, const char *name, struct type *const *types,
+                              uint32_t first, uint32_t count)
 {
     struct value *values = pool_allocate(parser->pool, count, sizeof *values);
     struct position where = expect(parser, "(");
@@ -39,52 +35,15 @@ static struct value parse_call(struct parser *parser, struct function *callee,
     struct instruction *call =
         emit(parser, receiver ? OP_CALL_METHOD : OP_CALL, where, count, arguments);
     call->callee = callee;
+    parser->has_called = true;
     return produce(parser, call, callee->result);
-}
-
-/* Evaluates everything first, so that an argument that prints or fails leaves no half line. */
-static struct value parse_print(struct parser *parser, struct position where)
-{
-    struct value *values = NULL;
-    uint32_t count = 0;
-    for (expect(parser, "("); list_continues(parser, count); count++) {
-        values = pool_grow(parser->pool, values, count, sizeof *values);
-        values[count] = parse_expression(parser);
-    }
-    for (uint32_t i = 0; i < count; i++)
-        emit_native(parser, native_print, where, 1, &values[i]);
-    emit_native(parser, native_end_line, where, 0, NULL);
-    return nothing(parser, where);
-}
-
-static struct value parse_builtin(struct parser *parser, const struct token *name)
-{
-    struct type *integer = basic_type(parser, TYPE_INT);
-    if (strcmp(name->text, "print") == 0)
-        return parse_print(parser, name->where);
-    if (strcmp(name->text, "clock") == 0) {
-        parse_arguments(parser, name->text, NULL, 0, 0);
-        return produce(parser, emit_native(parser, native_clock, name->where, 0, NULL),
-                       basic_type(parser, TYPE_FLOAT));
-    }
-    if (strcmp(name->text, "arg") == 0) {
-        struct type *types[] = {integer, integer};
-        const struct value *values = parse_arguments(parser, name->text, types, 0, 2);
-        return produce(parser, emit_native(parser, native_arg, name->where, 2, values), integer);
-    }
-    if (strcmp(name->text, "len") != 0)
-        fail_at(name->where, "'%s' is not declared", name->text);
-    expect(parser, "(");
-    struct value value = parse_expression(parser);
-    expect(parser, ")");
-    if (value.type->kind != TYPE_ARRAY && value.type->kind != TYPE_STRING)
-        fail_at(value.where, "expected an array or a string, found %s", value.type->name);
-    return produce(parser, emit(parser, OP_LENGTH, name->where, 1, &value), integer);
 }
 
 static struct value parse_new(struct parser *parser, struct position where)
 {
     struct type *type = parse_type(parser);
+    if (type->kind == TYPE_THREAD || type->kind == TYPE_FIBER)
+        return parse_task(parser, type, where);
     struct instruction *instruction = NULL;
     if (type->kind == TYPE_ARRAY) {
         struct type *length[] = {basic_type(parser, TYPE_INT)};

@@ -47,6 +47,8 @@ struct parser {
     uint16_t first_temporary, first_free;
     const struct symbol *locals[MAX_SLOTS]; /* by slot; NULL for a variable with no name */
     struct loop *loop;
+    const struct held_lock *lock; /* the innermost */
+    bool has_called;
 };
 
 /* parser.c: tokens, names and types */
@@ -101,12 +103,18 @@ void add_jump(struct parser *parser, struct jumps *jumps, struct instruction *ju
 /* Makes them go to the next instruction. */
 void land(struct parser *parser, struct jumps jumps);
 
-/* operators.c, operands.c and statements.c */
+/* operators.c, operands.c, builtins.c and statements.c */
 
 struct value parse_expression(struct parser *parser);
 struct value parse_as(struct parser *parser, struct type *type);
 /* As a statement, it may be an assignment or a call with no result. */
 struct value parse_operand(struct parser *parser, bool is_statement);
+/* Parses the list that gives values[first] up to values[count - 1]. */
+struct value *parse_arguments(struct parser *parser, const char *name, struct type *const *types,
+                              uint32_t first, uint32_t count);
+struct value parse_builtin(struct parser *parser, const struct token *name);
+/* What follows `new thread` or `new fiber`. */
+struct value parse_task(struct parser *parser, struct type *base, struct position where);
 void parse_body(struct parser *parser, struct function *function, const struct token *parameters);
 
 #endif

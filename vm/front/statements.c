@@ -1,9 +1,16 @@
 /* Statements, blocks and local variables. */
 #include "vm/front/parser.h"
+#include "vm/natives.h"
 
 struct loop {
     uint32_t head;
     struct jumps breaks, continues;
+    const struct held_lock *lock; /* the innermost outside it */
+};
+
+struct held_lock {
+    struct value record; /* in a variable of its own, which the block cannot change */
+    const struct held_lock *outer;
 };
 
 static void parse_block(struct parser *parser);
@@ -71,6 +78,7 @@ static void parse_loop_body(struct parser *parser, struct loop *loop, const stru
 {
     struct position where = parser->token->where;
     struct loop *outer = parser->loop;
+    loop->lock = parser->lock;
     parser->loop = loop;
     parse_block(parser);
     parser->loop = outer;
@@ -143,14 +151,49 @@ static void parse_for(struct parser *parser)
     close_scope(parser, scope);
 }
 
+/* Releases the locks inside `kept`. */
+static void emit_unlocks(struct parser *parser, const struct held_lock *kept, struct position where)
+{
+    for (const struct held_lock *lock = parser->lock; lock != kept; lock = lock->outer)
+        emit_native(parser, native_unlock, where, 1, &lock->record);
+}
+
+static void parse_lock(struct parser *parser)
+{
+    uint16_t scope = parser->first_temporary;
+    struct position where = parser->token->where;
+    struct value record = keep(parser, NULL, emit_copy(parser, parse_expression(parser)));
+    if (record.type->kind != TYPE_RECORD)
+        fail_at(where, "expected a record, found %s", record.type->name);
+    record.type->has_lock = true;
+    emit_native(parser, native_lock, where, 1, &record);
+    struct held_lock lock = {record, parser->lock};
+    parser->lock = &lock;
+    parse_block(parser);
+    emit_unlocks(parser, lock.outer, where);
+    parser->lock = lock.outer;
+    close_scope(parser, scope);
+}
+
+/* Calls can take any time with no loop, so a return polls if one may have come since the last poll.
+ * A call further on in the text cannot have, as the way back from there is a loop. */
+static void emit_return(struct parser *parser, struct position where, const struct value *value)
+{
+    emit_unlocks(parser, NULL, where);
+    if (parser->has_called)
+        emit(parser, OP_POLL, where, 0, NULL);
+    emit(parser, OP_RETURN, where, value != NULL, value)->storage =
+        parser->function->result->storage;
+}
+
 static void parse_return(struct parser *parser, struct position where)
 {
     struct type *type = parser->function->result;
     if (type->kind != TYPE_VOID) {
         struct value value = parse_as(parser, type);
-        emit(parser, OP_RETURN, where, 1, &value)->storage = type->storage;
+        emit_return(parser, where, &value);
     } else if (looking_at(parser, ";")) {
-        emit(parser, OP_RETURN, where, 0, NULL);
+        emit_return(parser, where, NULL);
     } else {
         fail_at(where, "%s has no result to return", parser->function->name);
     }
@@ -163,6 +206,7 @@ static void parse_simple_statement(struct parser *parser)
     if (breaks || accept_token(parser, "continue")) {
         if (!parser->loop)
             fail_at(first->where, "'%s' is outside any loop", first->text);
+        emit_unlocks(parser, parser->loop->lock, first->where);
         add_jump(parser, breaks ? &parser->loop->breaks : &parser->loop->continues,
                  emit(parser, OP_JUMP, first->where, 0, NULL));
     } else if (accept_token(parser, "var")) {
@@ -188,6 +232,8 @@ static void parse_block(struct parser *parser)
             parse_while(parser);
         else if (accept_token(parser, "for"))
             parse_for(parser);
+        else if (accept_token(parser, "lock"))
+            parse_lock(parser);
         else
             parse_simple_statement(parser);
     }
@@ -198,6 +244,7 @@ static void parse_block(struct parser *parser)
 void parse_body(struct parser *parser, struct function *function, const struct token *parameters)
 {
     parser->function = function;
+    parser->has_called = false;
     for (uint32_t i = 0; i < function->stack_check.signature.count; i++) {
         struct position where = parameters[i].where;
         keep(parser, &parameters[i],
@@ -206,7 +253,7 @@ void parse_body(struct parser *parser, struct function *function, const struct t
     parse_block(parser);
     close_scope(parser, 0);
     struct position end = parser->token[-1].where;
-    emit(parser, OP_RETURN, end, 0, NULL);
+    emit_return(parser, end, NULL);
     compute_liveness(function);
     rw_live_slots live;
     if (function->result->kind != TYPE_VOID &&

@@ -18,6 +18,7 @@ static bool calls(const struct instruction *at)
     case OP_CALL:
     case OP_CALL_METHOD:
     case OP_NATIVE:
+    case OP_BLOCKING:
         return true;
     default:
         return false;

@@ -19,7 +19,8 @@ struct register_list {
 
 extern const struct machine {
     rw_register stack_pointer, frame_pointer;
-    rw_register thread;      /* where rw_enter leaves the stack's context */
+    rw_register context;     /* where rw_enter leaves the stack's */
+    rw_register resolver;    /* where rw_resolve_stub takes it */
     rw_register result;      /* only to be moved from after a call, or to before a return */
     rw_register first_float; /* the general registers are below it; it takes a float result */
     /* Never allocated. Division and shifts may overwrite them. The last carries no argument. */
@@ -38,6 +39,8 @@ void asm_move(struct assembler *out, rw_register to, rw_register from);
 void asm_constant(struct assembler *out, rw_register to, rw_word constant);
 void asm_load(struct assembler *out, rw_register to, rw_register base, int32_t offset);
 void asm_load32(struct assembler *out, rw_register to, rw_register base, int32_t offset);
+/* Loads a thread-local word, that of whichever thread runs the code. */
+void asm_load_local(struct assembler *out, rw_register to, const void *local);
 void asm_store(struct assembler *out, rw_register base, int32_t offset, rw_register from);
 void asm_store32(struct assembler *out, rw_register base, int32_t offset, rw_register from);
 void asm_add(struct assembler *out, rw_register to, rw_register from, int32_t amount);
@@ -58,13 +61,13 @@ void asm_aim(struct assembler *out, uint32_t jump, uint32_t target);
 
 /* Each of these ends with its call, so the return address is the assembler's size. */
 void asm_call_leaf(struct assembler *out, uintptr_t function);
-void asm_call_exit(struct assembler *out, uintptr_t function);
-void asm_call_poll(struct assembler *out);
-/* Calls the address stored `target_offset` bytes from the resolver, which rw_resolve_stub gets. */
-void asm_call_site(struct assembler *out, const rw_resolver *resolver, int32_t target_offset);
+/* `stub` is rw_exit_stub or rw_native_stub. */
+void asm_call_out(struct assembler *out, void (*stub)(void), uintptr_t function);
+/* Calls the address that is stored there. */
+void asm_call_stored(struct assembler *out, rw_register base, int32_t offset);
 
 /* Goes to the resolver, with the arguments untouched, if a frame would pass the limit that is
- * stored `limit_offset` bytes into the thread. */
+ * stored `limit_offset` bytes into the context. */
 void asm_check_stack(struct assembler *out, uint32_t frame_size, int32_t limit_offset,
                      const rw_resolver *resolver);
 /* These build and leave a frame with the step's size, which has a frame pointer if that is the

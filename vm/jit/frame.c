@@ -127,8 +127,7 @@ void enter_frame(struct jit *jit)
 {
     lay_out_frame(jit);
     const rw_resolver *resolver = &jit->function->stack_check;
-    asm_check_stack(&jit->out, jit->step.frame_size, offsetof(struct thread, stack_limit),
-                    resolver);
+    asm_check_stack(&jit->out, jit->step.frame_size, offsetof(struct task, stack_limit), resolver);
     asm_prologue(&jit->out, &jit->step);
     transfer_saves(jit, false);
 

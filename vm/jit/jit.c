@@ -31,7 +31,7 @@ static void translate_body(struct jit *jit)
 }
 
 /* A body has its pages to itself, so they need never be writable again. */
-static void *install_code(const struct jit *jit)
+static void install_code(const struct jit *jit)
 {
     size_t size = jit->out.size;
     char *start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -39,13 +39,11 @@ static void *install_code(const struct jit *jit)
         mprotect(memcpy(start, jit->out.bytes, size), size, PROT_READ | PROT_EXEC) != 0)
         err(EXIT_FAILURE, "cannot map the code of %s", jit->function->name);
     __builtin___clear_cache(start, start + size);
-    struct body *body = pool_allocate(&jit->vm->program->pool, 1, sizeof *body);
-    *body = (struct body){jit->vm->bodies, jit->tier, start, size};
-    jit->vm->bodies = body;
-    return start;
+    jit->body->start = start;
+    jit->body->size = size;
 }
 
-static void register_code(const struct jit *jit, const void *start)
+static void register_code(const struct jit *jit)
 {
     rw_runtime *runtime = jit->vm->runtime;
     rw_body body = {
@@ -58,30 +56,35 @@ static void register_code(const struct jit *jit, const void *start)
     rw_code *code = NULL;
     rw_error error;
     require(rw_builder_finish(jit->builder, &body, &map, &error), &error);
-    require(rw_code_register(runtime, start, map, &code, &error), &error);
+    require(rw_code_register(runtime, jit->body->start, map, &code, &error), &error);
     rw_map_destroy(map);
+    rw_code_set_context(code, jit->body);
+    jit->body->code = code;
     if (jit->constant_count)
         require(rw_code_hold(runtime, code, jit->constants, jit->constant_count, RW_REF, &error),
                 &error);
 }
 
 /* It never collects, so its callers need not protect the arguments that they have in hand. */
-const void *jit_compile(struct vm *vm, struct function *function, enum tier tier)
+struct body *jit_compile(struct vm *vm, struct function *function, enum tier tier)
 {
-    struct jit jit = {.vm = vm, .function = function, .tier = tier};
+    struct pool pool = {0};
+    struct body *body = pool_allocate(&pool, 1, sizeof *body);
+    *body = (struct body){.pool = pool, .tier = tier};
+    struct jit jit = {.vm = vm, .function = function, .tier = tier, .body = body};
     jit.out.pool = &jit.pool;
     jit.builder = rw_builder_create(rw_runtime_allocator(vm->runtime));
     size_t strings = 0;
     for (uint32_t i = 0; i < function->length; i++)
         strings += function->code[i].op == OP_STRING;
-    jit.constants = pool_allocate(&vm->program->pool, strings, sizeof *jit.constants);
+    jit.constants = pool_allocate(&body->pool, strings, sizeof *jit.constants);
 
     allocate_locations(&jit);
     enter_frame(&jit);
     translate_body(&jit);
-    const void *start = install_code(&jit);
-    register_code(&jit, start);
+    install_code(&jit);
+    register_code(&jit);
     rw_builder_destroy(jit.builder);
     pool_free(&jit.pool);
-    return start;
+    return body;
 }

@@ -29,6 +29,7 @@ struct jit {
     struct vm *vm;
     struct function *function;
     enum tier tier;
+    struct body *body;
     struct pool pool; /* for this compilation */
     struct assembler out;
     rw_builder *builder;

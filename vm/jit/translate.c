@@ -51,7 +51,7 @@ static rw_location argument(uint32_t index)
 
 static void pass_to_native(struct jit *jit, uint32_t count, const rw_location *values)
 {
-    struct move moves[3] = {{argument(0), rw_in_register(machine.thread)}};
+    struct move moves[3] = {{argument(0), rw_in_register(machine.context)}};
     for (uint32_t i = 0; i < count; i++)
         moves[1 + i] = (struct move){argument(2 + i), values[i]};
     move_all(jit, moves, 1 + count);
@@ -65,7 +65,8 @@ static void call_native(struct jit *jit, native *function, uint32_t count)
     for (uint32_t i = 0; i < count; i++)
         values[i] = operand(jit, i);
     pass_to_native(jit, count, values);
-    asm_call_exit(&jit->out, (uintptr_t)function);
+    asm_call_out(&jit->out, jit->at->op == OP_BLOCKING ? rw_native_stub : rw_exit_stub,
+                 (uintptr_t)function);
     record_safepoint(jit);
 }
 
@@ -115,7 +116,7 @@ static void write_barrier(struct jit *jit, rw_register object, rw_register slot,
     move_all(jit, moves, 3);
     rw_register mutator = argument(0).reg, distance = argument(3).reg;
     rw_register start = argument(4).reg, size = argument(5).reg;
-    asm_load(out, mutator, machine.thread, offsetof(struct thread, mutator));
+    asm_load_local(out, mutator, &this_thread.mutator);
     asm_load(out, start, mutator, offsetof(rw_mutator, young_start));
     asm_load(out, size, mutator, offsetof(rw_mutator, young_size));
     asm_operate(out, OP_SUBTRACT, distance, distance, start);
@@ -144,14 +145,14 @@ static void translate_new(struct jit *jit)
     const rw_class *class = &jit->at->type->class;
     bool is_array = jit->at->op == OP_NEW_ARRAY;
     rw_register object = machine.scratch[0], end = machine.scratch[1], work = machine.scratch[2];
-    asm_load(out, work, machine.thread, offsetof(struct thread, mutator));
+    asm_load_local(out, work, &this_thread.mutator);
     asm_load(out, object, work, offsetof(rw_mutator, cursor));
     if (is_array) {
         rw_register length = fetch(jit, 0, 1);
         asm_constant(out, work, (rw_word)UINT32_MAX + 1);
         check(jit, length, IF_BELOW, work, fail_length);
         asm_index(out, end, object, length);
-        asm_load(out, work, machine.thread, offsetof(struct thread, mutator));
+        asm_load_local(out, work, &this_thread.mutator);
     }
     asm_add(out, end, is_array ? end : object, (int32_t)rw_object_size(class, 0));
     asm_load(out, work, work, offsetof(rw_mutator, limit));
@@ -161,7 +162,7 @@ static void translate_new(struct jit *jit)
     uint32_t allocated = asm_jump(out);
 
     land(jit, fits);
-    asm_load(out, work, machine.thread, offsetof(struct thread, mutator));
+    asm_load_local(out, work, &this_thread.mutator);
     asm_store(out, work, offsetof(rw_mutator, cursor), end);
     asm_add(out, object, object, WORD);
     asm_constant(out, work, rw_object_header(class, 0));
@@ -175,8 +176,9 @@ static void translate_new(struct jit *jit)
     deliver(jit, object);
 }
 
-/* A method call stays bound to the last receiver's class; any other class unbinds it. */
-static void check_receiver(struct jit *jit, const struct call_site *site)
+/* A method call is bound to the last receiver's class; any other goes to the resolver. The target
+ * waits in the task, since moving the arguments takes every scratch register. */
+static void choose_target(struct jit *jit, const struct call_site *site)
 {
     struct assembler *out = &jit->out;
     rw_register key = machine.scratch[0], work = machine.scratch[1], base = machine.scratch[2];
@@ -184,11 +186,13 @@ static void check_receiver(struct jit *jit, const struct call_site *site)
     asm_constant(out, work, RW_HEADER_GC_BITS);
     asm_operate(out, OP_OR, key, key, work);
     asm_constant(out, base, (uintptr_t)site);
-    asm_load(out, work, base, offsetof(struct call_site, class_key));
+    asm_load(out, base, base, offsetof(struct call_site, binding));
+    asm_load(out, work, base, offsetof(struct binding, class_key));
+    asm_load(out, base, base, offsetof(struct binding, target));
     uint32_t same = asm_branch(out, key, IF_EQUAL, work);
-    asm_constant(out, work, (uintptr_t)rw_resolve_stub);
-    asm_store(out, base, offsetof(struct call_site, target), work);
+    asm_constant(out, base, (uintptr_t)rw_resolve_stub);
     land(jit, same);
+    asm_store(out, machine.context, offsetof(struct task, target), base);
 }
 
 static rw_register result_register(const struct jit *jit)
@@ -198,10 +202,10 @@ static rw_register result_register(const struct jit *jit)
 
 static void translate_call(struct jit *jit)
 {
-    const struct call_site *site = create_call_site(&jit->vm->program->pool, jit->at);
+    const struct call_site *site = create_call_site(&jit->body->pool, jit->at);
     const rw_signature *signature = &site->resolver.signature;
     if (jit->at->op == OP_CALL_METHOD)
-        check_receiver(jit, site);
+        choose_target(jit, site);
     struct move *moves = pool_allocate(&jit->pool, signature->count, sizeof *moves);
     rw_placer placer = {0};
     for (uint32_t i = 0; i < signature->count; i++) {
@@ -211,7 +215,11 @@ static void translate_call(struct jit *jit)
         moves[i].from = operand(jit, i);
     }
     move_all(jit, moves, signature->count);
-    asm_call_site(&jit->out, &site->resolver, offsetof(struct call_site, target));
+    asm_constant(&jit->out, machine.resolver, (uintptr_t)site);
+    if (jit->at->op == OP_CALL_METHOD)
+        asm_call_stored(&jit->out, machine.context, offsetof(struct task, target));
+    else
+        asm_call_stored(&jit->out, machine.resolver, offsetof(struct call_site, target));
     record_safepoint(jit);
     deliver(jit, result_register(jit));
 }
@@ -251,14 +259,15 @@ static uint32_t translate_next(struct jit *jit)
     return finished;
 }
 
-static void poll(struct jit *jit)
+/* Returns the jump that is taken when nothing is requested. */
+static uint32_t poll(struct jit *jit)
 {
-    rw_register requested = machine.scratch[0];
-    asm_load(&jit->out, requested, machine.thread, offsetof(struct thread, poll_requested));
-    uint32_t quiet = asm_branch(&jit->out, requested, IF_EQUAL, ZERO);
-    asm_aim(&jit->out, quiet, jit->starts[jit->at->target]);
-    asm_call_poll(&jit->out);
+    rw_register request = machine.scratch[0];
+    asm_load_local(&jit->out, request, &this_thread.attached.request);
+    uint32_t quiet = asm_branch(&jit->out, request, IF_EQUAL, ZERO);
+    asm_call_leaf(&jit->out, (uintptr_t)rw_poll_stub);
     record_safepoint(jit);
+    return quiet;
 }
 
 static uint32_t translate_jump(struct jit *jit)
@@ -270,7 +279,7 @@ static uint32_t translate_jump(struct jit *jit)
         return asm_branch(&jit->out, fetch(jit, 0, 0), op == OP_JUMP_IF ? IF_UNEQUAL : IF_EQUAL,
                           ZERO);
     if (op == OP_LOOP)
-        poll(jit);
+        asm_aim(&jit->out, poll(jit), jit->starts[jit->at->target]);
     return asm_jump(&jit->out);
 }
 
@@ -338,11 +347,15 @@ uint32_t translate(struct jit *jit)
     case OP_LAST_CURSOR:
         translate_cursor(jit);
         break;
+    case OP_POLL:
+        land(jit, poll(jit));
+        break;
     case OP_CALL:
     case OP_CALL_METHOD:
         translate_call(jit);
         break;
     case OP_NATIVE:
+    case OP_BLOCKING:
         call_native(jit, at->native, at->operand_count);
         deliver(jit, machine.result);
         break;

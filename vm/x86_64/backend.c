@@ -8,7 +8,8 @@ enum { XMM0 = RW_XMM0, XMM1 };
 const struct machine machine = {
     .stack_pointer = RW_RSP,
     .frame_pointer = RW_RBP,
-    .thread = RW_R15,
+    .context = RW_R15,
+    .resolver = RW_R11,
     .result = RW_RAX,
     .first_float = XMM0,
     .scratch = {RW_RCX, RW_RDX, RW_R11},
@@ -27,6 +28,7 @@ enum encoding {
     TEST = 0x480085,
     IMUL = 0x480faf,
     LOAD = 0x48008b,
+    LOAD_FS = 0x6448008b,
     LOAD32 = 0x8b,
     STORE = 0x480089,
     STORE32 = 0x89,
@@ -120,6 +122,18 @@ void asm_load(struct assembler *out, rw_register to, rw_register base, int32_t o
 void asm_load32(struct assembler *out, rw_register to, rw_register base, int32_t offset)
 {
     on_memory(out, LOAD32, number(to), base, offset);
+}
+
+/* An executable's thread-locals lie at fixed distances from fs, which points at its own address. */
+void asm_load_local(struct assembler *out, rw_register to, const void *local)
+{
+    enum { SIB_ABSOLUTE = 0x25 };
+    uintptr_t thread_pointer = 0;
+    __asm__ volatile("mov %%fs:0, %0" : "=r"(thread_pointer));
+    put_opcode(out, LOAD_FS, number(to), 0, 0);
+    put(out, (number(to) & 7) << 3 | RM_SIB, 1);
+    put(out, SIB_ABSOLUTE, 1);
+    put(out, (uintptr_t)local - thread_pointer, 4);
 }
 
 void asm_store(struct assembler *out, rw_register base, int32_t offset, rw_register from)
@@ -261,31 +275,25 @@ void asm_call_leaf(struct assembler *out, uintptr_t function)
     on_register(out, GROUP_INDIRECT, DO_CALL, RW_RAX);
 }
 
-void asm_call_exit(struct assembler *out, uintptr_t function)
+void asm_call_out(struct assembler *out, void (*stub)(void), uintptr_t function)
 {
     asm_constant(out, RW_R11, function);
     asm_constant(out, RW_R10, 0);
-    asm_call_leaf(out, (uintptr_t)rw_exit_stub);
+    asm_call_leaf(out, (uintptr_t)stub);
 }
 
-void asm_call_poll(struct assembler *out)
+void asm_call_stored(struct assembler *out, rw_register base, int32_t offset)
 {
-    asm_call_leaf(out, (uintptr_t)rw_poll_stub);
-}
-
-void asm_call_site(struct assembler *out, const rw_resolver *resolver, int32_t target_offset)
-{
-    asm_constant(out, RW_R11, (uintptr_t)resolver);
-    on_memory(out, GROUP_INDIRECT, DO_CALL, RW_R11, target_offset);
+    on_memory(out, GROUP_INDIRECT, DO_CALL, base, offset);
 }
 
 void asm_check_stack(struct assembler *out, uint32_t frame_size, int32_t limit_offset,
                      const rw_resolver *resolver)
 {
     asm_add(out, RW_RAX, RW_RSP, -(int32_t)frame_size);
-    on_memory(out, CMP, number(RW_RAX), machine.thread, limit_offset);
+    on_memory(out, CMP, number(RW_RAX), machine.context, limit_offset);
     uint32_t fits = jump_if(out, CC_AE);
-    asm_constant(out, RW_R11, (uintptr_t)resolver);
+    asm_constant(out, machine.resolver, (uintptr_t)resolver);
     asm_constant(out, RW_RAX, (uintptr_t)rw_resolve_stub);
     on_register(out, GROUP_INDIRECT, DO_JMP, RW_RAX);
     asm_aim(out, fits, out->size);

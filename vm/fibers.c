@@ -1,0 +1,152 @@
+/* Fibers, and the slabs that their stacks are carved from. A guard page each would take two
+ * mappings, of which a process gets 65,530; so only the stack checks keep a fiber in its memory. */
+#include "vm/natives.h"
+#include "vm/vm.h"
+
+#include <sys/mman.h>
+
+enum {
+    PAGE = 4096,
+    FIBER_STACK_SIZE = 128 << 10,
+    /* Beyond the limit that prologues check: for the collector, the JIT and the C library. */
+    FIBER_RESERVE = 128 << 10,
+    SLAB_FIBERS = 256,
+};
+
+/* The two stacks grow apart from the middle of a page, which is all that a shallow fiber uses. */
+struct fiber {
+    _Alignas(PAGE) char machine_stack[FIBER_RESERVE + FIBER_STACK_SIZE + PAGE * 5 / 8];
+    struct task task;
+    struct fiber *next_free;
+    char frames[FIBER_STACK_SIZE];
+};
+
+struct slab {
+    struct slab *older;
+    size_t used;
+    struct fiber fibers[SLAB_FIBERS];
+};
+
+static void add_slab(struct vm *vm, struct position where)
+{
+    struct slab *slab = mmap(NULL, sizeof *slab, PROT_READ | PROT_WRITE,
+                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (slab == MAP_FAILED)
+        fail_at(where, "cannot map a fiber's stack: %m");
+    madvise(slab, sizeof *slab, MADV_NOHUGEPAGE);
+    slab->older = vm->slabs;
+    vm->slabs = slab;
+}
+
+void unmap_fibers(struct vm *vm)
+{
+    for (struct slab *slab = vm->slabs; slab; slab = vm->slabs) {
+        vm->slabs = slab->older;
+        munmap(slab, sizeof *slab);
+    }
+}
+
+static struct fiber *take_fiber(struct vm *vm, struct position where)
+{
+    pthread_mutex_lock(&vm->lock);
+    struct fiber *fiber = vm->free_fibers;
+    if (fiber) {
+        vm->free_fibers = fiber->next_free;
+    } else {
+        if (!vm->slabs || vm->slabs->used == SLAB_FIBERS)
+            add_slab(vm, where);
+        fiber = &vm->slabs->fibers[vm->slabs->used++];
+    }
+    pthread_mutex_unlock(&vm->lock);
+    vm->fiber_count++;
+    return fiber;
+}
+
+static struct fiber *fiber_of(const rw_stack *stack)
+{
+    return (struct fiber *)((char *)stack->context - offsetof(struct fiber, task));
+}
+
+void release_fiber(void *context, rw_stack *stack)
+{
+    (void)context;
+    struct fiber *fiber = fiber_of(stack);
+    struct vm *vm = fiber->task.vm;
+    rw_stack_destroy(stack);
+    fiber->next_free = vm->free_fibers;
+    vm->free_fibers = fiber;
+    vm->fiber_count--;
+}
+
+/* The heap sees only a fiber's small object, and would let dead ones pile up. So the VM collects
+ * whenever their number has doubled. */
+static void collect_dead_fibers(struct task *task)
+{
+    struct vm *vm = task->vm;
+    if (vm->fiber_count < vm->fiber_quota + SLAB_FIBERS)
+        return;
+    require(rw_heap_collect(vm->heap, RW_COLLECT_FULL, &task->error), &task->error);
+    vm->fiber_quota = 2 * vm->fiber_count;
+}
+
+static rw_word run_fiber(rw_word *object)
+{
+    struct task *task = rw_running_stack->context;
+    begin_task(task, rw_running_stack);
+    run_task(task, object);
+    return 0;
+}
+
+rw_word native_start_fiber(struct task *task, const struct instruction *at, rw_word a, rw_word b)
+{
+    (void)b;
+    struct vm *vm = task->vm;
+    rw_error *error = &task->error;
+    rw_scope scope;
+    rw_scope_open(task->stack, &scope, &a, 1, RW_REF);
+    collect_dead_fibers(task);
+    require(rw_scope_close(task->stack, &scope, error), error);
+
+    struct fiber *fiber = take_fiber(vm, at->where);
+    fiber->task = (struct task){
+        .vm = vm,
+        .stack_size = FIBER_STACK_SIZE,
+        .frames_top = fiber->frames,
+        .frames_end = fiber->frames + sizeof fiber->frames,
+    };
+    rw_fiber_options options = {
+        .memory = fiber->machine_stack,
+        .size = sizeof fiber->machine_stack,
+        .function = (const void *)run_fiber,
+        .is_owned = true,
+    };
+    rw_stack *stack = NULL;
+    require(rw_fiber_create(vm->runtime, &options, &stack, error), error);
+    stack->context = &fiber->task;
+    require(rw_heap_hold_stack(vm->heap, (void *)a, stack, error), error);
+    return a;
+}
+
+/* The value that goes in is the fiber's object, from which the first resume takes the call. */
+rw_word native_resume(struct task *task, const struct instruction *at, rw_word a, rw_word b)
+{
+    if (!a)
+        fail_null(task, at, a, b);
+    rw_stack *stack = (rw_stack *)*(const rw_word *)a;
+    if (rw_fiber_resume(task->stack, stack, &a, &task->error) != RW_OK)
+        fail_at(at->where, "cannot resume: %s", task->error.message);
+    return a;
+}
+
+rw_word native_yield(struct task *task, const struct instruction *at, rw_word a, rw_word b)
+{
+    (void)b;
+    if (!task->stack->resumer)
+        fail_at(at->where, "cannot yield outside a fiber");
+    /* If the fiber were dropped there, nothing would free what the native code holds. */
+    if (task->native_calls)
+        fail_at(at->where, "cannot yield inside a call from native code");
+    rw_fiber_yield(task->stack, a);
+    task->thread = (struct thread *)task->stack->thread;
+    return 0;
+}
