@@ -39,7 +39,6 @@ static void poll_stack(rw_stack *stack, rw_exit_record *record)
 
 void begin_task(struct task *task, rw_stack *stack)
 {
-    stack->context = task;
     stack->poll = poll_stack;
     task->stack = stack;
     task->thread = &this_thread;
@@ -92,6 +91,7 @@ static void *run_thread(void *context)
     require(rw_mutator_create(vm->heap, &this_thread.mutator, error), error);
     if (vm->options->stress != RW_STRESS_OFF)
         __atomic_fetch_or(&attached->request, POLL_TO_COLLECT, __ATOMIC_RELAXED);
+    attached->stack->context = task;
     begin_task(task, attached->stack);
     if (launch->object.slot)
         run_object(task, launch->object);
