@@ -3,6 +3,7 @@
 ifeq ($(ARCH),$(HOST_ARCH))
 NEEDS_CC = libc6-dev
 NEEDS_BENCH = libgc-dev
+NEEDS_RUN = llvm-19-dev
 else
 FOREIGN = $(if $(filter aarch64,$(ARCH)),:arm64,:amd64)
 NEEDS_CC = gcc-$(ARCH)-linux-gnu libc6-dev-$(subst :,,$(FOREIGN))-cross
@@ -14,7 +15,7 @@ NEEDS_demo = $(NEEDS_CC) libjemalloc-dev libjemalloc2$(FOREIGN)
 NEEDS_install = $(NEEDS_demo) libelf-dev$(FOREIGN) libjansson-dev$(FOREIGN)
 NEEDS_all = $(NEEDS_install) $(NEEDS_BENCH)
 NEEDS_bench = $(NEEDS_all)
-NEEDS_test = $(NEEDS_all) $(NEEDS_RUN) pkg-config check$(FOREIGN) llvm-19
+NEEDS_test = $(NEEDS_all) $(NEEDS_RUN) pkg-config check$(FOREIGN) llvm-19 libdw-dev$(FOREIGN)
 NEEDS_sanitize = $(NEEDS_test)
 NEEDS_fuzz = $(NEEDS_CC) libelf-dev clang libclang-rt-dev
 NEEDS_fuzz-replay = $(NEEDS_fuzz)
