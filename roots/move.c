@@ -30,16 +30,10 @@ static rw_word *copy_of(const move *moving, const void *original)
     return (rw_word *)((uintptr_t)original + moving->distance);
 }
 
-static bool points_inside(const move *moving, const rw_word *word)
-{
-    return *word >= moving->low && *word <= moving->high;
-}
-
 /* It reads only the original, so to mend a word twice is harmless. */
 static void mend(const move *moving, const rw_word *original)
 {
-    if (points_inside(moving, original))
-        *copy_of(moving, original) = *original + moving->distance;
+    *copy_of(moving, original) = *original + moving->distance;
 }
 
 static void mend_root(void *context, const rw_frame_root *root)
@@ -47,16 +41,16 @@ static void mend_root(void *context, const rw_frame_root *root)
     const move *moving = context;
     if (root->type != RW_STACK_POINTER)
         return;
-    if (!root->base.word)
+    rw_word pointer = root->base.word ? *root->base.word : *root->slot.word;
+    if (pointer >= moving->low && pointer <= moving->high)
         mend(moving, root->slot.word);
-    else if (points_inside(moving, root->base.word))
-        *copy_of(moving, root->slot.word) = *root->slot.word + moving->distance;
 }
 
 static void mend_frame(move *moving, const rw_cursor *cursor)
 {
     const rw_run *run = &cursor->run;
     const rw_shape *shape = rw_site_shape(run->site);
+    /* Wherever they point: a base register may be biased to beyond the stack's end. */
     for (uint32_t left = shape->base_registers; left; left &= left - 1)
         mend(moving, run->registers[rw_lowest_bit(left)]);
     rw_cursor_roots(cursor, mend_root, moving);

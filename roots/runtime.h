@@ -38,7 +38,7 @@ typedef struct rw_world {
     pthread_mutex_t lock;
     pthread_cond_t arrived, resumed, drained;
     rw_thread *threads;
-    uint64_t stops_ended, threads_stopped;
+    uint64_t stops_wanted, stops_ended, threads_stopped;
     /* Threads that wait for this stop to end, and those that have yet to wake from the last. The
      * next stop waits for those, or a thread that stops the world in a loop would starve them. */
     size_t waiting, waking;

@@ -216,7 +216,7 @@ static void end_stop(rw_world *world)
     world->stops_ended++;
     world->waking = world->waiting;
     world->waiting = 0;
-    pthread_cond_broadcast(&world->resumed);
+    pthread_cond_broadcast(world->waking ? &world->resumed : &world->drained);
 }
 
 /* With the lock held. */
@@ -224,12 +224,8 @@ static void take_turn_and_stop(void *context)
 {
     stop *wanted = context;
     rw_world *world = wanted->world;
-    while (world->is_stopping || world->waking) {
-        if (world->is_stopping)
-            await_resumption(world, wanted->self);
-        else
-            wait_as_native(world, wanted->self, &world->drained);
-    }
+    for (uint64_t turn = world->stops_wanted++; turn != world->stops_ended || world->waking;)
+        wait_as_native(world, wanted->self, &world->drained);
     world->is_stopping = true;
     world->stopper = pthread_self();
 
