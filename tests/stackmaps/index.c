@@ -186,6 +186,25 @@ START_TEST(retired_page_outlives_its_reader)
 }
 END_TEST
 
+START_TEST(page_that_a_registration_replaces_outlives_its_reader)
+{
+    rw_map *map = map_with_points("body", 64, 8);
+    assert_ok(rw_index_add(table, 0x10000, map, NULL, &error));
+    atomic_size_t *reading = rw_pool_enter(&table->pool);
+    const rw_page *page = rw_index_page(table, 0x10000);
+    size_t page_size = page->block.size;
+    assert_ok(rw_index_add(table, 0x10040, map, NULL, &error));
+    ck_assert_ptr_ne(rw_index_page(table, 0x10000), page);
+    for (int i = 0; i < 3; i++)
+        rw_pool_reclaim(&table->pool);
+    size_t held = allocator.live_bytes;
+    rw_pool_leave(reading);
+    rw_pool_reclaim(&table->pool);
+    ck_assert_uint_le(allocator.live_bytes, held - page_size);
+    rw_map_destroy(map);
+}
+END_TEST
+
 static size_t bytes_to_register(uint32_t bodies, uint32_t points)
 {
     rw_map *map = map_with_points("body", 32 * points, 32);
@@ -247,6 +266,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, code_may_lie_anywhere_below_the_limit);
     add_property(tests, every_address_agrees_with_a_model_as_bodies_come_and_go, 40);
     tcase_add_test(tests, retired_page_outlives_its_reader);
+    tcase_add_test(tests, page_that_a_registration_replaces_outlives_its_reader);
     tcase_add_loop_test(tests, registering_a_million_safepoints_is_linear, 0, 2);
     tcase_add_test(tests, one_huge_safepoint_does_not_widen_the_others);
     return suite;

@@ -164,6 +164,15 @@ START_TEST(impossible_step_is_refused)
 }
 END_TEST
 
+START_TEST(rule_with_an_impossible_step_is_refused)
+{
+    rw_builder_rule(builder, 4, &body.step);
+    assert_ok(finish());
+    rw_builder_rule(builder, 8, &(rw_step){machine.sp, 32, 48, -8, 0, NULL});
+    assert_fails(finish(), RW_ERR_MAP, "list_sum+0x8: ", "must be equal");
+}
+END_TEST
+
 START_TEST(impossible_value_is_refused)
 {
     const struct {
@@ -286,6 +295,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, roots_that_overlap_are_refused, 0, 2);
     tcase_add_loop_test(tests, derived_pointer_needs_exactly_one_base_that_is_a_root, 0, 4);
     tcase_add_loop_test(tests, impossible_step_is_refused, 0, 9);
+    tcase_add_test(tests, rule_with_an_impossible_step_is_refused);
     tcase_add_loop_test(tests, impossible_value_is_refused, 0, 6);
     tcase_add_loop_test(tests, safepoint_must_end_a_call_in_the_code_and_be_alone_there, 0, 5);
     tcase_add_test(tests, impossible_body_is_refused);
