@@ -35,11 +35,11 @@ endif
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(wildcard $(1)))
 CORE = $(BUILD)/librootwalk.a
 GC = $(BUILD)/librootwalk-gc.a
-LIBRARIES = $(CORE) $(GC)
+LIBRARIES = $(CORE) $(GC) $(LLVM)
 # The VM and the hand-assembled example are x86-64 only.
 ifeq ($(ARCH),x86_64)
 PROGRAMS = $(BUILD)/rwvm
-EXAMPLES = $(BUILD)/examples/tiny_host
+EXAMPLES = $(BUILD)/examples/tiny_host $(BUILD)/examples/boehm_roots
 endif
 
 all:
@@ -60,11 +60,14 @@ $(BUILD)/rwvm: $(call objects,vm/*.c vm/*/*.c) $(GC) $(CORE)
 $(BUILD)/examples/tiny_host: $(call objects,examples/tiny_host.c) $(CORE)
 	$(LINK)
 
+$(BUILD)/examples/boehm_roots: $(call objects,examples/boehm_roots.c) $(CORE)
+	$(LINK) -lgc
+
 ASSEMBLER = $(call objects,tests/machine/code.c tests/machine/$(ARCH).c)
 $(BUILD)/rwbench: $(call objects,bench/*.c) $(ASSEMBLER) $(BUILD)/librootwalk-llvm.a $(CORE)
 	$(LINK) -lgc $(JEMALLOC)
 
--include mk/llvm.mk
+include mk/llvm.mk
 include mk/tools.mk
 include mk/packages.mk mk/test.mk mk/lint.mk
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

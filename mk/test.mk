@@ -1,6 +1,6 @@
 # Each tests/FOLDER/NAME.c is a Check program, linked with its folder's support/.
 
-TEST_FOLDERS = stackmaps roots gc tools $(if $(filter x86_64,$(ARCH)),vm examples)
+TEST_FOLDERS = stackmaps roots gc llvm tools $(if $(filter x86_64,$(ARCH)),vm examples x86_64)
 TESTS = $(patsubst %.c,$(BUILD)/%,$(wildcard $(TEST_FOLDERS:%=tests/%/*.c)))
 TEST_SUPPORT = $(call objects,tests/support/*.c)
 CHECK = $(shell pkg-config --libs check)
@@ -18,6 +18,13 @@ $(eval $(call test_rule,roots,$(ASSEMBLER)))
 $(eval $(call test_rule,gc,$(ASSEMBLER) $(GC),$(JEMALLOC)))
 $(eval $(call test_rule,vm,$(BUILD)/rwvm))
 $(eval $(call test_rule,examples,$(EXAMPLES)))
+$(eval $(call test_rule,x86_64,$(ASSEMBLER) $(call objects,tests/roots/support/world.c)))
+
+$(BUILD)/tests/roots/shared: | $(BUILD)/tests/plugin.so
+$(BUILD)/tests/plugin.so: $(call objects,tests/roots/plugin/*.c) $(GC) $(CORE) $(LLVM)
+	mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-z,text,--whole-archive $^ -Wl,--no-whole-archive \
+	    -pthread -lelf -o $@
 
 RUNS = $(TESTS:%=%.run)
 .PHONY: test sanitize $(RUNS)
@@ -27,8 +34,10 @@ test: $(RUNS)
 $(RUNS): %.run: %
 	$(RUN) $<
 
+THREADED_TESTS = $(addprefix roots/,concurrency conservative fibers native parallel threads) \
+    gc/threads
 sanitize: packages
 	$(MAKE) test BUILD=$(BUILD)/asan \
 	    CFLAGS='-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all'
-	$(MAKE) $(BUILD)/tsan/tests/roots/concurrency.run BUILD=$(BUILD)/tsan \
+	$(MAKE) $(THREADED_TESTS:%=$(BUILD)/tsan/tests/%.run) BUILD=$(BUILD)/tsan \
 	    CFLAGS='-O1 -g -fsanitize=thread'

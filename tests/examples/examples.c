@@ -20,10 +20,19 @@ START_TEST(tiny_host_sums_a_list_that_moves_at_every_allocation)
 }
 END_TEST
 
+START_TEST(precise_roots_free_an_object_that_boehms_own_scan_keeps)
+{
+    assert_prints(BUILD_DIR "/examples/boehm_roots conservative",
+                  "live object kept, dead object kept\n");
+    assert_prints(BUILD_DIR "/examples/boehm_roots", "live object kept, dead object freed\n");
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("examples");
     TCase *tests = add_case(suite, "examples");
     tcase_add_test(tests, tiny_host_sums_a_list_that_moves_at_every_allocation);
+    tcase_add_test(tests, precise_roots_free_an_object_that_boehms_own_scan_keeps);
     return suite;
 }

@@ -84,6 +84,20 @@ void emit_jump(code_buffer *code, const void *function)
     emit(code, 0xd61f0000, 0, CALL_TARGET, 0);
 }
 
+void emit_repeat(code_buffer *code, rw_register reg, const uint8_t *target)
+{
+    emit(code, 0xb5000000, 0, (uint32_t)((target - code->here) / 4) & 0x7ffff, reg);
+}
+
+void emit_poll(code_buffer *code, rw_register thread)
+{
+    emit(code, 0xc8dffc00, 0, thread, OFFSET); /* ldar */
+    code_buffer branch = *code;
+    emit_bytes(code, 0, 4);
+    emit_call(code, (const void *)rw_poll_stub);
+    emit(&branch, 0xb4000000, 0, (uint32_t)(code->here - branch.here) / 4, OFFSET);
+}
+
 void emit_open_frame(code_buffer *code, int32_t size)
 {
     emit_bytes(code, 0xd503233f, 4); /* paciasp */

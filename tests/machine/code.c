@@ -33,11 +33,16 @@ void emit_bytes(code_buffer *code, uint64_t bytes, size_t count)
     code->here += count;
 }
 
+void emit_stub_call(code_buffer *code, void (*stub)(void), const void *target, uint32_t stack_words)
+{
+    emit_constant(code, machine.target, (uintptr_t)target);
+    emit_constant(code, machine.count, stack_words);
+    emit_call(code, (const void *)stub);
+}
+
 void emit_exit(code_buffer *code, const void *function, uint32_t stack_words)
 {
-    emit_constant(code, machine.target, (uintptr_t)function);
-    emit_constant(code, machine.count, stack_words);
-    emit_call(code, (const void *)rw_exit_stub);
+    emit_stub_call(code, rw_exit_stub, function, stack_words);
 }
 
 void emit_report(code_buffer *code, rw_register reg, rw_word *address)

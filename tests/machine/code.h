@@ -1,5 +1,5 @@
 /* Just enough of an assembler to make real frames on either processor, for tests and benchmarks.
- * No instruction here changes the flags but emit_align_stack. */
+ * No instruction here changes the flags but emit_align_stack and the branches. */
 #ifndef TESTS_MACHINE_CODE_H
 #define TESTS_MACHINE_CODE_H
 
@@ -42,12 +42,20 @@ void emit_call(code_buffer *code, const void *function);
 void emit_call_register(code_buffer *code, rw_register reg);
 void emit_jump(code_buffer *code, const void *function);
 
+/* Branches back to `target` unless `reg` is 0. */
+void emit_repeat(code_buffer *code, rw_register reg, const uint8_t *target);
+/* Calls rw_poll_stub unless the word at [thread] is 0. The call is the last instruction emitted. */
+void emit_poll(code_buffer *code, rw_register thread);
+
 /* Moves the stack pointer to `size` below the frame base, with the return address at -8 from that.
  * Where return addresses can be signed, it is. */
 void emit_open_frame(code_buffer *code, int32_t size);
 void emit_close_frame(code_buffer *code, int32_t size);
 void emit_return(code_buffer *code);
 
+/* Calls the exit, native or resolve stub with what it takes. */
+void emit_stub_call(code_buffer *code, void (*stub)(void), const void *target,
+                    uint32_t stack_words);
 /* Calls `function` through the exit stub. */
 void emit_exit(code_buffer *code, const void *function, uint32_t stack_words);
 /* Stores `reg`, which may be a float register, at `address`. Loses machine.target. */

@@ -95,6 +95,23 @@ void emit_jump(code_buffer *code, const void *function)
     emit_transfer(code, function, 0xe9, 0x25ff);
 }
 
+void emit_repeat(code_buffer *code, rw_register reg, const uint8_t *target)
+{
+    emit_bytes(code, 0xc08548 | hardware(reg) / 8 * 5 | hardware(reg) % 8 * 9 << 16, 3); /* test */
+    emit_bytes(code, 0x850f, 2);
+    emit_bytes(code, (uint64_t)(target - (code->here + 4)), 4);
+}
+
+void emit_poll(code_buffer *code, rw_register thread)
+{
+    emit_memory(code, 0x83, RW_RDI, thread, 0); /* cmp, whose extension is rdi's number */
+    emit_bytes(code, 0, 1);
+    emit_bytes(code, 0x74, 2);
+    uint8_t *call = code->here;
+    emit_call(code, (const void *)rw_poll_stub);
+    call[-1] = (uint8_t)(code->here - call);
+}
+
 void emit_open_frame(code_buffer *code, int32_t size)
 {
     emit_add(code, RW_RSP, RW_RSP, 8 - size);

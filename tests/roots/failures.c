@@ -140,6 +140,58 @@ START_TEST(frame_pointer_that_was_never_set_is_an_error)
 }
 END_TEST
 
+/* The same with a frame pointer, and one root. Its map says that it has `frame_size` bytes. */
+static rw_status run_chained_caller(uint32_t frame_size, rw_location root)
+{
+    code_buffer *code = &world.code;
+    rw_builder *builder = rw_builder_create(NULL);
+    emit_open_frame(code, 32);
+    emit_store(code, machine.fp, machine.sp, 16);
+    emit_add(code, machine.fp, machine.sp, 16);
+    emit_constant(code, machine.count, 0);
+    emit_store(code, machine.count, machine.sp, 8);
+    emit_exit(code, (const void *)try_to_collect, 0);
+    add_safepoint(builder, code->start);
+    rw_builder_root(builder, root, RW_REF);
+    emit_close_frame(code, 32);
+    emit_return(code);
+    code_seal(code);
+    rw_step step = {machine.fp, 16, frame_size, -8, 1, &(rw_save){machine.fp, -16}};
+    register_body(builder, code->start,
+                  (rw_body){.name = "caller", .step = step, .argument_size = 16});
+    rw_enter(world.stack, code->start, NULL, NULL);
+    return outcome;
+}
+
+START_TEST(frame_with_a_frame_pointer_must_have_exactly_its_size)
+{
+    rw_status status = run_chained_caller((uint32_t)_i * 8, rw_in_slot(machine.fp, -8));
+    if (_i * 8 == 32)
+        assert_ok(status);
+    else
+        assert_fails(status, RW_ERR_STACK, "caller+0x", "does not fit");
+}
+END_TEST
+
+START_TEST(slot_beyond_the_entrys_arguments_is_an_error)
+{
+    assert_fails(run_chained_caller(32, rw_in_slot(RW_FRAME_BASE, 0)), RW_ERR_STACK, "caller+0x",
+                 "a slot lies outside");
+}
+END_TEST
+
+START_TEST(slot_of_a_variable_frame_must_lie_in_its_run)
+{
+    const rw_location slots[] = {rw_in_slot(machine.sp, 8), rw_in_slot(machine.sp, 32),
+                                 rw_in_slot(machine.sp, 1 << 23), rw_in_slot(machine.fp, -24)};
+    rw_status status = run_chained_caller(0, slots[_i]);
+    if (_i == 0)
+        assert_ok(status);
+    else
+        assert_fails(status, RW_ERR_STACK, "caller+0x", _i < 3 ? "lies outside" : "does not fit");
+}
+END_TEST
+
 START_TEST(calling_c_without_the_exit_stub_is_an_error)
 {
     rw_builder *builder = rw_builder_create(NULL);
@@ -163,12 +215,19 @@ START_TEST(calling_compiled_code_without_an_entry_is_an_error)
 }
 END_TEST
 
-START_TEST(scope_that_was_opened_twice_is_an_error)
+/* To open a scope twice makes a loop, here of `length` scopes under `tail` others. */
+START_TEST(chain_of_scopes_that_loops_is_an_error)
 {
-    rw_scope scope;
-    rw_scope_open(world.stack, &scope, NULL, 0, RW_REF);
-    rw_scope_open(world.stack, &scope, NULL, 0, RW_REF);
-    assert_fails(collect(), RW_ERR_STACK, "damaged");
+    rw_scope scopes[20];
+    for (int length = 1; length <= 10; length++) {
+        for (int i = 0; i <= length; i++)
+            rw_scope_open(world.stack, &scopes[i % length], NULL, 0, RW_REF);
+        for (int tail = 0; tail < 10; tail++) {
+            assert_fails(collect(), RW_ERR_STACK, "damaged");
+            rw_scope_open(world.stack, &scopes[length + tail], NULL, 0, RW_REF);
+        }
+        rw_stack_drop(world.stack, (rw_mark){0});
+    }
 }
 END_TEST
 
@@ -196,9 +255,12 @@ Suite *test_suite(void)
     tcase_add_test(tests, missed_safepoint_names_its_neighbours);
     tcase_add_test(tests, step_that_passes_the_entry_is_an_error);
     tcase_add_test(tests, frame_pointer_that_was_never_set_is_an_error);
+    tcase_add_loop_test(tests, frame_with_a_frame_pointer_must_have_exactly_its_size, 3, 6);
+    tcase_add_test(tests, slot_beyond_the_entrys_arguments_is_an_error);
+    tcase_add_loop_test(tests, slot_of_a_variable_frame_must_lie_in_its_run, 0, 4);
     tcase_add_test(tests, calling_c_without_the_exit_stub_is_an_error);
     tcase_add_test(tests, calling_compiled_code_without_an_entry_is_an_error);
-    tcase_add_test(tests, scope_that_was_opened_twice_is_an_error);
+    tcase_add_test(tests, chain_of_scopes_that_loops_is_an_error);
     tcase_add_test(tests, scopes_close_newest_first);
     return suite;
 }

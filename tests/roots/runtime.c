@@ -46,6 +46,16 @@ START_TEST(each_root_set_is_listed_once_until_it_is_removed)
 }
 END_TEST
 
+START_TEST(one_bad_stack_fails_the_scan_whichever_comes_first)
+{
+    rw_stack *stacks[] = {world.stack, NULL};
+    assert_ok(rw_stack_create(world.runtime, &stacks[1], &error));
+    rw_scope bad;
+    rw_scope_open(stacks[_i], &bad, NULL, 0, RW_INT);
+    assert_fails(rw_scan(world.runtime, &(rw_visitor){0}, &error), RW_ERR_STACK, "scope");
+}
+END_TEST
+
 START_TEST(range_includes_its_low_end_and_excludes_its_high_end)
 {
     rw_word slots[] = {0, 8, 16, 32, 64}, sum = 0;
@@ -95,6 +105,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("root sets");
     TCase *tests = add_world_case(suite, "sets");
     tcase_add_test(tests, each_root_set_is_listed_once_until_it_is_removed);
+    tcase_add_loop_test(tests, one_bad_stack_fails_the_scan_whichever_comes_first, 0, 2);
     tcase_add_test(tests, range_includes_its_low_end_and_excludes_its_high_end);
     tcase_add_test(tests, globals_that_cannot_be_scanned_are_refused);
     tcase_add_loop_test(tests, format_that_contradicts_itself_is_refused, 0, 5);

@@ -1,13 +1,6 @@
 /* Slots, registers and derived pointers in compiled frames. */
 #include "tests/roots/support/scene.h"
 
-static uint32_t nth_bit(uint32_t mask, int n)
-{
-    for (; n > 0; n--)
-        mask &= mask - 1;
-    return (uint32_t)__builtin_ctz(mask);
-}
-
 START_TEST(slots_of_every_area_move_and_decoys_stay)
 {
     layer *frame = add_layer((style)_i, EXIT);
@@ -28,7 +21,7 @@ END_TEST
  * frames, and a newer run that uses it for something else. */
 START_TEST(only_reference_in_each_saved_register_survives_each_transition)
 {
-    uint32_t reg = nth_bit(machine.callee_saved, _i / CALL);
+    uint32_t reg = nth_register(machine.callee_saved, _i / CALL);
     leave how = (leave)(_i % CALL);
     add_value(add_layer(NO_FP, CALL), REGISTER, reg, RW_REF, 1);
     add_layer(NO_FP, how);
@@ -44,7 +37,7 @@ END_TEST
 
 START_TEST(register_root_is_found_where_a_distant_callee_saved_it)
 {
-    uint32_t reg = nth_bit(machine.callee_saved, _i);
+    uint32_t reg = nth_register(machine.callee_saved, _i);
     add_value(add_layer(NO_FP, CALL), REGISTER, reg, RW_REF, 1);
     add_value(add_layer(NO_FP, CALL), REGISTER, reg, RW_REF, 2);
     for (int i = 0; i < 40; i++)

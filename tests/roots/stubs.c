@@ -1,239 +1,23 @@
-/* Arguments, results and registers through each stub. */
-#include "tests/roots/support/world.h"
+/* Registers, unwinding and records through each stub. */
+#include "tests/roots/support/keeper.h"
+#include "tests/roots/support/workers.h"
 
-#include <rootwalk/thunk.h>
 #include <setjmp.h>
-#include <string.h>
 #include <unwind.h>
-
-/* Enough of each class to spill, interleaved, with references of each type on both sides. */
-enum { ARGUMENTS = 23 };
-static const rw_type types[ARGUMENTS] = {
-    RW_REF,   RW_FLOAT, RW_INT,   RW_FLOAT, RW_TAGGED, RW_FLOAT,  RW_NARROW, RW_FLOAT,
-    RW_INT,   RW_FLOAT, RW_REF,   RW_FLOAT, RW_INT,    RW_FLOAT,  RW_REF,    RW_FLOAT,
-    RW_FLOAT, RW_REF,   RW_FLOAT, RW_INT,   RW_TAGGED, RW_NARROW, RW_REF,
-};
-static const rw_signature signature = {types, ARGUMENTS};
-static rw_word received[ARGUMENTS];
-
-/* Integers and floats look like references too, so a scan that took them for such would show. */
-static const rw_word *arguments(bool moved)
-{
-    static rw_word words[2][ARGUMENTS];
-    for (uint32_t i = 0; i < ARGUMENTS; i++) {
-        bool moves = moved && types[i] < RW_INT;
-        words[moved][i] = encode(types[i], moves ? new_address(1 + i) : old_address(1 + i), i);
-    }
-    return words[moved];
-}
-
-static uint32_t stack_words(void)
-{
-    return (13 - machine.argument_count) + (10 - 8);
-}
-
-static rw_word bits(double value)
-{
-    rw_word word;
-    memcpy(&word, &value, sizeof word);
-    return word;
-}
-
-typedef struct two_words {
-    rw_word first, second;
-} two_words;
-
-typedef struct two_floats {
-    double first, second;
-} two_floats;
-
-/* The C compiler is the authority on where the arguments are. */
-typedef rw_word W;
-typedef double D;
-two_words receive(W, D, W, D, W, D, W, D, W, D, W, D, W, D, W, D, D, W, D, W, W, W, W);
-// NOLINTNEXTLINE(readability-function-size): so many parameters are the point
-two_words receive(W a, D b, W c, D d, W e, D f, W g, D h, W i, D j, W k, D l, W m, D n, W o, D p,
-                  D q, W r, D s, W t, W u, W v, W w)
-{
-    ck_assert_uint_eq((uintptr_t)__builtin_frame_address(0) % 16, 0);
-    const rw_word all[] = {a,       bits(b), c,       bits(d), e, bits(f), g, bits(h),
-                           i,       bits(j), k,       bits(l), m, bits(n), o, bits(p),
-                           bits(q), r,       bits(s), t,       u, v,       w};
-    memcpy(received, all, sizeof all);
-    return (two_words){41, 42};
-}
-
-static two_floats give_floats(void)
-{
-    return (two_floats){1.5, -2.5};
-}
-
-static void assert_received(rw_result result, bool moved)
-{
-    ck_assert_mem_eq(received, arguments(moved), sizeof received);
-    ck_assert_uint_eq(result.integers[0], 41);
-    ck_assert_uint_eq(result.integers[1], 42);
-    ck_assert_ptr_null(world.stack->top);
-    ck_assert_ptr_null(rw_running_stack);
-}
-
-/* A function that passes its own arguments on to `stub`, with `target` for the stub. It keeps
- * object 100 in a slot. `skew` misaligns the stack, where the processor allows that. */
-static const uint8_t *emit_forwarder(void (*stub)(void), const void *target, int32_t skew,
-                                     rw_word *kept)
-{
-    code_buffer *code = &world.code;
-    const uint8_t *start = code->here;
-    int32_t size = 128 + (machine.call_pushes ? skew : 0);
-    emit_open_frame(code, size);
-    for (int32_t i = 0; i < (int32_t)stack_words(); i++) {
-        emit_load(code, machine.count, machine.sp, size + 8 * i);
-        emit_store(code, machine.count, machine.sp, 8 * i);
-    }
-    emit_constant(code, machine.count, old_address(100));
-    emit_store(code, machine.count, machine.sp, 96);
-    emit_constant(code, machine.target, (uintptr_t)target);
-    emit_constant(code, machine.count, stack_words());
-    emit_call(code, (const void *)stub);
-    rw_builder *builder = rw_builder_create(NULL);
-    add_safepoint(builder, start);
-    rw_builder_root(builder, rw_in_slot(machine.sp, 96), RW_REF);
-    emit_load(code, machine.count, machine.sp, 96);
-    emit_report(code, machine.count, kept);
-    emit_close_frame(code, size);
-    emit_return(code);
-    register_body(builder, start, (rw_body){.name = "forwarder", .step = plain_step(size)});
-    return start;
-}
 
 static rw_result enter(const void *code)
 {
     code_seal(&world.code);
-    return rw_enter(world.stack, code, &signature, arguments(false));
+    return rw_enter(world.stack, code, NULL, NULL);
 }
 
-START_TEST(entry_passes_arguments_and_results)
+/* Returns what becomes of object 100 across a call of `function`. */
+static rw_word keep_across(void (*function)(void))
 {
-    assert_received(enter((const void *)receive), false);
-    rw_result result = rw_enter(world.stack, (const void *)give_floats, NULL, NULL);
-    ck_assert_uint_eq(result.floats[0], bits(1.5));
-    ck_assert_uint_eq(result.floats[1], bits(-2.5));
+    const void *keeper = emit_keeper(rw_exit_stub, (const void *)function);
+    code_seal(&world.code);
+    return call_keeper(world.stack, keeper, old_address(100), 0);
 }
-END_TEST
-
-START_TEST(exit_passes_arguments_and_results)
-{
-    rw_word kept;
-    const void *integers = emit_forwarder(rw_exit_stub, (const void *)receive, 8 * _i, &kept);
-    const void *floats = emit_forwarder(rw_exit_stub, (const void *)give_floats, 8 * _i, &kept);
-    assert_received(enter(integers), false);
-    rw_result result = enter(floats);
-    ck_assert_uint_eq(result.floats[0], bits(1.5));
-    ck_assert_uint_eq(result.floats[1], bits(-2.5));
-}
-END_TEST
-
-RW_EXIT_THUNK(receive_by_thunk, receive, 9);
-void receive_by_thunk(void);
-
-START_TEST(thunk_exits_to_its_function)
-{
-    assert_received(enter((const void *)receive_by_thunk), false);
-}
-END_TEST
-
-static const void *collect_and_bind(rw_resolver *resolver, rw_exit_record *record)
-{
-    (void)resolver;
-    collect_or_fail();
-    for (uint32_t i = 0; i < ARGUMENTS; i++)
-        ck_assert_uint_eq(*rw_resolve_argument(record, i), arguments(true)[i]);
-    ck_assert_ptr_null(rw_resolve_argument(record, ARGUMENTS));
-    return (const void *)receive;
-}
-
-START_TEST(resolve_moves_the_references_in_its_signature_and_nothing_else)
-{
-    world.updating = (updating)_i;
-    rw_word kept;
-    rw_resolver resolver = {collect_and_bind, signature};
-    assert_received(enter(emit_forwarder(rw_resolve_stub, &resolver, 0, &kept)), true);
-    ck_assert_uint_eq(kept, new_address(100));
-    ck_assert_uint_eq(world.updates, 10);
-    ck_assert_uint_eq(world.stats.frames_resolve, 1);
-}
-END_TEST
-
-START_TEST(resolve_straight_from_an_entry_has_no_compiled_frame)
-{
-    rw_resolver resolver = {collect_and_bind, signature};
-    emit_constant(&world.code, machine.target, (uintptr_t)&resolver);
-    emit_jump(&world.code, (const void *)rw_resolve_stub);
-    assert_received(enter(world.code.start), true);
-    ck_assert_uint_eq(world.stats.frames_compiled, 0);
-}
-END_TEST
-
-static const void *run_in_place(rw_resolver *resolver, rw_exit_record *record)
-{
-    (void)resolver;
-    rw_resolve_take_arguments(record, received);
-    collect_or_fail();
-    return rw_resolve_return(record, &(rw_result){{41, 42}, {43, 44}});
-}
-
-START_TEST(resolver_can_take_the_arguments_and_return_a_result)
-{
-    rw_word kept;
-    rw_resolver resolver = {run_in_place, signature};
-    rw_result result = enter(emit_forwarder(rw_resolve_stub, &resolver, 8, &kept));
-    assert_received(result, false);
-    ck_assert_uint_eq(result.floats[0], 43);
-    ck_assert_uint_eq(result.floats[1], 44);
-    ck_assert_uint_eq(kept, new_address(100));
-    ck_assert_uint_eq(world.updates, 1);
-}
-END_TEST
-
-static void collect_at_poll(rw_stack *stack, rw_exit_record *record)
-{
-    (void)stack;
-    (void)record;
-    collect_or_fail();
-}
-
-/* The body's step is that of its full frame; this safepoint comes before any of that is true. */
-START_TEST(frame_not_yet_built_has_only_its_arguments)
-{
-    code_buffer *code = &world.code;
-    int32_t size = machine.call_pushes ? 8 : 16;
-    emit_open_frame(code, size);
-    emit_call(code, (const void *)rw_poll_stub);
-    rw_builder *builder = rw_builder_create(NULL);
-    add_safepoint(builder, code->start);
-    rw_step unbuilt = plain_step(size);
-    rw_builder_step(builder, &unbuilt);
-    for (uint32_t i = 0, integers = 0, floats = 0, stacked = 0; i < ARGUMENTS; i++) {
-        bool spills = types[i] == RW_FLOAT ? floats++ >= 8 : integers++ >= machine.argument_count;
-        int32_t offset = spills ? 8 * (int32_t)stacked++ : 0;
-        if (types[i] < RW_INT)
-            rw_builder_root(builder,
-                            spills ? rw_in_slot(RW_FRAME_BASE, offset)
-                                   : rw_in_register(machine.arguments[integers - 1]),
-                            types[i]);
-    }
-    emit_close_frame(code, size);
-    emit_jump(code, (const void *)receive);
-    rw_step built = {machine.fp, 16, 64, -8, 1, &(rw_save){machine.fp, -16}};
-    register_body(builder, code->start,
-                  (rw_body){.name = "checked", .step = built, .argument_size = 8 * stack_words()});
-
-    rw_word kept;
-    world.stack->poll = collect_at_poll;
-    assert_received(enter(emit_forwarder((void (*)(void))code->start, NULL, 0, &kept)), true);
-    ck_assert_uint_eq(kept, new_address(100));
-}
-END_TEST
 
 static const void *trasher;
 
@@ -256,42 +40,138 @@ static void emit_fill(uint64_t first)
             emit_constant(&world.code, reg, first + 100 + reg);
 }
 
-/* Neither function saves anything, so this tests the entry stub's saves too. */
-START_TEST(poll_preserves_every_general_and_float_register)
+static void emit_trasher(void)
+{
+    trasher = world.code.here;
+    emit_open_frame(&world.code, 16);
+    emit_fill(5000);
+    emit_close_frame(&world.code, 16);
+    emit_return(&world.code);
+}
+
+typedef struct register_file {
+    rw_word first; /* of the values that they were filled with */
+    rw_word generals[32], floats[32];
+} register_file;
+
+/* Fills every register, calls `stub`, and reports them. It saves nothing, so it tests the saves of
+ * whatever starts it too. */
+static const void *emit_filler(void (*stub)(void), const void *target, register_file *found)
 {
     enum { SIZE = 288 };
-    static rw_word generals[32], floats[32];
     code_buffer *code = &world.code;
-    if (_i)
-        world.stack->vector_size = 0;
+    const void *start = code->here;
     emit_open_frame(code, SIZE);
-    emit_fill(1000);
-    emit_call(code, (const void *)rw_poll_stub);
+    emit_fill(found->first);
+    if (target)
+        emit_stub_call(code, stub, target, 0);
+    else
+        emit_call(code, (const void *)stub);
     for (rw_register reg = 0; reg < 32; reg++)
         if (machine.polled >> reg & 1)
             emit_store(code, reg, machine.sp, 8 * reg);
     for (rw_register i = 0; i < 32; i++) {
         emit_load(code, machine.count, machine.sp, 8 * i);
-        emit_report(code, machine.count, &generals[i]);
+        emit_report(code, machine.count, &found->generals[i]);
         if (i < machine.float_count)
-            emit_report(code, machine.first_float + i, &floats[i]);
+            emit_report(code, machine.first_float + i, &found->floats[i]);
     }
     emit_close_frame(code, SIZE);
     emit_return(code);
-    trasher = code->here;
-    emit_open_frame(code, SIZE);
-    emit_fill(5000);
-    emit_close_frame(code, SIZE);
-    emit_return(code);
+    return start;
+}
 
-    world.stack->poll = trash_registers;
-    enter(code->start);
+static void assert_kept(const register_file *found, uint32_t generals, uint64_t floats)
+{
     for (uint32_t i = 0; i < 32; i++) {
-        if (machine.polled >> i & 1)
-            ck_assert_uint_eq(generals[i], 1100 + i);
-        if (i < machine.float_count)
-            ck_assert_uint_eq(floats[i], 1000 + i);
+        if (generals >> i & 1)
+            ck_assert_uint_eq(found->generals[i], found->first + 100 + i);
+        if (floats >> i & 1)
+            ck_assert_uint_eq(found->floats[i], found->first + i);
     }
+}
+
+START_TEST(poll_preserves_every_general_and_float_register)
+{
+    register_file found = {.first = 1000};
+    if (_i)
+        world.stack->vector_size = 0;
+    emit_trasher();
+    world.stack->poll = trash_registers;
+    enter(emit_filler(rw_poll_stub, NULL, &found));
+    assert_kept(&found, machine.polled, (UINT64_C(1) << machine.float_count) - 1);
+}
+END_TEST
+
+static void call_trasher(void)
+{
+    rw_enter(world.stack, trasher, NULL, NULL);
+}
+
+static const void *trash_and_return(rw_resolver *resolver, rw_exit_record *record)
+{
+    (void)resolver;
+    call_trasher();
+    return rw_resolve_return(record, &(rw_result){0});
+}
+
+START_TEST(calls_through_each_stub_preserve_callee_saved_registers_and_floats)
+{
+    void (*const stubs[])(void) = {rw_resolve_stub, rw_exit_stub, rw_native_stub};
+    rw_resolver resolver = {.resolve = trash_and_return};
+    register_file found = {.first = 1000};
+    emit_trasher();
+    enter(emit_filler(stubs[_i], _i ? (const void *)call_trasher : &resolver, &found));
+    assert_kept(&found, machine.callee_saved, machine.saved_floats);
+}
+END_TEST
+
+static rw_stack *filled_fibers[2];
+
+static void resume_in_turn(void)
+{
+    for (int turn = 0; turn < 4; turn++)
+        resume(world.stack, filled_fibers[turn % 2], 0);
+}
+
+START_TEST(fiber_switch_preserves_callee_saved_registers_and_floats_on_both_sides)
+{
+    register_file found[] = {{.first = 1000}, {.first = 2000}, {.first = 3000}};
+    for (int i = 0; i < 2; i++)
+        filled_fibers[i] = make_fiber((rw_fiber_options){
+            .function = emit_filler(rw_yield_stub, NULL, &found[i]), .is_compiled = true});
+    enter(emit_filler(rw_exit_stub, (const void *)resume_in_turn, &found[2]));
+    for (int i = 0; i < 3; i++)
+        assert_kept(&found[i], machine.callee_saved, machine.saved_floats);
+}
+END_TEST
+
+typedef uint64_t wide __attribute__((vector_size(16)));
+
+static wide subtract(wide left, wide right)
+{
+    return left - right;
+}
+
+static const void *trash_and_bind(rw_resolver *resolver, rw_exit_record *record)
+{
+    (void)resolver;
+    (void)record;
+    call_trasher();
+    return (const void *)subtract;
+}
+
+START_TEST(resolve_passes_all_128_bits_of_a_vector_argument)
+{
+    rw_resolver resolver = {.resolve = trash_and_bind};
+    emit_constant(&world.code, machine.target, (uintptr_t)&resolver);
+    emit_jump(&world.code, (const void *)rw_resolve_stub);
+    emit_trasher();
+    code_seal(&world.code);
+    rw_running_stack = world.stack;
+    wide result = ((wide(*)(wide, wide))world.code.start)((wide){50, 70}, (wide){1, 2});
+    rw_running_stack = NULL;
+    ck_assert(result[0] == 49 && result[1] == 68);
 }
 END_TEST
 
@@ -341,10 +221,10 @@ __attribute__((noinline)) static void enter_and_await_unwinding(void)
 
 START_TEST(system_unwinder_sees_through_each_stub)
 {
-    void (*const stubs[])(void) = {rw_exit_stub, rw_resolve_stub, rw_poll_stub};
+    void (*const stubs[])(void) = {rw_exit_stub, rw_resolve_stub, rw_poll_stub, rw_native_stub};
     rw_resolver resolver = {.resolve = unwind_at_resolve};
     world.stack->poll = unwind_at_poll;
-    emit_constant(&world.code, machine.target, _i ? (uintptr_t)&resolver : (uintptr_t)unwind);
+    emit_constant(&world.code, machine.target, _i == 1 ? (uintptr_t)&resolver : (uintptr_t)unwind);
     emit_constant(&world.code, machine.count, 3);
     emit_jump(&world.code, (const void *)stubs[_i]);
     enter_and_await_unwinding();
@@ -360,13 +240,13 @@ static void jump_out(void)
 
 START_TEST(drop_forgets_the_records_that_a_longjmp_skipped)
 {
-    static rw_word kept, held;
+    static rw_word held;
     held = old_address(1);
     rw_scope scope;
     rw_scope_open(world.stack, &scope, &held, 1, RW_REF);
     rw_mark mark = rw_stack_mark(world.stack);
     if (!setjmp(landing))
-        enter(emit_forwarder(rw_exit_stub, (const void *)jump_out, 0, &kept));
+        keep_across(jump_out);
     ck_assert_ptr_ne(world.stack->top, &scope.record);
     rw_stack_drop(world.stack, mark);
     ck_assert_ptr_null(rw_running_stack);
@@ -397,9 +277,7 @@ START_TEST(two_runtimes_interleave_on_one_thread)
     assert_ok(rw_runtime_create(NULL, &other, &error));
     assert_ok(rw_stack_create(other, &other_stack, &error));
     other_stack->poll = collect_from_other_runtime;
-    rw_word kept;
-    enter(emit_forwarder(rw_exit_stub, (const void *)call_other_runtime, 0, &kept));
-    ck_assert_uint_eq(kept, new_address(100));
+    ck_assert_uint_eq(keep_across(call_other_runtime), new_address(100));
     ck_assert_uint_eq(world.stats.frames_transition, 2);
     ck_assert_ptr_null(other_stack->top);
     rw_runtime_destroy(other);
@@ -410,17 +288,13 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("stubs");
     TCase *tests = add_world_case(suite, "stubs");
-    tcase_add_test(tests, entry_passes_arguments_and_results);
-    tcase_add_loop_test(tests, exit_passes_arguments_and_results, 0, 2);
-    tcase_add_test(tests, thunk_exits_to_its_function);
-    tcase_add_loop_test(tests, resolve_moves_the_references_in_its_signature_and_nothing_else, 0,
-                        UPDATINGS);
-    tcase_add_test(tests, resolve_straight_from_an_entry_has_no_compiled_frame);
-    tcase_add_test(tests, resolver_can_take_the_arguments_and_return_a_result);
-    tcase_add_test(tests, frame_not_yet_built_has_only_its_arguments);
     tcase_add_loop_test(tests, poll_preserves_every_general_and_float_register, 0, 2);
+    tcase_add_loop_test(tests, calls_through_each_stub_preserve_callee_saved_registers_and_floats,
+                        0, 3);
+    tcase_add_test(tests, fiber_switch_preserves_callee_saved_registers_and_floats_on_both_sides);
+    tcase_add_test(tests, resolve_passes_all_128_bits_of_a_vector_argument);
     tcase_add_test(tests, entry_gives_compiled_code_the_context);
-    tcase_add_loop_test(tests, system_unwinder_sees_through_each_stub, 0, 3);
+    tcase_add_loop_test(tests, system_unwinder_sees_through_each_stub, 0, 4);
     tcase_add_test(tests, drop_forgets_the_records_that_a_longjmp_skipped);
     tcase_add_test(tests, two_runtimes_interleave_on_one_thread);
     return suite;

@@ -36,6 +36,14 @@ value *add_derived(layer *to, area where, uint32_t index, const value *base, int
     value *added = add_value(to, where, index, RW_REF, 0);
     added->base = base;
     added->distance = distance;
+    added->pointee = base->pointee;
+    return added;
+}
+
+value *add_stack_pointer(layer *to, area where, uint32_t index, const value *pointee)
+{
+    value *added = add_value(to, where, index, RW_STACK_POINTER, 0);
+    added->pointee = pointee;
     return added;
 }
 
@@ -43,17 +51,20 @@ static uintptr_t address_in(const value *of, bool moved)
 {
     if (of->is_immediate)
         return 0;
-    return moved && of->type != RW_INT ? new_address(of->object) : old_address(of->object);
+    bool can_move = of->type < RW_PINNED || of->type == RW_INTERIOR;
+    return moved && can_move ? new_address(of->object) : old_address(of->object);
 }
 
 rw_word value_word(const value *of, bool moved)
 {
     const rw_word other_half = 0x5a5a5a5a;
+    if (of->pointee)
+        return value_word(of->pointee, moved);
     if (of->base)
         return address_in(of->base, moved) + (uintptr_t)of->distance;
     if (of->is_immediate)
         return immediate(of->object);
-    rw_word word = encode(of->type, address_in(of, moved), of->index);
+    rw_word word = encode(of->type, address_in(of, moved) + (uintptr_t)of->distance, of->index);
     if (of->type != RW_NARROW || of->area == REGISTER)
         return word;
     return of->is_high_half ? word << 32 | other_half : other_half << 32 | word;
@@ -147,24 +158,40 @@ static void on_fault(int number, siginfo_t *info, void *context)
     mprotect(info->si_addr, GUARD_SIZE, PROT_READ);
 }
 
-void run_scene(void (*at_top)(void))
+static void do_nothing(void)
+{
+}
+
+static void compile_layers(void)
 {
     static rw_resolver resolver = {.resolve = on_resolve};
-    const size_t guards_size = (size_t)MAX_LAYERS * GUARD_SIZE;
-    scene.guards = mmap(NULL, guards_size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     for (size_t i = scene.count; i-- > 0;) {
         ways_on ways = {{
             [EXIT] = (const void *)run_next,
             [RESOLVE] = &resolver,
             [POLL] = (const void *)rw_poll_stub,
-            [FAULT] = scene.guards + i * GUARD_SIZE,
-            [CALL] = i + 1 < scene.count ? scene.layers[i + 1].start : NULL,
+            [FAULT] = (const void *)((uintptr_t)scene.guards + i * GUARD_SIZE),
+            [NATIVE] = (const void *)run_next,
+            [CALL] = i + 1 < scene.count ? scene.layers[i + 1].start : (const void *)do_nothing,
         }};
         if (scene.layers[i].style < COMPILED_STYLES)
             compile_layer(&scene.layers[i], &ways);
     }
     code_seal(&world.code);
+}
 
+const void *compile_scene(void)
+{
+    compile_layers();
+    scene.count = 0;
+    return scene.layers[0].start;
+}
+
+void run_scene(void (*at_top)(void))
+{
+    const size_t guards_size = (size_t)MAX_LAYERS * GUARD_SIZE;
+    scene.guards = mmap(NULL, guards_size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    compile_layers();
     struct sigaction handler = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_NODEFER}, old;
     sigaction(SIGSEGV, &handler, &old);
     world.stack->poll = on_poll;

@@ -18,7 +18,7 @@ typedef enum style {
 } style;
 
 /* How a compiled layer gets to the next. Only another compiled layer can follow a CALL. */
-typedef enum leave { EXIT, RESOLVE, POLL, FAULT, CALL, LEAVES } leave;
+typedef enum leave { EXIT, RESOLVE, POLL, FAULT, NATIVE, CALL, LEAVES } leave;
 
 /* In a dynamic frame the three kinds of slot have different base registers. */
 typedef enum area { FIXED, BY_SP, BY_BASE_POINTER, ARGUMENT, REGISTER } area;
@@ -31,7 +31,9 @@ typedef struct value {
     bool is_immediate;        /* RW_TAGGED */
     bool is_high_half;        /* RW_NARROW, in a slot */
     const struct value *base; /* if set, this is derived, at `distance` from that */
-    intptr_t distance;
+    intptr_t distance;        /* with no base, from the object's start */
+    /* If set, this points at that slot of its frame, and what is found is what it leads to. */
+    const struct value *pointee;
     rw_word found;
 } value;
 
@@ -40,9 +42,12 @@ enum { MAX_VALUES = 400, ARGUMENT_WORDS = 4 };
 typedef struct layer {
     style style;
     leave leave;
-    uint32_t words;   /* in each area; 0 for a few */
-    uint32_t unsaved; /* registers that it uses without saving them */
-    bool lacks_safepoint;
+    uint32_t words;      /* in each area; 0 for a few */
+    uint32_t unsaved;    /* registers that it uses without saving them */
+    int32_t base_offset; /* from the frame pointer, if not as the style has it */
+    bool saves_fp_last;
+    bool lacks_safepoint, preserves_registers, is_movable;
+    bool yields; /* on a fiber, before it leaves and again afterwards */
     uint32_t value_count;
     value values[MAX_VALUES];
     /* Set when it is compiled: */
@@ -55,12 +60,15 @@ typedef struct layer {
 layer *add_layer(style chosen, leave how);
 value *add_value(layer *to, area where, uint32_t index, rw_type type, uint32_t object);
 value *add_derived(layer *to, area where, uint32_t index, const value *base, intptr_t distance);
+value *add_stack_pointer(layer *to, area where, uint32_t index, const value *pointee);
 
 /* The registers that such a layer can keep values in. */
 uint32_t free_registers(const layer *in);
 
 /* Compiles the layers, registers them, and runs them, calling `at_top` above the newest. */
 void run_scene(void (*at_top)(void));
+/* Compiles layers that all leave by CALL, for a fiber to run, and forgets them. */
+const void *compile_scene(void);
 /* Every root and derived pointer of the layer followed its object, or none did; decoys stayed. */
 void assert_layer(const layer *checked, bool moved);
 /* Runs with a collection at the top, checks every layer, and forgets them. */

@@ -37,9 +37,9 @@ static void lay_out(frame *made, const layer *of)
     *made = (frame){.layer = of,
                     .area_size = (int32_t)(of->words ? of->words + of->words % 2 : 8) * WORD};
     int32_t count = 0;
-    /* From the frame pointer on, so that it comes first and the saves are not sorted. */
+    /* From the frame pointer on, so that it comes first or last and the saves are not sorted. */
     for (uint32_t i = 0; i < 32; i++) {
-        rw_register reg = (machine.fp + i) % 32;
+        rw_register reg = (machine.fp + of->saves_fp_last + i) % 32;
         if (used >> reg & 1) {
             made->saves[count] = (rw_save){reg, -2 * WORD - count * WORD};
             count++;
@@ -53,6 +53,8 @@ static void lay_out(frame *made, const layer *of)
         made->step.frame_size = 0;
     if (of->style == LOOSE_FP)
         made->step.base_offset = 6 * WORD;
+    if (of->base_offset)
+        made->step.base_offset = of->base_offset;
     if (of->style == NO_FP) {
         made->step.base_register = machine.sp;
         made->step.base_offset = (int32_t)size;
@@ -115,19 +117,29 @@ static void emit_epilogue(code_buffer *code, const frame *in)
     emit_return(code);
 }
 
+static void emit_value(code_buffer *code, const frame *in, const value *of, rw_register to)
+{
+    if (of->pointee) {
+        rw_location slot = word_of(in, of->pointee);
+        emit_add(code, to, slot.reg, slot.offset + (int32_t)of->distance);
+    } else {
+        emit_constant(code, to, value_word(of, false));
+    }
+}
+
 static void emit_values(code_buffer *code, const frame *in)
 {
     const value *values = in->layer->values, *end = values + in->layer->value_count;
     for (const value *at = values; at < end; at++) {
         rw_location slot = word_of(in, at);
         if (slot.is_slot) {
-            emit_constant(code, machine.count, value_word(at, false));
+            emit_value(code, in, at, machine.count);
             emit_store(code, machine.count, slot.reg, slot.offset);
         }
     }
     for (const value *at = values; at < end; at++)
         if (at->area == REGISTER)
-            emit_constant(code, (rw_register)at->index, value_word(at, false));
+            emit_value(code, in, at, (rw_register)at->index);
 }
 
 static void emit_reports(code_buffer *code, const frame *in, value *values)
@@ -143,6 +155,8 @@ static void emit_reports(code_buffer *code, const frame *in, value *values)
                                ? from_base(in, in->dump + (int32_t)at->index * WORD)
                                : word_of(in, at);
         emit_load(code, machine.count, slot.reg, slot.offset);
+        if (at->pointee)
+            emit_load(code, machine.count, machine.count, (int32_t)-at->distance);
         emit_report(code, machine.count, &at->found);
     }
 }
@@ -155,17 +169,17 @@ static const uint8_t *emit_leaving(code_buffer *code, leave how, const void *to)
     const uint8_t *before = code->here;
     if (how == FAULT)
         emit_load(code, machine.target, machine.target, 0);
-    else if (how == EXIT)
-        emit_exit(code, to, 0);
+    else if (how == EXIT || how == NATIVE)
+        emit_stub_call(code, how == EXIT ? rw_exit_stub : rw_native_stub, to, 0);
     else
         emit_call(code, how == RESOLVE ? (const void *)rw_resolve_stub : to);
     return how == FAULT ? before + 1 : code->here;
 }
 
-static void describe_safepoint(rw_builder *builder, const frame *in)
+static void describe_safepoint(rw_builder *builder, const frame *in, const uint8_t *returns_to)
 {
     const layer *of = in->layer;
-    rw_builder_safepoint(builder, (uint32_t)(of->returns_to - of->start), of->value_count);
+    rw_builder_safepoint(builder, (uint32_t)(returns_to - of->start), of->value_count);
     rw_builder_step(builder, &in->step);
     for (const value *at = of->values; at < of->values + of->value_count; at++) {
         if (at->base)
@@ -175,21 +189,36 @@ static void describe_safepoint(rw_builder *builder, const frame *in)
     }
 }
 
+static void emit_yield(rw_builder *builder, const frame *in)
+{
+    if (!in->layer->yields)
+        return;
+    emit_call(&world.code, (const void *)rw_yield_stub);
+    describe_safepoint(builder, in, world.code.here);
+}
+
 void compile_layer(layer *compiled, const ways_on *ways)
 {
     code_buffer *code = &world.code;
+    rw_builder *builder = rw_builder_create(NULL);
     frame made;
     lay_out(&made, compiled);
     compiled->start = code->here;
     emit_prologue(code, &made);
     emit_values(code, &made);
+    emit_yield(builder, &made);
     compiled->returns_to = emit_leaving(code, compiled->leave, ways->to[compiled->leave]);
+    if (!compiled->lacks_safepoint)
+        describe_safepoint(builder, &made, compiled->returns_to);
+    emit_yield(builder, &made);
     emit_reports(code, &made, compiled->values);
     emit_epilogue(code, &made);
 
-    rw_builder *builder = rw_builder_create(NULL);
-    if (!compiled->lacks_safepoint)
-        describe_safepoint(builder, &made);
-    rw_body body = {.name = compiled->name, .step = plain_step(made.size), .argument_size = PUSHED};
+    rw_body body = {.name = compiled->name,
+                    .step = plain_step(made.size),
+                    .argument_size = PUSHED,
+                    .movable = compiled->is_movable,
+                    .preserves_registers = compiled->preserves_registers,
+                    .signs_return_address = true};
     compiled->code = register_body(builder, compiled->start, body);
 }

@@ -141,6 +141,8 @@ static void expect_root(void *context, const rw_frame_root *root)
         list->stats.roots_derived++;
         return;
     }
+    if (root->type == RW_STACK_POINTER)
+        return;
     ++*(root->in_register ? &list->stats.roots_register : &list->stats.roots_slot);
     found_root found = {root->slot, root->type};
     uintptr_t address = target_of(found);
@@ -206,6 +208,7 @@ static rw_status scan_once(uintptr_t low, uintptr_t high, moment updates)
     ck_assert_int_eq(status, expected);
     if (status != RW_OK)
         ck_assert_str_eq(error.message, cursor_error.message);
+    listed.stats.fibers_scanned = rw_fiber_state_of(world.stack) != RW_FIBER_ACTIVE;
     ck_assert_mem_eq(&visitor.stats, &listed.stats, sizeof listed.stats);
     assert_same_roots(&scanned, &listed);
     for (size_t i = 0; updates == AFTER && i < scanned.count; i++)
@@ -252,6 +255,13 @@ rw_code *register_body(rw_builder *builder, const uint8_t *start, rw_body body)
 void add_safepoint(rw_builder *builder, const uint8_t *start)
 {
     rw_builder_safepoint(builder, (uint32_t)(world.code.here - start), 0);
+}
+
+rw_register nth_register(uint32_t mask, int n)
+{
+    for (; n > 0; n--)
+        mask &= mask - 1;
+    return (rw_register)__builtin_ctz(mask);
 }
 
 rw_step plain_step(int32_t size)

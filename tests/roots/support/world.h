@@ -6,6 +6,13 @@
 #include "tests/machine/code.h"
 #include "tests/support/support.h"
 
+/* An assertion that passes takes a lock inside Check, which would hide races. This does not. */
+#define assert_quietly(condition)                                                                  \
+    do {                                                                                           \
+        if (!(condition))                                                                          \
+            ck_abort_msg("%s; the last error: %s", #condition, error.message);                     \
+    } while (0)
+
 enum { OBJECTS = 1024, OBJECT_SIZE = 32 };
 
 typedef enum tagging { LOW_BITS, NAN_BOXED, TAGGINGS } tagging;
@@ -59,6 +66,7 @@ void collect_or_fail(void);
 rw_code *register_body(rw_builder *builder, const uint8_t *start, rw_body body);
 /* Begins a safepoint at the buffer's end. */
 void add_safepoint(rw_builder *builder, const uint8_t *start);
+rw_register nth_register(uint32_t mask, int n);
 /* For a frame of `size` bytes that has no frame pointer and saves nothing. */
 rw_step plain_step(int32_t size);
 

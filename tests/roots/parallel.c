@@ -1,0 +1,255 @@
+/* Many threads at once: collectors that share out the work, and mutators that do everything. */
+#include "tests/roots/support/keeper.h"
+#include "tests/roots/support/scene.h"
+#include "tests/roots/support/workers.h"
+
+#include <sched.h>
+
+enum { COLLECTORS = 4, STACKS = 48, SLOTS_EACH = 300, SLOTS = STACKS * SLOTS_EACH };
+
+/* As in MMTk: some threads scan and queue slots, and any thread updates them later. */
+static struct {
+    rw_slot slots[SLOTS];
+    atomic_size_t added, taken;
+    pthread_barrier_t scanned;
+} queue;
+
+static void enqueue(void *context, const rw_batch *batch)
+{
+    (void)context;
+    size_t first = atomic_fetch_add_explicit(&queue.added, batch->count, memory_order_relaxed);
+    assert_quietly(first + batch->count <= SLOTS);
+    for (size_t i = 0; i < batch->count; i++)
+        queue.slots[first + i] = batch->slots[i];
+}
+
+static void scan_and_update(worker *self)
+{
+    (void)self;
+    rw_visitor visitor = {.visit = enqueue};
+    pthread_barrier_wait(&queue.scanned);
+    for (rw_stack *stack = NULL; (stack = rw_stack_next(world.runtime, stack));)
+        if (!stack->thread && rw_stack_claim(stack))
+            assert_quietly(rw_scan_stack(stack, &visitor, &error) == RW_OK);
+    pthread_barrier_wait(&queue.scanned);
+    for (size_t at;
+         (at = atomic_fetch_add_explicit(&queue.taken, 1, memory_order_relaxed)) < SLOTS;)
+        *queue.slots[at].word = new_address(*(const uint32_t *)*queue.slots[at].word);
+}
+
+static void count_moved(void *count, const rw_batch *batch)
+{
+    *(size_t *)count += batch->count;
+}
+
+START_TEST(threads_claim_stacks_queue_their_slots_and_update_them_later)
+{
+    layer *layers[COMPILED_STYLES];
+    for (style each = CHAINED; each < COMPILED_STYLES; each++) {
+        layer *frame = layers[each] = add_layer(each, CALL);
+        frame->words = SLOTS_EACH / COMPILED_STYLES;
+        const value *base = add_value(frame, REGISTER, machine.context, RW_REF, 1 + each);
+        for (uint32_t i = 1; i < frame->words; i++)
+            add_value(frame, FIXED, i, RW_REF, 10 * i + each);
+        add_derived(frame, BY_SP, 0, base, 24);
+    }
+    layers[COMPILED_STYLES - 1]->yields = true;
+    rw_fiber_options options = {.function = compile_scene(), .is_compiled = true};
+    rw_stack *fibers[STACKS];
+    for (int i = 0; i < STACKS; i++)
+        resume(world.stack, fibers[i] = make_fiber(options), 0);
+
+    pthread_barrier_init(&queue.scanned, NULL, COLLECTORS);
+    for (int i = 0; i < COLLECTORS; i++)
+        start_worker(scan_and_update);
+    finish_workers();
+    ck_assert_uint_eq(queue.added, SLOTS);
+    size_t moved = 0;
+    rw_visitor again = {count_moved, &moved, new_address(OBJECTS), new_address(1) + 1, {0}, 0};
+    assert_ok(rw_scan(world.runtime, &again, &error));
+    ck_assert_uint_eq(moved, SLOTS);
+    rw_settle(world.runtime);
+    for (int i = 0; i < STACKS; i++) {
+        resume(world.stack, fibers[i], 0);
+        resume(world.stack, fibers[i], 0);
+        for (style each = CHAINED; each < COMPILED_STYLES; each++)
+            assert_layer(layers[each], true);
+    }
+}
+END_TEST
+
+static rw_word keeps_calling = 1;
+
+static void return_at_once(void)
+{
+}
+
+/* Keeps its argument in a callee-saved register, and goes in and out of native code. */
+static void emit_native_loop(void)
+{
+    code_buffer *code = &world.code;
+    rw_builder *builder = rw_builder_create(NULL);
+    emit_open_frame(code, 16);
+    emit_add(code, machine.context, machine.arguments[0], 0);
+    const uint8_t *loop = code->here;
+    emit_stub_call(code, rw_native_stub, (const void *)return_at_once, 0);
+    add_safepoint(builder, code->start);
+    rw_builder_root(builder, rw_in_register(machine.context), RW_REF);
+    emit_constant(code, machine.count, (uintptr_t)&keeps_calling);
+    emit_load(code, machine.count, machine.count, 0);
+    emit_repeat(code, machine.count, loop);
+    emit_add(code, machine.results[0], machine.context, 0);
+    emit_close_frame(code, 16);
+    emit_return(code);
+    register_body(builder, code->start, (rw_body){.name = "loop", .step = plain_step(16)});
+    code_seal(code);
+}
+
+static void call_native_code(worker *self)
+{
+    rw_word kept = call_keeper(self->thread.stack, world.code.start, address_of(self->number), 0);
+    await_flag(&workers_should_end);
+    ck_assert_uint_eq(kept, address_of(self->number));
+}
+
+START_TEST(thread_that_keeps_crossing_to_native_code_is_never_scanned_while_managed)
+{
+    emit_native_loop();
+    start_worker(call_native_code);
+    for (int stop = 0; stop < 1001; stop++) {
+        stop_and_trace();
+        assert_quietly(world.stats.roots_register == 1);
+    }
+    keeps_calling = 0;
+    finish_workers();
+}
+END_TEST
+
+enum { MUTATORS = 16, ACTIONS = 48, SHARED_FIBERS = 4, NEIGHBOUR_SIZE = 16 };
+
+static struct {
+    const void *polls, *collects, *yields;
+} keepers;
+static rw_map *neighbour;
+static rw_stack *shared_fibers[SHARED_FIBERS];
+
+static void give_way(void *context)
+{
+    (void)context;
+    sched_yield();
+}
+
+static void load_and_unload(const worker *self)
+{
+    rw_code *code;
+    const uint8_t *start = world.code.here + (size_t)self->number * NEIGHBOUR_SIZE;
+    assert_quietly(rw_code_register(world.runtime, start, neighbour, &code, &error) == RW_OK);
+    rw_code_unregister(world.runtime, code);
+}
+
+static void start_again(worker *self)
+{
+    assert_quietly(rw_thread_detach(&self->thread, &error) == RW_OK);
+    sched_yield();
+    assert_quietly(rw_thread_attach(world.runtime, &self->thread, self->name, &error) == RW_OK);
+}
+
+/* Of the threads that race for a fiber, one wins. It yields its root back each time. */
+static void race_for_fiber(worker *self, uint32_t index)
+{
+    rw_word root = address_of(100 + index);
+    if (rw_fiber_resume(self->thread.stack, shared_fibers[index], &root, NULL) == RW_OK)
+        assert_quietly(root == address_of(100 + index));
+}
+
+static void act(worker *self, uint32_t choice)
+{
+    const void *keeper = choice % 8 == 0 ? keepers.collects : keepers.polls;
+    if (choice % 8 <= 2) {
+        rw_word kept = call_keeper(self->thread.stack, keeper, address_of(self->number), 0);
+        assert_quietly(kept == address_of(self->number));
+    } else if (choice % 8 == 3) {
+        rw_call_blocking(&self->thread, give_way, NULL);
+    } else if (choice % 8 == 4) {
+        load_and_unload(self);
+    } else if (choice % 8 == 5) {
+        start_again(self);
+    } else {
+        race_for_fiber(self, choice / 8 % SHARED_FIBERS);
+    }
+}
+
+static uint8_t choices[MUTATORS + 1][ACTIONS];
+
+static void mutate(worker *self)
+{
+    for (int i = 0; i < ACTIONS; i++) {
+        rw_handle handle;
+        assert_quietly(rw_handle_create(world.runtime, RW_HANDLE_STRONG, address_of(self->number),
+                                        &handle, &error) == RW_OK);
+        act(self, choices[self->number][i]);
+        assert_quietly(*handle.slot == address_of(self->number));
+        assert_quietly(rw_handle_free(world.runtime, handle, &error) == RW_OK);
+    }
+}
+
+/* For ever: polls and yields, with its first argument in a slot. */
+static const uint8_t *emit_yielding_loop(void)
+{
+    code_buffer *code = &world.code;
+    const uint8_t *start = code->here;
+    rw_builder *builder = rw_builder_create(NULL);
+    emit_open_frame(code, 16);
+    emit_store(code, machine.arguments[0], machine.sp, 0);
+    const uint8_t *loop = code->here;
+    for (int yields = 0; yields < 2; yields++) {
+        emit_load(code, machine.arguments[0], machine.sp, 0);
+        emit_call(code, yields ? (const void *)rw_yield_stub : (const void *)rw_poll_stub);
+        add_safepoint(builder, start);
+        rw_builder_root(builder, rw_in_slot(machine.sp, 0), RW_REF);
+    }
+    emit_jump(code, loop);
+    register_body(builder, start, (rw_body){.name = "loop", .step = plain_step(16)});
+    return start;
+}
+
+START_TEST(threads_collect_block_restart_load_code_and_share_fibers)
+{
+    seed_random(_i);
+    for (int i = 1; i <= MUTATORS; i++)
+        for (int action = 0; action < ACTIONS; action++)
+            choices[i][action] = (uint8_t)random_word();
+    keepers.polls = emit_keeper(rw_poll_stub, NULL);
+    keepers.collects = emit_keeper(rw_exit_stub, (const void *)stop_and_trace);
+    keepers.yields = emit_yielding_loop();
+    code_seal(&world.code);
+    rw_builder *builder = rw_builder_create(NULL);
+    rw_builder_safepoint(builder, NEIGHBOUR_SIZE, 0);
+    rw_body body = {.name = "neighbour", .size = NEIGHBOUR_SIZE, .step = plain_step(16)};
+    assert_ok(rw_builder_finish(builder, &body, &neighbour, &error));
+    rw_builder_destroy(builder);
+    for (int i = 0; i < SHARED_FIBERS; i++)
+        shared_fibers[i] =
+            make_fiber((rw_fiber_options){.function = keepers.yields, .is_compiled = true});
+
+    /* So that they all start together. */
+    assert_ok(rw_world_stop(world.runtime, RW_NO_TIMEOUT, &error));
+    for (int i = 0; i < MUTATORS; i++)
+        launch_worker(mutate);
+    await_held_threads(MUTATORS);
+    rw_world_resume(world.runtime);
+    finish_workers();
+    ck_assert_uint_gt(rw_threads_stopped(world.runtime), MUTATORS);
+    rw_map_destroy(neighbour);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("parallel");
+    TCase *tests = add_threaded_case(suite, "parallel");
+    tcase_add_test(tests, threads_claim_stacks_queue_their_slots_and_update_them_later);
+    tcase_add_test(tests, thread_that_keeps_crossing_to_native_code_is_never_scanned_while_managed);
+    add_property(tests, threads_collect_block_restart_load_code_and_share_fibers, 10);
+    return suite;
+}
