@@ -28,7 +28,8 @@ void safepoint(struct task *task)
 {
     rw_thread_poll(&task->thread->attached);
     require(rw_heap_safepoint(task->vm->heap, &task->error), &task->error);
-    unload_unused_bodies(task);
+    if (__atomic_load_n(&task->thread->attached.request, __ATOMIC_RELAXED) & POLL_TO_UNLOAD)
+        unload_unused_bodies(task);
 }
 
 static void poll_stack(rw_stack *stack, rw_exit_record *record)
@@ -97,7 +98,6 @@ static void *run_thread(void *context)
         run_object(task, launch->object);
     else
         run_main(task);
-    unload_unused_bodies(task);
     rw_mutator_destroy(this_thread.mutator);
     require(rw_thread_detach(attached, error), error);
 

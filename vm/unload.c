@@ -11,10 +11,8 @@ static void note_frame(void *context, const rw_code *code)
     ((struct body *)rw_code_context(code))->is_on_stack = true;
 }
 
-void find_unused_bodies(struct vm *vm)
+static void sift_outgrown(struct vm *vm)
 {
-    if (!vm->outgrown)
-        return;
     for (struct body *body = vm->outgrown; body; body = body->next)
         body->is_on_stack = false;
     rw_error error;
@@ -24,11 +22,17 @@ void find_unused_bodies(struct vm *vm)
             link = &body->next;
         } else {
             *link = body->next;
-            body->next = this_thread.unused;
-            this_thread.unused = body;
-            __atomic_fetch_or(&this_thread.attached.request, POLL_TO_UNLOAD, __ATOMIC_RELAXED);
+            body->next = atomic_exchange(&vm->unused, body);
         }
     }
+}
+
+void find_unused_bodies(struct vm *vm)
+{
+    if (vm->outgrown)
+        sift_outgrown(vm);
+    if (vm->unused)
+        __atomic_fetch_or(&this_thread.attached.request, POLL_TO_UNLOAD, __ATOMIC_RELAXED);
 }
 
 /* Returns the next of its list. */
@@ -44,16 +48,16 @@ static struct body *unload(const struct vm *vm, const struct body *body)
 /* Other threads run meanwhile, but none can collect, since this one is managed. */
 void unload_unused_bodies(const struct task *task)
 {
-    struct thread *thread = task->thread;
-    if (!thread->unused)
-        return;
-    __atomic_fetch_and(&thread->attached.request, ~(rw_word)POLL_TO_UNLOAD, __ATOMIC_RELAXED);
-    for (; thread->unused; task->vm->bodies_unloaded++)
-        thread->unused = unload(task->vm, thread->unused);
+    struct vm *vm = task->vm;
+    __atomic_fetch_and(&task->thread->attached.request, ~(rw_word)POLL_TO_UNLOAD, __ATOMIC_RELAXED);
+    for (struct body *body = atomic_exchange(&vm->unused, NULL); body; body = unload(vm, body))
+        vm->bodies_unloaded++;
 }
 
 void unload_all_bodies(struct vm *vm)
 {
+    while (vm->unused)
+        vm->unused = unload(vm, vm->unused);
     while (vm->outgrown)
         vm->outgrown = unload(vm, vm->outgrown);
     for (uint32_t i = 0; i < vm->program->function_count; i++)

@@ -46,6 +46,7 @@ struct vm {
     atomic_size_t thread_count, fiber_count, fiber_quota;
     _Atomic(struct launch *) last_ended;
     sem_t finished;
+    struct body *_Atomic unused; /* outgrown, and on no stack */
 
     /* For compiling, and the fields below. Its holder never stops at a safepoint, so managed code
      * may wait for it, and a collection finds it free. */
@@ -61,7 +62,6 @@ enum { POLL_TO_COLLECT = RW_STOP_REQUESTED << 1, POLL_TO_UNLOAD = RW_STOP_REQUES
 struct thread {
     rw_thread attached;
     rw_mutator *mutator;
-    struct body *unused; /* for it to unload */
 };
 
 /* Compiled code reads it afresh each time. C code that runs the program goes through its task

@@ -71,7 +71,8 @@ static struct value parse_sort(struct parser *parser, struct position where)
 {
     const struct type *integer = basic_type(parser, TYPE_INT);
     expect(parser, "(");
-    struct value operands[2] = {parse_expression(parser)};
+    struct value operands[2];
+    operands[0] = parse_expression(parser);
     if (operands[0].type->element != integer)
         fail_at(operands[0].where, "expected [int], found %s", operands[0].type->name);
     expect(parser, ",");
