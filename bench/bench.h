@@ -17,6 +17,8 @@ double nanoseconds(void);
 uint32_t pick(uint32_t bound);
 
 void bench_scan(const rw_allocator *allocator);
+void bench_threads(const rw_allocator *allocator);
+void bench_fibers(const rw_allocator *allocator);
 void bench_maps(const rw_allocator *allocator);
 void bench_register(const rw_allocator *allocator);
 
