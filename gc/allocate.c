@@ -19,25 +19,23 @@ static size_t least(size_t a, size_t b)
     return a < b ? a : b;
 }
 
-static rw_word *take(rw_heap *heap, rw_space *space, size_t size)
+static bool refill(rw_heap *heap, rw_buffer *buffer, size_t size)
 {
-    if (!rw_space_commit(space, space->used + size))
-        return NULL;
-    rw_word *memory = rw_space_top(space);
-    space->used += size;
-    heap->stats.bytes_allocated += size;
-    return memory;
-}
-
-static bool refill(rw_heap *heap, rw_buffer *buffer, size_t needed)
-{
-    size_t room = least(heap->nursery.capacity - heap->nursery.used,
-                        (heap->options.limit - rw_heap_used(heap)) & ~(sizeof(rw_word) - 1));
-    /* With nothing left over, the next allocation comes here too. */
-    size_t size = heap->options.stress ? needed : least(room, BUFFER_SIZE);
-    rw_word *memory = take(heap, &heap->nursery, size);
+    rw_space *nursery = &heap->nursery;
+    rw_word *memory = rw_space_find_room(nursery, size);
     if (!memory)
         return false;
+    /* Under stress nothing is left over, so that the next allocation comes here too. */
+    if (!heap->options.stress) {
+        size_t room = least((uintptr_t)rw_space_limit(nursery, memory) - (uintptr_t)memory,
+                            (heap->options.limit - rw_heap_used(heap)) & ~(sizeof(rw_word) - 1));
+        size = least(room, BUFFER_SIZE);
+        if (!rw_space_commit(nursery, (uintptr_t)memory + size - nursery->start))
+            return false;
+    }
+    rw_space_extend(nursery, memory, size);
+    rw_note_header(nursery, memory);
+    heap->stats.bytes_allocated += size;
     buffer->mutator.cursor = (uintptr_t)memory;
     buffer->mutator.limit = (uintptr_t)memory + size;
     buffer->user = pthread_self();
@@ -46,9 +44,11 @@ static bool refill(rw_heap *heap, rw_buffer *buffer, size_t needed)
 
 static rw_word *allocate_old(rw_heap *heap, const request *wanted)
 {
-    rw_word *object = take(heap, &heap->old, wanted->size);
+    rw_word *object = rw_space_find_room(&heap->old, wanted->size);
     if (!object)
         return NULL;
+    rw_space_extend(&heap->old, object, wanted->size);
+    heap->stats.bytes_allocated += wanted->size;
     memset(object, 0, wanted->size);
     *object = wanted->header;
     return object;
@@ -62,10 +62,12 @@ static bool is_for_the_allocator(const rw_heap *heap, const request *wanted)
 
 static bool grant(rw_heap *heap, request *wanted)
 {
-    if (wanted->size <= RW_MAX_SMALL_OBJECT)
-        return refill(heap, wanted->buffer, wanted->size);
+    /* If pinned objects leave no gap for it in the nursery, a small object is born old. */
+    if (wanted->size <= RW_MAX_SMALL_OBJECT && refill(heap, wanted->buffer, wanted->size))
+        return true;
     wanted->tenured = is_for_the_allocator(heap, wanted) ? rw_large_allocate(heap, wanted->header)
                                                          : allocate_old(heap, wanted);
+    /* Stores into a new object come without the barrier. */
     if (wanted->tenured)
         rw_remember_whole(heap, &wanted->buffer->remembered, wanted->tenured);
     return wanted->tenured;
@@ -86,7 +88,9 @@ static rw_status collect_and_grant(rw_heap *heap, void *context, rw_error *error
     if (status != RW_OK || grant(heap, wanted))
         return status;
     if (!is_for_the_allocator(heap, wanted))
-        return rw_heap_refused(error, "the heap to grow");
+        return rw_space_has_room(&heap->old, wanted->size)
+                   ? rw_heap_refused(error, "the heap to grow")
+                   : rw_heap_fragmented(error, "a new object");
     return rw_fail(error, RW_ERR_MEMORY,
                    "the allocator refused an object of %zu bytes, even after a full collection; "
                    "free some memory and try again",

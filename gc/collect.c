@@ -1,5 +1,6 @@
 /* When to collect, which kind, and the steps that both kinds share. */
 #include "gc/heap.h"
+#include "gc/live.h"
 
 enum {
     /* Between full collections, old and large objects may grow by this much at least. */
@@ -22,7 +23,7 @@ void rw_heap_resize(rw_heap *heap)
     heap->full_threshold = live + growth;
     heap->full_deadline = heap->stats.bytes_allocated + DEADLINE_THRESHOLDS * heap->full_threshold;
     /* Keep what the old space will use again before the next full collection. */
-    rw_space_trim(&heap->old, heap->old.used + growth + heap->nursery.capacity);
+    rw_space_trim(&heap->old, heap->old.used + growth + heap->options.nursery_size);
 }
 
 static bool minor_will_do(rw_heap *heap)
@@ -30,27 +31,35 @@ static bool minor_will_do(rw_heap *heap)
     return heap->options.stress != RW_STRESS_FULL && rw_remembered_all(heap) &&
            rw_heap_tenured(heap) <= heap->full_threshold &&
            heap->stats.bytes_allocated <= heap->full_deadline &&
-           rw_space_commit(&heap->old, heap->old.used + heap->nursery.used);
+           rw_space_find_room(&heap->old, heap->nursery.occupied);
 }
 
 static rw_status move_objects(rw_heap *heap, rw_collection collection, rw_error *error)
 {
-    bool is_minor = collection == RW_COLLECT_MINOR;
-    rw_status status = is_minor ? rw_promote(heap, error) : rw_mark_live(heap, error);
-    if (status == RW_OK && !is_minor)
+    rw_islands_reset(&heap->nursery);
+    rw_status status;
+    if (collection == RW_COLLECT_MINOR)
+        status = rw_promote(heap, error);
+    else if ((status = rw_mark_live(heap, error)) == RW_OK)
         status = rw_compact(heap, error);
-    if (status != RW_OK)
-        return status;
-    rw_space_replace(&heap->nursery, 0);
-    rw_buffers_retire(heap);
+    rw_chunks_clear(&heap->nursery);
+    if (status == RW_OK)
+        rw_space_empty(&heap->nursery);
+    rw_islands_reset(&heap->nursery);
+    rw_islands_reset(&heap->old);
+    return status;
+}
+
+static void note_success(rw_heap *heap, rw_collection collection)
+{
     heap->stats.scan = heap->roots.visitor.stats;
-    if (is_minor) {
+    heap->allocated_before = heap->stats.bytes_allocated;
+    if (collection == RW_COLLECT_MINOR) {
         heap->stats.minor_collections++;
     } else {
         heap->stats.full_collections++;
         rw_heap_resize(heap);
     }
-    return RW_OK;
 }
 
 static void observe(const rw_heap *heap, rw_heap_event event, rw_collection collection)
@@ -67,6 +76,8 @@ static rw_status collect(rw_heap *heap, rw_collection collection, rw_error *erro
         collection = RW_COLLECT_FULL;
     observe(heap, RW_BEFORE_COLLECTION, collection);
     rw_status status = move_objects(heap, collection, error);
+    if (status == RW_OK)
+        note_success(heap, collection);
     rw_settle(heap->runtime);
     rw_fibers_release(heap);
     observe(heap, RW_AFTER_COLLECTION, collection);
@@ -112,7 +123,11 @@ static bool outgrows_threshold(const rw_heap *heap, size_t size)
 
 static bool outgrows_nursery(const rw_heap *heap, size_t size)
 {
-    return size <= RW_MAX_SMALL_OBJECT && size > heap->nursery.capacity - heap->nursery.used;
+    if (size > RW_MAX_SMALL_OBJECT || rw_space_has_room(&heap->nursery, size))
+        return false;
+    /* A nursery that is full of pinned objects would otherwise be collected at every allocation. */
+    return !heap->nursery.island_count ||
+           heap->stats.bytes_allocated - heap->allocated_before >= heap->options.nursery_size / 2;
 }
 
 bool rw_must_collect(const rw_heap *heap, size_t size)

@@ -6,12 +6,33 @@
 enum { DEFAULT_NURSERY_SIZE = 4 << 20, LEAST_DEFAULT_LIMIT = 64 << 20 };
 
 static const size_t default_limit = (size_t)16 << 30;
-/* A space that roams reserves three times its capacity. */
+/* A space that roams reserves more than three times its capacity. */
 static const size_t default_stress_limit = (size_t)1 << 30;
 
 rw_status rw_heap_refused(rw_error *error, const char *what)
 {
     return rw_fail(error, RW_ERR_MEMORY, "no memory for %s; free some and try again", what);
+}
+
+rw_status rw_heap_fragmented(rw_error *error, const char *what)
+{
+    return rw_fail(error, RW_ERR_HEAP_FULL,
+                   "the gaps between pinned objects are too small for %s; unpin some or raise the "
+                   "heap's limit",
+                   what);
+}
+
+void *rw_heap_grow(const rw_heap *heap, void *items, size_t *capacity, size_t item_size)
+{
+    size_t longer = *capacity ? 2 * *capacity : 16;
+    void *copy = rw_heap_obtain(heap, longer * item_size);
+    if (!copy)
+        return NULL;
+    if (items)
+        memcpy(copy, items, *capacity * item_size);
+    rw_heap_release(heap, items, *capacity * item_size);
+    *capacity = longer;
+    return copy;
 }
 
 static rw_status check_options(const rw_heap_options *options, rw_error *error)
@@ -34,15 +55,21 @@ static bool reserve_nursery(rw_heap *heap)
     return rw_space_create(&heap->nursery, size, heap->options.stress != RW_STRESS_OFF);
 }
 
+static bool reserve_for_the_limit(rw_heap *heap)
+{
+    /* The extra quarter is for gaps before pinned objects. */
+    size_t capacity = (heap->options.limit + heap->options.limit / 4) & ~(sizeof(rw_word) - 1);
+    return rw_space_create(&heap->old, capacity, heap->options.stress != RW_STRESS_OFF);
+}
+
 static bool reserve_old_space(rw_heap *heap)
 {
-    bool roams = heap->options.stress != RW_STRESS_OFF;
     size_t *limit = &heap->options.limit;
     if (*limit)
-        return rw_space_create(&heap->old, *limit, roams);
+        return reserve_for_the_limit(heap);
     /* Under `ulimit -v` or valgrind, addresses are scarce. */
-    for (*limit = roams ? default_stress_limit : default_limit;; *limit /= 2) {
-        if (rw_space_create(&heap->old, *limit, roams))
+    for (*limit = heap->options.stress ? default_stress_limit : default_limit;; *limit /= 2) {
+        if (reserve_for_the_limit(heap))
             return true;
         if (*limit == LEAST_DEFAULT_LIMIT)
             return false;
@@ -53,6 +80,7 @@ static rw_status set_up(rw_heap *heap, rw_error *error)
 {
     if (!rw_list_create(&heap->large, &heap->allocator) ||
         !rw_list_create(&heap->remembered, &heap->allocator) ||
+        !rw_list_create(&heap->interiors, &heap->allocator) ||
         !rw_list_create(&heap->holders, &heap->allocator) ||
         !rw_list_create(&heap->grey, &heap->allocator))
         return rw_heap_refused(error, "a heap");
@@ -100,6 +128,12 @@ static uintptr_t dies(void *context, uintptr_t reference)
     return 0;
 }
 
+static void destroy_space(const rw_heap *heap, const rw_space *space)
+{
+    rw_heap_release(heap, space->islands, space->island_capacity * sizeof(rw_island));
+    rw_space_destroy(space);
+}
+
 void rw_heap_destroy(rw_heap *heap)
 {
     if (!heap)
@@ -115,9 +149,15 @@ void rw_heap_destroy(rw_heap *heap)
     rw_list_destroy(&heap->remembered);
     rw_list_destroy(&heap->holders);
     rw_list_destroy(&heap->grey);
-    rw_space_destroy(&heap->nursery);
-    rw_space_destroy(&heap->old);
+    rw_list_destroy(&heap->interiors);
+    destroy_space(heap, &heap->nursery);
+    destroy_space(heap, &heap->old);
     rw_heap_release(heap, heap, sizeof *heap);
+}
+
+static size_t space_bytes(const rw_space *space)
+{
+    return space->committed + space->chunks_committed + space->island_capacity * sizeof(rw_island);
 }
 
 rw_heap_stats rw_heap_statistics(const rw_heap *heap)
@@ -125,11 +165,10 @@ rw_heap_stats rw_heap_statistics(const rw_heap *heap)
     rw_heap_lock(heap);
     rw_heap_stats stats = heap->stats;
     stats.bytes_used = rw_heap_used(heap);
-    stats.bytes_committed = heap->nursery.committed + heap->nursery.chunks_committed +
-                            heap->old.committed + heap->old.chunks_committed + heap->large_bytes +
-                            heap->card_bytes + rw_list_bytes(&heap->large) +
-                            rw_list_bytes(&heap->remembered) + rw_list_bytes(&heap->grey) +
-                            rw_list_bytes(&heap->holders);
+    stats.bytes_committed = space_bytes(&heap->nursery) + space_bytes(&heap->old) +
+                            heap->large_bytes + heap->card_bytes + rw_list_bytes(&heap->large) +
+                            rw_list_bytes(&heap->remembered) + rw_list_bytes(&heap->interiors) +
+                            rw_list_bytes(&heap->grey) + rw_list_bytes(&heap->holders);
     rw_buffers_count(heap, &stats);
     rw_heap_unlock(heap);
     return stats;

@@ -8,7 +8,8 @@
 
 #include <pthread.h>
 
-/* A mutator's buffer is a piece of the nursery, counted as used and as allocated until retired. */
+/* A mutator's buffer is a piece of the nursery, counted as occupied and as allocated until it is
+ * retired. */
 typedef struct rw_buffer {
     rw_mutator mutator;
     rw_heap *heap;
@@ -23,38 +24,47 @@ enum { RW_LOGGED_ROOTS = 4096 };
 /* What the first scans of a collection found, by type. A count beyond RW_LOGGED_ROOTS means that
  * the log is incomplete. */
 typedef struct rw_root_log {
+    rw_collection collection;
     rw_visitor visitor;
     rw_slot_action *reach;
     void *context;
-    rw_status status; /* the first failure */
+    rw_status scan_status;
     rw_error *error;
-    size_t counts[RW_TAGGED + 1];
+    bool was_refused; /* by the allocator */
+    size_t counts[RW_NARROW + 1];
     rw_slot slots[RW_TAGGED + 1][RW_LOGGED_ROOTS];
 } rw_root_log;
 
 /* Invariants:
- * - rw_heap_used is at most the limit, which is the old space's capacity. So whatever survives a
- *   collection fits there.
- * - An object that is not young but refers to a young one is in `remembered`, with the slot's card
- *   set if it has cards; or else that list is incomplete, and the next collection is full.
- * - Every collection empties the nursery, and so `remembered` too. */
+ * - rw_heap_used is at most the limit, and the old space is larger. So whatever survives a
+ *   collection fits there, unless the gaps before pinned objects waste the difference.
+ * - An object that is not young but refers to a young one is in a remembered list, with the slot's
+ *   card set if it has cards; or else a list is incomplete, and the next collection is full.
+ * - A collection leaves only pinned objects in the nursery, and empties the mutators' lists.
+ *
+ * `lock` guards all that changes here, and a collection holds it too, against threads that are
+ * native or not attached. No one reaches a safepoint while holding it. A buffer's mutator and the
+ * items of its list are its thread's, except while the world is stopped. */
 struct rw_heap {
     rw_space nursery, old;
     rw_list large;
     size_t large_bytes, card_bytes;
-    rw_list remembered;
+    rw_list remembered;  /* the objects that the last collection left referring to young ones */
+    rw_list interiors;   /* for each RW_INTERIOR root, its slot and then its object */
     rw_list grey;        /* marked objects whose slots are yet to be read */
     rw_list holders;     /* the objects with RW_HOLDER */
     size_t orphan_count; /* stacks of dead holders, yet to be released */
     rw_buffer *buffers;
 
     rw_model model;
-    uint32_t shape_count, shape_capacity;
+    uint32_t shape_count;
+    size_t shape_capacity;
 
     /* A full collection is due when old and large objects outgrow the first, or when
      * stats.bytes_allocated passes the second. */
     size_t full_threshold;
     uint64_t full_deadline;
+    uint64_t allocated_before; /* the last collection */
     uint64_t random;
     bool collecting;
     pthread_mutex_t lock; /* recursive, for the sake of callbacks */
@@ -89,16 +99,37 @@ static inline void rw_heap_unlock(const rw_heap *heap)
 
 static inline size_t rw_heap_tenured(const rw_heap *heap)
 {
-    return heap->old.used + heap->large_bytes;
+    return heap->old.occupied + heap->large_bytes;
 }
 
 static inline size_t rw_heap_used(const rw_heap *heap)
 {
-    return heap->nursery.used + rw_heap_tenured(heap);
+    return heap->nursery.occupied + rw_heap_tenured(heap);
 }
 
-/* heap.c: fails with RW_ERR_MEMORY. */
+/* NULL for a large object, or a pointer out of the heap. */
+static inline rw_space *rw_space_of(rw_heap *heap, uintptr_t reference)
+{
+    if (rw_space_spans(&heap->old, reference))
+        return &heap->old;
+    return rw_space_spans(&heap->nursery, reference) ? &heap->nursery : NULL;
+}
+
+/* heap.c */
+
+/* These fail with RW_ERR_MEMORY and RW_ERR_HEAP_FULL. */
 rw_status rw_heap_refused(rw_error *error, const char *what);
+rw_status rw_heap_fragmented(rw_error *error, const char *what);
+/* Replaces a full array, which may be empty, by a longer one; or returns NULL. */
+void *rw_heap_grow(const rw_heap *heap, void *items, size_t *capacity, size_t item_size);
+
+/* find.c */
+
+/* The object that includes the byte at `address`, header and padding counted, or NULL. Only before
+ * anything has moved, and in a minor collection only among the young. */
+rw_word *rw_object_at(rw_heap *heap, rw_collection collection, uintptr_t address);
+/* Shortens the search for the objects that follow this one. */
+void rw_note_header(const rw_space *space, rw_word *header);
 
 /* layout.c */
 void rw_shapes_destroy(rw_heap *heap);
@@ -137,8 +168,10 @@ void rw_fibers_release(rw_heap *heap);
 
 /* A zeroed object with the given header, or NULL if the allocator refuses. */
 rw_word *rw_large_allocate(rw_heap *heap, rw_word header);
-/* Lets rw_large_find work, until the next allocation. */
+/* Lets the next two work, until another is allocated. */
 void rw_large_sort(rw_heap *heap);
+/* The large object that includes the byte at `address`, or NULL. */
+rw_word *rw_large_at(const rw_heap *heap, uintptr_t address);
 /* The large object that `reference` refers to, or NULL. */
 rw_word *rw_large_find(const rw_heap *heap, uintptr_t reference);
 void rw_large_unmark(rw_heap *heap);
@@ -147,7 +180,8 @@ void rw_large_sweep(rw_heap *heap);
 
 /* remember.c */
 
-/* Lets the host store into all of a new object, which is not young, without the barrier. */
+/* Lists an object that is not young, unless it is listed. The second also sets all its cards. */
+void rw_remember_object(rw_heap *heap, rw_list *list, rw_word *header);
 void rw_remember_whole(rw_heap *heap, rw_list *list, rw_word *header);
 /* Whether every remembered list is complete. */
 bool rw_remembered_all(const rw_heap *heap);
@@ -156,22 +190,25 @@ void rw_forget_all(rw_heap *heap);
 
 /* roots.c */
 
-/* Scans for the roots that a collection needs, and calls `reach`, if there is one, for each. It
- * moves nothing, so a failure, which it leaves in heap->roots, does no harm. */
+/* Scans for the roots that a collection needs, pins what they pin, and calls `reach`, if there is
+ * one, for each. It moves nothing, so a failure does no harm. */
 void rw_roots_find(rw_heap *heap, rw_collection collection, rw_slot_action *reach, void *context,
                    rw_error *error);
 /* Goes on to the fiber of a holder, unless that has been scanned. */
 void rw_roots_find_in(rw_heap *heap, const rw_word *holder);
-/* Calls `update` for each root that was found. */
+/* Whether those two have found every root. */
+rw_status rw_roots_status(const rw_heap *heap);
+/* Calls `update` for each root that was found, and whose object may move. */
 void rw_roots_update(rw_heap *heap, rw_slot_action *update, void *context);
 /* Updates or clears the weak handles and the list of holders. */
 void rw_weak_update(rw_heap *heap, rw_fate *fate, void *context);
 
 /* Each of these three moves nothing if it fails. */
 
-/* promote.c: copies the live young objects to the old space, which must have room committed. */
+/* promote.c: copies the live young objects that are not pinned to the old space, which must have
+ * room committed. */
 rw_status rw_promote(rw_heap *heap, rw_error *error);
-/* mark.c: sets the live bits of both spaces, and RW_MARKED. */
+/* mark.c: sets the live bits of both windows, the marks of islands, and RW_MARKED. */
 rw_status rw_mark_live(rw_heap *heap, rw_error *error);
 /* compact.c: packs the marked objects into the old space. */
 rw_status rw_compact(rw_heap *heap, rw_error *error);

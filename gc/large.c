@@ -18,19 +18,19 @@ static extent measure(const rw_heap *heap, const rw_word *header)
     return (extent){card_words * sizeof(rw_word), words * sizeof(rw_word)};
 }
 
-/* How many of the objects have a reference below `reference`. */
-static size_t rank(const rw_list *large, uintptr_t reference)
+/* The last object whose header is not above `address`, or NULL. */
+static rw_word *nearest(const rw_list *large, uintptr_t address)
 {
     size_t low = 0;
     size_t high = large->count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
-        if (rw_reference_to(large->items[middle]) < reference)
+        if ((uintptr_t)large->items[middle] <= address)
             low = middle + 1;
         else
             high = middle;
     }
-    return low;
+    return low ? large->items[low - 1] : NULL;
 }
 
 rw_word *rw_large_allocate(rw_heap *heap, rw_word header)
@@ -55,13 +55,16 @@ void rw_large_sort(rw_heap *heap)
     qsort(heap->large.items, heap->large.count, sizeof(rw_word *), rw_compare_addresses);
 }
 
+rw_word *rw_large_at(const rw_heap *heap, uintptr_t address)
+{
+    rw_word *header = nearest(&heap->large, address);
+    return header && address - (uintptr_t)header < measure(heap, header).object ? header : NULL;
+}
+
 rw_word *rw_large_find(const rw_heap *heap, uintptr_t reference)
 {
-    const rw_list *large = &heap->large;
-    size_t place = rank(large, reference);
-    if (place < large->count && rw_reference_to(large->items[place]) == reference)
-        return large->items[place];
-    return NULL;
+    rw_word *header = nearest(&heap->large, reference);
+    return header && rw_reference_to(header) == reference ? header : NULL;
 }
 
 void rw_large_unmark(rw_heap *heap)

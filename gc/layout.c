@@ -1,8 +1,6 @@
 /* Checks the host's layouts and turns them into shapes. */
 #include "gc/heap.h"
 
-#include <string.h>
-
 static bool is_supported(rw_type type)
 {
     return type == RW_REF || type == RW_TAGGED || type == RW_INT || type == RW_FLOAT;
@@ -45,16 +43,11 @@ static bool reserve_shape(rw_heap *heap)
 {
     if (heap->shape_count < heap->shape_capacity)
         return true;
-    uint32_t capacity = heap->shape_capacity ? 2 * heap->shape_capacity : 16;
-    rw_shape *shapes = rw_heap_obtain(heap, capacity * sizeof *shapes);
-    if (!shapes)
-        return false;
-    if (heap->shape_count)
-        memcpy(shapes, heap->model.shapes, heap->shape_count * sizeof *shapes);
-    rw_heap_release(heap, heap->model.shapes, heap->shape_capacity * sizeof *shapes);
-    heap->model.shapes = shapes;
-    heap->shape_capacity = capacity;
-    return true;
+    rw_shape *shapes =
+        rw_heap_grow(heap, heap->model.shapes, &heap->shape_capacity, sizeof *shapes);
+    if (shapes)
+        heap->model.shapes = shapes;
+    return shapes;
 }
 
 static bool copy_types(const rw_heap *heap, const rw_layout *layout, rw_shape *shape)

@@ -1,9 +1,11 @@
-/* The live bits of a space. Words are counted from its start. Once marking ends, every word of a
+/* The live bits of a window. Words are counted from its start. Once marking ends, every word of a
  * live object has its bit, so a word's new address follows from how many bits come before it. */
 #ifndef GC_LIVE_H
 #define GC_LIVE_H
 
 #include "gc/space.h"
+
+#include <string.h>
 
 static inline size_t rw_word_index(const rw_space *space, const rw_word *word)
 {
@@ -20,6 +22,11 @@ static inline size_t rw_used_chunks(const rw_space *space)
     return rw_used_words(space) / RW_CHUNK_WORDS + 1;
 }
 
+static inline void rw_chunks_clear(const rw_space *space)
+{
+    memset(space->chunks, 0, rw_used_chunks(space) * sizeof(rw_chunk));
+}
+
 static inline bool rw_is_live(const rw_space *space, size_t word)
 {
     return space->chunks[word / RW_CHUNK_WORDS].live >> word % RW_CHUNK_WORDS & 1;
@@ -33,6 +40,11 @@ static inline bool rw_live_claim(const rw_space *space, size_t word)
     uint64_t before = *live;
     *live = before | bit;
     return !(before & bit);
+}
+
+static inline void rw_live_clear(const rw_space *space, size_t word)
+{
+    space->chunks[word / RW_CHUNK_WORDS].live &= ~((uint64_t)1 << word % RW_CHUNK_WORDS);
 }
 
 static inline void rw_live_fill(const rw_space *space, size_t first, size_t count)
@@ -60,12 +72,12 @@ static inline size_t rw_live_next(const rw_space *space, size_t word, bool live)
     return end;
 }
 
-/* Where a live word goes, once the chunks have their destinations. */
-static inline rw_word *rw_live_destination(const rw_space *space, size_t word)
+/* How many words are packed before a live one, once the chunks have their ranks. */
+static inline size_t rw_live_rank(const rw_space *space, size_t word)
 {
     const rw_chunk *chunk = &space->chunks[word / RW_CHUNK_WORDS];
     uint64_t before = ((uint64_t)1 << word % RW_CHUNK_WORDS) - 1;
-    return chunk->destination + __builtin_popcountll(chunk->live & before);
+    return chunk->rank + (size_t)__builtin_popcountll(chunk->live & before);
 }
 
 #endif

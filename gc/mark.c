@@ -5,8 +5,6 @@
 #include "gc/heap.h"
 #include "gc/live.h"
 
-#include <string.h>
-
 /* The headers from `low` to `high`, both included; none if low > high. */
 typedef struct span {
     uintptr_t low, high;
@@ -21,8 +19,20 @@ typedef struct marker {
     span *dropped;
 } marker;
 
-static rw_word *claim_large(const rw_heap *heap, uintptr_t reference)
+static rw_word *claim_island(const rw_space *space, uintptr_t reference)
 {
+    rw_island *island = rw_island_at(space, (uintptr_t)rw_header_of(reference));
+    if (!island || island->is_marked)
+        return NULL;
+    island->is_marked = true;
+    return island->start;
+}
+
+static rw_word *claim_outside_windows(rw_heap *heap, uintptr_t reference)
+{
+    const rw_space *space = rw_space_of(heap, reference);
+    if (space)
+        return claim_island(space, reference);
     rw_word *header = rw_large_find(heap, reference);
     if (!header || *header & RW_MARKED)
         return NULL;
@@ -43,7 +53,7 @@ RW_INLINE rw_word *claim(const marker *mark, uintptr_t reference)
         return claim_in(&mark->old, reference);
     if (rw_space_holds(&mark->nursery, reference))
         return claim_in(&mark->nursery, reference);
-    return reference ? claim_large(mark->heap, reference) : NULL;
+    return reference ? claim_outside_windows(mark->heap, reference) : NULL;
 }
 
 static void widen(span *range, uintptr_t header)
@@ -79,8 +89,16 @@ static void trace(marker mark, rw_word *header)
     }
 }
 
+static bool includes(span range, const rw_word *header)
+{
+    return (uintptr_t)header >= range.low && (uintptr_t)header <= range.high;
+}
+
 static void retrace_space(const marker *mark, const rw_space *space, span range)
 {
+    for (size_t i = 0; i < space->sorted_count; i++)
+        if (space->islands[i].is_marked && includes(range, space->islands[i].start))
+            trace(*mark, space->islands[i].start);
     size_t word = range.low > space->start ? rw_word_index(space, (rw_word *)range.low) : 0;
     while ((word = rw_live_next(space, word, true)) < rw_used_words(space)) {
         rw_word *header = (rw_word *)space->start + word;
@@ -94,21 +112,25 @@ static void retrace_space(const marker *mark, const rw_space *space, span range)
 /* Reads every marked object in `range`; reading one again does no harm. */
 static void retrace(const marker *mark, span range)
 {
-    retrace_space(mark, &mark->old, range);
-    retrace_space(mark, &mark->nursery, range);
+    retrace_space(mark, &mark->heap->old, range);
+    retrace_space(mark, &mark->heap->nursery, range);
     const rw_list *large = &mark->heap->large;
     for (size_t i = 0; i < large->count; i++) {
         rw_word *header = large->items[i];
-        if ((uintptr_t)header >= range.low && (uintptr_t)header <= range.high &&
-            *header & RW_MARKED)
+        if (includes(range, header) && *header & RW_MARKED)
             trace(*mark, header);
     }
 }
 
 rw_status rw_mark_live(rw_heap *heap, rw_error *error)
 {
-    memset(heap->old.chunks, 0, rw_used_chunks(&heap->old) * sizeof(rw_chunk));
-    memset(heap->nursery.chunks, 0, rw_used_chunks(&heap->nursery) * sizeof(rw_chunk));
+    /* In the window, an island that is no longer pinned slides like any object, and is not in the
+     * way of others. A roaming space's islands are too far off for that. */
+    rw_space *old = &heap->old;
+    if (!old->roams && rw_island_from(old, (uintptr_t)rw_space_top(old)))
+        rw_space_extend(old, old->islands[old->island_count - 1].end, 0);
+    rw_islands_reset(old);
+    rw_chunks_clear(old);
     rw_large_unmark(heap);
     rw_large_sort(heap);
 
@@ -124,5 +146,5 @@ rw_status rw_mark_live(rw_heap *heap, rw_error *error)
         retrace(&mark, range);
     }
     rw_list_clear(&heap->grey);
-    return heap->roots.status;
+    return rw_roots_status(heap);
 }

@@ -7,10 +7,12 @@ void rw_buffer_retire(rw_buffer *buffer)
     rw_mutator *mutator = &buffer->mutator;
     size_t unused = mutator->limit - mutator->cursor;
     heap->stats.bytes_allocated -= unused;
+    heap->nursery.occupied -= unused;
     if (mutator->limit == (uintptr_t)rw_space_top(&heap->nursery))
         heap->nursery.used -= unused;
-    *mutator = (rw_mutator){.young_start = heap->nursery.start,
-                            .young_size = heap->nursery.capacity + sizeof(rw_word)};
+    else
+        rw_fill((rw_word *)mutator->cursor, (rw_word *)mutator->limit);
+    mutator->cursor = mutator->limit = 0;
 }
 
 static void free_buffer(rw_buffer *buffer)
@@ -29,7 +31,9 @@ static rw_buffer *add_buffer(rw_heap *heap)
         free_buffer(buffer);
         return NULL;
     }
-    rw_buffer_retire(buffer);
+    buffer->mutator.young_start = heap->nursery.base;
+    /* The extra word takes in the address of an empty object at the very end. */
+    buffer->mutator.young_size = heap->nursery.end - heap->nursery.base + sizeof(rw_word);
     heap->buffers = buffer;
     return buffer;
 }

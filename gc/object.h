@@ -14,6 +14,8 @@ enum rw_object_flag {
     RW_HAS_CARDS = 4,  /* large, with slots */
     RW_MARKED = 8,     /* large, and reached by the latest marking */
     RW_HOLDER = 16,    /* has been given a fiber's stack */
+    RW_STAYS = 32,     /* not large, and pinned in this collection */
+    RW_FILLER = 64,    /* no object but a gap: the rest of the word is its size in words */
 };
 
 /* A layout, ready for tracing. */
@@ -69,6 +71,18 @@ static inline const rw_shape *rw_shape_of(const rw_model *model, const rw_word *
 static inline size_t rw_words_of(const rw_shape *shape, const rw_word *header)
 {
     return rw_object_size(&shape->of, rw_object_length(header + 1)) / sizeof(rw_word);
+}
+
+/* Lets a walk step over the words from `from` up to `to`. */
+static inline void rw_fill(rw_word *from, const rw_word *to)
+{
+    if (from < to)
+        *from = (rw_word)(to - from) << 8 | RW_FILLER;
+}
+
+static inline size_t rw_filler_words(const rw_word *header)
+{
+    return *header >> 8;
 }
 
 static inline bool rw_has_slots(const rw_shape *shape)

@@ -1,4 +1,5 @@
-/* The minor collection: Cheney's algorithm, from the nursery to the top of the old space. */
+/* The minor collection: Cheney's algorithm, from the nursery to the top of the old space.
+ * A pinned object stays young, so whatever refers to it has to stay remembered. */
 #include "gc/heap.h"
 
 #include <string.h>
@@ -6,7 +7,11 @@
 typedef struct copier {
     rw_model model;
     rw_space nursery;
-    rw_word *top; /* where the next copy goes */
+    rw_word *top, *limit; /* where the next copy goes, and the next island */
+    size_t skipped;       /* words of the old space, to get past islands */
+    uint64_t count;
+    bool met_pinned;
+    rw_heap *heap;
 } copier;
 
 /* Most objects are too short to pay for a call, or for a loop that ends unpredictably. */
@@ -23,20 +28,47 @@ RW_INLINE void copy_words(rw_word *to, const rw_word *from, size_t count)
     }
 }
 
+RW_INLINE void copy_object(copier *copy, rw_word *header)
+{
+    size_t words = rw_words_of(rw_shape_of(&copy->model, header), header);
+    if (__builtin_expect(copy->top + words > copy->limit, 0)) {
+        const rw_space *old = &copy->heap->old;
+        rw_word *beyond = rw_space_fit(old, copy->top, words * sizeof(rw_word));
+        rw_space_bridge(old, copy->top, beyond);
+        copy->skipped += (size_t)(beyond - copy->top);
+        copy->top = beyond;
+        copy->limit = rw_space_limit(old, beyond);
+    }
+    copy_words(copy->top, header, words);
+    *header = rw_reference_to(copy->top) | RW_FORWARDED;
+    copy->top += words;
+    copy->count++;
+}
+
 RW_INLINE void promote_slot(void *context, rw_slot slot, rw_type type)
 {
     copier *copy = context;
     uintptr_t reference = rw_slot_load(&copy->model.format, type, slot);
-    if (!rw_space_holds(&copy->nursery, reference))
+    if (!rw_space_spans(&copy->nursery, reference))
         return;
     rw_word *header = rw_header_of(reference);
-    if (!(*header & RW_FORWARDED)) {
-        size_t words = rw_words_of(rw_shape_of(&copy->model, header), header);
-        copy_words(copy->top, header, words);
-        *header = rw_reference_to(copy->top) | RW_FORWARDED;
-        copy->top += words;
+    if (!(*header & (RW_FORWARDED | RW_STAYS))) {
+        copy_object(copy, header);
+    } else if (!(*header & RW_FORWARDED)) {
+        copy->met_pinned = true;
+        return;
     }
     rw_slot_store(&copy->model.format, type, slot, *header & ~(rw_word)RW_FORWARDED);
+}
+
+/* Returns the size in words of the object, which is old. */
+RW_INLINE size_t promote_from(copier *copy, rw_word *header)
+{
+    copy->met_pinned = false;
+    size_t words = rw_each_slot(&copy->model, header, promote_slot, copy);
+    if (__builtin_expect(copy->met_pinned, 0))
+        rw_remember_object(copy->heap, &copy->heap->remembered, header);
+    return words;
 }
 
 static void promote_from_cards(copier *copy, rw_word *header)
@@ -46,55 +78,80 @@ static void promote_from_cards(copier *copy, rw_word *header)
     for (size_t from = 0; from < words; from += RW_CARD_WORDS) {
         if (!*rw_card(header, from))
             continue;
-        *rw_card(header, from) = false;
         size_t to = words - from < RW_CARD_WORDS ? words : from + RW_CARD_WORDS;
+        copy->met_pinned = false;
         rw_each_slot_in(shape, header, from, to, promote_slot, copy);
+        *rw_card(header, from) = copy->met_pinned;
+        if (copy->met_pinned)
+            rw_remember_object(copy->heap, &copy->heap->remembered, header);
     }
 }
 
-static void promote_from_remembered(copier *copy, rw_list *remembered)
+static void promote_from_listed(copier *copy, rw_word *const *headers, size_t count)
 {
-    for (size_t i = 0; i < remembered->count; i++) {
-        rw_word *header = remembered->items[i];
+    for (size_t i = 0; i < count; i++) {
+        rw_word *header = headers[i];
         *header &= ~(rw_word)RW_REMEMBERED;
         if (*header & RW_HAS_CARDS)
             promote_from_cards(copy, header);
         else
-            rw_each_slot(&copy->model, header, promote_slot, copy);
+            promote_from(copy, header);
     }
-    rw_list_clear(remembered);
 }
 
-/* The copies are their own queue. `copy` comes by value so that it can stay in registers. */
-static void promote_from_copies(rw_heap *heap, copier copy)
+static void promote_from_remembered(copier *copy)
 {
-    uint64_t count = 0;
-    for (rw_word *next = rw_space_top(&heap->old); next < copy.top; count++)
-        next += rw_each_slot(&copy.model, next, promote_slot, &copy);
-    heap->old.used = (uintptr_t)copy.top - heap->old.start;
-    heap->stats.objects_moved += count;
+    /* The heap's own list comes first, and is written again behind the place where it is read. */
+    rw_list *own = &copy->heap->remembered;
+    size_t count = own->count;
+    own->count = 0;
+    promote_from_listed(copy, own->items, count);
+    for (rw_buffer *buffer = copy->heap->buffers; buffer; buffer = buffer->next) {
+        promote_from_listed(copy, buffer->remembered.items, buffer->remembered.count);
+        rw_list_clear(&buffer->remembered);
+    }
 }
 
-static uintptr_t fate(void *context, uintptr_t reference)
+/* The copies are their own queue; reading the islands among them too does no harm. `copy` comes by
+ * value so that it can stay in registers. */
+static void promote_from_copies(copier copy)
 {
-    const copier *copy = context;
-    if (!rw_space_holds(&copy->nursery, reference))
+    rw_space *old = &copy.heap->old;
+    rw_word *first = rw_space_top(old);
+    for (rw_word *next = first; next < copy.top;)
+        next += *next & RW_FILLER ? rw_filler_words(next) : promote_from(&copy, next);
+    old->used = (uintptr_t)copy.top - old->start;
+    old->occupied += ((size_t)(copy.top - first) - copy.skipped) * sizeof(rw_word);
+    copy.heap->stats.objects_moved += copy.count;
+}
+
+static uintptr_t fate(void *nursery, uintptr_t reference)
+{
+    if (!rw_space_spans(nursery, reference))
         return reference;
     rw_word header = *rw_header_of(reference);
-    return header & RW_FORWARDED ? header & ~(rw_word)RW_FORWARDED : 0;
+    if (header & RW_FORWARDED)
+        return header & ~(rw_word)RW_FORWARDED;
+    return header & RW_STAYS ? reference : 0;
 }
 
 rw_status rw_promote(rw_heap *heap, rw_error *error)
 {
     rw_roots_find(heap, RW_COLLECT_MINOR, NULL, NULL, error);
-    if (heap->roots.status != RW_OK)
-        return heap->roots.status;
-    copier copy = {heap->model, heap->nursery, rw_space_top(&heap->old)};
+    rw_status status = rw_roots_status(heap);
+    if (status != RW_OK)
+        return status;
+    rw_space *nursery = &heap->nursery;
+    rw_islands_sort(nursery);
+    rw_word *top = rw_space_top(&heap->old);
+    copier copy = {heap->model, *nursery, top, rw_space_limit(&heap->old, top), .heap = heap};
     rw_roots_update(heap, promote_slot, &copy);
     rw_fibers_keep_active(heap, promote_slot, &copy);
-    for (rw_buffer *buffer = heap->buffers; buffer; buffer = buffer->next)
-        promote_from_remembered(&copy, &buffer->remembered);
-    promote_from_copies(heap, copy);
-    rw_weak_update(heap, fate, &copy);
+    for (size_t i = 0; i < nursery->island_count; i++)
+        if (nursery->islands[i].is_pinned)
+            rw_each_slot(&copy.model, nursery->islands[i].start, promote_slot, &copy);
+    promote_from_remembered(&copy);
+    promote_from_copies(copy);
+    rw_weak_update(heap, fate, nursery);
     return RW_OK;
 }

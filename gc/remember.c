@@ -2,7 +2,7 @@
 #include "gc/heap.h"
 
 /* If the list cannot grow, the next collection is a full one, which needs none. */
-static void list_once(rw_heap *heap, rw_list *list, rw_word *header)
+void rw_remember_object(rw_heap *heap, rw_list *list, rw_word *header)
 {
     if (!rw_flag_claim(header, RW_REMEMBERED))
         return;
@@ -26,7 +26,7 @@ void rw_remember(rw_mutator *mutator, void *object, rw_word *slot)
         __atomic_store_n(rw_card(header, (size_t)(slot - (rw_word *)object)), true,
                          __ATOMIC_RELAXED);
     if (!(flags & RW_REMEMBERED))
-        list_once(buffer->heap, &buffer->remembered, header);
+        rw_remember_object(buffer->heap, &buffer->remembered, header);
 }
 
 static void set_cards(const rw_heap *heap, rw_word *header, bool value)
@@ -41,7 +41,7 @@ static void set_cards(const rw_heap *heap, rw_word *header, bool value)
 void rw_remember_whole(rw_heap *heap, rw_list *list, rw_word *header)
 {
     set_cards(heap, header, true);
-    list_once(heap, list, header);
+    rw_remember_object(heap, list, header);
 }
 
 bool rw_remembered_all(const rw_heap *heap)

@@ -1,4 +1,4 @@
-/* A collection's roots. A scan can fail half way, so the first one only takes notes. If they all
+/* A collection's roots. A scan can fail half way, so the first one moves nothing. If its roots all
  * fit in the log, as a minor collection's usually do, there is no other scan. */
 #include "gc/heap.h"
 
@@ -20,30 +20,104 @@ static void log_batch(rw_root_log *log, const rw_batch *batch)
 {
     size_t before = log->counts[batch->type];
     log->counts[batch->type] += batch->count;
+    if (batch->type == RW_NARROW)
+        return;
     if (log->counts[batch->type] <= RW_LOGGED_ROOTS)
         memcpy(&log->slots[batch->type][before], batch->slots, batch->count * sizeof(rw_slot));
     if (log->reach)
         act_on_batch(&(root_action){log->reach, log->context}, batch);
 }
 
+static void keep_alive(const rw_root_log *log, rw_word reference)
+{
+    if (log->reach)
+        log->reach(log->context, (rw_slot){&reference}, RW_REF);
+}
+
+static bool add_island(const rw_heap *heap, rw_space *space, rw_word *header)
+{
+    if (space->island_count == space->island_capacity) {
+        rw_island *longer =
+            rw_heap_grow(heap, space->islands, &space->island_capacity, sizeof *longer);
+        if (!longer)
+            return false;
+        space->islands = longer;
+    }
+    rw_word *end = header + rw_words_of(rw_shape_of(&heap->model, header), header);
+    space->islands[space->island_count++] =
+        (rw_island){.start = header, .end = end, .is_pinned = true};
+    return true;
+}
+
+/* This and the next three return false if the allocator refuses. */
+static bool pin(rw_heap *heap, uintptr_t reference)
+{
+    keep_alive(&heap->roots, reference);
+    rw_space *space = rw_space_of(heap, reference);
+    rw_word *header = rw_header_of(reference);
+    if (!space || *header & RW_STAYS)
+        return true;
+    rw_island *island = rw_island_at(space, (uintptr_t)header);
+    if (island)
+        island->is_pinned = true;
+    else if (!add_island(heap, space, header))
+        return false;
+    *header |= RW_STAYS;
+    return true;
+}
+
+/* The end of one object is the header of the next, and C code may hold either. */
+static bool pin_around(rw_heap *heap, uintptr_t address)
+{
+    const rw_word *before = rw_object_at(heap, heap->roots.collection, address - sizeof(rw_word));
+    const rw_word *at = rw_object_at(heap, heap->roots.collection, address);
+    return (!before || pin(heap, rw_reference_to(before))) &&
+           (!at || pin(heap, rw_reference_to(at)));
+}
+
+/* The object is found now, since it cannot be once objects have moved. */
+static bool note_interior(rw_heap *heap, rw_slot slot)
+{
+    rw_word *header = rw_object_at(heap, heap->roots.collection, *slot.word - 1);
+    if (!header)
+        return true;
+    keep_alive(&heap->roots, rw_reference_to(header));
+    return rw_list_push(&heap->interiors, slot.word) && rw_list_push(&heap->interiors, header);
+}
+
+static bool note_rare_root(rw_heap *heap, rw_slot slot, rw_type type)
+{
+    if (type == RW_INTERIOR)
+        return note_interior(heap, slot);
+    if (type == RW_PINNED)
+        return pin(heap, *slot.word);
+    uintptr_t untagged = rw_slot_load(&heap->model.format, RW_TAGGED, slot);
+    return pin_around(heap, *slot.word) && (untagged == *slot.word || pin_around(heap, untagged));
+}
+
 static void note_batch(void *context, const rw_batch *batch)
 {
     rw_heap *heap = context;
     rw_root_log *log = &heap->roots;
-    if (log->status != RW_OK)
-        return;
-    if (batch->type <= RW_TAGGED)
+    if (batch->type <= RW_NARROW) {
         log_batch(log, batch);
-    else
-        log->status = rw_fail(log->error, RW_ERR_USAGE,
-                              "a root has type RW_NARROW, which this collector does not support; "
-                              "keep references in RW_REF or RW_TAGGED slots");
+        return;
+    }
+    for (size_t i = 0; i < batch->count && !log->was_refused; i++)
+        log->was_refused = !note_rare_root(heap, batch->slots[i], batch->type);
 }
 
-static void note_failure(rw_root_log *log, rw_status status)
+/* A tag in a word's high bits takes it out of any range, so a minor collection has to look at the
+ * ambiguous words again, without one. */
+static void pin_from_boxed_words(rw_heap *heap)
 {
-    if (status != RW_OK)
-        log->status = status;
+    const rw_root_log *log = &heap->roots;
+    if (log->scan_status != RW_OK || log->collection != RW_COLLECT_MINOR ||
+        heap->model.format.address_mask >> 63 ||
+        log->visitor.stats.roots_pinned == heap->stats.scan.roots_pinned)
+        return;
+    rw_visitor visitor = {.visit = note_batch, .context = heap, .types = 1 << RW_AMBIGUOUS};
+    (void)rw_scan(heap->runtime, &visitor, NULL);
 }
 
 void rw_roots_find(rw_heap *heap, rw_collection collection, rw_slot_action *reach, void *context,
@@ -51,25 +125,41 @@ void rw_roots_find(rw_heap *heap, rw_collection collection, rw_slot_action *reac
 {
     rw_root_log *log = &heap->roots;
     memset(log, 0, offsetof(rw_root_log, slots));
-    log->visitor = (rw_visitor){.visit = note_batch, .context = heap, .stats = heap->stats.scan};
+    rw_list_clear(&heap->interiors);
+    log->collection = collection;
+    log->visitor = (rw_visitor){note_batch, heap, 0, 0, heap->stats.scan, (1 << RW_ROOT_TYPES) - 1};
     log->reach = reach;
     log->context = context;
     log->error = error;
     if (collection == RW_COLLECT_MINOR) {
-        log->visitor.low = heap->nursery.start + sizeof(rw_word);
-        log->visitor.high = log->visitor.low + heap->nursery.used;
+        /* From the first header to a tagged reference to an empty object at the very end. */
+        log->visitor.low = heap->nursery.base;
+        log->visitor.high = heap->nursery.end + sizeof(rw_word);
         /* A fiber has no barrier to say that it has come by young references. */
         rw_fibers_claim(heap);
     }
-    note_failure(log, rw_scan(heap->runtime, &log->visitor, error));
+    log->scan_status = rw_scan(heap->runtime, &log->visitor, error);
+    pin_from_boxed_words(heap);
 }
 
 void rw_roots_find_in(rw_heap *heap, const rw_word *holder)
 {
     rw_root_log *log = &heap->roots;
     rw_stack *stack = rw_stack_of(holder);
-    if (log->status == RW_OK && stack && rw_stack_claim(stack))
-        note_failure(log, rw_scan_stack(stack, &log->visitor, log->error));
+    if (log->scan_status == RW_OK && stack && rw_stack_claim(stack))
+        log->scan_status = rw_scan_stack(stack, &log->visitor, log->error);
+}
+
+rw_status rw_roots_status(const rw_heap *heap)
+{
+    const rw_root_log *log = &heap->roots;
+    if (log->scan_status != RW_OK)
+        return log->scan_status;
+    if (log->counts[RW_NARROW])
+        return rw_fail(log->error, RW_ERR_USAGE,
+                       "a root has type RW_NARROW, which this collector does not support; keep "
+                       "references in RW_REF or RW_TAGGED slots");
+    return log->was_refused ? rw_heap_refused(log->error, "the pinned and interior roots") : RW_OK;
 }
 
 /* One that reports the same range of references as the first scan did. */
@@ -80,8 +170,18 @@ static rw_visitor visitor_for(const rw_heap *heap, void (*visit)(void *, const r
     return (rw_visitor){visit, context, first->low, first->high, {0}, 1 << RW_REF | 1 << RW_TAGGED};
 }
 
+static void update_interiors(const rw_list *interiors, rw_slot_action *update, void *context)
+{
+    for (size_t i = 0; i < interiors->count; i += 2) {
+        rw_word before = rw_reference_to(interiors->items[i + 1]), after = before;
+        update(context, (rw_slot){&after}, RW_REF);
+        *interiors->items[i] += after - before;
+    }
+}
+
 void rw_roots_update(rw_heap *heap, rw_slot_action *update, void *context)
 {
+    update_interiors(&heap->interiors, update, context);
     const rw_root_log *log = &heap->roots;
     root_action each = {update, context};
     if (log->counts[RW_REF] > RW_LOGGED_ROOTS || log->counts[RW_TAGGED] > RW_LOGGED_ROOTS) {

@@ -29,27 +29,26 @@ static size_t chunk_bytes(const rw_space *space, size_t size)
 
 bool rw_space_create(rw_space *space, size_t capacity, bool roams)
 {
-    rw_space made = {
-        .capacity = capacity, .page_size = (size_t)sysconf(_SC_PAGESIZE), .roams = roams};
+    rw_space made = {.page_size = (size_t)sysconf(_SC_PAGESIZE), .roams = roams};
     size_t most = whole_pages(&made, capacity);
-    size_t chunks = chunk_bytes(&made, most);
-    /* See next_start. */
+    /* A window starts less than a quarantine and two capacities from the base. */
     size_t range = roams ? QUARANTINE + 3 * most : most;
+    size_t chunks = chunk_bytes(&made, range);
     /* Aligning leaves a page or more at the end, so an empty object's address is nobody else's. */
     made.reserved = chunks + HUGE_PAGE + range;
     made.chunks = mmap(NULL, made.reserved, PROT_NONE, RESERVE_FLAGS, -1, 0);
     if (made.chunks == MAP_FAILED)
         return false;
     made.start = made.base = round_up((uintptr_t)made.chunks + chunks, HUGE_PAGE);
+    made.end = made.base + (roams ? range : capacity);
     *space = made;
     return true;
 }
 
-void rw_space_destroy(rw_space *space)
+void rw_space_destroy(const rw_space *space)
 {
     if (space->chunks)
         munmap(space->chunks, space->reserved);
-    *space = (rw_space){0};
 }
 
 static bool grow(uintptr_t start, size_t *committed, size_t size)
@@ -63,10 +62,15 @@ static bool grow(uintptr_t start, size_t *committed, size_t size)
 }
 
 /* A new mapping frees the pages, forbids access, and merges with its unreadable neighbours. */
+static bool give_up(uintptr_t from, uintptr_t to)
+{
+    return from < to &&
+           mmap((void *)from, to - from, PROT_NONE, RESERVE_FLAGS | MAP_FIXED, -1, 0) != MAP_FAILED;
+}
+
 static void shrink(uintptr_t start, size_t *committed, size_t size)
 {
-    if (size < *committed && mmap((void *)(start + size), *committed - size, PROT_NONE,
-                                  RESERVE_FLAGS | MAP_FIXED, -1, 0) != MAP_FAILED)
+    if (give_up(start + size, start + *committed))
         *committed = size;
 }
 
@@ -86,38 +90,86 @@ bool rw_space_commit(rw_space *space, size_t size)
 
 void rw_space_trim(rw_space *space, size_t size)
 {
-    shrink(space->start, &space->committed, whole_pages(space, size));
+    if (space->roams)
+        return;
+    uintptr_t end = space->start + size;
+    if (rw_island_from(space, end))
+        end = (uintptr_t)space->islands[space->island_count - 1].end;
+    shrink(space->start, &space->committed, whole_pages(space, end - space->start));
     shrink((uintptr_t)space->chunks, &space->chunks_committed,
            chunk_bytes(space, space->committed));
 }
 
-/* A space goes back to its base once `size` bytes there are a quarantine away from its present
- * pages. So it starts less than a quarantine and two capacities from its base. */
-static uintptr_t next_start(const rw_space *space, size_t size)
+bool rw_space_may_restart(const rw_space *space, size_t size)
 {
-    if (space->start - space->base >= QUARANTINE + size)
-        return space->base;
-    return space->start + space->committed;
+    return !space->roams || space->start - space->base >= QUARANTINE + size;
 }
 
-rw_word *rw_space_prepare(rw_space *space, size_t size)
+uintptr_t rw_space_ahead(const rw_space *space)
+{
+    uintptr_t start = space->start + space->committed;
+    for (const rw_island *island; (island = rw_island_at(space, start));)
+        start = whole_pages(space, (uintptr_t)island->end);
+    return start;
+}
+
+bool rw_space_prepare(rw_space *space, uintptr_t start, size_t size)
 {
     if (!space->roams)
-        return rw_space_commit(space, size) ? (rw_word *)space->start : NULL;
+        return rw_space_commit(space, size);
     size = whole_pages(space, size);
-    uintptr_t start = next_start(space, size);
     size_t committed = 0;
-    return commit_chunks(space, size) && grow(start, &committed, size) ? (rw_word *)start : NULL;
+    return commit_chunks(space, size) && grow(start, &committed, size);
 }
 
-void rw_space_replace(rw_space *space, size_t size)
+/* Gives up the pages from `from` to `to`, but for those that the window or a pinned object needs.
+ */
+static void vacate(const rw_space *space, uintptr_t from, uintptr_t to)
 {
-    space->used = size;
-    if (!space->roams)
-        return;
-    size = whole_pages(space, size);
-    uintptr_t start = next_start(space, size);
-    shrink(space->start, &space->committed, 0);
+    from &= ~(space->page_size - 1);
+    to = whole_pages(space, to);
+    if (from - space->start < space->committed)
+        from = space->start + space->committed;
+    for (const rw_island *island = rw_island_from(space, from);
+         island && (uintptr_t)island->start < to; island = rw_island_after(space, island)) {
+        if (!island->is_pinned)
+            continue;
+        give_up(from, (uintptr_t)island->start & ~(space->page_size - 1));
+        from = whole_pages(space, (uintptr_t)island->end);
+    }
+    give_up(from, to);
+}
+
+static void roam(rw_space *space, uintptr_t start, size_t size)
+{
+    uintptr_t left = space->start, left_end = left + space->committed;
     space->start = start;
-    space->committed = size;
+    space->committed = whole_pages(space, size);
+    vacate(space, left, left_end);
+    for (size_t i = 0; i < space->island_count; i++)
+        if (!space->islands[i].is_pinned)
+            vacate(space, (uintptr_t)space->islands[i].start, (uintptr_t)space->islands[i].end);
+}
+
+void rw_space_replace(rw_space *space, uintptr_t start, size_t size, size_t occupied)
+{
+    if (space->roams)
+        roam(space, start, size);
+    size_t kept = 0;
+    for (size_t i = 0; i < space->island_count; i++) {
+        rw_island island = space->islands[i];
+        if (island.is_pinned) {
+            space->islands[kept++] = island;
+            occupied += (uintptr_t)island.end - (uintptr_t)island.start;
+        }
+    }
+    space->island_count = space->sorted_count = kept;
+    space->used = size;
+    space->occupied = occupied;
+}
+
+void rw_space_empty(rw_space *space)
+{
+    bool restarts = rw_space_may_restart(space, 0);
+    rw_space_replace(space, restarts ? space->base : rw_space_ahead(space), 0, 0);
 }

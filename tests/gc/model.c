@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-enum { CLASS_COUNT = 12, MAX_FIELDS = 9, MAX_STEPS = 30000 };
+enum { CLASS_COUNT = 12, MAX_FIELDS = 9, MAX_STEPS = 30000, RARE_COUNT = 8 };
 
 /* What a word should hold: `bits`, together with the address of `target` if there is one. */
 typedef struct value {
@@ -57,6 +57,18 @@ static size_t node_count;
 /* The world's plain roots, and as many tagged ones. */
 static rw_word tagged_roots[ROOT_COUNT];
 static value root_values[2 * ROOT_COUNT];
+
+/* Roots of the rarer kinds. Each should hold its target's address plus `offset`. */
+typedef enum rare_kind { PINNED, AMBIGUOUS, INTERIOR, WEAK, RARE_KINDS } rare_kind;
+
+typedef struct rare_root {
+    rw_word *slot;
+    node *target;
+    rw_word offset, written;
+} rare_root;
+
+static rw_word rare_slots[WEAK][RARE_COUNT];
+static rare_root rare_roots[RARE_KINDS][RARE_COUNT];
 
 static rw_word *root_slot(size_t root)
 {
@@ -170,6 +182,53 @@ static pair allocate(void)
     return (pair){made, object};
 }
 
+static void add_rare_roots(void)
+{
+    static const rw_type types[] = {RW_PINNED, RW_AMBIGUOUS, RW_INTERIOR};
+    for (rare_kind of = PINNED; of < WEAK; of++)
+        assert_ok(rw_globals_add(w.runtime, rare_slots[of], RARE_COUNT, types[of], NULL, &error));
+    for (rare_kind of = PINNED; of < RARE_KINDS; of++)
+        for (size_t i = 0; i < RARE_COUNT; i++)
+            rare_roots[of][i].slot =
+                of == WEAK ? new_handle(&w, RW_HANDLE_WEAK, NULL).slot : &rare_slots[of][i];
+}
+
+static void set_rare_root(rare_root *root, node *target, rw_word address, rw_word offset)
+{
+    *root->slot = address + offset;
+    *root = (rare_root){root->slot, target, offset, address + offset};
+}
+
+static void link_from_rare_root(pair target)
+{
+    rare_kind of = (rare_kind)random_below(RARE_KINDS);
+    rare_root *root = &rare_roots[of][random_below(RARE_COUNT)];
+    if (!target.node) {
+        set_rare_root(root, NULL, 0, 0);
+        return;
+    }
+    uint32_t size = (uint32_t)(target.node->words * sizeof(rw_word));
+    rw_word offset = random_below(4) ? random_below(size + 1) : size;
+    set_rare_root(root, target.node, (rw_word)target.object,
+                  of == AMBIGUOUS || of == INTERIOR ? offset : 0);
+}
+
+/* A word near where an object is, was or will be. */
+static void write_noise(void)
+{
+    rw_word near = (rw_word)nodes[random_below((uint32_t)node_count + 1)].address;
+    if (random_below(2))
+        near = random_below(2) ? w.mutator->cursor : (rw_word)random_object().object;
+    set_rare_root(&rare_roots[AMBIGUOUS][random_below(RARE_COUNT)], NULL, near,
+                  (rw_word)random_below(256) - 128);
+}
+
+static void clear_rare_roots(rare_kind of)
+{
+    for (size_t i = 0; i < RARE_COUNT; i++)
+        set_rare_root(&rare_roots[of][i], NULL, 0, 0);
+}
+
 typedef struct comparison {
     size_t number;
     size_t reached_count;
@@ -192,14 +251,40 @@ static void compare_word(comparison *state, value model, rw_word word)
     require(target->address == object);
 }
 
+static void compare_rare_roots(comparison *state)
+{
+    for (rare_kind of = PINNED; of < WEAK; of++) {
+        for (const rare_root *root = rare_roots[of]; root < rare_roots[of] + RARE_COUNT; root++) {
+            require(*root->slot == root->written || (of == INTERIOR && root->target));
+            if (root->target)
+                compare_word(state, (value){root->target, 0}, *root->slot - root->offset);
+        }
+    }
+}
+
+/* Unless `is_exact`, an object that the model cannot reach may have survived. */
+static void compare_weak_roots(const comparison *state, bool is_exact)
+{
+    for (const rare_root *root = rare_roots[WEAK]; root < rare_roots[WEAK] + RARE_COUNT; root++) {
+        const rw_word *object = (const rw_word *)*root->slot;
+        if (root->target && root->target->comparison == state->number)
+            require(object == root->target->address);
+        else if (object)
+            require(!is_exact && root->target &&
+                    rw_object_class(object) == root->target->kind->of.id &&
+                    rw_object_length(object) == root->target->length);
+    }
+}
+
 /* Returns the bytes that are reachable. */
-static size_t compare(void)
+static size_t compare(bool is_exact)
 {
     static comparison state;
     state.number++;
     state.reached_count = 0;
     for (size_t root = 0; root < sizeof root_values / sizeof *root_values; root++)
         compare_word(&state, root_values[root], *root_slot(root));
+    compare_rare_roots(&state);
     size_t bytes = 0;
     for (size_t i = 0; i < state.reached_count; i++) {
         const node *model = state.reached[i];
@@ -209,6 +294,7 @@ static size_t compare(void)
             compare_word(&state, model->values[word], model->address[word]);
         bytes += rw_object_size(&model->kind->of, model->length);
     }
+    compare_weak_roots(&state, is_exact);
     return bytes;
 }
 
@@ -229,6 +315,24 @@ static void step(void)
         collect(&w, choice == 999 ? RW_COLLECT_FULL : RW_COLLECT_MINOR);
 }
 
+static void rare_step(void)
+{
+    uint32_t choice = random_below(100);
+    if (choice < 45) {
+        link_from_rare_root(random_object());
+    } else if (choice < 80) {
+        pair made = allocate();
+        link_from_rare_root(made);
+        link_from_object(made);
+    } else if (choice < 98) {
+        write_noise();
+    } else {
+        clear_rare_roots(PINNED);
+        clear_rare_roots(AMBIGUOUS);
+    }
+}
+
+/* With every other seed nothing is ever pinned, which takes other paths. */
 static void run(int seed, rw_stress stress, int steps)
 {
     seed_random(seed);
@@ -237,14 +341,19 @@ static void run(int seed, rw_stress stress, int steps)
     open_world_with_format(&w, options, tags->format);
     assert_ok(rw_globals_add(w.runtime, tagged_roots, ROOT_COUNT, RW_TAGGED, NULL, &error));
     define_kinds();
+    add_rare_roots();
     for (int i = 0; i < steps; i++) {
         uint64_t before = collections(&w);
-        step();
+        if (seed % 2 && random_below(stress ? 10 : 100) == 0)
+            rare_step();
+        else
+            step();
         if (collections(&w) != before)
-            compare();
+            compare(false);
     }
+    clear_rare_roots(AMBIGUOUS);
     collect(&w, RW_COLLECT_FULL);
-    ck_assert_uint_eq(stats(&w).bytes_used, compare());
+    ck_assert_uint_eq(stats(&w).bytes_used, compare(true));
     ck_assert_uint_gt(stats(&w).objects_moved, 0);
     ck_assert((stats(&w).minor_collections == 0) == (stress == RW_STRESS_FULL));
     close_world(&w);
@@ -273,8 +382,8 @@ END_TEST
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("gc model");
-    add_property(add_case(suite, "plain"), heap_matches_its_model, 24);
-    add_property(add_case(suite, "mixed"), heap_matches_its_model_under_mixed_stress, 12);
-    add_property(add_case(suite, "full"), heap_matches_its_model_under_full_stress, 6);
+    add_property(add_case(suite, "plain"), heap_matches_its_model, 36);
+    add_property(add_case(suite, "mixed"), heap_matches_its_model_under_mixed_stress, 18);
+    add_property(add_case(suite, "full"), heap_matches_its_model_under_full_stress, 12);
     return suite;
 }

@@ -131,6 +131,22 @@ START_TEST(large_object_stays_put_in_the_allocators_memory_until_it_dies)
 }
 END_TEST
 
+START_TEST(large_objects_are_found_in_whatever_order_they_lie)
+{
+    enum { COUNT = 300 };
+    cell **all = w.roots[0].vector = new_object(&w, &w.vector_class, LARGE_LENGTH);
+    /* Each round leaves holes in the allocator's memory, which the next fills. */
+    for (int step = 1; step <= 3; step++) {
+        for (int i = 0; i < COUNT; i += step)
+            all[i] = new_object(&w, &w.bytes_class, RW_MAX_SMALL_OBJECT);
+        collect(&w, RW_COLLECT_FULL);
+        require(stats(&w).bytes_used ==
+                rw_object_size(&w.vector_class, LARGE_LENGTH) +
+                    COUNT * rw_object_size(&w.bytes_class, RW_MAX_SMALL_OBJECT));
+    }
+}
+END_TEST
+
 START_TEST(mutators_share_a_heap)
 {
     rw_mutator *mutators[2] = {w.mutator};
@@ -262,6 +278,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, pointers_out_of_the_heap_are_left_alone, 0, COLLECTION_KINDS);
     tcase_add_test(tests, million_long_list_survives);
     tcase_add_test(tests, large_object_stays_put_in_the_allocators_memory_until_it_dies);
+    tcase_add_test(tests, large_objects_are_found_in_whatever_order_they_lie);
     tcase_add_test(tests, mutators_share_a_heap);
     tcase_add_test(tests, safepoint_does_not_collect_without_stress);
 

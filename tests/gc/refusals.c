@@ -27,9 +27,6 @@ int mprotect(void *addr, size_t len, int prot)
     return -1;
 }
 
-/* The allocator refuses once, so a call that fails for that reason succeeds the second time. */
-#define retry(call) require((call) == RW_OK || (error.status == RW_ERR_MEMORY && (call) == RW_OK))
-
 /* Old cells that each hold the only reference to a young one, enough to outgrow any list. */
 static void hang_young_cells_on_old_ones(int root)
 {

@@ -2,8 +2,6 @@
 #include "tests/gc/support/world.h"
 
 #include <signal.h>
-#include <stdio.h>
-#include <sys/resource.h>
 
 static world w;
 
@@ -64,14 +62,6 @@ START_TEST(full_mode_moves_every_object_every_time)
 }
 END_TEST
 
-/* A sanitizer's handler would turn the signal into an exit status. */
-static void touch(const void *stale)
-{
-    ck_assert(signal(SIGSEGV, SIG_DFL) != SIG_ERR);
-    ck_assert(!setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}));
-    (void)*(const volatile uint8_t *)stale;
-}
-
 START_TEST(stale_young_pointer_faults)
 {
     open_world(&w, (rw_heap_options){.stress = (rw_stress)_i});
@@ -111,17 +101,6 @@ START_TEST(stale_pointer_still_faults_a_thousand_collections_later)
 }
 END_TEST
 
-static int count_mappings(void)
-{
-    FILE *maps = fopen("/proc/self/maps", "r");
-    require(maps);
-    int lines = 0;
-    for (int c; (c = getc(maps)) != EOF;)
-        lines += c == '\n';
-    (void)fclose(maps);
-    return lines;
-}
-
 START_TEST(old_space_comes_round_again_without_gathering_mappings)
 {
     open_world(&w, (rw_heap_options){.stress = RW_STRESS_FULL, .limit = (size_t)2 * MIB});
@@ -147,10 +126,11 @@ START_TEST(nursery_comes_round_again_without_gathering_mappings)
     open_world(&w, (rw_heap_options){.stress = RW_STRESS_MIXED, .nursery_size = 1});
     int mappings = count_mappings();
     int laps = 0;
+    uintptr_t before = 0;
     for (int i = 0; i < 9000; i++) {
-        uintptr_t before = w.mutator->young_start;
-        new_object(&w, &w.bytes_class, RW_MAX_SMALL_OBJECT - 8);
-        laps += w.mutator->young_start < before;
+        uintptr_t made = (uintptr_t)new_object(&w, &w.bytes_class, RW_MAX_SMALL_OBJECT - 8);
+        laps += made < before;
+        before = made;
     }
     ck_assert_int_ge(laps, 1);
     ck_assert_int_le(count_mappings(), mappings + 8);

@@ -1,6 +1,9 @@
 #include "tests/gc/support/world.h"
 
+#include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 
 void fail_requirement(const char *file, int line, const char *condition)
 {
@@ -8,12 +11,11 @@ void fail_requirement(const char *file, int line, const char *condition)
     abort();
 }
 
-void open_world_with_format(world *w, rw_heap_options options, rw_format format)
+static void open_with(world *w, rw_heap_options options, rw_runtime_options runtime)
 {
     static const rw_type cell_fields[] = {RW_REF, RW_REF, RW_INT};
     *w = (world){0};
     test_allocator_init(&w->allocator);
-    rw_runtime_options runtime = {.allocator = &w->allocator.hooks, .format = format};
     assert_ok(rw_runtime_create(&runtime, &w->runtime, &error));
     assert_ok(rw_stack_create(w->runtime, &w->stack, &error));
     assert_ok(rw_globals_add(w->runtime, w->roots, ROOT_COUNT, RW_REF, NULL, &error));
@@ -25,6 +27,16 @@ void open_world_with_format(world *w, rw_heap_options options, rw_format format)
         rw_heap_define(w->heap, &(rw_layout){0, NULL, 8, RW_REF, false}, &w->vector_class, &error));
     assert_ok(
         rw_heap_define(w->heap, &(rw_layout){0, NULL, 1, RW_INT, false}, &w->bytes_class, &error));
+}
+
+void open_world_with_format(world *w, rw_heap_options options, rw_format format)
+{
+    open_with(w, options, (rw_runtime_options){&w->allocator.hooks, format});
+}
+
+void open_shared_world(world *w, rw_heap_options options)
+{
+    open_with(w, options, (rw_runtime_options){0});
 }
 
 void open_world(world *w, rw_heap_options options)
@@ -98,4 +110,48 @@ void check_vector(cell *const *vector)
 {
     for (uint32_t i = 0; i < rw_object_length(vector); i++)
         require(vector[i] && vector[i]->value == i);
+}
+
+cell **make_vector(world *w, age of)
+{
+    w->roots[1].cell = new_cell(w, 0);
+    w->roots[2].cell = new_cell(w, 7);
+    w->roots[0].vector = new_object(w, &w->vector_class, of == LARGE ? LARGE_LENGTH : 3);
+    w->roots[0].vector[0] = w->roots[2].cell;
+    w->roots[2].cell = NULL;
+    if (of == OLD)
+        collect(w, RW_COLLECT_FULL);
+    w->roots[1].cell = NULL;
+    return w->roots[0].vector;
+}
+
+rw_handle new_handle(world *w, rw_handle_kind kind, const void *object)
+{
+    rw_handle handle;
+    retry(rw_handle_create(w->runtime, kind, (uintptr_t)object, &handle, &error));
+    return handle;
+}
+
+void free_handle(world *w, rw_handle handle)
+{
+    require(rw_handle_free(w->runtime, handle, &error) == RW_OK);
+}
+
+/* A sanitizer's handler would turn the signal into an exit status. */
+void touch(const void *stale)
+{
+    ck_assert(signal(SIGSEGV, SIG_DFL) != SIG_ERR);
+    ck_assert(!setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}));
+    (void)*(const volatile uint8_t *)stale;
+}
+
+int count_mappings(void)
+{
+    FILE *maps = fopen("/proc/self/maps", "r");
+    require(maps);
+    int lines = 0;
+    for (int c; (c = getc(maps)) != EOF;)
+        lines += c == '\n';
+    (void)fclose(maps);
+    return lines;
 }

@@ -41,6 +41,8 @@ typedef struct world {
 
 void open_world(world *w, rw_heap_options options);
 void open_world_with_format(world *w, rw_heap_options options, rw_format format);
+/* With malloc, since the counting allocator is for one thread. */
+void open_shared_world(world *w, rw_heap_options options);
 /* Also checks that all memory went back to the allocator. */
 void close_world(world *w);
 
@@ -63,6 +65,23 @@ void check_list(const cell *list, size_t length);
 void fill_vector(world *w, int root);
 void check_vector(cell *const *vector);
 
+typedef enum age { YOUNG, OLD, LARGE, AGES } age;
+
+/* Root 0 becomes a vector whose first element is a cell of value 7. Under it lies garbage. */
+cell **make_vector(world *w, age of);
+
+rw_handle new_handle(world *w, rw_handle_kind kind, const void *object);
+void free_handle(world *w, rw_handle handle);
+
+/* Reads a byte that should be unreadable. */
+void touch(const void *stale);
+int count_mappings(void);
+
+static inline bool is_young(const world *w, const void *object)
+{
+    return (uintptr_t)object - w->mutator->young_start < w->mutator->young_size;
+}
+
 static inline rw_heap_stats stats(const world *w)
 {
     return rw_heap_statistics(w->heap);
@@ -83,6 +102,9 @@ static inline bool was_refused(const world *w)
 {
     return w->allocator.calls >= w->allocator.failing_call;
 }
+
+/* The allocator refuses once, so a call that fails for that reason succeeds the second time. */
+#define retry(call) require((call) == RW_OK || (error.status == RW_ERR_MEMORY && (call) == RW_OK))
 
 /* For loops: Check's own assertions write to a file even when they hold. */
 #define require(condition)                                                                         \

@@ -1,0 +1,286 @@
+/* Fibers as parts of objects. */
+#include "tests/gc/support/world.h"
+
+#include <stdlib.h>
+
+enum { ROOMY = 256 * KIB };
+
+typedef struct holder {
+    rw_stack *stack;
+} holder;
+
+/* A fiber whose frame holds `count` roots of one type, at first all the same. */
+typedef struct task {
+    rw_type type;
+    size_t count;
+    rw_word *slots;
+    rw_scope *scope;
+    rw_stack *stack;
+    void *memory;
+    void (*on_resume)(struct task *self);
+} task;
+
+static world w;
+static rw_class holder_class;
+static size_t released;
+static rw_stack *last_released;
+
+static void release(void *context, rw_stack *stack)
+{
+    (void)context;
+    released++;
+    last_released = stack;
+    rw_stack_destroy(stack);
+}
+
+static void open_with(rw_heap_options options)
+{
+    static const rw_type fields[] = {RW_INT};
+    released = 0;
+    options.release_stack = release;
+    open_world(&w, options);
+    rw_layout layout = {1, fields, 8, RW_INT, true};
+    assert_ok(rw_heap_define(w.heap, &layout, &holder_class, &error));
+}
+
+static rw_word run_task(rw_word argument)
+{
+    task *self = (task *)argument;
+    rw_word slots[self->count];
+    for (size_t i = 0; i < self->count; i++)
+        slots[i] = w.roots[0].word;
+    rw_scope scope;
+    rw_scope_open(self->stack, &scope, slots, self->count, self->type);
+    self->slots = slots;
+    self->scope = &scope;
+    while (rw_fiber_yield(self->stack, 0))
+        self->on_resume(self);
+    return rw_scope_close(self->stack, &scope, NULL);
+}
+
+static void resume(const task *of, rw_word value)
+{
+    require(rw_fiber_resume(w.stack, of->stack, &value, &error) == RW_OK);
+}
+
+/* Root 0 goes into a new fiber's frame, and is replaced by the object that holds the fiber. */
+static void start(task *made, size_t size, uint32_t holder_length)
+{
+    made->memory = malloc(size);
+    rw_fiber_options options = {made->memory, size, (const void *)run_task, false, true};
+    holder *object = new_object(&w, &holder_class, holder_length);
+    retry(rw_fiber_create(w.runtime, &options, &made->stack, &error));
+    retry(rw_heap_hold_stack(w.heap, object, made->stack, &error));
+    resume(made, (rw_word)made);
+    w.roots[0].word = (rw_word)object;
+}
+
+static void start_with_cell(task *made, uint32_t holder_length)
+{
+    w.roots[0].cell = new_cell(&w, 7);
+    start(made, ROOMY, holder_length);
+}
+
+static void close_with(const task *made)
+{
+    close_world(&w);
+    ck_assert_uint_eq(released, 1);
+    free(made->memory);
+}
+
+START_TEST(fiber_keeps_objects_alive_for_as_long_as_its_holder_lives)
+{
+    open_with((rw_heap_options){.stress = (rw_stress)(_i / 4)});
+    task parked = {RW_REF, .count = _i % 2 ? 5000 : 1};
+    start_with_cell(&parked, _i / 2 % 2 ? LARGE_LENGTH : 0);
+    for (rw_word round = 0; round < 4; round++) {
+        rw_word young = (rw_word)new_cell(&w, round);
+        parked.slots[parked.count - 1] = young;
+        uint64_t scanned = stats(&w).scan.fibers_scanned;
+        collect(&w, (rw_collection)(round % COLLECTION_KINDS));
+        const cell *moved = (cell *)parked.slots[parked.count - 1];
+        require((rw_word)moved != young && moved->value == round);
+        require(stats(&w).scan.fibers_scanned == scanned + 1 && !released);
+    }
+    /* A cycle through the fiber. */
+    parked.slots[0] = w.roots[0].word;
+    w.roots[0].word = 0;
+    collect(&w, RW_COLLECT_FULL);
+    ck_assert(released == 1 && last_released == parked.stack);
+    ck_assert_uint_eq(stats(&w).bytes_used, 0);
+    close_with(&parked);
+}
+END_TEST
+
+START_TEST(young_holder_that_dies_is_released_by_a_minor_collection)
+{
+    open_with((rw_heap_options){0});
+    task parked = {RW_REF, .count = 1};
+    start_with_cell(&parked, 0);
+    w.roots[0].word = 0;
+    collect(&w, RW_COLLECT_MINOR);
+    ck_assert_uint_eq(released, 1);
+    close_with(&parked);
+}
+END_TEST
+
+static void collect_on_fiber(task *self)
+{
+    for (int round = 0; round < 4; round++) {
+        uint64_t scanned = stats(&w).scan.fibers_scanned;
+        collect(&w, (rw_collection)(round % COLLECTION_KINDS));
+        require(stats(&w).scan.fibers_scanned == scanned + 1 && !released);
+        require(((cell *)self->slots[0])->value == 7);
+        /* Now it is a root and is reached through its holder; next it is only a root. */
+        if (round == 1)
+            w.roots[0].word = 0;
+    }
+}
+
+START_TEST(active_fiber_is_scanned_once_and_released_only_when_parked)
+{
+    open_with((rw_heap_options){.stress = (rw_stress)_i});
+    task running = {RW_REF, .count = 1, .on_resume = collect_on_fiber};
+    start_with_cell(&running, 0);
+    resume(&running, true);
+    collect(&w, RW_COLLECT_FULL);
+    ck_assert_uint_eq(released, 1);
+    close_with(&running);
+}
+END_TEST
+
+START_TEST(finished_fiber_stays_with_its_holder_until_the_heap_ends)
+{
+    open_with((rw_heap_options){0});
+    task finished = {RW_REF, .count = 1};
+    start_with_cell(&finished, 0);
+    resume(&finished, false);
+    collect(&w, RW_COLLECT_FULL);
+    ck_assert_uint_eq(released, 0);
+    ck_assert_uint_eq(stats(&w).bytes_used, holder_class.size);
+    close_with(&finished);
+}
+END_TEST
+
+START_TEST(fiber_that_is_reached_last_still_pins)
+{
+    open_with((rw_heap_options){.stress = RW_STRESS_FULL});
+    task parked = {_i ? RW_AMBIGUOUS : RW_PINNED, .count = 1};
+    start_with_cell(&parked, 0);
+    cell *pinned = w.roots[1].cell = (cell *)parked.slots[0];
+    collect(&w, RW_COLLECT_FULL);
+    ck_assert(w.roots[1].cell == pinned && pinned->value == 7);
+    w.roots[0].word = 0;
+    collect(&w, RW_COLLECT_FULL);
+    ck_assert(w.roots[1].cell != pinned && w.roots[1].cell->value == 7);
+    close_with(&parked);
+}
+END_TEST
+
+START_TEST(failed_scan_of_a_fiber_moves_and_releases_nothing)
+{
+    open_with((rw_heap_options){0});
+    task dead = {RW_REF, .count = 1}, broken = dead;
+    start_with_cell(&dead, 0);
+    start_with_cell(&broken, 0);
+    rw_word object = w.roots[0].word, held = broken.slots[0];
+    broken.scope->type = RW_INT;
+    assert_fails(rw_heap_collect(w.heap, (rw_collection)_i, &error), RW_ERR_STACK, "scope");
+    ck_assert(w.roots[0].word == object && broken.slots[0] == held && !released);
+    broken.scope->type = RW_REF;
+    collect(&w, (rw_collection)_i);
+    ck_assert(broken.slots[0] != held && ((cell *)broken.slots[0])->value == 7);
+    ck_assert(released-- == 1 && last_released == dead.stack);
+    close_with(&broken);
+    free(dead.memory);
+}
+END_TEST
+
+/* Each fiber is reached only through the next one's frame. */
+static void collect_a_chain(size_t length)
+{
+    task *chain = calloc(length, sizeof *chain);
+    require(chain);
+    w.roots[0].cell = new_cell(&w, 7);
+    for (size_t i = 0; i < length; i++) {
+        chain[i] = (task){RW_REF, .count = 1};
+        start(&chain[i], (size_t)2 * KIB, 0);
+    }
+    for (rw_collection kind = RW_COLLECT_MINOR; kind <= RW_COLLECT_FULL; kind++) {
+        uint64_t scanned = stats(&w).scan.fibers_scanned;
+        collect(&w, kind);
+        require(stats(&w).scan.fibers_scanned == scanned + length && !released);
+    }
+    w.roots[0].word = chain[length / 2].slots[0];
+    collect(&w, RW_COLLECT_FULL);
+    require(released == length / 2 && ((cell *)chain[0].slots[0])->value == 7);
+    for (size_t i = 1; i < length / 2; i++)
+        require(((holder *)chain[i].slots[0])->stack == chain[i - 1].stack);
+    close_world(&w);
+    require(released == length);
+    for (size_t i = 0; i < length; i++)
+        free(chain[i].memory);
+    free(chain);
+}
+
+START_TEST(hundred_thousand_fibers_are_each_scanned_once)
+{
+    open_with((rw_heap_options){0});
+    collect_a_chain(100000);
+}
+END_TEST
+
+/* Past the first length of the list of holders, which only its last fibers need. */
+START_TEST(allocator_may_refuse_to_list_a_holder)
+{
+    enum { LISTED = 1024 };
+    for (size_t call = LISTED; call <= LISTED + 3; call++) {
+        open_with((rw_heap_options){.limit = (size_t)16 * MIB});
+        w.allocator.failing_call = w.allocator.calls + call;
+        collect_a_chain(LISTED + 2);
+        ck_assert(was_refused(&w));
+    }
+}
+END_TEST
+
+START_TEST(only_an_empty_holder_takes_a_stack_and_only_an_owned_one)
+{
+    open_with((rw_heap_options){0});
+    task parked = {RW_REF, .count = 1};
+    start_with_cell(&parked, 0);
+    assert_fails(rw_heap_hold_stack(w.heap, w.roots[0].cell, parked.stack, &error), RW_ERR_USAGE,
+                 "already");
+    assert_fails(rw_heap_hold_stack(w.heap, new_cell(&w, 0), parked.stack, &error), RW_ERR_USAGE,
+                 "holds_stack");
+    static char memory[RW_MIN_FIBER_SIZE];
+    rw_stack *unowned;
+    rw_fiber_options options = {memory, sizeof memory, (const void *)run_task, false, false};
+    assert_ok(rw_fiber_create(w.runtime, &options, &unowned, &error));
+    assert_fails(rw_heap_hold_stack(w.heap, new_object(&w, &holder_class, 0), unowned, &error),
+                 RW_ERR_USAGE, "is_owned");
+    rw_layout layout = {1, (const rw_type[]){RW_REF}, 0, RW_INT, true};
+    assert_fails(rw_heap_define(w.heap, &layout, &holder_class, &error), RW_ERR_USAGE, "field 0");
+    close_with(&parked);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("gc fibers");
+    TCase *tests = add_case(suite, "life");
+    tcase_add_loop_test(tests, fiber_keeps_objects_alive_for_as_long_as_its_holder_lives, 0,
+                        4 * STRESS_MODES);
+    tcase_add_test(tests, young_holder_that_dies_is_released_by_a_minor_collection);
+    tcase_add_loop_test(tests, active_fiber_is_scanned_once_and_released_only_when_parked, 0,
+                        STRESS_MODES);
+    tcase_add_test(tests, finished_fiber_stays_with_its_holder_until_the_heap_ends);
+    tcase_add_loop_test(tests, fiber_that_is_reached_last_still_pins, 0, 2);
+    tcase_add_test(tests, hundred_thousand_fibers_are_each_scanned_once);
+
+    tests = add_case(suite, "errors");
+    tcase_add_loop_test(tests, failed_scan_of_a_fiber_moves_and_releases_nothing, 0,
+                        COLLECTION_KINDS);
+    tcase_add_test(tests, allocator_may_refuse_to_list_a_holder);
+    tcase_add_test(tests, only_an_empty_holder_takes_a_stack_and_only_an_owned_one);
+    return suite;
+}
