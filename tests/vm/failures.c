@@ -4,7 +4,9 @@
 /* Each statement is put on line 2 of a function that has these in scope. */
 static const char prelude[] =
     "record A { next: A; fn f() {} } record B: A {} var none: A; var no_array: [int]; "
-    "var no_text: string; fn main() { print(\"before\"); test(new [int](3), new A, 0); } "
+    "var no_text: string; var no_thread: thread; var no_fiber: fiber; "
+    "fn order(a: A, x: int, y: int): int { return 0; } "
+    "fn start() { print(\"before\"); test(new [int](3), new A, 0); } "
     "fn test(three: [int], a: A, zero: int) {";
 
 static const struct {
@@ -19,6 +21,11 @@ static const struct {
     {"print(len(no_array));", ":2:7: error: null reference"},
     {"for x in no_array {}", ":2:10: error: null reference"},
     {"print(\"a\" + no_text);", ":2:11: error: null reference"},
+    {"lock none {}", ":2:6: error: null reference"},
+    {"join(no_thread);", ":2:1: error: null reference"},
+    {"resume(no_fiber);", ":2:1: error: null reference"},
+    {"sort(no_array, order, a);", ":2:1: error: null reference"},
+    {"sleep(-1.0);", ":2:1: error: the time to sleep is outside 0 to 2147483647 seconds"},
     {"print(three[3]);", ":2:12: error: index 3 is outside an array of length 3"},
     {"three[-1] = 0;", ":2:6: error: index -1 is outside an array of length 3"},
     {"print(three[1 << 32]);", ":2:12: error: index 4294967296 is outside an array of length 3"},
@@ -40,12 +47,16 @@ static const struct {
     {"print((0.0 / 0.0) as int);", ":2:19: error: this float does not fit in an int"},
 };
 
-START_TEST(failure_is_the_same_in_every_tier)
+START_TEST(failure_is_the_same_in_every_tier_and_on_every_stack)
 {
+    static const char *const starts[] = {"start()", "new thread start()",
+                                         "resume(new fiber start())"};
     char options[64];
-    for (int tier = 0; tier < TIER_COUNT; tier++) {
+    for (int run = 0; run < 3 * TIER_COUNT; run++) {
+        int tier = run % TIER_COUNT;
         FILE *source = write_source();
-        (void)fprintf(source, "%s\n%s\n}", prelude, failures[_i].statement);
+        (void)fprintf(source, "%s\n%s\n} fn main() { %s; }", prelude, failures[_i].statement,
+                      starts[run / TIER_COUNT]);
         (void)snprintf(options, sizeof options, "--heap-limit=1M %s", mixes[tier]);
         run_written(source, options);
         assert_error(1, failures[_i].message);
@@ -107,16 +118,50 @@ START_TEST(recursion_goes_a_million_deep)
     ck_assert_uint_gt(statistic("frames_interp") + statistic("frames_compiled"), 500000);
 }
 
+static void run_callbacks(int mix, const char *options, int depth, const char *start)
+{
+    char all[64];
+    (void)snprintf(all, sizeof all, "%s %s", mixes[mix], options);
+    FILE *source = write_source();
+    (void)fprintf(
+        source,
+        "record Level { depth: int; } fn main() { %s; }\n"
+        "fn deeper(level: Level, a: int, b: int): int { var depth = level.depth;"
+        "    level.depth = 0; if depth != 0 { descend(depth - 1); } return b - a; }"
+        "fn descend(depth: int) { var pair = new [int](2); pair[1] = depth + 1;"
+        "    new [int](1000); sort(pair, deeper, new Level(depth)); sum = sum + pair[0]; }"
+        "var sum: int; fn start() { descend(%d); print(sum); }",
+        start, depth);
+    run_written(source, all);
+}
+
+START_TEST(native_code_calls_back_ten_thousand_deep)
+{
+    run_callbacks(_i, "--stats", 9999, "start()");
+    assert_output("50005000\n");
+    ck_assert_uint_gt(statistic("roots_pinned"), 5000);
+}
+
+START_TEST(endless_callbacks_overflow_the_stack)
+{
+    run_callbacks(_i, "--stack-limit=1M", -1, "start()");
+    assert_error(1, ": error: stack overflow in de");
+    run_callbacks(_i, "", -1, "resume(new fiber start())");
+    assert_error(1, ": error: stack overflow in de");
+}
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("vm failures");
     TCase *tests = add_case(suite, "failures");
-    tcase_add_loop_test(tests, failure_is_the_same_in_every_tier, 0,
+    tcase_add_loop_test(tests, failure_is_the_same_in_every_tier_and_on_every_stack, 0,
                         sizeof failures / sizeof *failures);
     tcase_add_loop_test(tests, dead_variable_does_not_fill_the_heap, 0, TIER_COUNT);
     tests = add_case(suite, "depth");
     tcase_add_loop_test(tests, endless_recursion_overflows_the_stack, 0, MIX_COUNT);
     tcase_add_loop_test(tests, endless_recursion_across_tiers_overflows_the_stack, 0, 9);
     tcase_add_loop_test(tests, recursion_goes_a_million_deep, 0, 9);
+    tcase_add_loop_test(tests, native_code_calls_back_ten_thousand_deep, 0, TIER_COUNT);
+    tcase_add_loop_test(tests, endless_callbacks_overflow_the_stack, 0, MIX_COUNT);
     return suite;
 }

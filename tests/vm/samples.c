@@ -67,6 +67,22 @@ START_TEST(one_program_meets_every_kind_of_frame_and_root)
         ck_assert_msg(statistic(keys[i]) > 0, "%s is 0", keys[i]);
 }
 
+static const struct {
+    const char *sample, *key;
+} subjects[] = {
+    {"locks", "threads_stopped"},
+    {"fibers", "fibers_scanned"},
+    {"callback", "roots_pinned"},
+};
+
+START_TEST(statistic_counts_its_subject_and_nothing_else)
+{
+    run_vm("--stats --gc-stress vm/programs/%s.rw", subjects[_i].sample);
+    ck_assert_uint_gt(statistic(subjects[_i].key), 0);
+    run_vm("--stats --gc-stress vm/programs/mixed-stack.rw");
+    ck_assert_uint_eq(statistic(subjects[_i].key), 0);
+}
+
 /* Stress leaves no room for inline allocation, so only a larger run collects what that made. */
 START_TEST(benchmarks_fill_the_nursery)
 {
@@ -94,6 +110,8 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, sample_survives_minor_and_full_collections, 0, runs);
     tcase_add_loop_test(tests, sample_survives_every_object_moving, 0, runs);
     tcase_add_test(tests, one_program_meets_every_kind_of_frame_and_root);
+    tcase_add_loop_test(tests, statistic_counts_its_subject_and_nothing_else, 0,
+                        sizeof subjects / sizeof *subjects);
     tcase_add_loop_test(tests, benchmarks_fill_the_nursery, 0, MIX_COUNT);
     return suite;
 }

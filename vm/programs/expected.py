@@ -75,6 +75,13 @@ def binary_trees() -> Lines:
     yield f"long lived tree of depth 4 check: {nodes(4)}"
 
 
+def callback() -> Lines:
+    for modulus in range(9, 1, -1):
+        numbers = [(modulus + 1) * i * 37 % 101 for i in range(7, 12)]
+        ordered = sorted((n % modulus, n) for n in numbers)
+        yield f"by remainder of {modulus}: " + show(*(n for _, n in ordered), between=" ")
+
+
 def dispatch() -> Lines:
     shapes = [
         ("shape", 0.0),
@@ -90,6 +97,15 @@ def dispatch() -> Lines:
     yield show("scaled: ", sum(area for _, area in shapes) * sum(f * f for f in range(1, 13)))
 
 
+def fibers() -> Lines:
+    yield "after the last tree: null"
+    totals = [n * (n + 1) * (2 * n + 1) // 6 for n in range(12)]  # of the squares up to n
+    for i in range(0, 12, 3):
+        yield "totals: " + show(*totals[i : i + 3], between=" ")
+    primes = [n for n in range(2, 100) if all(n % d for d in range(2, n))]
+    yield from (f"prime: {prime}" for prime in primes[:12])
+
+
 def gcbench() -> Lines:
     yield f"stretch tree: {nodes(4)} nodes"
     trees = 2 * (2 * nodes(4) // nodes(2))
@@ -102,6 +118,17 @@ def large_objects() -> Lines:
     seeds = [1, *range(10, 90, 10)]
     for i, (previous, seed) in enumerate(zip(seeds, seeds[1:])):
         yield f"cells[{i * 1250}] = {sum(range(seed, seed + 4)) + previous}, then null"
+
+
+def locks() -> Lines:
+    balances = [1000] * 3
+    for teller in range(4):
+        for turn in range(1, 12):
+            balances[(teller + turn) % 3] -= teller + turn
+            balances[teller * turn % 3] += teller + turn
+    yield from (f"account {i}: {balance}" for i, balance in enumerate(balances))
+    deposits = 4 * len(range(1, 11, 2))
+    yield f"savings: {deposits} in {deposits} deposits"
 
 
 def many_arguments() -> Lines:
@@ -156,20 +183,30 @@ def strings() -> Lines:
     yield f"{quoted} has {len(quoted.encode())} bytes"
 
 
+def threads() -> Lines:
+    for job in range(16):
+        values = [job * i + 1 for i in range(7)]
+        yield f"job {job}: {sum(values) + sum(value for value in values if value % 2 == 0)}"
+
+
 SAMPLES: dict[str, Callable[[], Lines]] = {
     "any": any_values,
     "arithmetic": arithmetic,
     "array-walk": array_walk,
     "binary-trees": binary_trees,
+    "callback": callback,
     "dispatch": dispatch,
+    "fibers": fibers,
     "gcbench": gcbench,
     "large-objects": large_objects,
+    "locks": locks,
     "many-arguments": many_arguments,
     "mixed-stack": mixed_stack,
     "mutual-recursion": mutual_recursion,
     "old-to-young": old_to_young,
     "register-pressure": register_pressure,
     "strings": strings,
+    "threads": threads,
 }
 
 

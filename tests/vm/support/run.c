@@ -50,6 +50,7 @@ static void spawn(char *const *words)
     outcome.err = read_and_close(err);
     ck_assert_msg(WIFEXITED(status), "%s: signal %d", outcome.command, WTERMSIG(status));
     outcome.status = WEXITSTATUS(status);
+    outcome.peak_bytes = (size_t)usage.ru_maxrss << 10;
     outcome.cpu_seconds = (double)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
                           (double)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1e6;
 }

@@ -15,6 +15,7 @@ extern struct outcome {
     char *command, *out, *err;
     int status;
     double cpu_seconds;
+    size_t peak_bytes;
 } outcome;
 
 /* The arguments are the formatted text, split at spaces. */
