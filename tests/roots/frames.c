@@ -1,8 +1,6 @@
 /* Frames and records at the edges of what the tuned scan assumes. */
 #include "tests/roots/support/scene.h"
 
-#include <setjmp.h>
-
 /* With 16, the frame pointer points at another save. 24 is `push rbx; push rbp; mov rbp, rsp`. */
 START_TEST(frame_pointer_saved_away_from_the_return_address_is_no_chain)
 {
@@ -17,14 +15,14 @@ START_TEST(frame_pointer_saved_away_from_the_return_address_is_no_chain)
 }
 END_TEST
 
-static jmp_buf landing;
-
-/* The older frame could not go on. */
+/* Gives the root the very value that the older frame's step needs, so that only the maps tell. */
 static void expect_lost_frame_pointer(void)
 {
+    rw_exit_record *top = (rw_exit_record *)world.stack->top;
+    top->registers[machine.fp] = ((const rw_entry_record *)top->record.older)->sp - 16;
+    world.updating = YOUNG_ONLY;
     assert_fails(collect(), RW_ERR_STACK, "layer0+0x", rw_register_name(machine.fp),
                  "nothing newer on the stack has saved");
-    longjmp(landing, 1);
 }
 
 START_TEST(root_in_an_unsaved_frame_pointer_is_not_taken_for_the_callers_chain)
@@ -33,10 +31,8 @@ START_TEST(root_in_an_unsaved_frame_pointer_is_not_taken_for_the_callers_chain)
     layer *frame = add_layer(NO_FP, EXIT);
     frame->unsaved = 1U << machine.fp;
     add_value(frame, REGISTER, machine.fp, RW_REF, 2);
-    if (!setjmp(landing))
-        run_scene(expect_lost_frame_pointer);
-    rw_stack_drop(world.stack, (rw_mark){0});
-    ck_assert_uint_eq(world.updates, 1);
+    run_scene(expect_lost_frame_pointer);
+    ck_assert_uint_eq(world.updates, 0);
 }
 END_TEST
 

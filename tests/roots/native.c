@@ -43,6 +43,7 @@ static void block_holding_an_object(worker *self)
 {
     rw_word held = way_to_block(&self->thread, address_of(1));
     has_returned = true;
+    ck_assert(!self->thread.is_native);
     ck_assert_uint_eq(held, new_address(1));
 }
 

@@ -84,7 +84,8 @@ static void return_at_once(void)
 {
 }
 
-/* Keeps its argument in a callee-saved register, and goes in and out of native code. */
+/* Keeps its argument in a callee-saved register, goes in and out of native code, and stays a while
+ * in between. */
 static void emit_native_loop(void)
 {
     code_buffer *code = &world.code;
@@ -95,6 +96,10 @@ static void emit_native_loop(void)
     emit_stub_call(code, rw_native_stub, (const void *)return_at_once, 0);
     add_safepoint(builder, code->start);
     rw_builder_root(builder, rw_in_register(machine.context), RW_REF);
+    emit_constant(code, machine.count, 100);
+    const uint8_t *dawdle = code->here;
+    emit_add(code, machine.count, machine.count, -1);
+    emit_repeat(code, machine.count, dawdle);
     emit_constant(code, machine.count, (uintptr_t)&keeps_calling);
     emit_load(code, machine.count, machine.count, 0);
     emit_repeat(code, machine.count, loop);

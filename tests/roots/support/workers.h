@@ -8,10 +8,10 @@
 
 typedef struct worker {
     rw_thread thread;
-    uint32_t number; /* from 1; it may use the object with this number */
-    char name[24];   /* "worker1" and so on */
     void (*run)(struct worker *self);
     pthread_t id;
+    uint32_t number; /* from 1; it may use the object with this number */
+    char name[24];   /* "worker1" and so on */
     atomic_bool has_attached, has_detached;
 } worker;
 

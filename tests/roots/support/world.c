@@ -15,8 +15,8 @@ static struct {
 void open_world(tagging chosen)
 {
     static const rw_format formats[TAGGINGS] = {
-        [LOW_BITS] = {7, 1, 3, ~UINT64_C(7)},
-        [NAN_BOXED] = {UINT64_MAX << 48, NAN_TAGS, UINT64_MAX << 48, UINT64_MAX >> 16},
+        [LOW_BITS] = {7, 1, 3, ~UINT64_C(7), 0, 0},
+        [NAN_BOXED] = {UINT64_MAX << 48, NAN_TAGS, UINT64_MAX << 48, UINT64_MAX >> 16, 0, 0},
     };
     world = (test_world){.tagging = chosen};
     test_allocator_init(&world.allocator);
