@@ -53,6 +53,14 @@ void rw_arch_switch(void);
  * with RW_ARCH_START_FUNCTION for the exit stub. Then empties the chain, and leaves for good. */
 void rw_arch_start_fiber(void);
 
+/* What a patched return address is. Returning here is as if the call had been to rw_guard_stub,
+ * with this address still in the return slot. */
+void rw_arch_barrier(void);
+
+/* Loads every register of a record that has room for all, and goes on where its return slot says,
+ * at its stack pointer. */
+_Noreturn void rw_arch_resume(const rw_exit_record *record);
+
 /* Jumping here is a return to the caller. */
 void rw_arch_return(void);
 

@@ -15,6 +15,7 @@ static_assert(STACK_TOP == offsetof(rw_stack, top) && STACK_POLL == offsetof(rw_
                   STACK_VECTOR_SIZE == offsetof(rw_stack, vector_size) &&
                   STACK_THREAD == offsetof(rw_stack, thread) &&
                   STACK_RESUMER == offsetof(rw_stack, resumer) &&
+                  STACK_DIVERT == offsetof(rw_stack, divert) &&
                   STACK_ARRIVE == offsetof(rw_stack, arrive),
               "rw_stack");
 

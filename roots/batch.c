@@ -11,6 +11,7 @@ void rw_batcher_start(rw_batcher *batcher, rw_visitor *visitor, const rw_format 
     batcher->visitor = visitor;
     batcher->format = format;
     batcher->flushed = batcher->in_registers = 0;
+    batcher->stack_low = batcher->stack_size = 0;
     batcher->unhandled = RW_REF;
     for (size_t type = 0; type < RW_ROOT_TYPES; type++)
         batcher->counts[type] = 0;
@@ -33,6 +34,18 @@ static inline size_t filter(const rw_batcher *batcher, rw_type type, rw_slot *sl
     return kept;
 }
 
+static size_t drop_frame_objects(const rw_batcher *batcher, rw_type type, rw_slot *slots,
+                                 size_t count)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        uintptr_t address = rw_slot_load(batcher->format, type, slots[i]);
+        slots[kept] = slots[i];
+        kept += address - batcher->stack_low >= batcher->stack_size;
+    }
+    return kept;
+}
+
 void rw_batcher_flush(rw_batcher *batcher, rw_type type)
 {
     rw_visitor *visitor = batcher->visitor;
@@ -48,6 +61,8 @@ void rw_batcher_flush(rw_batcher *batcher, rw_type type)
         count = filter(batcher, type, slots, count);
     else if (visitor->high)
         count = filter(batcher, RW_REF, slots, count);
+    if (batcher->stack_size)
+        count = drop_frame_objects(batcher, type, slots, count);
     if (count && !visitor->types && type >= (rw_type)RW_ORDINARY_TYPES)
         batcher->unhandled = type;
     else if (count)

@@ -13,8 +13,9 @@ enum { RW_BATCH_SIZE = 256, RW_BATCH_SLACK = 32 + RW_WINDOW_SLOTS, RW_RARE_BATCH
 typedef struct rw_batcher {
     rw_visitor *visitor;
     const rw_format *format;
-    uint64_t flushed, in_registers; /* roots so far, and how many of them were registers */
-    rw_type unhandled;              /* RW_REF, or a type that the visitor should have asked for */
+    uint64_t flushed, in_registers;  /* roots so far, and how many of them were registers */
+    rw_type unhandled;               /* RW_REF, or a type that the visitor should have asked for */
+    uintptr_t stack_low, stack_size; /* references in this range are left out */
     size_t counts[RW_ROOT_TYPES];
     rw_slot plain[RW_BATCH_SIZE + RW_BATCH_SLACK];
     rw_slot rare[RW_ROOT_TYPES - 1][RW_RARE_BATCH_SIZE];

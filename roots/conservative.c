@@ -14,7 +14,8 @@ __attribute__((noinline)) void rw_call_conservative(rw_stack *stack,
     rw_state_of(stack)->has_been_conservative = true;
     rw_running_stack = stack;
     opaque(context);
-    rw_stack_drop(stack, mark);
+    stack->top = mark.top;
+    rw_running_stack = mark.running;
 }
 
 static bool has_unsaved_frames(const rw_stack *stack)

@@ -10,13 +10,35 @@ void rw_cursor_start(rw_cursor *cursor, const rw_stack *stack)
     cursor->chain = (rw_chain){0};
 }
 
+static void enter_level(rw_cursor *cursor, const rw_body_entry *cold, uint32_t level)
+{
+    rw_frame *frame = &cursor->frame;
+    rw_inlined call = rw_body_level(frame->code, cold, level);
+    const rw_value *values = rw_body_values(frame->code) + cold->first_value;
+    uint32_t first = rw_values_before(values, cold->value_count, RW_LOCAL, level, 0);
+    frame->name = call.name;
+    frame->position = call.position;
+    frame->method = call.method;
+    frame->level = level;
+    frame->value_count =
+        rw_values_before(values, cold->value_count, RW_LOCAL, level + 1, 0) - first;
+    cursor->first_value = cold->first_value + first;
+}
+
 static bool next_compiled(rw_cursor *cursor, rw_error *error)
 {
     rw_run *run = &cursor->run;
-    if (cursor->frame.kind == RW_FRAME_COMPILED)
+    rw_frame *frame = &cursor->frame;
+    if (frame->level > 0) {
+        rw_body_entry cold = rw_body_safepoint(frame->code, frame->pc);
+        enter_level(cursor, &cold, frame->level - 1);
+        return true;
+    }
+    cursor->slot_is_signed = frame->code && frame->code->signs_return_address;
+    if (frame->code)
         rw_run_step(run);
     else
-        cursor->status = rw_run_open(run, (rw_exit_record *)cursor->frame.record, error);
+        cursor->status = rw_run_open(run, cursor->stack, (rw_exit_record *)frame->record, error);
     if (cursor->status != RW_OK || rw_run_is_over(run))
         return false;
 
@@ -27,18 +49,16 @@ static bool next_compiled(rw_cursor *cursor, rw_error *error)
     rw_pool_leave(reading);
     if (cursor->status != RW_OK)
         return false;
-    rw_body_entry cold = rw_body_safepoint(code, run->pc);
-    cursor->frame = (rw_frame){
+    *frame = (rw_frame){
         .kind = RW_FRAME_COMPILED,
-        .name = rw_code_name(code),
-        .position = cold.position,
-        .record = cursor->frame.record,
+        .record = frame->record,
         .code = code,
         .pc = run->pc,
         .sp = run->sp,
         .base = run->base,
-        .value_count = cold.value_count,
     };
+    rw_body_entry cold = rw_body_safepoint(code, run->pc);
+    enter_level(cursor, &cold, cold.call_count);
     return true;
 }
 
@@ -65,6 +85,7 @@ static bool next_record(rw_cursor *cursor, rw_error *error)
         [RW_FRAME_ENTRY] = "entry",     [RW_FRAME_EXIT] = "exit",
         [RW_FRAME_RESOLVE] = "resolve", [RW_FRAME_POLL] = "poll",
         [RW_FRAME_SCOPE] = "scope",     [RW_FRAME_CONSERVATIVE] = "conservative",
+        [RW_FRAME_DEOPT] = "deopt",
     };
     while (cursor->status == RW_OK) {
         cursor->status = rw_chain_next(&cursor->chain, cursor->stack, error);
@@ -78,6 +99,8 @@ static bool next_record(rw_cursor *cursor, rw_error *error)
         if (record->kind != RW_FRAME_INTERPRETER) {
             cursor->frame =
                 (rw_frame){.kind = record->kind, .name = names[record->kind], .record = record};
+            if (record->kind == RW_FRAME_DEOPT)
+                cursor->frame.code = ((const rw_deopt *)record)->code;
             return true;
         }
         if (next_interpreted(cursor, record, NULL, error))
@@ -102,9 +125,12 @@ bool rw_cursor_next(rw_cursor *cursor, rw_error *error)
 void rw_cursor_roots(const rw_cursor *cursor, rw_root_callback *each, void *context)
 {
     const rw_frame *frame = &cursor->frame;
-    if (frame->kind == RW_FRAME_COMPILED) {
+    if (frame->kind == RW_FRAME_COMPILED && frame->level == 0) {
         rw_run_derived(&cursor->run, each, context);
         rw_run_roots(&cursor->run, each, context);
+        rw_patch_roots(rw_patch_find(cursor->stack, frame->sp), each, context);
+    } else if (frame->kind == RW_FRAME_DEOPT) {
+        rw_deopt_roots((rw_deopt *)frame->record, each, context);
     } else if (frame->kind == RW_FRAME_RESOLVE) {
         rw_argument_roots((rw_exit_record *)frame->record, each, context);
     } else if (frame->kind == RW_FRAME_INTERPRETER) {
@@ -113,33 +139,4 @@ void rw_cursor_roots(const rw_cursor *cursor, rw_root_callback *each, void *cont
     } else if (frame->kind == RW_FRAME_SCOPE || frame->kind == RW_FRAME_CONSERVATIVE) {
         rw_span_roots(&cursor->described.spans[0], 0, each, context);
     }
-}
-
-rw_status rw_cursor_value(const rw_cursor *cursor, uint32_t index, rw_frame_value *value,
-                          rw_error *error)
-{
-    const rw_frame *frame = &cursor->frame;
-    if (index >= frame->value_count)
-        return rw_fail(error, RW_ERR_USAGE, "the frame has %u values, so there is no value %u",
-                       frame->value_count, index);
-    const rw_code *code = frame->code;
-    const rw_value *wanted =
-        &rw_body_values(code)[rw_body_safepoint(code, frame->pc).first_value + index];
-    uint64_t bits = wanted->constant;
-    rw_word *storage = NULL;
-    if (wanted->kind != RW_VALUE_CONSTANT) {
-        rw_register reg = wanted->location.reg;
-        if (reg != RW_FRAME_BASE && reg != RW_ARCH_SP &&
-            !(cursor->run.known & rw_bit((uint32_t)rw_register_index(reg))))
-            return rw_fail_in(error, RW_ERR_STACK, frame->name, (int64_t)(frame->pc - code->start),
-                              "value %u needs %s, which nothing newer on the stack has saved",
-                              index, rw_register_name(reg));
-        storage = rw_run_locate(&cursor->run, wanted->location);
-        bits = (uintptr_t)storage;
-    }
-    *value = (rw_frame_value){wanted->type, wanted->size, 0,
-                              wanted->kind == RW_VALUE_STORED ? storage : NULL};
-    memcpy(&value->bits, value->storage ? (const void *)storage : &bits,
-           wanted->size < sizeof bits ? wanted->size : sizeof bits);
-    return RW_OK;
 }

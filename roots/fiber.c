@@ -28,6 +28,7 @@ rw_status rw_fiber_create(rw_runtime *runtime, const rw_fiber_options *options, 
         return rw_fail(error, RW_ERR_USAGE, "a fiber needs a function, and at least %d bytes",
                        RW_MIN_FIBER_SIZE);
     rw_stack_state initial = {.state = RW_FIBER_PARKED,
+                              .is_fiber = true,
                               .is_owned = options->is_owned,
                               .low = (uintptr_t)options->memory,
                               .high = rw_fiber_high(options->memory, options->size)};

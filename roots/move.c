@@ -5,6 +5,7 @@
 #include "stackmaps/map.h"
 
 typedef struct move {
+    const rw_stack_state *state;
     uintptr_t low, high; /* of what is in use */
     uintptr_t distance;
 } move;
@@ -36,14 +37,33 @@ static void mend(const move *moving, const rw_word *original)
     *copy_of(moving, original) = *original + moving->distance;
 }
 
+/* Where the root or its base points, if that moves with the fiber; or else 0. */
+static uintptr_t moving_target(const move *moving, const rw_frame_root *root)
+{
+    rw_slot pointer = root->base.word ? root->base : root->slot;
+    uintptr_t target = rw_slot_load(&moving->state->runtime->format, root->type, pointer);
+    /* A reference to the very end is to some other object. */
+    bool follows =
+        root->type == RW_STACK_POINTER
+            ? target <= moving->high
+            : target < moving->high && moving->state->allows_objects && root->type != RW_AMBIGUOUS;
+    return follows && target >= moving->low ? target : 0;
+}
+
 static void mend_root(void *context, const rw_frame_root *root)
 {
     const move *moving = context;
-    if (root->type != RW_STACK_POINTER)
+    uintptr_t target = moving_target(moving, root);
+    if (!target)
         return;
-    rw_word pointer = root->base.word ? *root->base.word : *root->slot.word;
-    if (pointer >= moving->low && pointer <= moving->high)
+    if (root->base.word) {
         mend(moving, root->slot.word);
+        return;
+    }
+    /* A written local is kept apart from the stack, so it has no copy. */
+    bool is_copied = (uintptr_t)root->slot.word - moving->low < moving->high - moving->low;
+    rw_slot slot = {is_copied ? copy_of(moving, root->slot.word) : root->slot.word};
+    rw_slot_store(&moving->state->runtime->format, root->type, slot, target + moving->distance);
 }
 
 static void mend_frame(move *moving, const rw_cursor *cursor)
@@ -74,13 +94,14 @@ static void copy_and_mend(rw_stack *fiber, move *moving)
     mend(moving, (const rw_word *)&parked->return_slot);
     mend(moving, &parked->sp);
     mend(moving, &((const rw_entry_record *)parked->record.older)->sp);
+    rw_patches_move(fiber, moving->distance);
     fiber->top = (rw_record *)copy_of(moving, fiber->top);
 }
 
 static rw_status move_taken(rw_stack_state *state, void *memory, size_t size, rw_error *error)
 {
     uintptr_t low = (uintptr_t)memory, high = rw_fiber_high(memory, size);
-    move moving = {(uintptr_t)state->stack.top, state->high, high - state->high};
+    move moving = {state, (uintptr_t)state->stack.top, state->high, high - state->high};
     if (!memory || high < low || high - low < moving.high - moving.low)
         return rw_fail(error, RW_ERR_LIMIT, "the fiber uses %zu bytes, which do not fit in %zu",
                        (size_t)(moving.high - moving.low), memory ? size : 0);

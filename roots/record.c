@@ -85,11 +85,6 @@ rw_status rw_spans_check(const rw_interpreter_frame *frame, rw_error *error)
     return RW_OK;
 }
 
-static bool has_bit(const uint64_t *bitmap, size_t index)
-{
-    return bitmap[index / 64] & rw_bit((uint32_t)index);
-}
-
 static void list_live(const rw_span *span, uint32_t position, rw_root_callback *each, void *context)
 {
     rw_live_slots live;
@@ -108,11 +103,7 @@ void rw_span_roots(const rw_span *span, uint32_t position, rw_root_callback *eac
         list_live(span, position, each, context);
         return;
     }
-    for (size_t i = 0; i < span->count; i++) {
-        rw_slot slot = rw_span_slot(span, i);
-        if (span->bitmap && !has_bit(span->bitmap, i))
-            continue;
-        if (!span->tag_mask || ((const uint8_t *)slot.word)[span->tag_offset] & span->tag_mask)
-            each(context, &(rw_frame_root){.slot = slot, .type = span->type});
-    }
+    for (size_t i = 0; i < span->count; i++)
+        if (rw_span_has_root(span, i))
+            each(context, &(rw_frame_root){.slot = rw_span_slot(span, i), .type = span->type});
 }

@@ -17,6 +17,10 @@ rw_span rw_conservative_span(const rw_chain *chain);
 /* The references among a resolve record's arguments. */
 void rw_argument_roots(rw_exit_record *record, rw_root_callback *each, void *context);
 
+/* The result registers of a resolve or poll record. */
+rw_result rw_result_load(const rw_exit_record *record);
+void rw_result_store(rw_exit_record *record, const rw_result *result);
+
 /* Checks that every span of the frame can be scanned. */
 rw_status rw_spans_check(const rw_interpreter_frame *frame, rw_error *error);
 
@@ -33,6 +37,15 @@ static inline rw_slot rw_span_slot(const rw_span *span, size_t index)
     intptr_t natural = !span->liveness && span->type == RW_NARROW ? 4 : 8;
     return (rw_slot){(rw_word *)((char *)span->slots +
                                  (intptr_t)index * (span->stride ? span->stride : natural))};
+}
+
+/* For a span without liveness. */
+static inline bool rw_span_has_root(const rw_span *span, size_t index)
+{
+    if (span->bitmap && !(span->bitmap[index / 64] & rw_bit((uint32_t)index)))
+        return false;
+    return !span->tag_mask ||
+           ((const uint8_t *)rw_span_slot(span, index).word)[span->tag_offset] & span->tag_mask;
 }
 
 #endif

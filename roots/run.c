@@ -1,14 +1,17 @@
 #include "roots/run.h"
 
+#include "roots/patch.h"
 #include "stackmaps/map.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
-rw_status rw_run_open(rw_run *run, rw_exit_record *record, rw_error *error)
+rw_status rw_run_open(rw_run *run, const rw_stack *stack, rw_exit_record *record, rw_error *error)
 {
     const rw_entry_record *entry = (const rw_entry_record *)record->record.older;
-    run->pc = rw_arch_return_address(*record->return_slot);
+    run->stack = stack;
+    run->return_slot = record->return_slot;
+    run->pc = rw_arch_return_address(*run->return_slot);
     if (!entry || entry->record.kind != RW_FRAME_ENTRY || entry->sp < record->sp)
         return rw_fail(error, RW_ERR_STACK,
                        "the code at 0x%" PRIxPTR " left through a stub, but no entry record is "
@@ -111,6 +114,10 @@ static bool slots_fit(const rw_run *run)
 
 rw_status rw_run_find(rw_run *run, const rw_index *index, rw_error *error)
 {
+    const rw_patch *patch =
+        run->pc == (uintptr_t)rw_arch_barrier ? rw_patch_find(run->stack, run->sp) : NULL;
+    if (patch)
+        run->pc = patch->pc;
     run->site = rw_index_site(index, run->pc);
     if (!run->site) {
         const rw_code *code = rw_index_code(index, run->pc - 1);
@@ -183,6 +190,7 @@ void rw_run_step(rw_run *run)
 {
     const rw_shape *shape = rw_site_shape(run->site);
     rw_run_note_saves(run, shape, run->base);
-    run->pc = rw_arch_return_address(*(rw_word *)(run->base + (uintptr_t)shape->return_offset));
+    run->return_slot = (rw_word *)(run->base + (uintptr_t)shape->return_offset);
+    run->pc = rw_arch_return_address(*run->return_slot);
     run->sp = run->base;
 }

@@ -20,15 +20,15 @@ static inline bool rw_is_exit(rw_frame_kind kind)
     return kind == RW_FRAME_EXIT || kind == RW_FRAME_RESOLVE || kind == RW_FRAME_POLL;
 }
 
-rw_status rw_run_open(rw_run *run, rw_exit_record *record, rw_error *error);
+rw_status rw_run_open(rw_run *run, const rw_stack *stack, rw_exit_record *record, rw_error *error);
 
 static inline bool rw_run_is_over(const rw_run *run)
 {
     return run->sp == run->end;
 }
 
-/* Sets `site` and `base` for the frame at `pc`, and checks that the frame can be as it says.
- * The caller is one of the index's readers. */
+/* Sees through a patch, sets `site` and `base` for the frame at `pc`, and checks that the frame can
+ * be as it says. The caller is one of the index's readers. */
 rw_status rw_run_find(rw_run *run, const rw_index *index, rw_error *error);
 
 /* Where a slot or register of the current frame is. The register must be known. */

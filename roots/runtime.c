@@ -36,6 +36,8 @@ rw_status rw_runtime_create(const rw_runtime_options *options, rw_runtime **runt
         return rw_fail(error, RW_ERR_MEMORY, "out of memory for a runtime");
     made->allocator = made->index.pool.allocator = allocator;
     made->format = format;
+    made->deoptimize = options ? options->deoptimize : NULL;
+    made->frame_popped = options ? options->frame_popped : NULL;
     made->vector_size = rw_arch_vector_size();
     made->collection = 1;
     made->lock = made->world.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;

@@ -2,6 +2,7 @@
 #ifndef ROOTS_RUNTIME_H
 #define ROOTS_RUNTIME_H
 
+#include "roots/patch.h"
 #include "stackmaps/index.h"
 
 #include <pthread.h>
@@ -28,8 +29,11 @@ typedef struct rw_stack_state {
     _Atomic(uint64_t) claimed_in; /* a collection's number */
     _Atomic(rw_fiber_state) state;
     bool is_owned, has_been_conservative;
-    bool is_due;         /* in the rw_scan under way */
-    uintptr_t low, high; /* of a fiber's memory */
+    bool is_due; /* in the rw_scan under way */
+    bool is_fiber;
+    uintptr_t low, high; /* of its memory, if it is a fiber or allows objects */
+    bool allows_objects;
+    rw_patches patches;
 } rw_stack_state;
 
 /* Stops take turns. While one is under way, no thread attaches, and none that it asks for detaches.
@@ -51,6 +55,8 @@ typedef struct rw_world {
 struct rw_runtime {
     rw_allocator allocator;
     rw_format format;
+    void (*deoptimize)(rw_stack *stack, rw_deopt *deopt, rw_result *result);
+    void (*frame_popped)(rw_stack *stack, void *context, rw_result *result);
     uint64_t vector_size;
     uint64_t collection; /* counted from 1 */
     pthread_mutex_t lock;

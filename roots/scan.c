@@ -34,7 +34,7 @@ static rw_status scan_run(scanner *scan, rw_exit_record *record, rw_error *error
 {
     const rw_index *index = &scan->state->runtime->index;
     rw_run run;
-    rw_status status = rw_run_open(&run, record, error);
+    rw_status status = rw_run_open(&run, &scan->state->stack, record, error);
     while (status == RW_OK) {
         scan->stats->frames_compiled += rw_sprint(&run, index, &scan->batcher);
         if (rw_run_is_over(&run) || (status = rw_run_find(&run, index, error)) != RW_OK)
@@ -86,6 +86,9 @@ static rw_status scan_record(scanner *scan, rw_record *record, rw_error *error)
         rw_batcher_add_copies(&scan->batcher, words.slots, words.count);
         return RW_OK;
     }
+    case RW_FRAME_DEOPT:
+        rw_deopt_roots((rw_deopt *)record, add_root, &scan->batcher);
+        return RW_OK;
     default:
         scan->stats->frames_transition++;
         return RW_OK;
@@ -101,6 +104,10 @@ rw_status rw_scan_stack(rw_stack *stack, rw_visitor *visitor, rw_error *error)
     scan.chain = (rw_chain){0};
     rw_runtime *runtime = scan.state->runtime;
     rw_batcher_start(&scan.batcher, visitor, &runtime->format);
+    if (scan.state->allows_objects) {
+        scan.batcher.stack_low = scan.state->low;
+        scan.batcher.stack_size = scan.state->high - scan.state->low;
+    }
 
     atomic_size_t *reading = rw_pool_enter(&runtime->index.pool);
     rw_status status;
@@ -109,7 +116,9 @@ rw_status rw_scan_stack(rw_stack *stack, rw_visitor *visitor, rw_error *error)
         continue;
     rw_pool_leave(reading);
 
-    visitor->stats.fibers_scanned += scan.state->high != 0;
+    if (status == RW_OK)
+        rw_patches_roots(stack, add_root, &scan.batcher);
+    visitor->stats.fibers_scanned += scan.state->is_fiber;
     visitor->stats.roots_derived += scan.derived_seen;
     return rw_batcher_finish(&scan.batcher, status, error);
 }
@@ -125,7 +134,7 @@ static void settle_run(rw_stack_state *state, rw_exit_record *record)
 {
     const rw_index *index = &state->runtime->index;
     rw_run run;
-    if (rw_run_open(&run, record, NULL) != RW_OK)
+    if (rw_run_open(&run, &state->stack, record, NULL) != RW_OK)
         return;
     while (state->unsettled) {
         rw_sprint_past(&run, index);

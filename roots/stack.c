@@ -20,6 +20,7 @@ rw_status rw_stack_insert(rw_runtime *runtime, const rw_stack_state *initial, rw
     *state = *initial;
     state->runtime = runtime;
     state->stack.poll = poll_thread;
+    state->stack.divert = rw_divert;
     state->stack.arrive = rw_thread_arrive;
     state->stack.vector_size = runtime->vector_size;
     pthread_mutex_lock(&runtime->lock);
@@ -43,7 +44,18 @@ void rw_stack_destroy(rw_stack *stack)
     pthread_mutex_lock(&runtime->lock);
     LIST_REMOVE(state, link);
     pthread_mutex_unlock(&runtime->lock);
+    rw_patches_forget(stack, UINTPTR_MAX);
     rw_release(&runtime->allocator, state, sizeof *state);
+}
+
+void rw_stack_allow_objects(rw_stack *stack, const void *memory, size_t size)
+{
+    rw_stack_state *state = rw_state_of(stack);
+    state->allows_objects = true;
+    if (!state->is_fiber) {
+        state->low = (uintptr_t)memory;
+        state->high = state->low + size;
+    }
 }
 
 rw_mark rw_stack_mark(const rw_stack *stack)
@@ -51,10 +63,11 @@ rw_mark rw_stack_mark(const rw_stack *stack)
     return (rw_mark){stack->top, rw_running_stack};
 }
 
-void rw_stack_drop(rw_stack *stack, rw_mark mark)
+__attribute__((noinline)) void rw_stack_drop(rw_stack *stack, rw_mark mark)
 {
     stack->top = mark.top;
     rw_running_stack = mark.running;
+    rw_patches_forget(stack, (uintptr_t)__builtin_dwarf_cfa());
 }
 
 rw_stack *rw_stack_next(rw_runtime *runtime, const rw_stack *stack)

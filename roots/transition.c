@@ -69,14 +69,29 @@ void rw_resolve_take_arguments(rw_exit_record *record, rw_word *arguments)
     record->record.kind = RW_FRAME_EXIT;
 }
 
-const void *rw_resolve_return(rw_exit_record *record, const rw_result *result)
+rw_result rw_result_load(const rw_exit_record *record)
 {
-    /* The results overwrite arguments, which a walk must no longer take for references. */
-    record->record.kind = RW_FRAME_EXIT;
+    rw_result result;
+    for (size_t i = 0; i < 2; i++) {
+        result.integers[i] = record->registers[rw_arch_result_registers[i]];
+        result.floats[i] = record->registers[RW_FIRST_FLOAT + i];
+    }
+    return result;
+}
+
+void rw_result_store(rw_exit_record *record, const rw_result *result)
+{
     for (size_t i = 0; i < 2; i++) {
         record->registers[rw_arch_result_registers[i]] = result->integers[i];
         record->registers[RW_FIRST_FLOAT + i] = result->floats[i];
     }
+}
+
+const void *rw_resolve_return(rw_exit_record *record, const rw_result *result)
+{
+    /* The results overwrite arguments, which a walk must no longer take for references. */
+    record->record.kind = RW_FRAME_EXIT;
+    rw_result_store(record, result);
     return (const void *)rw_arch_return;
 }
 

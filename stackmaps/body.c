@@ -14,9 +14,23 @@ const rw_value *rw_body_values(const rw_code *code)
     return (const rw_value *)(entries_of(code) + code->entry_count);
 }
 
+static const rw_map_call *calls_of(const rw_code *code)
+{
+    return (const rw_map_call *)(rw_body_values(code) + code->value_count);
+}
+
 const char *rw_code_name(const rw_code *code)
 {
-    return (const char *)(rw_body_values(code) + code->value_count);
+    return (const char *)(calls_of(code) + code->call_count);
+}
+
+rw_inlined rw_body_level(const rw_code *code, const rw_body_entry *safepoint, uint32_t level)
+{
+    if (level == 0)
+        return (rw_inlined){rw_code_name(code), code->method, safepoint->position};
+    rw_map_call call = calls_of(code)[safepoint->first_call + level - 1];
+    return (rw_inlined){rw_code_name(code) + code->name_length + 1 + call.name, call.method,
+                        call.position};
 }
 
 const void *rw_code_start(const rw_code *code)
@@ -46,10 +60,14 @@ static uint32_t list_safepoints(const rw_map *map, rw_body_entry *entries)
     rw_body_entry last = {0};
     uint32_t count = 0;
     for (uint32_t i = 0; i < map->points.count; i++) {
-        if (points[i].position == last.position && !points[i].value_count && !last.value_count)
+        const rw_map_point *point = &points[i];
+        if (point->position == last.position &&
+            !(point->value_count | point->call_count | last.value_count | last.call_count))
             continue;
         last = (rw_body_entry){
-            points[i].offset, points[i].position, {{points[i].first_value, points[i].value_count}}};
+            point->offset,
+            point->position,
+            {{point->first_value, point->value_count, point->first_call, point->call_count}}};
         if (entries)
             entries[count] = last;
         count++;
@@ -69,31 +87,38 @@ static bool list_rules(rw_shapes *shapes, rw_pool *pool, const rw_map *map, rw_c
     return true;
 }
 
+static char *put_items(char *to, const rw_vector *vector, size_t item_size)
+{
+    return vector->count ? mempcpy(to, vector->items, vector->count * item_size) : to;
+}
+
 rw_code *rw_body_create(rw_shapes *shapes, rw_pool *pool, uintptr_t start, const rw_map *map)
 {
     const rw_body *body = &map->body;
     uint32_t ranges = body->range_count ? body->range_count : 1;
     uint32_t entries =
         body->holds_no_references ? 1 + map->rules.count : list_safepoints(map, NULL);
-    size_t values_size = map->values.count * sizeof(rw_value);
-    rw_code *code =
-        rw_pool_allocate(pool, sizeof *code + ranges * sizeof(rw_range) +
-                                   entries * sizeof(rw_body_entry) + values_size + map->name.count);
+    size_t tail = map->values.count * sizeof(rw_value) + map->calls.count * sizeof(rw_map_call) +
+                  map->name.count + map->call_names.count;
+    rw_code *code = rw_pool_allocate(pool, sizeof *code + ranges * sizeof(rw_range) +
+                                               entries * sizeof(rw_body_entry) + tail);
     if (!code)
         return NULL;
     code->start = start;
     code->range_count = ranges;
     code->entry_count = entries;
     code->value_count = map->values.count;
+    code->call_count = map->calls.count;
+    code->method = body->method;
+    code->name_length = (uint16_t)(map->name.count - 1);
     code->movable = body->movable;
     code->signs_return_address = body->signs_return_address;
     code->has_rules = body->holds_no_references;
     memcpy(code->ranges, body->range_count ? body->ranges : &(rw_range){0, body->size},
            ranges * sizeof(rw_range));
-    char *values = (char *)(entries_of(code) + entries);
-    if (values_size)
-        memcpy(values, map->values.items, values_size);
-    memcpy(values + values_size, body->name, map->name.count);
+    char *end = put_items((char *)(entries_of(code) + entries), &map->values, sizeof(rw_value));
+    end = put_items(end, &map->calls, sizeof(rw_map_call));
+    put_items(put_items(end, &map->name, 1), &map->call_names, 1);
     list_safepoints(map, entries_of(code));
     if (!code->has_rules || list_rules(shapes, pool, map, code))
         return code;

@@ -13,6 +13,7 @@ typedef struct rw_body_entry {
     union {
         struct {
             uint32_t first_value, value_count;
+            uint32_t first_call, call_count;
         };
         rw_site rule;
     };
@@ -23,10 +24,12 @@ struct rw_code {
     uintptr_t start;
     rw_globals *held; /* the runtime's */
     void *context;    /* the host's */
-    uint32_t range_count, entry_count, value_count;
+    uint32_t range_count, entry_count, value_count, call_count;
+    uint32_t method;
+    uint16_t name_length;
     bool has_rules; /* it holds no references, and its entries are rules */
-    bool movable, signs_return_address;
-    rw_range ranges[] __attribute__((aligned(8))); /* then entries, values and the name */
+    bool movable : 1, signs_return_address : 1;
+    rw_range ranges[] __attribute__((aligned(8))); /* then entries, values, calls and names */
 };
 
 /* NULL for lack of memory. */
@@ -38,6 +41,7 @@ size_t rw_body_cold_size(const rw_code *code);
 /* For the safepoint whose call returns to `pc`. */
 rw_body_entry rw_body_safepoint(const rw_code *code, uintptr_t pc);
 const rw_value *rw_body_values(const rw_code *code);
+rw_inlined rw_body_level(const rw_code *code, const rw_body_entry *safepoint, uint32_t level);
 /* For any call that returns to `pc`, if the body holds no references; else 0. */
 rw_site rw_body_rule(const rw_code *code, uintptr_t pc);
 

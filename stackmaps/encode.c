@@ -80,14 +80,28 @@ static void put_values(writer *out, const rw_safepoint *point)
     put_number(out, point->value_count);
     for (uint32_t i = 0; i < point->value_count; i++) {
         const rw_value *value = &point->values[i];
-        put_number(out, value->kind << RW_VALUE_KIND_SHIFT | value->type);
+        put_number(out, value->role << RW_VALUE_ROLE_SHIFT | value->kind << RW_VALUE_KIND_SHIFT |
+                            value->type);
+        put_number(out, value->owner);
+        put_number(out, value->index);
         put_number(out, value->size);
-        if (value->kind == RW_VALUE_CONSTANT) {
+        if (value->kind == RW_VALUE_CONSTANT || value->kind == RW_VALUE_REMOVED) {
             put_number(out, (uint32_t)value->constant);
             put_number(out, (uint32_t)(value->constant >> 32));
         } else {
             put_location(out, value->location, RW_REF, &last_offset);
         }
+    }
+}
+
+static void put_calls(writer *out, const rw_map_point *point)
+{
+    const rw_map_call *calls = out->map->calls.items;
+    put_number(out, point->call_count);
+    for (uint32_t i = point->first_call; i < point->first_call + point->call_count; i++) {
+        put_number(out, calls[i].name);
+        put_number(out, calls[i].method);
+        put_number(out, calls[i].position);
     }
 }
 
@@ -106,6 +120,10 @@ static void put_contents(writer *out)
         put_number(out, map->body.ranges[i].size);
     }
     put_step(out, 0);
+    put_number(out, map->body.method);
+    put_number(out, map->call_names.count);
+    for (uint32_t i = 0; i < map->call_names.count; i++)
+        put_number(out, ((const uint8_t *)map->call_names.items)[i]);
 
     const rw_map_point *points = map->points.items;
     put_number(out, map->points.count);
@@ -115,6 +133,7 @@ static void put_contents(writer *out)
         put_number(out, point.position);
         put_descriptor(out, points[i].descriptor, &point);
         put_values(out, &point);
+        put_calls(out, &points[i]);
     }
 
     const rw_map_rule_entry *rules = map->rules.items;

@@ -27,8 +27,13 @@ enum {
 /* A location's head is (register + 1) % 65536, so that the frame base is 0, above these bits. */
 enum { RW_HEAD_TYPE_MASK = 7, RW_HEAD_SLOT = 8, RW_HEAD_REGISTER_SHIFT = 4 };
 
-/* A value's head is its kind above its type. */
-enum { RW_VALUE_TYPE_MASK = 15, RW_VALUE_KIND_SHIFT = 4 };
+/* A value's head is its role, above its kind, above its type. */
+enum {
+    RW_VALUE_TYPE_MASK = 15,
+    RW_VALUE_KIND_SHIFT = 4,
+    RW_VALUE_KIND_MASK = 3,
+    RW_VALUE_ROLE_SHIFT = 6
+};
 
 /* Interleaves negative numbers with positive ones, so that small ones of both are short. */
 static inline uint32_t rw_zigzag(int32_t value)

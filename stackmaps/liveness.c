@@ -33,7 +33,7 @@ static const rw_sparse_word *word_at(const layout *plan, uint32_t link)
 static uint32_t row_width(const layout *plan, const rw_sparse_roots *row)
 {
     uint32_t width = 0;
-    for (int type = 0; type < RW_ORDINARY_TYPES; type++) {
+    for (int type = 0; type <= RW_NO_REFERENCE; type++) {
         const rw_sparse_word *highest = word_at(plan, row->bitmaps[type]);
         if (highest && highest->index >= width)
             width = highest->index + 1;
@@ -60,7 +60,7 @@ static size_t place_bitmaps(layout *plan)
     placement *placements = plan->placements.items;
     for (uint32_t i = 0; i < plan->rows.entries.count; i++) {
         uint32_t width = row_width(plan, &rows[i]);
-        for (int type = 0; type < RW_ORDINARY_TYPES; type++) {
+        for (int type = 0; type <= RW_NO_REFERENCE; type++) {
             placement *place = &placements[rows[i].bitmaps[type]];
             if (place->word_count < width)
                 place->word_count = width;
@@ -86,8 +86,9 @@ static void fill_table(const layout *plan, rw_liveness *table, uint64_t *words)
     }
     const rw_sparse_roots *rows = plan->rows.bytes.items;
     for (uint32_t i = 0; i < plan->rows.entries.count; i++) {
+        table->rows[i].tracks_all_slots = plan->flow->bytecode->tracks_all_slots;
         table->rows[i].word_count = row_width(plan, &rows[i]);
-        for (int type = 0; type < RW_ORDINARY_TYPES; type++)
+        for (int type = 0; type <= RW_NO_REFERENCE; type++)
             if (rows[i].bitmaps[type])
                 table->rows[i].bitmaps[type] = words + placements[rows[i].bitmaps[type]].start;
     }

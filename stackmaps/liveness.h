@@ -12,9 +12,6 @@
 
 #include <rootwalk/liveness.h>
 
-/* Stands for RW_INT, RW_FLOAT and a slot that was never written. */
-enum { RW_NO_REFERENCE = RW_ORDINARY_TYPES };
-
 typedef enum rw_access { RW_ACCESS_USE, RW_ACCESS_CONSUME, RW_ACCESS_WRITE } rw_access;
 
 /* Links in the lists below hold an index plus 1, or 0 at the end. */
@@ -22,7 +19,7 @@ typedef struct rw_flow_operand {
     uint32_t instruction, slot;
     uint32_t next;  /* in the same bitmap word; one instruction's operands keep their order */
     uint8_t access; /* rw_access */
-    uint8_t type;   /* a root type or RW_NO_REFERENCE */
+    uint8_t type;   /* a root type; RW_NO_REFERENCE for any other, or if never written */
 } rw_flow_operand;
 
 typedef struct rw_flow_edge {
@@ -68,7 +65,7 @@ typedef struct rw_sparse_word {
 } rw_sparse_word;
 
 typedef struct rw_sparse_roots {
-    uint32_t bitmaps[RW_ORDINARY_TYPES];
+    uint32_t bitmaps[RW_NO_REFERENCE + 1];
 } rw_sparse_roots;
 
 /* Fills `roots`, one zeroed item for each instruction, with links into `words`. */

@@ -222,8 +222,9 @@ static rw_status solve_group(solver *state, group pass, rw_interner *words, rw_s
                        "%.200s: too many slots are live across too many instructions, which takes "
                        "more than RW_MAX_LIVENESS_STEPS (%d); split the function",
                        state->flow->bytecode->name, RW_MAX_LIVENESS_STEPS);
-    rw_status status =
-        pass.type == RW_NO_REFERENCE ? RW_OK : record_roots(state, pass, words, roots);
+    rw_status status = pass.type == RW_NO_REFERENCE && !state->flow->bytecode->tracks_all_slots
+                           ? RW_OK
+                           : record_roots(state, pass, words, roots);
     clear_facts(state, pass);
     return status;
 }
@@ -231,17 +232,18 @@ static rw_status solve_group(solver *state, group pass, rw_interner *words, rw_s
 static rw_status solve_word(solver *state, uint32_t word, rw_interner *words,
                             rw_sparse_roots *roots)
 {
-    uint64_t read_as[RW_NO_REFERENCE + 1] = {0}, ever_root = 0;
+    uint64_t read_as[RW_NO_REFERENCE + 1] = {0};
+    uint64_t tracked = state->flow->bytecode->tracks_all_slots ? UINT64_MAX : 0;
     for (const rw_flow_operand *operand = first_operand(state->flow, word); operand;
          operand = operand_at(state->flow, operand->next)) {
         if (operand->access != RW_ACCESS_WRITE)
             read_as[operand->type] |= slot_bit(operand);
         else if (operand->type != RW_NO_REFERENCE)
-            ever_root |= slot_bit(operand);
+            tracked |= slot_bit(operand);
     }
     rw_status status = RW_OK;
     for (uint8_t type = 0; type <= RW_NO_REFERENCE && status == RW_OK; type++) {
-        group pass = {word, type, read_as[type] & ever_root};
+        group pass = {word, type, read_as[type] & tracked};
         if (pass.slots)
             status = solve_group(state, pass, words, roots);
     }

@@ -121,16 +121,44 @@ static uint32_t get_values(reader *in)
     uint32_t count = get_number(in), last_offset = 0;
     for (uint32_t i = 0; i < count && is_reading(in); i++) {
         uint32_t head = get_number(in);
-        rw_value value = {.kind = (rw_value_kind)(head >> RW_VALUE_KIND_SHIFT),
+        rw_value value = {.kind = (rw_value_kind)(head >> RW_VALUE_KIND_SHIFT & RW_VALUE_KIND_MASK),
                           .type = (rw_type)(head & RW_VALUE_TYPE_MASK),
-                          .size = get_number(in)};
-        if (value.kind == RW_VALUE_CONSTANT) {
+                          .role = (rw_role)(head >> RW_VALUE_ROLE_SHIFT),
+                          .owner = get_number(in)};
+        value.index = get_number(in);
+        value.size = get_number(in);
+        if (value.kind == RW_VALUE_CONSTANT || value.kind == RW_VALUE_REMOVED) {
             value.constant = get_number(in);
             value.constant |= (uint64_t)get_number(in) << 32;
         } else {
             value.location = get_root(in, &last_offset).location;
         }
         rw_map_append(in->map, &in->map->values, &value, 1, sizeof value);
+    }
+    return count;
+}
+
+static void get_call_names(reader *in)
+{
+    uint8_t byte = 0;
+    for (uint32_t left = get_number(in); left && is_reading(in); left--) {
+        byte = (uint8_t)get_at_most(in, UINT8_MAX, "a name is malformed");
+        rw_map_append(in->map, &in->map->call_names, &byte, 1, 1);
+    }
+    if (byte)
+        set_fault(in, "a name has no end");
+}
+
+static uint32_t get_calls(reader *in)
+{
+    uint32_t count = get_number(in);
+    for (uint32_t i = 0; i < count && is_reading(in); i++) {
+        rw_map_call call = {.name = get_number(in)};
+        call.method = get_number(in);
+        call.position = get_number(in);
+        if (call.name >= in->map->call_names.count)
+            set_fault(in, "an inlined call has no name");
+        rw_map_append(in->map, &in->map->calls, &call, 1, sizeof call);
     }
     return count;
 }
@@ -151,6 +179,8 @@ static void get_contents(reader *in)
         rw_map_append(map, &map->ranges, &range, 1, sizeof range);
     }
     get_step(in);
+    map->body.method = get_number(in);
+    get_call_names(in);
 
     rw_map_point point = {0};
     uint32_t points = get_at_most(in, RW_MAX_SAFEPOINTS, "it has too many safepoints");
@@ -160,6 +190,8 @@ static void get_contents(reader *in)
         point.descriptor = get_descriptor(in);
         point.first_value = map->values.count;
         point.value_count = get_values(in);
+        point.first_call = map->calls.count;
+        point.call_count = get_calls(in);
         rw_map_append(map, &map->points, &point, 1, sizeof point);
     }
 

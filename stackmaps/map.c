@@ -89,6 +89,8 @@ void rw_map_destroy(rw_map *map)
     rw_vector_free(&map->roots, &allocator, sizeof(rw_root));
     rw_vector_free(&map->derived, &allocator, sizeof(rw_derived));
     rw_vector_free(&map->values, &allocator, sizeof(rw_value));
+    rw_vector_free(&map->calls, &allocator, sizeof(rw_map_call));
+    rw_vector_free(&map->call_names, &allocator, 1);
     rw_vector_free(&map->points, &allocator, sizeof(rw_map_point));
     rw_vector_free(&map->rules, &allocator, sizeof(rw_map_rule_entry));
     rw_release(&allocator, map, sizeof *map);
@@ -118,10 +120,21 @@ rw_safepoint rw_map_safepoint(const rw_map *map, uint32_t index)
         .root_count = shared->root_count,
         .derived_count = shared->derived_count,
         .value_count = point->value_count,
+        .inlined_count = point->call_count,
         .roots = shared->root_count ? roots + shared->first_root : NULL,
         .derived = shared->derived_count ? derived + shared->first_derived : NULL,
         .values = point->value_count ? values + point->first_value : NULL,
     };
+}
+
+rw_inlined rw_map_inlined(const rw_map *map, uint32_t safepoint, uint32_t level)
+{
+    const rw_map_point *point = (const rw_map_point *)map->points.items + safepoint;
+    if (level == 0)
+        return (rw_inlined){map->body.name, map->body.method, point->position};
+    rw_map_call call = ((const rw_map_call *)map->calls.items)[point->first_call + level - 1];
+    return (rw_inlined){(const char *)map->call_names.items + call.name, call.method,
+                        call.position};
 }
 
 uint32_t rw_map_rule_count(const rw_map *map)
@@ -148,6 +161,34 @@ rw_location rw_location_canonical(const rw_step *step, rw_location location)
         return location;
     /* What does not fit is far outside any frame. The validator refuses it as it was given. */
     return offset == (int32_t)offset ? rw_in_slot(RW_FRAME_BASE, (int32_t)offset) : location;
+}
+
+int rw_value_compare(const void *left, const void *right)
+{
+    const rw_value *a = left, *b = right;
+    const uint32_t keys[][2] = {{a->role >= RW_CLASS, b->role >= RW_CLASS},
+                                {a->owner, b->owner},
+                                {a->role, b->role},
+                                {a->index, b->index}};
+    for (size_t i = 0; i < sizeof keys / sizeof *keys; i++)
+        if (keys[i][0] != keys[i][1])
+            return keys[i][0] < keys[i][1] ? -1 : 1;
+    return 0;
+}
+
+uint32_t rw_values_before(const rw_value *values, uint32_t count, rw_role role, uint32_t owner,
+                          uint32_t index)
+{
+    const rw_value key = {.role = role, .owner = owner, .index = index};
+    uint32_t low = 0, high = count;
+    while (low < high) {
+        uint32_t middle = low + (high - low) / 2;
+        if (rw_value_compare(&values[middle], &key) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
 }
 
 static int compare_with_root(const void *location, const void *root)

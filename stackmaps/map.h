@@ -18,7 +18,13 @@ typedef struct rw_descriptor {
 typedef struct rw_map_point {
     uint32_t offset, position, descriptor;
     uint32_t first_value, value_count;
+    uint32_t first_call, call_count;
 } rw_map_point;
+
+/* An inlined call. Its name is an offset into `call_names`. */
+typedef struct rw_map_call {
+    uint32_t name, method, position;
+} rw_map_call;
 
 typedef struct rw_map_rule_entry {
     uint32_t offset, step;
@@ -35,6 +41,8 @@ struct rw_map {
     rw_vector roots;       /* rw_root */
     rw_vector derived;     /* rw_derived */
     rw_vector values;      /* rw_value, point after point */
+    rw_vector calls;       /* rw_map_call, point after point */
+    rw_vector call_names;  /* char; each name has its terminator */
     rw_vector points;      /* rw_map_point */
     rw_vector rules;       /* rw_map_rule_entry */
     bool out_of_memory;
@@ -64,6 +72,13 @@ static inline uint64_t rw_location_key(rw_location location)
     return (uint64_t)location.is_slot << 48 | (uint64_t)location.reg << 32 |
            ((uint32_t)location.offset ^ 0x80000000);
 }
+
+/* Orders values as rw_safepoint describes. */
+int rw_value_compare(const void *left, const void *right);
+
+/* How many of the sorted values come before one with this role, owner and index. */
+uint32_t rw_values_before(const rw_value *values, uint32_t count, rw_role role, uint32_t owner,
+                          uint32_t index);
 
 /* The one spelling that a map uses for `location`, so that two names for a slot compare equal. */
 rw_location rw_location_canonical(const rw_step *step, rw_location location);

@@ -247,9 +247,12 @@ static void check_descriptor(checker *check, const rw_safepoint *point)
 static bool is_well_formed(const rw_value *value, const rw_safepoint *point)
 {
     bool stored = value->kind == RW_VALUE_STORED;
+    if (value->kind == RW_VALUE_REMOVED)
+        return value->type == RW_REF && value->size == WORD;
     if ((uint32_t)value->type < RW_INT) {
         const rw_root *root = rw_safepoint_root(point, value->location);
-        return stored && root && root->type == value->type &&
+        bool is_null = value->kind == RW_VALUE_CONSTANT && value->constant == 0;
+        return (is_null || (stored && root && root->type == value->type)) &&
                value->size == (value->type == RW_NARROW ? 4 : WORD);
     }
     if ((uint32_t)value->type > RW_FLOAT || value->size == 0 ||
@@ -259,15 +262,47 @@ static bool is_well_formed(const rw_value *value, const rw_safepoint *point)
            (value->kind == RW_VALUE_ADDRESS && value->location.is_slot);
 }
 
+static bool has_class(const rw_safepoint *point, uint64_t object)
+{
+    uint32_t at =
+        rw_values_before(point->values, point->value_count, RW_CLASS, (uint32_t)object, 0);
+    return at < point->value_count && point->values[at].role == RW_CLASS &&
+           point->values[at].owner == object;
+}
+
+static void check_role(checker *check, const rw_safepoint *point, const rw_value *value)
+{
+    static const char *const roles[] = {"local", "monitor", "class", "field"};
+    const char *fault = NULL;
+    if ((uint32_t)value->role > RW_FIELD)
+        fault = "has an unknown role";
+    else if (value > point->values && rw_value_compare(value - 1, value) >= 0)
+        fault = "is given twice, or out of order";
+    else if (value->role < RW_CLASS && value->owner > point->inlined_count)
+        fault = "belongs to an inline level that the safepoint does not have";
+    else if (value->role == RW_MONITOR && value->type >= RW_INT)
+        fault = "is no reference";
+    else if (value->role == RW_CLASS && (value->kind != RW_VALUE_CONSTANT || value->index))
+        fault = "must be a constant with index 0";
+    else if ((value->role == RW_FIELD && !has_class(point, value->owner)) ||
+             (value->kind == RW_VALUE_REMOVED && !has_class(point, value->constant)))
+        fault = "names a removed object that has no RW_CLASS";
+    if (fault)
+        refuse(check, RW_ERR_MAP, "%s %u of owner %u %s",
+               (uint32_t)value->role > RW_FIELD ? "value" : roles[value->role], value->index,
+               value->owner, fault);
+}
+
 static void check_value(checker *check, const rw_safepoint *point, uint32_t index)
 {
     const rw_value *value = &point->values[index];
     rw_location location = value->location;
     check->step = point->step;
+    check_role(check, point, value);
     if (!is_well_formed(value, point))
         refuse(check, RW_ERR_MAP, "the kind, type, size and location of value %u do not agree",
                index);
-    else if (value->kind == RW_VALUE_CONSTANT)
+    else if (value->kind == RW_VALUE_CONSTANT || value->kind == RW_VALUE_REMOVED)
         return;
     else if (!location.is_slot && (!rw_register_name(location.reg) || location.reg == RW_ARCH_SP))
         refuse(check, RW_ERR_MAP, "unknown register %u, or the stack pointer, as value %u",

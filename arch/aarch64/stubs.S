@@ -1,4 +1,4 @@
-/* The entry, exit, resolve and poll stubs. <rootwalk/aarch64.h> has their conventions. */
+/* The entry, exit, native and resolve stubs. <rootwalk/aarch64.h> has their conventions. */
 #include "arch/aarch64/macros.inc"
 
 /* Compiled code may clobber any callee-saved register, x29 included, so the way back to this frame
@@ -146,31 +146,3 @@ end rw_resolve_stub
 function rw_arch_return
     ret
 end rw_arch_return
-
-/* The floats in this record are for reading: the registers come back from the whole vectors. */
-    .set .Lpoll_vectors, RECORD_FLOATS + 32 * 8
-    .set .Lpoll_frame, .Lpoll_vectors + 32 * 16
-function rw_poll_stub
-    open_frame .Lpoll_frame
-    save x, RECORD_GENERALS, ARGUMENTS, INDIRECT_RESULT, TEMPORARIES
-    .irp n, ARGUMENTS, CALLEE_SAVED_FLOATS, HIGH_FLOATS
-    str d\n, [sp, RECORD_FLOATS + 8 * \n]
-    str q\n, [sp, .Lpoll_vectors + 16 * \n]
-    .endr
-    push_record KIND_POLL, POLL_MASK, .Lpoll_frame
-    mrs x22, nzcv
-    mrs x23, fpsr
-    mov x0, x20
-    mov x1, x19
-    ldr x9, [x20, STACK_POLL]
-    blr x9
-    msr fpsr, x23
-    msr nzcv, x22
-    pop_record
-    .irp n, ARGUMENTS, CALLEE_SAVED_FLOATS, HIGH_FLOATS
-    ldr q\n, [sp, .Lpoll_vectors + 16 * \n]
-    .endr
-    reload x, RECORD_GENERALS, ARGUMENTS, INDIRECT_RESULT, TEMPORARIES
-    close_frame .Lpoll_frame
-    ret
-end rw_poll_stub

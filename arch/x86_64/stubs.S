@@ -1,4 +1,4 @@
-/* The entry, exit, resolve and poll stubs. <rootwalk/x86_64.h> has their conventions. */
+/* The entry, exit, native and resolve stubs. <rootwalk/x86_64.h> has their conventions. */
 #include "arch/x86_64/macros.inc"
 
 /* Compiled code may clobber any callee-saved register, rbp included, so the way back to this
@@ -154,54 +154,3 @@ end rw_resolve_stub
 function rw_arch_return
     ret
 end rw_arch_return
-
-/* The floats in this record are for reading: the registers come back from the xsave area. */
-    .set .Lpoll_record, RECORD_FLOATS + 16 * 8
-    .set .Lpoll_frame, .Lpoll_record + 8
-function rw_poll_stub
-    pushfq
-    .cfi_adjust_cfa_offset 8
-    sub $.Lpoll_record, %rsp
-    .cfi_adjust_cfa_offset .Lpoll_record
-    save CALLEE_SAVED, ARGUMENTS, r10, r11
-    .irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
-    movlps %xmm\n, RECORD_FLOATS + 8 * \n(%rsp)
-    .endr
-    push_record KIND_POLL, POLL_MASK, .Lpoll_frame
-    cld
-    mov STACK_VECTOR_SIZE(%r12), %r14
-    test %r14, %r14
-    jz 1f
-    sub %r14, %rsp
-    and $-64, %rsp
-    /* xsave leaves most of its header alone, and xrstor faults unless that is zero. */
-    .irp n, 0, 1, 2, 3, 4, 5, 6, 7
-    movq $0, 512 + 8 * \n(%rsp)
-    .endr
-    mov $VECTOR_STATE, %eax
-    xor %edx, %edx
-    xsave64 (%rsp)
-    jmp 2f
-1:  sub $512, %rsp
-    and $-16, %rsp
-    fxsave64 (%rsp)
-
-2:  mov %r12, %rdi
-    mov %rbx, %rsi
-    call *STACK_POLL(%r12)
-
-    test %r14, %r14
-    jz 3f
-    mov $VECTOR_STATE, %eax
-    xor %edx, %edx
-    xrstor64 (%rsp)
-    jmp 4f
-3:  fxrstor64 (%rsp)
-4:  pop_record
-    reload CALLEE_SAVED, ARGUMENTS, r10, r11
-    add $.Lpoll_record, %rsp
-    .cfi_adjust_cfa_offset -.Lpoll_record
-    popfq
-    .cfi_adjust_cfa_offset -8
-    ret
-end rw_poll_stub

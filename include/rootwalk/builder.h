@@ -30,7 +30,16 @@ void rw_builder_root(rw_builder *builder, rw_location location, rw_type type);
 /* Adds a derived pointer to the current safepoint, where `base` must be a root. */
 void rw_builder_derived(rw_builder *builder, rw_location location, rw_location base);
 
-/* Adds the next value of the current safepoint. One that is a reference becomes a root too. */
+/* Adds the roots of an object that lies in the frame at `slot`, with a word for each field.
+ * Pointers to it may be roots like any other, in any newer frame: see rw_stack_allow_objects. */
+void rw_builder_object(rw_builder *builder, rw_location slot, const rw_type *fields,
+                       uint32_t field_count);
+
+/* Adds the next inline level to the current safepoint: a call that was inlined in the level before.
+ * Put whatever owns the function in the body's table of references. */
+void rw_builder_inlined(rw_builder *builder, const rw_inlined *call);
+
+/* Adds a value to the current safepoint, in any order. A stored reference becomes a root too. */
 void rw_builder_value(rw_builder *builder, const rw_value *value);
 
 /* Overrides the body's step at the current safepoint: pushed arguments, or a frame not yet built.

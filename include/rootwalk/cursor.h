@@ -26,15 +26,19 @@ typedef struct rw_frame {
     uint32_t position; /* the host's, in compiled and interpreter frames */
     rw_record *record; /* for a compiled frame, the exit record above its run */
     void *host_frame;  /* for an interpreter frame, what `describe` returned */
-    /* For a compiled frame: */
+    /* For a compiled frame; and `code` for a deoptimisation that has not been consumed: */
     const rw_code *code;
     uintptr_t pc, sp, base;
-    uint32_t value_count;
+    /* An inlined call is a frame of its own, before its caller, and shares the fields above. */
+    uint32_t level, method;
+    uint32_t value_count; /* the level's locals, then its monitors */
 } rw_frame;
 
 /* The library's: a place in a compiled run, and where each register is saved as seen from it. */
 typedef struct rw_run {
     uintptr_t pc, sp, base, end, limit;
+    rw_word *return_slot; /* holds `pc`, unless it is patched */
+    const rw_stack *stack;
     uint64_t site;
     uint64_t known;
     rw_word *registers[RW_REGISTER_COUNT];
@@ -52,6 +56,8 @@ typedef struct rw_cursor {
     /* The rest is the library's. */
     const rw_stack *stack;
     rw_chain chain;
+    uint32_t first_value;
+    bool slot_is_signed;
     rw_interpreter_frame described;
     rw_run run;
 } rw_cursor;
@@ -72,11 +78,16 @@ typedef struct rw_frame_root {
 } rw_frame_root;
 
 /* Lists the current frame's derived pointers and then its roots, nulls, immediates and stack
- * pointers included. It changes nothing. A collector uses <rootwalk/scan.h> instead. */
+ * pointers included. Those of inlined calls come with level 0. It changes nothing. A collector uses
+ * <rootwalk/scan.h> instead. */
 void rw_cursor_roots(const rw_cursor *cursor, void (*each)(void *context, const rw_frame_root *),
                      void *context);
 
 typedef struct rw_frame_value {
+    bool is_dead;    /* then the rest is 0 */
+    bool is_removed; /* it refers to an object that does not exist yet, and `bits` is 0 */
+    rw_role role;
+    uint32_t index;
     rw_type type;
     uint32_t size;
     uint64_t bits;    /* its first 8 bytes at most, extended with zeros */

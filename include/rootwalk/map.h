@@ -90,6 +90,7 @@ typedef struct rw_body {
     /* Its callers may keep values in any register that it does not save or name, as under LLVM's
      * preserve_mostcc. */
     bool preserves_registers;
+    uint32_t method;           /* as in rw_inlined */
     bool signs_return_address; /* on AArch64, with paciasp */
 } rw_body;
 
@@ -107,24 +108,42 @@ typedef enum rw_value_kind {
     RW_VALUE_CONSTANT, /* `constant` */
     RW_VALUE_STORED,   /* what is at `location`, which may be a float register */
     RW_VALUE_ADDRESS,  /* the address of the slot at `location` */
+    RW_VALUE_REMOVED,  /* an RW_REF to the removed object whose number is `constant` */
 } rw_value_kind;
+
+/* An object that the compiler removed is given by one RW_CLASS, a constant that the host will know
+ * it by, and its fields. A safepoint's removed objects are numbered from 0. */
+typedef enum rw_role { RW_LOCAL, RW_MONITOR, RW_CLASS, RW_FIELD } rw_role;
 
 /* Part of the program's state at a safepoint, such as a local for deoptimisation to restore. */
 typedef struct rw_value {
     rw_value_kind kind;
-    rw_type type;  /* only a stored value can be a reference */
+    rw_type type;  /* only a stored or removed value can be a reference, or a constant 0 */
     uint32_t size; /* bytes: at most 8, unless it is stored in a slot and is no reference */
     rw_location location;
     uint64_t constant;
+    rw_role role;
+    uint32_t owner; /* the inline level of a local or monitor; else the removed object */
+    uint32_t
+        index; /* which local or field it is; for monitors, the order in which they were taken */
 } rw_value;
+
+/* A function that is active at a safepoint. Level 0 is the body; the others were inlined. */
+typedef struct rw_inlined {
+    const char *name;
+    uint32_t method;   /* the host's number for the function */
+    uint32_t position; /* in that function */
+} rw_inlined;
 
 /* A safepoint read back from a map. Slots are given from RW_FRAME_BASE wherever the step fixes
  * their distance from it. Roots and derived pointers are free of repeats, and sorted: registers
- * before slots, then by register, then by offset. Values keep their order. */
+ * before slots, then by register, then by offset. Values are sorted too: those of levels before
+ * those of objects, then by owner, role and index. */
 typedef struct rw_safepoint {
     uint32_t offset, position;
     const rw_step *step;
     uint32_t root_count, derived_count, value_count;
+    uint32_t inlined_count; /* its levels, less level 0 */
     const rw_root *roots;
     const rw_derived *derived;
     const rw_value *values;
@@ -146,6 +165,7 @@ void rw_map_destroy(rw_map *map);
 const rw_body *rw_map_body(const rw_map *map);
 uint32_t rw_map_safepoint_count(const rw_map *map);
 rw_safepoint rw_map_safepoint(const rw_map *map, uint32_t index);
+rw_inlined rw_map_inlined(const rw_map *map, uint32_t safepoint, uint32_t level);
 uint32_t rw_map_rule_count(const rw_map *map);
 rw_rule rw_map_rule(const rw_map *map, uint32_t index);
 

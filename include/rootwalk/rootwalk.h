@@ -8,11 +8,14 @@
 #include <rootwalk/code.h>
 #include <rootwalk/conservative.h>
 #include <rootwalk/cursor.h>
+#include <rootwalk/deopt.h>
 #include <rootwalk/fiber.h>
+#include <rootwalk/frame.h>
 #include <rootwalk/handle.h>
 #include <rootwalk/interpreter.h>
 #include <rootwalk/liveness.h>
 #include <rootwalk/map.h>
+#include <rootwalk/rewrite.h>
 #include <rootwalk/runtime.h>
 #include <rootwalk/scan.h>
 #include <rootwalk/scope.h>

@@ -11,11 +11,18 @@ extern "C" {
 #endif
 
 typedef struct rw_runtime rw_runtime;
+struct rw_stack;
+struct rw_deopt;
+struct rw_result;
 
 /* All zeros gives malloc, and tagged words that are plain references. */
 typedef struct rw_runtime_options {
     const rw_allocator *allocator;
     rw_format format;
+    /* See <rootwalk/deopt.h>. It leaves the result for the frame's caller in `result`. */
+    void (*deoptimize)(struct rw_stack *stack, struct rw_deopt *deopt, struct rw_result *result);
+    /* See rw_frame_watch. It may collect, and may change `result`. */
+    void (*frame_popped)(struct rw_stack *stack, void *context, struct rw_result *result);
 } rw_runtime_options;
 
 /* `options` may be NULL. Fails with RW_ERR_USAGE if the format contradicts itself. */

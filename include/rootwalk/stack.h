@@ -17,6 +17,7 @@ typedef enum rw_frame_kind {
     RW_FRAME_INTERPRETER,  /* rw_interpreter_record */
     RW_FRAME_SCOPE,        /* rw_scope */
     RW_FRAME_CONSERVATIVE, /* rw_conservative_record */
+    RW_FRAME_DEOPT,        /* rw_deopt */
     RW_FRAME_COMPILED,     /* has no record: it is found by stepping */
 } rw_frame_kind;
 
@@ -40,6 +41,7 @@ typedef struct rw_stack {
     struct rw_thread *thread; /* the attached thread on which it is active, or NULL */
     struct rw_stack *resumer; /* of an active fiber */
     void (*arrive)(struct rw_thread *thread);
+    void (*divert)(struct rw_stack *stack, struct rw_exit_record *record);
 } rw_stack;
 
 /* The stack that this thread last entered compiled or conservative code on, or switched to. */
@@ -50,6 +52,10 @@ extern __thread rw_stack *rw_running_stack __attribute__((tls_model("initial-exe
 rw_status rw_stack_create(rw_runtime *runtime, rw_stack **stack, rw_error *error);
 /* Accepts NULL. Not for an attached thread's own stack, or an active fiber. */
 void rw_stack_destroy(rw_stack *stack);
+
+/* For a host whose compiled code allocates objects in frames: says where the machine stack is, so
+ * that scans leave out the roots that point into it. A fiber's memory is known; pass NULL and 0. */
+void rw_stack_allow_objects(rw_stack *stack, const void *memory, size_t size);
 
 static inline void rw_record_push(rw_stack *stack, rw_record *record, rw_frame_kind kind)
 {
@@ -78,7 +84,13 @@ typedef struct rw_mark {
 } rw_mark;
 
 rw_mark rw_stack_mark(const rw_stack *stack);
+/* On that stack. It also forgets the marks and watches of the frames that were skipped. */
 void rw_stack_drop(rw_stack *stack, rw_mark mark);
+
+/* Marks and watches patch return addresses, at which gdb and libgcc stop. This puts the true ones
+ * back for a foreign unwind; no such frame may return until rw_stack_drop has patched them again.
+ * Fails as a scan does. */
+rw_status rw_stack_lift_patches(rw_stack *stack, rw_error *error);
 
 #ifdef __cplusplus
 }

@@ -192,9 +192,10 @@ static rw_status add_pointer(const statepoint *point, const rw_derived *pointer)
     return RW_OK;
 }
 
-static rw_status add_value(const statepoint *point, rw_llvm_location location)
+static rw_status add_value(const statepoint *point, uint32_t index, rw_llvm_location location)
 {
-    rw_value value = {RW_VALUE_CONSTANT, RW_INT, WORD, .constant = location.constant};
+    rw_value value = {RW_VALUE_CONSTANT, RW_INT, WORD, .constant = location.constant,
+                      .index = index};
     if (location.kind == RW_LLVM_DIRECT) {
         value.kind = RW_VALUE_ADDRESS;
         value.location = locate(point, location, 0, 0);
@@ -229,7 +230,7 @@ rw_status rw_translate(rw_translator *translator, const rw_llvm_record *record, 
     for (uint32_t i = 0; i < translator->pointers.count && status == RW_OK; i++)
         status = add_pointer(&point, (const rw_derived *)translator->pointers.items + i);
     for (uint32_t i = AT_DEOPT; i < point.pairs && status == RW_OK; i++)
-        status = add_value(&point, rw_llvm_location_at(record, i));
+        status = add_value(&point, i - AT_DEOPT, rw_llvm_location_at(record, i));
     return status;
 }
 

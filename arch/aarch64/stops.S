@@ -1,0 +1,64 @@
+/* The stubs that stop with every register intact, and the way to go on from any record. */
+#include "arch/aarch64/macros.inc"
+
+/* The handler may change the low words of the two float result registers. */
+    .set .Lpoll_vectors, RECORD_FLOATS + 32 * 8
+    .set .Lpoll_frame, .Lpoll_vectors + 32 * 16
+.macro stop name, handler
+function \name
+    open_frame .Lpoll_frame
+    save x, RECORD_GENERALS, ARGUMENTS, INDIRECT_RESULT, TEMPORARIES
+    .irp n, ARGUMENTS, CALLEE_SAVED_FLOATS, HIGH_FLOATS
+    str d\n, [sp, RECORD_FLOATS + 8 * \n]
+    str q\n, [sp, .Lpoll_vectors + 16 * \n]
+    .endr
+    push_record KIND_POLL, POLL_MASK, .Lpoll_frame
+    mrs x22, nzcv
+    mrs x23, fpsr
+    mov x0, x20
+    mov x1, x19
+    ldr x9, [x20, \handler]
+    blr x9
+    msr fpsr, x23
+    msr nzcv, x22
+    pop_record
+    .irp n, ARGUMENTS, CALLEE_SAVED_FLOATS, HIGH_FLOATS
+    ldr q\n, [sp, .Lpoll_vectors + 16 * \n]
+    .endr
+    ldp x0, x1, [sp, RECORD_FLOATS]
+    mov v0.d[0], x0
+    mov v1.d[0], x1
+    reload x, RECORD_GENERALS, ARGUMENTS, INDIRECT_RESULT, TEMPORARIES
+    close_frame .Lpoll_frame
+    ret
+end \name
+.endm
+
+stop rw_poll_stub, STACK_POLL
+stop rw_guard_stub, STACK_DIVERT
+
+/* An unwinder looks one byte before a return address, and here it finds that the stack ends. A
+ * return leaves this address in x30. */
+function rw_arch_patched
+    .cfi_undefined x30
+    nop
+    .globl rw_arch_barrier
+rw_arch_barrier:
+    b .Lrw_guard_stub
+end rw_arch_patched
+
+function rw_arch_resume
+    .cfi_undefined x30
+    mov x16, x0
+    .irp n, ARGUMENTS, CALLEE_SAVED_FLOATS, HIGH_FLOATS
+    ldr d\n, [x16, RECORD_FLOATS + 8 * \n]
+    .endr
+    .irp n, ARGUMENTS, INDIRECT_RESULT, 9, 10, 11, 12, 13, 14, 15, 18, CALLEE_SAVED
+    ldr x\n, [x16, RECORD_GENERALS + 8 * \n]
+    .endr
+    ldr x30, [x16, RECORD_RETURN_SLOT]
+    ldr x30, [x30]
+    ldr x17, [x16, RECORD_SP]
+    mov sp, x17
+    ret
+end rw_arch_resume

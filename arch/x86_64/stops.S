@@ -1,0 +1,86 @@
+/* The stubs that stop with every register intact, and the way to go on from any record. */
+#include "arch/x86_64/macros.inc"
+
+/* The handler may change the low words of the two float result registers. */
+    .set .Lpoll_record, RECORD_FLOATS + 16 * 8
+    .set .Lpoll_frame, .Lpoll_record + 8
+.macro stop name, handler
+function \name
+    pushfq
+    .cfi_adjust_cfa_offset 8
+    sub $.Lpoll_record, %rsp
+    .cfi_adjust_cfa_offset .Lpoll_record
+    save CALLEE_SAVED, ARGUMENTS, r10, r11
+    .irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+    movlps %xmm\n, RECORD_FLOATS + 8 * \n(%rsp)
+    .endr
+    push_record KIND_POLL, POLL_MASK, .Lpoll_frame
+    cld
+    mov STACK_VECTOR_SIZE(%r12), %r14
+    test %r14, %r14
+    jz 1f
+    sub %r14, %rsp
+    and $-64, %rsp
+    /* xsave leaves most of its header alone, and xrstor faults unless that is zero. */
+    .irp n, 0, 1, 2, 3, 4, 5, 6, 7
+    movq $0, 512 + 8 * \n(%rsp)
+    .endr
+    mov $VECTOR_STATE, %eax
+    xor %edx, %edx
+    xsave64 (%rsp)
+    jmp 2f
+1:  sub $512, %rsp
+    and $-16, %rsp
+    fxsave64 (%rsp)
+
+2:  mov %r12, %rdi
+    mov %rbx, %rsi
+    call *\handler(%r12)
+
+    test %r14, %r14
+    jz 3f
+    mov $VECTOR_STATE, %eax
+    xor %edx, %edx
+    xrstor64 (%rsp)
+    jmp 4f
+3:  fxrstor64 (%rsp)
+4:  pop_record
+    movlps RECORD_FLOATS(%rsp), %xmm0
+    movlps RECORD_FLOATS + 8(%rsp), %xmm1
+    reload CALLEE_SAVED, ARGUMENTS, r10, r11
+    add $.Lpoll_record, %rsp
+    .cfi_adjust_cfa_offset -.Lpoll_record
+    popfq
+    .cfi_adjust_cfa_offset -8
+    ret
+end \name
+.endm
+
+stop rw_poll_stub, STACK_POLL
+stop rw_guard_stub, STACK_DIVERT
+
+/* An unwinder looks one byte before a return address, and here it finds that the stack ends. The
+ * return slot is in the red zone, so it is intact. */
+function rw_arch_patched
+    .cfi_undefined %rip
+    nop
+    .globl rw_arch_barrier
+rw_arch_barrier:
+    lea -8(%rsp), %rsp
+    jmp .Lrw_guard_stub
+end rw_arch_patched
+
+function rw_arch_resume
+    .cfi_undefined %rip
+    mov RECORD_RETURN_SLOT(%rdi), %rax
+    mov (%rax), %rax
+    mov RECORD_SP(%rdi), %rcx
+    mov %rax, -8(%rcx)
+    mov %rdi, %rsp
+    .irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+    movq RECORD_FLOATS + 8 * \n(%rsp), %xmm\n
+    .endr
+    reload CALLEE_SAVED, ARGUMENTS, r10, r11
+    mov RECORD_SP(%rsp), %rsp
+    notrack jmp *-8(%rsp)
+end rw_arch_resume

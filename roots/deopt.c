@@ -1,0 +1,182 @@
+/* What happens at a failed guard or a patched return: the watch's event, then the deoptimisation.
+ *
+ * The frame is not popped. Its record is replaced by one that looks as if the frame's caller had
+ * called the handler, so the frame is dead space until the handler is done. */
+#include "roots/landing.h"
+#include "roots/record.h"
+#include "roots/runtime.h"
+#include "roots/values.h"
+#include "stackmaps/map.h"
+
+#include <inttypes.h>
+
+size_t rw_deopt_buffer_size(const rw_body_entry *safepoint)
+{
+    return safepoint->value_count * sizeof(rw_captured) +
+           (safepoint->call_count + (size_t)1) * sizeof(rw_deopt_level);
+}
+
+/* `buffer` is zeroed, but for written locals. */
+static void capture(rw_deopt *deopt, const rw_cursor *cursor, rw_captured *buffer)
+{
+    const rw_code *code = cursor->frame.code;
+    rw_body_entry cold = rw_body_safepoint(code, cursor->frame.pc);
+    const rw_value *values = rw_body_values(code) + cold.first_value;
+    rw_deopt_level *levels = (rw_deopt_level *)(buffer + cold.value_count);
+    for (uint32_t level = 0; level <= cold.call_count; level++)
+        levels[level].call = rw_body_level(code, &cold, level);
+    for (uint32_t i = cold.value_count; i-- > 0;) {
+        const rw_value *value = &values[i];
+        if (value->role == RW_CLASS)
+            buffer[i] = (rw_captured){0, RW_REF, false, value}; /* the object, once it is made */
+        else if (!buffer[i].is_written)
+            buffer[i] = (rw_captured){rw_value_read(cursor, value).bits, value->type, false, value};
+        if (value->role == RW_LOCAL) {
+            levels[value->owner].locals = &buffer[i];
+            levels[value->owner].local_count++;
+        } else if (value->role == RW_MONITOR) {
+            levels[value->owner].monitors = &buffer[i];
+            levels[value->owner].monitor_count++;
+        }
+    }
+    deopt->code = code;
+    deopt->level_count = cold.call_count + 1;
+    deopt->levels = levels;
+    deopt->value_count = cold.value_count;
+    deopt->values = buffer;
+}
+
+void rw_deopt_roots(rw_deopt *deopt, rw_root_callback *each, void *context)
+{
+    for (uint32_t i = 0; i < deopt->value_count; i++)
+        rw_captured_root(&deopt->values[i], each, context);
+    if (deopt->result_type < RW_INT)
+        each(context,
+             &(rw_frame_root){.slot.word = deopt->result.integers, .type = deopt->result_type});
+}
+
+static uintptr_t removed_object(const rw_deopt *deopt, uint64_t number)
+{
+    const rw_value *values = deopt->values[0].value;
+    return deopt
+        ->values[rw_values_before(values, deopt->value_count, RW_CLASS, (uint32_t)number, 0)]
+        .word;
+}
+
+rw_status rw_deopt_materialize(rw_deopt *deopt, const rw_materializer *materializer,
+                               rw_error *error)
+{
+    rw_captured *values = deopt->values;
+    for (uint32_t i = 0; i < deopt->value_count; i++) {
+        const rw_value *value = values[i].value;
+        if (value->role != RW_CLASS || values[i].word)
+            continue;
+        values[i].word = materializer->allocate(materializer->context, value->constant);
+        if (!values[i].word)
+            return rw_fail_in(error, RW_ERR_MEMORY, rw_code_name(deopt->code), RW_WHOLE_BODY,
+                              "a removed object of class %" PRIu64 " could not be allocated",
+                              value->constant);
+    }
+    for (uint32_t i = 0; i < deopt->value_count; i++) {
+        const rw_value *value = values[i].value;
+        if (value->kind == RW_VALUE_REMOVED && !values[i].is_written)
+            values[i].word = removed_object(deopt, value->constant);
+        if (value->role == RW_FIELD)
+            materializer->store(materializer->context, removed_object(deopt, value->owner),
+                                &values[i]);
+    }
+    return RW_OK;
+}
+
+void rw_deopt_consume(rw_deopt *deopt)
+{
+    rw_patch_discard(deopt->stack, deopt->patch);
+    deopt->patch = NULL;
+    deopt->code = NULL;
+    deopt->level_count = deopt->value_count = 0;
+    deopt->levels = NULL;
+    deopt->result_type = RW_INT;
+}
+
+static _Noreturn void replace_frame(rw_deopt *deopt, rw_cursor *cursor, rw_captured *buffer)
+{
+    rw_stack *stack = deopt->stack;
+    capture(deopt, cursor, buffer);
+    rw_run_step(&cursor->run);
+    rw_landing landing;
+    rw_landing_prepare(&landing, &cursor->run, cursor->frame.record);
+    deopt->record = (rw_record){&landing.exit.record, RW_FRAME_DEOPT};
+    atomic_signal_fence(memory_order_release);
+    stack->top = &deopt->record;
+
+    rw_result result = {0};
+    rw_state_of(stack)->runtime->deoptimize(stack, deopt, &result);
+    rw_deopt_consume(deopt);
+    rw_land(stack, &landing, &result);
+}
+
+/* Moves the cursor to the frame below the stack's newest record. */
+static rw_status find_frame(rw_cursor *cursor, const rw_stack *stack, rw_error *error)
+{
+    rw_cursor_start(cursor, stack);
+    if (!rw_cursor_next(cursor, error) || !rw_cursor_next(cursor, error))
+        return cursor->status;
+    if (cursor->frame.kind != RW_FRAME_COMPILED || cursor->frame.code->has_rules)
+        return rw_fail(error, RW_ERR_NO_MAP, "rw_guard_stub was not called at a safepoint");
+    return rw_values_check(cursor, error);
+}
+
+static void deoptimize(rw_deopt *deopt)
+{
+    rw_cursor cursor;
+    rw_error error;
+    if (find_frame(&cursor, deopt->stack, &error) != RW_OK) {
+        deopt->failure = &error;
+        rw_state_of(deopt->stack)->runtime->deoptimize(deopt->stack, deopt, &(rw_result){0});
+        deopt->failure = NULL;
+        return;
+    }
+    if (deopt->patch) {
+        /* From here the patch only owns the buffer: its slot is dead. */
+        deopt->patch->reasons = 0;
+        deopt->patch->is_applied = false;
+        replace_frame(deopt, &cursor, deopt->patch->buffer);
+    }
+    rw_body_entry cold = rw_body_safepoint(cursor.frame.code, cursor.frame.pc);
+    rw_word buffer[rw_deopt_buffer_size(&cold) / sizeof(rw_word)];
+    replace_frame(deopt, &cursor, memset(buffer, 0, sizeof buffer));
+}
+
+/* The stub then returns through the slot again, and comes back here if the caller is marked. */
+static void report_pop(rw_stack *stack, rw_exit_record *record, rw_patch *patch)
+{
+    rw_result result = rw_result_load(record);
+    bool is_root = (uint32_t)patch->result_type < RW_ROOT_TYPES;
+    void *context = patch->watch_context;
+    rw_scope scope;
+    rw_scope_open(stack, &scope, result.integers, is_root, is_root ? patch->result_type : RW_REF);
+    patch->is_watched = false;
+    rw_patch_update(stack, patch);
+    rw_state_of(stack)->runtime->frame_popped(stack, context, &result);
+    stack->top = &record->record;
+    rw_result_store(record, &result);
+}
+
+void rw_divert(rw_stack *stack, rw_exit_record *record)
+{
+    rw_deopt deopt = {.cause = RW_DEOPT_GUARD, .result_type = RW_INT, .stack = stack};
+    if (*record->return_slot == (uintptr_t)rw_arch_barrier) {
+        rw_patch *patch =
+            rw_patch_at(stack, (rw_return){record->sp, record->return_slot, false}, false);
+        if (patch->is_watched) {
+            report_pop(stack, record, patch);
+            return;
+        }
+        deopt.patch = patch;
+        deopt.reasons = patch->reasons;
+        deopt.cause = patch->was_dropped_to ? RW_DEOPT_DROP : RW_DEOPT_RETURN;
+        deopt.result = patch->was_dropped_to ? patch->dropped_result : rw_result_load(record);
+    }
+    if (rw_state_of(stack)->runtime->deoptimize)
+        deoptimize(&deopt);
+}

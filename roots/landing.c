@@ -1,0 +1,102 @@
+/* Dropping to a frame, and forced returns. */
+#include "roots/landing.h"
+
+#include "roots/record.h"
+#include "roots/runtime.h"
+
+#include <rootwalk/frame.h>
+
+void rw_landing_prepare(rw_landing *landing, const rw_run *run, const rw_record *above)
+{
+    rw_frame_kind kind = run->known & ~RW_ARCH_CALLEE_SAVED ? RW_FRAME_POLL : RW_FRAME_EXIT;
+    *landing = (rw_landing){
+        .pc = rw_arch_return_address(*run->return_slot),
+        .exit = {{above->older, kind}, run->sp, &landing->pc, .saved = run->known},
+    };
+    for (uint64_t left = run->known; left; left &= left - 1)
+        landing->exit.registers[rw_lowest_bit(left)] = *run->registers[rw_lowest_bit(left)];
+}
+
+void rw_land(rw_stack *stack, rw_landing *landing, const rw_result *result)
+{
+    if (result)
+        rw_result_store(&landing->exit, result);
+    stack->top = landing->exit.record.older;
+    rw_arch_resume(&landing->exit);
+}
+
+static rw_status check_target(const rw_cursor *cursor, rw_error *error)
+{
+    if (cursor->frame.kind != RW_FRAME_COMPILED)
+        return rw_fail(error, RW_ERR_USAGE,
+                       "only a compiled frame can be dropped to or forced out");
+    if (cursor->stack != rw_running_stack)
+        return rw_fail(error, RW_ERR_USAGE,
+                       "frames can be dropped only by the thread that runs them; mark the frame, "
+                       "and act when it is deoptimised");
+    if (rw_state_of(cursor->stack)->unsettled)
+        return rw_fail(error, RW_ERR_USAGE, "the stack has been scanned but not settled");
+    return RW_OK;
+}
+
+/* Those of the return slots that are newer than the one into the target. It walks, so that the
+ * time goes by the frames dropped, however many patches there are. */
+static void discard_newer_patches(const rw_cursor *target)
+{
+    const rw_stack *stack = target->stack;
+    rw_cursor cursor;
+    rw_cursor_start(&cursor, stack);
+    while (rw_state_of(stack)->patches.count && rw_cursor_next(&cursor, NULL)) {
+        const rw_frame *frame = &cursor.frame;
+        if (frame->kind == RW_FRAME_COMPILED && frame->sp == target->frame.sp)
+            return;
+        if (frame->kind == RW_FRAME_COMPILED)
+            rw_patch_discard(stack, rw_patch_find(stack, frame->sp));
+        else if (frame->kind == RW_FRAME_ENTRY)
+            rw_patch_discard(stack, rw_patch_find(stack, ((rw_entry_record *)frame->record)->sp));
+        else if (frame->kind == RW_FRAME_DEOPT)
+            rw_deopt_consume((rw_deopt *)frame->record);
+    }
+}
+
+rw_status rw_frame_drop(const rw_cursor *cursor, const void *pc, const rw_result *result,
+                        rw_error *error)
+{
+    rw_status status = check_target(cursor, error);
+    if (status != RW_OK)
+        return status;
+    if (!pc && rw_was_interrupted(cursor))
+        return rw_fail(error, RW_ERR_USAGE,
+                       "a frame that a signal stopped has no call to go on from");
+    rw_stack *stack = rw_running_stack;
+    discard_newer_patches(cursor);
+    rw_landing landing;
+    rw_landing_prepare(&landing, &cursor->run, cursor->frame.record);
+    rw_patch *patch = rw_patch_find(stack, cursor->frame.sp);
+    if (patch && patch->reasons) {
+        /* Not in the result registers, where a frame at a poll may have values. */
+        patch->is_watched = false;
+        patch->was_dropped_to = true;
+        patch->dropped_result = result ? *result : (rw_result){0};
+        landing.pc = (uintptr_t)rw_arch_barrier;
+        rw_land(stack, &landing, NULL);
+    }
+    landing.pc = pc ? (uintptr_t)pc : patch ? patch->pc : landing.pc;
+    rw_patch_discard(stack, patch);
+    rw_land(stack, &landing, result);
+}
+
+rw_status rw_frame_return(const rw_cursor *cursor, const rw_result *result, rw_error *error)
+{
+    rw_status status = check_target(cursor, error);
+    if (status != RW_OK)
+        return status;
+    rw_stack *stack = rw_running_stack;
+    discard_newer_patches(cursor);
+    rw_patch_discard(stack, rw_patch_find(stack, cursor->frame.sp));
+    rw_run caller = cursor->run;
+    rw_run_step(&caller);
+    rw_landing landing;
+    rw_landing_prepare(&landing, &caller, cursor->frame.record);
+    rw_land(stack, &landing, result);
+}

@@ -1,0 +1,207 @@
+#include "roots/patch.h"
+
+#include "roots/runtime.h"
+
+rw_return rw_return_into(const rw_cursor *cursor)
+{
+    return (rw_return){cursor->run.sp, cursor->run.return_slot, cursor->slot_is_signed};
+}
+
+rw_return rw_return_from(const rw_cursor *cursor)
+{
+    const rw_run *run = &cursor->run;
+    uintptr_t slot = run->base + (uintptr_t)rw_site_shape(run->site)->return_offset;
+    return (rw_return){run->base, (rw_word *)slot, cursor->frame.code->signs_return_address};
+}
+
+bool rw_was_interrupted(const rw_cursor *cursor)
+{
+    uintptr_t record = (uintptr_t)cursor->frame.record;
+    return cursor->frame.record->kind == RW_FRAME_POLL &&
+           cursor->run.return_slot == ((const rw_exit_record *)record)->return_slot &&
+           (uintptr_t)cursor->run.return_slot == record + offsetof(rw_signal_record, resume);
+}
+
+void rw_return_set(rw_return at, uintptr_t pc)
+{
+    *at.slot = at.is_signed ? rw_arch_sign(pc, at.sp) : pc;
+}
+
+static rw_patch **bucket_of(const rw_patches *patches, uintptr_t sp)
+{
+    const uint64_t golden_ratio = 0x9e3779b97f4a7c15;
+    return &patches->buckets[(sp * golden_ratio >> 32) & (patches->bucket_count - 1)];
+}
+
+static void link_all(rw_patches *patches, rw_patch *list)
+{
+    for (rw_patch *next; list; list = next) {
+        next = list->next;
+        rw_patch **bucket = bucket_of(patches, list->sp);
+        list->next = *bucket;
+        *bucket = list;
+    }
+}
+
+/* Empties the buckets into one list. */
+static rw_patch *unlink_all(rw_patches *patches)
+{
+    rw_patch *list = NULL;
+    for (size_t i = 0; i < patches->bucket_count; i++) {
+        for (rw_patch *patch; (patch = patches->buckets[i]); list = patch) {
+            patches->buckets[i] = patch->next;
+            patch->next = list;
+        }
+    }
+    return list;
+}
+
+static bool make_room(rw_patches *patches, const rw_allocator *allocator)
+{
+    if (patches->count < patches->bucket_count)
+        return true;
+    size_t count = patches->count ? 2 * patches->count : 8;
+    rw_patch **buckets = rw_zeroed(allocator, count * sizeof(rw_patch *));
+    if (!buckets)
+        return false;
+    rw_patch *list = unlink_all(patches);
+    rw_release(allocator, patches->buckets, patches->bucket_count * sizeof(rw_patch *));
+    patches->buckets = buckets;
+    patches->bucket_count = count;
+    link_all(patches, list);
+    return true;
+}
+
+rw_patch *rw_patch_find(const rw_stack *stack, uintptr_t sp)
+{
+    const rw_patches *patches = &rw_state_of(stack)->patches;
+    rw_patch *patch = patches->count ? *bucket_of(patches, sp) : NULL;
+    while (patch && patch->sp != sp)
+        patch = patch->next;
+    return patch;
+}
+
+static rw_patch *create(const rw_stack *stack, rw_return at)
+{
+    rw_patches *patches = &rw_state_of(stack)->patches;
+    const rw_allocator *allocator = &rw_state_of(stack)->runtime->allocator;
+    rw_patch *patch = rw_zeroed(allocator, sizeof *patch);
+    if (!patch || !make_room(patches, allocator)) {
+        rw_release(allocator, patch, sizeof *patch);
+        return NULL;
+    }
+    patch->sp = at.sp;
+    patch->pc = rw_arch_return_address(*at.slot);
+    link_all(patches, patch);
+    patches->count++;
+    return patch;
+}
+
+rw_patch *rw_patch_at(const rw_stack *stack, rw_return at, bool creates)
+{
+    rw_patch *patch = rw_patch_find(stack, at.sp);
+    if (!patch && creates)
+        patch = create(stack, at);
+    if (patch) {
+        patch->slot = at.slot;
+        patch->is_signed = at.is_signed;
+    }
+    return patch;
+}
+
+static void apply(rw_patch *patch, bool applied)
+{
+    if (patch->is_applied != applied)
+        rw_return_set((rw_return){patch->sp, patch->slot, patch->is_signed},
+                      applied ? (uintptr_t)rw_arch_barrier : patch->pc);
+    patch->is_applied = applied;
+}
+
+static void free_buffer(const rw_stack *stack, rw_patch *patch)
+{
+    rw_release(&rw_state_of(stack)->runtime->allocator, patch->buffer, patch->buffer_size);
+    patch->buffer = NULL;
+}
+
+void rw_patch_update(const rw_stack *stack, rw_patch *patch)
+{
+    apply(patch, patch->reasons || patch->is_watched);
+    if (patch->reasons & RW_REASON_WRITTEN)
+        rw_state_of(stack)->patches.any_written = true;
+    if (patch->reasons || patch->holds)
+        return;
+    if (patch->is_watched)
+        free_buffer(stack, patch);
+    else
+        rw_patch_discard(stack, patch);
+}
+
+static void free_unlinked(const rw_stack *stack, rw_patch *patch)
+{
+    rw_patches *patches = &rw_state_of(stack)->patches;
+    const rw_allocator *allocator = &rw_state_of(stack)->runtime->allocator;
+    free_buffer(stack, patch);
+    rw_release(allocator, patch, sizeof *patch);
+    if (--patches->count == 0) {
+        rw_release(allocator, patches->buckets, patches->bucket_count * sizeof(rw_patch *));
+        *patches = (rw_patches){0};
+    }
+}
+
+void rw_patch_discard(const rw_stack *stack, rw_patch *patch)
+{
+    if (!patch)
+        return;
+    rw_patch **link = bucket_of(&rw_state_of(stack)->patches, patch->sp);
+    while (*link != patch)
+        link = &(*link)->next;
+    *link = patch->next;
+    free_unlinked(stack, patch);
+}
+
+void rw_patches_forget(const rw_stack *stack, uintptr_t sp)
+{
+    rw_patches *patches = &rw_state_of(stack)->patches;
+    for (rw_patch *patch = unlink_all(patches), *next; patch; patch = next) {
+        next = patch->next;
+        patch->next = NULL;
+        if (patch->sp <= sp) {
+            free_unlinked(stack, patch);
+        } else {
+            link_all(patches, patch);
+            apply(patch, patch->reasons || patch->is_watched);
+        }
+    }
+}
+
+void rw_patches_move(const rw_stack *stack, uintptr_t distance)
+{
+    rw_patches *patches = &rw_state_of(stack)->patches;
+    rw_patch *list = unlink_all(patches);
+    for (rw_patch *patch = list; patch; patch = patch->next) {
+        patch->sp += distance;
+        patch->slot = (rw_word *)((uintptr_t)patch->slot + distance);
+    }
+    link_all(patches, list);
+}
+
+rw_status rw_stack_lift_patches(rw_stack *stack, rw_error *error)
+{
+    rw_patches *patches = &rw_state_of(stack)->patches;
+    if (patches->count == 0)
+        return RW_OK;
+    rw_cursor cursor;
+    rw_cursor_start(&cursor, stack);
+    while (rw_cursor_next(&cursor, error)) {
+        if (cursor.frame.kind == RW_FRAME_COMPILED) {
+            rw_patch_at(stack, rw_return_from(&cursor), false);
+        } else if (rw_is_exit(cursor.frame.kind)) {
+            const rw_exit_record *record = (const rw_exit_record *)cursor.frame.record;
+            rw_patch_at(stack, (rw_return){record->sp, record->return_slot, false}, false);
+        }
+    }
+    for (size_t i = 0; cursor.status == RW_OK && i < patches->bucket_count; i++)
+        for (rw_patch *patch = patches->buckets[i]; patch; patch = patch->next)
+            apply(patch, false);
+    return cursor.status;
+}

@@ -1,0 +1,93 @@
+/* Patched return addresses. One mechanism serves both frames that a return slot lies between: the
+ * callee may be watched, and the caller marked.
+ *
+ * A patch goes by the stack pointer at that return, which is the caller's `sp` and the callee's
+ * `base`. It stands for the return slot, which a tail call can move on AArch64. */
+#ifndef ROOTS_PATCH_H
+#define ROOTS_PATCH_H
+
+#include "roots/run.h"
+
+#include <rootwalk/deopt.h>
+
+typedef struct rw_patch {
+    struct rw_patch *next;
+    uintptr_t sp;
+    uintptr_t pc; /* the true return address */
+    /* Where a walk last saw the return slot. It holds rw_arch_barrier if `is_applied`. */
+    rw_word *slot;
+    bool is_signed, is_applied;
+
+    bool is_watched;
+    rw_type result_type;
+    void *watch_context;
+
+    uint32_t reasons;
+    uint32_t holds; /* by prepared rewrites */
+    bool was_dropped_to;
+    rw_result dropped_result;
+    /* The reserved buffer, or NULL: `value_count` values, and then the levels. Until the frame is
+     * captured, only the values that were written are filled in. */
+    rw_captured *buffer;
+    size_t buffer_size;
+    uint32_t value_count;
+} rw_patch;
+
+/* A stack's patches, hashed. Zeros make none. Only whoever may walk the stack changes them. */
+typedef struct rw_patches {
+    rw_patch **buckets;
+    size_t bucket_count, count;
+    bool any_written; /* one of them may have RW_REASON_WRITTEN */
+} rw_patches;
+
+/* A return slot, as a walk finds it. */
+typedef struct rw_return {
+    uintptr_t sp;
+    rw_word *slot;
+    bool is_signed;
+} rw_return;
+
+/* The one by which control comes back to the cursor's compiled frame, and that frame's own. */
+rw_return rw_return_into(const rw_cursor *cursor);
+rw_return rw_return_from(const rw_cursor *cursor);
+
+/* Whether the frame was stopped by a signal, so that it is not resumed by a return. */
+bool rw_was_interrupted(const rw_cursor *cursor);
+
+void rw_return_set(rw_return at, uintptr_t pc);
+
+rw_patch *rw_patch_find(const rw_stack *stack, uintptr_t sp);
+
+/* Finds the patch of a return slot, and tells it where the slot is; or else, if `creates`, makes
+ * one that does nothing yet. */
+rw_patch *rw_patch_at(const rw_stack *stack, rw_return at, bool creates);
+
+/* After any change to a patch: applies it or not, as it now needs, and frees it if it is idle. */
+void rw_patch_update(const rw_stack *stack, rw_patch *patch);
+
+/* Frees a patch whose slot is gone. Accepts NULL. */
+void rw_patch_discard(const rw_stack *stack, rw_patch *patch);
+
+/* Discards those at or below `sp`, and applies any of the rest that were lifted. */
+void rw_patches_forget(const rw_stack *stack, uintptr_t sp);
+
+void rw_patches_move(const rw_stack *stack, uintptr_t distance);
+
+/* mark.c */
+
+/* A patch with a buffer for the cursor's frame, and no more reasons than before. */
+rw_status rw_patch_reserve(const rw_cursor *cursor, rw_patch **patch, rw_error *error);
+/* The references among a marked frame's written locals. Accepts NULL. */
+void rw_patch_roots(rw_patch *patch, rw_root_callback *each, void *context);
+
+/* Those of all the stack's patches, lifted or not. */
+void rw_patches_roots(const rw_stack *stack, rw_root_callback *each, void *context);
+
+/* deopt.c */
+
+size_t rw_deopt_buffer_size(const rw_body_entry *safepoint);
+void rw_deopt_roots(rw_deopt *deopt, rw_root_callback *each, void *context);
+/* What rw_guard_stub calls. */
+void rw_divert(rw_stack *stack, rw_exit_record *record);
+
+#endif

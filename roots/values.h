@@ -1,0 +1,21 @@
+/* Reading the values of a compiled frame's safepoint. */
+#ifndef ROOTS_VALUES_H
+#define ROOTS_VALUES_H
+
+#include "roots/patch.h"
+
+/* Fails if the value needs a register that has not been saved. */
+rw_status rw_value_check(const rw_cursor *cursor, const rw_value *value, rw_error *error);
+/* Checks those of every level and removed object. */
+rw_status rw_values_check(const rw_cursor *cursor, rw_error *error);
+
+/* Of a value that has been checked. It takes no account of writes. */
+rw_frame_value rw_value_read(const rw_cursor *cursor, const rw_value *value);
+
+static inline void rw_captured_root(rw_captured *captured, rw_root_callback *each, void *context)
+{
+    if (captured->type < RW_INT)
+        each(context, &(rw_frame_root){.slot.word = &captured->word, .type = captured->type});
+}
+
+#endif
