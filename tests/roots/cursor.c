@@ -150,12 +150,12 @@ START_TEST(values_can_be_read_and_references_among_them_move_once)
     rw_builder *builder = rw_builder_create(NULL);
     add_safepoint(builder, code->start);
     const rw_value values[] = {
-        {RW_VALUE_CONSTANT, RW_INT, 8, {0}, UINT64_MAX - 1},
-        {RW_VALUE_STORED, RW_REF, 8, rw_in_slot(machine.sp, 0), 0},
-        {RW_VALUE_STORED, RW_INT, 4, rw_in_slot(machine.sp, 8), 0},
-        {RW_VALUE_STORED, RW_INT, 8, rw_in_register(machine.context), 0},
-        {RW_VALUE_ADDRESS, RW_INT, 8, rw_in_slot(machine.sp, 8), 0},
-        {RW_VALUE_STORED, RW_FLOAT, 8, rw_in_register(machine.first_float + 8), 0},
+        {RW_VALUE_CONSTANT, RW_INT, 8, .constant = UINT64_MAX - 1},
+        {RW_VALUE_STORED, RW_REF, 8, rw_in_slot(machine.sp, 0), .index = 1},
+        {RW_VALUE_STORED, RW_INT, 4, rw_in_slot(machine.sp, 8), .index = 2},
+        {RW_VALUE_STORED, RW_INT, 8, rw_in_register(machine.context), .index = 3},
+        {RW_VALUE_ADDRESS, RW_INT, 8, rw_in_slot(machine.sp, 8), .index = 4},
+        {RW_VALUE_STORED, RW_FLOAT, 8, rw_in_register(machine.first_float + 8), .index = 5},
     };
     for (size_t i = 0; i < 6; i++)
         rw_builder_value(builder, &values[i]);

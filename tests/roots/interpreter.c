@@ -100,7 +100,7 @@ static void describe_instruction(const void *context, uint32_t position,
 START_TEST(liveness_picks_each_frames_roots_by_its_position)
 {
     rw_bytecode bytecode = {
-        "f", 3, 71, 2, (const rw_type[]){RW_REF, RW_TAGGED}, describe_instruction, NULL};
+        "f", 3, 71, 2, (const rw_type[]){RW_REF, RW_TAGGED}, .describe = describe_instruction};
     rw_liveness *liveness;
     assert_ok(rw_liveness_compute(NULL, &bytecode, &liveness, &error));
     rw_word slots[2][71];

@@ -95,8 +95,9 @@ START_TEST(format_that_contradicts_itself_is_refused)
         {{.narrow_shift = 17}, "narrow_shift"},
     };
     rw_runtime *runtime;
-    assert_fails(rw_runtime_create(&(rw_runtime_options){NULL, cases[_i].format}, &runtime, &error),
-                 RW_ERR_USAGE, cases[_i].phrase);
+    assert_fails(
+        rw_runtime_create(&(rw_runtime_options){.format = cases[_i].format}, &runtime, &error),
+        RW_ERR_USAGE, cases[_i].phrase);
 }
 END_TEST
 

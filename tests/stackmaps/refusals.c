@@ -179,13 +179,27 @@ START_TEST(impossible_value_is_refused)
         rw_value value;
         const char *phrase;
     } cases[] = {
-        {{RW_VALUE_CONSTANT, RW_REF, 8, {0}, 1}, "do not agree"},
-        {{RW_VALUE_STORED, RW_REF, 4, by_fp(-16), 0}, "do not agree"},
-        {{RW_VALUE_STORED, RW_INT, 16, rw_in_register(0), 0}, "do not agree"},
-        {{RW_VALUE_ADDRESS, RW_INT, 8, rw_in_register(0), 0}, "do not agree"},
-        {{RW_VALUE_STORED, RW_INT, 8, rw_in_register(200), 0}, "unknown register 200"},
-        {{RW_VALUE_STORED, RW_INT, 32, by_fp(16), 0}, "outside its frame"},
+        {{RW_VALUE_CONSTANT, RW_REF, 8, .constant = 1}, "do not agree"},
+        {{RW_VALUE_STORED, RW_REF, 4, .location = by_fp(-16)}, "do not agree"},
+        {{RW_VALUE_STORED, RW_INT, 16, .location = rw_in_register(0)}, "do not agree"},
+        {{RW_VALUE_ADDRESS, RW_INT, 8, .location = rw_in_register(0)}, "do not agree"},
+        {{RW_VALUE_STORED, RW_INT, 8, .location = rw_in_register(200)}, "unknown register 200"},
+        {{RW_VALUE_STORED, RW_INT, 32, .location = by_fp(16)}, "outside its frame"},
+        {{RW_VALUE_REMOVED, RW_INT, 8, .constant = 0}, "do not agree"},
+        {{RW_VALUE_REMOVED, RW_REF, 8, .constant = 1}, "local 0 of owner 0 names a removed object"},
+        {{RW_VALUE_REMOVED, RW_REF, 8, .constant = UINT64_C(1) << 32}, "has no RW_CLASS"},
+        {{RW_VALUE_CONSTANT, RW_INT, 8, .role = RW_FIELD, .owner = 1}, "has no RW_CLASS"},
+        {{RW_VALUE_CONSTANT, RW_INT, 8, .role = RW_CLASS}, "class 0 of owner 0 is given twice"},
+        {{RW_VALUE_CONSTANT, RW_INT, 8, .role = RW_CLASS, .index = 1}, "constant with index 0"},
+        {{RW_VALUE_STORED, RW_INT, 8, by_fp(-16), .role = RW_CLASS, .owner = 1}, "a constant"},
+        {{RW_VALUE_CONSTANT, RW_INT, 8, .owner = 2}, "local 0 of owner 2 belongs to an inline"},
+        {{RW_VALUE_CONSTANT, RW_INT, 8, .role = RW_MONITOR}, "monitor 0 of owner 0 is no ref"},
+        {{RW_VALUE_CONSTANT, RW_INT, 8, .role = (rw_role)(RW_FIELD + 1)}, "unknown role"},
     };
+    rw_builder_inlined(builder, &(rw_inlined){0});
+    rw_builder_value(builder, &(rw_value){RW_VALUE_CONSTANT, RW_INT, 8, .role = RW_CLASS});
+    rw_builder_value(builder, &(rw_value){RW_VALUE_REMOVED, RW_REF, 8, .owner = 1});
+    assert_ok(finish());
     rw_builder_value(builder, &cases[_i].value);
     assert_fails(finish(), RW_ERR_MAP, "list_sum+0x10: ", cases[_i].phrase);
 }
@@ -296,7 +310,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, derived_pointer_needs_exactly_one_base_that_is_a_root, 0, 4);
     tcase_add_loop_test(tests, impossible_step_is_refused, 0, 9);
     tcase_add_test(tests, rule_with_an_impossible_step_is_refused);
-    tcase_add_loop_test(tests, impossible_value_is_refused, 0, 6);
+    tcase_add_loop_test(tests, impossible_value_is_refused, 0, 16);
     tcase_add_loop_test(tests, safepoint_must_end_a_call_in_the_code_and_be_alone_there, 0, 5);
     tcase_add_test(tests, impossible_body_is_refused);
     tcase_add_test(tests, root_before_any_safepoint_is_refused);

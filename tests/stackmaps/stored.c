@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { MAX_POINTS = 24, MAX_ITEMS = 40, STEPS = 3 };
+enum { MAX_POINTS = 24, MAX_ITEMS = 40, MAX_LEVELS = 4, STEPS = 3 };
 
 /* What a compiler means to say, in the order and spelling in which a map gives it back. */
 typedef struct meant_point {
@@ -13,6 +13,7 @@ typedef struct meant_point {
     rw_root roots[MAX_ITEMS];
     rw_derived derived[MAX_ITEMS];
     rw_value values[MAX_ITEMS];
+    rw_inlined calls[MAX_LEVELS]; /* by level */
 } meant_point;
 
 static struct {
@@ -35,20 +36,52 @@ static void mean_item(meant_point *to, rw_location location)
     else
         to->roots[point->root_count++] = (rw_root){location, (rw_type)random_below(RW_INT)};
     if (random_below(8) == 0)
-        to->values[point->value_count++] = (rw_value){RW_VALUE_STORED, RW_INT, 4, location, 0};
+        to->values[point->value_count++] =
+            (rw_value){RW_VALUE_STORED, RW_INT, 4, .location = location};
     else if (random_below(8) == 0)
         to->values[point->value_count++] =
-            (rw_value){RW_VALUE_CONSTANT, RW_FLOAT, 8, {0}, random_word()};
+            (rw_value){RW_VALUE_CONSTANT, RW_FLOAT, 8, .constant = random_word()};
+}
+
+static uint32_t random_number(void)
+{
+    return (uint32_t)random_word() >> random_below(32);
+}
+
+/* Shares out the values so far among the levels, and adds a monitor and a ring of objects. */
+static void mean_levels(meant_point *to)
+{
+    static const char *const names[] = {"", "get", "größe"};
+    rw_safepoint *point = &to->point;
+    point->inlined_count = random_below(MAX_LEVELS);
+    to->calls[0] = (rw_inlined){meant.body.name, meant.body.method, point->position};
+    for (uint32_t level = 1; level <= point->inlined_count; level++)
+        to->calls[level] = (rw_inlined){names[random_below(3)], random_number(), random_number()};
+    for (uint32_t i = 0; i < point->value_count; i++) {
+        to->values[i].owner = i * (point->inlined_count + 1) / point->value_count;
+        to->values[i].index = 100 * i;
+    }
+    uint32_t objects = random_below(3);
+    if (objects)
+        to->values[point->value_count++] = (rw_value){
+            RW_VALUE_REMOVED, RW_REF, 8, .role = RW_MONITOR, .owner = point->inlined_count};
+    for (uint32_t i = 0; i < objects; i++) {
+        to->values[point->value_count++] =
+            (rw_value){RW_VALUE_CONSTANT, RW_INT, 8, {0}, random_word(), RW_CLASS, i, 0};
+        to->values[point->value_count++] = (rw_value){
+            RW_VALUE_REMOVED, RW_REF, 8, {0}, (i + 1) % objects, RW_FIELD, i, random_number()};
+    }
 }
 
 static void mean_point(meant_point *to, uint32_t offset)
 {
     const rw_step *step = &meant.steps[random_below(STEPS)];
-    to->point = (rw_safepoint){offset,    (uint32_t)random_word() >> random_below(32),
-                               step,      0,
-                               0,         0,
-                               to->roots, to->derived,
-                               to->values};
+    to->point = (rw_safepoint){offset,
+                               random_number(),
+                               step,
+                               .roots = to->roots,
+                               .derived = to->derived,
+                               .values = to->values};
     for (rw_register reg = 0; reg < 4; reg++)
         if (random_below(4) == 0)
             mean_item(to, rw_in_register(reg));
@@ -58,6 +91,7 @@ static void mean_point(meant_point *to, uint32_t offset)
             mean_item(to, rw_in_slot(RW_FRAME_BASE, 8 * gap * i - (int32_t)step->frame_size));
     if (random_below(4) == 0)
         mean_item(to, rw_in_slot(RW_FRAME_BASE, 8));
+    mean_levels(to);
 }
 
 static void mean_map(int seed)
@@ -71,6 +105,8 @@ static void mean_map(int seed)
         if (random_below(2))
             meant.steps[i] = (rw_step){machine.sp, (int32_t)size, size, -8, 0, NULL};
     }
+    meant.body = (rw_body){"ünïcode \"name\"", .step = meant.steps[0], .argument_size = 16,
+                           .ranges = meant.ranges, .method = random_number()};
     uint32_t offset = 0;
     meant.point_count = 1 + random_below(MAX_POINTS);
     for (uint32_t i = 0; i < meant.point_count; i++)
@@ -78,12 +114,8 @@ static void mean_map(int seed)
     meant.rule_count = random_below(3);
     meant.ranges[0] = (rw_range){0, offset};
     meant.ranges[1] = (rw_range){offset + 5, 5};
-    meant.body = (rw_body){"ünïcode \"name\"",
-                           offset + 10,
-                           meant.steps[0],
-                           .argument_size = 16,
-                           .range_count = 2 * random_below(2),
-                           .ranges = meant.ranges};
+    meant.body.size = offset + 10;
+    meant.body.range_count = 2 * random_below(2);
     meant.body.movable = random_below(2);
     meant.body.preserves_registers = random_below(2);
     meant.body.signs_return_address = random_below(2);
@@ -99,8 +131,9 @@ static rw_location respell(const rw_step *step, rw_location location)
                     : location;
 }
 
-static void say_point(rw_builder *builder, const rw_safepoint *point)
+static void say_point(rw_builder *builder, const meant_point *said)
 {
+    const rw_safepoint *point = &said->point;
     rw_builder_safepoint(builder, point->offset, point->position);
     for (uint32_t pass = random_below(2); pass < 2; pass++) {
         for (uint32_t i = point->derived_count; i-- > 0;)
@@ -110,7 +143,9 @@ static void say_point(rw_builder *builder, const rw_safepoint *point)
             rw_builder_root(builder, respell(point->step, point->roots[i].location),
                             point->roots[i].type);
     }
-    for (uint32_t i = 0; i < point->value_count; i++) {
+    for (uint32_t level = 1; level <= point->inlined_count; level++)
+        rw_builder_inlined(builder, &said->calls[level]);
+    for (uint32_t i = point->value_count; i-- > 0;) {
         rw_value value = point->values[i];
         value.location = respell(point->step, value.location);
         rw_builder_value(builder, &value);
@@ -123,7 +158,7 @@ static rw_status build(const rw_allocator *allocator, rw_map **map)
 {
     rw_builder *builder = rw_builder_create(allocator);
     for (uint32_t i = 0, turn = random_below(MAX_POINTS); i < meant.point_count; i++)
-        say_point(builder, &meant.points[(i + turn) % meant.point_count].point);
+        say_point(builder, &meant.points[(i + turn) % meant.point_count]);
     for (uint32_t i = 0; i < meant.rule_count; i++)
         rw_builder_rule(builder, 3 * i, &meant.steps[STEPS - 1 - i]);
     rw_status status = rw_builder_finish(builder, &meant.body, map, &error);
@@ -150,7 +185,8 @@ static bool same_point(const rw_safepoint *a, const rw_safepoint *b)
 {
     bool same = a->offset == b->offset && a->position == b->position &&
                 same_step(a->step, b->step) && a->root_count == b->root_count &&
-                a->derived_count == b->derived_count && a->value_count == b->value_count;
+                a->derived_count == b->derived_count && a->value_count == b->value_count &&
+                a->inlined_count == b->inlined_count;
     for (uint32_t i = 0; same && i < a->root_count; i++)
         same = same_location(a->roots[i].location, b->roots[i].location) &&
                a->roots[i].type == b->roots[i].type;
@@ -160,9 +196,15 @@ static bool same_point(const rw_safepoint *a, const rw_safepoint *b)
     for (uint32_t i = 0; same && i < a->value_count; i++) {
         const rw_value *x = &a->values[i], *y = &b->values[i];
         same = x->kind == y->kind && x->type == y->type && x->size == y->size &&
-               same_location(x->location, y->location) && x->constant == y->constant;
+               same_location(x->location, y->location) && x->constant == y->constant &&
+               x->role == y->role && x->owner == y->owner && x->index == y->index;
     }
     return same;
+}
+
+static bool same_call(rw_inlined a, rw_inlined b)
+{
+    return strcmp(a.name, b.name) == 0 && a.method == b.method && a.position == b.position;
 }
 
 static void assert_as_meant(const rw_map *map)
@@ -181,6 +223,8 @@ static void assert_as_meant(const rw_map *map)
     for (uint32_t i = 0; i < meant.point_count; i++) {
         rw_safepoint point = rw_map_safepoint(map, i);
         ck_assert_msg(same_point(&point, &meant.points[i].point), "safepoint %u differs", i);
+        for (uint32_t level = 0; level <= point.inlined_count; level++)
+            ck_assert(same_call(rw_map_inlined(map, i, level), meant.points[i].calls[level]));
     }
     ck_assert_uint_eq(rw_map_rule_count(map), meant.rule_count);
     for (uint32_t i = 0; i < meant.rule_count; i++) {

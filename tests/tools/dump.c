@@ -174,14 +174,21 @@ static const char *store_map(void)
     rw_builder_safepoint(builder, 0x21, 4000000000);
     rw_builder_root(builder, root, RW_TAGGED);
     rw_builder_derived(builder, rw_in_register(RW_ARCH_FP), root);
-    rw_builder_value(builder, &(rw_value){RW_VALUE_CONSTANT, RW_INT, 8, .constant = (uint64_t)-5});
-    rw_builder_value(builder, &(rw_value){RW_VALUE_ADDRESS, RW_INT, 8, .location = other});
-    rw_builder_value(builder, &(rw_value){RW_VALUE_STORED, RW_FLOAT, 4, .location = other});
+    rw_builder_inlined(builder, &(rw_inlined){"two\nlines", 8, 3});
+    const rw_value values[] = {
+        {RW_VALUE_CONSTANT, RW_INT, 8, .constant = (uint64_t)-5, .role = RW_CLASS},
+        {RW_VALUE_ADDRESS, RW_INT, 8, other, .index = 2},
+        {RW_VALUE_STORED, RW_FLOAT, 4, other, .role = RW_FIELD, .index = 1},
+        {RW_VALUE_REMOVED, RW_REF, 8, .role = RW_MONITOR, .owner = 1},
+    };
+    for (size_t i = 0; i < sizeof values / sizeof *values; i++)
+        rw_builder_value(builder, &values[i]);
     rw_body body = {.name = "built",
                     .size = 64,
                     .step = {RW_ARCH_SP, 48, 48, -8, 1, &(rw_save){RW_ARCH_FP, -16}},
                     .argument_size = 16,
                     .movable = true,
+                    .method = 7,
                     .range_count = 2,
                     .ranges = (rw_range[]){{0, 8}, {24, 40}}};
     rw_map *map;
@@ -203,17 +210,19 @@ START_TEST(a_stored_map_is_dumped_in_full_as_text)
                             rw_register_name(RW_ARCH_SP), fp);
     run_rwmap("dump %s", store_map());
     assert_says(text(": stored map for %s\n\n"
-                     "built: size 64, argument size 16, movable\n"
+                     "built: size 64, method 7, argument size 16, movable\n"
                      "  %s\n"
                      "  +0x0: range, size 8\n"
                      "  +0x18: range, size 40\n"
                      "  +0x21: safepoint, position 4000000000\n"
                      "    %s\n"
+                     "    level 1: two\\x0alines, method 8, position 3\n"
                      "    root: [frame-32], tagged\n"
                      "    derived: %s from [frame-32]\n"
-                     "    value: constant -5, int, size 8\n"
-                     "    value: frame-24, int, size 8\n"
-                     "    value: [frame-24], float, size 4\n",
+                     "    local 2 of level 0: frame-24, int, size 8\n"
+                     "    monitor 0 of level 1: removed object 0, ref, size 8\n"
+                     "    class of object 0: constant -5, int, size 8\n"
+                     "    field 1 of object 0: [frame-24], float, size 4\n",
                      test_arch, step, step, fp));
 }
 END_TEST
@@ -224,18 +233,24 @@ START_TEST(a_stored_map_is_dumped_in_full_as_json)
                             "'return_offset':-8,'saves':[{'register':%d,'offset':-16}]}",
                             RW_ARCH_SP, RW_ARCH_FP);
     const char *root = "{'base':'frame','offset':-32}", *other = "{'base':'frame','offset':-24}";
-    char *expected =
-        (char *)text("'maps':[\n{'name':'built','address':null,'size':64,'argument_size':16,"
-                     "'holds_no_references':false,'movable':true,'preserves_registers':false,"
-                     "'signs_return_address':false,'step':%s,"
-                     "'ranges':[{'offset':0,'size':8},{'offset':24,'size':40}],"
-                     "'safepoints':[{'offset':33,'position':4000000000,'step':%s,"
-                     "'roots':[{'location':%s,'type':'tagged'}],"
-                     "'derived':[{'location':{'register':%d},'base':%s}],"
-                     "'values':[{'kind':'constant','type':'int','size':8,'constant':-5},"
-                     "{'kind':'address','type':'int','size':8,'location':%s},"
-                     "{'kind':'stored','type':'float','size':4,'location':%s}]}],'rules':[]}\n]}\n",
-                     step, step, root, RW_ARCH_FP, root, other, other);
+    char *expected = (char *)text(
+        "'maps':[\n{'name':'built','address':null,'size':64,'method':7,'argument_size':16,"
+        "'holds_no_references':false,'movable':true,'preserves_registers':false,"
+        "'signs_return_address':false,'step':%s,"
+        "'ranges':[{'offset':0,'size':8},{'offset':24,'size':40}],"
+        "'safepoints':[{'offset':33,'position':4000000000,'step':%s,"
+        "'inlined':[{'name':'two\\nlines','method':8,'position':3}],"
+        "'roots':[{'location':%s,'type':'tagged'}],"
+        "'derived':[{'location':{'register':%d},'base':%s}],"
+        "'values':[{'role':'local','owner':0,'index':2,"
+        "'kind':'address','type':'int','size':8,'location':%s},"
+        "{'role':'monitor','owner':1,'index':0,"
+        "'kind':'removed','type':'ref','size':8,'object':0},"
+        "{'role':'class','owner':0,'index':0,"
+        "'kind':'constant','type':'int','size':8,'constant':-5},"
+        "{'role':'field','owner':0,'index':1,"
+        "'kind':'stored','type':'float','size':4,'location':%s}]}],'rules':[]}\n]}\n",
+        step, step, root, RW_ARCH_FP, root, other, other);
     for (char *quote = expected; (quote = strchr(quote, '\''));)
         *quote = '"';
     run_rwmap("dump --json %s", store_map());

@@ -84,18 +84,36 @@ static json_t *value_json(const rw_value *value)
 {
     static const char *const kinds[] = {[RW_VALUE_CONSTANT] = "constant",
                                         [RW_VALUE_STORED] = "stored",
-                                        [RW_VALUE_ADDRESS] = "address"};
-    json_t *object = json_pack("{ss ss sI}", "kind", kinds[value->kind], "type",
-                               type_name(value->type), "size", (json_int_t)value->size);
+                                        [RW_VALUE_ADDRESS] = "address",
+                                        [RW_VALUE_REMOVED] = "removed"};
+    json_t *object = json_pack("{ss sI sI ss ss sI}", "role", role_name(value->role), "owner",
+                               (json_int_t)value->owner, "index", (json_int_t)value->index, "kind",
+                               kinds[value->kind], "type", type_name(value->type), "size",
+                               (json_int_t)value->size);
     if (value->kind == RW_VALUE_CONSTANT)
         json_object_set_new(object, "constant", json_integer((json_int_t)value->constant));
+    else if (value->kind == RW_VALUE_REMOVED)
+        json_object_set_new(object, "object", json_integer((json_int_t)value->constant));
     else
         json_object_set_new(object, "location", location_json(value->location));
     return object;
 }
 
-static json_t *safepoint_json(rw_safepoint point)
+static json_t *inlined_json(const rw_map *map, uint32_t index)
 {
+    json_t *calls = json_array();
+    for (uint32_t level = 1; level <= rw_map_safepoint(map, index).inlined_count; level++) {
+        rw_inlined call = rw_map_inlined(map, index, level);
+        json_array_append_new(calls, json_pack("{so sI sI}", "name", name_json(call.name), "method",
+                                               (json_int_t)call.method, "position",
+                                               (json_int_t)call.position));
+    }
+    return calls;
+}
+
+static json_t *safepoint_json(const rw_map *map, uint32_t index)
+{
+    rw_safepoint point = rw_map_safepoint(map, index);
     json_t *roots = json_array(), *derived = json_array(), *values = json_array();
     for (uint32_t i = 0; i < point.root_count; i++)
         json_array_append_new(roots, json_pack("{so ss}", "location",
@@ -107,16 +125,17 @@ static json_t *safepoint_json(rw_safepoint point)
                                                  location_json(point.derived[i].base)));
     for (uint32_t i = 0; i < point.value_count; i++)
         json_array_append_new(values, value_json(&point.values[i]));
-    return json_pack("{sI sI so so so so}", "offset", (json_int_t)point.offset, "position",
-                     (json_int_t)point.position, "step", step_json(point.step), "roots", roots,
-                     "derived", derived, "values", values);
+    return json_pack("{sI sI so so so so so}", "offset", (json_int_t)point.offset, "position",
+                     (json_int_t)point.position, "step", step_json(point.step), "inlined",
+                     inlined_json(map, index), "roots", roots, "derived", derived, "values",
+                     values);
 }
 
 static json_t *body_json(const rw_body *body, json_t *address)
 {
-    return json_pack("{so so sI sI sb sb sb sb so}", "name", name_json(body->name), "address",
-                     address, "size", (json_int_t)body->size, "argument_size",
-                     (json_int_t)body->argument_size, "holds_no_references",
+    return json_pack("{so so sI sI sI sb sb sb sb so}", "name", name_json(body->name), "address",
+                     address, "size", (json_int_t)body->size, "method", (json_int_t)body->method,
+                     "argument_size", (json_int_t)body->argument_size, "holds_no_references",
                      body->holds_no_references, "movable", body->movable, "preserves_registers",
                      body->preserves_registers, "signs_return_address", body->signs_return_address,
                      "step", step_json(&body->step));
@@ -131,7 +150,7 @@ static void put_map(const dump *out, uint64_t address, const rw_map *map)
                               json_pack("{sI sI}", "offset", (json_int_t)body->ranges[i].offset,
                                         "size", (json_int_t)body->ranges[i].size));
     for (uint32_t i = 0; i < rw_map_safepoint_count(map); i++)
-        json_array_append_new(safepoints, safepoint_json(rw_map_safepoint(map, i)));
+        json_array_append_new(safepoints, safepoint_json(map, i));
     for (uint32_t i = 0; i < rw_map_rule_count(map); i++) {
         rw_rule rule = rw_map_rule(map, i);
         json_array_append_new(rules, json_pack("{sI so}", "offset", (json_int_t)rule.offset, "step",

@@ -101,9 +101,14 @@ static void put_step(const dump *out, const rw_step *step)
 
 static void put_value(const dump *out, const rw_value *value)
 {
-    printf("    value: ");
+    printf("    %s", role_name(value->role));
+    if (value->role != RW_CLASS)
+        printf(" %u", value->index);
+    printf(" of %s %u: ", value->role < RW_CLASS ? "level" : "object", value->owner);
     if (value->kind == RW_VALUE_CONSTANT)
         printf("constant %" PRId64, (int64_t)value->constant);
+    else if (value->kind == RW_VALUE_REMOVED)
+        printf("removed object %" PRIu64, value->constant);
     else if (value->kind == RW_VALUE_ADDRESS)
         put_address(out, value->location.reg, value->location.offset);
     else
@@ -111,10 +116,17 @@ static void put_value(const dump *out, const rw_value *value)
     printf(", %s, size %u\n", type_name(value->type), value->size);
 }
 
-static void put_safepoint(const dump *out, rw_safepoint point)
+static void put_safepoint(const dump *out, const rw_map *map, uint32_t index)
 {
+    rw_safepoint point = rw_map_safepoint(map, index);
     printf("  +0x%x: safepoint, position %u\n    ", point.offset, point.position);
     put_step(out, point.step);
+    for (uint32_t level = 1; level <= point.inlined_count; level++) {
+        rw_inlined call = rw_map_inlined(map, index, level);
+        printf("    level %u: ", level);
+        put_name(stdout, call.name);
+        printf(", method %u, position %u\n", call.method, call.position);
+    }
     for (uint32_t i = 0; i < point.root_count; i++) {
         printf("    root: ");
         put_location(out, point.roots[i].location);
@@ -138,6 +150,8 @@ static void put_map(const dump *out, uint64_t address, const rw_map *map)
     if (out->file->kind != INPUT_MAP)
         printf(" at 0x%" PRIx64, address);
     printf(": size %u", body->size);
+    if (body->method)
+        printf(", method %u", body->method);
     if (body->argument_size)
         printf(", argument size %u", body->argument_size);
     printf("%s%s%s%s\n  ", body->holds_no_references ? ", holds no references" : "",
@@ -148,7 +162,7 @@ static void put_map(const dump *out, uint64_t address, const rw_map *map)
     for (uint32_t i = 0; i < body->range_count; i++)
         printf("  +0x%x: range, size %u\n", body->ranges[i].offset, body->ranges[i].size);
     for (uint32_t i = 0; i < rw_map_safepoint_count(map); i++)
-        put_safepoint(out, rw_map_safepoint(map, i));
+        put_safepoint(out, map, i);
     for (uint32_t i = 0; i < rw_map_rule_count(map); i++) {
         rw_rule rule = rw_map_rule(map, i);
         printf("  +0x%x: rule, ", rule.offset);

@@ -68,6 +68,13 @@ void put_json(json_t *value, size_t flags)
     json_decref(value);
 }
 
+const char *role_name(rw_role role)
+{
+    static const char *const names[] = {
+        [RW_LOCAL] = "local", [RW_MONITOR] = "monitor", [RW_CLASS] = "class", [RW_FIELD] = "field"};
+    return names[role];
+}
+
 const char *type_name(rw_type type)
 {
     static const char *const names[] = {[RW_REF] = "ref",

@@ -3,7 +3,7 @@
 #define TOOLS_RWMAP_OUTPUT_H
 
 #include <jansson.h>
-#include <rootwalk/value.h>
+#include <rootwalk/map.h>
 #include <stdio.h>
 
 /* Comes before the others. */
@@ -22,5 +22,6 @@ json_t *name_json(const char *name);
 void put_json(json_t *value, size_t flags);
 
 const char *type_name(rw_type type);
+const char *role_name(rw_role role);
 
 #endif

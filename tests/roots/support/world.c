@@ -20,7 +20,7 @@ void open_world(tagging chosen)
     };
     world = (test_world){.tagging = chosen};
     test_allocator_init(&world.allocator);
-    rw_runtime_options options = {&world.allocator.hooks, formats[chosen]};
+    rw_runtime_options options = {&world.allocator.hooks, .format = formats[chosen]};
     options.format.narrow_base = (uintptr_t)&heap;
     options.format.narrow_shift = 3;
     assert_ok(rw_runtime_create(&options, &world.runtime, &error));
