@@ -36,10 +36,10 @@ objects = $(patsubst %,$(BUILD)/obj/%.o,$(wildcard $(1)))
 CORE = $(BUILD)/librootwalk.a
 GC = $(BUILD)/librootwalk-gc.a
 LIBRARIES = $(CORE) $(GC) $(LLVM)
-# The VM and the hand-assembled example are x86-64 only.
+# The VM and the hand-assembled examples are x86-64 only.
 ifeq ($(ARCH),x86_64)
 PROGRAMS = $(BUILD)/rwvm
-EXAMPLES = $(BUILD)/examples/tiny_host $(BUILD)/examples/boehm_roots
+EXAMPLES = $(addprefix $(BUILD)/examples/,tiny_host deopt boehm_roots)
 endif
 
 all:
@@ -57,11 +57,8 @@ $(GC): $(call objects,gc/*.c)
 $(BUILD)/rwvm: $(call objects,vm/*.c vm/*/*.c) $(GC) $(CORE)
 	$(LINK) $(JEMALLOC) -lm
 
-$(BUILD)/examples/tiny_host: $(call objects,examples/tiny_host.c) $(CORE)
-	$(LINK)
-
-$(BUILD)/examples/boehm_roots: $(call objects,examples/boehm_roots.c) $(CORE)
-	$(LINK) -lgc
+$(EXAMPLES): $(BUILD)/%: $(BUILD)/obj/%.c.o $(CORE)
+	$(LINK) $(if $(filter %/boehm_roots,$@),-lgc)
 
 ASSEMBLER = $(call objects,tests/machine/code.c tests/machine/$(ARCH).c)
 $(BUILD)/rwbench: $(call objects,bench/*.c) $(ASSEMBLER) $(BUILD)/librootwalk-llvm.a $(CORE)

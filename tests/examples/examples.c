@@ -28,11 +28,24 @@ START_TEST(precise_roots_free_an_object_that_boehms_own_scan_keeps)
 }
 END_TEST
 
+START_TEST(deopt_finishes_in_the_interpreter_after_a_guard_and_after_a_mark)
+{
+    assert_prints(BUILD_DIR "/examples/deopt", "total(3) = 35\n"
+                                               "  interpreting cost from position 0\n"
+                                               "  interpreting total from position 1\n"
+                                               "total(-4) = 45\n"
+                                               "  interpreting cost from position 1\n"
+                                               "  interpreting total from position 1\n"
+                                               "total(3) = 37\n");
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("examples");
     TCase *tests = add_case(suite, "examples");
     tcase_add_test(tests, tiny_host_sums_a_list_that_moves_at_every_allocation);
     tcase_add_test(tests, precise_roots_free_an_object_that_boehms_own_scan_keeps);
+    tcase_add_test(tests, deopt_finishes_in_the_interpreter_after_a_guard_and_after_a_mark);
     return suite;
 }
