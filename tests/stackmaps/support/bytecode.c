@@ -35,7 +35,8 @@ const rw_type each_type[] = {RW_REF, RW_TAGGED, RW_NARROW, RW_INT, RW_FLOAT};
 static void set_up(void)
 {
     test_allocator_init(&allocator);
-    code = (rw_bytecode){"sample", MAX_POSITIONS, 200, 5, each_type, describe_effects, effects};
+    code = (rw_bytecode){"sample",         MAX_POSITIONS,     200, 5, each_type,
+                         describe_effects, .context = effects};
     effect_count = 0;
     memset(times_described, 0, sizeof times_described);
 }
