@@ -36,7 +36,7 @@ enum {
 typedef enum rw_stress {
     RW_STRESS_OFF,
     RW_STRESS_MIXED, /* minor or full, by the seed */
-    RW_STRESS_FULL,  /* every object moves every time, large ones too */
+    RW_STRESS_FULL,  /* every object that is not pinned moves every time, large ones too */
 } rw_stress;
 
 typedef enum rw_collection { RW_COLLECT_MINOR, RW_COLLECT_FULL } rw_collection;
@@ -50,8 +50,8 @@ typedef struct rw_heap_options {
     size_t nursery_size; /* bytes, raised to RW_MAX_SMALL_OBJECT if less; the default is 4 MiB */
     rw_stress stress;
     uint64_t seed;
-    /* Called with the stacks settled. It may walk them, but not allocate or collect.
-     * The events come in pairs, around a failed collection too. */
+    /* Called with the world stopped and the stacks settled. It may walk them, but not allocate or
+     * collect. The events come in pairs, around a failed collection too. */
     void (*observe)(void *context, rw_heap_event event, rw_collection collection);
     /* Called in a collection, or by rw_heap_destroy, for the fiber of each object that has died.
      * The host may destroy it there, but not allocate or collect. */
@@ -97,14 +97,15 @@ typedef struct rw_mutator {
     uintptr_t young_start, young_size;
 } rw_mutator;
 
-/* The heap owns the mutator. */
+/* The heap owns the mutator. One thread at a time may use it. */
 rw_status rw_mutator_create(rw_heap *heap, rw_mutator **mutator, rw_error *error);
 
 /* For a thread that is about to detach. Accepts NULL. */
 void rw_mutator_destroy(rw_mutator *mutator);
 
 /* Makes an owned fiber part of `object`, whose layout has `holds_stack`: what its frames refer to
- * lives as long as the object does. An active fiber is never released. Does not collect. */
+ * lives as long as the object does. An active fiber is never released. Does not collect.
+ * A fiber is for one object only. Fails with RW_ERR_USAGE or RW_ERR_MEMORY. */
 rw_status rw_heap_hold_stack(rw_heap *heap, void *object, rw_stack *stack, rw_error *error);
 
 /* For a JIT: where the parts of the header are. The collector's bits are the lowest. */
@@ -137,7 +138,7 @@ static inline size_t rw_object_size(const rw_class *of, uint32_t length)
 void *rw_allocate_slow(rw_mutator *mutator, const rw_class *of, uint32_t length, rw_error *error);
 
 /* Returns a zeroed object, and may collect first. Returns NULL on RW_ERR_HEAP_FULL, RW_ERR_MEMORY
- * or a failed scan; the heap is then intact, though objects may have moved.
+ * or a failed collection; the heap is then intact, though objects may have moved.
  * Until the next collection, stores into the new object need no barrier. */
 static inline void *rw_allocate(rw_mutator *mutator, const rw_class *of, uint32_t length,
                                 rw_error *error)
@@ -164,11 +165,12 @@ static inline void rw_write_barrier(rw_mutator *mutator, void *object, rw_word *
         rw_remember(mutator, object, slot);
 }
 
-/* A minor collection may turn into a full one. Fails as rw_scan does, with RW_ERR_USAGE if it
- * meets an RW_NARROW root, or with RW_ERR_MEMORY; nothing has then moved. */
+/* A minor collection may turn into a full one. Fails as rw_world_stop and rw_scan do, with
+ * RW_ERR_USAGE if it meets an RW_NARROW root, with RW_ERR_HEAP_FULL if pinned objects leave no room
+ * for the rest, or with RW_ERR_MEMORY; it has then moved nothing. */
 rw_status rw_heap_collect(rw_heap *heap, rw_collection collection, rw_error *error);
 
-/* Call it at polls and resolves. It collects only under stress. */
+/* Call it at polls and resolves. It collects under stress, and otherwise does not even poll. */
 rw_status rw_heap_safepoint(rw_heap *heap, rw_error *error);
 
 typedef struct rw_heap_stats {
@@ -180,6 +182,7 @@ typedef struct rw_heap_stats {
     rw_scan_stats scan;     /* each collection's roots, once */
 } rw_heap_stats;
 
+/* For any thread. What is left of other threads' buffers counts as allocated and used. */
 rw_heap_stats rw_heap_statistics(const rw_heap *heap);
 
 #ifdef __cplusplus

@@ -156,7 +156,7 @@ START_TEST(plain_c_code_keeps_its_objects_while_precise_roots_move)
     build_list(&w, 0, 100);
     uint64_t moved = stats(&w).objects_moved;
     rw_call_conservative(w.stack, run_plain_c, &depth);
-    ck_assert_uint_eq(word, 16 * 3 * (((rw_word)2 << depth) - 1));
+    ck_assert_uint_eq(word, (((rw_word)2 << depth) - 1) * 16 * 3);
     ck_assert_uint_gt(stats(&w).scan.roots_pinned, 0);
     ck_assert_uint_gt(stats(&w).objects_moved, moved + 100);
     check_list(w.roots[0].cell, 100);

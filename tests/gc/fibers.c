@@ -204,7 +204,8 @@ static void collect_a_chain(size_t length)
     w.roots[0].cell = new_cell(&w, 7);
     for (size_t i = 0; i < length; i++) {
         chain[i] = (task){RW_REF, .count = 1};
-        start(&chain[i], (size_t)2 * KIB, 0);
+        /* The first needs room for the dynamic linker to bind what they all call. */
+        start(&chain[i], i ? (size_t)2 * KIB : ROOMY, 0);
     }
     for (rw_collection kind = RW_COLLECT_MINOR; kind <= RW_COLLECT_FULL; kind++) {
         uint64_t scanned = stats(&w).scan.fibers_scanned;

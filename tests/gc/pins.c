@@ -150,7 +150,7 @@ START_TEST(gaps_too_small_for_the_survivors_are_an_error_until_unpinned)
         free_handle(&w, handles[i]);
     collect(&w, RW_COLLECT_MINOR);
     ck_assert(!is_young(&w, w.roots[0].vector[0]));
-    ck_assert_uint_eq(rw_object_length(w.roots[0].vector[0]), (uint32_t)PIECE / 2 * 3);
+    ck_assert_uint_eq(rw_object_length(w.roots[0].vector[0]), (size_t)PIECE / 2 * 3);
     close_world(&w);
 }
 END_TEST
