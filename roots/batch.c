@@ -1,15 +1,16 @@
 #include "roots/batch.h"
 
-const rw_nibble rw_nibbles[16] __attribute__((aligned(64))) = {
-    {{0}},      {{0}},         {{8}},         {{0, 8}},         {{16}},    {{0, 16}},
-    {{8, 16}},  {{0, 8, 16}},  {{24}},        {{0, 24}},        {{8, 24}}, {{0, 8, 24}},
-    {{16, 24}}, {{0, 16, 24}}, {{8, 16, 24}}, {{0, 8, 16, 24}},
-};
+#include "roots/runtime.h"
 
-void rw_batcher_start(rw_batcher *batcher, rw_visitor *visitor, const rw_format *format)
+void rw_batcher_start(rw_batcher *batcher, rw_visitor *visitor, const rw_runtime *runtime)
 {
     batcher->visitor = visitor;
-    batcher->format = format;
+    batcher->format = &runtime->format;
+    batcher->kernels = runtime->kernels;
+    batcher->low = visitor->high && visitor->low ? visitor->low : 1;
+    batcher->size =
+        !visitor->high || visitor->high > batcher->low ? visitor->high - batcher->low : 0;
+    batcher->pending_count = 0;
     batcher->flushed = batcher->in_registers = 0;
     batcher->stack_low = batcher->stack_size = 0;
     batcher->unhandled = RW_REF;
@@ -20,9 +21,7 @@ void rw_batcher_start(rw_batcher *batcher, rw_visitor *visitor, const rw_format 
 /* Keeps the slots whose reference lies in the visitor's range, without a branch on the data. */
 static inline size_t filter(const rw_batcher *batcher, rw_type type, rw_slot *slots, size_t count)
 {
-    const rw_visitor *visitor = batcher->visitor;
-    uintptr_t low = visitor->high && visitor->low ? visitor->low : 1;
-    uintptr_t size = !visitor->high || visitor->high > low ? visitor->high - low : 0;
+    uintptr_t low = batcher->low, size = batcher->size;
     size_t kept = 0;
 #pragma GCC unroll 4
     for (size_t i = 0; i < count; i++) {
@@ -69,6 +68,43 @@ void rw_batcher_flush(rw_batcher *batcher, rw_type type)
         visitor->visit(visitor->context, &(rw_batch){type, count, slots});
 }
 
+void rw_batcher_add_windows(rw_batcher *batcher, const rw_placed_window *windows, size_t count)
+{
+    rw_slot *end =
+        batcher->kernels->expand(windows, count, batcher->plain + batcher->counts[RW_REF]);
+    batcher->counts[RW_REF] = (size_t)(end - batcher->plain);
+    if (batcher->counts[RW_REF] >= RW_BATCH_SIZE)
+        rw_batcher_flush(batcher, RW_REF);
+}
+
+static bool selects(const rw_batcher *batcher)
+{
+    return batcher->visitor->high && batcher->kernels->select;
+}
+
+static void add_pending(rw_batcher *batcher)
+{
+    if (selects(batcher))
+        batcher->flushed += batcher->kernels->select(batcher->pending, &batcher->pending_count,
+                                                     batcher->low, batcher->size);
+    rw_batcher_add_windows(batcher, batcher->pending, batcher->pending_count);
+    batcher->pending_count = 0;
+}
+
+void rw_batcher_check_pending(rw_batcher *batcher, uintptr_t limit)
+{
+    /* Selecting reads whole windows, so those that pass the limit must go without. */
+    size_t whole = batcher->pending_count;
+    while (selects(batcher) && whole &&
+           batcher->pending[whole - 1].address + RW_WINDOW_SIZE > limit)
+        whole--;
+    if (whole < batcher->pending_count)
+        rw_batcher_add_windows(batcher, batcher->pending + whole, batcher->pending_count - whole);
+    batcher->pending_count = whole;
+    if (whole == RW_PENDING_WINDOWS)
+        add_pending(batcher);
+}
+
 void rw_batcher_add_array(rw_batcher *batcher, void *slots, size_t count, rw_type type)
 {
     size_t stride = type == RW_NARROW ? sizeof(uint32_t) : sizeof(rw_word);
@@ -92,6 +128,8 @@ rw_status rw_batcher_finish(rw_batcher *batcher, rw_status status, rw_error *err
 {
     static const char *const names[] = {
         [RW_PINNED] = "RW_PINNED", [RW_INTERIOR] = "RW_INTERIOR", [RW_AMBIGUOUS] = "RW_AMBIGUOUS"};
+    if (batcher->pending_count)
+        add_pending(batcher);
     for (rw_type type = RW_REF; type < (rw_type)RW_ROOT_TYPES; type++)
         if (batcher->counts[type])
             rw_batcher_flush(batcher, type);

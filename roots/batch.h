@@ -6,22 +6,31 @@
 
 #include <rootwalk/scan.h>
 
-/* A batch is flushed once it is full. The slack after the plain references lets a frame's registers
- * and a whole window be written before anyone looks. */
-enum { RW_BATCH_SIZE = 256, RW_BATCH_SLACK = 32 + RW_WINDOW_SLOTS, RW_RARE_BATCH_SIZE = 64 };
+/* A batch is flushed once it is full. The slack after the plain references takes the slots of all
+ * the pending windows at once. */
+enum {
+    RW_BATCH_SIZE = 128,
+    RW_PENDING_WINDOWS = 48,
+    RW_BATCH_SLACK = RW_PENDING_WINDOWS * RW_WINDOW_SLOTS,
+    RW_RARE_BATCH_SIZE = 64,
+};
 
 typedef struct rw_batcher {
     rw_visitor *visitor;
     const rw_format *format;
+    const rw_kernels *kernels;
+    uintptr_t low, size;             /* of the references to report; null is not among them */
     uint64_t flushed, in_registers;  /* roots so far, and how many of them were registers */
     rw_type unhandled;               /* RW_REF, or a type that the visitor should have asked for */
     uintptr_t stack_low, stack_size; /* references in this range are left out */
     size_t counts[RW_ROOT_TYPES];
     rw_slot plain[RW_BATCH_SIZE + RW_BATCH_SLACK];
     rw_slot rare[RW_ROOT_TYPES - 1][RW_RARE_BATCH_SIZE];
+    size_t pending_count;
+    rw_placed_window pending[RW_PENDING_WINDOWS];
 } rw_batcher;
 
-void rw_batcher_start(rw_batcher *batcher, rw_visitor *visitor, const rw_format *format);
+void rw_batcher_start(rw_batcher *batcher, rw_visitor *visitor, const rw_runtime *runtime);
 void rw_batcher_flush(rw_batcher *batcher, rw_type type);
 /* Flushes every type, and adds to the visitor's counts of roots. Returns `status`, unless that is
  * RW_OK and a type was unhandled. */
@@ -43,33 +52,11 @@ void rw_batcher_add_array(rw_batcher *batcher, void *slots, size_t count, rw_typ
 /* For words of C frames, which sanitizers would not let a collector read. */
 void rw_batcher_add_copies(rw_batcher *batcher, const rw_word *words, size_t count);
 
-typedef uint64_t rw_two_words __attribute__((vector_size(16), aligned(8), may_alias));
+/* Turns windows into slots now. There must be no more than RW_PENDING_WINDOWS. */
+void rw_batcher_add_windows(rw_batcher *batcher, const rw_placed_window *windows, size_t count);
 
-/* For each value of four bits: the byte offsets of the words that it marks, and how many. */
-typedef struct rw_nibble {
-    uint64_t offsets[4];
-} rw_nibble;
-
-extern const rw_nibble rw_nibbles[16];
-
-/* Writes to `out` the slots that the low byte of `bitmap` marks, and returns their end.
- * A loop over the bits would be mispredicted in most frames, so it always writes four addresses
- * for four bits, and lets the next ones overwrite those that do not count. */
-static inline rw_slot *rw_write_nibble(rw_slot *out, rw_two_words start, uint32_t nibble)
-{
-    const rw_two_words *offsets = (const rw_two_words *)rw_nibbles[nibble].offsets;
-    ((rw_two_words *)out)[0] = start + offsets[0];
-    ((rw_two_words *)out)[1] = start + offsets[1];
-    return out + (UINT64_C(0x4332322132212110) >> 4 * nibble & 7);
-}
-
-static inline rw_slot *rw_write_window(rw_slot *out, uintptr_t address, uint32_t bitmap)
-{
-    rw_two_words start = {address, address};
-    out = rw_write_nibble(out, start, bitmap & 15);
-    out = rw_write_nibble(out, start + 32, bitmap >> 4 & 15);
-    out = rw_write_nibble(out, start + 64, bitmap >> 8 & 15);
-    return rw_write_nibble(out, start + 96, bitmap >> 12 & 15);
-}
+/* Call it after putting windows, in ascending order, at the end of `pending`; with the end of the
+ * memory that they lie in. It leaves room for one more. */
+void rw_batcher_check_pending(rw_batcher *batcher, uintptr_t limit);
 
 #endif

@@ -11,7 +11,7 @@ static void add_sets(rw_batcher *batcher, const struct rw_globals_list *list)
 rw_status rw_scan_globals(rw_runtime *runtime, rw_visitor *visitor, rw_error *error)
 {
     rw_batcher batcher;
-    rw_batcher_start(&batcher, visitor, &runtime->format);
+    rw_batcher_start(&batcher, visitor, runtime);
     add_sets(&batcher, &runtime->globals);
     rw_handles_list(runtime, false, &batcher);
     return rw_batcher_finish(&batcher, RW_OK, error);
@@ -20,7 +20,7 @@ rw_status rw_scan_globals(rw_runtime *runtime, rw_visitor *visitor, rw_error *er
 rw_status rw_scan_code(rw_runtime *runtime, rw_visitor *visitor, rw_error *error)
 {
     rw_batcher batcher;
-    rw_batcher_start(&batcher, visitor, &runtime->format);
+    rw_batcher_start(&batcher, visitor, runtime);
     add_sets(&batcher, &runtime->held_by_code);
     return rw_batcher_finish(&batcher, RW_OK, error);
 }
@@ -28,7 +28,7 @@ rw_status rw_scan_code(rw_runtime *runtime, rw_visitor *visitor, rw_error *error
 void rw_scan_weak(rw_runtime *runtime, rw_visitor *visitor)
 {
     rw_batcher batcher;
-    rw_batcher_start(&batcher, visitor, &runtime->format);
+    rw_batcher_start(&batcher, visitor, runtime);
     rw_handles_list(runtime, true, &batcher);
     rw_batcher_flush(&batcher, RW_REF);
 }

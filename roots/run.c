@@ -174,8 +174,7 @@ void rw_run_roots(const rw_run *run, rw_root_callback *each, void *context)
         list_root(run, (rw_root){rw_in_register((rw_register)rw_lowest_bit(left)), RW_REF}, each,
                   context);
     for (uint32_t i = 0; i <= shape->window_count; i++) {
-        rw_window window = i ? rw_shape_windows(shape)[i - 1]
-                             : (rw_window){shape->window, rw_site_bitmap(run->site)};
+        rw_window window = rw_site_window(run->site, i);
         for (uint32_t left = window.bitmap; left; left &= left - 1) {
             int32_t offset = window.offset + (int32_t)(rw_lowest_bit(left) * sizeof(rw_word));
             list_root(run, (rw_root){rw_in_slot(shape->slot_register, offset), RW_REF}, each,

@@ -57,6 +57,7 @@ struct rw_runtime {
     rw_format format;
     void (*deoptimize)(rw_stack *stack, rw_deopt *deopt, rw_result *result);
     void (*frame_popped)(rw_stack *stack, void *context, rw_result *result);
+    const rw_kernels *kernels;
     uint64_t vector_size;
     uint64_t collection; /* counted from 1 */
     pthread_mutex_t lock;

@@ -103,7 +103,7 @@ rw_status rw_scan_stack(rw_stack *stack, rw_visitor *visitor, rw_error *error)
     scan.derived_seen = 0;
     scan.chain = (rw_chain){0};
     rw_runtime *runtime = scan.state->runtime;
-    rw_batcher_start(&scan.batcher, visitor, &runtime->format);
+    rw_batcher_start(&scan.batcher, visitor, runtime);
     if (scan.state->allows_objects) {
         scan.batcher.stack_low = scan.state->low;
         scan.batcher.stack_size = scan.state->high - scan.state->low;
@@ -137,7 +137,7 @@ static void settle_run(rw_stack_state *state, rw_exit_record *record)
     if (rw_run_open(&run, &state->stack, record, NULL) != RW_OK)
         return;
     while (state->unsettled) {
-        rw_sprint_past(&run, index);
+        rw_sprint(&run, index, NULL);
         if (rw_run_is_over(&run) || rw_run_find(&run, index, NULL) != RW_OK)
             return;
         rw_run_derived(&run, add_base, state);

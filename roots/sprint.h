@@ -7,10 +7,7 @@
 #include "roots/batch.h"
 #include "roots/run.h"
 
-/* Adds the frames' roots to the batch, and returns the number of frames. */
+/* Adds the frames' roots to the batch, unless that is NULL, and returns the number of frames. */
 uint64_t rw_sprint(rw_run *run, const rw_index *index, rw_batcher *batcher);
-
-/* Only steps. */
-void rw_sprint_past(rw_run *run, const rw_index *index);
 
 #endif

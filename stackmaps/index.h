@@ -57,9 +57,7 @@ static inline const rw_page *rw_index_page(const rw_index *index, uintptr_t addr
 /* The site of the safepoint whose call returns to `pc`, or 0. */
 static inline rw_site rw_index_site(const rw_index *index, uintptr_t pc)
 {
-    const rw_page *page = rw_index_page(index, pc - 1);
-    ptrdiff_t at = page ? rw_page_find(page, pc - 1) : -1;
-    return at < 0 ? 0 : atomic_load_explicit(&page->sites[at], memory_order_relaxed);
+    return rw_page_site(rw_index_page(index, pc - 1), pc - 1);
 }
 
 rw_code *rw_index_code(const rw_index *index, uintptr_t address);

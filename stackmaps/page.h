@@ -30,9 +30,11 @@ typedef struct rw_page {
     uint8_t keys[];                                  /* with 8 bytes to spare */
 } rw_page;
 
-/* The index of the site at `address`, or -1. */
-static inline ptrdiff_t rw_page_find(const rw_page *page, uintptr_t address)
+/* The site at `address`, or 0. `page` may be NULL. */
+static inline rw_site rw_page_site(const rw_page *page, uintptr_t address)
 {
+    if (!page)
+        return 0;
     const uint64_t ones = UINT64_MAX / 0xff;
     const uint16_t *line = &page->first[address % RW_PAGE_SIZE / RW_LINE_SIZE];
     for (size_t at = line[0];; at += sizeof(uint64_t)) {
@@ -42,10 +44,10 @@ static inline ptrdiff_t rw_page_find(const rw_page *page, uintptr_t address)
         uint64_t zeros = (keys - ones) & ~keys & ones << 7; /* its lowest bit is exact */
         if (__builtin_expect(zeros != 0, 1)) {
             at += (unsigned)__builtin_ctzll(zeros) / 8;
-            return at < line[1] ? (ptrdiff_t)at : -1;
+            return at < line[1] ? atomic_load_explicit(&page->sites[at], memory_order_relaxed) : 0;
         }
         if (at + sizeof keys >= line[1])
-            return -1;
+            return 0;
     }
 }
 

@@ -7,11 +7,7 @@
 #include <assert.h>
 #include <string.h>
 
-enum {
-    WORD = sizeof(rw_word),
-    WINDOW_SIZE = RW_WINDOW_SLOTS * WORD,
-    KEY_START = offsetof(rw_shape, base_offset)
-};
+enum { WORD = sizeof(rw_word), KEY_START = offsetof(rw_shape, base_offset) };
 
 static_assert(offsetof(rw_shape, saves) == sizeof(rw_shape) && sizeof(rw_shape) == KEY_START + 80,
               "a shape has no padding");
@@ -50,7 +46,8 @@ static void note_value(rw_shape *shape, rw_location location)
     if (!location.is_slot || (location.reg == RW_FRAME_BASE && location.offset < 0))
         return;
     /* Rounded up, so that it seldom tells shapes apart. */
-    uint64_t end = (uint64_t)((location.offset < 0 ? 0 : location.offset) | (WINDOW_SIZE - 1)) + 1;
+    uint64_t end =
+        (uint64_t)((location.offset < 0 ? 0 : location.offset) | (RW_WINDOW_SIZE - 1)) + 1;
     if (end > shape->reach)
         shape->reach = end;
 }
@@ -78,7 +75,7 @@ static void lay_out_slot(layout *out, rw_location slot, int32_t *start)
     if (out->bitmap == 0) {
         shape->slot_register = slot.reg;
         shape->window = *start = slot.offset;
-    } else if (slot.offset - *start >= WINDOW_SIZE) {
+    } else if (slot.offset - *start >= RW_WINDOW_SIZE) {
         shape->window_count++;
         *start = slot.offset;
     }
@@ -159,8 +156,8 @@ static rw_site site_flags(const rw_shape *shape, bool chained)
     rw_site flags = chained ? RW_SITE_CHAIN : 0;
     if (shape->root_registers || shape->save_count > chained)
         flags |= RW_SITE_REGISTERS;
-    if (shape->window_count)
-        flags |= RW_SITE_WIDE;
+    if (shape->window_count || shape->slack || shape->reach)
+        flags |= RW_SITE_LOOSE;
     bool odd_base = !chained && shape->base_register != RW_ARCH_SP;
     bool odd_slots = shape->slot_register != RW_FRAME_BASE && shape->slot_register != RW_ARCH_SP;
     bool loses_fp = shape->held_registers & ~shape->saved_registers & rw_bit(RW_ARCH_FP);

@@ -10,6 +10,7 @@
 #ifndef STACKMAPS_SITE_H
 #define STACKMAPS_SITE_H
 
+#include "arch/kernels.h"
 #include "stackmaps/memory.h"
 #include "stackmaps/pool.h"
 
@@ -21,10 +22,9 @@ typedef uint64_t rw_site;
 enum {
     RW_SITE_CHAIN = 1,     /* the frame pointer points at the caller's, then the return address */
     RW_SITE_REGISTERS = 2, /* there are register roots, or saves besides the chain's */
-    RW_SITE_WIDE = 4,      /* there are more windows */
+    RW_SITE_LOOSE = 4,     /* its size varies, or it has more windows, or a reach */
     RW_SITE_RARE = 8,      /* anything else: the tuned scan leaves the frame to the plain walk */
     RW_SITE_FLAGS = 15,
-    RW_WINDOW_SLOTS = 16,
     RW_ADDRESS_BITS = 48,
 };
 
@@ -74,6 +74,14 @@ static inline uint32_t rw_site_bitmap(rw_site site)
 static inline const rw_window *rw_shape_windows(const rw_shape *shape)
 {
     return (const rw_window *)(shape->saves + shape->save_count);
+}
+
+/* Window 0 is the site's own; the last is the shape's `window_count`. */
+static inline rw_window rw_site_window(rw_site site, uint32_t index)
+{
+    const rw_shape *shape = rw_site_shape(site);
+    return index ? rw_shape_windows(shape)[index - 1]
+                 : (rw_window){shape->window, rw_site_bitmap(site)};
 }
 
 static inline const rw_root *rw_shape_rare(const rw_shape *shape)

@@ -1,4 +1,5 @@
 #include "arch/arch.h"
+#include "arch/kernels.h"
 
 #include <rootwalk/cursor.h>
 #include <string.h>
@@ -18,6 +19,11 @@ const char *rw_register_name(rw_register reg)
     };
     int index = rw_register_index(reg);
     return index < 0 ? NULL : names[index];
+}
+
+const rw_kernels *rw_arch_kernels(void)
+{
+    return &rw_portable_kernels;
 }
 
 /* The poll stub's room for vectors is fixed. */
