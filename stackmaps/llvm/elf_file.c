@@ -195,7 +195,10 @@ rw_status rw_elf_open(const rw_allocator *allocator, const char *path, rw_elf_fi
     elf_version(EV_CURRENT);
     file->elf = elf_begin(file->descriptor, ELF_C_READ_MMAP_PRIVATE, NULL);
     GElf_Ehdr header;
-    if (!gelf_getehdr(file->elf, &header) || elf_getshdrstrndx(file->elf, &file->section_names))
+    size_t sections;
+    /* libelf takes a file that has lost its section headers for one that has no sections. */
+    if (!gelf_getehdr(file->elf, &header) || elf_getshdrstrndx(file->elf, &file->section_names) ||
+        elf_getshdrnum(file->elf, &sections) || sections < header.e_shnum)
         return refuse(file, RW_ERR_CORRUPT, "it is not an ELF file, or is truncated", error);
     if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_ident[EI_DATA] != ELFDATA2LSB ||
         (header.e_machine != EM_X86_64 && header.e_machine != EM_AARCH64))

@@ -37,23 +37,9 @@ static bool begins_with(rw_bytes bytes, const char *magic)
     return head.left && memcmp(head.at, magic, head.left) == 0;
 }
 
-/* libelf takes such a file for one with no sections. */
-static bool lacks_section_headers(rw_bytes bytes)
-{
-    Elf64_Ehdr header;
-    if (bytes.left < sizeof header || bytes.at[EI_CLASS] != ELFCLASS64 ||
-        bytes.at[EI_DATA] != ELFDATA2LSB)
-        return false;
-    memcpy(&header, bytes.at, sizeof header);
-    rw_take(&bytes, header.e_shoff);
-    return rw_take(&bytes, header.e_shnum * sizeof(Elf64_Shdr)).overrun;
-}
-
 static rw_status read_kind(input *file, rw_error *error)
 {
     if (begins_with(file->bytes, ELFMAG)) {
-        if (lacks_section_headers(file->bytes))
-            return input_refuse(file, RW_ERR_CORRUPT, "it is truncated", error);
         rw_status status = rw_elf_open(&file->allocator, file->path, &file->elf, error);
         file->kind = file->elf.is_linked ? INPUT_LINKED : INPUT_OBJECT;
         file->machine = file->elf.input.machine;
