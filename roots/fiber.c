@@ -3,6 +3,7 @@
 #include "roots/fiber.h"
 
 #include "arch/arch.h"
+#include "roots/sanitizers.h"
 
 /* A new fiber looks as if it had been entered, and had yielded before doing anything. */
 static rw_record *lay_out(uintptr_t high, const rw_fiber_options *options)
@@ -65,6 +66,48 @@ static rw_word switch_to(rw_stack *from, const rw_stack *to, rw_word value)
     return result.integers[0];
 }
 
+typedef struct bounds {
+    const void *memory;
+    size_t size;
+} bounds;
+
+/* Returns those that AddressSanitizer had. */
+static bounds change_bounds(bounds to)
+{
+    bounds from = {0};
+    if (__sanitizer_start_switch_fiber) {
+        void *saved = NULL;
+        __sanitizer_start_switch_fiber(&saved, to.memory, to.size);
+        __sanitizer_finish_switch_fiber(saved, &from.memory, &from.size);
+    }
+    return from;
+}
+
+static rw_word run_fiber(rw_stack *from, rw_stack_state *fiber, rw_word value)
+{
+    bounds outer = change_bounds((bounds){(const void *)fiber->low, fiber->high - fiber->low});
+    /* Not in a function of its own, which would be entered in one history and left in another. */
+    void *outer_history = __tsan_create_fiber ? __tsan_get_current_fiber() : NULL;
+    if (outer_history) {
+        if (!fiber->history)
+            fiber->history = __tsan_create_fiber(0);
+        __tsan_switch_to_fiber(fiber->history, 0);
+    }
+    value = switch_to(from, &fiber->stack, value);
+    if (outer_history)
+        __tsan_switch_to_fiber(outer_history, 0);
+    change_bounds(outer);
+    return value;
+}
+
+void rw_fiber_abandon(const rw_stack_state *fiber)
+{
+    if (__asan_unpoison_memory_region && fiber->stack.top)
+        __asan_unpoison_memory_region(fiber->stack.top, fiber->high - (uintptr_t)fiber->stack.top);
+    if (fiber->history)
+        __tsan_destroy_fiber(fiber->history);
+}
+
 static void run_on(rw_thread *thread, rw_stack *fiber, rw_stack *resumer)
 {
     fiber->resumer = resumer;
@@ -80,7 +123,7 @@ rw_status rw_fiber_resume(rw_stack *from, rw_stack *fiber, rw_word *value, rw_er
     run_on(thread, fiber, from);
     if (thread)
         thread->stack = fiber;
-    *value = switch_to(from, fiber, *value);
+    *value = run_fiber(from, rw_state_of(fiber), *value);
     if (thread)
         thread->stack = from;
     run_on(NULL, fiber, NULL);

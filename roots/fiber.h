@@ -14,4 +14,7 @@ static inline uintptr_t rw_fiber_high(const void *memory, size_t size)
 /* Makes a parked fiber active, so that no one else can resume or move it. */
 rw_status rw_fiber_take(rw_stack *fiber, rw_error *error);
 
+/* Has the sanitizers forget a fiber that is being destroyed, with whatever frames it still has. */
+void rw_fiber_abandon(const rw_stack_state *fiber);
+
 #endif

@@ -33,6 +33,7 @@ typedef struct rw_stack_state {
     bool is_fiber;
     uintptr_t low, high; /* of its memory, if it is a fiber or allows objects */
     bool allows_objects;
+    void *history; /* ThreadSanitizer's, for a fiber */
     rw_patches patches;
 } rw_stack_state;
 

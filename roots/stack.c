@@ -1,4 +1,4 @@
-#include "roots/runtime.h"
+#include "roots/fiber.h"
 
 #include <rootwalk/scan.h>
 
@@ -45,6 +45,8 @@ void rw_stack_destroy(rw_stack *stack)
     LIST_REMOVE(state, link);
     pthread_mutex_unlock(&runtime->lock);
     rw_patches_forget(stack, UINTPTR_MAX);
+    if (state->is_fiber)
+        rw_fiber_abandon(state);
     rw_release(&runtime->allocator, state, sizeof *state);
 }
 

@@ -1,7 +1,6 @@
 /* Fibers, and the slabs that their stacks are carved from. A guard page each would take two
  * mappings, of which a process gets 65,530; so only the stack checks keep a fiber in its memory. */
 #include "vm/natives.h"
-#include "vm/sanitizers.h"
 #include "vm/vm.h"
 
 #include <sys/mman.h>
@@ -19,7 +18,6 @@ struct fiber {
     _Alignas(PAGE) char machine_stack[FIBER_RESERVE + FIBER_STACK_SIZE + PAGE * 5 / 8];
     struct task task;
     struct fiber *next_free;
-    struct watched_stack watched;
     char frames[FIBER_STACK_SIZE];
 };
 
@@ -74,7 +72,6 @@ void release_fiber(void *context, rw_stack *stack)
     (void)context;
     struct fiber *fiber = fiber_of(stack);
     struct vm *vm = fiber->task.vm;
-    stop_watching(&fiber->watched, stack);
     rw_stack_destroy(stack);
     fiber->next_free = vm->free_fibers;
     vm->free_fibers = fiber;
@@ -123,7 +120,6 @@ rw_word native_start_fiber(struct task *task, const struct instruction *at, rw_w
         .function = (const void *)run_fiber,
         .is_owned = true,
     };
-    fiber->watched = (struct watched_stack){options.memory, options.size, NULL};
     rw_stack *stack = NULL;
     require(rw_fiber_create(vm->runtime, &options, &stack, error), error);
     stack->context = &fiber->task;
@@ -137,7 +133,7 @@ rw_word native_resume(struct task *task, const struct instruction *at, rw_word a
     if (!a)
         fail_null(task, at, a, b);
     rw_stack *stack = (rw_stack *)*(const rw_word *)a;
-    if (resume_watched(&fiber_of(stack)->watched, task->stack, stack, &a, &task->error) != RW_OK)
+    if (rw_fiber_resume(task->stack, stack, &a, &task->error) != RW_OK)
         fail_at(at->where, "cannot resume: %s", task->error.message);
     return a;
 }

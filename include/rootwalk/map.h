@@ -85,7 +85,8 @@ typedef struct rw_body {
     uint32_t range_count;
     const rw_range *ranges;
     /* Its frames may be moved with their stack: they need no more than 64-byte alignment, and
-     * whatever points into the stack is a base register or is named as RW_STACK_POINTER. */
+     * whatever points into the stack is the base register of the step or of a root, or is named as
+     * RW_STACK_POINTER. */
     bool movable;
     /* Its callers may keep values in any register that it does not save or name, as under LLVM's
      * preserve_mostcc. */

@@ -86,13 +86,6 @@ void stop_and_trace(void)
     rw_world_resume(world.runtime);
 }
 
-/* ThreadSanitizer keeps a call stack for each thread, so it must be told of fibers. */
-// NOLINTBEGIN(bugprone-reserved-identifier)
-__attribute__((weak)) void *__tsan_get_current_fiber(void);
-__attribute__((weak)) void *__tsan_create_fiber(unsigned flags);
-__attribute__((weak)) void __tsan_switch_to_fiber(void *fiber, unsigned flags);
-// NOLINTEND(bugprone-reserved-identifier)
-
 void *fiber_memory(void)
 {
     void *memory =
@@ -107,19 +100,11 @@ rw_stack *make_fiber(rw_fiber_options options)
     options.memory = fiber_memory();
     options.size = FIBER_SIZE;
     assert_quietly(rw_fiber_create(world.runtime, &options, &fiber, &error) == RW_OK);
-    if (__tsan_create_fiber && !options.is_compiled)
-        fiber->context = __tsan_create_fiber(0);
     return fiber;
 }
 
 rw_word resume(rw_stack *from, rw_stack *fiber, rw_word value)
 {
-    void *resumer = __tsan_create_fiber && fiber->context ? __tsan_get_current_fiber() : NULL;
-    if (resumer)
-        __tsan_switch_to_fiber(fiber->context, 0);
-    rw_status status = rw_fiber_resume(from, fiber, &value, &error);
-    if (resumer)
-        __tsan_switch_to_fiber(resumer, 0);
-    assert_quietly(status == RW_OK);
+    assert_quietly(rw_fiber_resume(from, fiber, &value, &error) == RW_OK);
     return value;
 }

@@ -1,0 +1,20 @@
+/* The sanitizers keep state for each stack, so they must be told of fibers. These are NULL unless
+ * the program has that sanitizer's runtime, however the library was built. */
+#ifndef ROOTS_SANITIZERS_H
+#define ROOTS_SANITIZERS_H
+
+#include <stddef.h>
+
+/* NOLINTBEGIN(bugprone-reserved-identifier) */
+__attribute__((weak)) void __asan_unpoison_memory_region(const volatile void *start, size_t size);
+__attribute__((weak)) void __sanitizer_start_switch_fiber(void **saved, const void *memory,
+                                                          size_t size);
+__attribute__((weak)) void __sanitizer_finish_switch_fiber(void *saved, const void **memory,
+                                                           size_t *size);
+__attribute__((weak)) void *__tsan_get_current_fiber(void);
+__attribute__((weak)) void *__tsan_create_fiber(unsigned flags);
+__attribute__((weak)) void __tsan_destroy_fiber(void *history);
+__attribute__((weak)) void __tsan_switch_to_fiber(void *history, unsigned flags);
+/* NOLINTEND(bugprone-reserved-identifier) */
+
+#endif
