@@ -127,7 +127,10 @@ void rw_roots_find(rw_heap *heap, rw_collection collection, rw_slot_action *reac
     memset(log, 0, offsetof(rw_root_log, slots));
     rw_list_clear(&heap->interiors);
     log->collection = collection;
-    log->visitor = (rw_visitor){note_batch, heap, 0, 0, heap->stats.scan, (1 << RW_ROOT_TYPES) - 1};
+    log->visitor = (rw_visitor){.visit = note_batch,
+                                .context = heap,
+                                .stats = heap->stats.scan,
+                                .types = (1 << RW_ROOT_TYPES) - 1};
     log->reach = reach;
     log->context = context;
     log->error = error;
@@ -167,7 +170,11 @@ static rw_visitor visitor_for(const rw_heap *heap, void (*visit)(void *, const r
                               void *context)
 {
     const rw_visitor *first = &heap->roots.visitor;
-    return (rw_visitor){visit, context, first->low, first->high, {0}, 1 << RW_REF | 1 << RW_TAGGED};
+    return (rw_visitor){.visit = visit,
+                        .context = context,
+                        .low = first->low,
+                        .high = first->high,
+                        .types = 1 << RW_REF | 1 << RW_TAGGED};
 }
 
 static void update_interiors(const rw_list *interiors, rw_slot_action *update, void *context)

@@ -67,7 +67,8 @@ static void resume(const task *of, rw_word value)
 static void start(task *made, size_t size, uint32_t holder_length)
 {
     made->memory = malloc(size);
-    rw_fiber_options options = {made->memory, size, (const void *)run_task, false, true};
+    rw_fiber_options options = {
+        .memory = made->memory, .size = size, .function = (const void *)run_task, .is_owned = true};
     holder *object = new_object(&w, &holder_class, holder_length);
     retry(rw_fiber_create(w.runtime, &options, &made->stack, &error));
     retry(rw_heap_hold_stack(w.heap, object, made->stack, &error));
@@ -131,18 +132,18 @@ static void collect_on_fiber(task *self)
         collect(&w, (rw_collection)(round % COLLECTION_KINDS));
         require(stats(&w).scan.fibers_scanned == scanned + 1 && !released);
         require(((cell *)self->slots[0])->value == 7);
-        /* Now it is a root and is reached through its holder; next it is only a root. */
-        if (round == 1)
-            w.roots[0].word = 0;
     }
 }
 
 START_TEST(active_fiber_is_scanned_once_and_released_only_when_parked)
 {
-    open_with((rw_heap_options){.stress = (rw_stress)_i});
+    open_with((rw_heap_options){.stress = (rw_stress)(_i / 2)});
     task running = {RW_REF, .count = 1, .on_resume = collect_on_fiber};
     start_with_cell(&running, 0);
+    if (_i % 2)
+        w.roots[0].word = 0;
     resume(&running, true);
+    w.roots[0].word = 0;
     collect(&w, RW_COLLECT_FULL);
     ck_assert_uint_eq(released, 1);
     close_with(&running);
@@ -255,7 +256,8 @@ START_TEST(only_an_empty_holder_takes_a_stack_and_only_an_owned_one)
                  "holds_stack");
     static char memory[RW_MIN_FIBER_SIZE];
     rw_stack *unowned;
-    rw_fiber_options options = {memory, sizeof memory, (const void *)run_task, false, false};
+    rw_fiber_options options = {
+        .memory = memory, .size = sizeof memory, .function = (const void *)run_task};
     assert_ok(rw_fiber_create(w.runtime, &options, &unowned, &error));
     assert_fails(rw_heap_hold_stack(w.heap, new_object(&w, &holder_class, 0), unowned, &error),
                  RW_ERR_USAGE, "is_owned");
@@ -273,7 +275,7 @@ Suite *test_suite(void)
                         4 * STRESS_MODES);
     tcase_add_test(tests, young_holder_that_dies_is_released_by_a_minor_collection);
     tcase_add_loop_test(tests, active_fiber_is_scanned_once_and_released_only_when_parked, 0,
-                        STRESS_MODES);
+                        2 * STRESS_MODES);
     tcase_add_test(tests, finished_fiber_stays_with_its_holder_until_the_heap_ends);
     tcase_add_loop_test(tests, fiber_that_is_reached_last_still_pins, 0, 2);
     tcase_add_test(tests, hundred_thousand_fibers_are_each_scanned_once);

@@ -123,6 +123,21 @@ START_TEST(old_space_is_reused_below_a_pinned_object)
 }
 END_TEST
 
+START_TEST(heap_that_shrinks_keeps_a_pinned_object_at_its_far_end)
+{
+    open_world(&w, (rw_heap_options){.nursery_size = NURSERY_SIZE});
+    build_list(&w, 0, 16 * MIB / CELL_SIZE);
+    w.roots[1].cell = new_cell(&w, 7);
+    collect(&w, RW_COLLECT_FULL);
+    const cell *pinned = w.roots[1].cell;
+    new_handle(&w, RW_HANDLE_PINNED, pinned);
+    w.roots[0].cell = NULL;
+    collect(&w, RW_COLLECT_FULL);
+    ck_assert_uint_eq(pinned->value, 7);
+    close_world(&w);
+}
+END_TEST
+
 START_TEST(gaps_too_small_for_the_survivors_are_an_error_until_unpinned)
 {
     enum { COUNT = 48 };
@@ -215,6 +230,50 @@ START_TEST(spaces_come_round_to_pinned_objects_without_gathering_mappings)
 }
 END_TEST
 
+/* The old space comes back a page at a time, to a pinned object that begins within one. */
+START_TEST(old_space_does_not_start_inside_a_pinned_object)
+{
+    open_world(&w, (rw_heap_options){.stress = RW_STRESS_FULL});
+    w.roots[0].cell = new_cell(&w, 7);
+    collect(&w, RW_COLLECT_FULL);
+    cell **pinned = new_object(&w, &w.vector_class, 4 * LARGE_LENGTH);
+    new_handle(&w, RW_HANDLE_PINNED, pinned);
+    w.roots[1].bytes = new_object(&w, &w.bytes_class, MIB);
+    while (w.roots[0].word - (rw_word)pinned < (size_t)254 * MIB)
+        collect(&w, RW_COLLECT_FULL);
+    w.roots[1].bytes = NULL;
+    for (int i = 0; i < 600; i++)
+        collect(&w, RW_COLLECT_FULL);
+    ck_assert_uint_lt(w.roots[0].word - (rw_word)pinned, (size_t)128 * MIB);
+    for (int i = 0; i < 4 * LARGE_LENGTH; i++)
+        require(!pinned[i]);
+    ck_assert_uint_eq(w.roots[0].cell->value, 7);
+    close_world(&w);
+}
+END_TEST
+
+START_TEST(marking_without_memory_finds_an_object_that_was_pinned)
+{
+    enum { LENGTH = 2000 };
+    open_world(&w, (rw_heap_options){0});
+    w.roots[0].vector = new_object(&w, &w.vector_class, LENGTH);
+    fill_vector(&w, 0);
+    build_list(&w, 1, 10);
+    w.roots[0].vector[LENGTH - 1] = w.roots[1].cell;
+    rw_handle handle = new_handle(&w, RW_HANDLE_PINNED, w.roots[1].cell);
+    w.roots[1].cell = NULL;
+    collect(&w, RW_COLLECT_MINOR);
+    free_handle(&w, handle);
+    size_t live = stats(&w).bytes_used;
+    refuse_next(&w);
+    collect(&w, RW_COLLECT_FULL);
+    ck_assert(was_refused(&w));
+    ck_assert_uint_eq(stats(&w).bytes_used, live);
+    check_list(w.roots[0].vector[LENGTH - 1], 10);
+    close_world(&w);
+}
+END_TEST
+
 /* Enough of each to outgrow the collector's lists. */
 static void collect_with_rare_roots(void)
 {
@@ -284,6 +343,7 @@ Suite *test_suite(void)
                         STRESS_MODES * AGES);
     tcase_add_loop_test(tests, old_object_keeps_track_of_a_pinned_young_one, 0, 4);
     tcase_add_loop_test(tests, refused_collection_leaves_nothing_pinned, 0, COLLECTION_KINDS);
+    tcase_add_test(tests, marking_without_memory_finds_an_object_that_was_pinned);
     tcase_add_test(tests, allocator_may_refuse_any_call_for_pins);
 
     tests = add_case(suite, "room");
@@ -291,6 +351,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, nursery_full_of_pinned_objects_still_allows_allocation);
     tcase_add_test(tests, old_objects_slide_past_a_pinned_one);
     tcase_add_test(tests, old_space_is_reused_below_a_pinned_object);
+    tcase_add_test(tests, heap_that_shrinks_keeps_a_pinned_object_at_its_far_end);
     tcase_add_test(tests, gaps_too_small_for_the_survivors_are_an_error_until_unpinned);
 
     tests = add_case(suite, "stress");
@@ -300,5 +361,6 @@ Suite *test_suite(void)
                                      SIGSEGV, 0, AGES);
     tcase_add_loop_test(tests, spaces_come_round_to_pinned_objects_without_gathering_mappings, 0,
                         2);
+    tcase_add_test(tests, old_space_does_not_start_inside_a_pinned_object);
     return suite;
 }

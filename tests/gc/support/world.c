@@ -31,7 +31,7 @@ static void open_with(world *w, rw_heap_options options, rw_runtime_options runt
 
 void open_world_with_format(world *w, rw_heap_options options, rw_format format)
 {
-    open_with(w, options, (rw_runtime_options){&w->allocator.hooks, format});
+    open_with(w, options, (rw_runtime_options){.allocator = &w->allocator.hooks, .format = format});
 }
 
 void open_shared_world(world *w, rw_heap_options options)
