@@ -16,6 +16,15 @@ size_t rw_deopt_buffer_size(const rw_body_entry *safepoint)
            (safepoint->call_count + (size_t)1) * sizeof(rw_deopt_level);
 }
 
+static rw_captured capture_value(const rw_cursor *cursor, const rw_value *value)
+{
+    if (value->role == RW_CLASS)
+        return (rw_captured){0, RW_REF, false, value}; /* the object, once it is made */
+    rw_frame_value read = rw_value_read(cursor, value);
+    rw_word word = value->size > sizeof word ? (rw_word)read.storage : read.bits;
+    return (rw_captured){word, value->type, false, value};
+}
+
 /* `buffer` is zeroed, but for written locals. */
 static void capture(rw_deopt *deopt, const rw_cursor *cursor, rw_captured *buffer)
 {
@@ -27,10 +36,8 @@ static void capture(rw_deopt *deopt, const rw_cursor *cursor, rw_captured *buffe
         levels[level].call = rw_body_level(code, &cold, level);
     for (uint32_t i = cold.value_count; i-- > 0;) {
         const rw_value *value = &values[i];
-        if (value->role == RW_CLASS)
-            buffer[i] = (rw_captured){0, RW_REF, false, value}; /* the object, once it is made */
-        else if (!buffer[i].is_written)
-            buffer[i] = (rw_captured){rw_value_read(cursor, value).bits, value->type, false, value};
+        if (!buffer[i].is_written)
+            buffer[i] = capture_value(cursor, value);
         if (value->role == RW_LOCAL) {
             levels[value->owner].locals = &buffer[i];
             levels[value->owner].local_count++;
@@ -102,9 +109,14 @@ static _Noreturn void replace_frame(rw_deopt *deopt, rw_cursor *cursor, rw_captu
 {
     rw_stack *stack = deopt->stack;
     capture(deopt, cursor, buffer);
+    rw_return own = rw_return_from(cursor);
     rw_run_step(&cursor->run);
     rw_landing landing;
     rw_landing_prepare(&landing, &cursor->run, cursor->frame.record);
+    /* The landing has taken over any patch, so unwinders can pass through the dead frame. */
+    const rw_patch *callers = rw_patch_at(stack, (rw_return){own.sp, &landing.pc, false}, false);
+    if (callers)
+        rw_return_set(own, callers->pc);
     deopt->record = (rw_record){&landing.exit.record, RW_FRAME_DEOPT};
     atomic_signal_fence(memory_order_release);
     stack->top = &deopt->record;
@@ -134,14 +146,11 @@ static void deoptimize(rw_deopt *deopt)
         deopt->failure = &error;
         rw_state_of(deopt->stack)->runtime->deoptimize(deopt->stack, deopt, &(rw_result){0});
         deopt->failure = NULL;
+        rw_deopt_consume(deopt);
         return;
     }
-    if (deopt->patch) {
-        /* From here the patch only owns the buffer: its slot is dead. */
-        deopt->patch->reasons = 0;
-        deopt->patch->is_applied = false;
+    if (deopt->patch)
         replace_frame(deopt, &cursor, deopt->patch->buffer);
-    }
     rw_body_entry cold = rw_body_safepoint(cursor.frame.code, cursor.frame.pc);
     rw_word buffer[rw_deopt_buffer_size(&cold) / sizeof(rw_word)];
     replace_frame(deopt, &cursor, memset(buffer, 0, sizeof buffer));
@@ -176,6 +185,10 @@ void rw_divert(rw_stack *stack, rw_exit_record *record)
         deopt.reasons = patch->reasons;
         deopt.cause = patch->was_dropped_to ? RW_DEOPT_DROP : RW_DEOPT_RETURN;
         deopt.result = patch->was_dropped_to ? patch->dropped_result : rw_result_load(record);
+        /* From here the patch only owns the buffer. */
+        patch->reasons = 0;
+        patch->holds++;
+        rw_patch_update(stack, patch);
     }
     if (rw_state_of(stack)->runtime->deoptimize)
         deoptimize(&deopt);

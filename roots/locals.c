@@ -95,8 +95,9 @@ rw_status rw_frame_write_local(const rw_cursor *cursor, uint32_t local, rw_word 
     if (status == RW_OK) {
         uint32_t at = cursor->first_value + find_local(cursor, local);
         uint32_t first = rw_body_safepoint(frame->code, frame->pc).first_value;
-        rw_patch_find(cursor->stack, frame->sp)->buffer[at - first] =
-            (rw_captured){word, old.type, true, &rw_body_values(frame->code)[at]};
+        rw_captured *kept = &rw_patch_find(cursor->stack, frame->sp)->buffer[at - first];
+        *kept = (rw_captured){0, old.type, true, &rw_body_values(frame->code)[at]};
+        memcpy(&kept->word, &word, old.size);
     }
     return status;
 }

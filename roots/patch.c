@@ -2,6 +2,8 @@
 
 #include "roots/runtime.h"
 
+#include <ucontext.h>
+
 rw_return rw_return_into(const rw_cursor *cursor)
 {
     return (rw_return){cursor->run.sp, cursor->run.return_slot, cursor->slot_is_signed};
@@ -14,12 +16,14 @@ rw_return rw_return_from(const rw_cursor *cursor)
     return (rw_return){run->base, (rw_word *)slot, cursor->frame.code->signs_return_address};
 }
 
+/* A host's stub may put its return slot in the same place, but then that is the end of its frame,
+ * whereas a signal's own frame lies in between. */
 bool rw_was_interrupted(const rw_cursor *cursor)
 {
-    uintptr_t record = (uintptr_t)cursor->frame.record;
-    return cursor->frame.record->kind == RW_FRAME_POLL &&
-           cursor->run.return_slot == ((const rw_exit_record *)record)->return_slot &&
-           (uintptr_t)cursor->run.return_slot == record + offsetof(rw_signal_record, resume);
+    uintptr_t slot = (uintptr_t)cursor->run.return_slot;
+    return slot == (uintptr_t)cursor->frame.record + offsetof(rw_signal_record, resume) &&
+           cursor->frame.record->kind == RW_FRAME_POLL &&
+           cursor->run.sp - slot > sizeof(mcontext_t);
 }
 
 void rw_return_set(rw_return at, uintptr_t pc)

@@ -23,7 +23,7 @@ typedef struct rw_patch {
     void *watch_context;
 
     uint32_t reasons;
-    uint32_t holds; /* by prepared rewrites */
+    uint32_t holds; /* by prepared rewrites, or the deoptimisation that has its buffer */
     bool was_dropped_to;
     rw_result dropped_result;
     /* The reserved buffer, or NULL: `value_count` values, and then the levels. Until the frame is

@@ -31,7 +31,8 @@ void rw_builder_root(rw_builder *builder, rw_location location, rw_type type);
 void rw_builder_derived(rw_builder *builder, rw_location location, rw_location base);
 
 /* Adds the roots of an object that lies in the frame at `slot`, with a word for each field.
- * Pointers to it may be roots like any other, in any newer frame: see rw_stack_allow_objects. */
+ * Pointers to it may be roots like any other, in any newer frame: see rw_stack_allow_objects.
+ * Deoptimisation ends the frame, so values must give such an object as a removed one. */
 void rw_builder_object(rw_builder *builder, rw_location slot, const rw_type *fields,
                        uint32_t field_count);
 

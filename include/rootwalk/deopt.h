@@ -13,7 +13,8 @@ extern "C" {
 #endif
 
 /* Eager: compiled code calls this, at a safepoint, when a guard fails. As with rw_poll_stub, values
- * may be in any register. The buffer goes on the stack. */
+ * may be in any register. The buffer goes on the stack. If the runtime has no `deoptimize`, the
+ * call just returns. */
 void rw_guard_stub(void);
 
 /* Reasons are bits of the host's choosing, but for this one: see rw_frame_write_local. */
@@ -40,7 +41,9 @@ typedef enum rw_deopt_cause {
 
 /* A local, a monitor's object, or a part of a removed object. */
 typedef struct rw_captured {
-    rw_word word; /* a root, if `type` says so */
+    /* A root, if `type` says so. For a value that is wider than a word, its address in the frame,
+     * whose memory lasts until the handler returns. */
+    rw_word word;
     rw_type type;
     bool is_written;       /* by rw_frame_write_local */
     const rw_value *value; /* its `index` says which local or field this is */

@@ -18,7 +18,7 @@ enum {
     RW_MAX_LIVENESS_BYTES = 1 << 26,
     /* A step carries the live slots of one type, among 64 neighbours, along one edge between
      * instructions. Loops repeat a step about once for each level of nesting, and at most 64
-     * times. Slots that never hold a reference take no steps. */
+     * times. Slots that never hold a reference take no steps, unless `tracks_all_slots`. */
     RW_MAX_LIVENESS_STEPS = 1 << 26,
 };
 

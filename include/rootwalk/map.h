@@ -125,8 +125,7 @@ typedef struct rw_value {
     uint64_t constant;
     rw_role role;
     uint32_t owner; /* the inline level of a local or monitor; else the removed object */
-    uint32_t
-        index; /* which local or field it is; for monitors, the order in which they were taken */
+    uint32_t index; /* which local or field it is; monitors go in the order that they were taken */
 } rw_value;
 
 /* A function that is active at a safepoint. Level 0 is the body; the others were inlined. */
