@@ -19,6 +19,7 @@ uint32_t pick(uint32_t bound);
 void bench_scan(const rw_allocator *allocator);
 void bench_threads(const rw_allocator *allocator);
 void bench_fibers(const rw_allocator *allocator);
+void bench_deopt(const rw_allocator *allocator);
 void bench_maps(const rw_allocator *allocator);
 void bench_register(const rw_allocator *allocator);
 

@@ -54,7 +54,8 @@ static void evict(volatile char *memory, size_t size)
 void bench_fibers(const rw_allocator *allocator)
 {
     enum { EVICTING_SIZE = 64 << 20 };
-    static const tower_shape shape = {"fiber", FLOORS, 6, ROOTS_A_FLOOR, ROOTS_A_FLOOR, 0};
+    static const tower_shape shape = {"fiber",       FLOORS,        6,
+                                      ROOTS_A_FLOOR, ROOTS_A_FLOOR, .young_percent = 0};
     const uintptr_t object = (uintptr_t)&shape;
     tower built;
     tower_build(&built, &shape, &(tower_objects){&object, 1, 1}, allocator, park);

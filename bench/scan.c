@@ -9,10 +9,10 @@
 enum { OBJECTS = 4096, GRANULE = 16, ROUNDS = 60, SAMPLES = 4, CHAIN_SLOTS = 4 };
 
 static const tower_shape shapes[] = {
-    {"recursive", 1, 6, 4, 4, 0},
-    {"scattered", 4096, 6, 4, 4, 0},
-    {"varied", 4096, 8, 0, 8, 0},
-    {"young", 4096, 8, 0, 8, 10},
+    {"recursive", 1, 6, 4, 4, .young_percent = 0},
+    {"scattered", 4096, 6, 4, 4, .young_percent = 0},
+    {"varied", 4096, 8, 0, 8, .young_percent = 0},
+    {"young", 4096, 8, 0, 8, .young_percent = 10},
 };
 
 /* Boehm's objects, which this array keeps alive at any depth. */

@@ -19,9 +19,30 @@ static uint32_t pick_roots(const tower_shape *shape)
     return roots;
 }
 
-/* Calls the next floor's function, or else `at_top`. */
-static function add_function(tower *to, uint32_t slots, uint32_t roots, void (*at_top)(void))
+static void add_deopt_data(rw_builder *builder, uint32_t slots, uint32_t roots)
 {
+    enum { LEVELS = 3 };
+    for (uint32_t level = 1; level < LEVELS; level++)
+        rw_builder_inlined(builder, &(rw_inlined){"inlined", level, level});
+    for (uint32_t i = 0; i < slots; i++)
+        rw_builder_value(builder, &(rw_value){RW_VALUE_STORED, roots >> i & 1 ? RW_REF : RW_INT,
+                                              WORD, rw_in_slot(machine.sp, (int32_t)i * WORD),
+                                              .owner = i % LEVELS, .index = i});
+}
+
+/* No frame returns while it is marked. */
+static void refuse_to_deoptimize(rw_stack *stack, rw_deopt *deopt, rw_result *result)
+{
+    (void)stack;
+    (void)result;
+    errx(EXIT_FAILURE, "a frame was deoptimised, with reasons %u", deopt->reasons);
+}
+
+/* Calls the next floor's function, or else `at_top`. */
+static function add_function(tower *to, const tower_shape *shape, uint32_t roots,
+                             void (*at_top)(void))
+{
+    const uint32_t slots = shape->slots;
     code_buffer *code = &to->code;
     const uint8_t *start = code->here;
     const rw_register floor = machine.arguments[0];
@@ -45,6 +66,8 @@ static function add_function(tower *to, uint32_t slots, uint32_t roots, void (*a
     for (int32_t i = 0; i < (int32_t)slots; i++)
         if (roots >> i & 1)
             rw_builder_root(builder, rw_in_slot(machine.sp, i * WORD), RW_REF);
+    if (shape->has_deopt_data)
+        add_deopt_data(builder, slots, roots);
     emit_load(code, machine.fp, machine.sp, size - 2 * WORD);
     emit_close_frame(code, size);
     emit_return(code);
@@ -84,27 +107,27 @@ void tower_build(tower *built, const tower_shape *shape, const tower_objects *ob
                  const rw_allocator *allocator, void (*at_top)(void))
 {
     rw_error error;
-    *built = (tower){.script = calloc(TOWER_DEPTH + 1, sizeof(tower_floor))};
+    size_t floors = shape->depth ? shape->depth : TOWER_DEPTH;
+    *built = (tower){.script = calloc(floors + 1, sizeof(tower_floor)), .depth = floors};
     if (!built->script)
         err(EXIT_FAILURE, "no memory for the script");
-    require(
-        rw_runtime_create(&(rw_runtime_options){.allocator = allocator}, &built->runtime, &error),
-        &error);
+    rw_runtime_options options = {.allocator = allocator, .deoptimize = refuse_to_deoptimize};
+    require(rw_runtime_create(&options, &built->runtime, &error), &error);
     require(rw_stack_create(built->runtime, &built->stack, &error), &error);
     code_open(&built->code, (size_t)MAX_FUNCTIONS * 256);
 
     function functions[MAX_FUNCTIONS] = {0};
     for (uint32_t i = 0; i < shape->functions; i++)
-        functions[i] = add_function(built, shape->slots, pick_roots(shape), NULL);
-    for (size_t depth = 0; depth < TOWER_DEPTH; depth++)
+        functions[i] = add_function(built, shape, pick_roots(shape), NULL);
+    for (size_t depth = 0; depth < floors; depth++)
         fill_floor(built, &built->script[depth], functions[pick(shape->functions)], shape, objects);
-    built->script[TOWER_DEPTH].function = add_function(built, shape->slots, 0, at_top).start;
+    built->script[floors].function = add_function(built, shape, 0, at_top).start;
     code_seal(&built->code);
 }
 
 void tower_climb(const tower *climbed, bool full_depth)
 {
-    const tower_floor *first = &climbed->script[full_depth ? 0 : TOWER_DEPTH];
+    const tower_floor *first = &climbed->script[full_depth ? 0 : climbed->depth];
     rw_enter(climbed->stack, first->function, &(rw_signature){(const rw_type[]){RW_INT}, 1},
              &(rw_word){(rw_word)first});
 }

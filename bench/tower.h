@@ -14,6 +14,8 @@ typedef struct tower_shape {
     uint32_t slots; /* in each frame, besides the return address and frame pointer; even */
     uint32_t fewest_roots, most_roots;
     uint32_t young_percent;
+    uint32_t depth;      /* 0 for TOWER_DEPTH */
+    bool has_deopt_data; /* two inlined calls at each safepoint, and each slot as a local */
 } tower_shape;
 
 typedef struct tower_floor {
@@ -32,6 +34,7 @@ typedef struct tower {
     rw_stack *stack;
     code_buffer code;
     tower_floor *script;
+    size_t depth;
     size_t roots, young_roots; /* at full depth */
 } tower;
 

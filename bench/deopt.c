@@ -1,0 +1,138 @@
+/* The time to mark a frame, at several depths, and what deoptimisation data costs a scan. */
+#include "bench/tower.h"
+
+#include <err.h>
+#include <math.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+enum { OBJECTS = 4096, ROUNDS = 20, SAMPLES = 8, STACK_SIZE = 64 << 20 };
+
+static uintptr_t addresses[OBJECTS];
+static const tower_objects objects = {addresses, OBJECTS, OBJECTS - 1};
+
+static tower towers[2];
+static const tower *climbed;
+static double least;
+
+static void note_time(double start)
+{
+    double taken = nanoseconds() - start;
+    least = taken < least ? taken : least;
+}
+
+static void set_marks(bool is_marked)
+{
+    size_t frames = 0;
+    rw_error error;
+    rw_cursor cursor;
+    rw_cursor_start(&cursor, climbed->stack);
+    while (rw_cursor_next(&cursor, &error)) {
+        if (cursor.frame.kind != RW_FRAME_COMPILED || cursor.frame.level > 0)
+            continue;
+        if (is_marked)
+            require(rw_deopt_mark(&cursor, 1, &error), &error);
+        else
+            rw_deopt_unmark(&cursor, 1);
+        frames++;
+    }
+    require(cursor.status, &error);
+    if (frames != climbed->depth + 1)
+        errx(EXIT_FAILURE, "found %zu frames, not %zu", frames, climbed->depth + 1);
+}
+
+static void time_marking(void)
+{
+    for (int sample = 0; sample < SAMPLES; sample++) {
+        double start = nanoseconds();
+        set_marks(true);
+        note_time(start);
+        set_marks(false);
+    }
+}
+
+static void count_roots(void *count, const rw_batch *batch)
+{
+    *(size_t *)count += batch->count;
+}
+
+static void time_scanning(void)
+{
+    for (int sample = 0; sample < SAMPLES; sample++) {
+        size_t roots = 0;
+        rw_error error;
+        rw_visitor visitor = {.visit = count_roots, .context = &roots};
+        double start = nanoseconds();
+        require(rw_scan_stack(climbed->stack, &visitor, &error), &error);
+        rw_settle_stack(climbed->stack);
+        note_time(start);
+        if (roots != climbed->roots)
+            errx(EXIT_FAILURE, "found %zu roots, not %zu", roots, climbed->roots);
+    }
+}
+
+/* The least time that the tower's top takes, for each frame. */
+static double time_per_frame(const tower *timed)
+{
+    climbed = timed;
+    least = INFINITY;
+    tower_climb(timed, true);
+    return least / (double)(timed->depth + 1);
+}
+
+/* The same seed gives the same functions, roots and calls. */
+static void build(tower *built, uint32_t depth, bool has_deopt_data, const rw_allocator *allocator,
+                  void (*at_top)(void))
+{
+    tower_shape shape = {"varied", 4096, 8, 0, 8, .depth = depth, .has_deopt_data = has_deopt_data};
+    srand48(1);
+    tower_build(built, &shape, &objects, allocator, at_top);
+}
+
+static void measure_marking(const rw_allocator *allocator)
+{
+    static const char *const names[] = {"mark-1000", "mark-10000", "mark-100000"};
+    for (uint32_t i = 0, depth = 1000; i < sizeof names / sizeof *names; i++, depth *= 10) {
+        build(&towers[0], depth, true, allocator, time_marking);
+        report("deopt", names[i], "rootwalk", time_per_frame(&towers[0]), "ns/frame");
+        tower_destroy(&towers[0]);
+    }
+}
+
+static void measure_scanning(const rw_allocator *allocator)
+{
+    static const char *const names[] = {"scan-without-data", "scan-with-data"};
+    double best[] = {INFINITY, INFINITY};
+    for (int i = 0; i < 2; i++)
+        build(&towers[i], TOWER_DEPTH, i, allocator, time_scanning);
+    for (int round = 0; round < 2 * ROUNDS; round++) {
+        double taken = time_per_frame(&towers[round % 2]);
+        best[round % 2] = taken < best[round % 2] ? taken : best[round % 2];
+    }
+    for (int i = 0; i < 2; i++) {
+        report("deopt", names[i], "rootwalk", best[i], "ns/frame");
+        tower_destroy(&towers[i]);
+    }
+}
+
+static void *measure(void *allocator)
+{
+    measure_marking(allocator);
+    measure_scanning(allocator);
+    return NULL;
+}
+
+/* On a thread of its own, since the deepest tower needs more than the usual stack. */
+void bench_deopt(const rw_allocator *allocator)
+{
+    for (size_t i = 0; i < OBJECTS; i++)
+        addresses[i] = (uintptr_t)&addresses[i];
+    pthread_attr_t attributes;
+    pthread_t thread;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_SIZE);
+    if (pthread_create(&thread, &attributes, measure, (void *)allocator) != 0)
+        errx(EXIT_FAILURE, "cannot start a thread with a stack of %d bytes", STACK_SIZE);
+    pthread_join(thread, NULL);
+    pthread_attr_destroy(&attributes);
+}
