@@ -1,6 +1,6 @@
 # Each tests/FOLDER/NAME.c is a Check program, linked with its folder's support/.
 
-TEST_FOLDERS = stackmaps roots gc llvm tools $(if $(filter x86_64,$(ARCH)),vm examples x86_64)
+TEST_FOLDERS = stackmaps roots deopt gc llvm tools $(if $(filter x86_64,$(ARCH)),vm examples x86_64)
 TESTS = $(patsubst %.c,$(BUILD)/%,$(wildcard $(TEST_FOLDERS:%=tests/%/*.c)))
 TEST_SUPPORT = $(call objects,tests/support/*.c)
 CHECK = $(shell pkg-config --libs check)
@@ -15,6 +15,7 @@ $$(BUILD)/tests/$(1)/%: $$(BUILD)/obj/tests/$(1)/%.c.o $$(call objects,tests/$(1
 endef
 $(eval $(call test_rule,stackmaps,$(ASSEMBLER)))
 $(eval $(call test_rule,roots,$(ASSEMBLER)))
+$(eval $(call test_rule,deopt,$(ASSEMBLER) $(call objects,tests/roots/support/*.c)))
 $(eval $(call test_rule,gc,$(ASSEMBLER) $(GC),$(JEMALLOC)))
 $(eval $(call test_rule,vm,$(BUILD)/rwvm))
 $(eval $(call test_rule,examples,$(EXAMPLES)))

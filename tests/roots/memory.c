@@ -92,7 +92,7 @@ static void describe(const void *context, uint32_t position, rw_instruction *ins
 static rw_status compute_liveness(void)
 {
     rw_liveness *liveness = NULL;
-    rw_bytecode bytecode = {"loop", 2, 1, 1, (const rw_type[]){RW_REF}, describe, NULL};
+    rw_bytecode bytecode = {"loop", 2, 1, 1, (const rw_type[]){RW_REF}, .describe = describe};
     rw_status status = rw_liveness_compute(&allocator.hooks, &bytecode, &liveness, &error);
     rw_liveness_destroy(liveness);
     return status;

@@ -188,6 +188,7 @@ static void fill_randomly(layer *filled)
 {
     bool allows_rare = random_below(3) == 0;
     uint32_t density = random_below(9), areas = random_below(32);
+    filled->has_locals = true;
     filled->words = 2 + random_below(random_below(4) ? 16 : 100);
     for (area where = FIXED; where <= REGISTER; where++) {
         uint32_t count = where == REGISTER   ? 32
@@ -197,6 +198,46 @@ static void fill_randomly(layer *filled)
             if (random_below(8) < density && (where != REGISTER || free_registers(filled) >> i & 1))
                 add_random_value(filled, where, i, allows_rare);
     }
+}
+
+static uint32_t patch_density; /* in quarters */
+static int marks_left, watches_left;
+
+static void patch_randomly_and_collect(void)
+{
+    rw_cursor cursor;
+    rw_cursor_start(&cursor, world.stack);
+    while (rw_cursor_next(&cursor, &error)) {
+        const layer *found = cursor.frame.code ? rw_code_context(cursor.frame.code) : NULL;
+        if (found && found->leave != FAULT && random_below(4) < patch_density) {
+            assert_ok(rw_deopt_mark(&cursor, 1, &error));
+            marks_left++;
+        }
+        if (found && random_below(4) < patch_density) {
+            assert_ok(rw_frame_watch(&cursor, RW_INT, NULL, &error));
+            watches_left++;
+        }
+    }
+    collect_or_fail();
+}
+
+/* A frame that is deoptimised cannot report what it holds, so its locals do. */
+static void report_locals(rw_stack *stack, rw_deopt *deopt, rw_result *result)
+{
+    (void)stack;
+    (void)result;
+    layer *replaced = rw_code_context(deopt->code);
+    for (uint32_t i = 0; i < deopt->levels[0].local_count; i++)
+        replaced->values[i].found = deopt->levels[0].locals[i].word;
+    marks_left--;
+}
+
+static void count_pop(rw_stack *stack, void *context, rw_result *result)
+{
+    (void)stack;
+    (void)context;
+    (void)result;
+    watches_left--;
 }
 
 /* `collect` compares the scan with the cursor, and the frames themselves check the result. */
@@ -212,8 +253,12 @@ START_TEST(random_stacks_scan_as_the_cursor_lists_and_run_on_correctly)
         was_called = chosen < COMPILED_STYLES && left > 1 && random_below(4);
         fill_randomly(add_layer(chosen, was_called ? CALL : (leave)random_below(CALL)));
     }
-    check_scene();
+    patch_density = random_below(3) ? 0 : 1 + random_below(4);
+    world.deoptimize = report_locals;
+    world.frame_popped = count_pop;
+    check_scene_with(patch_randomly_and_collect);
     ck_assert_uint_gt(world.updates, 0);
+    ck_assert(marks_left == 0 && watches_left == 0);
     close_world();
 }
 END_TEST
@@ -238,6 +283,6 @@ Suite *test_suite(void)
 
     tests = add_case(suite, "formats");
     tcase_add_loop_test(tests, tagged_and_narrow_roots_move_and_keep_their_other_bits, 0, TAGGINGS);
-    add_property(tests, random_stacks_scan_as_the_cursor_lists_and_run_on_correctly, 300);
+    add_property(tests, random_stacks_scan_as_the_cursor_lists_and_run_on_correctly, 450);
     return suite;
 }

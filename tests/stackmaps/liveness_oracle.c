@@ -131,18 +131,19 @@ static void make_valid_random_program(void)
 
 static void compare_with_oracle(uint32_t position)
 {
-    uint64_t expected[RW_ORDINARY_TYPES][4] = {0};
+    uint64_t expected[RW_NO_REFERENCE + 1][4] = {0};
     uint32_t width = 0;
     for (size_t i = 0; i < BUSY_SLOTS; i++) {
         uint32_t slot = busy_slots[i];
-        if (may_hold[position][slot] != PLAIN && is_needed(position, slot)) {
-            int type = __builtin_ctz(may_hold[position][slot]);
+        bool is_plain = may_hold[position][slot] == PLAIN;
+        if ((!is_plain || code.tracks_all_slots) && is_needed(position, slot)) {
+            int type = is_plain ? RW_NO_REFERENCE : __builtin_ctz(may_hold[position][slot]);
             expected[type][slot / 64] |= UINT64_C(1) << slot % 64;
             width = slot / 64 + 1;
         }
     }
     rw_live_slots live = live_at(position);
-    for (int type = 0; type < RW_ORDINARY_TYPES; type++) {
+    for (int type = 0; type <= RW_NO_REFERENCE; type++) {
         const uint64_t *want = expected[type], *got = live.bitmaps[type];
         bool is_empty = !(want[0] | want[1] | want[2] | want[3]);
         if (live.word_count != width || is_empty != !got ||
@@ -173,6 +174,7 @@ static void check_random_program(void)
 START_TEST(random_programs_agree_with_a_naive_oracle)
 {
     seed_random(_i);
+    code.tracks_all_slots = _i % 3 == 2;
     for (int i = 0; i < 10; i++)
         check_random_program();
 }
@@ -181,6 +183,6 @@ END_TEST
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("liveness oracle");
-    add_property(add_fresh_case(suite, "oracle"), random_programs_agree_with_a_naive_oracle, 100);
+    add_property(add_fresh_case(suite, "oracle"), random_programs_agree_with_a_naive_oracle, 150);
     return suite;
 }

@@ -216,10 +216,15 @@ void assert_layer(const layer *checked, bool moved)
     }
 }
 
-void check_scene(void)
+void check_scene_with(void (*at_top)(void))
 {
     uint32_t count = scene.count;
-    run_scene(collect_or_fail);
+    run_scene(at_top);
     for (uint32_t i = 0; i < count; i++)
         assert_layer(&scene.layers[i], true);
+}
+
+void check_scene(void)
+{
+    check_scene_with(collect_or_fail);
 }

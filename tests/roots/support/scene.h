@@ -47,7 +47,8 @@ typedef struct layer {
     int32_t base_offset; /* from the frame pointer, if not as the style has it */
     bool saves_fp_last;
     bool lacks_safepoint, preserves_registers, is_movable;
-    bool yields; /* on a fiber, before it leaves and again afterwards */
+    bool yields;     /* on a fiber, before it leaves and again afterwards */
+    bool has_locals; /* each value's word is a local too, with the same index */
     uint32_t value_count;
     value values[MAX_VALUES];
     /* Set when it is compiled: */
@@ -73,5 +74,7 @@ const void *compile_scene(void);
 void assert_layer(const layer *checked, bool moved);
 /* Runs with a collection at the top, checks every layer, and forgets them. */
 void check_scene(void);
+/* The same, where `at_top` collects once. */
+void check_scene_with(void (*at_top)(void));
 
 #endif

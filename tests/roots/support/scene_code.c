@@ -186,6 +186,9 @@ static void describe_safepoint(rw_builder *builder, const frame *in, const uint8
             rw_builder_derived(builder, location_of(in, at), location_of(in, at->base));
         else if (at->type != RW_INT)
             rw_builder_root(builder, location_of(in, at), at->type);
+        if (of->has_locals)
+            rw_builder_value(builder, &(rw_value){RW_VALUE_STORED, RW_INT, WORD, word_of(in, at),
+                                                  .index = (uint32_t)(at - of->values)});
     }
 }
 
@@ -221,4 +224,5 @@ void compile_layer(layer *compiled, const ways_on *ways)
                     .preserves_registers = compiled->preserves_registers,
                     .signs_return_address = true};
     compiled->code = register_body(builder, compiled->start, body);
+    rw_code_set_context(compiled->code, compiled);
 }

@@ -12,6 +12,16 @@ static struct {
 
 #define NAN_TAGS UINT64_C(0xfffc000000000000)
 
+static void deoptimize(rw_stack *stack, rw_deopt *deopt, rw_result *result)
+{
+    world.deoptimize(stack, deopt, result);
+}
+
+static void frame_popped(rw_stack *stack, void *context, rw_result *result)
+{
+    world.frame_popped(stack, context, result);
+}
+
 void open_world(tagging chosen)
 {
     static const rw_format formats[TAGGINGS] = {
@@ -20,7 +30,8 @@ void open_world(tagging chosen)
     };
     world = (test_world){.tagging = chosen};
     test_allocator_init(&world.allocator);
-    rw_runtime_options options = {&world.allocator.hooks, .format = formats[chosen]};
+    rw_runtime_options options = {&world.allocator.hooks, formats[chosen], deoptimize,
+                                  frame_popped};
     options.format.narrow_base = (uintptr_t)&heap;
     options.format.narrow_shift = 3;
     assert_ok(rw_runtime_create(&options, &world.runtime, &error));

@@ -33,6 +33,9 @@ typedef struct test_world {
     code_buffer code;
     tagging tagging;
     updating updating;
+    /* What the runtime's handlers call. */
+    void (*deoptimize)(rw_stack *stack, rw_deopt *deopt, rw_result *result);
+    void (*frame_popped)(rw_stack *stack, void *context, rw_result *result);
     size_t updates;      /* of slots */
     rw_scan_stats stats; /* of the last scan */
 } test_world;
