@@ -44,6 +44,7 @@ void rw_islands_reset(rw_space *space)
             space->islands[kept++] = (rw_island){.start = island.start, .end = island.end};
     }
     space->island_count = space->sorted_count = kept;
+    space->misfit = 0;
 }
 
 rw_word *rw_space_fit(const rw_space *space, rw_word *from, size_t size)
@@ -70,16 +71,25 @@ void rw_space_bridge(const rw_space *space, rw_word *from, const rw_word *to)
     }
 }
 
+static rw_word *first_room(const rw_space *space, size_t size)
+{
+    if (space->misfit && size >= space->misfit)
+        return NULL;
+    rw_word *at = rw_space_fit(space, rw_space_top(space), size);
+    return (uintptr_t)at + size <= space->end ? at : NULL;
+}
+
 bool rw_space_has_room(const rw_space *space, size_t size)
 {
-    return (uintptr_t)rw_space_fit(space, rw_space_top(space), size) + size <= space->end;
+    return first_room(space, size) != NULL;
 }
 
 rw_word *rw_space_find_room(rw_space *space, size_t size)
 {
-    rw_word *at = rw_space_fit(space, rw_space_top(space), size);
-    uintptr_t end = (uintptr_t)at + size;
-    return end <= space->end && rw_space_commit(space, end - space->start) ? at : NULL;
+    rw_word *at = first_room(space, size);
+    if (!at && space->island_count && (!space->misfit || size < space->misfit))
+        space->misfit = size;
+    return at && rw_space_commit(space, (uintptr_t)at + size - space->start) ? at : NULL;
 }
 
 void rw_space_extend(rw_space *space, const rw_word *at, size_t size)

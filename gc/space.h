@@ -44,6 +44,9 @@ typedef struct rw_space {
     /* The first `sorted_count` ascend. A collection adds the objects that it pins in the window. */
     rw_island *islands;
     size_t island_count, sorted_count, island_capacity;
+    /* 0, or the least size that has found no room since the last collection. Without it, each
+     * allocation in a space that pins have broken up would pass every island again. */
+    size_t misfit;
     uintptr_t base, end;
     size_t reserved; /* from `chunks` */
     size_t page_size;

@@ -85,6 +85,28 @@ START_TEST(nursery_full_of_pinned_objects_still_allows_allocation)
 }
 END_TEST
 
+START_TEST(object_too_wide_for_the_gaps_is_born_old_until_the_pins_go)
+{
+    enum { COUNT = 64, GAP = NURSERY_SIZE / COUNT - CELL_SIZE };
+    rw_handle pins[COUNT];
+    open_world(&w, (rw_heap_options){.nursery_size = NURSERY_SIZE});
+    for (int i = 0; i < COUNT; i++) {
+        new_object(&w, &w.bytes_class, GAP - sizeof(rw_word));
+        assert_ok(rw_handle_create(w.runtime, RW_HANDLE_PINNED, (uintptr_t)new_cell(&w, 0),
+                                   &pins[i], &error));
+    }
+    collect(&w, RW_COLLECT_MINOR);
+    for (int i = 0; i < 2; i++)
+        require(!is_young(&w, new_object(&w, &w.bytes_class, GAP)));
+    require(is_young(&w, new_cell(&w, 0)));
+    for (int i = 0; i < COUNT; i++)
+        assert_ok(rw_handle_free(w.runtime, pins[i], &error));
+    collect(&w, RW_COLLECT_MINOR);
+    require(is_young(&w, new_object(&w, &w.bytes_class, GAP)));
+    close_world(&w);
+}
+END_TEST
+
 START_TEST(old_objects_slide_past_a_pinned_one)
 {
     cell *before[4];
@@ -349,6 +371,7 @@ Suite *test_suite(void)
     tests = add_case(suite, "room");
     tcase_add_test(tests, nursery_is_reused_around_pinned_objects);
     tcase_add_test(tests, nursery_full_of_pinned_objects_still_allows_allocation);
+    tcase_add_test(tests, object_too_wide_for_the_gaps_is_born_old_until_the_pins_go);
     tcase_add_test(tests, old_objects_slide_past_a_pinned_one);
     tcase_add_test(tests, old_space_is_reused_below_a_pinned_object);
     tcase_add_test(tests, heap_that_shrinks_keeps_a_pinned_object_at_its_far_end);
