@@ -47,7 +47,8 @@ static rw_status fail_unmapped(const rw_index *index, const rw_code *code, uintp
     if (!code)
         return rw_fail(error, RW_ERR_NO_MAP,
                        "no registered code contains the return address 0x%" PRIxPTR
-                       "; register every body between an entry and an exit, or check the step of "
+                       "; register every body between an entry and an exit (from LLVM, each needs "
+                       "uwtable), or check the step of "
                        "the frame that it called",
                        pc);
     char before[16], after[16];
