@@ -10,7 +10,8 @@ enum { FIBER_SIZE = 2560, FLOORS = 4, ROOTS_A_FLOOR = 4, MOST_FIBERS = 100000, S
 
 static void park(void)
 {
-    rw_fiber_yield(rw_running_stack, 0);
+    rw_error error;
+    require(rw_fiber_yield(rw_running_stack, &(rw_word){0}, &error), &error);
 }
 
 static void add_fiber(const tower *in, void *memory)

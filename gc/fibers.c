@@ -3,8 +3,7 @@
 
 #include <rootwalk/fiber.h>
 
-static rw_status check_holder(const rw_heap *heap, const rw_word *header, const rw_stack *stack,
-                              rw_error *error)
+static rw_status check_holder(const rw_heap *heap, const rw_word *header, rw_error *error)
 {
     if (!heap->model.shapes[rw_object_class(header + 1)].holds_stack)
         return rw_fail(error, RW_ERR_USAGE,
@@ -13,9 +12,6 @@ static rw_status check_holder(const rw_heap *heap, const rw_word *header, const 
     if (rw_stack_of(header))
         return rw_fail(error, RW_ERR_USAGE,
                        "the object holds a stack already; give each fiber an object of its own");
-    if (!stack || (rw_fiber_state_of(stack) != RW_FIBER_ACTIVE && rw_stack_is_root(stack)))
-        return rw_fail(error, RW_ERR_USAGE,
-                       "the stack is not an owned fiber; create it with `is_owned`");
     return rw_check_not_collecting(heap, error);
 }
 
@@ -23,9 +19,11 @@ rw_status rw_heap_hold_stack(rw_heap *heap, void *object, rw_stack *stack, rw_er
 {
     rw_word *header = rw_header_of((uintptr_t)object);
     rw_heap_lock(heap);
-    rw_status status = check_holder(heap, header, stack, error);
+    rw_status status = check_holder(heap, header, error);
     if (status == RW_OK && !rw_list_reserve(&heap->holders))
         status = rw_heap_refused(error, "the list of fibers");
+    if (status == RW_OK)
+        status = rw_fiber_adopt(stack, error);
     if (status == RW_OK) {
         header[1] = (rw_word)stack;
         if (rw_flag_claim(header, RW_HOLDER))

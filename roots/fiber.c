@@ -132,7 +132,20 @@ rw_status rw_fiber_resume(rw_stack *from, rw_stack *fiber, rw_word *value, rw_er
     return RW_OK;
 }
 
-rw_word rw_fiber_yield(rw_stack *fiber, rw_word value)
+rw_status rw_fiber_yield(rw_stack *fiber, rw_word *value, rw_error *error)
 {
-    return switch_to(fiber, fiber->resumer, value);
+    if (!fiber->resumer || fiber != rw_running_stack)
+        return rw_fail(error, RW_ERR_USAGE, "only the running fiber can yield");
+    *value = switch_to(fiber, fiber->resumer, *value);
+    return RW_OK;
+}
+
+rw_status rw_fiber_adopt(rw_stack *fiber, rw_error *error)
+{
+    if (!fiber || !rw_state_of(fiber)->is_owned)
+        return rw_fail(error, RW_ERR_USAGE,
+                       "the stack is not an owned fiber; create it with `is_owned`");
+    if (atomic_exchange(&rw_state_of(fiber)->is_adopted, true))
+        return rw_fail(error, RW_ERR_USAGE, "the fiber is part of another object already");
+    return RW_OK;
 }

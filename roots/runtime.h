@@ -32,6 +32,7 @@ typedef struct rw_stack_state {
     bool is_due; /* in the rw_scan under way */
     bool is_fiber;
     uintptr_t low, high; /* of its memory, if it is a fiber or allows objects */
+    atomic_bool is_adopted;
     bool allows_objects;
     void *history; /* ThreadSanitizer's, for a fiber */
     rw_patches patches;

@@ -33,11 +33,17 @@ rw_status rw_fiber_create(rw_runtime *runtime, const rw_fiber_options *options, 
  * the fiber is parked; of two threads that race, one wins. */
 rw_status rw_fiber_resume(rw_stack *from, rw_stack *fiber, rw_word *value, rw_error *error);
 
-/* Parks the running fiber, and hands `value` to its resumer. Returns the next resume's value. */
-rw_word rw_fiber_yield(rw_stack *fiber, rw_word value);
+/* Parks the running fiber, and hands `*value` to its resumer; the next resume's value comes back
+ * there. Fails with RW_ERR_USAGE if the stack is not a running fiber. */
+rw_status rw_fiber_yield(rw_stack *fiber, rw_word *value, rw_error *error);
 
-/* The same for compiled code, which calls it as a function of one argument, at a safepoint. */
+/* The same for compiled code on a fiber, which calls it at a safepoint, with the value as its one
+ * argument and its result. */
 void rw_yield_stub(void);
+
+/* For a collector, as it makes the fiber part of an object. Fails with RW_ERR_USAGE unless the
+ * fiber `is_owned`, and this is the first time. */
+rw_status rw_fiber_adopt(rw_stack *fiber, rw_error *error);
 
 typedef enum rw_fiber_state {
     RW_FIBER_ACTIVE, /* running, or waiting for one that it resumed; so is a stack that is no fiber

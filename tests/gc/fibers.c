@@ -53,7 +53,8 @@ static rw_word run_task(rw_word argument)
     rw_scope_open(self->stack, &scope, slots, self->count, self->type);
     self->slots = slots;
     self->scope = &scope;
-    while (rw_fiber_yield(self->stack, 0))
+    for (rw_word goes_on = 0; rw_fiber_yield(self->stack, &goes_on, NULL) == RW_OK && goes_on;
+         goes_on = 0)
         self->on_resume(self);
     return rw_scope_close(self->stack, &scope, NULL);
 }

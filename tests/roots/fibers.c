@@ -30,7 +30,7 @@ static rw_word add_until_zero(rw_word sum)
     ck_assert_uint_eq((uintptr_t)__builtin_frame_address(0) % 16, 0);
     ck_assert_int_eq(rw_fiber_state_of(self), RW_FIBER_ACTIVE);
     assert_fails(rw_fiber_resume(self, self, &sum, &error), RW_ERR_USAGE, "is running");
-    for (rw_word next; (next = rw_fiber_yield(self, sum));)
+    for (rw_word next; (next = yield(self, sum));)
         sum += next;
     return 1000 + sum;
 }
@@ -125,7 +125,7 @@ static rw_word hold_and_nest(rw_word object)
         ck_assert_uint_eq(resume(self, make_fiber(inner), object + 1), object + 1);
     ck_assert_uint_eq(held, new_address((uint32_t)object));
     assert_ok(rw_scope_close(self, &scope, &error));
-    return rw_fiber_yield(self, object);
+    return yield(self, object);
 }
 
 START_TEST(nested_fibers_are_roots_and_each_yields_to_its_resumer)
@@ -201,7 +201,7 @@ static rw_word travel(rw_word thread)
     rw_word held = address_of(100);
     rw_scope scope;
     rw_scope_open(self, &scope, &held, 1, RW_REF);
-    for (; thread; thread = rw_fiber_yield(self, 0)) {
+    for (; thread; thread = yield(self, 0)) {
         ck_assert_ptr_eq(self->thread, (void *)thread);
         ck_assert_ptr_eq(self->thread->stack, self);
         stop_and_trace();
@@ -253,11 +253,27 @@ START_TEST(code_is_listed_while_any_stack_has_a_frame_of_it)
 }
 END_TEST
 
+START_TEST(only_the_running_fiber_yields_and_only_an_owned_one_is_adopted_once)
+{
+    rw_stack *loose = make_fiber((rw_fiber_options){.function = (const void *)yield});
+    rw_stack *owned =
+        make_fiber((rw_fiber_options){.function = (const void *)yield, .is_owned = true});
+    rw_word word = 0;
+    assert_fails(rw_fiber_yield(world.stack, &word, &error), RW_ERR_USAGE, "running fiber");
+    assert_fails(rw_fiber_yield(loose, &word, &error), RW_ERR_USAGE, "running fiber");
+    assert_fails(rw_fiber_adopt(world.stack, &error), RW_ERR_USAGE, "is_owned");
+    assert_fails(rw_fiber_adopt(loose, &error), RW_ERR_USAGE, "is_owned");
+    assert_ok(rw_fiber_adopt(owned, &error));
+    assert_fails(rw_fiber_adopt(owned, &error), RW_ERR_USAGE, "another object");
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     int saved = __builtin_popcount(machine.callee_saved);
     Suite *suite = suite_create("fibers");
     TCase *tests = add_world_case(suite, "fibers");
+    tcase_add_test(tests, only_the_running_fiber_yields_and_only_an_owned_one_is_adopted_once);
     tcase_add_test(tests, values_go_in_and_out_until_the_fiber_finishes);
     tcase_add_loop_test(tests, fiber_needs_a_function_and_memory, 0, 3);
     tcase_add_test(tests, compiled_fiber_gets_its_own_context);

@@ -154,7 +154,7 @@ END_TEST
 static rw_word yield_from_c(rw_word passed)
 {
     assert_fails(rw_fiber_move(fiber, fiber_memory(), FIBER_SIZE, &error), RW_ERR_USAGE, "running");
-    return passed + rw_fiber_yield(fiber, 0);
+    return passed + yield(fiber, 0);
 }
 
 START_TEST(c_fiber_can_move_only_before_it_starts)

@@ -17,7 +17,7 @@ static rw_word keep_on_fiber(rw_word value)
     *held = value;
     rw_scope scope;
     rw_scope_open(rw_running_stack, &scope, (void *)&held, 1, RW_REF);
-    rw_fiber_yield(rw_running_stack, 0);
+    rw_fiber_yield(rw_running_stack, &(rw_word){0}, NULL);
     rw_scope_close(rw_running_stack, &scope, NULL);
     return (uintptr_t)held != first_address ? *held : 0;
 }

@@ -108,3 +108,9 @@ rw_word resume(rw_stack *from, rw_stack *fiber, rw_word value)
     assert_quietly(rw_fiber_resume(from, fiber, &value, &error) == RW_OK);
     return value;
 }
+
+rw_word yield(rw_stack *fiber, rw_word value)
+{
+    assert_quietly(rw_fiber_yield(fiber, &value, &error) == RW_OK);
+    return value;
+}

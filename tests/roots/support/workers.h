@@ -41,5 +41,7 @@ void *fiber_memory(void);
 rw_stack *make_fiber(rw_fiber_options options);
 /* Asserts success, and returns what the fiber yields or returns. */
 rw_word resume(rw_stack *from, rw_stack *fiber, rw_word value);
+/* Asserts success, and returns the next resume's value. */
+rw_word yield(rw_stack *fiber, rw_word value);
 
 #endif
