@@ -62,7 +62,14 @@ enum opcode {
     OP_CALL_METHOD, /* the same, with the override of callee that a has */
     OP_NATIVE,      /* native(a, b), with as many operands as it needs */
     OP_BLOCKING,    /* the same, run as native code, so it must leave the heap alone */
+    OP_THROW,       /* a, by way of native */
+    OP_STATEMENT,   /* where the debugger may stop; only with --debug */
     OP_RETURN,      /* a, if there is one */
+
+    /* Only in the copy that `opt` compiles. Each deoptimises if its guess is wrong. */
+    OP_EXPECT_CLASS, /* a is exactly a `type`; the operands are those of a method call */
+    OP_TAG,          /* a, an integer of 63 bits, as an `any` */
+    OP_UNTAG,        /* a, an `any` that holds such an integer */
 };
 
 struct position {
@@ -78,11 +85,39 @@ typedef rw_word native(struct task *task, const struct instruction *at, rw_word 
 
 enum { NO_SLOT = UINT16_MAX };
 
+/* A `lock` block. Its record is in a variable of its own, which the block cannot change. */
+struct held_lock {
+    uint16_t slot;
+    uint32_t depth; /* how many are outside it */
+    const struct held_lock *outer;
+};
+
+/* A `try` block. */
+struct handler {
+    uint32_t target;
+    const struct held_lock *lock; /* the innermost outside it */
+};
+
+struct variable {
+    const char *name;
+    const struct type *type;
+    uint16_t slot;
+    const struct variable *older;
+};
+
+/* The innermost of each that an instruction lies in, or NULL. */
+struct surroundings {
+    const struct held_lock *lock;
+    const struct handler *handler;
+    const struct variable *variable;
+};
+
 struct instruction {
     enum opcode op;
     rw_type storage; /* of the result, or of what is stored or returned */
     uint16_t result; /* or NO_SLOT */
     bool reassigns;
+    bool has_misled; /* a guess about it was wrong; changes only with the world stopped */
     uint32_t operand_count;
     const uint16_t *operands;
     union {
@@ -93,8 +128,15 @@ struct instruction {
     };
     native *native;
     const struct type *type;
+    struct call_site *site; /* of a call, for all the code that is made of it */
+    struct surroundings in;
     struct position where;
 };
+
+static inline bool is_call(const struct instruction *at)
+{
+    return at->op == OP_CALL || at->op == OP_CALL_METHOD;
+}
 
 static inline bool has_target(const struct instruction *at)
 {

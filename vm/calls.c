@@ -21,24 +21,33 @@ static bool is_below(const struct body *body, enum tier tier)
 const struct body *choose_body(struct vm *vm, struct function *function)
 {
     enum tier tier = count_call(function);
+    if (tier == TIER_OPT && vm->debugger.is_attached)
+        tier = TIER_BASELINE;
     if (is_below(function->body, tier)) {
         pthread_mutex_lock(&vm->lock);
-        struct body *old = function->body;
-        if (is_below(old, tier)) {
-            function->body = jit_compile(vm, function, tier);
-            if (old) {
-                old->next = vm->outgrown;
-                vm->outgrown = old;
-            }
-        }
+        struct body *body = is_below(function->body, tier)
+                                ? jit_compile(vm, function, tier, vm->debugger.is_attached)
+                                : NULL;
+        if (body)
+            outgrow(vm, atomic_exchange(&function->body, body));
         pthread_mutex_unlock(&vm->lock);
     }
     return function->body;
 }
 
-struct function *find_override(const struct vm *vm, const struct function *method, rw_word receiver)
+const struct body *choose_loop_body(struct vm *vm, struct function *function)
 {
-    return type_of(vm, receiver)->methods[method->method_index];
+    function->calls = OPT_CALLS;
+    return choose_body(vm, function);
+}
+
+struct function *find_callee(const struct vm *vm, const struct instruction *call, rw_word receiver)
+{
+    if (call->op == OP_CALL)
+        return call->callee->definition;
+    const struct type *type = type_of(vm, receiver);
+    atomic_store_explicit(&call->site->receiver, type, memory_order_relaxed);
+    return type->methods[call->callee->method_index];
 }
 
 static void bind_site(const struct vm *vm, struct call_site *site, rw_exit_record *record,
@@ -54,35 +63,59 @@ static void bind_site(const struct vm *vm, struct call_site *site, rw_exit_recor
     }
 }
 
+/* What a resolver returns to have the call made. */
+static const void *make_call(struct task *task, struct function *callee, const struct body *body,
+                             rw_exit_record *record)
+{
+    if (body)
+        return body->start;
+    rw_resolve_take_arguments(record, interpreter_arguments(task, callee));
+    rw_word result = interpret(task, push_frame(task, NULL, callee));
+    unwind_compiled(task);
+    return rw_resolve_return(record, &(rw_result){.integers = {result}, .floats = {result}});
+}
+
 static const void *resolve_call(rw_resolver *resolver, rw_exit_record *record)
 {
     struct call_site *site = (struct call_site *)resolver;
     struct task *task = rw_running_stack->context;
     safepoint(task);
-    struct function *callee = site->call->callee;
-    if (site->call->op == OP_CALL_METHOD)
-        callee = find_override(task->vm, callee, *rw_resolve_argument(record, 0));
+    const rw_word *receiver = rw_resolve_argument(record, 0);
+    struct function *callee = find_callee(task->vm, site->call, receiver ? *receiver : 0);
     const struct body *body = choose_body(task->vm, callee);
-    if (body) {
-        /* Until the callee is in its last tier, calls come here to be counted. */
-        if (callee->goal != TIER_MIXED || body->tier == TIER_OPT)
-            bind_site(task->vm, site, record, body->start);
-        return body->start;
-    }
-    rw_resolve_take_arguments(record, interpreter_arguments(task, callee));
-    rw_word result = interpret(task, callee);
-    return rw_resolve_return(record, &(rw_result){.integers = {result}, .floats = {result}});
+    /* Until the callee is in its last tier, calls come here to be counted. */
+    if (body && (body->tier == callee->goal || body->tier == TIER_OPT))
+        bind_site(task->vm, site, record, body->start);
+    return make_call(task, callee, body, record);
 }
 
-struct call_site *create_call_site(struct pool *pool, const struct instruction *call)
+static void unbind_site(struct call_site *site)
 {
     static const struct binding unbound;
-    struct call_site *site = pool_allocate(pool, 1, sizeof *site);
-    site->resolver = (rw_resolver){resolve_call, call->callee->stack_check.signature};
     site->target = (const void *)rw_resolve_stub;
     site->binding = &unbound;
-    site->call = call;
-    return site;
+}
+
+void unbind_calls(const struct program *program)
+{
+    for (uint32_t i = 0; i < program->function_count; i++) {
+        const struct function *function = program->functions[i];
+        for (uint32_t position = 0; position < function->length; position++)
+            if (function->code[position].site)
+                unbind_site(function->code[position].site);
+    }
+}
+
+static void create_call_sites(struct pool *pool, const struct function *function)
+{
+    for (struct instruction *at = function->code; at < function->code + function->length; at++) {
+        if (is_call(at)) {
+            at->site = pool_allocate(pool, 1, sizeof *at->site);
+            at->site->resolver = (rw_resolver){resolve_call, at->callee->stack_check.signature};
+            at->site->call = at;
+            unbind_site(at->site);
+        }
+    }
 }
 
 void fail_overflow(const struct function *function)
@@ -94,8 +127,7 @@ void fail_overflow(const struct function *function)
  * with a frame not yet built. */
 static const void *grow_stack(rw_resolver *resolver, rw_exit_record *record)
 {
-    (void)record;
-    const struct function *function = (const struct function *)resolver;
+    struct function *function = (struct function *)resolver;
     struct task *task = rw_running_stack->context;
     safepoint(task);
     size_t size = task->stack_start - task->stack_limit;
@@ -104,15 +136,8 @@ static const void *grow_stack(rw_resolver *resolver, rw_exit_record *record)
         fail_overflow(function);
     task->stack_limit = task->stack_start - (2 * size < most ? 2 * size : most);
     /* The body that came here has no frame, so it may have been unloaded. */
-    return function->body->start;
-}
-
-/* SplitMix64's mixer: neighbouring seeds must give unrelated tiers. */
-static uint64_t scramble(uint64_t word)
-{
-    word = (word ^ word >> 30) * 0xbf58476d1ce4e5b9;
-    word = (word ^ word >> 27) * 0x94d049bb133111eb;
-    return word ^ word >> 31;
+    const struct body *body = function->body;
+    return make_call(task, function, body ? body : choose_body(task->vm, function), record);
 }
 
 void prepare_functions(const struct vm *vm)
@@ -121,6 +146,7 @@ void prepare_functions(const struct vm *vm)
     for (uint32_t i = 0; i < vm->program->function_count; i++) {
         struct function *function = vm->program->functions[i];
         function->stack_check.resolve = grow_stack;
+        create_call_sites(&vm->program->pool, function);
         if (options->tier != TIER_MIXED)
             function->goal = options->tier;
         else if (options->seeded && !function->keeps_goal)

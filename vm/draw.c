@@ -39,10 +39,13 @@ static const char *name_location(struct drawing *drawing, const rw_frame *frame,
         return rw_register_name(root->reg);
     switch (frame->kind) {
     case RW_FRAME_INTERPRETER:
-        return pool_format(pool, "slot %td", slot - interpreter_slots(frame->host_frame));
+        return pool_format(pool, "slot %td",
+                           slot - ((const struct frame *)frame->host_frame)->slots);
     case RW_FRAME_SCOPE:
         return pool_format(pool, "handle %td",
                            slot - (const rw_word *)((const rw_scope *)frame->record)->slots);
+    case RW_FRAME_DEOPT:
+        return "captured";
     case RW_FRAME_COMPILED:
         return pool_format(pool, "[base%+" PRIdPTR "]", (intptr_t)((uintptr_t)slot - frame->base));
     default:
@@ -82,11 +85,12 @@ static void draw_heading(const rw_frame *frame)
         [RW_FRAME_RESOLVE] = {"resolve", "a call whose callee has no frame yet"},
         [RW_FRAME_POLL] = {"poll", "compiled code has stopped, with every register saved"},
         [RW_FRAME_SCOPE] = {"scope", "C holds references"},
+        [RW_FRAME_DEOPT] = {"deopt", "a compiled frame has given way to the interpreter"},
     };
     const char *kind = "interpreter", *name = frame->name;
     if (frame->kind == RW_FRAME_COMPILED) {
         const struct body *body = rw_code_context(frame->code);
-        kind = tier_names[body->tier];
+        kind = frame->level ? "inlined" : tier_names[body->tier];
     } else if (frame->kind != RW_FRAME_INTERPRETER) {
         kind = records[frame->kind][0];
         name = records[frame->kind][1];

@@ -122,6 +122,7 @@ rw_word native_start_fiber(struct task *task, const struct instruction *at, rw_w
     };
     rw_stack *stack = NULL;
     require(rw_fiber_create(vm->runtime, &options, &stack, error), error);
+    rw_stack_allow_objects(stack, NULL, 0);
     stack->context = &fiber->task;
     require(rw_heap_hold_stack(vm->heap, (void *)a, stack, error), error);
     return a;

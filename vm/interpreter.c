@@ -2,17 +2,13 @@
 #include "vm/natives.h"
 #include "vm/vm.h"
 
-struct frame {
-    struct frame *caller; /* NULL for the oldest of a run */
-    const struct function *function;
-    const struct instruction *at;
-    rw_word slots[];
-};
+enum { HOT_LAPS = 100 };
 
 /* The frames since C or compiled code last started the interpreter. */
 struct run {
     rw_interpreter_record record;
     struct frame *newest;
+    rw_word result;
 };
 
 static void *describe_frame(const rw_interpreter_record *record, void *newer,
@@ -29,11 +25,6 @@ static void *describe_frame(const rw_interpreter_record *record, void *newer,
     return frame;
 }
 
-const rw_word *interpreter_slots(const void *host_frame)
-{
-    return ((const struct frame *)host_frame)->slots;
-}
-
 static size_t frame_size(const struct function *function)
 {
     return sizeof(struct frame) + function->slot_count * sizeof(rw_word);
@@ -46,12 +37,11 @@ rw_word *interpreter_arguments(const struct task *task, const struct function *f
     return ((struct frame *)task->frames_top)->slots;
 }
 
-static struct frame *push_frame(struct task *task, struct frame *caller,
-                                const struct function *function)
+struct frame *push_frame(struct task *task, struct frame *caller, struct function *function)
 {
-    struct frame *frame = (struct frame *)task->frames_top;
+    struct frame *frame = (struct frame *)interpreter_arguments(task, function) - 1;
     task->frames_top += frame_size(function);
-    *frame = (struct frame){caller, function, function->code};
+    *frame = (struct frame){caller, function, function->code, 0};
     return frame;
 }
 
@@ -89,13 +79,12 @@ static void store(struct task *task, const struct frame *frame, rw_word *slot)
         rw_write_barrier(task->thread->mutator, (void *)operand(frame, 0), slot, value);
 }
 
-static rw_word new_object(struct task *task, const struct frame *frame)
+static rw_word initialize(const struct frame *frame, rw_word created)
 {
-    rw_word *created = (rw_word *)native_new(task, frame->at, optional_operand(frame, 0), 0);
     if (frame->at->op == OP_NEW_RECORD)
         for (uint32_t i = 0; i < frame->at->operand_count; i++)
-            created[i] = operand(frame, i);
-    return (rw_word)created;
+            ((rw_word *)created)[i] = operand(frame, i);
+    return created;
 }
 
 static rw_word divide(struct task *task, const struct instruction *at, int64_t a, int64_t b)
@@ -157,7 +146,7 @@ static rw_word calculate(struct task *task, const struct instruction *at, rw_wor
 
 static void poll(struct task *task)
 {
-    if (__atomic_load_n(&task->thread->attached.request, __ATOMIC_RELAXED))
+    if (is_poll_requested(task))
         safepoint(task);
 }
 
@@ -165,7 +154,7 @@ static rw_word call_native(struct task *task, const struct frame *frame)
 {
     const struct instruction *at = frame->at;
     rw_word a = optional_operand(frame, 0), b = optional_operand(frame, 1);
-    if (at->op == OP_NATIVE)
+    if (at->op != OP_BLOCKING)
         return at->native(task, at, a, b);
     rw_native_enter(&task->thread->attached);
     rw_word result = at->native(task, at, a, b);
@@ -204,12 +193,14 @@ static rw_word evaluate(struct task *task, const struct frame *frame)
         return rw_object_length(object(task, frame));
     case OP_NEW_RECORD:
     case OP_NEW_ARRAY:
-        return new_object(task, frame);
+        return initialize(frame, native_new(task, at, optional_operand(frame, 0), 0));
     case OP_POLL:
         poll(task);
         return 0;
     case OP_NATIVE:
     case OP_BLOCKING:
+    case OP_THROW:
+    case OP_STATEMENT:
         return call_native(task, frame);
     default:
         return calculate(task, at, operand(frame, 0), operand(frame, 1));
@@ -244,59 +235,120 @@ static void complete(struct frame *frame, rw_word result)
     frame->at++;
 }
 
-static rw_word enter(const struct task *task, const struct function *function,
-                     const struct body *body)
+void resume_frame(struct frame *frame, rw_word result)
 {
-    rw_result result = rw_enter(task->stack, body->start, &function->stack_check.signature,
+    if (frame->at->op == OP_LOOP)
+        frame->at = &frame->function->code[frame->at->target];
+    else
+        complete(frame, initialize(frame, result));
+}
+
+/* It may return with the task unwinding, or with `rebuilt` frames that have yet to run. */
+static rw_word enter(const struct task *task, const struct function *function, const void *code)
+{
+    rw_result result = rw_enter(task->stack, code, &function->stack_check.signature,
                                 interpreter_arguments(task, function));
     return function->result->storage == RW_FLOAT ? result.floats[0] : result.integers[0];
 }
 
-/* Returns the frame that runs next. */
-static struct frame *call(struct task *task, struct frame *frame)
+/* Goes on from the instruction that the newest frame is in, if there is a frame. */
+static void deliver(struct task *task, struct run *run, rw_word result)
 {
+    if (task->rebuilt) {
+        struct frame *oldest = task->rebuilt;
+        while (oldest->caller)
+            oldest = oldest->caller;
+        oldest->caller = run->newest;
+        run->newest = task->rebuilt;
+        task->rebuilt = NULL;
+    } else if (!run->newest) {
+        run->result = result;
+    } else if (!task->unwinding) {
+        complete(run->newest, result);
+    }
+}
+
+static void pop_frame(struct task *task, struct run *run)
+{
+    task->frames_top = (char *)run->newest;
+    run->newest = run->newest->caller;
+}
+
+static void call(struct task *task, struct run *run)
+{
+    struct frame *frame = run->newest;
     const struct instruction *at = frame->at;
-    struct function *callee = at->callee;
-    if (at->op == OP_CALL_METHOD)
-        callee = find_override(task->vm, callee, (rw_word)object(task, frame));
+    struct function *callee =
+        find_callee(task->vm, at, at->op == OP_CALL_METHOD ? (rw_word)object(task, frame) : 0);
     const struct body *body = choose_body(task->vm, callee);
     rw_word *arguments = interpreter_arguments(task, callee);
     for (uint32_t i = 0; i < at->operand_count; i++)
         arguments[i] = operand(frame, i);
-    if (!body)
-        return push_frame(task, frame, callee);
-    complete(frame, enter(task, callee, body));
-    return frame;
+    if (body)
+        deliver(task, run, enter(task, callee, body->start));
+    else
+        run->newest = push_frame(task, frame, callee);
 }
 
-rw_word interpret(struct task *task, const struct function *function)
+/* On-stack replacement: compiled code takes the frame's slots, and the rest of its work. */
+static bool enter_loop(struct task *task, struct run *run)
 {
-    struct frame *frame = push_frame(task, NULL, function);
-    struct run run = {.record.describe = describe_frame, .newest = frame};
+    struct frame *frame = run->newest;
+    frame->laps = 0;
+    const struct body *body = choose_loop_body(task->vm, frame->function);
+    size_t used = task->stack_start - (uintptr_t)__builtin_frame_address(0);
+    if (!body || used + body->frame_size > task->stack_size)
+        return false;
+    task->vm->osr_entries++;
+    task->entering = frame->slots;
+    pop_frame(task, run);
+    const char *entry = (char *)body->start + body->entries[frame->at - frame->function->code];
+    deliver(task, run, enter(task, frame->function, entry));
+    return true;
+}
+
+static void step(struct task *task, struct run *run)
+{
+    struct frame *frame = run->newest;
+    const struct instruction *at = frame->at;
+    if (is_call(at)) {
+        call(task, run);
+    } else if (at->op == OP_RETURN) {
+        pop_frame(task, run);
+        deliver(task, run, optional_operand(frame, 0));
+    } else if (!has_target(at)) {
+        rw_word result = evaluate(task, frame);
+        if (!task->unwinding)
+            complete(frame, result);
+    } else if (at->op != OP_LOOP || ++frame->laps < HOT_LAPS || !enter_loop(task, run)) {
+        frame->at = jumps(task, frame) ? &frame->function->code[at->target] : at + 1;
+    }
+}
+
+rw_word interpret(struct task *task, struct frame *newest)
+{
+    struct run run = {.record.describe = describe_frame, .newest = newest};
     rw_record_push(task->stack, &run.record.record, RW_FRAME_INTERPRETER);
-    rw_word result = 0;
-    while (frame) {
-        const struct instruction *at = frame->at;
-        if (at->op == OP_CALL || at->op == OP_CALL_METHOD) {
-            run.newest = frame = call(task, frame);
-        } else if (at->op == OP_RETURN) {
-            result = optional_operand(frame, 0);
-            task->frames_top = (char *)frame;
-            run.newest = frame = frame->caller;
-            if (frame)
-                complete(frame, result);
-        } else if (has_target(at)) {
-            frame->at = jumps(task, frame) ? &frame->function->code[at->target] : at + 1;
-        } else {
-            complete(frame, evaluate(task, frame));
+    while (run.newest) {
+        if (!task->unwinding) {
+            step(task, &run);
+        } else if (!unwind_frame(task, run.newest)) {
+            pop_frame(task, &run);
+            deliver(task, &run, task->carried);
         }
     }
     require(rw_record_pop(task->stack, &run.record.record, &task->error), &task->error);
-    return result;
+    return run.result;
 }
 
 rw_word invoke(struct task *task, struct function *function)
 {
+    function = function->definition;
     const struct body *body = choose_body(task->vm, function);
-    return body ? enter(task, function, body) : interpret(task, function);
+    if (!body)
+        return interpret(task, push_frame(task, NULL, function));
+    rw_word result = enter(task, function, body->start);
+    struct frame *rebuilt = task->rebuilt;
+    task->rebuilt = NULL;
+    return rebuilt ? interpret(task, rebuilt) : result;
 }

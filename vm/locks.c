@@ -57,13 +57,18 @@ rw_word native_lock(struct task *task, const struct instruction *at, rw_word a, 
     return 0;
 }
 
-rw_word native_unlock(struct task *task, const struct instruction *at, rw_word a, rw_word b)
+void release_lock(struct task *task, rw_word record)
 {
-    (void)at, (void)b;
-    struct lock *lock = lock_of(task, a);
+    struct lock *lock = lock_of(task, record);
     if (--lock->depth == 0) {
         lock->owner = 0;
         announce(&task->vm->lock_released);
     }
+}
+
+rw_word native_unlock(struct task *task, const struct instruction *at, rw_word a, rw_word b)
+{
+    (void)at, (void)b;
+    release_lock(task, a);
     return 0;
 }

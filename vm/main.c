@@ -18,9 +18,12 @@ static const char help[] =
     "  --tier=TIER         interp, baseline, opt, or mixed (the default), which\n"
     "                      compiles the functions that are called often\n"
     "  --seed=N            in mixed, pick each function's tier at random; also seeds\n"
-    "                      --gc-stress\n"
+    "                      the two kinds of stress\n"
     "  --gc-stress[=full]  collect at every allocation, poll and resolve; with full,\n"
     "                      move every object every time\n"
+    "  --deopt-stress      mark random frames for deoptimisation at every safepoint\n"
+    "  --fail-compile=N    for testing, make the Nth compilation fail\n"
+    "  --debug             stop at the first statement, and take commands from stdin\n"
     "  --heap-limit=SIZE   bytes of objects, as in 64M (default 1G)\n"
     "  --stack-limit=SIZE  bytes of stack for each thread (default 1G)\n"
     "  --draw-stack=N      draw the stack and its roots at the Nth collection\n"
@@ -31,6 +34,9 @@ static const struct option known_options[] = {
     {"tier", required_argument, NULL, 't'},
     {"seed", required_argument, NULL, 's'},
     {"gc-stress", optional_argument, NULL, 'g'},
+    {"deopt-stress", no_argument, NULL, 'o'},
+    {"fail-compile", required_argument, NULL, 'f'},
+    {"debug", no_argument, NULL, 'D'},
     {"heap-limit", required_argument, NULL, 'H'},
     {"stack-limit", required_argument, NULL, 'S'},
     {"draw-stack", required_argument, NULL, 'd'},
@@ -98,6 +104,15 @@ static void apply_option(struct options *options, int letter)
             reject("gc-stress", "full or no value");
         options->stress = optarg ? RW_STRESS_FULL : RW_STRESS_MIXED;
         break;
+    case 'o':
+        options->deopt_stress = true;
+        break;
+    case 'f':
+        options->failing_compile = parse_number("fail-compile", 1);
+        break;
+    case 'D':
+        options->debug = true;
+        break;
     case 'H':
         options->heap_limit = parse_size("heap-limit");
         break;
@@ -130,7 +145,7 @@ int main(int argc, char **argv)
     options.argument_count = (uint32_t)(argc - optind - 1);
 
     struct program program;
-    program_compile(&program, argv[optind]);
+    program_compile(&program, argv[optind], options.debug);
     run_program(&program, &options);
     program_free(&program);
     return EXIT_SUCCESS;

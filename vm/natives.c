@@ -35,6 +35,7 @@ rw_word fail_length(struct task *task, const struct instruction *at, rw_word a, 
 
 rw_word *allocate(struct task *task, const struct type *type, rw_word length, struct position where)
 {
+    stress_frames(task);
     rw_word *object =
         rw_allocate(task->thread->mutator, &type->class, (uint32_t)length, &task->error);
     if (!object)
@@ -83,7 +84,7 @@ rw_word native_box(struct task *task, const struct instruction *at, rw_word a, r
     return (rw_word)box;
 }
 
-static const struct type *dynamic_type(const struct task *task, rw_word any)
+const struct type *dynamic_type(const struct task *task, rw_word any)
 {
     if (any & SMALL_INTEGER_TAG)
         return task->vm->program->types[TYPE_INT];

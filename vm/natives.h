@@ -30,11 +30,17 @@ native native_lock;         /* a */
 native native_unlock;       /* a */
 native native_sort;         /* the integers a, in the order of at->callee(b, left, right) */
 
+native native_throw;    /* a, an `any` */
+native native_catch;    /* returns what was thrown */
+native native_redefine; /* at->callee, as the function whose index is a */
+native native_trap;     /* stops for the debugger; at an OP_STATEMENT, only if that wants to */
+
 _Noreturn native fail_null;
 _Noreturn native fail_division;
 _Noreturn native fail_index;  /* a is not below the length b */
 _Noreturn native fail_length; /* a */
 
+const struct type *dynamic_type(const struct task *task, rw_word any);
 rw_word *allocate(struct task *task, const struct type *type, rw_word length,
                   struct position where);
 

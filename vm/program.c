@@ -16,11 +16,16 @@ static void describe_instruction(const void *context, uint32_t position, rw_inst
         else
             rw_instruction_consume(described, at->operands[i]);
     }
+    /* An exception or the debugger may have to release them. */
+    for (const struct held_lock *lock = at->in.lock; lock; lock = lock->outer)
+        rw_instruction_use(described, lock->slot);
+    if (at->in.handler && (is_call(at) || at->op == OP_NATIVE || at->op == OP_THROW))
+        rw_instruction_handler(described, at->in.handler->target);
     if (at->result != NO_SLOT)
         rw_instruction_define(described, at->result, at->storage);
     if (has_target(at))
         rw_instruction_successor(described, at->target);
-    if (at->op != OP_JUMP && at->op != OP_LOOP && at->op != OP_RETURN)
+    if (at->op != OP_JUMP && at->op != OP_LOOP && at->op != OP_RETURN && at->op != OP_THROW)
         rw_instruction_successor(described, position + 1);
 }
 
@@ -34,10 +39,17 @@ void compute_liveness(struct function *function)
         .arguments = function->stack_check.signature.types,
         .describe = describe_instruction,
         .context = function,
+        .tracks_all_slots = true,
     };
     rw_error error;
     if (rw_liveness_compute(NULL, &bytecode, &function->liveness, &error) != RW_OK)
         fail_at(function->where, "%s", error.message);
+}
+
+bool is_reachable(const struct function *function, const struct instruction *at)
+{
+    rw_live_slots live;
+    return rw_liveness_at(function->liveness, (uint32_t)(at - function->code), &live);
 }
 
 void program_free(struct program *program)

@@ -60,14 +60,16 @@ struct function {
     const char *name;
     struct position where;
     struct type **parameters, *result;
-    uint32_t method_index;
+    uint32_t index, method_index; /* in the program, and in its record */
+    struct function *definition;  /* what a call of it runs: itself, until it is redefined */
 
     struct instruction *code;
     uint32_t length, slot_count;
     rw_liveness *liveness;
 
-    enum tier goal;  /* TIER_MIXED if that depends on `calls` */
-    bool keeps_goal; /* whatever the seed */
+    enum tier goal;    /* TIER_MIXED if that depends on `calls` */
+    bool keeps_goal;   /* whatever the seed */
+    bool is_annotated; /* with a tier, so it is never inlined */
     _Atomic uint32_t calls;
     struct body *_Atomic body; /* the latest, or NULL */
 };
@@ -81,10 +83,11 @@ struct program {
 };
 
 /* Reads and checks a source file, and ends the process at its first error. */
-void program_compile(struct program *program, const char *path);
+void program_compile(struct program *program, const char *path, bool for_debugger);
 void program_free(struct program *program);
 
 void compute_liveness(struct function *function);
+bool is_reachable(const struct function *function, const struct instruction *at);
 
 bool is_subtype(const struct type *type, const struct type *of);
 

@@ -27,6 +27,7 @@ __thread struct thread this_thread;
 void safepoint(struct task *task)
 {
     rw_thread_poll(&task->thread->attached);
+    stress_frames(task);
     require(rw_heap_safepoint(task->vm->heap, &task->error), &task->error);
     if (__atomic_load_n(&task->thread->attached.request, __ATOMIC_RELAXED) & POLL_TO_UNLOAD)
         unload_unused_bodies(task);
@@ -44,6 +45,7 @@ void begin_task(struct task *task, rw_stack *stack)
     task->stack = stack;
     task->thread = &this_thread;
     task->id = ++task->vm->tasks_started;
+    task->random = scramble(task->vm->options->seed) + (task->id << 32);
     task->stack_start = (uintptr_t)__builtin_frame_address(0);
     task->stack_limit = task->stack_start - FIRST_STACK_SIZE;
 }
@@ -56,6 +58,7 @@ void run_task(struct task *task, rw_word *object)
     memcpy(interpreter_arguments(task, function), &object[TASK_ARGUMENTS], size);
     memset(&object[TASK_ARGUMENTS], 0, size);
     invoke(task, function);
+    check_caught(task);
 }
 
 /* A thread object's first field says whether it has ended. */
@@ -90,9 +93,11 @@ static void *run_thread(void *context)
     rw_error *error = &task->error;
     require(rw_thread_attach(vm->runtime, attached, "of rwvm", error), error);
     require(rw_mutator_create(vm->heap, &this_thread.mutator, error), error);
-    if (vm->options->stress != RW_STRESS_OFF)
-        __atomic_fetch_or(&attached->request, POLL_TO_COLLECT, __ATOMIC_RELAXED);
+    if (vm->options->stress != RW_STRESS_OFF || vm->options->deopt_stress)
+        __atomic_fetch_or(&attached->request, POLL_FOR_STRESS, __ATOMIC_RELAXED);
     attached->stack->context = task;
+    rw_stack_allow_objects(attached->stack, launch->memory,
+                           (size_t)((char *)launch - launch->memory));
     begin_task(task, attached->stack);
     if (launch->object.slot)
         run_object(task, launch->object);

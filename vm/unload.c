@@ -1,9 +1,17 @@
-/* Unloads the bodies that functions have outgrown. Call sites are bound only to a function's last
+/* Unloads the bodies that functions have outgrown. Calls are bound only to a function's present
  * body, and no safepoint comes between choosing a body and building its frame. So when the world is
  * stopped, an outgrown body that is on no stack can never run again. */
 #include "vm/vm.h"
 
 #include <sys/mman.h>
+
+void outgrow(struct vm *vm, struct body *body)
+{
+    if (body) {
+        body->next = vm->outgrown;
+        vm->outgrown = body;
+    }
+}
 
 static void note_frame(void *context, const rw_code *code)
 {

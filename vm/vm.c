@@ -60,6 +60,16 @@ void run_main(struct task *task)
     for (uint32_t i = 0; i < program->global_count; i++)
         define_global(task, program->globals[i]);
     invoke(task, program->main);
+    check_caught(task);
+}
+
+/* A scan never looks at inline levels, so it cannot count them. */
+static void count_inlined_frames(struct vm *vm)
+{
+    rw_cursor cursor;
+    rw_cursor_start(&cursor, this_thread.attached.stack);
+    while (rw_cursor_next(&cursor, NULL))
+        vm->frames_inlined += cursor.frame.level > 0;
 }
 
 /* Looking for unused bodies walks every stack, which only a full collection can afford. */
@@ -67,6 +77,8 @@ static void observe_collection(void *context, rw_heap_event event, rw_collection
 {
     struct drawing *drawing = context;
     draw_collection(drawing, event, collection);
+    if (event == RW_BEFORE_COLLECTION && drawing->vm->options->stats)
+        count_inlined_frames(drawing->vm);
     if (event == RW_AFTER_COLLECTION && collection == RW_COLLECT_FULL)
         find_unused_bodies(drawing->vm);
 }
@@ -93,6 +105,10 @@ static void print_statistics(const struct vm *vm)
         {"threads_stopped", rw_threads_stopped(vm->runtime)},
         {"fibers_scanned", stats.scan.fibers_scanned},
         {"bodies_unloaded", vm->bodies_unloaded},
+        {"frames_inlined", vm->frames_inlined},
+        {"deopts", vm->deopts},
+        {"osr_entries", vm->osr_entries},
+        {"compilations", vm->compilations},
     };
     for (size_t i = 0; i < sizeof lines / sizeof *lines; i++)
         (void)fprintf(stderr, "%s=%" PRIu64 "\n", lines[i].key, lines[i].value);
@@ -101,6 +117,7 @@ static void print_statistics(const struct vm *vm)
 void run_program(struct program *program, const struct options *options)
 {
     struct vm vm = {.options = options, .program = program, .lock = PTHREAD_MUTEX_INITIALIZER};
+    vm.debugger.is_attached = vm.debugger.is_stepping = options->debug;
     struct drawing drawing = {.vm = &vm};
     rw_error error;
     rw_allocator allocator;
@@ -108,6 +125,7 @@ void run_program(struct program *program, const struct options *options)
     rw_runtime_options runtime_options = {
         .allocator = &allocator,
         .format = {.tag_mask = SMALL_INTEGER_TAG, .address_mask = UINT64_MAX},
+        .deoptimize = deoptimize,
     };
     require(rw_runtime_create(&runtime_options, &vm.runtime, &error), &error);
     rw_heap_options heap_options = {

@@ -76,7 +76,7 @@ START_TEST(seed_decides_tiers_and_collections)
     uint64_t counts[3];
     for (int run = 0; run < 3; run++) {
         run_vm("--stats --gc-stress --tier=%s --seed=%d vm/programs/gcbench.rw", tiers[_i],
-               run / 2);
+               run / 2 * 2);
         counts[run] = statistic(keys[_i]);
     }
     ck_assert_uint_eq(counts[0], counts[1]);

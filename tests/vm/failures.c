@@ -94,14 +94,15 @@ static const char *const levels[] = {"interp", "baseline", "opt"};
 static void run_ping_pong(int pair, const char *options, const char *depth)
 {
     FILE *source = write_source();
-    (void)fprintf(
-        source,
-        "record Mark { n: int; }\n"
-        "@%s fn ping(n: int): int {\n"
-        "    if n == 0 { return 0; } var mark = new Mark(n); return pong(n - 1) + mark.n; }\n"
-        "@%s fn pong(n: int): int { var mark = new Mark(n); return ping(n - 1) + mark.n; }\n"
-        "fn main() { print(ping(%s)); }",
-        levels[pair / 3], levels[pair % 3], depth);
+    (void)fprintf(source,
+                  "record Mark { n: int; } var escaped: Mark;\n"
+                  "@%s fn ping(n: int): int {\n"
+                  "    if n == 0 { return 0; } var mark = new Mark(n); escaped = mark;\n"
+                  "    return pong(n - 1) + mark.n; }\n"
+                  "@%s fn pong(n: int): int { var mark = new Mark(n); escaped = mark;\n"
+                  "    return ping(n - 1) + mark.n; }\n"
+                  "fn main() { print(ping(%s)); }",
+                  levels[pair / 3], levels[pair % 3], depth);
     run_written(source, options);
 }
 

@@ -89,9 +89,10 @@ START_TEST(stack_arguments_pass_from_the_resolve_record_to_the_callee)
 /* After the allocation and the two call sites, only a prologue is left to collect. */
 START_TEST(stack_check_stops_before_the_frame_is_built)
 {
-    run_source("--tier=opt --gc-stress=full --draw-stack=4",
-               "record R { n: int; } fn main() { print(down(new R(7), 2000)); }"
-               "fn down(r: R, n: int): int { if n == 0 { return r.n; } return down(r, n - 1); }");
+    run_source(
+        "--tier=opt --gc-stress=full --draw-stack=4",
+        "record R { n: int; } fn main() { print(down(new R(7), 2000)); }"
+        "@opt fn down(r: R, n: int): int { if n == 0 { return r.n; } return down(r, n - 1); }");
     assert_drawn("\\+- resolve " REST REGISTER "R\n\\+- opt +down\n\\+- opt +down\n.*\n7\n$");
 }
 

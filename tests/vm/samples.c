@@ -27,7 +27,8 @@ static void assert_stressed(int mix)
         ck_assert_uint_gt(statistic("frames_interp"), 0);
         ck_assert_uint_eq(statistic("frames_compiled"), 0);
     } else if (mix == BASELINE || mix == OPT) {
-        ck_assert_uint_eq(statistic("frames_interp"), 0);
+        if (statistic("deopts") == 0)
+            ck_assert_uint_eq(statistic("frames_interp"), 0);
         ck_assert_uint_gt(statistic("frames_compiled"), 0);
         ck_assert_uint_gt(statistic("frames_resolve"), 0);
         ck_assert_uint_gt(statistic("frames_transition"), 0);
@@ -56,6 +57,20 @@ START_TEST(sample_survives_every_object_moving)
     ck_assert_uint_eq(statistic("collections_minor"), 0);
 }
 
+START_TEST(sample_survives_deoptimisation_anywhere)
+{
+    static const char *const tiers[] = {"opt", "baseline", "opt", "mixed"};
+    uint64_t deopts = 0;
+    for (int seed = 0; seed < 8; seed++) {
+        char options[80];
+        (void)snprintf(options, sizeof options, "--deopt-stress --gc-stress --tier=%s --seed=%d",
+                       tiers[seed % 4], 8 * _i + seed);
+        run_sample(_i * MIX_COUNT, options);
+        deopts += statistic("deopts");
+    }
+    ck_assert_uint_ge(deopts, 4);
+}
+
 START_TEST(one_program_meets_every_kind_of_frame_and_root)
 {
     static const char *const keys[] = {
@@ -70,9 +85,8 @@ START_TEST(one_program_meets_every_kind_of_frame_and_root)
 static const struct {
     const char *sample, *key;
 } subjects[] = {
-    {"locks", "threads_stopped"},
-    {"fibers", "fibers_scanned"},
-    {"callback", "roots_pinned"},
+    {"locks", "threads_stopped"},      {"fibers", "fibers_scanned"}, {"callback", "roots_pinned"},
+    {"speculation", "frames_inlined"}, {"speculation", "deopts"},    {"speculation", "osr_entries"},
 };
 
 START_TEST(statistic_counts_its_subject_and_nothing_else)
@@ -109,6 +123,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, sample_gives_its_output, 0, runs);
     tcase_add_loop_test(tests, sample_survives_minor_and_full_collections, 0, runs);
     tcase_add_loop_test(tests, sample_survives_every_object_moving, 0, runs);
+    tcase_add_loop_test(tests, sample_survives_deoptimisation_anywhere, 0, runs / MIX_COUNT);
     tcase_add_test(tests, one_program_meets_every_kind_of_frame_and_root);
     tcase_add_loop_test(tests, statistic_counts_its_subject_and_nothing_else, 0,
                         sizeof subjects / sizeof *subjects);

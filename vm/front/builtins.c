@@ -90,6 +90,24 @@ static struct value parse_sort(struct parser *parser, struct position where)
     return produce(parser, sort, basic_type(parser, TYPE_VOID));
 }
 
+static struct value parse_redefine(struct parser *parser, struct position where)
+{
+    expect(parser, "(");
+    struct function *old = parse_function_name(parser);
+    expect(parser, ",");
+    const struct function *new = parse_function_name(parser);
+    uint32_t count = old->stack_check.signature.count;
+    if (old->result != new->result || count != new->stack_check.signature.count ||
+        (count && memcmp(old->parameters, new->parameters, count * sizeof(struct type *)) != 0))
+        fail_at(parser->token[-1].where, "%s must have the parameters and result of %s", new->name,
+                old->name);
+    expect(parser, ")");
+    struct value index = emit_constant(parser, TYPE_INT, new->index, where);
+    struct instruction *redefine = emit_native(parser, native_redefine, where, 1, &index);
+    redefine->callee = old;
+    return produce(parser, redefine, basic_type(parser, TYPE_VOID));
+}
+
 struct value parse_builtin(struct parser *parser, const struct token *name)
 {
     if (strcmp(name->text, "print") == 0)
@@ -98,6 +116,8 @@ struct value parse_builtin(struct parser *parser, const struct token *name)
         return parse_length(parser, name->where);
     if (strcmp(name->text, "sort") == 0)
         return parse_sort(parser, name->where);
+    if (strcmp(name->text, "redefine") == 0)
+        return parse_redefine(parser, name->where);
     for (size_t i = 0; i < sizeof builtins / sizeof *builtins; i++)
         if (strcmp(name->text, builtins[i].name) == 0)
             return parse_listed(parser, &builtins[i], name->where);

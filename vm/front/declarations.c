@@ -122,9 +122,10 @@ static void add_method(struct parser *parser, struct type *record, struct functi
 static void parse_function(struct parser *parser, struct type *record)
 {
     struct function *function = pool_allocate(parser->pool, 1, sizeof *function);
-    bool is_annotated = accept_token(parser, "@");
-    function->goal = is_annotated ? parse_tier(parser) : TIER_MIXED;
-    function->keeps_goal = is_annotated && function->goal == TIER_MIXED;
+    function->definition = function;
+    function->is_annotated = accept_token(parser, "@");
+    function->goal = function->is_annotated ? parse_tier(parser) : TIER_MIXED;
+    function->keeps_goal = function->is_annotated && function->goal == TIER_MIXED;
     expect(parser, "fn");
     const struct token *name = expect_name(parser);
     function->name = name->text;
@@ -143,7 +144,7 @@ static void parse_function(struct parser *parser, struct type *record)
     skip_body(parser);
 
     struct program *program = parser->program;
-    uint32_t index = program->function_count++;
+    uint32_t index = function->index = program->function_count++;
     program->functions =
         pool_grow(parser->pool, program->functions, index, sizeof(struct function *));
     program->functions[index] = function;
@@ -234,11 +235,12 @@ static void leave_to_pool(void *symbol)
     (void)symbol;
 }
 
-void program_compile(struct program *program, const char *path)
+void program_compile(struct program *program, const char *path, bool for_debugger)
 {
     *program = (struct program){0};
     const struct token *tokens = read_tokens(&program->pool, path);
-    struct parser parser = {.program = program, .pool = &program->pool, .token = tokens};
+    struct parser parser = {
+        .program = program, .pool = &program->pool, .token = tokens, .for_debugger = for_debugger};
     declare_types(&parser);
     for (parser.token = tokens; parser.token->kind != TOKEN_END;)
         parse_declaration(&parser);

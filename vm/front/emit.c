@@ -27,6 +27,7 @@ struct instruction *emit(struct parser *parser, enum opcode op, struct position 
         .result = NO_SLOT,
         .operand_count = operand_count,
         .operands = slots,
+        .in = parser->in,
         .where = where,
     };
     return instruction;

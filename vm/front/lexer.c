@@ -15,8 +15,9 @@ struct lexer {
 };
 
 static const char *const keywords[] = {
-    "as",   "break", "continue", "else",   "false",  "fn",   "for", "if",    "in", "is",
-    "lock", "new",   "null",     "record", "return", "true", "var", "while", NULL,
+    "as",     "break", "breakpoint", "catch", "continue", "else",  "false", "fn",
+    "for",    "if",    "in",         "is",    "lock",     "new",   "null",  "record",
+    "return", "throw", "true",       "try",   "var",      "while", NULL,
 };
 
 static const char *const pairs[] = {"==", "!=", "<=", ">=", "<<", ">>", "&&", "||", "..", NULL};

@@ -40,6 +40,7 @@ struct parser {
     const struct token *token;
     void *symbols; /* a tree for tsearch */
     uint32_t nesting;
+    bool for_debugger;
     struct definition *definitions; /* one for each of the program's functions */
 
     /* The function being compiled. Its slots are variables, then temporaries, then free. */
@@ -47,7 +48,7 @@ struct parser {
     uint16_t first_temporary, first_free;
     const struct symbol *locals[MAX_SLOTS]; /* by slot; NULL for a variable with no name */
     struct loop *loop;
-    const struct held_lock *lock; /* the innermost */
+    struct surroundings in;
     bool has_called;
 };
 

@@ -8,11 +8,6 @@ struct loop {
     const struct held_lock *lock; /* the innermost outside it */
 };
 
-struct held_lock {
-    struct value record; /* in a variable of its own, which the block cannot change */
-    const struct held_lock *outer;
-};
-
 static void parse_block(struct parser *parser);
 
 /* Makes a variable of the only temporary. `name` is NULL for one that the program cannot see. */
@@ -22,6 +17,9 @@ static struct value keep(struct parser *parser, const struct token *name, struct
     if (name) {
         local = declare(parser, parser->function, name, SYMBOL_LOCAL, value.type);
         local->index = value.slot;
+        struct variable *variable = pool_allocate(parser->pool, 1, sizeof *variable);
+        *variable = (struct variable){name->text, value.type, value.slot, parser->in.variable};
+        parser->in.variable = variable;
     }
     parser->locals[parser->first_temporary++] = local;
     return value;
@@ -31,8 +29,10 @@ static void close_scope(struct parser *parser, uint16_t first_local)
 {
     while (parser->first_temporary > first_local) {
         const struct symbol *local = parser->locals[--parser->first_temporary];
-        if (local)
+        if (local) {
             undeclare(parser, local);
+            parser->in.variable = parser->in.variable->older;
+        }
     }
     parser->first_free = first_local;
 }
@@ -78,7 +78,7 @@ static void parse_loop_body(struct parser *parser, struct loop *loop, const stru
 {
     struct position where = parser->token->where;
     struct loop *outer = parser->loop;
-    loop->lock = parser->lock;
+    loop->lock = parser->in.lock;
     parser->loop = loop;
     parse_block(parser);
     parser->loop = outer;
@@ -151,11 +151,14 @@ static void parse_for(struct parser *parser)
     close_scope(parser, scope);
 }
 
-/* Releases the locks inside `kept`. */
+/* Releases the locks inside `kept`, and leaves them out of the surroundings. */
 static void emit_unlocks(struct parser *parser, const struct held_lock *kept, struct position where)
 {
-    for (const struct held_lock *lock = parser->lock; lock != kept; lock = lock->outer)
-        emit_native(parser, native_unlock, where, 1, &lock->record);
+    while (parser->in.lock != kept) {
+        struct value record = {.slot = parser->in.lock->slot};
+        parser->in.lock = parser->in.lock->outer;
+        emit_native(parser, native_unlock, where, 1, &record);
+    }
 }
 
 static void parse_lock(struct parser *parser)
@@ -167,12 +170,33 @@ static void parse_lock(struct parser *parser)
         fail_at(where, "expected a record, found %s", record.type->name);
     record.type->has_lock = true;
     emit_native(parser, native_lock, where, 1, &record);
-    struct held_lock lock = {record, parser->lock};
-    parser->lock = &lock;
+    const struct held_lock *outer = parser->in.lock;
+    struct held_lock *lock = pool_allocate(parser->pool, 1, sizeof *lock);
+    *lock = (struct held_lock){record.slot, outer ? outer->depth + 1 : 0, outer};
+    parser->in.lock = lock;
     parse_block(parser);
-    emit_unlocks(parser, lock.outer, where);
-    parser->lock = lock.outer;
+    emit_unlocks(parser, outer, where);
     close_scope(parser, scope);
+}
+
+static void parse_try(struct parser *parser)
+{
+    const struct handler *outer = parser->in.handler;
+    struct handler *handler = pool_allocate(parser->pool, 1, sizeof *handler);
+    parser->in.handler = handler;
+    parse_block(parser);
+    parser->in.handler = outer;
+    struct position where = expect(parser, "catch");
+    struct jumps done = {0};
+    add_jump(parser, &done, emit(parser, OP_JUMP, where, 0, NULL));
+
+    *handler = (struct handler){parser->function->length, parser->in.lock};
+    uint16_t scope = parser->first_temporary;
+    struct instruction *caught = emit_native(parser, native_catch, where, 0, NULL);
+    keep(parser, expect_name(parser), produce(parser, caught, basic_type(parser, TYPE_ANY)));
+    parse_block(parser);
+    close_scope(parser, scope);
+    land(parser, done);
 }
 
 /* Calls can take any time with no loop, so a return polls if one may have come since the last poll.
@@ -202,6 +226,7 @@ static void parse_return(struct parser *parser, struct position where)
 static void parse_simple_statement(struct parser *parser)
 {
     const struct token *first = parser->token;
+    const struct held_lock *lock = parser->in.lock;
     bool breaks = accept_token(parser, "break");
     if (breaks || accept_token(parser, "continue")) {
         if (!parser->loop)
@@ -213,10 +238,17 @@ static void parse_simple_statement(struct parser *parser)
         parse_variable(parser);
     } else if (accept_token(parser, "return")) {
         parse_return(parser, first->where);
+    } else if (accept_token(parser, "throw")) {
+        struct value thrown = parse_as(parser, basic_type(parser, TYPE_ANY));
+        emit_native(parser, native_throw, first->where, 1, &thrown)->op = OP_THROW;
+    } else if (accept_token(parser, "breakpoint")) {
+        if (parser->for_debugger)
+            emit_native(parser, native_trap, first->where, 0, NULL);
     } else {
         parse_operand(parser, true);
         parser->first_free = parser->first_temporary;
     }
+    parser->in.lock = lock;
     expect(parser, ";");
 }
 
@@ -226,6 +258,8 @@ static void parse_block(struct parser *parser)
     nest(parser);
     expect(parser, "{");
     while (!accept_token(parser, "}")) {
+        if (parser->for_debugger && !looking_at(parser, "breakpoint"))
+            emit_native(parser, native_trap, parser->token->where, 0, NULL)->op = OP_STATEMENT;
         if (accept_token(parser, "if"))
             parse_if(parser);
         else if (accept_token(parser, "while"))
@@ -234,6 +268,8 @@ static void parse_block(struct parser *parser)
             parse_for(parser);
         else if (accept_token(parser, "lock"))
             parse_lock(parser);
+        else if (accept_token(parser, "try"))
+            parse_try(parser);
         else
             parse_simple_statement(parser);
     }
@@ -255,8 +291,7 @@ void parse_body(struct parser *parser, struct function *function, const struct t
     struct position end = parser->token[-1].where;
     emit_return(parser, end, NULL);
     compute_liveness(function);
-    rw_live_slots live;
     if (function->result->kind != TYPE_VOID &&
-        rw_liveness_at(function->liveness, function->length - 1, &live))
+        is_reachable(function, &function->code[function->length - 1]))
         fail_at(end, "%s can end without returning %s", function->name, function->result->name);
 }

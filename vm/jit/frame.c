@@ -1,4 +1,4 @@
-/* The frame: its layout, moves into and out of it, and what its map says. */
+/* The frame: its layout, the ways into and out of it, and moves. */
 #include "vm/jit/jit.h"
 
 #include <stddef.h>
@@ -64,12 +64,11 @@ void move_all(struct jit *jit, struct move *moves, uint32_t count)
     }
 }
 
-static int32_t outgoing_size(const struct function *function)
+static int32_t outgoing_size(const struct jit *jit)
 {
     int32_t size = 0;
-    for (const struct instruction *at = function->code; at < function->code + function->length;
-         at++) {
-        if (at->op != OP_CALL && at->op != OP_CALL_METHOD)
+    for (const struct instruction *at = jit->code; at < jit->code + jit->length; at++) {
+        if (!is_call(at))
             continue;
         rw_placer placer = {0};
         for (uint32_t i = 0; i < at->operand_count; i++)
@@ -91,6 +90,13 @@ static void lay_out_frame(struct jit *jit)
         else if (location.offset < lowest)
             lowest = location.offset;
     }
+    for (uint32_t i = 0; i < jit->range_count; i++) {
+        struct object *object = jit->ranges[i].object;
+        if (object && !object->offset) {
+            object->offset = lowest - WORD * (int32_t)object->type->field_count;
+            lowest = object->offset + RW_HEADER_OFFSET;
+        }
+    }
     rw_step *step = &jit->step;
     *step = (rw_step){.return_offset = -WORD, .saves = jit->saves};
     for (uint32_t i = 0; i < machine.callee_saved.count; i++) {
@@ -100,7 +106,7 @@ static void lay_out_frame(struct jit *jit)
             jit->saves[step->save_count++] = (rw_save){reg, lowest};
         }
     }
-    int32_t size = (outgoing_size(jit->function) - lowest + STACK_ALIGNMENT - 1) & -STACK_ALIGNMENT;
+    int32_t size = (outgoing_size(jit) - lowest + STACK_ALIGNMENT - 1) & -STACK_ALIGNMENT;
     step->frame_size = (uint32_t)size;
     if (jit->tier == TIER_OPT) {
         step->base_register = machine.stack_pointer;
@@ -148,23 +154,31 @@ void leave_frame(struct jit *jit)
     asm_epilogue(&jit->out, &jit->step);
 }
 
-/* An array with cursors is read only where they are, so they are live whenever it is. */
-static void record_root(const struct jit *jit, const struct range *range, rw_type type)
+/* The interpreter has checked the stack, and its cursors are indices. */
+void enter_at_loop(struct jit *jit)
 {
-    rw_builder_root(jit->builder, range->location, type);
-    for (size_t i = 0; i < 2 && range->cursors[i]; i++)
-        rw_builder_derived(jit->builder, range->cursors[i]->location, range->location);
-}
-
-/* The roots are the interpreter's, so that an object lives equally long in every tier. */
-void record_safepoint(struct jit *jit)
-{
-    uint32_t position = (uint32_t)(jit->at - jit->function->code);
-    rw_builder_safepoint(jit->builder, jit->out.size, position);
-    rw_live_slots live;
-    rw_liveness_at(jit->function->liveness, position, &live);
-    for (rw_type type = RW_REF; type <= RW_TAGGED; type++)
-        for (uint32_t word = 0; live.bitmaps[type] && word < live.word_count; word++)
-            for (uint64_t bits = live.bitmaps[type][word]; bits; bits &= bits - 1)
-                record_root(jit, jit->held[64 * word + (uint32_t)__builtin_ctzll(bits)], type);
+    struct assembler *out = &jit->out;
+    const struct instruction *loop = origin_of(jit).at;
+    rw_register slots = machine.scratch[0], work = machine.scratch[1];
+    jit->body->entries[loop - jit->function->code] = out->size;
+    asm_prologue(out, &jit->step);
+    transfer_saves(jit, false);
+    asm_load(out, slots, machine.context, offsetof(struct task, entering));
+    for (uint32_t slot = 0; slot < jit->function->slot_count; slot++) {
+        rw_type type = RW_INT;
+        if (is_live(jit->function, loop, slot, &type))
+            move(jit, jit->held[slot]->location, rw_in_slot(slots, WORD * (int32_t)slot));
+    }
+    for (uint32_t slot = 0; slot < jit->function->slot_count; slot++) {
+        rw_type type = RW_INT;
+        const struct range *array = jit->held[slot];
+        for (size_t i = 0; i < 2 && is_live(jit->function, loop, slot, &type) && array->cursors[i];
+             i++) {
+            move(jit, rw_in_register(slots), array->location);
+            move(jit, rw_in_register(work), array->cursors[i]->location);
+            asm_index(out, work, slots, work);
+            move(jit, array->cursors[i]->location, rw_in_register(work));
+        }
+    }
+    asm_aim(out, asm_jump(out), jit->starts[jit->at->target]);
 }

@@ -8,26 +8,27 @@
 
 static void translate_body(struct jit *jit)
 {
-    const struct function *function = jit->function;
-    uint32_t *jumps = pool_allocate(&jit->pool, function->length, sizeof *jumps);
-    jit->starts = pool_allocate(&jit->pool, function->length, sizeof *jit->starts);
-    struct range *next_range = &jit->ranges[function->stack_check.signature.count];
-    for (uint32_t position = 0; position < function->length; position++) {
-        const struct instruction *at = jit->at = &function->code[position];
+    uint32_t *jumps = pool_allocate(&jit->pool, jit->length, sizeof *jumps);
+    jit->starts = pool_allocate(&jit->pool, jit->length, sizeof *jit->starts);
+    struct range *next_range = &jit->ranges[jit->function->stack_check.signature.count];
+    for (uint32_t position = 0; position < jit->length; position++) {
+        const struct instruction *at = jit->at = &jit->code[position];
         jit->starts[position] = jit->out.size;
         jit->result = starts_range(at) ? next_range++
                       : at->reassigns  ? jit->held[at->result]
                                        : NULL;
-        rw_live_slots live;
-        bool is_reachable = rw_liveness_at(function->liveness, position, &live);
-        if (is_reachable)
+        struct origin origin = origin_of(jit);
+        if (is_reachable(origin.level->function, origin.at)) {
             jumps[position] = translate(jit);
+            if (at->op == OP_LOOP && !origin.level->caller)
+                enter_at_loop(jit);
+        }
         if (jit->result)
             jit->held[at->result] = jit->result;
     }
-    for (uint32_t position = 0; position < function->length; position++)
+    for (uint32_t position = 0; position < jit->length; position++)
         if (jumps[position])
-            asm_aim(&jit->out, jumps[position], jit->starts[function->code[position].target]);
+            asm_aim(&jit->out, jumps[position], jit->starts[jit->code[position].target]);
 }
 
 /* A body has its pages to itself, so they need never be writable again. */
@@ -41,6 +42,7 @@ static void install_code(const struct jit *jit)
     __builtin___clear_cache(start, start + size);
     jit->body->start = start;
     jit->body->size = size;
+    jit->body->frame_size = jit->step.frame_size;
 }
 
 static void register_code(const struct jit *jit)
@@ -51,6 +53,7 @@ static void register_code(const struct jit *jit)
         .size = jit->out.size,
         .step = jit->step,
         .argument_size = jit->argument_size,
+        .method = jit->function->index,
     };
     rw_map *map = NULL;
     rw_code *code = NULL;
@@ -66,17 +69,23 @@ static void register_code(const struct jit *jit)
 }
 
 /* It never collects, so its callers need not protect the arguments that they have in hand. */
-struct body *jit_compile(struct vm *vm, struct function *function, enum tier tier)
+struct body *jit_compile(struct vm *vm, struct function *function, enum tier tier, bool has_traps)
 {
+    if (++vm->compilations == vm->options->failing_compile)
+        return NULL;
     struct pool pool = {0};
     struct body *body = pool_allocate(&pool, 1, sizeof *body);
-    *body = (struct body){.pool = pool, .tier = tier};
-    struct jit jit = {.vm = vm, .function = function, .tier = tier, .body = body};
+    *body = (struct body){.pool = pool, .function = function, .tier = tier};
+    body->entries = pool_allocate(&body->pool, function->length, sizeof *body->entries);
+    body->returns = pool_allocate(&body->pool, function->length, sizeof *body->returns);
+    struct jit jit = {
+        .vm = vm, .function = function, .tier = tier, .has_traps = has_traps, .body = body};
     jit.out.pool = &jit.pool;
     jit.builder = rw_builder_create(rw_runtime_allocator(vm->runtime));
+    copy_code(&jit);
     size_t strings = 0;
-    for (uint32_t i = 0; i < function->length; i++)
-        strings += function->code[i].op == OP_STRING;
+    for (uint32_t i = 0; i < jit.length; i++)
+        strings += jit.code[i].op == OP_STRING;
     jit.constants = pool_allocate(&body->pool, strings, sizeof *jit.constants);
 
     allocate_locations(&jit);

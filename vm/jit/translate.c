@@ -10,8 +10,7 @@ static rw_location operand(const struct jit *jit, uint32_t index)
     return jit->held[jit->at->operands[index]]->location;
 }
 
-/* The register that has the operand: its own, or else that scratch register. */
-static rw_register fetch(struct jit *jit, uint32_t index, uint32_t scratch)
+rw_register fetch(struct jit *jit, uint32_t index, uint32_t scratch)
 {
     rw_location location = operand(jit, index);
     if (!location.is_slot)
@@ -27,7 +26,7 @@ static rw_register destination(const struct jit *jit)
                                                          : jit->result->location.reg;
 }
 
-static void deliver(struct jit *jit, rw_register from)
+void deliver(struct jit *jit, rw_register from)
 {
     if (jit->result)
         move(jit, jit->result->location, rw_in_register(from));
@@ -55,13 +54,13 @@ static void pass_to_native(struct jit *jit, uint32_t count, const rw_location *v
     for (uint32_t i = 0; i < count; i++)
         moves[1 + i] = (struct move){argument(2 + i), values[i]};
     move_all(jit, moves, 1 + count);
-    asm_constant(&jit->out, argument(1).reg, (uintptr_t)jit->at);
+    asm_constant(&jit->out, argument(1).reg, (uintptr_t)origin_of(jit).at);
 }
 
 /* Passes the first `count` operands, and leaves the result in the result register. */
 static void call_native(struct jit *jit, native *function, uint32_t count)
 {
-    rw_location values[2];
+    rw_location values[2] = {0};
     for (uint32_t i = 0; i < count; i++)
         values[i] = operand(jit, i);
     pass_to_native(jit, count, values);
@@ -134,7 +133,7 @@ static void translate_store(struct jit *jit)
     rw_register slot = fetch_address(jit, object);
     rw_register value = fetch(jit, jit->at->operand_count - 1, 2);
     asm_store(&jit->out, slot, 0, value);
-    if (is_root(jit->at->storage))
+    if (is_root(jit->at->storage) && !jit->held[jit->at->operands[0]]->object)
         write_barrier(jit, object, slot, value);
 }
 
@@ -176,15 +175,21 @@ static void translate_new(struct jit *jit)
     deliver(jit, object);
 }
 
+rw_register fetch_class_key(struct jit *jit)
+{
+    rw_register key = machine.scratch[0], work = machine.scratch[1];
+    asm_load32(&jit->out, key, fetch_object(jit), RW_HEADER_OFFSET);
+    asm_constant(&jit->out, work, RW_HEADER_GC_BITS);
+    asm_operate(&jit->out, OP_OR, key, key, work);
+    return key;
+}
+
 /* A method call is bound to the last receiver's class; any other goes to the resolver. The target
  * waits in the task, since moving the arguments takes every scratch register. */
 static void choose_target(struct jit *jit, const struct call_site *site)
 {
     struct assembler *out = &jit->out;
-    rw_register key = machine.scratch[0], work = machine.scratch[1], base = machine.scratch[2];
-    asm_load32(out, key, fetch_object(jit), RW_HEADER_OFFSET);
-    asm_constant(out, work, RW_HEADER_GC_BITS);
-    asm_operate(out, OP_OR, key, key, work);
+    rw_register key = fetch_class_key(jit), work = machine.scratch[1], base = machine.scratch[2];
     asm_constant(out, base, (uintptr_t)site);
     asm_load(out, base, base, offsetof(struct call_site, binding));
     asm_load(out, work, base, offsetof(struct binding, class_key));
@@ -202,7 +207,7 @@ static rw_register result_register(const struct jit *jit)
 
 static void translate_call(struct jit *jit)
 {
-    const struct call_site *site = create_call_site(&jit->body->pool, jit->at);
+    const struct call_site *site = jit->at->site;
     const rw_signature *signature = &site->resolver.signature;
     if (jit->at->op == OP_CALL_METHOD)
         choose_target(jit, site);
@@ -298,6 +303,18 @@ static void translate_global(struct jit *jit)
         deliver_load(jit, machine.scratch[1], 0);
 }
 
+/* Without traps it is still a safepoint, so that a frame can move here from one. The jump only
+ * gives it an address of its own. */
+static void translate_statement(struct jit *jit)
+{
+    if (jit->has_traps) {
+        call_native(jit, jit->at->native, 0);
+    } else {
+        land(jit, asm_jump(&jit->out));
+        record_safepoint(jit);
+    }
+}
+
 static void translate_operation(struct jit *jit)
 {
     rw_register left = fetch(jit, 0, 0), right = fetch(jit, 1, 1);
@@ -341,7 +358,18 @@ uint32_t translate(struct jit *jit)
         break;
     case OP_NEW_RECORD:
     case OP_NEW_ARRAY:
-        translate_new(jit);
+        if (jit->result->object)
+            translate_new_in_frame(jit);
+        else
+            translate_new(jit);
+        break;
+    case OP_EXPECT_CLASS:
+    case OP_TAG:
+    case OP_UNTAG:
+        translate_guess(jit);
+        break;
+    case OP_STATEMENT:
+        translate_statement(jit);
         break;
     case OP_FIRST_CURSOR:
     case OP_LAST_CURSOR:
@@ -356,6 +384,7 @@ uint32_t translate(struct jit *jit)
         break;
     case OP_NATIVE:
     case OP_BLOCKING:
+    case OP_THROW:
         call_native(jit, at->native, at->operand_count);
         deliver(jit, machine.result);
         break;

@@ -189,6 +189,36 @@ def threads() -> Lines:
         yield f"job {job}: {sum(values) + sum(value for value in values if value % 2 == 0)}"
 
 
+def exceptions() -> Lines:
+    def outcome(n: int) -> int:
+        return 2 * n if n % 3 else -n
+
+    yield f"sum {sum(outcome(n) for n in range(1, 21))}"
+    for depth in range(6, -1, -2):
+        yield f"failed at depth {depth}"
+    yield "unlucky number"
+    yield " ".join(str(outcome(n)) for n in range(2, 5))
+    yield f"{20 + 1 + 3 + 1} passes"
+
+
+def hot_swap() -> Lines:
+    def rate(calls_made: int) -> int:
+        return 1 if 150 < calls_made <= 180 else 10
+
+    for calls in range(40, 201, 40):
+        total = sum(n * rate(n) for n in range(calls))
+        yield f"{total}, and one costs {rate(calls)}"
+
+
+def speculation() -> Lines:
+    total = 0
+    for i in range(240):
+        item = 1 << 62 if i == 200 else i
+        total += (item % 7) * (3 if i >= 160 else 2) + item
+        if i % 80 == 79:
+            yield str(total)
+
+
 SAMPLES: dict[str, Callable[[], Lines]] = {
     "any": any_values,
     "arithmetic": arithmetic,
@@ -196,8 +226,10 @@ SAMPLES: dict[str, Callable[[], Lines]] = {
     "binary-trees": binary_trees,
     "callback": callback,
     "dispatch": dispatch,
+    "exceptions": exceptions,
     "fibers": fibers,
     "gcbench": gcbench,
+    "hot-swap": hot_swap,
     "large-objects": large_objects,
     "locks": locks,
     "many-arguments": many_arguments,
@@ -205,6 +237,7 @@ SAMPLES: dict[str, Callable[[], Lines]] = {
     "mutual-recursion": mutual_recursion,
     "old-to-young": old_to_young,
     "register-pressure": register_pressure,
+    "speculation": speculation,
     "strings": strings,
     "threads": threads,
 }

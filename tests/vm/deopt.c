@@ -1,0 +1,154 @@
+/* Inlining, guesses, loop entries and redefinition, and the deoptimisations that undo them. */
+#include "tests/vm/support/run.h"
+
+#include <string.h>
+
+#define STRESSED "--tier=opt --gc-stress=full --stats"
+
+static const struct {
+    const char *type, *made, *shown, *output;
+} results[] = {
+    {"R", "new R(7)", "x.n", "7\n"},
+    {"any", "new R(8)", "(x as R).n", "8\n"},
+    {"int", "1 << 40", "x", "1099511627776\n"},
+    {"float", "2.5", "x", "2.5\n"},
+};
+
+/* Redefining `one` marks both callers. They return into each other, after a collection. */
+START_TEST(adjacent_marked_frames_pass_on_their_pending_result)
+{
+    FILE *source = write_source();
+    const char *type = results[_i].type;
+    (void)fprintf(source,
+                  "record R { n: int; } fn one(): int { return 1; } fn two(): int { return 2; }"
+                  "@opt fn make(): %s { redefine(one, two); return %s; }"
+                  "@opt fn inner(r: R): %s { var x = make(); r.n = r.n + one(); return x; }"
+                  "@opt fn outer(r: R): %s { var x = inner(r); r.n = r.n * one(); return x; }"
+                  "fn main() { var r = new R(3); var x = outer(r); if r.n == 10 { print(%s); } }",
+                  type, results[_i].made, type, type, results[_i].shown);
+    run_written(source, STRESSED);
+    assert_output(results[_i].output);
+    ck_assert_uint_eq(statistic("deopts"), 2);
+}
+
+#define BOX_PROGRAM                                                                                \
+    "record Box { n: int; name: string; } fn put(box: Box, x: any) { box.n = x as int; }"          \
+    "fn main() { var a = new Box(1, \"a\"); var b = new Box; var same = a; put(a, big());"         \
+    "print(same.n, same.name, b.n, b.name); }"
+
+START_TEST(records_that_do_not_escape_are_not_allocated)
+{
+    run_source(STRESSED, BOX_PROGRAM "@opt fn big(): any { new [int](1); return 5; }");
+    assert_output("5a0null\n");
+    ck_assert_uint_eq(statistic("deopts"), 0);
+    uint64_t collections = statistic("collections");
+    run_source("--tier=baseline --gc-stress=full --stats",
+               BOX_PROGRAM "@opt fn big(): any { new [int](1); return 5; }");
+    /* Two records, and the resolving of `put`. */
+    ck_assert_uint_eq(statistic("collections"), collections + 3);
+}
+
+/* The last of three drawings has the first record, made and moved, while the second is being made.
+ */
+START_TEST(collections_come_after_capture_and_between_the_records_that_are_made)
+{
+    size_t drawings = 0, with_record = 0;
+    run_source(STRESSED, BOX_PROGRAM "@interp fn big(): any { return 1 << 62; }");
+    for (uint64_t collection = statistic("collections"); collection > 0; collection--) {
+        char options[80];
+        (void)snprintf(options, sizeof options, STRESSED " --draw-stack=%d", (int)collection);
+        run_source(options, BOX_PROGRAM "@interp fn big(): any { return 1 << 62; }");
+        ck_assert_ptr_nonnull(strstr(outcome.out, "4611686018427387904a0null\n"));
+        if (strstr(outcome.out, "|   captured")) {
+            drawings++;
+            with_record += strstr(outcome.out, "  Box\n") != NULL;
+        }
+    }
+    ck_assert_uint_eq(drawings, 3);
+    ck_assert_uint_eq(with_record, 1);
+}
+
+START_TEST(inlined_calls_are_drawn_as_frames)
+{
+    run_source(STRESSED " --draw-stack=1",
+               "fn c() { new [int](1); } fn b() { c(); } fn main() { b(); }");
+    ck_assert_ptr_nonnull(strstr(outcome.out, "+- inlined     c\n+- inlined     b\n+- opt "));
+    ck_assert_uint_ge(statistic("frames_inlined"), 2);
+}
+
+static const char *const wrong_guesses[] = {
+    "fn f(i: int): int { var x: any = i + (1 << 62); return 1; }",
+    "var g: any; @interp fn set() { g = 1 << 62; } fn f(i: int): int { set(); return g as int >> "
+    "62; }",
+    "record A { fn m(): int { return 1; } } record B: A {}"
+    "fn f(i: int): int { var a = new A; if i % 2 == 1 { a = new B; } return a.m(); }",
+};
+
+START_TEST(wrong_guess_is_made_once)
+{
+    FILE *source = write_source();
+    (void)fprintf(source,
+                  "%s @interp fn main() { var n = 0; for i in 0..999 { n = n + f(i); } print(n); }",
+                  wrong_guesses[_i]);
+    run_written(source, "--tier=opt --stats");
+    assert_output("999\n");
+    /* The second program has to box the integer before it can unbox it. */
+    ck_assert_uint_eq(statistic("deopts"), _i == 1 ? 2 : 1);
+    ck_assert_uint_eq(statistic("osr_entries"), 1);
+}
+
+START_TEST(hot_loop_enters_compiled_code_with_its_cursors_and_stack_arguments)
+{
+    run_source("--gc-stress=full --stats",
+               "fn f(a: int, b: int, c: int, d: int, e: int, g: int, row: [int], h: float): float {"
+               "var sum = 0; for x in row { for y in row { sum = sum + x * y + a; } }"
+               "return sum as float + h; }"
+               "fn main() { var row = new [int](20); for i in 0..20 { row[i] = i; }"
+               "print(f(1, 0, 0, 0, 0, 0, row, 0.5)); }");
+    assert_output("36500.5\n");
+    ck_assert_uint_eq(statistic("osr_entries"), 1);
+    ck_assert_uint_gt(statistic("roots_derived"), 0);
+}
+
+START_TEST(loop_that_keeps_leaving_compiled_code_needs_no_more_stack)
+{
+    run_source("--stack-limit=64K --stats",
+               "fn main() { var n = 0; for i in 0..200000 {"
+               "try { if i % 150 == 0 { throw i; } } catch e { n = n + 1; } } print(n); }");
+    assert_output("1334\n");
+    ck_assert_uint_gt(statistic("osr_entries"), 1000);
+}
+
+START_TEST(redefinition_reaches_other_threads)
+{
+    run_source(mixes[_i], "var spins: int; fn done(): bool { return false; }"
+                          "fn yes(): bool { return true; }"
+                          "fn spin() { while !done() { spins = spins + 1; } print(\"out\"); }"
+                          "fn main() { var t = new thread spin(); sleep(0.02);"
+                          "redefine(done, yes); join(t); }");
+    assert_output("out\n");
+}
+
+START_TEST(redefinition_must_keep_the_signature)
+{
+    run_source("", "fn f(a: int) {} fn g(a: float) {} fn main() { redefine(f, g); }");
+    assert_error(1, ":1:59: error: g must have the parameters and result of f");
+}
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("vm deopt");
+    TCase *tests = add_case(suite, "deopt");
+    tcase_add_loop_test(tests, adjacent_marked_frames_pass_on_their_pending_result, 0,
+                        sizeof results / sizeof *results);
+    tcase_add_test(tests, records_that_do_not_escape_are_not_allocated);
+    tcase_add_test(tests, collections_come_after_capture_and_between_the_records_that_are_made);
+    tcase_add_test(tests, inlined_calls_are_drawn_as_frames);
+    tcase_add_loop_test(tests, wrong_guess_is_made_once, 0,
+                        sizeof wrong_guesses / sizeof *wrong_guesses);
+    tcase_add_test(tests, hot_loop_enters_compiled_code_with_its_cursors_and_stack_arguments);
+    tcase_add_test(tests, loop_that_keeps_leaving_compiled_code_needs_no_more_stack);
+    tcase_add_loop_test(tests, redefinition_reaches_other_threads, 0, TIER_COUNT);
+    tcase_add_test(tests, redefinition_must_keep_the_signature);
+    return suite;
+}

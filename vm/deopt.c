@@ -1,0 +1,129 @@
+/* Turns a compiled frame into interpreter frames, one for each inline level. */
+#include "vm/natives.h"
+#include "vm/vm.h"
+
+enum { STRESS_DEPTH = 32, STRESS_ODDS = 8 };
+
+void stress_frames(struct task *task)
+{
+    if (!task->vm->options->deopt_stress)
+        return;
+    rw_cursor cursor;
+    rw_cursor_start(&cursor, task->stack);
+    for (int depth = 0; depth < STRESS_DEPTH && rw_cursor_next(&cursor, NULL); depth++)
+        if (cursor.frame.kind == RW_FRAME_COMPILED && scramble(task->random++) % STRESS_ODDS == 0)
+            require(rw_deopt_mark(&cursor, FOR_STRESS, &task->error), &task->error);
+}
+
+/* A captured cursor is no derived pointer, so this must come before any collection. */
+static void turn_cursors_into_indices(struct frame *frame)
+{
+    const struct instruction *code = frame->function->code;
+    for (const struct instruction *at = code; at < frame->at; at++)
+        if (at->op == OP_NEXT && frame->at < &code[at->target])
+            for (uint32_t i = 1; i <= 2; i++) {
+                rw_word *cursor = &frame->slots[at->operands[i]];
+                *cursor = (*cursor - frame->slots[at->operands[0]]) / sizeof(rw_word);
+            }
+}
+
+/* A lock names its task and not its frame, so the monitors need no moving. */
+static struct frame *rebuild_frames(struct task *task, const rw_deopt *deopt, enum tier tier)
+{
+    struct frame *frame = NULL;
+    for (uint32_t i = 0; i < deopt->level_count; i++) {
+        const rw_deopt_level *level = &deopt->levels[i];
+        frame = push_frame(task, frame, task->vm->program->functions[level->call.method]);
+        frame->at += level->call.position;
+        for (uint32_t j = 0; j < level->local_count; j++)
+            frame->slots[level->locals[j].value->index] = level->locals[j].word;
+        if (tier == TIER_OPT)
+            turn_cursors_into_indices(frame);
+    }
+    return frame;
+}
+
+/* The new frames are no roots yet; the buffer has kept up with the collections. */
+static void refresh_references(struct frame *frame, const rw_deopt *deopt)
+{
+    for (uint32_t i = deopt->level_count; frame; frame = frame->caller) {
+        const rw_deopt_level *level = &deopt->levels[--i];
+        for (uint32_t j = 0; j < level->local_count; j++)
+            if (is_root(level->locals[j].type))
+                frame->slots[level->locals[j].value->index] = level->locals[j].word;
+    }
+}
+
+struct rebuilding {
+    struct task *task;
+    struct position where;
+};
+
+static uintptr_t allocate_record(void *context, uint64_t object_class)
+{
+    const struct rebuilding *rebuilding = context;
+    const struct type *type = rebuilding->task->vm->program->types[object_class];
+    return (uintptr_t)allocate(rebuilding->task, type, 0, rebuilding->where);
+}
+
+static void store_field(void *context, uintptr_t object, const rw_captured *field)
+{
+    const struct rebuilding *rebuilding = context;
+    rw_word *slot = (rw_word *)object + field->value->index;
+    *slot = field->word;
+    if (is_root(field->type))
+        rw_write_barrier(rebuilding->task->thread->mutator, (void *)object, slot, field->word);
+}
+
+static rw_type pending_type(const struct task *task, const rw_deopt *deopt,
+                            const struct instruction *at)
+{
+    if (deopt->cause == RW_DEOPT_DROP)
+        return task->unwinding == THROWING ? RW_TAGGED : RW_INT;
+    return deopt->cause == RW_DEOPT_RETURN && at->result != NO_SLOT ? at->storage : RW_INT;
+}
+
+/* After a failed guard the instruction runs again, so nothing is pending. */
+static void deliver_pending(struct task *task, const rw_deopt *deopt, struct frame *frame)
+{
+    bool is_float = is_call(frame->at) && frame->at->storage == RW_FLOAT;
+    if (deopt->cause == RW_DEOPT_DROP)
+        task->carried = deopt->result.integers[0];
+    else if (deopt->cause == RW_DEOPT_RETURN)
+        resume_frame(frame, is_float ? deopt->result.floats[0] : deopt->result.integers[0]);
+}
+
+static bool was_called_from_c(const rw_deopt *deopt)
+{
+    const rw_exit_record *caller = (const rw_exit_record *)deopt->record.older;
+    return caller->sp == ((const rw_entry_record *)caller->record.older)->sp;
+}
+
+void deoptimize(rw_stack *stack, rw_deopt *deopt, rw_result *result)
+{
+    struct task *task = stack->context;
+    require(deopt->failure ? RW_ERR_STACK : RW_OK, deopt->failure);
+    task->vm->deopts++;
+    const struct body *body = rw_code_context(deopt->code);
+    struct frame *frame = rebuild_frames(task, deopt, body->tier);
+    struct instruction *at = &frame->function->code[frame->at - frame->function->code];
+    deopt->result_type = pending_type(task, deopt, at);
+
+    if (deopt->cause == RW_DEOPT_GUARD)
+        withdraw_guess(task->vm, body, at);
+    safepoint(task);
+    rw_materializer materializer = {allocate_record, store_field,
+                                    &(struct rebuilding){task, at->where}};
+    require(rw_deopt_materialize(deopt, &materializer, &task->error), &task->error);
+
+    refresh_references(frame, deopt);
+    deliver_pending(task, deopt, frame);
+    rw_deopt_consume(deopt);
+    /* Run here, a loop that keeps entering compiled code and leaving it would use up the stack. */
+    if (was_called_from_c(deopt)) {
+        task->rebuilt = frame;
+        return;
+    }
+    result->integers[0] = result->floats[0] = interpret(task, frame);
+    unwind_compiled(task);
+}
