@@ -131,7 +131,9 @@ static _Noreturn void replace_frame(rw_deopt *deopt, rw_cursor *cursor, rw_captu
 static rw_status find_frame(rw_cursor *cursor, const rw_stack *stack, rw_error *error)
 {
     rw_cursor_start(cursor, stack);
-    if (!rw_cursor_next(cursor, error) || !rw_cursor_next(cursor, error))
+    while (rw_cursor_next(cursor, error) && rw_is_exit(cursor->frame.kind))
+        continue;
+    if (cursor->status != RW_OK)
         return cursor->status;
     if (cursor->frame.kind != RW_FRAME_COMPILED || cursor->frame.code->has_rules)
         return rw_fail(error, RW_ERR_NO_MAP, "rw_guard_stub was not called at a safepoint");

@@ -34,7 +34,10 @@ void rw_return_set(rw_return at, uintptr_t pc)
 static rw_patch **bucket_of(const rw_patches *patches, uintptr_t sp)
 {
     const uint64_t golden_ratio = 0x9e3779b97f4a7c15;
-    return &patches->buckets[(sp * golden_ratio >> 32) & (patches->bucket_count - 1)];
+    /* Recursion spaces frames evenly, and after one multiplication some spacings crowd together. */
+    uint64_t mixed = sp * golden_ratio;
+    mixed = (mixed ^ mixed >> 32) * golden_ratio;
+    return &patches->buckets[mixed >> 32 & (patches->bucket_count - 1)];
 }
 
 static void link_all(rw_patches *patches, rw_patch *list)

@@ -117,6 +117,7 @@ typedef enum rw_value_kind {
 typedef enum rw_role { RW_LOCAL, RW_MONITOR, RW_CLASS, RW_FIELD } rw_role;
 
 /* Part of the program's state at a safepoint, such as a local for deoptimisation to restore. */
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): in the order that initialisers want
 typedef struct rw_value {
     rw_value_kind kind;
     rw_type type;  /* only a stored or removed value can be a reference, or a constant 0 */

@@ -69,7 +69,8 @@ static void deoptimize(rw_stack *stack, rw_deopt *deopt, rw_result *result)
     ck_assert(locals[0].word == UINT64_MAX && locals[1].word == 0x0123456789abcdef);
     ck_assert(locals[2].word == (uint32_t)-5 && locals[3].word == 0x4004000000000000);
     ck_assert(*(const rw_word *)locals[4].word == 99 && locals[6].word == 0);
-    ck_assert_mem_eq((const void *)locals[7].word, ((const rw_word[]){11, 12}), 16);
+    const rw_word *lanes = (const rw_word *)locals[7].word;
+    ck_assert(lanes[0] == 11 && lanes[1] == 12);
     result->integers[0] = *(const rw_word *)locals[5].word + 1;
 }
 
