@@ -1,7 +1,7 @@
 /* Which tier runs a function, and the resolvers by which compiled code reaches it. */
 #include "vm/vm.h"
 
-enum { BASELINE_CALLS = 10, OPT_CALLS = 100 };
+enum { BASELINE_CALLS = 10, OPT_CALLS = 100, MAX_MAP_VALUES = 1 << 22 };
 
 static enum tier count_call(struct function *function)
 {
@@ -140,6 +140,16 @@ static const void *grow_stack(rw_resolver *resolver, rw_exit_record *record)
     return make_call(task, function, body ? body : choose_body(task->vm, function), record);
 }
 
+/* A map names every live slot at every safepoint. */
+static bool is_too_big_to_compile(const struct function *function)
+{
+    uint64_t safepoints = 0;
+    for (const struct instruction *at = function->code; at < function->code + function->length;
+         at++)
+        safepoints += at->op >= OP_LOOP || at->op == OP_NEW_RECORD || at->op == OP_NEW_ARRAY;
+    return safepoints * function->slot_count > MAX_MAP_VALUES;
+}
+
 void prepare_functions(const struct vm *vm)
 {
     const struct options *options = vm->options;
@@ -147,7 +157,9 @@ void prepare_functions(const struct vm *vm)
         struct function *function = vm->program->functions[i];
         function->stack_check.resolve = grow_stack;
         create_call_sites(&vm->program->pool, function);
-        if (options->tier != TIER_MIXED)
+        if (is_too_big_to_compile(function))
+            function->goal = TIER_INTERP;
+        else if (options->tier != TIER_MIXED)
             function->goal = options->tier;
         else if (options->seeded && !function->keeps_goal)
             function->goal = (enum tier)(scramble(scramble(options->seed) + i) % (TIER_MIXED + 1));

@@ -61,6 +61,16 @@ START_TEST(dialogue_is_the_same_in_every_tier)
                            "sum 1332 1\nfree\n");
 }
 
+/* In `opt`, leaf is inlined and its record is in the frame. */
+START_TEST(frame_that_the_debugger_attaches_in_can_be_popped_or_lose_a_record)
+{
+    debug(mixes[_i], "--gc-stress=full", "detach\npop 100\nprint got\n");
+    assert_output(ATTACHED "stopped in middle, line 9\ngot = 100\nsum 121 1\nfree\n");
+    debug(mixes[_i], "--gc-stress=full", "detach\nset p null\nprint p\n");
+    ck_assert_str_eq(outcome.out, ATTACHED "p = null\n");
+    assert_error(1, ":4:15: error: null reference");
+}
+
 /* The frames are main, middle, leaf and the parked fiber's count. With --tier=opt, leaf is inlined,
  * and main is `baseline` because it began under the debugger. */
 START_TEST(baseline_frames_move_to_new_code_and_opt_frames_are_deoptimised)
@@ -137,6 +147,8 @@ Suite *test_suite(void)
     Suite *suite = suite_create("vm debugger");
     TCase *tests = add_case(suite, "debugger");
     tcase_add_loop_test(tests, dialogue_is_the_same_in_every_tier, 0, 3 * MIX_COUNT);
+    tcase_add_loop_test(tests, frame_that_the_debugger_attaches_in_can_be_popped_or_lose_a_record,
+                        0, TIER_COUNT);
     tcase_add_test(tests, baseline_frames_move_to_new_code_and_opt_frames_are_deoptimised);
     tcase_add_loop_test(tests, failed_compilation_changes_nothing, BASELINE, OPT + 1);
     tcase_add_test(tests, failed_detach_leaves_the_traps);

@@ -135,6 +135,18 @@ START_TEST(redefinition_must_keep_the_signature)
     assert_error(1, ":1:59: error: g must have the parameters and result of f");
 }
 
+START_TEST(function_whose_map_would_be_huge_is_interpreted)
+{
+    FILE *source = write_source();
+    (void)fputs("@opt fn f() {} fn main() {", source);
+    for (int i = 0; i < 2100; i++)
+        (void)fprintf(source, "var v%d = %d; f();", i, i);
+    (void)fputs("print(v2099); }", source);
+    run_written(source, "--tier=opt --stats");
+    assert_output("2099\n");
+    ck_assert_uint_eq(statistic("compilations"), 1);
+}
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("vm deopt");
@@ -150,5 +162,6 @@ Suite *test_suite(void)
     tcase_add_test(tests, loop_that_keeps_leaving_compiled_code_needs_no_more_stack);
     tcase_add_loop_test(tests, redefinition_reaches_other_threads, 0, TIER_COUNT);
     tcase_add_test(tests, redefinition_must_keep_the_signature);
+    tcase_add_test(tests, function_whose_map_would_be_huge_is_interpreted);
     return suite;
 }
