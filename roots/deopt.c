@@ -105,26 +105,19 @@ void rw_deopt_consume(rw_deopt *deopt)
     deopt->result_type = RW_INT;
 }
 
-static _Noreturn void replace_frame(rw_deopt *deopt, rw_cursor *cursor, rw_captured *buffer)
+static void hide_frame(rw_deopt *deopt, rw_cursor *cursor, rw_landing *landing)
 {
     rw_stack *stack = deopt->stack;
-    capture(deopt, cursor, buffer);
     rw_return own = rw_return_from(cursor);
     rw_run_step(&cursor->run);
-    rw_landing landing;
-    rw_landing_prepare(&landing, &cursor->run, cursor->frame.record);
+    rw_landing_prepare(landing, &cursor->run, cursor->frame.record);
     /* The landing has taken over any patch, so unwinders can pass through the dead frame. */
-    const rw_patch *callers = rw_patch_at(stack, (rw_return){own.sp, &landing.pc, false}, false);
+    const rw_patch *callers = rw_patch_at(stack, (rw_return){own.sp, &landing->pc, false}, false);
     if (callers)
         rw_return_set(own, callers->pc);
-    deopt->record = (rw_record){&landing.exit.record, RW_FRAME_DEOPT};
+    deopt->record = (rw_record){&landing->exit.record, RW_FRAME_DEOPT};
     atomic_signal_fence(memory_order_release);
     stack->top = &deopt->record;
-
-    rw_result result = {0};
-    rw_state_of(stack)->runtime->deoptimize(stack, deopt, &result);
-    rw_deopt_consume(deopt);
-    rw_land(stack, &landing, &result);
 }
 
 /* Moves the cursor to the frame below the stack's newest record. */
@@ -140,22 +133,49 @@ static rw_status find_frame(rw_cursor *cursor, const rw_stack *stack, rw_error *
     return rw_values_check(cursor, error);
 }
 
-static void deoptimize(rw_deopt *deopt)
+/* What stays on the stack while the handler runs. A guard's buffer is here if it fits, since no
+ * host could leave room for one of any size. */
+typedef struct workspace {
+    rw_landing landing;
+    rw_word buffer[64];
+} workspace;
+
+/* Not inlined, so that its cursor is off the stack before the handler runs the frames. */
+__attribute__((noinline)) static bool take_frame(rw_deopt *deopt, workspace *space)
 {
     rw_cursor cursor;
     rw_error error;
-    if (find_frame(&cursor, deopt->stack, &error) != RW_OK) {
+    rw_status status = find_frame(&cursor, deopt->stack, &error);
+    if (status == RW_OK && !deopt->patch) {
+        rw_body_entry cold = rw_body_safepoint(cursor.frame.code, cursor.frame.pc);
+        if (rw_deopt_buffer_size(&cold) > sizeof space->buffer)
+            status = rw_patch_reserve(&cursor, &deopt->patch, &error);
+        if (deopt->patch)
+            deopt->patch->holds++;
+    }
+    if (status != RW_OK) {
         deopt->failure = &error;
         rw_state_of(deopt->stack)->runtime->deoptimize(deopt->stack, deopt, &(rw_result){0});
         deopt->failure = NULL;
         rw_deopt_consume(deopt);
-        return;
+        return false;
     }
-    if (deopt->patch)
-        replace_frame(deopt, &cursor, deopt->patch->buffer);
-    rw_body_entry cold = rw_body_safepoint(cursor.frame.code, cursor.frame.pc);
-    rw_word buffer[rw_deopt_buffer_size(&cold) / sizeof(rw_word)];
-    replace_frame(deopt, &cursor, memset(buffer, 0, sizeof buffer));
+    capture(deopt, &cursor,
+            deopt->patch ? deopt->patch->buffer : memset(space->buffer, 0, sizeof space->buffer));
+    hide_frame(deopt, &cursor, &space->landing);
+    return true;
+}
+
+static void deoptimize(rw_deopt *deopt)
+{
+    workspace space;
+    if (!take_frame(deopt, &space))
+        return;
+    rw_stack *stack = deopt->stack;
+    rw_result result = {0};
+    rw_state_of(stack)->runtime->deoptimize(stack, deopt, &result);
+    rw_deopt_consume(deopt);
+    rw_land(stack, &space.landing, &result);
 }
 
 /* The stub then returns through the slot again, and comes back here if the caller is marked. */

@@ -13,8 +13,8 @@ extern "C" {
 #endif
 
 /* Eager: compiled code calls this, at a safepoint, when a guard fails. As with rw_poll_stub, values
- * may be in any register. The buffer goes on the stack. If the runtime has no `deoptimize`, the
- * call just returns. */
+ * may be in any register. A small buffer goes on the stack, and a larger one is allocated. If the
+ * runtime has no `deoptimize`, the call just returns. */
 void rw_guard_stub(void);
 
 /* Reasons are bits of the host's choosing, but for this one: see rw_frame_write_local. */
