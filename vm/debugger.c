@@ -44,7 +44,8 @@ static bool parse_value(const char *text, enum type_kind kind, rw_word *value)
         *value = from_float(strtod(text, &end));
     else
         *value = kind == TYPE_BOOL && strcmp(text, "true") == 0;
-    if (end ? !errno && !*end : *value || strcmp(text, kind == TYPE_BOOL ? "false" : "null") == 0)
+    if (end ? (!errno || kind == TYPE_FLOAT) && !*end
+            : *value || strcmp(text, kind == TYPE_BOOL ? "false" : "null") == 0)
         return true;
     static const char *const wanted[] = {
         [TYPE_INT] = "an int", [TYPE_FLOAT] = "a float", [TYPE_BOOL] = "true or false"};

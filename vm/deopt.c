@@ -2,7 +2,7 @@
 #include "vm/natives.h"
 #include "vm/vm.h"
 
-enum { STRESS_DEPTH = 32, STRESS_ODDS = 8 };
+enum { STRESS_DEPTH = 32, STRESS_ODDS = 8, WHOLE_STACK_ODDS = 64 };
 
 void stress_frames(struct task *task)
 {
@@ -10,7 +10,8 @@ void stress_frames(struct task *task)
         return;
     rw_cursor cursor;
     rw_cursor_start(&cursor, task->stack);
-    for (int depth = 0; depth < STRESS_DEPTH && rw_cursor_next(&cursor, NULL); depth++)
+    size_t left = scramble(task->random++) % WHOLE_STACK_ODDS ? STRESS_DEPTH : SIZE_MAX;
+    for (; left && rw_cursor_next(&cursor, NULL); left--)
         if (cursor.frame.kind == RW_FRAME_COMPILED && scramble(task->random++) % STRESS_ODDS == 0)
             require(rw_deopt_mark(&cursor, FOR_STRESS, &task->error), &task->error);
 }
@@ -93,6 +94,15 @@ static void deliver_pending(struct task *task, const rw_deopt *deopt, struct fra
         resume_frame(frame, is_float ? deopt->result.floats[0] : deopt->result.integers[0]);
 }
 
+/* The interpreter fills a new record with no barrier, but this one has been through collections. */
+static void remember_fields(const struct task *task, rw_word *record)
+{
+    const struct type *type = type_of(task->vm, (rw_word)record);
+    for (uint32_t i = 0; i < type->field_count; i++)
+        if (is_root(type->fields[i]->storage))
+            rw_write_barrier(task->thread->mutator, record, &record[i], record[i]);
+}
+
 static bool was_called_from_c(const rw_deopt *deopt)
 {
     const rw_exit_record *caller = (const rw_exit_record *)deopt->record.older;
@@ -118,6 +128,8 @@ void deoptimize(rw_stack *stack, rw_deopt *deopt, rw_result *result)
 
     refresh_references(frame, deopt);
     deliver_pending(task, deopt, frame);
+    if (deopt->cause == RW_DEOPT_RETURN && at->op == OP_NEW_RECORD)
+        remember_fields(task, (rw_word *)deopt->result.integers[0]);
     rw_deopt_consume(deopt);
     /* Run here, a loop that keeps entering compiled code and leaving it would use up the stack. */
     if (was_called_from_c(deopt)) {

@@ -147,6 +147,7 @@ rw_word native_yield(struct task *task, const struct instruction *at, rw_word a,
     /* If the fiber were dropped there, nothing would free what the native code holds. */
     if (task->native_calls)
         fail_at(at->where, "cannot yield inside a call from native code");
+    stress_frames(task);
     require(rw_fiber_yield(task->stack, &a, &task->error), &task->error);
     task->thread = (struct thread *)task->stack->thread;
     return 0;

@@ -55,6 +55,7 @@ rw_word native_redefine(struct task *task, const struct instruction *at, rw_word
         if (inlines(program->functions[i]->body, at->callee))
             replace_body(vm, program->functions[i], NULL);
     unbind_calls(program);
+    find_unused_bodies(vm);
     rw_world_resume(vm->runtime);
     return 0;
 }

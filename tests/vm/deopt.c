@@ -147,6 +147,58 @@ START_TEST(function_whose_map_would_be_huge_is_interpreted)
     ck_assert_uint_eq(statistic("compilations"), 1);
 }
 
+/* The array is pinned by `sort`, so it stays young while the new record is promoted. */
+START_TEST(record_allocated_across_a_deoptimisation_is_remembered)
+{
+    char options[80];
+    (void)snprintf(options, sizeof options, "--tier=opt --deopt-stress --gc-stress --seed=%d", _i);
+    run_source(options,
+               "record R { xs: [int]; next: R; } var head: R;"
+               "fn cmp(c: R, a: int, b: int): int { head = new R(c.xs, head); return a - b; }"
+               "fn main() { var c = new R; var stale = 0; for round in 0..200 {"
+               "var xs = new [int](2); c.xs = xs; sort(xs, cmp, c);"
+               "for i in 0..5 { var junk = new [int](1); }"
+               "if head.xs != xs { stale = stale + 1; } } print(stale); }");
+    assert_output("0\n");
+}
+END_TEST
+
+START_TEST(guard_with_many_values_fails_within_a_fibers_stack)
+{
+    enum { RECORDS = 1350 };
+    FILE *source = write_source();
+    (void)fputs("record R { a: int; b: int; c: int; d: int; e: int; f: int; g: int; h: int; }"
+                "fn big(x: int): int {",
+                source);
+    for (int i = 0; i < RECORDS; i++)
+        (void)fprintf(source, "var v%d = new R;", i);
+    (void)fputs("var y: any = x; var t = 1;", source);
+    for (int i = 0; i < RECORDS; i++)
+        (void)fprintf(source, "t = t + v%d.a;", i);
+    (void)fputs(
+        "return t; } fn idle() { var k = 7; yield(1); print(k); }"
+        "fn go() { print(big(arg(0, 1) << 62)); }"
+        "fn main() { var a = new fiber idle(); resume(a); resume(new fiber go()); resume(a); }",
+        source);
+    run_written(source, "--tier=opt --stats");
+    assert_output("1\n7\n");
+    ck_assert_uint_eq(statistic("deopts"), 1);
+}
+END_TEST
+
+START_TEST(redefinition_unloads_old_code_without_a_collection)
+{
+    run_source("--stats",
+               "fn f(): int { return 1; } fn g(): int { return 2; }"
+               "@opt fn use(): int { return f(); }"
+               "fn main() { var s = 0; for i in 0..50 {"
+               "redefine(f, g); s = s + use(); redefine(f, f); s = s + use(); } print(s); }");
+    assert_output("150\n");
+    ck_assert_uint_eq(statistic("collections"), 0);
+    ck_assert_uint_ge(statistic("bodies_unloaded"), 90);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("vm deopt");
@@ -163,5 +215,8 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, redefinition_reaches_other_threads, 0, TIER_COUNT);
     tcase_add_test(tests, redefinition_must_keep_the_signature);
     tcase_add_test(tests, function_whose_map_would_be_huge_is_interpreted);
+    tcase_add_loop_test(tests, record_allocated_across_a_deoptimisation_is_remembered, 1, 4);
+    tcase_add_test(tests, guard_with_many_values_fails_within_a_fibers_stack);
+    tcase_add_test(tests, redefinition_unloads_old_code_without_a_collection);
     return suite;
 }
