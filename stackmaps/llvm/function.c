@@ -11,6 +11,7 @@
 typedef struct row_step {
     rw_step step;
     rw_save saves[RW_REGISTER_COUNT];
+    bool is_signed;
 } row_step;
 
 static const char *add_saves(const rw_rows *rows, row_step *made)
@@ -91,6 +92,7 @@ static rw_status step_at(const char *name, rw_rows *rows, uint32_t offset, row_s
             return rw_fail_in(error, RW_ERR_CORRUPT, name, offset,
                               "the unwind entry is corrupt: %s", rows->fault);
     const char *fault = make_step(rows, made);
+    made->is_signed = rows->has_signed;
     return fault ? rw_fail_in(error, RW_ERR_MAP, name, offset, "%s", fault) : RW_OK;
 }
 
@@ -136,9 +138,12 @@ rw_status rw_map_statepoints(const rw_function_source *source, const rw_llvm_fun
                                 source->name, .type = source->options->type};
     row_step last = {0};
     rw_status status = add_statepoints(source, *function, &translator, &last, error);
-    rw_body body = {source->name, body_size(source->fde), last.step,
+    rw_body body = {source->name,
+                    body_size(source->fde),
+                    last.step,
                     .argument_size = translator.argument_size,
-                    .preserves_registers = preserves_registers(&last.step)};
+                    .preserves_registers = preserves_registers(&last.step),
+                    .signs_return_address = last.is_signed};
     if (status == RW_OK)
         status = rw_builder_finish(translator.builder, &body, map, error);
     rw_builder_destroy(translator.builder);
@@ -173,6 +178,7 @@ static bool add_rules(const rw_function_source *source, rw_builder *builder, rw_
             return false;
     }
     body->step = first->step;
+    body->signs_return_address = rows.has_signed;
     body->range_count = ranges->count;
     body->ranges = ranges->items;
     return true;

@@ -144,9 +144,11 @@ static uint64_t run_instruction(rw_rows *rows)
     case CFA_GNU_ARGS_SIZE:
         take_number(rows);
         return 0;
-    case CFA_NOP:
-    case CFA_NEGATE_RA_STATE: /* a walk strips every return address, signed or not */
+    case CFA_NEGATE_RA_STATE:
     case CFA_NEGATE_RA_STATE_WITH_PC:
+        rows->has_signed = true;
+        return 0;
+    case CFA_NOP:
         return 0;
     default:
         change_column(rows, opcode, take_number(rows));

@@ -40,6 +40,7 @@ typedef struct rw_rows {
     rw_row row;
     uint64_t start, end; /* where the row holds, in bytes from the start of the function */
     const char *fault;   /* why the rows ended early, or NULL */
+    bool has_signed;     /* in this row or an earlier one, the return address is signed */
     /* The rest is private. */
     const rw_fde *fde;
     rw_bytes in;
