@@ -172,6 +172,7 @@ void rw_rows_start(rw_rows *rows, const rw_fde *fde)
     rows->row = rows->initial = (rw_row){0};
     rows->start = rows->end = rows->depth = 0;
     rows->fault = NULL;
+    rows->has_signed = false;
     rows->fde = fde;
     rows->in = fde->initial;
     if (run_to_advance(rows))
