@@ -61,21 +61,17 @@ $(EXAMPLES): $(BUILD)/%: $(BUILD)/obj/%.c.o $(CORE)
 	$(LINK) $(if $(filter %/boehm_roots,$@),-lgc)
 
 ASSEMBLER = $(call objects,tests/machine/code.c tests/machine/$(ARCH).c)
-$(BUILD)/rwbench: $(call objects,bench/*.c) $(ASSEMBLER) $(BUILD)/librootwalk-llvm.a $(CORE)
-	$(LINK) -lgc $(JEMALLOC)
 
 include mk/llvm.mk
 include mk/tools.mk
-include mk/packages.mk mk/test.mk mk/lint.mk
+include mk/packages.mk mk/test.mk mk/lint.mk mk/bench.mk
+-include mk/mutate.mk mk/soak.mk mk/sample.mk
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
 
 all: $(LIBRARIES) $(PROGRAMS) $(EXAMPLES) $(if $(RUN),,$(BUILD)/rwbench)
 
 demo: $(BUILD)/rwvm
 	vm/demo $(BUILD)/rwvm
-
-bench: $(BUILD)/rwbench
-	$(BUILD)/rwbench
 
 install: $(LIBRARIES) $(PROGRAMS)
 	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/include/rootwalk' include/rootwalk/*.h \
