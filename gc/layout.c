@@ -88,6 +88,10 @@ static rw_status add_shape(rw_heap *heap, const rw_layout *layout, rw_class *def
 
 rw_status rw_heap_define(rw_heap *heap, const rw_layout *layout, rw_class *defined, rw_error *error)
 {
+    rw_layout given = *layout;
+    if (given.element)
+        given.element_type = *given.element;
+    layout = &given;
     rw_status status = check_layout(layout, error);
     if (status != RW_OK)
         return status;

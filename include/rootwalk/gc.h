@@ -58,6 +58,8 @@ typedef struct rw_heap_options {
     void (*release_stack)(void *context, rw_stack *stack);
     void *context;
     uint32_t stop_timeout_ms; /* for rw_world_stop */
+    /* Minor collections then scan every frame, and patch no return address. */
+    bool no_watermarks;
 } rw_heap_options;
 
 /* Metadata comes from the runtime's allocator, and so do large objects except under stress.
@@ -76,6 +78,7 @@ typedef struct rw_layout {
     rw_type element_type;
     /* Field 0, an RW_INT, is NULL or the stack that rw_heap_hold_stack put there. */
     bool holds_stack;
+    const rw_type *element; /* the type of every element; needed if they have a size */
 } rw_layout;
 
 /* A layout as one heap knows it. */
