@@ -11,7 +11,7 @@ RUN = qemu-$(ARCH) -cpu max,pauth-impdef=on
 export PKG_CONFIG_LIBDIR = /usr/lib/$(ARCH)-linux-gnu/pkgconfig
 endif
 
-CFLAGS ?= -O2 -g
+CFLAGS ?= -O2 -g $(if $(filter aarch64,$(ARCH)),-mbranch-protection=standard)
 PREFIX ?= /usr/local
 WARNINGS = -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes
 PROJECT_FLAGS = -std=gnu11 -D_GNU_SOURCE -Iinclude -Iarch/$(ARCH)/include -I. $(WARNINGS)
@@ -36,9 +36,9 @@ objects = $(patsubst %,$(BUILD)/obj/%.o,$(wildcard $(1)))
 CORE = $(BUILD)/librootwalk.a
 GC = $(BUILD)/librootwalk-gc.a
 LIBRARIES = $(CORE) $(GC) $(LLVM)
-# The VM and the hand-assembled examples are x86-64 only.
-ifeq ($(ARCH),x86_64)
 PROGRAMS = $(BUILD)/rwvm
+# The hand-assembled examples are x86-64 only.
+ifeq ($(ARCH),x86_64)
 EXAMPLES = $(addprefix $(BUILD)/examples/,tiny_host deopt boehm_roots)
 endif
 
@@ -54,7 +54,7 @@ $(BUILD)/%.a:
 $(CORE): $(call objects,arch/*.c arch/$(ARCH)/*.[cS] stackmaps/*.c roots/*.c)
 $(GC): $(call objects,gc/*.c)
 
-$(BUILD)/rwvm: $(call objects,vm/*.c vm/*/*.c) $(GC) $(CORE)
+$(BUILD)/rwvm: $(call objects,vm/*.c vm/front/*.c vm/jit/*.c vm/$(ARCH)/*.c) $(GC) $(CORE)
 	$(LINK) $(JEMALLOC) -lm
 
 $(EXAMPLES): $(BUILD)/%: $(BUILD)/obj/%.c.o $(CORE)
@@ -77,7 +77,7 @@ install: $(LIBRARIES) $(PROGRAMS)
 	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/include/rootwalk' include/rootwalk/*.h \
 	    arch/$(ARCH)/include/rootwalk/*.h
 	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/lib' $(LIBRARIES)
-	$(if $(PROGRAMS),install -D -t '$(DESTDIR)$(PREFIX)/bin' $(PROGRAMS))
+	install -D -t '$(DESTDIR)$(PREFIX)/bin' $(PROGRAMS)
 
 clean:
 	$(RM) -r $(BUILD)

@@ -5,7 +5,8 @@ TESTS = $(patsubst %.c,$(BUILD)/%,$(wildcard $(TEST_FOLDERS:%=tests/%/*.c)))
 TEST_SUPPORT = $(call objects,tests/support/*.c)
 CHECK = $(shell pkg-config --libs check)
 
-$(BUILD)/obj/tests/%: PROJECT_FLAGS += -DBUILD_DIR='"$(BUILD)"'
+TEST_FLAGS = -DBUILD_DIR='"$(BUILD)"' -DEMULATOR='"$(RUN)"'
+$(BUILD)/obj/tests/% $(BUILD)/tidy/tests/%: PROJECT_FLAGS += $(TEST_FLAGS)
 
 # $(call test_rule,FOLDER,PREREQUISITES,LIBRARIES)
 define test_rule

@@ -26,12 +26,15 @@ extern const struct machine {
     /* Never allocated. Division and shifts may overwrite them. The last carries no argument. */
     rw_register scratch[3];
     struct register_list caller_saved, callee_saved; /* the ones to allocate */
+    bool signs_return_address;
 } machine;
 
 struct assembler {
     struct pool *pool;
     uint8_t *bytes;
     uint32_t size;
+    /* If a jump falls short of its target, the code must be assembled afresh as far code. */
+    bool is_far, fell_short;
 };
 
 /* One of the two may be a float register. */
@@ -43,6 +46,8 @@ void asm_load32(struct assembler *out, rw_register to, rw_register base, int32_t
 void asm_load_local(struct assembler *out, rw_register to, const void *local);
 void asm_store(struct assembler *out, rw_register base, int32_t offset, rw_register from);
 void asm_store32(struct assembler *out, rw_register base, int32_t offset, rw_register from);
+/* Another thread that loads this word, and then through it, sees this thread's earlier stores. */
+void asm_store_release(struct assembler *out, rw_register address, rw_register from);
 void asm_add(struct assembler *out, rw_register to, rw_register from, int32_t amount);
 /* to = base + 8 * index */
 void asm_index(struct assembler *out, rw_register to, rw_register base, rw_register index);
@@ -53,7 +58,7 @@ void asm_operate(struct assembler *out, enum opcode op, rw_register to, rw_regis
 
 enum condition { IF_EQUAL, IF_UNEQUAL, IF_BELOW, IF_NOT_BELOW }; /* unsigned */
 
-/* These return the jump, never 0, for asm_aim to give a target. */
+/* These return the jump, never 0, for asm_aim to give a target once. */
 uint32_t asm_jump(struct assembler *out);
 uint32_t asm_branch(struct assembler *out, rw_register left, enum condition condition,
                     rw_register right);
@@ -74,5 +79,10 @@ void asm_check_stack(struct assembler *out, uint32_t frame_size, int32_t limit_o
  * step's base register. They save and restore no other register. */
 void asm_prologue(struct assembler *out, const rw_step *step);
 void asm_epilogue(struct assembler *out, const rw_step *step);
+
+/* For mprotect. */
+int code_protection(void);
+/* After this, any thread that learns of the code may run it, and sees all that was done before. */
+void publish_code(void *start, size_t size);
 
 #endif

@@ -37,9 +37,8 @@ static void install_code(const struct jit *jit)
     size_t size = jit->out.size;
     char *start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (start == MAP_FAILED ||
-        mprotect(memcpy(start, jit->out.bytes, size), size, PROT_READ | PROT_EXEC) != 0)
+        mprotect(memcpy(start, jit->out.bytes, size), size, code_protection()) != 0)
         err(EXIT_FAILURE, "cannot map the code of %s", jit->function->name);
-    __builtin___clear_cache(start, start + size);
     jit->body->start = start;
     jit->body->size = size;
     jit->body->frame_size = jit->step.frame_size;
@@ -54,6 +53,7 @@ static void register_code(const struct jit *jit)
         .step = jit->step,
         .argument_size = jit->argument_size,
         .method = jit->function->index,
+        .signs_return_address = machine.signs_return_address,
     };
     rw_map *map = NULL;
     rw_code *code = NULL;
@@ -68,20 +68,17 @@ static void register_code(const struct jit *jit)
                 &error);
 }
 
-/* It never collects, so its callers need not protect the arguments that they have in hand. */
-struct body *jit_compile(struct vm *vm, struct function *function, enum tier tier, bool has_traps)
+/* Returns NULL if a jump falls short. */
+static struct body *compile(struct jit jit)
 {
-    if (++vm->compilations == vm->options->failing_compile)
-        return NULL;
+    struct function *function = jit.function;
     struct pool pool = {0};
-    struct body *body = pool_allocate(&pool, 1, sizeof *body);
-    *body = (struct body){.pool = pool, .function = function, .tier = tier};
+    struct body *body = jit.body = pool_allocate(&pool, 1, sizeof *body);
+    *body = (struct body){.pool = pool, .function = function, .tier = jit.tier};
     body->entries = pool_allocate(&body->pool, function->length, sizeof *body->entries);
     body->returns = pool_allocate(&body->pool, function->length, sizeof *body->returns);
-    struct jit jit = {
-        .vm = vm, .function = function, .tier = tier, .has_traps = has_traps, .body = body};
     jit.out.pool = &jit.pool;
-    jit.builder = rw_builder_create(rw_runtime_allocator(vm->runtime));
+    jit.builder = rw_builder_create(rw_runtime_allocator(jit.vm->runtime));
     copy_code(&jit);
     size_t strings = 0;
     for (uint32_t i = 0; i < jit.length; i++)
@@ -91,9 +88,27 @@ struct body *jit_compile(struct vm *vm, struct function *function, enum tier tie
     allocate_locations(&jit);
     enter_frame(&jit);
     translate_body(&jit);
-    install_code(&jit);
-    register_code(&jit);
+    if (jit.out.fell_short) {
+        pool = body->pool;
+        pool_free(&pool);
+        body = NULL;
+    } else {
+        install_code(&jit);
+        register_code(&jit);
+        publish_code(body->start, body->size);
+    }
     rw_builder_destroy(jit.builder);
     pool_free(&jit.pool);
     return body;
+}
+
+/* It never collects, so its callers need not protect the arguments that they have in hand. */
+struct body *jit_compile(struct vm *vm, struct function *function, enum tier tier, bool has_traps)
+{
+    if (++vm->compilations == vm->options->failing_compile)
+        return NULL;
+    struct jit jit = {.vm = vm, .function = function, .tier = tier, .has_traps = has_traps};
+    struct body *body = compile(jit);
+    jit.out.is_far = true;
+    return body ? body : compile(jit);
 }

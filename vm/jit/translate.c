@@ -127,12 +127,21 @@ static void write_barrier(struct jit *jit, rw_register object, rw_register slot,
     land(jit, object_is_young);
 }
 
+/* A reference may be how another thread first sees its object, so it must not get there early. */
+static void store_shared(struct jit *jit, rw_register address, rw_register value, rw_type type)
+{
+    if (is_root(type))
+        asm_store_release(&jit->out, address, value);
+    else
+        asm_store(&jit->out, address, 0, value);
+}
+
 static void translate_store(struct jit *jit)
 {
     rw_register object = fetch_object(jit);
     rw_register slot = fetch_address(jit, object);
     rw_register value = fetch(jit, jit->at->operand_count - 1, 2);
-    asm_store(&jit->out, slot, 0, value);
+    store_shared(jit, slot, value, jit->at->storage);
     if (is_root(jit->at->storage) && !jit->held[jit->at->operands[0]]->object)
         write_barrier(jit, object, slot, value);
 }
@@ -298,7 +307,7 @@ static void translate_global(struct jit *jit)
     }
     asm_constant(&jit->out, machine.scratch[1], (uintptr_t)word);
     if (jit->at->op == OP_SET_GLOBAL)
-        asm_store(&jit->out, machine.scratch[1], 0, fetch(jit, 0, 0));
+        store_shared(jit, machine.scratch[1], fetch(jit, 0, 0), jit->at->global->storage);
     else
         deliver_load(jit, machine.scratch[1], 0);
 }

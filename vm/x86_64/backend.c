@@ -2,6 +2,7 @@
 #include "vm/jit/backend.h"
 
 #include <string.h>
+#include <sys/mman.h>
 
 enum { XMM0 = RW_XMM0, XMM1 };
 
@@ -144,6 +145,11 @@ void asm_store(struct assembler *out, rw_register base, int32_t offset, rw_regis
 void asm_store32(struct assembler *out, rw_register base, int32_t offset, rw_register from)
 {
     on_memory(out, STORE32, number(from), base, offset);
+}
+
+void asm_store_release(struct assembler *out, rw_register address, rw_register from)
+{
+    asm_store(out, address, 0, from);
 }
 
 void asm_add(struct assembler *out, rw_register to, rw_register from, int32_t amount)
@@ -319,4 +325,15 @@ void asm_epilogue(struct assembler *out, const rw_step *step)
     else
         asm_add(out, RW_RSP, RW_RSP, (int32_t)(step->frame_size - sizeof(rw_word)));
     put(out, RET, 1);
+}
+
+int code_protection(void)
+{
+    return PROT_READ | PROT_EXEC;
+}
+
+/* Fetches see stores here, loads stay in order, and no thread can have run a new page. */
+void publish_code(void *start, size_t size)
+{
+    (void)start, (void)size;
 }

@@ -13,6 +13,7 @@ const char *const mixes[MIX_COUNT] = {
     "--seed=1",      "--seed=2",        "--seed=3",   "--seed=4",
 };
 
+const char *emulator = EMULATOR;
 struct outcome outcome;
 
 static char *read_and_close(FILE *file)
@@ -41,7 +42,7 @@ static void spawn(char *const *words)
     posix_spawn_file_actions_adddup2(&actions, fileno(out), STDOUT_FILENO);
     posix_spawn_file_actions_adddup2(&actions, fileno(err), STDERR_FILENO);
     pid_t child = 0;
-    ck_assert_int_eq(posix_spawn(&child, words[0], &actions, NULL, words, environ), 0);
+    ck_assert_int_eq(posix_spawnp(&child, words[0], &actions, NULL, words, environ), 0);
     posix_spawn_file_actions_destroy(&actions);
     int status = 0;
     struct rusage usage;
@@ -65,9 +66,10 @@ void run_vm(const char *format, ...)
     ck_assert_int_ge(vasprintf(&outcome.command, format, arguments), 0);
     va_end(arguments);
 
-    enum { MAX_WORDS = 16 };
-    char *line = strdup(outcome.command), *words[MAX_WORDS] = {BUILD_DIR "/rwvm"};
-    size_t count = 1;
+    enum { MAX_WORDS = 24 };
+    char *line = NULL, *words[MAX_WORDS] = {0};
+    ck_assert_int_ge(asprintf(&line, "%s " BUILD_DIR "/rwvm %s", emulator, outcome.command), 0);
+    size_t count = 0;
     for (char *word = strtok(line, " "); word; word = strtok(NULL, " ")) {
         ck_assert_uint_lt(count + 1, MAX_WORDS);
         words[count++] = word;

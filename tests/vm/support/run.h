@@ -10,6 +10,15 @@
 enum { INTERP, BASELINE, OPT, MIXED, TIER_COUNT, MIX_COUNT = 8 };
 extern const char *const mixes[MIX_COUNT];
 
+/* The words that come before rwvm's path: none, unless this is a cross build. A test may set it. */
+extern const char *emulator;
+
+/* Each run costs much more under emulation, so sweeps are thinner there. */
+static inline int sized(int native, int emulated)
+{
+    return *EMULATOR ? emulated : native;
+}
+
 /* What the latest run did. A run that a signal ends fails the test. */
 extern struct outcome {
     char *command, *out, *err;
