@@ -38,7 +38,7 @@ static const rw_class *class_with(uint32_t references)
     rw_layout layout = {.field_count = references,
                         .fields = added->fields,
                         .element_size = sizeof(rw_word),
-                        .element_type = RW_INT};
+                        .element = &(const rw_type){RW_INT}};
     rt_check(rw_heap_define(rt.heap, &layout, &added->defined, &rt.error));
     rt.classes = added;
     return &added->defined;
