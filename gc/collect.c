@@ -75,7 +75,9 @@ static rw_status collect(rw_heap *heap, rw_collection collection, rw_error *erro
     if (collection != RW_COLLECT_MINOR || !minor_will_do(heap))
         collection = RW_COLLECT_FULL;
     observe(heap, RW_BEFORE_COLLECTION, collection);
+    uint64_t moved_before = heap->stats.objects_moved;
     rw_status status = move_objects(heap, collection, error);
+    heap->stats.moving_collections += heap->stats.objects_moved != moved_before;
     if (status == RW_OK)
         note_success(heap, collection);
     rw_settle(heap->runtime);

@@ -178,6 +178,7 @@ rw_status rw_heap_safepoint(rw_heap *heap, rw_error *error);
 
 typedef struct rw_heap_stats {
     uint64_t minor_collections, full_collections; /* those that succeeded */
+    uint64_t moving_collections;                  /* of those, the ones that moved an object */
     uint64_t objects_moved;
     uint64_t bytes_allocated;
     size_t bytes_used;      /* by objects now, dead ones included */
