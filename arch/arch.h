@@ -12,7 +12,7 @@
  *   RW_ARCH_START_TARGET, RW_ARCH_START_FUNCTION   see rw_arch_start_fiber
  *   RW_ARCH_CALLEE_SAVED     a mask of indexes into a record's registers
  *   rw_arch_return_address   the address in a return slot's contents
- *   rw_arch_sign             what a frame that signs its return address would keep there
+ *   rw_arch_sign             what a frame that signs its return address with a key would keep there
  */
 #ifndef ARCH_ARCH_H
 #define ARCH_ARCH_H

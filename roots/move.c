@@ -77,7 +77,8 @@ static void mend_frame(move *moving, const rw_cursor *cursor)
     if (cursor->frame.code->signs_return_address) {
         const rw_word *slot = (const rw_word *)(run->base + (uintptr_t)shape->return_offset);
         *copy_of(moving, slot) =
-            rw_arch_sign(rw_arch_return_address(*slot), run->base + moving->distance);
+            rw_arch_sign(rw_arch_return_address(*slot), run->base + moving->distance,
+                         cursor->frame.code->signs_return_address);
     }
 }
 

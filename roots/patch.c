@@ -6,7 +6,7 @@
 
 rw_return rw_return_into(const rw_cursor *cursor)
 {
-    return (rw_return){cursor->run.sp, cursor->run.return_slot, cursor->slot_is_signed};
+    return (rw_return){cursor->run.sp, cursor->run.return_slot, cursor->slot_key};
 }
 
 rw_return rw_return_from(const rw_cursor *cursor)
@@ -28,7 +28,7 @@ bool rw_was_interrupted(const rw_cursor *cursor)
 
 void rw_return_set(rw_return at, uintptr_t pc)
 {
-    *at.slot = at.is_signed ? rw_arch_sign(pc, at.sp) : pc;
+    *at.slot = rw_arch_sign(pc, at.sp, at.key);
 }
 
 static rw_patch **bucket_of(const rw_patches *patches, uintptr_t sp)
@@ -111,7 +111,7 @@ rw_patch *rw_patch_at(const rw_stack *stack, rw_return at, bool creates)
         patch = create(stack, at);
     if (patch) {
         patch->slot = at.slot;
-        patch->is_signed = at.is_signed;
+        patch->key = at.key;
     }
     return patch;
 }
@@ -119,7 +119,7 @@ rw_patch *rw_patch_at(const rw_stack *stack, rw_return at, bool creates)
 static void apply(rw_patch *patch, bool applied)
 {
     if (patch->is_applied != applied)
-        rw_return_set((rw_return){patch->sp, patch->slot, patch->is_signed},
+        rw_return_set((rw_return){patch->sp, patch->slot, patch->key},
                       applied ? (uintptr_t)rw_arch_barrier : patch->pc);
     patch->is_applied = applied;
 }
@@ -204,7 +204,7 @@ rw_status rw_stack_lift_patches(rw_stack *stack, rw_error *error)
             rw_patch_at(stack, rw_return_from(&cursor), false);
         } else if (rw_is_exit(cursor.frame.kind)) {
             const rw_exit_record *record = (const rw_exit_record *)cursor.frame.record;
-            rw_patch_at(stack, (rw_return){record->sp, record->return_slot, false}, false);
+            rw_patch_at(stack, (rw_return){record->sp, record->return_slot, RW_NO_KEY}, false);
         }
     }
     for (size_t i = 0; cursor.status == RW_OK && i < patches->bucket_count; i++)

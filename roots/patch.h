@@ -16,7 +16,8 @@ typedef struct rw_patch {
     uintptr_t pc; /* the true return address */
     /* Where a walk last saw the return slot. It holds rw_arch_barrier if `is_applied`. */
     rw_word *slot;
-    bool is_signed, is_applied;
+    rw_key key;
+    bool is_applied;
 
     bool is_watched;
     rw_type result_type;
@@ -44,7 +45,7 @@ typedef struct rw_patches {
 typedef struct rw_return {
     uintptr_t sp;
     rw_word *slot;
-    bool is_signed;
+    rw_key key;
 } rw_return;
 
 /* The one by which control comes back to the cursor's compiled frame, and that frame's own. */

@@ -14,9 +14,9 @@ const rw_value *rw_body_values(const rw_code *code)
     return (const rw_value *)(entries_of(code) + code->entry_count);
 }
 
-static const rw_map_call *calls_of(const rw_code *code)
+static rw_map_call *calls_of(const rw_code *code)
 {
-    return (const rw_map_call *)(rw_body_values(code) + code->value_count);
+    return (rw_map_call *)(rw_body_values(code) + code->value_count);
 }
 
 const char *rw_code_name(const rw_code *code)
@@ -29,8 +29,7 @@ rw_inlined rw_body_level(const rw_code *code, const rw_body_entry *safepoint, ui
     if (level == 0)
         return (rw_inlined){rw_code_name(code), code->method, safepoint->position};
     rw_map_call call = calls_of(code)[safepoint->first_call + level - 1];
-    return (rw_inlined){rw_code_name(code) + code->name_length + 1 + call.name, call.method,
-                        call.position};
+    return (rw_inlined){rw_code_name(code) + call.name, call.method, call.position};
 }
 
 const void *rw_code_start(const rw_code *code)
@@ -79,10 +78,14 @@ static bool list_rules(rw_shapes *shapes, rw_pool *pool, const rw_map *map, rw_c
 {
     for (uint32_t i = 0; i < code->entry_count; i++) {
         rw_rule rule = i ? rw_map_rule(map, i - 1) : (rw_rule){0, &map->body.step};
+        entries_of(code)[i].offset = rule.offset;
+        /* No call is made from there. */
+        if (rule.step->return_offset == RW_IN_LINK_REGISTER)
+            continue;
         rw_site site = rw_site_make(shapes, pool, &map->body, &(rw_safepoint){.step = rule.step});
         if (!site)
             return false;
-        entries_of(code)[i] = (rw_body_entry){.offset = rule.offset, .rule = site};
+        entries_of(code)[i].rule = site;
     }
     return true;
 }
@@ -92,14 +95,25 @@ static char *put_items(char *to, const rw_vector *vector, size_t item_size)
     return vector->count ? mempcpy(to, vector->items, vector->count * item_size) : to;
 }
 
+static void put_tail(rw_code *code, const rw_map *map)
+{
+    char *end = put_items((char *)rw_body_values(code), &map->values, sizeof(rw_value));
+    end = put_items(put_items(end, &map->calls, sizeof(rw_map_call)), &map->name, 1);
+    end += rw_rules_pack(map, (uint8_t *)end);
+    put_items(end, &map->call_names, 1);
+    for (uint32_t i = 0; i < code->call_count; i++)
+        calls_of(code)[i].name += (uint32_t)(end - rw_code_name(code));
+}
+
 rw_code *rw_body_create(rw_shapes *shapes, rw_pool *pool, uintptr_t start, const rw_map *map)
 {
     const rw_body *body = &map->body;
     uint32_t ranges = body->range_count ? body->range_count : 1;
     uint32_t entries =
         body->holds_no_references ? 1 + map->rules.count : list_safepoints(map, NULL);
+    size_t packed = rw_rules_pack(map, NULL);
     size_t tail = map->values.count * sizeof(rw_value) + map->calls.count * sizeof(rw_map_call) +
-                  map->name.count + map->call_names.count;
+                  map->name.count + packed + map->call_names.count;
     rw_code *code = rw_pool_allocate(pool, sizeof *code + ranges * sizeof(rw_range) +
                                                entries * sizeof(rw_body_entry) + tail);
     if (!code)
@@ -112,13 +126,13 @@ rw_code *rw_body_create(rw_shapes *shapes, rw_pool *pool, uintptr_t start, const
     code->method = body->method;
     code->name_length = (uint16_t)(map->name.count - 1);
     code->movable = body->movable;
+    code->shares_slots = body->shares_slots;
+    code->has_packed_rules = packed != 0;
     code->signs_return_address = body->signs_return_address;
     code->has_rules = body->holds_no_references;
     memcpy(code->ranges, body->range_count ? body->ranges : &(rw_range){0, body->size},
            ranges * sizeof(rw_range));
-    char *end = put_items((char *)(entries_of(code) + entries), &map->values, sizeof(rw_value));
-    end = put_items(end, &map->calls, sizeof(rw_map_call));
-    put_items(put_items(end, &map->name, 1), &map->call_names, 1);
+    put_tail(code, map);
     list_safepoints(map, entries_of(code));
     if (!code->has_rules || list_rules(shapes, pool, map, code))
         return code;
@@ -156,4 +170,12 @@ rw_body_entry rw_body_safepoint(const rw_code *code, uintptr_t pc)
 rw_site rw_body_rule(const rw_code *code, uintptr_t pc)
 {
     return code->has_rules ? entry_at(code, pc - 1 - code->start).rule : 0;
+}
+
+bool rw_body_brief_step(const rw_code *code, uintptr_t address, rw_brief_step *step)
+{
+    if (code->has_packed_rules)
+        *step = rw_rules_find((const uint8_t *)rw_code_name(code) + code->name_length + 1,
+                              (uint32_t)(address - code->start));
+    return code->has_packed_rules;
 }

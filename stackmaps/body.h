@@ -2,6 +2,7 @@
 #ifndef STACKMAPS_BODY_H
 #define STACKMAPS_BODY_H
 
+#include "stackmaps/rules.h"
 #include "stackmaps/site.h"
 
 #include <rootwalk/code.h>
@@ -28,8 +29,10 @@ struct rw_code {
     uint32_t method;
     uint16_t name_length;
     bool has_rules; /* it holds no references, and its entries are rules */
-    bool movable : 1, signs_return_address : 1;
-    rw_range ranges[] __attribute__((aligned(8))); /* then entries, values, calls and names */
+    bool movable : 1, shares_slots : 1, has_packed_rules : 1;
+    rw_key signs_return_address : 2;
+    /* Then entries, values, calls, the name, packed rules, and the calls' names. */
+    rw_range ranges[] __attribute__((aligned(8)));
 };
 
 /* NULL for lack of memory. */
@@ -44,5 +47,7 @@ const rw_value *rw_body_values(const rw_code *code);
 rw_inlined rw_body_level(const rw_code *code, const rw_body_entry *safepoint, uint32_t level);
 /* For any call that returns to `pc`, if the body holds no references; else 0. */
 rw_site rw_body_rule(const rw_code *code, uintptr_t pc);
+/* For the instruction that `address` lies in. False unless the rules describe every one. */
+bool rw_body_brief_step(const rw_code *code, uintptr_t address, rw_brief_step *step);
 
 #endif

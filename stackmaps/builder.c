@@ -98,6 +98,8 @@ void rw_builder_derived(rw_builder *builder, rw_location location, rw_location b
 void rw_builder_object(rw_builder *builder, rw_location slot, const rw_type *fields,
                        uint32_t field_count)
 {
+    if (builder)
+        builder->has_objects = true;
     for (uint32_t i = 0; i < field_count; i++) {
         if (fields[i] != RW_INT && fields[i] != RW_FLOAT)
             rw_builder_root(builder, slot, fields[i]);

@@ -27,7 +27,8 @@ struct rw_builder {
     rw_vector saves, roots, derived, values, calls;
     rw_interner names;     /* of inlined calls */
     rw_vector name_starts; /* uint32_t, by a name's number */
-    rw_status status;      /* the first failure: RW_ERR_MEMORY, RW_ERR_USAGE or RW_ERR_LIMIT */
+    bool has_objects;
+    rw_status status; /* the first failure: RW_ERR_MEMORY, RW_ERR_USAGE or RW_ERR_LIMIT */
 };
 
 #endif

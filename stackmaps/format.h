@@ -19,9 +19,10 @@ enum {
 enum {
     RW_FLAG_NO_REFERENCES = 1,
     RW_FLAG_MOVABLE = 2,
-    RW_FLAG_SIGNS = 4,
+    RW_FLAG_SHARES = 4,
     RW_FLAG_PRESERVES = 8,
-    RW_ALL_FLAGS = 15
+    RW_FLAG_KEY_SHIFT = 4,
+    RW_ALL_FLAGS = 63
 };
 
 /* A location's head is (register + 1) % 65536, so that the frame base is 0, above these bits. */

@@ -169,7 +169,8 @@ static void get_contents(reader *in)
     uint32_t flags = get_at_most(in, RW_ALL_FLAGS, "a flag is unknown");
     map->body.holds_no_references = flags & RW_FLAG_NO_REFERENCES;
     map->body.movable = flags & RW_FLAG_MOVABLE;
-    map->body.signs_return_address = flags & RW_FLAG_SIGNS;
+    map->body.shares_slots = flags & RW_FLAG_SHARES;
+    map->body.signs_return_address = (rw_key)(flags >> RW_FLAG_KEY_SHIFT);
     map->body.preserves_registers = flags & RW_FLAG_PRESERVES;
     map->body.size = get_number(in);
     map->body.argument_size = get_number(in);

@@ -60,7 +60,8 @@ static bool check_general(checker *check, rw_register reg, const char *role)
 
 static int64_t frame_depth(const rw_step *step)
 {
-    return step->frame_size ? step->frame_size : RW_MAX_FRAME_SIZE;
+    return step->frame_size || step->base_register == RW_ARCH_SP ? step->frame_size
+                                                                 : RW_MAX_FRAME_SIZE;
 }
 
 static bool is_frame_word(const rw_step *step, int32_t offset)
@@ -106,8 +107,11 @@ static void check_save(checker *check, uint32_t index)
                name, save.offset);
 }
 
-static void check_step(checker *check, const rw_step *step)
+/* A step that no safepoint uses need not be that of a call. */
+static void check_step(checker *check, const rw_step *step, bool is_at_call)
 {
+    bool is_in_link =
+        !is_at_call && !RW_ARCH_CALL_PUSHES && step->return_offset == RW_IN_LINK_REGISTER;
     check->step = step;
     if (!check_general(check, step->base_register, "the frame's base register"))
         return;
@@ -117,14 +121,14 @@ static void check_step(checker *check, const rw_step *step)
                RW_MAX_FRAME_SIZE);
     if (step->frame_size % WORD || step->base_offset % WORD)
         refuse(check, RW_ERR_MAP, "the frame's size and base offset must be multiples of 8");
-    if (step->base_register == RW_ARCH_SP &&
-        (step->base_offset <= 0 || step->frame_size != (uint32_t)step->base_offset))
+    if (step->base_register == RW_ARCH_SP && (step->base_offset < (is_in_link ? 0 : WORD) ||
+                                              step->frame_size != (uint32_t)step->base_offset))
         refuse(check, RW_ERR_MAP,
                "the frame base is %d bytes above the stack pointer, but the frame's size is %u; "
                "they must be equal, and count the return address",
                step->base_offset, step->frame_size);
     if (RW_ARCH_CALL_PUSHES ? step->return_offset != -RW_ARCH_CALL_PUSHES
-                            : !is_frame_word(step, step->return_offset))
+                            : !is_in_link && !is_frame_word(step, step->return_offset))
         refuse(check, RW_ERR_MAP, "the return address cannot be at %d from the frame base; %s",
                step->return_offset,
                RW_ARCH_CALL_PUSHES ? "a call leaves it at -8" : "it must be a word of the frame");
@@ -333,7 +337,9 @@ static void check_body(checker *check)
                    "range %u is empty, overlaps the one before, or ends after the body", i);
         end = (uint64_t)range.offset + range.size;
     }
-    check_step(check, &body->step);
+    if ((uint32_t)body->signs_return_address > RW_KEY_B)
+        refuse(check, RW_ERR_MAP, "the key that signs its return address is unknown");
+    check_step(check, &body->step, !body->holds_no_references);
 }
 
 /* Safepoints ascend, so `range` only ever moves forwards. */
@@ -363,7 +369,7 @@ static void check_safepoints(checker *check, const rw_map *map, const rw_step **
                    "no call in the body's code returns here; a safepoint's offset is that of "
                    "the end of its call");
         if (point.step > *last_step)
-            check_step(check, *last_step = point.step);
+            check_step(check, *last_step = point.step, true);
         if (points[i].descriptor == descriptors && check->status == RW_OK) {
             check_descriptor(check, &point);
             descriptors++;
@@ -382,7 +388,7 @@ static void check_rules(checker *check, const rw_map *map, const rw_step **last_
             (i > 0 && rule.offset <= rw_map_rule(map, i - 1).offset))
             refuse(check, RW_ERR_MAP, "rules must ascend, and lie inside the body");
         if (rule.step > *last_step)
-            check_step(check, *last_step = rule.step);
+            check_step(check, *last_step = rule.step, false);
     }
 }
 

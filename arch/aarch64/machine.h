@@ -32,12 +32,15 @@ static inline uintptr_t rw_arch_return_address(uintptr_t stored)
     return link;
 }
 
-/* pacia1716, which is as harmless. */
-static inline uintptr_t rw_arch_sign(uintptr_t address, uintptr_t frame_base)
+/* pacia1716 and pacib1716, which are as harmless. */
+static inline uintptr_t rw_arch_sign(uintptr_t address, uintptr_t frame_base, rw_key key)
 {
     register uintptr_t signed_address __asm__("x17") = address;
     register uintptr_t modifier __asm__("x16") = frame_base;
-    __asm__("hint #8" : "+r"(signed_address) : "r"(modifier));
+    if (key == RW_KEY_A)
+        __asm__("hint #8" : "+r"(signed_address) : "r"(modifier));
+    else if (key == RW_KEY_B)
+        __asm__("hint #10" : "+r"(signed_address) : "r"(modifier));
     return signed_address;
 }
 

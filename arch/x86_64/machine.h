@@ -28,9 +28,10 @@ static inline uintptr_t rw_arch_return_address(uintptr_t stored)
     return stored;
 }
 
-static inline uintptr_t rw_arch_sign(uintptr_t address, uintptr_t frame_base)
+static inline uintptr_t rw_arch_sign(uintptr_t address, uintptr_t frame_base, rw_key key)
 {
     (void)frame_base;
+    (void)key;
     return address;
 }
 

@@ -57,7 +57,7 @@ typedef struct rw_cursor {
     const rw_stack *stack;
     rw_chain chain;
     uint32_t first_value;
-    bool slot_is_signed;
+    rw_key slot_key;
     rw_interpreter_frame described;
     rw_run run;
 } rw_cursor;

@@ -69,6 +69,12 @@ typedef struct rw_step {
     const rw_save *saves; /* every saved register, the frame pointer included */
 } rw_step;
 
+/* As a rule's `return_offset`: the return address is still, or again, in the link register. */
+enum { RW_IN_LINK_REGISTER = 0 };
+
+/* How a frame signs its return address on AArch64: not at all, with paciasp, or with pacibsp. */
+typedef enum rw_key { RW_NO_KEY, RW_KEY_A, RW_KEY_B } rw_key;
+
 /* Part of a body's code, in bytes from the body's start. */
 typedef struct rw_range {
     uint32_t offset, size;
@@ -91,8 +97,10 @@ typedef struct rw_body {
     /* Its callers may keep values in any register that it does not save or name, as under LLVM's
      * preserve_mostcc. */
     bool preserves_registers;
-    uint32_t method;           /* as in rw_inlined */
-    bool signs_return_address; /* on AArch64, with paciasp */
+    /* A callee may write references into its slots. rw_builder_object implies this. */
+    bool shares_slots;
+    uint32_t method; /* as in rw_inlined */
+    rw_key signs_return_address;
 } rw_body;
 
 typedef struct rw_root {
@@ -150,7 +158,13 @@ typedef struct rw_safepoint {
     const rw_value *values;
 } rw_safepoint;
 
-/* `step` holds from `offset` up to the next rule. Before the first rule, the body's step does. */
+/* `step` holds for the instructions from `offset` up to the next rule, before each of them runs.
+ * Before the first rule, the body's step does. Unlike a safepoint's, it may describe a frame that
+ * is half built or gone, with the stack pointer as its base and RW_IN_LINK_REGISTER.
+ *
+ * A rule at offset 0 promises that the rules are true at every instruction, so that a sample can
+ * begin anywhere in the body. Of their saves, a sample reads only the frame pointer's. Without
+ * that rule they need be true only at calls, and only in a body that holds no references. */
 typedef struct rw_rule {
     uint32_t offset;
     const rw_step *step;

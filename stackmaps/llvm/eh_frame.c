@@ -43,7 +43,7 @@ static rw_bytes take_entry(rw_bytes *in)
     return rw_take(in, length == UINT32_MAX ? rw_take_unsigned(in, 8) : length);
 }
 
-/* Only 'R' matters, but the data of the letters before it is in the way. */
+/* Only the data of 'R' matters, but that of the letters before it is in the way. */
 static bool read_augmentation(const uint8_t *letters, rw_bytes data, cie *common)
 {
     for (; *letters && *letters != 'R'; letters++) {
@@ -78,6 +78,7 @@ static bool read_cie(rw_bytes in, cie *common, rw_fde *fde)
         common->is_augmented
             ? read_augmentation(letters + 1, rw_take(&in, rw_take_leb(&in, false)), common)
             : letters[0] == '\0';
+    fde->uses_key_b = strchr((const char *)letters, 'B') != NULL;
     fde->initial = in;
     return is_known && !in.overrun;
 }

@@ -18,6 +18,7 @@ typedef struct rw_eh_frame {
 typedef struct rw_fde {
     uint64_t start, size;
     uint64_t code_factor, data_factor, return_column;
+    bool uses_key_b;                /* if it signs its return address */
     rw_bytes initial, instructions; /* the CIE's, and its own */
 } rw_fde;
 

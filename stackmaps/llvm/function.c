@@ -11,7 +11,7 @@
 typedef struct row_step {
     rw_step step;
     rw_save saves[RW_REGISTER_COUNT];
-    bool is_signed;
+    rw_key key;
 } row_step;
 
 static const char *add_saves(const rw_rows *rows, row_step *made)
@@ -26,7 +26,8 @@ static const char *add_saves(const rw_rows *rows, row_step *made)
             return "a callee-saved register is kept at no fixed place in the frame; keep scalable "
                    "vectors out of functions with statepoints";
         /* An epilogue's rows may go on listing the registers that it has popped. */
-        bool is_popped = step->frame_size && column.offset < -(int64_t)step->frame_size;
+        bool is_popped =
+            step->base_register == RW_ARCH_SP && column.offset < -(int64_t)step->frame_size;
         if (column.kind == RW_COLUMN_SAVED && !is_popped)
             made->saves[step->save_count++] = (rw_save){(rw_register)reg, column.offset};
     }
@@ -34,21 +35,25 @@ static const char *add_saves(const rw_rows *rows, row_step *made)
 }
 
 /* Returns why the current row makes no step, or NULL. */
-static const char *make_step(const rw_rows *rows, row_step *made)
+static const char *make_step(const rw_rows *rows, bool is_at_call, row_step *made)
 {
     const rw_row *row = &rows->row;
     uint64_t return_column = rows->fde->return_column;
     if (!row->has_base || row->base_register >= RW_ARCH_GENERALS)
         return "the frame base is given by a DWARF expression; move SVE locals, or inline assembly "
                "that clobbers the base pointer, to a function without statepoints";
-    if (return_column >= RW_COLUMNS || row->columns[return_column].kind != RW_COLUMN_SAVED)
+    rw_column link = return_column < RW_COLUMNS ? row->columns[return_column]
+                                                : (rw_column){RW_COLUMN_UNDEFINED, 0};
+    if (!is_at_call && !RW_ARCH_CALL_PUSHES && link.kind == RW_COLUMN_UNCHANGED)
+        link.offset = RW_IN_LINK_REGISTER;
+    else if (link.kind != RW_COLUMN_SAVED || link.offset == RW_IN_LINK_REGISTER)
         return "the unwind row does not say where in the frame the return address is; give the "
                "function the uwtable attribute";
     made->step = (rw_step){
         .base_register = (rw_register)row->base_register,
         .base_offset = row->base_offset,
         .frame_size = row->base_register == RW_ARCH_SP ? (uint32_t)row->base_offset : 0,
-        .return_offset = row->columns[return_column].offset,
+        .return_offset = link.offset,
         .saves = made->saves,
     };
     return add_saves(rows, made);
@@ -61,6 +66,13 @@ static const char *make_step(const rw_rows *rows, row_step *made)
 static bool preserves_registers(const rw_step *step)
 {
     return !RW_ARCH_CALL_PUSHES || step->save_count > 0;
+}
+
+static rw_key key_of(const rw_rows *rows)
+{
+    if (!rows->has_signed)
+        return RW_NO_KEY;
+    return rows->fde->uses_key_b ? RW_KEY_B : RW_KEY_A;
 }
 
 static uint32_t body_size(const rw_fde *fde)
@@ -91,8 +103,8 @@ static rw_status step_at(const char *name, rw_rows *rows, uint32_t offset, row_s
         if (!rw_rows_next(rows))
             return rw_fail_in(error, RW_ERR_CORRUPT, name, offset,
                               "the unwind entry is corrupt: %s", rows->fault);
-    const char *fault = make_step(rows, made);
-    made->is_signed = rows->has_signed;
+    const char *fault = make_step(rows, true, made);
+    made->key = key_of(rows);
     return fault ? rw_fail_in(error, RW_ERR_MAP, name, offset, "%s", fault) : RW_OK;
 }
 
@@ -131,24 +143,51 @@ static rw_status add_statepoints(const rw_function_source *source, rw_llvm_funct
     return RW_OK;
 }
 
-rw_status rw_map_statepoints(const rw_function_source *source, const rw_llvm_function *function,
-                             rw_map **map, rw_error *error)
+/* Returns false at a row that makes no step. */
+static bool add_every_rule(const rw_fde *fde, rw_builder *builder)
+{
+    rw_rows rows;
+    rw_rows_start(&rows, fde);
+    for (row_step made; rw_rows_next(&rows);) {
+        if (make_step(&rows, false, &made))
+            return false;
+        rw_builder_rule(builder, (uint32_t)rows.start, &made.step);
+    }
+    return !rows.fault;
+}
+
+static rw_status map_function(const rw_function_source *source, const rw_llvm_function *function,
+                              bool with_rules, rw_map **map, rw_error *error)
 {
     rw_translator translator = {source->allocator, rw_builder_create(source->allocator),
                                 source->name, .type = source->options->type};
     row_step last = {0};
-    rw_status status = add_statepoints(source, *function, &translator, &last, error);
+    rw_status status = with_rules && !add_every_rule(source->fde, translator.builder)
+                           ? RW_ERR_MAP
+                           : add_statepoints(source, *function, &translator, &last, error);
     rw_body body = {source->name,
                     body_size(source->fde),
                     last.step,
                     .argument_size = translator.argument_size,
                     .preserves_registers = preserves_registers(&last.step),
-                    .signs_return_address = last.is_signed};
+                    .shares_slots = translator.has_allocas,
+                    .signs_return_address = last.key};
     if (status == RW_OK)
         status = rw_builder_finish(translator.builder, &body, map, error);
     rw_builder_destroy(translator.builder);
     rw_translator_free(&translator);
     return status;
+}
+
+rw_status rw_map_statepoints(const rw_function_source *source, const rw_llvm_function *function,
+                             rw_map **map, rw_error *error)
+{
+    rw_error first;
+    rw_status status = map_function(source, function, true, map, &first);
+    if (status == RW_ERR_MEMORY)
+        return rw_fail(error, status, "%s", first.message);
+    /* Only samples need the rules, so an odd row away from the calls costs no more than those. */
+    return status == RW_OK ? RW_OK : map_function(source, function, false, map, error);
 }
 
 static bool add_range(rw_vector *ranges, const rw_allocator *allocator, const rw_rows *rows)
@@ -161,7 +200,7 @@ static bool add_range(rw_vector *ranges, const rw_allocator *allocator, const rw
     return true;
 }
 
-/* The first row that makes a step gives the body's, and the later ones give rules. */
+/* The first row that makes a step gives the body's too. */
 static bool add_rules(const rw_function_source *source, rw_builder *builder, rw_vector *ranges,
                       row_step *first, rw_body *body)
 {
@@ -169,16 +208,15 @@ static bool add_rules(const rw_function_source *source, rw_builder *builder, rw_
     rw_rows_start(&rows, source->fde);
     for (row_step later; rw_rows_next(&rows);) {
         row_step *made = ranges->count ? &later : first;
-        if (make_step(&rows, made))
+        if (make_step(&rows, false, made))
             continue;
-        if (made != first)
-            rw_builder_rule(builder, (uint32_t)rows.start, &made->step);
+        rw_builder_rule(builder, made == first ? 0 : (uint32_t)rows.start, &made->step);
         body->preserves_registers |= preserves_registers(&made->step);
         if (!add_range(ranges, source->allocator, &rows))
             return false;
     }
     body->step = first->step;
-    body->signs_return_address = rows.has_signed;
+    body->signs_return_address = key_of(&rows);
     body->range_count = ranges->count;
     body->ranges = ranges->items;
     return true;

@@ -159,6 +159,7 @@ static rw_status note_pointers(const statepoint *point)
     for (uint32_t i = point->allocas; i < record->location_count && status == RW_OK; i++) {
         rw_location slot = locate(point, rw_llvm_location_at(record, i), 0, WORD);
         status = note_pointer(point, slot, slot);
+        point->translator->has_allocas = true;
     }
     merge_pointers(&point->translator->pointers);
     return status;

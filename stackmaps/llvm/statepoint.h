@@ -19,7 +19,8 @@ typedef struct rw_translator {
     const char *name;
     rw_type type;
     uint32_t argument_size; /* how far above the frame base the slots have reached */
-    rw_vector pointers;     /* scratch */
+    bool has_allocas;
+    rw_vector pointers; /* scratch */
 } rw_translator;
 
 /* Adds the record's roots, derived pointers and values to the builder's current safepoint, whose

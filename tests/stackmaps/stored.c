@@ -118,7 +118,8 @@ static void mean_map(int seed)
     meant.body.range_count = 2 * random_below(2);
     meant.body.movable = random_below(2);
     meant.body.preserves_registers = random_below(2);
-    meant.body.signs_return_address = random_below(2);
+    meant.body.signs_return_address = (rw_key)random_below(3);
+    meant.body.shares_slots = random_below(2);
 }
 
 /* Any of the names that a compiler might have for the location. */
@@ -215,6 +216,7 @@ static void assert_as_meant(const rw_map *map)
     ck_assert(same_step(&body->step, &meant.body.step) && !body->holds_no_references);
     ck_assert(body->movable == meant.body.movable &&
               body->preserves_registers == meant.body.preserves_registers &&
+              body->shares_slots == meant.body.shares_slots &&
               body->signs_return_address == meant.body.signs_return_address);
     ck_assert_uint_eq(body->range_count, meant.body.range_count);
     if (body->range_count)

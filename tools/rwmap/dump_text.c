@@ -90,7 +90,10 @@ static void put_step(const dump *out, const rw_step *step)
     put_address(out, step->base_register, step->base_offset);
     if (step->frame_size)
         printf(", size %u", step->frame_size);
-    printf(", return address in [frame%+d]", step->return_offset);
+    if (step->return_offset == RW_IN_LINK_REGISTER)
+        printf(", return address in the link register");
+    else
+        printf(", return address in [frame%+d]", step->return_offset);
     for (uint32_t i = 0; i < step->save_count; i++) {
         printf(", ");
         put_register(out, step->saves[i].reg);
@@ -154,10 +157,14 @@ static void put_map(const dump *out, uint64_t address, const rw_map *map)
         printf(", method %u", body->method);
     if (body->argument_size)
         printf(", argument size %u", body->argument_size);
-    printf("%s%s%s%s\n  ", body->holds_no_references ? ", holds no references" : "",
+    printf("%s%s%s%s", body->holds_no_references ? ", holds no references" : "",
            body->movable ? ", movable" : "",
            body->preserves_registers ? ", preserves registers" : "",
-           body->signs_return_address ? ", signs its return address" : "");
+           body->shares_slots ? ", shares slots" : "");
+    if (body->signs_return_address)
+        printf(", signs its return address with key %c",
+               body->signs_return_address == RW_KEY_A ? 'A' : 'B');
+    printf("\n  ");
     put_step(out, &body->step);
     for (uint32_t i = 0; i < body->range_count; i++)
         printf("  +0x%x: range, size %u\n", body->ranges[i].offset, body->ranges[i].size);
