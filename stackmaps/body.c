@@ -124,7 +124,7 @@ rw_code *rw_body_create(rw_shapes *shapes, rw_pool *pool, uintptr_t start, const
     code->value_count = map->values.count;
     code->call_count = map->calls.count;
     code->method = body->method;
-    code->name_length = (uint16_t)(map->name.count - 1);
+    code->argument_size = body->argument_size % (2 * RW_MAX_FRAME_SIZE);
     code->movable = body->movable;
     code->shares_slots = body->shares_slots;
     code->has_packed_rules = packed != 0;
@@ -175,7 +175,7 @@ rw_site rw_body_rule(const rw_code *code, uintptr_t pc)
 bool rw_body_brief_step(const rw_code *code, uintptr_t address, rw_brief_step *step)
 {
     if (code->has_packed_rules)
-        *step = rw_rules_find((const uint8_t *)rw_code_name(code) + code->name_length + 1,
+        *step = rw_rules_find((const uint8_t *)strchr(rw_code_name(code), '\0') + 1,
                               (uint32_t)(address - code->start));
     return code->has_packed_rules;
 }

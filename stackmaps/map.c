@@ -12,6 +12,9 @@ rw_status rw_fail_in(rw_error *error, rw_status status, const char *name, int64_
                      const char *format, ...)
 {
     enum { NAME_ROOM = 200, UTF8_TAIL_MASK = 0xc0, UTF8_TAIL = 0x80 };
+    /* A walk in a signal handler asks for no message, since formatting is not safe there. */
+    if (!error)
+        return status;
     char cause[sizeof error->message], place[24] = "";
     va_list arguments;
     va_start(arguments, format);

@@ -20,9 +20,18 @@ static void *describe_frame(const rw_interpreter_record *record, void *newer,
         described->name = frame->function->name;
         described->position = (uint32_t)(frame->at - frame->function->code);
         described->span_count = 1;
-        described->spans[0] = (rw_span){frame->slots, .liveness = frame->function->liveness};
+        described->spans[0] = (rw_span){frame->slots, .liveness = frame->function->liveness,
+                                        .count = frame->function->slot_count};
     }
     return frame;
+}
+
+/* A sample may come between any two instructions, and must find only whole frames. */
+static void set_newest(struct run *run, struct frame *frame)
+{
+    atomic_signal_fence(memory_order_seq_cst);
+    run->newest = frame;
+    atomic_signal_fence(memory_order_seq_cst);
 }
 
 static size_t frame_size(const struct function *function)
@@ -74,7 +83,9 @@ static rw_word *element(struct task *task, const struct frame *frame)
 
 static void store(struct task *task, const struct frame *frame, rw_word *slot)
 {
-    rw_word value = *slot = operand(frame, frame->at->operand_count - 1);
+    rw_word value = operand(frame, frame->at->operand_count - 1);
+    /* It may publish a new object to a thread that races. */
+    __atomic_store_n(slot, value, __ATOMIC_RELEASE);
     if (is_root(frame->at->storage))
         rw_write_barrier(task->thread->mutator, (void *)operand(frame, 0), slot, value);
 }
@@ -175,7 +186,8 @@ static rw_word evaluate(struct task *task, const struct frame *frame)
     case OP_GET_GLOBAL:
         return at->global->value;
     case OP_SET_GLOBAL:
-        return at->global->value = operand(frame, 0);
+        __atomic_store_n(&at->global->value, operand(frame, 0), __ATOMIC_RELEASE);
+        return operand(frame, 0);
     case OP_GET_FIELD:
         return object(task, frame)[at->field];
     case OP_SET_FIELD:
@@ -259,7 +271,7 @@ static void deliver(struct task *task, struct run *run, rw_word result)
         while (oldest->caller)
             oldest = oldest->caller;
         oldest->caller = run->newest;
-        run->newest = task->rebuilt;
+        set_newest(run, task->rebuilt);
         task->rebuilt = NULL;
     } else if (!run->newest) {
         run->result = result;
@@ -271,7 +283,7 @@ static void deliver(struct task *task, struct run *run, rw_word result)
 static void pop_frame(struct task *task, struct run *run)
 {
     task->frames_top = (char *)run->newest;
-    run->newest = run->newest->caller;
+    set_newest(run, run->newest->caller);
 }
 
 static void call(struct task *task, struct run *run)
@@ -287,7 +299,7 @@ static void call(struct task *task, struct run *run)
     if (body)
         deliver(task, run, enter(task, callee, body->start));
     else
-        run->newest = push_frame(task, frame, callee);
+        set_newest(run, push_frame(task, frame, callee));
 }
 
 /* On-stack replacement: compiled code takes the frame's slots, and the rest of its work. */

@@ -129,5 +129,13 @@
     ret
 .endm
 
+/* A program keeps its landing pads enforced only if every object in it says that it has them. */
+    .set .LNT_GNU_PROPERTY_TYPE_0, 5; .set .LFEATURE_1_AND, 0xc0000000; .set .LBTI, 1
+    .section .note.gnu.property, "a"
+    .p2align 3
+    .word 4, 16, .LNT_GNU_PROPERTY_TYPE_0
+    .asciz "GNU"
+    .word .LFEATURE_1_AND, 4, .LBTI, 0
+
     .section .note.GNU-stack, "", %progbits
     .text

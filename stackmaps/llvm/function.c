@@ -1,9 +1,9 @@
 #include "stackmaps/llvm/function.h"
 
 #include "arch/arch.h"
-#include "stackmaps/llvm/rows.h"
 #include "stackmaps/llvm/statepoint.h"
 #include "stackmaps/map.h"
+#include "stackmaps/rows.h"
 
 #include <inttypes.h>
 

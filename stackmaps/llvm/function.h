@@ -3,7 +3,7 @@
 #ifndef STACKMAPS_LLVM_FUNCTION_H
 #define STACKMAPS_LLVM_FUNCTION_H
 
-#include "stackmaps/llvm/eh_frame.h"
+#include "stackmaps/eh_frame.h"
 #include "stackmaps/llvm/section.h"
 
 #include <rootwalk/llvm.h>

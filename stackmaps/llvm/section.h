@@ -13,7 +13,7 @@
 #ifndef STACKMAPS_LLVM_SECTION_H
 #define STACKMAPS_LLVM_SECTION_H
 
-#include "stackmaps/llvm/bytes.h"
+#include "stackmaps/bytes.h"
 #include "stackmaps/memory.h"
 
 #include <rootwalk/map.h>

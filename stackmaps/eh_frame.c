@@ -1,5 +1,5 @@
 /* The format is that of the Linux Standard Base, under "Exception Frames". */
-#include "stackmaps/llvm/eh_frame.h"
+#include "stackmaps/eh_frame.h"
 
 /* A pointer's encoding is one of these forms, perhaps signed, and what it is relative to. */
 enum {

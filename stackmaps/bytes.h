@@ -1,7 +1,7 @@
 /* Reads little-endian bytes that may say anything. A read past the end gives zeros and sets
  * `overrun`, which stays set, so a parser checks once for many reads. */
-#ifndef STACKMAPS_LLVM_BYTES_H
-#define STACKMAPS_LLVM_BYTES_H
+#ifndef STACKMAPS_BYTES_H
+#define STACKMAPS_BYTES_H
 
 #include <stdbool.h>
 #include <stdint.h>

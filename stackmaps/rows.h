@@ -6,10 +6,10 @@
  *         use(rows.start, rows.end, &rows.row);
  *     if (rows.fault) ...
  */
-#ifndef STACKMAPS_LLVM_ROWS_H
-#define STACKMAPS_LLVM_ROWS_H
+#ifndef STACKMAPS_ROWS_H
+#define STACKMAPS_ROWS_H
 
-#include "stackmaps/llvm/eh_frame.h"
+#include "stackmaps/eh_frame.h"
 
 enum {
     RW_COLUMNS = 96,       /* by DWARF number; no register above these can be a root or a base */

@@ -1,10 +1,10 @@
 /* Lists the entries of .eh_frame, for any processor. Safe on any bytes.
  *
  * An FDE covers one function. Its instructions follow those of its CIE, which many FDEs share. */
-#ifndef STACKMAPS_LLVM_EH_FRAME_H
-#define STACKMAPS_LLVM_EH_FRAME_H
+#ifndef STACKMAPS_EH_FRAME_H
+#define STACKMAPS_EH_FRAME_H
 
-#include "stackmaps/llvm/bytes.h"
+#include "stackmaps/bytes.h"
 #include "stackmaps/memory.h"
 
 #include <rootwalk/status.h>

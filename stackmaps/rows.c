@@ -1,5 +1,5 @@
 /* The instructions are those of DWARF 5, section 6.4.2, and the extensions that compilers use. */
-#include "stackmaps/llvm/rows.h"
+#include "stackmaps/rows.h"
 
 enum {
     CFA_NOP = 0x00,
