@@ -2,21 +2,40 @@
 #ifndef BENCH_BENCH_H
 #define BENCH_BENCH_H
 
+#include "bench/figure.h"
+
 #include <rootwalk/rootwalk.h>
 
-/* Prints one figure. The names are the benchmark's own, and need no escaping. */
+/* Prints a figure that has no spread, such as a size. The names are the benchmark's own, and need
+ * no escaping. */
 void report(const char *bench, const char *case_name, const char *system, double value,
             const char *unit);
+void report_figure(const char *bench, const char *case_name, const char *system, figure measured,
+                   const char *unit);
+
+/* Whether the command line asks for this part of the running benchmark. NULL stands for any. */
+bool is_wanted(const char *case_name, const char *system);
+/* `usual`, unless the command line says otherwise. */
+uint32_t round_count(uint32_t usual);
 
 /* Ends the process with the error's message unless `status` is RW_OK. */
 void require(rw_status status, const rw_error *error);
+/* Zeroed. Ends the process if there is no room. */
+void *allocate_array(size_t count, size_t size);
 
 double nanoseconds(void);
 
-/* Below `bound`, from a fixed sequence. */
+/* Below `bound`, from the sequence that srand48 began. */
 uint32_t pick(uint32_t bound);
 
+/* Keeps this thread, and the processes that it starts, on the core where it is. */
+void stay_on_this_core(void);
+void evict_caches(void);
+/* Runs it on a thread with room for the deepest towers, and waits. */
+void on_large_stack(void (*run)(const rw_allocator *allocator), const rw_allocator *allocator);
+
 void bench_scan(const rw_allocator *allocator);
+void bench_cold(const rw_allocator *allocator);
 void bench_threads(const rw_allocator *allocator);
 void bench_fibers(const rw_allocator *allocator);
 void bench_deopt(const rw_allocator *allocator);

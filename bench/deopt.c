@@ -66,8 +66,8 @@ static void time_scanning(void)
         require(rw_scan_stack(climbed->stack, &visitor, &error), &error);
         rw_settle_stack(climbed->stack);
         note_time(start);
-        if (roots != climbed->roots)
-            errx(EXIT_FAILURE, "found %zu roots, not %zu", roots, climbed->roots);
+        if (roots != climbed->holds.roots)
+            errx(EXIT_FAILURE, "found %zu roots, not %zu", roots, climbed->holds.roots);
     }
 }
 

@@ -5,7 +5,9 @@
 #include <getopt.h>
 #include <rootwalk/jemalloc.h>
 #include <stdlib.h>
-#include <time.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 typedef struct benchmark {
     const char *name, *summary;
@@ -13,7 +15,8 @@ typedef struct benchmark {
 } benchmark;
 
 static const benchmark benchmarks[] = {
-    {"scan", "time to scan a frame, beside Boehm GC and a bare frame-pointer walk", bench_scan},
+    {"scan", "time to scan a frame, beside OCaml, Boehm GC and a bare walk", bench_scan},
+    {"cold", "the same with the caches evicted", bench_cold},
     {"threads", "time to stop threads, beside Boehm GC; polls and native calls", bench_threads},
     {"fibers", "time to scan 1,000 to 100,000 parked fibers", bench_fibers},
     {"deopt", "time to mark up to 100,000 frames; scans with deoptimisation data", bench_deopt},
@@ -21,80 +24,176 @@ static const benchmark benchmarks[] = {
     {"register", "time and memory to import 100,000 and a million safepoints", bench_register},
 };
 
-enum { BENCHMARKS = sizeof benchmarks / sizeof *benchmarks, EXIT_USAGE = 2 };
+enum { BENCHMARKS = sizeof benchmarks / sizeof *benchmarks, EXIT_USAGE = 2, MAX_ROUNDS = 100000 };
 
+/* One NAME[/CASE[/SYSTEM]] of the command line. */
+typedef struct request {
+    const benchmark *of;
+    const char *case_name, *system;
+    bool is_answered;
+} request;
+
+static request *requests;
+static size_t request_count;
+static const benchmark *running;
+static uint32_t rounds;
 static bool as_json;
+
+static bool matches(const char *asked, const char *name)
+{
+    return !asked || !name || strcmp(asked, name) == 0;
+}
+
+static bool covers(const request *asked, const char *case_name, const char *system)
+{
+    return asked->of == running && matches(asked->case_name, case_name) &&
+           matches(asked->system, system);
+}
+
+bool is_wanted(const char *case_name, const char *system)
+{
+    for (size_t i = 0; i < request_count; i++)
+        if (covers(&requests[i], case_name, system))
+            return true;
+    return request_count == 0;
+}
+
+uint32_t round_count(uint32_t usual)
+{
+    return rounds ? rounds : usual;
+}
+
+static void print_row(const char *bench, const char *case_name, const char *system, double value,
+                      double spread, const char *unit)
+{
+    if (as_json)
+        printf("{\"bench\":\"%s\",\"case\":\"%s\",\"system\":\"%s\",\"value\":%.3f,"
+               "\"unit\":\"%s\",\"spread\":%.3f}\n",
+               bench, case_name, system, value, unit, spread);
+    else
+        printf("%-9s %-20s %-15s %10.2f %9.2f %s\n", bench, case_name, system, value, spread, unit);
+    if (fflush(stdout) != 0)
+        err(EXIT_FAILURE, "cannot write the figures");
+}
+
+void report_figure(const char *bench, const char *case_name, const char *system, figure measured,
+                   const char *unit)
+{
+    for (size_t i = 0; i < request_count; i++)
+        requests[i].is_answered |= covers(&requests[i], case_name, system);
+    if (is_wanted(case_name, system))
+        print_row(bench, case_name, system, measured.value, figure_spread(measured), unit);
+}
 
 void report(const char *bench, const char *case_name, const char *system, double value,
             const char *unit)
 {
-    if (as_json)
-        printf("{\"bench\":\"%s\",\"case\":\"%s\",\"system\":\"%s\",\"value\":%.3f,"
-               "\"unit\":\"%s\"}\n",
-               bench, case_name, system, value, unit);
-    else
-        printf("%-9s %-20s %-13s %10.2f %s\n", bench, case_name, system, value, unit);
+    report_figure(bench, case_name, system, (figure){.value = value}, unit);
 }
 
-void require(rw_status status, const rw_error *error)
+static void print_hardware(void)
 {
-    if (status != RW_OK)
-        errx(EXIT_FAILURE, "%s", error->message);
+    enum { MIB = 1 << 20 };
+    char line[256], processor[128] = "unknown";
+    FILE *facts = fopen("/proc/cpuinfo", "r");
+    /* Only characters that need no escaping. */
+    while (facts && fgets(line, sizeof line, facts))
+        if (sscanf(line, "model name : %127[-A-Za-z0-9 ()@.]", processor) == 1)
+            break;
+    if (facts)
+        (void)fclose(facts);
+    double memory = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE) / MIB;
+    print_row("machine", "cores", processor, (double)sysconf(_SC_NPROCESSORS_ONLN), 0, "cores");
+    print_row("machine", "memory", processor, memory, 0, "MiB");
 }
 
-double nanoseconds(void)
+static void run_here(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
+    rw_allocator allocator = {0};
+    rw_error error;
+    require(rw_jemalloc_create(&allocator, &error), &error);
+    srand48(1);
+    running->run(&allocator);
+    rw_jemalloc_destroy(&allocator);
+    for (const request *each = requests; each < requests + request_count; each++)
+        if (each->of == running && each->case_name && !each->is_answered)
+            errx(EXIT_USAGE, "%s has no figure for '%s%s%s'", running->name, each->case_name,
+                 each->system ? "/" : "", each->system ? each->system : "");
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    print_row("machine", "peak-memory", running->name, (double)usage.ru_maxrss / 1024, 0, "MiB");
 }
 
-uint32_t pick(uint32_t bound)
+/* So that none inherits another's heap, core or peak. Once Boehm has had threads, for one, it
+ * locks and marks in parallel for good. */
+static void run_in_child(void)
 {
-    return (uint32_t)lrand48() % bound;
+    pid_t child = fork();
+    if (child == 0) {
+        run_here();
+        _exit(EXIT_SUCCESS);
+    }
+    int status;
+    if (child < 0 || waitpid(child, &status, 0) != child)
+        err(EXIT_FAILURE, "cannot run %s", running->name);
+    if (WIFSIGNALED(status))
+        errx(EXIT_FAILURE, "%s: %s", running->name, strsignal(WTERMSIG(status)));
+    if (status != 0)
+        exit(WEXITSTATUS(status));
 }
 
 static void print_usage(FILE *to)
 {
-    (void)fprintf(to,
-                  "usage: rwbench [--json] [NAME...]\n"
-                  "Runs the named benchmarks, or all. Compare figures only within one run.\n\n");
+    (void)fprintf(to, "usage: rwbench [--json] [--rounds=N] [NAME[/CASE[/SYSTEM]]...]\n"
+                      "Runs the named benchmarks, or all. Compare figures only within one run.\n"
+                      "Fewer rounds are quicker, and less exact.\n\n");
     for (size_t i = 0; i < BENCHMARKS; i++)
         (void)fprintf(to, "  %-9s %s\n", benchmarks[i].name, benchmarks[i].summary);
 }
 
-static size_t find_benchmark(const char *name)
+static request parse_request(char *text)
 {
+    const char *name = strsep(&text, "/"), *case_name = strsep(&text, "/");
     for (size_t i = 0; i < BENCHMARKS; i++)
         if (strcmp(benchmarks[i].name, name) == 0)
-            return i;
+            return (request){&benchmarks[i], case_name, text, false};
     errx(EXIT_USAGE, "there is no benchmark '%s'; --help lists them", name);
+}
+
+static uint32_t parse_rounds(const char *text)
+{
+    char *end;
+    long number = strtol(text, &end, 10);
+    if (*end || number < 1 || number > MAX_ROUNDS)
+        errx(EXIT_USAGE, "--rounds takes a number from 1 to %d, not '%s'", MAX_ROUNDS, text);
+    return (uint32_t)number;
 }
 
 int main(int argc, char **argv)
 {
-    static const struct option options[] = {{"json", 0, NULL, 'j'}, {"help", 0, NULL, 'h'}, {0}};
+    static const struct option options[] = {
+        {"json", 0, NULL, 'j'}, {"rounds", 1, NULL, 'r'}, {"help", 0, NULL, 'h'}, {0}};
     for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
-        if (option != 'j') {
+        if (option == 'j') {
+            as_json = true;
+        } else if (option == 'r') {
+            rounds = parse_rounds(optarg);
+        } else {
             print_usage(option == 'h' ? stdout : stderr);
             return option == 'h' ? EXIT_SUCCESS : EXIT_USAGE;
         }
-        as_json = true;
     }
-    bool named[BENCHMARKS] = {0};
+    requests = allocate_array((size_t)argc, sizeof *requests);
     for (int i = optind; i < argc; i++)
-        named[find_benchmark(argv[i])] = true;
+        requests[request_count++] = parse_request(argv[i]);
 
-    rw_allocator allocator = {0};
-    rw_error error;
-    require(rw_jemalloc_create(&allocator, &error), &error);
     if (!as_json)
-        printf("%-9s %-20s %-13s %10s %s\n", "bench", "case", "system", "value", "unit");
-    for (size_t i = 0; i < BENCHMARKS; i++) {
-        srand48(1);
-        if (named[i] || optind == argc)
-            benchmarks[i].run(&allocator);
-    }
-    rw_jemalloc_destroy(&allocator);
+        printf("%-9s %-20s %-15s %10s %9s %s\n", "bench", "case", "system", "value", "spread",
+               "unit");
+    print_hardware();
+    /* A lone request stays in this process, where a profiler or debugger expects it. */
+    for (running = benchmarks; running < benchmarks + BENCHMARKS; running++)
+        if (is_wanted(NULL, NULL))
+            (request_count == 1 ? run_here : run_in_child)();
     return EXIT_SUCCESS;
 }

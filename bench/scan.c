@@ -1,26 +1,19 @@
-/* The time to scan one frame. Every system runs on the same stack, with the same objects. */
-#include "bench/tower.h"
+/* The time to scan one frame. Every round deals each case a new stack, which no branch predictor
+ * can have learnt, and every system then has its turn on that stack. */
+#include "bench/ocaml.h"
 
 #include <err.h>
 #include <gc/gc.h>
-#include <math.h>
 #include <stdlib.h>
 
-enum { OBJECTS = 4096, GRANULE = 16, ROUNDS = 60, SAMPLES = 4, CHAIN_SLOTS = 4 };
-
-static const tower_shape shapes[] = {
-    {"recursive", 1, 6, 4, 4, .young_percent = 0},
-    {"scattered", 4096, 6, 4, 4, .young_percent = 0},
-    {"varied", 4096, 8, 0, 8, .young_percent = 0},
-    {"young", 4096, 8, 0, 8, .young_percent = 10},
-};
+enum { OBJECTS = TOWER_OBJECTS, GRANULE = 16, CHAIN_SLOTS = 4 };
 
 /* Boehm's objects, which this array keeps alive at any depth. */
 static uintptr_t addresses[OBJECTS];
 static const tower_objects objects = {addresses, OBJECTS, OBJECTS - OBJECTS / 10};
 static uint64_t *marks;
 
-static tower scanned;
+static const tower *scanned;
 static bool at_full_depth;
 
 static void check_count(const char *what, size_t found, size_t at_depth)
@@ -35,8 +28,8 @@ static size_t scan_with(void (*visit)(void *, const rw_batch *), uintptr_t low, 
     size_t found = 0;
     rw_error error;
     rw_visitor visitor = {.visit = visit, .context = &found, .low = low, .high = high};
-    require(rw_scan_stack(scanned.stack, &visitor, &error), &error);
-    rw_settle_stack(scanned.stack);
+    require(rw_scan_stack(scanned->stack, &visitor, &error), &error);
+    rw_settle_stack(scanned->stack);
     return found;
 }
 
@@ -57,18 +50,18 @@ static void scan_young(void)
 {
     size_t found =
         scan_with(count_marked, addresses[objects.first_young], addresses[OBJECTS - 1] + 1);
-    check_count("young roots", found, scanned.young_roots);
+    check_count("young roots", found, scanned->holds.young_roots);
 }
 
 static void scan_all(void)
 {
-    check_count("roots", scan_with(count_marked, 0, 0), scanned.roots);
+    check_count("roots", scan_with(count_marked, 0, 0), scanned->holds.roots);
 }
 
 /* The limit: no maps, and four slots read from every frame. */
 static void follow_chain(void)
 {
-    const rw_exit_record *top = (const rw_exit_record *)scanned.stack->top;
+    const rw_exit_record *top = (const rw_exit_record *)scanned->stack->top;
     uintptr_t end = ((const rw_entry_record *)top->record.older)->sp;
     size_t frames = 0;
     rw_word sum = 0;
@@ -76,34 +69,7 @@ static void follow_chain(void)
         for (int i = 1; i <= CHAIN_SLOTS; i++)
             sum += ((const rw_word *)fp)[-i];
     __asm__ volatile("" : : "r"(sum));
-    check_count("frames", frames - 1, TOWER_DEPTH);
-}
-
-static const struct {
-    const char *name;
-    void (*run)(void);
-} systems[] = {
-    {"rootwalk", scan_young},
-    {"rootwalk-all", scan_all},
-    {"boehm", GC_gcollect},
-    {"fp-chain", follow_chain},
-};
-
-enum { SYSTEMS = sizeof systems / sizeof *systems };
-
-static double least[SYSTEMS][2];
-
-static void take_samples(void)
-{
-    for (size_t i = 0; i < SYSTEMS; i++) {
-        for (int sample = 0; sample < SAMPLES; sample++) {
-            double start = nanoseconds();
-            systems[i].run();
-            double taken = nanoseconds() - start;
-            if (taken < least[i][at_full_depth])
-                least[i][at_full_depth] = taken;
-        }
-    }
+    check_count("frames", frames - 1, scanned->depth);
 }
 
 static int compare_addresses(const void *left, const void *right)
@@ -123,26 +89,167 @@ static void make_objects(void)
         errx(EXIT_FAILURE, "no memory for the objects");
     for (size_t i = 0; i < OBJECTS; i++) {
         size_t granule = (addresses[i] - addresses[0]) / GRANULE;
+        *(rw_word *)addresses[i] = i;
         marks[granule / 64] |= UINT64_C(1) << granule % 64;
     }
 }
 
+typedef enum scanner { ROOTWALK, ALL, NO_FP, OCAML, BOEHM, FP_CHAIN, SCANNERS } scanner;
+
+static const struct {
+    const char *name;
+    void (*run)(void);
+} scanners[SCANNERS] = {
+    [ROOTWALK] = {"rootwalk", scan_young},   [ALL] = {"rootwalk-all", scan_all},
+    [NO_FP] = {"rootwalk-nofp", scan_young}, [OCAML] = {"ocaml", NULL},
+    [BOEHM] = {"boehm", GC_gcollect},        [FP_CHAIN] = {"fp-chain", follow_chain},
+};
+
+typedef struct scan_case {
+    tower_shape shape;
+    bool skips[SCANNERS];
+    tower with_fp, without_fp;
+    ocaml_peer peer;
+    series times[SCANNERS][2]; /* by whether at full depth */
+    double frames;             /* in all rounds */
+} scan_case;
+
+typedef struct method {
+    const char *bench;
+    uint32_t depth, rounds, samples;
+    bool evicts;
+    percentile rank;
+} method;
+
+static const method *followed;
+static void (*timed)(void);
+static series *times;
+
+static void take_samples(void)
+{
+    for (uint32_t sample = 0; sample < followed->samples; sample++) {
+        if (followed->evicts)
+            evict_caches();
+        double start = nanoseconds();
+        timed();
+        series_add(times, nanoseconds() - start);
+    }
+    if (at_full_depth && (timed == scan_young || timed == scan_all))
+        tower_check(scanned);
+}
+
+static void open_case(scan_case *opened, const rw_allocator *allocator)
+{
+    tower_shape shape = opened->shape;
+    shape.depth = followed->depth;
+    bool *skips = opened->skips, needs_fp = false;
+    for (scanner each = 0; each < SCANNERS; each++) {
+        skips[each] |= !is_wanted(shape.name, scanners[each].name);
+        needs_fp |= !skips[each] && each != NO_FP;
+    }
+    skips[OCAML] = skips[OCAML] || !ocaml_start(&opened->peer, &shape);
+    srand48(1);
+    if (needs_fp)
+        tower_build(&opened->with_fp, &shape, NULL, allocator, take_samples);
+    shape.omits_frame_pointer = true;
+    srand48(1);
+    if (!skips[NO_FP])
+        tower_build(&opened->without_fp, &shape, NULL, allocator, take_samples);
+}
+
+static void play_round(scan_case *played, uint32_t seed)
+{
+    tower *towers[] = {&played->with_fp, &played->without_fp};
+    size_t frames = 0;
+    for (size_t i = 0; i < 2; i++) {
+        if (!towers[i]->runtime)
+            continue;
+        srand48(seed);
+        tower_deal(towers[i], &objects);
+        frames = towers[i]->holds.frames;
+    }
+    played->frames += (double)frames;
+    for (scanner each = 0; each < SCANNERS; each++) {
+        for (int full = 0; full < 2 && !played->skips[each]; full++) {
+            scanned = towers[each == NO_FP];
+            at_full_depth = full;
+            timed = scanners[each].run;
+            times = &played->times[each][full];
+            ocaml_climb climb = {scanned, seed, followed->samples, full, followed->evicts};
+            if (each == OCAML)
+                ocaml_sample(&played->peer, climb, times);
+            else
+                tower_climb(scanned, full);
+        }
+    }
+}
+
+static void close_case(scan_case *closed, uint32_t rounds)
+{
+    for (scanner each = 0; each < SCANNERS; each++) {
+        series *taken = closed->times[each];
+        if (closed->skips[each])
+            continue;
+        figure extra =
+            figure_less(figure_of(&taken[1], followed->rank), figure_of(&taken[0], followed->rank));
+        report_figure(followed->bench, closed->shape.name, scanners[each].name,
+                      figure_per(extra, closed->frames / rounds), "ns/frame");
+        series_clear(&taken[0]);
+        series_clear(&taken[1]);
+    }
+    if (!closed->skips[OCAML])
+        ocaml_stop(&closed->peer);
+    if (closed->with_fp.runtime)
+        tower_destroy(&closed->with_fp);
+    if (closed->without_fp.runtime)
+        tower_destroy(&closed->without_fp);
+}
+
+/* The cases are interleaved too, since some are judged by their ratio to others. */
+static void measure(const method *by, scan_case *cases, size_t count, const rw_allocator *allocator)
+{
+    followed = by;
+    stay_on_this_core();
+    make_objects();
+    for (size_t i = 0; i < count; i++)
+        open_case(&cases[i], allocator);
+    uint32_t rounds = round_count(by->rounds);
+    for (uint32_t round = 0; round < rounds; round++)
+        for (size_t i = 0; i < count; i++)
+            play_round(&cases[i], round);
+    for (size_t i = 0; i < count; i++)
+        close_case(&cases[i], rounds);
+    free(marks);
+}
+
 void bench_scan(const rw_allocator *allocator)
 {
-    make_objects();
-    for (const tower_shape *shape = shapes; shape < shapes + sizeof shapes / sizeof *shapes;
-         shape++) {
-        tower_build(&scanned, shape, &objects, allocator, take_samples);
-        for (size_t i = 0; i < SYSTEMS; i++)
-            least[i][0] = least[i][1] = INFINITY;
-        for (int round = 0; round < 2 * ROUNDS; round++) {
-            at_full_depth = round % 2;
-            tower_climb(&scanned, at_full_depth);
-        }
-        for (size_t i = 0; i < SYSTEMS; i++)
-            report("scan", shape->name, systems[i].name, (least[i][1] - least[i][0]) / TOWER_DEPTH,
-                   "ns/frame");
-        tower_destroy(&scanned);
-    }
-    free(marks);
+    static const method warm = {"scan", TOWER_DEPTH, .rounds = 200, .samples = 4, .rank = LEAST};
+    scan_case cases[] = {
+        {.shape = tower_recursive},
+        {.shape = tower_scattered},
+        {.shape = tower_varied},
+        /* Gc.minor would move the young objects, so `minor` has that comparison. */
+        {.shape = tower_young, .skips = {[OCAML] = true}},
+        {.shape = {"registers", 4096, 8, 0, 8, .uses_registers = true},
+         .skips = {[OCAML] = true, [BOEHM] = true}},
+        {.shape = {"mixed", 4096, 8, 0, 8, .is_mixed = true},
+         .skips = {[OCAML] = true, [BOEHM] = true, [FP_CHAIN] = true}},
+        {.shape = {"million", 4096, 6, 4, 4, .idle_bodies = 16},
+         .skips = {[NO_FP] = true, [OCAML] = true, [BOEHM] = true}},
+    };
+    measure(&warm, cases, sizeof cases / sizeof *cases, allocator);
+}
+
+void bench_cold(const rw_allocator *allocator)
+{
+    /* The least sample would be the one whose eviction worked worst. */
+    static const method cold = {"cold",       1000,           .rounds = 40,
+                                .samples = 1, .evicts = true, .rank = MEDIAN};
+    scan_case cases[] = {
+        {.shape = tower_recursive, .skips = {[BOEHM] = true}},
+        {.shape = tower_scattered, .skips = {[BOEHM] = true}},
+        {.shape = tower_varied, .skips = {[BOEHM] = true}},
+    };
+    measure(&cold, cases, sizeof cases / sizeof *cases, allocator);
 }

@@ -1,34 +1,17 @@
-#include "bench/tower.h"
+#include "bench/floors.h"
 
 #include <err.h>
+#include <inttypes.h>
 #include <stdlib.h>
 
-enum { WORD = sizeof(rw_word), MAX_FUNCTIONS = 4096 };
+const tower_shape tower_recursive = {"recursive", 1, 6, 4, 4, .young_percent = 0};
+const tower_shape tower_scattered = {"scattered", 4096, 6, 4, 4, .young_percent = 0};
+const tower_shape tower_varied = {"varied", 4096, 8, 0, 8, .young_percent = 0};
+const tower_shape tower_young = {"young", 4096, 8, 0, 8, .young_percent = 10};
 
-typedef struct function {
-    const uint8_t *start;
-    uint32_t roots; /* a bitmap of its slots */
-} function;
-
-static uint32_t pick_roots(const tower_shape *shape)
-{
-    uint32_t count = shape->fewest_roots + pick(shape->most_roots - shape->fewest_roots + 1);
-    uint32_t roots = 0;
-    while ((uint32_t)__builtin_popcount(roots) < count)
-        roots |= 1U << pick(shape->slots);
-    return roots;
-}
-
-static void add_deopt_data(rw_builder *builder, uint32_t slots, uint32_t roots)
-{
-    enum { LEVELS = 3 };
-    for (uint32_t level = 1; level < LEVELS; level++)
-        rw_builder_inlined(builder, &(rw_inlined){"inlined", level, level});
-    for (uint32_t i = 0; i < slots; i++)
-        rw_builder_value(builder, &(rw_value){RW_VALUE_STORED, roots >> i & 1 ? RW_REF : RW_INT,
-                                              WORD, rw_in_slot(machine.sp, (int32_t)i * WORD),
-                                              .owner = i % LEVELS, .index = i});
-}
+/* In a mixed tower, runs average 14 compiled frames and 4 interpreted ones, with an exit and an
+ * entry between: 70%, 20% and 10%. So a seventh of the compiled frames is a tenth of all. */
+enum { LONGEST_COMPILED_RUN = 27, LONGEST_INTERPRETED_RUN = 7, DERIVED_ONE_IN = 7 };
 
 /* No frame returns while it is marked. */
 static void refuse_to_deoptimize(rw_stack *stack, rw_deopt *deopt, rw_result *result)
@@ -38,68 +21,19 @@ static void refuse_to_deoptimize(rw_stack *stack, rw_deopt *deopt, rw_result *re
     errx(EXIT_FAILURE, "a frame was deoptimised, with reasons %u", deopt->reasons);
 }
 
-/* Calls the next floor's function, or else `at_top`. */
-static function add_function(tower *to, const tower_shape *shape, uint32_t roots,
-                             void (*at_top)(void))
+static void add_functions(tower *to)
 {
-    const uint32_t slots = shape->slots;
-    code_buffer *code = &to->code;
-    const uint8_t *start = code->here;
-    const rw_register floor = machine.arguments[0];
-    int32_t size = (int32_t)(2 + slots) * WORD;
-    emit_open_frame(code, size);
-    emit_store(code, machine.fp, machine.sp, size - 2 * WORD);
-    emit_add(code, machine.fp, machine.sp, size - 2 * WORD);
-    for (int32_t i = 0; i < (int32_t)slots; i++) {
-        emit_load(code, machine.count, floor, (int32_t)offsetof(tower_floor, slots) + i * WORD);
-        emit_store(code, machine.count, machine.sp, i * WORD);
-    }
-    if (at_top) {
-        emit_exit(code, (const void *)at_top, 0);
-    } else {
-        emit_add(code, floor, floor, sizeof(tower_floor));
-        emit_load(code, machine.target, floor, offsetof(tower_floor, function));
-        emit_call_register(code, machine.target);
-    }
-    rw_builder *builder = rw_builder_create(rw_runtime_allocator(to->runtime));
-    rw_builder_safepoint(builder, (uint32_t)(code->here - start), 0);
-    for (int32_t i = 0; i < (int32_t)slots; i++)
-        if (roots >> i & 1)
-            rw_builder_root(builder, rw_in_slot(machine.sp, i * WORD), RW_REF);
-    if (shape->has_deopt_data)
-        add_deopt_data(builder, slots, roots);
-    emit_load(code, machine.fp, machine.sp, size - 2 * WORD);
-    emit_close_frame(code, size);
-    emit_return(code);
-
-    rw_body body = {
-        .name = "floor",
-        .size = (uint32_t)(code->here - start),
-        .step = {machine.fp, 2 * WORD, (uint32_t)size, -WORD, 1, &(rw_save){machine.fp, -2 * WORD}},
-    };
-    rw_map *map;
-    rw_error error;
-    require(rw_builder_finish(builder, &body, &map, &error), &error);
-    require(rw_code_register(to->runtime, start, map, NULL, &error), &error);
-    rw_map_destroy(map);
-    rw_builder_destroy(builder);
-    return (function){start, roots};
-}
-
-static void fill_floor(tower *in, tower_floor *floor, function called, const tower_shape *shape,
-                       const tower_objects *objects)
-{
-    floor->function = called.start;
-    for (uint32_t i = 0; i < shape->slots; i++) {
-        floor->slots[i] = pick(1000);
-        if (!(called.roots >> i & 1))
-            continue;
-        bool young = pick(100) < shape->young_percent;
-        uint32_t first = objects->first_young;
-        floor->slots[i] =
-            objects->addresses[young ? first + pick(objects->count - first) : pick(first)];
-        in->roots++;
-        in->young_roots += young;
+    const tower_shape *shape = &to->shape;
+    const uint8_t *adapter = shape->is_mixed ? floor_adapter(to) : NULL;
+    for (uint32_t i = 0; i < shape->functions; i++) {
+        uint32_t count = shape->fewest_roots + i % (shape->most_roots - shape->fewest_roots + 1);
+        if (shape->is_mixed)
+            to->interpreted[i] = floor_interpret(to, pick_slots(count, TOWER_SLOTS), adapter);
+        bool has_derived = shape->is_mixed && i % DERIVED_ONE_IN == 0;
+        /* That takes a base, and a slot to spare. */
+        if (has_derived)
+            count = 1 + pick(shape->slots - 1);
+        to->compiled[i] = floor_compile(to, pick_slots(count, shape->slots), has_derived, NULL);
     }
 }
 
@@ -107,22 +41,64 @@ void tower_build(tower *built, const tower_shape *shape, const tower_objects *ob
                  const rw_allocator *allocator, void (*at_top)(void))
 {
     rw_error error;
-    size_t floors = shape->depth ? shape->depth : TOWER_DEPTH;
-    *built = (tower){.script = calloc(floors + 1, sizeof(tower_floor)), .depth = floors};
-    if (!built->script)
-        err(EXIT_FAILURE, "no memory for the script");
+    size_t depth = shape->depth ? shape->depth : TOWER_DEPTH;
+    *built = (tower){
+        .shape = *shape,
+        .compiled = allocate_array(shape->functions, sizeof(tower_function)),
+        .interpreted = allocate_array(shape->functions, sizeof(tower_function)),
+        .script = allocate_array(depth + 1, sizeof(tower_floor)),
+        .depth = depth,
+    };
     rw_runtime_options options = {.allocator = allocator, .deoptimize = refuse_to_deoptimize};
     require(rw_runtime_create(&options, &built->runtime, &error), &error);
     require(rw_stack_create(built->runtime, &built->stack, &error), &error);
-    code_open(&built->code, (size_t)MAX_FUNCTIONS * 256);
-
-    function functions[MAX_FUNCTIONS] = {0};
-    for (uint32_t i = 0; i < shape->functions; i++)
-        functions[i] = add_function(built, shape, pick_roots(shape), NULL);
-    for (size_t depth = 0; depth < floors; depth++)
-        fill_floor(built, &built->script[depth], functions[pick(shape->functions)], shape, objects);
-    built->script[floors].function = add_function(built, shape, 0, at_top).start;
+    code_open(&built->code, (shape->functions + 2) * floor_size(shape));
+    add_functions(built);
+    built->script[depth].function = floor_compile(built, 0, false, at_top).start;
     code_seal(&built->code);
+    if (objects)
+        tower_deal(built, objects);
+}
+
+static void deal_floor(tower *in, tower_floor *floor, const tower_function *functions,
+                       const tower_objects *objects)
+{
+    const tower_function *called = &functions[pick(in->shape.functions)];
+    floor->function = called->start;
+    floor->liveness = called->liveness;
+    for (uint32_t i = 0; i < TOWER_SLOTS; i++)
+        floor->slots[i] = i;
+    for (uint32_t left = called->roots; left; left &= left - 1) {
+        bool young = pick(100) < in->shape.young_percent;
+        uint32_t first = objects->first_young;
+        uint32_t index = young ? first + pick(objects->count - first) : pick(first);
+        floor->slots[__builtin_ctz(left)] = objects->addresses[index];
+        in->holds.roots++;
+        in->holds.young_roots += young;
+        in->holds.checksum += index;
+    }
+    if (called->derived) {
+        floor->slots[__builtin_ctz(called->derived)] =
+            floor->slots[__builtin_ctz(called->roots)] + sizeof(rw_word);
+        in->holds.derived++;
+    }
+}
+
+void tower_deal(tower *dealt, const tower_objects *objects)
+{
+    dealt->holds = (tower_contents){.frames = dealt->depth};
+    bool is_interpreted = false;
+    size_t run_end = dealt->shape.is_mixed ? 1 + pick(LONGEST_COMPILED_RUN) : dealt->depth;
+    for (size_t i = 0; i < dealt->depth; i++) {
+        if (i == run_end) {
+            is_interpreted = !is_interpreted;
+            run_end += 1 + pick(is_interpreted ? LONGEST_INTERPRETED_RUN : LONGEST_COMPILED_RUN);
+            dealt->holds.frames += is_interpreted ? 2 : 0;
+        }
+        deal_floor(dealt, &dealt->script[i], is_interpreted ? dealt->interpreted : dealt->compiled,
+                   objects);
+    }
+    dealt->holds.checksum += dealt->holds.frames;
 }
 
 void tower_climb(const tower *climbed, bool full_depth)
@@ -132,9 +108,37 @@ void tower_climb(const tower *climbed, bool full_depth)
              &(rw_word){(rw_word)first});
 }
 
+static void add_indexes(void *sum, const rw_batch *batch)
+{
+    for (size_t i = 0; i < batch->count; i++)
+        *(uint64_t *)sum += *(const rw_word *)*batch->slots[i].word;
+}
+
+void tower_check(const tower *checked)
+{
+    enum { AT_DEPTH_0 = 3 }; /* the first entry, the top floor, and its exit */
+    uint64_t sum = 0;
+    rw_error error;
+    rw_visitor visitor = {.visit = add_indexes, .context = &sum};
+    require(rw_scan_stack(checked->stack, &visitor, &error), &error);
+    rw_settle_stack(checked->stack);
+    const rw_scan_stats *met = &visitor.stats;
+    sum += met->frames_compiled + met->frames_interp + met->frames_transition - AT_DEPTH_0;
+    if (sum != checked->holds.checksum || met->roots_derived != checked->holds.derived)
+        errx(EXIT_FAILURE,
+             "%s: a scan found checksum %" PRIu64 " and %" PRIu64 " derived pointers, not %" PRIu64
+             " and %zu",
+             checked->shape.name, sum, met->roots_derived, checked->holds.checksum,
+             checked->holds.derived);
+}
+
 void tower_destroy(tower *destroyed)
 {
+    for (uint32_t i = 0; i < destroyed->shape.functions; i++)
+        rw_liveness_destroy(destroyed->interpreted[i].liveness);
     rw_runtime_destroy(destroyed->runtime);
     code_close(&destroyed->code);
+    free(destroyed->compiled);
+    free(destroyed->interpreted);
     free(destroyed->script);
 }

@@ -1,7 +1,21 @@
 # rwbench and its peers.
 
+NEEDS_bench-peers = $(NEEDS_CC) ocaml-nox
+NEEDS_bench += $(NEEDS_bench-peers)
+
 $(BUILD)/rwbench: $(call objects,bench/*.c) $(ASSEMBLER) $(LLVM) $(GC) $(CORE)
 	$(LINK) -lgc $(JEMALLOC)
 
-bench: $(BUILD)/rwbench
+# Each is named for its functions, and their fewest and most roots.
+OCAML_PEERS = $(patsubst %,$(BUILD)/ocaml/%/peer,1-4-4 4096-4-4 4096-0-8)
+$(OCAML_PEERS): $(BUILD)/ocaml/%/peer: bench/ocaml/generate.ml bench/ocaml/tower.ml | packages
+	mkdir -p $(@D)
+	cp bench/ocaml/tower.ml $(@D)
+	ocaml bench/ocaml/generate.ml $* >$(@D)/floors.ml
+	cd $(@D) && ocamlopt -unsafe -S tower.ml floors.ml -o peer
+
+.PHONY: bench-peers
+bench-peers: $(OCAML_PEERS)
+
+bench: $(BUILD)/rwbench bench-peers
 	$(BUILD)/rwbench

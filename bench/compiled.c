@@ -1,0 +1,171 @@
+/* The machine code and maps of a tower's compiled functions. */
+#include "bench/floors.h"
+
+enum { WORD = sizeof(rw_word), MOST_SAVES = 5, MOST_CODE = 384 };
+/* As in the `maps` benchmark. */
+enum { IDLE_SAFEPOINTS = 16, IDLE_SPACING = 45, IDLE_SIZE = (IDLE_SAFEPOINTS + 1) * IDLE_SPACING };
+
+typedef struct frame_plan {
+    int32_t size;
+    uint32_t save_count;
+    rw_save saves[1 + MOST_SAVES];
+    rw_location homes[TOWER_SLOTS]; /* where each of the script's slots is kept */
+} frame_plan;
+
+uint32_t pick_slots(uint32_t count, uint32_t among)
+{
+    uint32_t slots = 0;
+    while ((uint32_t)__builtin_popcount(slots) < count)
+        slots |= 1U << pick(among);
+    return slots;
+}
+
+size_t floor_size(const tower_shape *shape)
+{
+    return MOST_CODE + (size_t)shape->idle_bodies * IDLE_SIZE;
+}
+
+static void plan_save(frame_plan *plan, rw_register reg)
+{
+    plan->saves[plan->save_count] = (rw_save){reg, -(int32_t)(2 + plan->save_count) * WORD};
+    plan->save_count++;
+}
+
+static void plan_registers(frame_plan *plan, uint32_t roots)
+{
+    uint32_t offered = machine.callee_saved & ~(1U << machine.fp);
+    uint32_t saved = pick_slots(pick(MOST_SAVES + 1), MOST_SAVES);
+    int housed = (__builtin_popcount(roots) + 1) / 2;
+    for (; saved; saved >>= 1, offered &= offered - 1) {
+        if (!(saved & 1))
+            continue;
+        rw_register reg = (rw_register)__builtin_ctz(offered);
+        plan_save(plan, reg);
+        if (housed-- > 0) {
+            plan->homes[__builtin_ctz(roots)] = rw_in_register(reg);
+            roots &= roots - 1;
+        }
+    }
+}
+
+static frame_plan plan_frame(const tower_shape *shape, uint32_t roots)
+{
+    frame_plan plan = {0};
+    for (int32_t i = 0; i < TOWER_SLOTS; i++)
+        plan.homes[i] = rw_in_slot(machine.sp, i * WORD);
+    if (!shape->omits_frame_pointer)
+        plan_save(&plan, machine.fp);
+    if (shape->uses_registers)
+        plan_registers(&plan, roots);
+    plan.size = (int32_t)((shape->slots + plan.save_count + 2) & ~1U) * WORD;
+    return plan;
+}
+
+static void emit_prologue(code_buffer *code, const tower_shape *shape, const frame_plan *plan)
+{
+    emit_open_frame(code, plan->size);
+    for (uint32_t i = 0; i < plan->save_count; i++)
+        emit_store(code, plan->saves[i].reg, machine.sp, plan->size + plan->saves[i].offset);
+    if (!shape->omits_frame_pointer)
+        emit_add(code, machine.fp, machine.sp, plan->size - 2 * WORD);
+    /* So that a root is lost if a scan looks for it in the register, not where it was saved. */
+    for (uint32_t i = 0; i < plan->save_count; i++)
+        if (plan->saves[i].reg != machine.fp)
+            emit_constant(code, plan->saves[i].reg, i);
+    for (int32_t i = 0; i < (int32_t)shape->slots; i++) {
+        rw_location home = plan->homes[i];
+        emit_load(code, home.is_slot ? machine.count : home.reg, machine.arguments[0],
+                  (int32_t)offsetof(tower_floor, slots) + i * WORD);
+        if (home.is_slot)
+            emit_store(code, machine.count, machine.sp, home.offset);
+    }
+}
+
+static void emit_epilogue(code_buffer *code, const frame_plan *plan)
+{
+    for (uint32_t i = 0; i < plan->save_count; i++)
+        emit_load(code, plan->saves[i].reg, machine.sp, plan->size + plan->saves[i].offset);
+    emit_close_frame(code, plan->size);
+    emit_return(code);
+}
+
+static void add_roots(rw_builder *builder, const frame_plan *plan, uint32_t roots)
+{
+    for (; roots; roots &= roots - 1)
+        rw_builder_root(builder, plan->homes[__builtin_ctz(roots)], RW_REF);
+}
+
+static void add_deopt_data(rw_builder *builder, uint32_t slots, uint32_t roots)
+{
+    enum { LEVELS = 3 };
+    for (uint32_t level = 1; level < LEVELS; level++)
+        rw_builder_inlined(builder, &(rw_inlined){"inlined", level, level});
+    for (uint32_t i = 0; i < slots; i++)
+        rw_builder_value(builder, &(rw_value){RW_VALUE_STORED, roots >> i & 1 ? RW_REF : RW_INT,
+                                              WORD, rw_in_slot(machine.sp, (int32_t)i * WORD),
+                                              .owner = i % LEVELS, .index = i});
+}
+
+/* For the code from `start` to here. Destroys the builder. */
+static void register_body(const tower *in, const uint8_t *start, const frame_plan *plan,
+                          rw_builder *builder)
+{
+    bool by_sp = in->shape.omits_frame_pointer;
+    rw_body body = {
+        .name = "floor",
+        .size = (uint32_t)(in->code.here - start),
+        .step = {by_sp ? machine.sp : machine.fp, by_sp ? plan->size : 2 * WORD,
+                 (uint32_t)plan->size, -WORD, plan->save_count, plan->saves},
+    };
+    rw_map *map;
+    rw_error error;
+    require(rw_builder_finish(builder, &body, &map, &error), &error);
+    require(rw_code_register(in->runtime, start, map, NULL, &error), &error);
+    rw_map_destroy(map);
+    rw_builder_destroy(builder);
+}
+
+/* It never runs, so it needs addresses but no instructions. */
+static void add_idle_body(tower *to)
+{
+    const uint8_t *start = to->code.here;
+    to->code.here += IDLE_SIZE;
+    frame_plan plan = plan_frame(&(tower_shape){.slots = TOWER_SLOTS}, 0);
+    rw_builder *builder = rw_builder_create(rw_runtime_allocator(to->runtime));
+    for (uint32_t i = 1; i <= IDLE_SAFEPOINTS; i++) {
+        rw_builder_safepoint(builder, i * IDLE_SPACING - pick(IDLE_SPACING / 2), i);
+        add_roots(builder, &plan, pick_slots(pick(TOWER_SLOTS + 1), TOWER_SLOTS));
+    }
+    register_body(to, start, &plan, builder);
+}
+
+tower_function floor_compile(tower *in, uint32_t roots, bool has_derived, void (*at_top)(void))
+{
+    code_buffer *code = &in->code;
+    const rw_register floor = machine.arguments[0];
+    tower_function made = {.start = code->here, .roots = roots};
+    frame_plan plan = plan_frame(&in->shape, roots);
+    emit_prologue(code, &in->shape, &plan);
+    if (at_top) {
+        emit_exit(code, (const void *)at_top, 0);
+    } else {
+        emit_add(code, floor, floor, sizeof(tower_floor));
+        emit_load(code, machine.target, floor, offsetof(tower_floor, function));
+        emit_call_register(code, machine.target);
+    }
+    rw_builder *builder = rw_builder_create(rw_runtime_allocator(in->runtime));
+    rw_builder_safepoint(builder, (uint32_t)(code->here - made.start), 0);
+    add_roots(builder, &plan, roots);
+    if (has_derived) {
+        int spare = __builtin_ctz(~roots);
+        made.derived = 1U << spare;
+        rw_builder_derived(builder, plan.homes[spare], plan.homes[__builtin_ctz(roots)]);
+    }
+    if (in->shape.has_deopt_data)
+        add_deopt_data(builder, in->shape.slots, roots);
+    emit_epilogue(code, &plan);
+    register_body(in, made.start, &plan, builder);
+    for (uint32_t i = 0; i < in->shape.idle_bodies; i++)
+        add_idle_body(in);
+    return made;
+}
