@@ -58,8 +58,9 @@ typedef struct rw_heap_options {
     void (*release_stack)(void *context, rw_stack *stack);
     void *context;
     uint32_t stop_timeout_ms; /* for rw_world_stop */
-    /* Minor collections then scan every frame, and patch no return address. */
-    bool no_watermarks;
+    /* Minor collections then skip the frames and fibers that have not run since the last one. This
+     * patches return addresses: see rw_stack_drop and rw_stack_lift_patches. */
+    bool watermarks;
 } rw_heap_options;
 
 /* Metadata comes from the runtime's allocator, and so do large objects except under stress.
