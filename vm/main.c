@@ -19,6 +19,7 @@ static const char help[] =
     "                      compiles the functions that are called often\n"
     "  --seed=N            in mixed, pick each function's tier at random; also seeds\n"
     "                      the two kinds of stress\n"
+    "  --hot=N             in mixed, use opt after N calls or laps of a loop (default 100)\n"
     "  --gc-stress[=full]  collect at every allocation, poll and resolve; with full,\n"
     "                      move every object every time\n"
     "  --deopt-stress      mark random frames for deoptimisation at every safepoint\n"
@@ -33,6 +34,7 @@ static const char help[] =
 static const struct option known_options[] = {
     {"tier", required_argument, NULL, 't'},
     {"seed", required_argument, NULL, 's'},
+    {"hot", required_argument, NULL, 'n'},
     {"gc-stress", optional_argument, NULL, 'g'},
     {"deopt-stress", no_argument, NULL, 'o'},
     {"fail-compile", required_argument, NULL, 'f'},
@@ -68,6 +70,15 @@ static uint64_t parse_number(const char *option, uint64_t least)
     return number;
 }
 
+static uint32_t parse_hot(void)
+{
+    uint64_t number = 0;
+    const char *rest = read_number(&number);
+    if (!rest || *rest || number < 1 || number > 1000000)
+        reject("hot", "a whole number from 1 to 1000000");
+    return (uint32_t)number;
+}
+
 static size_t parse_size(const char *option)
 {
     static const char *const units[] = {"", "K", "M", "G"};
@@ -98,6 +109,9 @@ static void apply_option(struct options *options, int letter)
     case 's':
         options->seed = parse_number("seed", 0);
         options->seeded = true;
+        break;
+    case 'n':
+        options->hot = parse_hot();
         break;
     case 'g':
         if (optarg && strcmp(optarg, "full") != 0)
@@ -135,7 +149,8 @@ static void apply_option(struct options *options, int letter)
 
 int main(int argc, char **argv)
 {
-    struct options options = {.tier = TIER_MIXED, .heap_limit = 1 << 30, .stack_limit = 1 << 30};
+    struct options options = {
+        .tier = TIER_MIXED, .hot = 100, .heap_limit = 1 << 30, .stack_limit = 1 << 30};
     /* The "+" stops at FILE, so that the program's arguments may be negative. */
     for (int letter; (letter = getopt_long(argc, argv, "+", known_options, NULL)) != -1;)
         apply_option(&options, letter);

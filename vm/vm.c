@@ -17,6 +17,7 @@ void require(rw_status status, const rw_error *error)
 
 static void define_class(const struct vm *vm, struct type *type)
 {
+    static const rw_type byte = RW_INT;
     struct pool *pool = &vm->program->pool;
     type->has_lock |= type->parent && type->parent->has_lock;
     uint32_t count = type->field_count + (type->has_lock ? LOCK_WORDS : 0);
@@ -26,10 +27,9 @@ static void define_class(const struct vm *vm, struct type *type)
     bool holds_stack = type->kind == TYPE_FIBER && type->function;
     rw_layout layout = {.field_count = count, .fields = fields, .holds_stack = holds_stack};
     if (type->kind == TYPE_ARRAY)
-        layout =
-            (rw_layout){.element_size = sizeof(rw_word), .element_type = type->element->storage};
+        layout = (rw_layout){.element_size = sizeof(rw_word), .element = &type->element->storage};
     else if (type->kind == TYPE_STRING)
-        layout = (rw_layout){.element_size = 1, .element_type = RW_INT};
+        layout = (rw_layout){.element_size = 1, .element = &byte};
     else if (!is_root(type->storage))
         layout = (rw_layout){.field_count = 1, .fields = &type->storage};
     rw_error error;
@@ -93,6 +93,7 @@ static void print_statistics(const struct vm *vm)
         {"collections", stats.minor_collections + stats.full_collections},
         {"collections_minor", stats.minor_collections},
         {"collections_full", stats.full_collections},
+        {"collections_moving", stats.moving_collections},
         {"objects_moved", stats.objects_moved},
         {"frames_interp", stats.scan.frames_interp},
         {"frames_compiled", stats.scan.frames_compiled},

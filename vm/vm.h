@@ -14,6 +14,7 @@ struct options {
     rw_stress stress;
     size_t heap_limit, stack_limit;
     uint64_t draw_at;         /* the collection at which to draw the stack, from 1; or 0 */
+    uint32_t hot;             /* calls, or laps of a loop, after which `mixed` uses `opt` */
     uint64_t failing_compile; /* from 1; or 0 */
     uint32_t argument_count;
     char *const *arguments;
