@@ -1,16 +1,16 @@
 /* Which tier runs a function, and the resolvers by which compiled code reaches it. */
 #include "vm/vm.h"
 
-enum { BASELINE_CALLS = 10, OPT_CALLS = 100, MAX_MAP_VALUES = 1 << 22 };
+enum { MAX_MAP_VALUES = 1 << 22 };
 
-static enum tier count_call(struct function *function)
+static enum tier count_call(struct function *function, uint32_t hot)
 {
     if (function->goal != TIER_MIXED)
         return function->goal;
-    if (function->calls >= OPT_CALLS)
+    if (function->calls >= hot)
         return TIER_OPT;
-    uint32_t calls = ++function->calls;
-    return calls >= OPT_CALLS ? TIER_OPT : calls >= BASELINE_CALLS ? TIER_BASELINE : TIER_INTERP;
+    uint64_t calls = ++function->calls;
+    return calls >= hot ? TIER_OPT : calls * calls >= hot ? TIER_BASELINE : TIER_INTERP;
 }
 
 static bool is_below(const struct body *body, enum tier tier)
@@ -20,7 +20,7 @@ static bool is_below(const struct body *body, enum tier tier)
 
 const struct body *choose_body(struct vm *vm, struct function *function)
 {
-    enum tier tier = count_call(function);
+    enum tier tier = count_call(function, vm->options->hot);
     if (tier == TIER_OPT && vm->debugger.is_attached)
         tier = TIER_BASELINE;
     if (is_below(function->body, tier)) {
@@ -37,7 +37,7 @@ const struct body *choose_body(struct vm *vm, struct function *function)
 
 const struct body *choose_loop_body(struct vm *vm, struct function *function)
 {
-    function->calls = OPT_CALLS;
+    function->calls = vm->options->hot;
     return choose_body(vm, function);
 }
 
