@@ -23,7 +23,7 @@ const struct machine machine = {
     .scratch = {X10, X11, X9},
     .caller_saved = {13, (const rw_register[]){12, 13, 14, 15, 8, 7, 6, 5, 4, 3, 2, 1, 0}},
     .callee_saved = {10, (const rw_register[]){19, 20, 21, 22, 23, 24, 25, 26, 27, RW_X29}},
-    .signs_return_address = true,
+    .signs_return_address = RW_KEY_A,
 };
 
 /* Instructions, with zeros for their operands. They do not fit in an enum. */
@@ -280,11 +280,12 @@ void asm_call_stored(struct assembler *out, rw_register base, int32_t offset)
     put(out, with(BLR, 0, X16, 0));
 }
 
-void asm_check_stack(struct assembler *out, uint32_t frame_size, int32_t limit_offset,
+void asm_check_stack(struct assembler *out, const rw_step *step, int32_t limit_offset,
                      const rw_resolver *resolver)
 {
+    note_built(out, step, 0);
     put(out, BTI_C);
-    asm_add(out, X16, RW_SP, -(int32_t)frame_size);
+    asm_add(out, X16, RW_SP, -(int32_t)step->frame_size);
     asm_load(out, X17, machine.context, limit_offset);
     uint32_t has_room = asm_branch(out, X16, IF_NOT_BELOW, X17);
     asm_constant(out, machine.resolver, (uintptr_t)resolver);
@@ -302,19 +303,24 @@ static uint32_t on_linkage(uint32_t pair, const rw_step *step)
 /* paciasp is a landing pad too. */
 void asm_prologue(struct assembler *out, const rw_step *step)
 {
+    note_built(out, step, 0);
     put(out, PACIASP);
     put(out, on_linkage(PUSH_PAIR, step));
+    note_built(out, step, LINKAGE_SIZE);
     if (step->base_register == RW_X29)
         asm_move(out, RW_X29, RW_SP);
     if (step->frame_size > LINKAGE_SIZE)
         asm_add(out, RW_SP, RW_SP, LINKAGE_SIZE - (int32_t)step->frame_size);
+    note_built(out, step, step->frame_size);
 }
 
 void asm_epilogue(struct assembler *out, const rw_step *step)
 {
     if (step->frame_size > LINKAGE_SIZE)
         asm_add(out, RW_SP, RW_SP, (int32_t)step->frame_size - LINKAGE_SIZE);
+    note_built(out, step, LINKAGE_SIZE);
     put(out, on_linkage(POP_PAIR, step));
+    note_built(out, step, 0);
     put(out, AUTIASP);
     put(out, with(RET, 0, RW_X30, 0));
 }
@@ -325,7 +331,8 @@ int code_protection(void)
 }
 
 /* Flushing reaches every processor's cache, but not its pipeline. Nor does a call through a pointer
- * keep later loads, of the map or the constants, from being done early. The barrier sees to both. */
+ * keep later loads, of the map or the constants, from being done early. The barrier sees to both.
+ */
 void publish_code(void *start, size_t size)
 {
     __builtin___clear_cache(start, (char *)start + size);

@@ -26,8 +26,13 @@ extern const struct machine {
     /* Never allocated. Division and shifts may overwrite them. The last carries no argument. */
     rw_register scratch[3];
     struct register_list caller_saved, callee_saved; /* the ones to allocate */
-    bool signs_return_address;
+    rw_key signs_return_address;
 } machine;
+
+struct rule {
+    uint32_t offset;
+    rw_step step;
+};
 
 struct assembler {
     struct pool *pool;
@@ -35,7 +40,14 @@ struct assembler {
     uint32_t size;
     /* If a jump falls short of its target, the code must be assembled afresh as far code. */
     bool is_far, fell_short;
+    struct rule *rules;
+    uint32_t rule_count;
 };
+
+/* These two are in rules.c. Each says what holds from the next instruction on: all of `step`, or
+ * that `built` bytes of its frame exist, with nothing saved in them but the linkage. */
+void note_step(struct assembler *out, const rw_step *step);
+void note_built(struct assembler *out, const rw_step *step, uint32_t built);
 
 /* One of the two may be a float register. */
 void asm_move(struct assembler *out, rw_register to, rw_register from);
@@ -71,12 +83,13 @@ void asm_call_out(struct assembler *out, void (*stub)(void), uintptr_t function)
 /* Calls the address that is stored there. */
 void asm_call_stored(struct assembler *out, rw_register base, int32_t offset);
 
-/* Goes to the resolver, with the arguments untouched, if a frame would pass the limit that is
- * stored `limit_offset` bytes into the context. */
-void asm_check_stack(struct assembler *out, uint32_t frame_size, int32_t limit_offset,
+/* Begins a body. Goes to the resolver, with the arguments untouched, if the frame would pass the
+ * limit that is stored `limit_offset` bytes into the context. */
+void asm_check_stack(struct assembler *out, const rw_step *step, int32_t limit_offset,
                      const rw_resolver *resolver);
 /* These build and leave a frame with the step's size, which has a frame pointer if that is the
- * step's base register. They save and restore no other register. */
+ * step's base register. They save and restore no other register. Like the stack check, they
+ * note how much is built at each of their instructions. */
 void asm_prologue(struct assembler *out, const rw_step *step);
 void asm_epilogue(struct assembler *out, const rw_step *step);
 

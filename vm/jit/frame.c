@@ -129,13 +129,20 @@ static void transfer_saves(struct jit *jit, bool restores)
     }
 }
 
+/* Until the last register is saved, all still have the caller's values. */
+static void build_frame(struct jit *jit)
+{
+    asm_prologue(&jit->out, &jit->step);
+    transfer_saves(jit, false);
+    note_step(&jit->out, &jit->step);
+}
+
 void enter_frame(struct jit *jit)
 {
     lay_out_frame(jit);
     const rw_resolver *resolver = &jit->function->stack_check;
-    asm_check_stack(&jit->out, jit->step.frame_size, offsetof(struct task, stack_limit), resolver);
-    asm_prologue(&jit->out, &jit->step);
-    transfer_saves(jit, false);
+    asm_check_stack(&jit->out, &jit->step, offsetof(struct task, stack_limit), resolver);
+    build_frame(jit);
 
     const rw_signature *signature = &resolver->signature;
     struct move *moves = pool_allocate(&jit->pool, signature->count, sizeof *moves);
@@ -152,6 +159,7 @@ void leave_frame(struct jit *jit)
 {
     transfer_saves(jit, true);
     asm_epilogue(&jit->out, &jit->step);
+    note_step(&jit->out, &jit->step);
 }
 
 /* The interpreter has checked the stack, and its cursors are indices. */
@@ -161,8 +169,7 @@ void enter_at_loop(struct jit *jit)
     const struct instruction *loop = origin_of(jit).at;
     rw_register slots = machine.scratch[0], work = machine.scratch[1];
     jit->body->entries[loop - jit->function->code] = out->size;
-    asm_prologue(out, &jit->step);
-    transfer_saves(jit, false);
+    build_frame(jit);
     asm_load(out, slots, machine.context, offsetof(struct task, entering));
     for (uint32_t slot = 0; slot < jit->function->slot_count; slot++) {
         rw_type type = RW_INT;

@@ -55,6 +55,9 @@ static void register_code(const struct jit *jit)
         .method = jit->function->index,
         .signs_return_address = machine.signs_return_address,
     };
+    const struct assembler *out = &jit->out;
+    for (uint32_t i = 0; i < out->rule_count && out->rules[i].offset < out->size; i++)
+        rw_builder_rule(jit->builder, out->rules[i].offset, &out->rules[i].step);
     rw_map *map = NULL;
     rw_code *code = NULL;
     rw_error error;

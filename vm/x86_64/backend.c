@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 enum { XMM0 = RW_XMM0, XMM1 };
+enum { CALL_PUSHES = sizeof(rw_word) };
 
 const struct machine machine = {
     .stack_pointer = RW_RSP,
@@ -293,10 +294,11 @@ void asm_call_stored(struct assembler *out, rw_register base, int32_t offset)
     on_memory(out, GROUP_INDIRECT, DO_CALL, base, offset);
 }
 
-void asm_check_stack(struct assembler *out, uint32_t frame_size, int32_t limit_offset,
+void asm_check_stack(struct assembler *out, const rw_step *step, int32_t limit_offset,
                      const rw_resolver *resolver)
 {
-    asm_add(out, RW_RAX, RW_RSP, -(int32_t)frame_size);
+    note_built(out, step, CALL_PUSHES);
+    asm_add(out, RW_RAX, RW_RSP, -(int32_t)step->frame_size);
     on_memory(out, CMP, number(RW_RAX), machine.context, limit_offset);
     uint32_t fits = jump_if(out, CC_AE);
     asm_constant(out, machine.resolver, (uintptr_t)resolver);
@@ -308,13 +310,16 @@ void asm_check_stack(struct assembler *out, uint32_t frame_size, int32_t limit_o
 void asm_prologue(struct assembler *out, const rw_step *step)
 {
     enum { PUSH_RBP = 0x55 };
-    int32_t built = sizeof(rw_word);
+    int32_t built = CALL_PUSHES;
+    note_built(out, step, CALL_PUSHES);
     if (step->base_register == RW_RBP) {
         put(out, PUSH_RBP, 1);
+        note_built(out, step, LINKAGE_SIZE);
         asm_move(out, RW_RBP, RW_RSP);
         built = LINKAGE_SIZE;
     }
     asm_add(out, RW_RSP, RW_RSP, built - (int32_t)step->frame_size);
+    note_built(out, step, step->frame_size);
 }
 
 void asm_epilogue(struct assembler *out, const rw_step *step)
@@ -323,7 +328,8 @@ void asm_epilogue(struct assembler *out, const rw_step *step)
     if (step->base_register == RW_RBP)
         put(out, LEAVE, 1);
     else
-        asm_add(out, RW_RSP, RW_RSP, (int32_t)(step->frame_size - sizeof(rw_word)));
+        asm_add(out, RW_RSP, RW_RSP, (int32_t)step->frame_size - CALL_PUSHES);
+    note_built(out, step, CALL_PUSHES);
     put(out, RET, 1);
 }
 
