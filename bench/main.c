@@ -17,6 +17,8 @@ typedef struct benchmark {
 static const benchmark benchmarks[] = {
     {"scan", "time to scan a frame, beside OCaml, Boehm GC and a bare walk", bench_scan},
     {"cold", "the same with the caches evicted", bench_cold},
+    {"gc", "time, peak memory and pauses of whole programs, beside Boehm GC and jemalloc",
+     bench_gc},
     {"threads", "time to stop threads, beside Boehm GC; polls and native calls", bench_threads},
     {"fibers", "time to scan 1,000 to 100,000 parked fibers", bench_fibers},
     {"deopt", "time to mark up to 100,000 frames; scans with deoptimisation data", bench_deopt},

@@ -6,6 +6,13 @@ NEEDS_bench += $(NEEDS_bench-peers)
 $(BUILD)/rwbench: $(call objects,bench/*.c) $(ASSEMBLER) $(LLVM) $(GC) $(CORE)
 	$(LINK) -lgc $(JEMALLOC)
 
+# `rwbench gc` runs these. Each links only its own allocator, so that its peak memory is its own.
+GC_TRIALS = $(addprefix $(BUILD)/gc/,rootwalk boehm jemalloc)
+$(BUILD)/rwbench: | $(GC_TRIALS)
+$(BUILD)/gc/rootwalk: $(GC) $(CORE)
+$(GC_TRIALS): $(BUILD)/gc/%: $(BUILD)/obj/bench/gc/%.c.o $(call objects,bench/gc/trial.c)
+	$(LINK) $(if $(filter boehm,$*),-lgc,$(JEMALLOC))
+
 # Each is named for its functions, and their fewest and most roots.
 OCAML_PEERS = $(patsubst %,$(BUILD)/ocaml/%/peer,1-4-4 4096-4-4 4096-0-8)
 $(OCAML_PEERS): $(BUILD)/ocaml/%/peer: bench/ocaml/generate.ml bench/ocaml/tower.ml | packages
