@@ -8,6 +8,7 @@ enum {
     HUGE_PAGE = 2 << 20,
     /* How far a space roams before it returns to its base. */
     QUARANTINE = 256 << 20,
+    STRIDE = 128 << 10,
     RESERVE_FLAGS = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE,
 };
 
@@ -68,6 +69,12 @@ static bool give_up(uintptr_t from, uintptr_t to)
            mmap((void *)from, to - from, PROT_NONE, RESERVE_FLAGS | MAP_FIXED, -1, 0) != MAP_FAILED;
 }
 
+/* Quicker, but the pages stay. */
+static bool forbid(uintptr_t from, uintptr_t to)
+{
+    return from < to && !mprotect((void *)from, to - from, PROT_NONE);
+}
+
 static void shrink(uintptr_t start, size_t *committed, size_t size)
 {
     if (give_up(start + size, start + *committed))
@@ -79,13 +86,43 @@ static bool commit_chunks(rw_space *space, size_t size)
     return grow((uintptr_t)space->chunks, &space->chunks_committed, chunk_bytes(space, size));
 }
 
+/* Makes `size` bytes usable after the committed ones of a space that roams. */
+static bool open_ahead(rw_space *space, size_t size)
+{
+    if (size <= space->ahead)
+        return true;
+    uintptr_t top = space->start + space->committed;
+    uintptr_t from = top + space->ahead, to = top + size + STRIDE;
+    if (to > (uintptr_t)rw_space_limit(space, (rw_word *)from) ||
+        mmap((void *)from, to - from, PROT_READ | PROT_WRITE,
+             RESERVE_FLAGS | MAP_FIXED | MAP_POPULATE, -1, 0) == MAP_FAILED)
+        return !mprotect((void *)from, top + size - from, PROT_READ | PROT_WRITE);
+    space->ahead = to - top;
+    return true;
+}
+
+static void take_from_ahead(rw_space *space, size_t size)
+{
+    space->ahead -= size < space->ahead ? size : space->ahead;
+}
+
 bool rw_space_commit(rw_space *space, size_t size)
 {
     size = whole_pages(space, size);
-    if (!space->roams && size > space->committed)
-        (void)madvise((void *)(space->start + space->committed), size - space->committed,
-                      MADV_HUGEPAGE);
-    return commit_chunks(space, size) && grow(space->start, &space->committed, size);
+    if (!commit_chunks(space, size))
+        return false;
+    if (size <= space->committed)
+        return true;
+    size_t more = size - space->committed;
+    if (!space->roams) {
+        (void)madvise((void *)(space->start + space->committed), more, MADV_HUGEPAGE);
+        return grow(space->start, &space->committed, size);
+    }
+    if (!open_ahead(space, more))
+        return false;
+    take_from_ahead(space, more);
+    space->committed = size;
+    return true;
 }
 
 void rw_space_trim(rw_space *space, size_t size)
@@ -118,13 +155,15 @@ bool rw_space_prepare(rw_space *space, uintptr_t start, size_t size)
     if (!space->roams)
         return rw_space_commit(space, size);
     size = whole_pages(space, size);
-    size_t committed = 0;
-    return commit_chunks(space, size) && grow(start, &committed, size);
+    if (!commit_chunks(space, size))
+        return false;
+    return start == space->start + space->committed ? open_ahead(space, size)
+                                                    : grow(start, &(size_t){0}, size);
 }
 
-/* Gives up the pages from `from` to `to`, but for those that the window or a pinned object needs.
- */
-static void vacate(const rw_space *space, uintptr_t from, uintptr_t to)
+/* Leaves the pages from `from` to `to`, but for those that the window or a pinned object needs. */
+static void vacate(const rw_space *space, uintptr_t from, uintptr_t to,
+                   bool (*leave)(uintptr_t from, uintptr_t to))
 {
     from &= ~(space->page_size - 1);
     to = whole_pages(space, to);
@@ -134,10 +173,10 @@ static void vacate(const rw_space *space, uintptr_t from, uintptr_t to)
          island && (uintptr_t)island->start < to; island = rw_island_after(space, island)) {
         if (!island->is_pinned)
             continue;
-        give_up(from, (uintptr_t)island->start & ~(space->page_size - 1));
+        leave(from, (uintptr_t)island->start & ~(space->page_size - 1));
         from = whole_pages(space, (uintptr_t)island->end);
     }
-    give_up(from, to);
+    leave(from, to);
 }
 
 static void roam(rw_space *space, uintptr_t start, size_t size)
@@ -145,10 +184,24 @@ static void roam(rw_space *space, uintptr_t start, size_t size)
     uintptr_t left = space->start, left_end = left + space->committed;
     space->start = start;
     space->committed = whole_pages(space, size);
-    vacate(space, left, left_end);
+    if (start == left_end) {
+        take_from_ahead(space, space->committed);
+    } else {
+        give_up(left_end, left_end + space->ahead);
+        space->ahead = 0;
+    }
+    uintptr_t unfreed = left - space->behind;
+    if (start == left_end && start - unfreed < STRIDE) {
+        vacate(space, left, left_end, forbid);
+        space->behind = start - unfreed;
+    } else {
+        vacate(space, unfreed, left_end, give_up);
+        space->behind = 0;
+    }
     for (size_t i = 0; i < space->island_count; i++)
         if (!space->islands[i].is_pinned)
-            vacate(space, (uintptr_t)space->islands[i].start, (uintptr_t)space->islands[i].end);
+            vacate(space, (uintptr_t)space->islands[i].start, (uintptr_t)space->islands[i].end,
+                   give_up);
 }
 
 void rw_space_replace(rw_space *space, uintptr_t start, size_t size, size_t occupied)

@@ -8,7 +8,8 @@
  *
  * A space normally stays at its base. Under stress it roams: each time it is emptied or compacted
  * it takes the pages after its present ones, and gives those up. So a stale pointer faults, and a
- * space is only ever a few of the kernel's mappings, and two more for each island. */
+ * space is only ever a few of the kernel's mappings, and two more for each island.
+ * Pages are obtained and freed a stride at a time, so most moves take one system call. */
 #ifndef GC_SPACE_H
 #define GC_SPACE_H
 
@@ -47,6 +48,9 @@ typedef struct rw_space {
     /* 0, or the least size that has found no room since the last collection. Without it, each
      * allocation in a space that pins have broken up would pass every island again. */
     size_t misfit;
+    /* If it roams: the usable pages after the committed ones, among which there is no island, and
+     * the unreadable ones before `start` that have yet to be freed. */
+    size_t ahead, behind;
     uintptr_t base, end;
     size_t reserved; /* from `chunks` */
     size_t page_size;

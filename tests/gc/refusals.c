@@ -13,7 +13,7 @@ static size_t longest_mapping = SIZE_MAX;
 /* These two take the place of the C library's, by which the heap reserves and commits memory. */
 void *mmap(void *addr, size_t len, int prot, int flags, int fd, off_t offset)
 {
-    if (len <= longest_mapping)
+    if (len <= longest_mapping && !(system_is_full && prot != PROT_NONE))
         return (void *)syscall(SYS_mmap, addr, len, prot, flags, fd, offset);
     errno = ENOMEM;
     return MAP_FAILED;
