@@ -4,7 +4,7 @@
 #include <string.h>
 
 /* Small enough to be in the cache still when objects are written over its zeros. */
-enum { BUFFER_SIZE = RW_MAX_SMALL_OBJECT };
+enum { BUFFER_SIZE = RW_MAX_SMALL_OBJECT, FIRST_BUFFER_SIZE = 256 };
 
 typedef struct request {
     rw_buffer *buffer;
@@ -29,7 +29,8 @@ static bool refill(rw_heap *heap, rw_buffer *buffer, size_t size)
     if (!heap->options.stress) {
         size_t room = least((uintptr_t)rw_space_limit(nursery, memory) - (uintptr_t)memory,
                             (heap->options.limit - rw_heap_used(heap)) & ~(sizeof(rw_word) - 1));
-        size = least(room, BUFFER_SIZE);
+        /* Buffers start small and double, since a collection wastes the zeroing of what is left. */
+        size = least(room, least(size + FIRST_BUFFER_SIZE + nursery->used, BUFFER_SIZE));
         if (!rw_space_commit(nursery, (uintptr_t)memory + size - nursery->start))
             return false;
     }

@@ -15,7 +15,7 @@ enum {
 void rw_heap_resize(rw_heap *heap)
 {
     size_t live = rw_heap_tenured(heap);
-    size_t growth = live / 4 * 3 > LEAST_GROWTH ? live / 4 * 3 : LEAST_GROWTH;
+    size_t growth = live > LEAST_GROWTH ? live : LEAST_GROWTH;
     /* The last of the room is for young objects, or minor collections would come ever faster. */
     size_t most_growth = (heap->options.limit - live) / 4 * 3;
     if (growth > most_growth)

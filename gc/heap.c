@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-enum { DEFAULT_NURSERY_SIZE = 4 << 20, LEAST_DEFAULT_LIMIT = 64 << 20 };
+enum { DEFAULT_NURSERY_SIZE = 8 << 20, LEAST_DEFAULT_LIMIT = 64 << 20 };
 
 static const size_t default_limit = (size_t)16 << 30;
 /* A space that roams reserves more than three times its capacity. */
@@ -157,7 +157,8 @@ void rw_heap_destroy(rw_heap *heap)
 
 static size_t space_bytes(const rw_space *space)
 {
-    return space->committed + space->chunks_committed + space->island_capacity * sizeof(rw_island);
+    return space->behind + space->committed + space->ahead + space->chunks_committed +
+           space->island_capacity * sizeof(rw_island);
 }
 
 rw_heap_stats rw_heap_statistics(const rw_heap *heap)

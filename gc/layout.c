@@ -1,6 +1,8 @@
 /* Checks the host's layouts and turns them into shapes. */
 #include "gc/heap.h"
 
+#include <limits.h>
+
 static bool is_supported(rw_type type)
 {
     return type == RW_REF || type == RW_TAGGED || type == RW_INT || type == RW_FLOAT;
@@ -66,6 +68,16 @@ static bool copy_types(const rw_heap *heap, const rw_layout *layout, rw_shape *s
     return true;
 }
 
+static void simplify(rw_shape *shape)
+{
+    shape->is_simple =
+        !shape->of.element_size && shape->type_count <= CHAR_BIT * sizeof shape->refs;
+    for (uint32_t i = 0; shape->is_simple && i < shape->type_count; i++) {
+        shape->refs |= (uint64_t)(shape->types[i] == RW_REF) << i;
+        shape->is_simple = shape->types[i] != RW_TAGGED;
+    }
+}
+
 static rw_status add_shape(rw_heap *heap, const rw_layout *layout, rw_class *defined,
                            rw_error *error)
 {
@@ -81,6 +93,7 @@ static rw_status add_shape(rw_heap *heap, const rw_layout *layout, rw_class *def
     };
     if (!reserve_shape(heap) || !copy_types(heap, layout, &shape))
         return rw_heap_refused(error, "a layout");
+    simplify(&shape);
     heap->model.shapes[heap->shape_count++] = shape;
     *defined = shape.of;
     return RW_OK;

@@ -72,12 +72,21 @@ static inline size_t rw_live_next(const rw_space *space, size_t word, bool live)
     return end;
 }
 
+/* Where the baseline processor has no such instruction, gcc makes its builtin a call. Where it has,
+ * compilers recognise this. */
+static inline size_t rw_count_bits(uint64_t bits)
+{
+    bits -= bits >> 1 & 0x5555555555555555;
+    bits = (bits & 0x3333333333333333) + (bits >> 2 & 0x3333333333333333);
+    return ((bits + (bits >> 4)) & 0x0f0f0f0f0f0f0f0f) * 0x0101010101010101 >> 56;
+}
+
 /* How many words are packed before a live one, once the chunks have their ranks. */
 static inline size_t rw_live_rank(const rw_space *space, size_t word)
 {
     const rw_chunk *chunk = &space->chunks[word / RW_CHUNK_WORDS];
     uint64_t before = ((uint64_t)1 << word % RW_CHUNK_WORDS) - 1;
-    return chunk->rank + (size_t)__builtin_popcountll(chunk->live & before);
+    return chunk->rank + rw_count_bits(chunk->live & before);
 }
 
 #endif

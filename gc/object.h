@@ -21,10 +21,13 @@ enum rw_object_flag {
 /* A layout, ready for tracing. */
 typedef struct rw_shape {
     rw_class of;
+    /* Most layouts are simple: they have no elements, and their only slots are RW_REF fields among
+     * the first 64. `refs` then has a bit for each. */
+    uint64_t refs;
     uint8_t *types; /* the rw_type of each field, up to the last that can hold a reference */
     uint32_t type_count;
     rw_type element_type; /* RW_INT if there are no elements */
-    bool holds_stack;
+    bool is_simple, holds_stack;
 } rw_shape;
 
 /* What it takes to find the references in an object. Loops work on a copy, since the compiler must
@@ -70,6 +73,8 @@ static inline const rw_shape *rw_shape_of(const rw_model *model, const rw_word *
 /* Header included. */
 static inline size_t rw_words_of(const rw_shape *shape, const rw_word *header)
 {
+    if (__builtin_expect(shape->is_simple, 1))
+        return shape->of.size / sizeof(rw_word);
     return rw_object_size(&shape->of, rw_object_length(header + 1)) / sizeof(rw_word);
 }
 
@@ -124,7 +129,11 @@ RW_INLINE size_t rw_each_slot(const rw_model *model, rw_word *header, rw_slot_ac
 {
     const rw_shape *shape = rw_shape_of(model, header);
     size_t words = rw_words_of(shape, header);
-    rw_each_slot_in(shape, header, 0, words - 1, action, context);
+    if (__builtin_expect(shape->is_simple, 1))
+        for (uint64_t refs = shape->refs; refs; refs &= refs - 1)
+            action(context, (rw_slot){header + 1 + (unsigned)__builtin_ctzll(refs)}, RW_REF);
+    else
+        rw_each_slot_in(shape, header, 0, words - 1, action, context);
     return words;
 }
 

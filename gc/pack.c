@@ -105,7 +105,7 @@ static size_t rank_window(rw_space *space, size_t rank)
     }
     for (size_t i = 0; i < rw_used_chunks(space); i++) {
         space->chunks[i].rank = rank;
-        rank += (size_t)__builtin_popcountll(space->chunks[i].live);
+        rank += rw_count_bits(space->chunks[i].live);
     }
     return rank;
 }

@@ -47,7 +47,7 @@ typedef struct rw_heap_options {
     /* Bytes of objects, young, old and large together. Address space for it is reserved at once.
      * The default is 16 GiB, or 1 GiB under stress, halved until the system grants that. */
     size_t limit;
-    size_t nursery_size; /* bytes, raised to RW_MAX_SMALL_OBJECT if less; the default is 4 MiB */
+    size_t nursery_size; /* bytes, raised to RW_MAX_SMALL_OBJECT if less; the default is 8 MiB */
     rw_stress stress;
     uint64_t seed;
     /* Called with the world stopped and the stacks settled. It may walk them, but not allocate or
