@@ -9,6 +9,7 @@
 #include <rootwalk/conservative.h>
 #include <rootwalk/cursor.h>
 #include <rootwalk/deopt.h>
+#include <rootwalk/dump.h>
 #include <rootwalk/fiber.h>
 #include <rootwalk/frame.h>
 #include <rootwalk/handle.h>
@@ -24,6 +25,7 @@
 #include <rootwalk/thread.h>
 #include <rootwalk/transition.h>
 #include <rootwalk/value.h>
+#include <rootwalk/verify.h>
 #include <rootwalk/x86_64.h>
 
 #endif
