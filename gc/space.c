@@ -115,7 +115,9 @@ bool rw_space_commit(rw_space *space, size_t size)
         return true;
     size_t more = size - space->committed;
     if (!space->roams) {
-        (void)madvise((void *)(space->start + space->committed), more, MADV_HUGEPAGE);
+        /* Not for the first step, or the smallest program would wait for it all to be zeroed. */
+        size_t small = space->committed ? space->committed : HUGE_PAGE;
+        (void)madvise((void *)(space->start + small), size - small, MADV_HUGEPAGE);
         return grow(space->start, &space->committed, size);
     }
     if (!open_ahead(space, more))
