@@ -10,14 +10,33 @@ static bool is_supported(rw_type type)
 
 #define SUPPORTED_TYPES "use RW_REF, RW_TAGGED, RW_INT or RW_FLOAT (RW_NARROW is not supported)"
 
+static rw_status check_elements(const rw_layout *layout, rw_error *error)
+{
+    if (!layout->element_size)
+        return RW_OK;
+    if (layout->element_size > RW_MAX_ELEMENT_SIZE)
+        return rw_fail(error, RW_ERR_LIMIT, "a layout has elements of %u bytes; the limit is %d",
+                       layout->element_size, RW_MAX_ELEMENT_SIZE);
+    if (!layout->element)
+        return rw_fail(error, RW_ERR_USAGE,
+                       "a layout has elements of %u bytes but no type for them; set `element`",
+                       layout->element_size);
+    if (!is_supported(*layout->element))
+        return rw_fail(error, RW_ERR_USAGE, "a layout's elements have type %d; " SUPPORTED_TYPES,
+                       (int)*layout->element);
+    if (*layout->element <= RW_TAGGED && layout->element_size != sizeof(rw_word))
+        return rw_fail(error, RW_ERR_USAGE,
+                       "a layout's elements can be references but take %u bytes; make them 8 "
+                       "bytes, or of type RW_INT",
+                       layout->element_size);
+    return RW_OK;
+}
+
 static rw_status check_layout(const rw_layout *layout, rw_error *error)
 {
     if (layout->field_count > RW_MAX_FIELDS)
         return rw_fail(error, RW_ERR_LIMIT, "a layout has %u fields; the limit is %d",
                        layout->field_count, RW_MAX_FIELDS);
-    if (layout->element_size > RW_MAX_ELEMENT_SIZE)
-        return rw_fail(error, RW_ERR_LIMIT, "a layout has elements of %u bytes; the limit is %d",
-                       layout->element_size, RW_MAX_ELEMENT_SIZE);
     if (layout->field_count && !layout->fields)
         return rw_fail(error, RW_ERR_USAGE, "a layout has %u fields but no types; set `fields`",
                        layout->field_count);
@@ -29,16 +48,7 @@ static rw_status check_layout(const rw_layout *layout, rw_error *error)
     if (layout->holds_stack && (!layout->field_count || layout->fields[0] != RW_INT))
         return rw_fail(error, RW_ERR_USAGE,
                        "a layout with `holds_stack` keeps the stack in field 0; make that RW_INT");
-    if (!is_supported(layout->element_type))
-        return rw_fail(error, RW_ERR_USAGE, "a layout's elements have type %d; " SUPPORTED_TYPES,
-                       (int)layout->element_type);
-    if (layout->element_type <= RW_TAGGED && layout->element_size &&
-        layout->element_size != sizeof(rw_word))
-        return rw_fail(error, RW_ERR_USAGE,
-                       "a layout's elements can be references but take %u bytes; make them 8 "
-                       "bytes, or of type RW_INT",
-                       layout->element_size);
-    return RW_OK;
+    return check_elements(layout, error);
 }
 
 static bool reserve_shape(rw_heap *heap)
@@ -88,7 +98,7 @@ static rw_status add_shape(rw_heap *heap, const rw_layout *layout, rw_class *def
     rw_shape shape = {
         .of = {heap->shape_count, layout->element_size,
                (layout->field_count + 1) * sizeof(rw_word)},
-        .element_type = layout->element_size ? layout->element_type : RW_INT,
+        .element_type = layout->element_size ? *layout->element : RW_INT,
         .holds_stack = layout->holds_stack,
     };
     if (!reserve_shape(heap) || !copy_types(heap, layout, &shape))
@@ -101,10 +111,6 @@ static rw_status add_shape(rw_heap *heap, const rw_layout *layout, rw_class *def
 
 rw_status rw_heap_define(rw_heap *heap, const rw_layout *layout, rw_class *defined, rw_error *error)
 {
-    rw_layout given = *layout;
-    if (given.element)
-        given.element_type = *given.element;
-    layout = &given;
     rw_status status = check_layout(layout, error);
     if (status != RW_OK)
         return status;

@@ -39,7 +39,7 @@ static void open_with(rw_heap_options options)
     released = 0;
     options.release_stack = release;
     open_world(&w, options);
-    rw_layout layout = {1, fields, 8, RW_INT, true};
+    rw_layout layout = {1, fields, 8, &(rw_type){RW_INT}, true};
     assert_ok(rw_heap_define(w.heap, &layout, &holder_class, &error));
 }
 
@@ -262,7 +262,7 @@ START_TEST(only_an_empty_holder_takes_a_stack_and_only_an_owned_one)
     assert_ok(rw_fiber_create(w.runtime, &options, &unowned, &error));
     assert_fails(rw_heap_hold_stack(w.heap, new_object(&w, &holder_class, 0), unowned, &error),
                  RW_ERR_USAGE, "is_owned");
-    rw_layout layout = {1, (const rw_type[]){RW_REF}, 0, RW_INT, true};
+    rw_layout layout = {1, (const rw_type[]){RW_REF}, 0, NULL, true};
     assert_fails(rw_heap_define(w.heap, &layout, &holder_class, &error), RW_ERR_USAGE, "field 0");
     close_with(&parked);
 }

@@ -53,8 +53,8 @@ START_TEST(large_objects_live_and_die_in_the_arena)
         rw_runtime_create(&(rw_runtime_options){.allocator = &allocator}, &w.runtime, &error));
     assert_ok(rw_heap_create(w.runtime, NULL, &w.heap, &error));
     assert_ok(rw_mutator_create(w.heap, &w.mutator, &error));
-    assert_ok(
-        rw_heap_define(w.heap, &(rw_layout){0, NULL, 1, RW_INT, false}, &w.bytes_class, &error));
+    assert_ok(rw_heap_define(w.heap, &(rw_layout){0, NULL, 1, &(rw_type){RW_INT}, false},
+                             &w.bytes_class, &error));
 
     size_t before = arena_statistic(&allocator, "large.allocated");
     new_object(&w, &w.bytes_class, MIB);

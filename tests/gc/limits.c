@@ -43,7 +43,7 @@ START_TEST(object_beyond_the_limit_is_refused_without_collecting)
 {
     open_world(&w, (rw_heap_options){.stress = (rw_stress)_i});
     rw_class widest;
-    rw_layout layout = {.element_size = RW_MAX_ELEMENT_SIZE, .element_type = RW_INT};
+    rw_layout layout = {.element_size = RW_MAX_ELEMENT_SIZE, .element = &(rw_type){RW_INT}};
     assert_ok(rw_heap_define(w.heap, &layout, &widest, &error));
     assert_fails(try_allocate(&w, &widest, UINT32_MAX), RW_ERR_HEAP_FULL, "exceeds");
     assert_fails(try_allocate(&w, &w.vector_class, UINT32_MAX), RW_ERR_HEAP_FULL, "exceeds");
@@ -116,17 +116,23 @@ START_TEST(impossible_layouts_are_refused)
     static const rw_type narrow[] = {RW_INT, RW_NARROW};
     static const rw_type unknown[] = {(rw_type)99};
     open_world(&w, (rw_heap_options){0});
-    assert_fails(try_define((rw_layout){2, narrow, 0, 0, false}), RW_ERR_USAGE, "field 1",
+    assert_fails(try_define((rw_layout){2, narrow, 0, NULL, false}), RW_ERR_USAGE, "field 1",
                  "RW_NARROW");
-    assert_fails(try_define((rw_layout){1, unknown, 0, 0, false}), RW_ERR_USAGE, "field 0", "99");
-    assert_fails(try_define((rw_layout){1, NULL, 0, 0, false}), RW_ERR_USAGE, "no types");
-    assert_fails(try_define((rw_layout){0, NULL, 4, RW_NARROW, false}), RW_ERR_USAGE, "elements");
-    assert_fails(try_define((rw_layout){0, NULL, 4, RW_REF, false}), RW_ERR_USAGE, "4 bytes");
-    assert_fails(try_define((rw_layout){0, NULL, 16, RW_TAGGED, false}), RW_ERR_USAGE, "16 bytes");
-    assert_fails(try_define((rw_layout){RW_MAX_FIELDS + 1, narrow, 0, 0, false}), RW_ERR_LIMIT,
+    assert_fails(try_define((rw_layout){1, unknown, 0, NULL, false}), RW_ERR_USAGE, "field 0",
+                 "99");
+    assert_fails(try_define((rw_layout){1, NULL, 0, NULL, false}), RW_ERR_USAGE, "no types");
+    assert_fails(try_define((rw_layout){0, NULL, 4, &(rw_type){RW_NARROW}, false}), RW_ERR_USAGE,
+                 "elements");
+    assert_fails(try_define((rw_layout){.element_size = 8}), RW_ERR_USAGE, "set `element`");
+    assert_fails(try_define((rw_layout){0, NULL, 4, &(rw_type){RW_REF}, false}), RW_ERR_USAGE,
+                 "4 bytes");
+    assert_fails(try_define((rw_layout){0, NULL, 16, &(rw_type){RW_TAGGED}, false}), RW_ERR_USAGE,
+                 "16 bytes");
+    assert_fails(try_define((rw_layout){RW_MAX_FIELDS + 1, narrow, 0, NULL, false}), RW_ERR_LIMIT,
                  "fields");
-    assert_fails(try_define((rw_layout){0, NULL, RW_MAX_ELEMENT_SIZE + 1, RW_INT, false}),
-                 RW_ERR_LIMIT, "elements");
+    assert_fails(
+        try_define((rw_layout){0, NULL, RW_MAX_ELEMENT_SIZE + 1, &(rw_type){RW_INT}, false}),
+        RW_ERR_LIMIT, "elements");
 
     rw_class next = {.id = w.bytes_class.id + 1, .size = sizeof(rw_word)};
     assert_fails(try_allocate(&w, &next, 0), RW_ERR_USAGE, "rw_heap_define");

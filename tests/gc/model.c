@@ -12,7 +12,7 @@ typedef struct value {
 } value;
 
 typedef struct kind {
-    rw_type fields[MAX_FIELDS];
+    rw_type fields[MAX_FIELDS], element;
     rw_layout layout;
     rw_class of;
 } kind;
@@ -83,7 +83,7 @@ static rw_type root_type(size_t root)
 static rw_type type_at(const node *of, size_t word)
 {
     const rw_layout *layout = &of->kind->layout;
-    return word < layout->field_count ? layout->fields[word] : layout->element_type;
+    return word < layout->field_count ? layout->fields[word] : *layout->element;
 }
 
 static void define_kinds(void)
@@ -92,12 +92,12 @@ static void define_kinds(void)
     for (uint32_t i = 0; i < CLASS_COUNT; i++) {
         kind *made = &kinds[i];
         made->layout = (rw_layout){i < 3 ? 0 : random_below(MAX_FIELDS + 1), made->fields, 0,
-                                   types[random_below(6)], false};
+                                   &made->element, false};
+        made->element = types[random_below(6)];
         for (uint32_t field = 0; field < MAX_FIELDS; field++)
             made->fields[field] = types[random_below(6)];
         if (i % 2)
-            made->layout.element_size =
-                made->layout.element_type <= RW_TAGGED ? 8 : 1 + random_below(12);
+            made->layout.element_size = made->element <= RW_TAGGED ? 8 : 1 + random_below(12);
         assert_ok(rw_heap_define(w.heap, &made->layout, &made->of, &error));
     }
 }

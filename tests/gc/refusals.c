@@ -58,10 +58,12 @@ static void use_every_kind_of_memory(rw_heap_options options)
     retry(rw_heap_create(w.runtime, &options, &w.heap, &error));
     retry(rw_mutator_create(w.heap, &w.mutator, &error));
     for (uint32_t id = 0; id < 20; id++) {
-        retry(rw_heap_define(w.heap, &(rw_layout){3, fields, 0, 0, false}, &w.cell_class, &error));
+        retry(
+            rw_heap_define(w.heap, &(rw_layout){3, fields, 0, NULL, false}, &w.cell_class, &error));
         require(w.cell_class.id == id);
     }
-    retry(rw_heap_define(w.heap, &(rw_layout){0, NULL, 8, RW_REF, false}, &w.vector_class, &error));
+    retry(rw_heap_define(w.heap, &(rw_layout){0, NULL, 8, &(rw_type){RW_REF}, false},
+                         &w.vector_class, &error));
     hang_young_cells_on_old_ones(0);
     for (rw_collection kind = RW_COLLECT_MINOR; kind <= RW_COLLECT_FULL; kind++) {
         collect(&w, kind);

@@ -21,12 +21,12 @@ static void open_with(world *w, rw_heap_options options, rw_runtime_options runt
     assert_ok(rw_globals_add(w->runtime, w->roots, ROOT_COUNT, RW_REF, NULL, &error));
     assert_ok(rw_heap_create(w->runtime, &options, &w->heap, &error));
     assert_ok(rw_mutator_create(w->heap, &w->mutator, &error));
-    assert_ok(
-        rw_heap_define(w->heap, &(rw_layout){3, cell_fields, 0, 0, false}, &w->cell_class, &error));
-    assert_ok(
-        rw_heap_define(w->heap, &(rw_layout){0, NULL, 8, RW_REF, false}, &w->vector_class, &error));
-    assert_ok(
-        rw_heap_define(w->heap, &(rw_layout){0, NULL, 1, RW_INT, false}, &w->bytes_class, &error));
+    assert_ok(rw_heap_define(w->heap, &(rw_layout){3, cell_fields, 0, NULL, false}, &w->cell_class,
+                             &error));
+    assert_ok(rw_heap_define(w->heap, &(rw_layout){0, NULL, 8, &(rw_type){RW_REF}, false},
+                             &w->vector_class, &error));
+    assert_ok(rw_heap_define(w->heap, &(rw_layout){0, NULL, 1, &(rw_type){RW_INT}, false},
+                             &w->bytes_class, &error));
 }
 
 void open_world_with_format(world *w, rw_heap_options options, rw_format format)
