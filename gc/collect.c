@@ -76,7 +76,9 @@ static rw_status collect(rw_heap *heap, rw_collection collection, rw_error *erro
         collection = RW_COLLECT_FULL;
     observe(heap, RW_BEFORE_COLLECTION, collection);
     uint64_t moved_before = heap->stats.objects_moved;
-    rw_status status = move_objects(heap, collection, error);
+    rw_status status = heap->options.verify ? rw_heap_verify(heap, error) : RW_OK;
+    if (status == RW_OK)
+        status = move_objects(heap, collection, error);
     heap->stats.moving_collections += heap->stats.objects_moved != moved_before;
     if (status == RW_OK)
         note_success(heap, collection);

@@ -145,6 +145,7 @@ void rw_heap_destroy(rw_heap *heap)
     rw_large_sweep(heap);
     rw_buffers_destroy(heap);
     rw_shapes_destroy(heap);
+    rw_verifier_destroy(heap->verifier);
     rw_list_destroy(&heap->large);
     rw_list_destroy(&heap->remembered);
     rw_list_destroy(&heap->holders);

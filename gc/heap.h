@@ -7,6 +7,7 @@
 #include "gc/space.h"
 
 #include <pthread.h>
+#include <rootwalk/verify.h>
 
 /* A mutator's buffer is a piece of the nursery, counted as occupied and as allocated until it is
  * retired. */
@@ -70,6 +71,7 @@ struct rw_heap {
     pthread_mutex_t lock; /* recursive, for the sake of callbacks */
 
     rw_runtime *runtime;
+    rw_verifier *verifier; /* made by the first collection that needs it */
     rw_allocator allocator;
     rw_heap_options options; /* with the defaults filled in */
     rw_heap_stats stats;
@@ -130,6 +132,9 @@ void *rw_heap_grow(const rw_heap *heap, void *items, size_t *capacity, size_t it
 rw_word *rw_object_at(rw_heap *heap, rw_collection collection, uintptr_t address);
 /* Shortens the search for the objects that follow this one. */
 void rw_note_header(const rw_space *space, rw_word *header);
+
+/* verify.c */
+rw_status rw_heap_verify(rw_heap *heap, rw_error *error);
 
 /* layout.c */
 void rw_shapes_destroy(rw_heap *heap);

@@ -61,6 +61,9 @@ typedef struct rw_heap_options {
     /* Minor collections then skip the frames and fibers that have not run since the last one. This
      * patches return addresses: see rw_stack_drop and rw_stack_lift_patches. */
     bool watermarks;
+    /* Runs rw_verify before each collection, which then fails if that does. Use it with stress, and
+     * with a fault handler that calls rw_heap_explain. It may read the whole heap each time. */
+    bool verify;
 } rw_heap_options;
 
 /* Metadata comes from the runtime's allocator, and so do large objects except under stress.
@@ -175,6 +178,9 @@ rw_status rw_heap_collect(rw_heap *heap, rw_collection collection, rw_error *err
 
 /* Call it at polls and resolves. It collects under stress, and otherwise does not even poll. */
 rw_status rw_heap_safepoint(rw_heap *heap, rw_error *error);
+
+/* As rw_verifier_explain, for a heap with `verify`; otherwise false. Async-signal-safe. */
+bool rw_heap_explain(const rw_heap *heap, const void *address, rw_error *report);
 
 typedef struct rw_heap_stats {
     uint64_t minor_collections, full_collections; /* those that succeeded */
