@@ -37,6 +37,9 @@ void on_large_stack(void (*run)(const rw_allocator *allocator), const rw_allocat
 void bench_scan(const rw_allocator *allocator);
 void bench_cold(const rw_allocator *allocator);
 void bench_gc(const rw_allocator *allocator);
+void bench_minor(const rw_allocator *allocator);
+void bench_pause(const rw_allocator *allocator);
+void bench_shadow(const rw_allocator *allocator);
 void bench_threads(const rw_allocator *allocator);
 void bench_fibers(const rw_allocator *allocator);
 void bench_deopt(const rw_allocator *allocator);

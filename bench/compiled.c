@@ -81,6 +81,14 @@ static void emit_prologue(code_buffer *code, const tower_shape *shape, const fra
     }
 }
 
+static void emit_next_call(code_buffer *code)
+{
+    const rw_register floor = machine.arguments[0];
+    emit_add(code, floor, floor, sizeof(tower_floor));
+    emit_load(code, machine.target, floor, offsetof(tower_floor, function));
+    emit_call_register(code, machine.target);
+}
+
 static void emit_epilogue(code_buffer *code, const frame_plan *plan)
 {
     for (uint32_t i = 0; i < plan->save_count; i++)
@@ -142,16 +150,13 @@ static void add_idle_body(tower *to)
 tower_function floor_compile(tower *in, uint32_t roots, bool has_derived, void (*at_top)(void))
 {
     code_buffer *code = &in->code;
-    const rw_register floor = machine.arguments[0];
     tower_function made = {.start = code->here, .roots = roots};
     frame_plan plan = plan_frame(&in->shape, roots);
     emit_prologue(code, &in->shape, &plan);
     if (at_top) {
         emit_exit(code, (const void *)at_top, 0);
     } else {
-        emit_add(code, floor, floor, sizeof(tower_floor));
-        emit_load(code, machine.target, floor, offsetof(tower_floor, function));
-        emit_call_register(code, machine.target);
+        emit_next_call(code);
     }
     rw_builder *builder = rw_builder_create(rw_runtime_allocator(in->runtime));
     rw_builder_safepoint(builder, (uint32_t)(code->here - made.start), 0);
@@ -167,5 +172,25 @@ tower_function floor_compile(tower *in, uint32_t roots, bool has_derived, void (
     register_body(in, made.start, &plan, builder);
     for (uint32_t i = 0; i < in->shape.idle_bodies; i++)
         add_idle_body(in);
+    return made;
+}
+
+tower_function floor_repeater(tower *in)
+{
+    code_buffer *code = &in->code;
+    tower_function made = {.start = code->here};
+    frame_plan plan = plan_frame(&in->shape, 0);
+    emit_prologue(code, &in->shape, &plan);
+    emit_store(code, machine.arguments[0], machine.sp, 0);
+    const uint8_t *loop = code->here;
+    emit_load(code, machine.arguments[0], machine.sp, 0);
+    emit_next_call(code);
+    rw_builder *builder = rw_builder_create(rw_runtime_allocator(in->runtime));
+    rw_builder_safepoint(builder, (uint32_t)(code->here - made.start), 0);
+    emit_constant(code, machine.count, (uintptr_t)&in->repeats);
+    emit_load(code, machine.count, machine.count, 0);
+    emit_repeat(code, machine.count, loop);
+    emit_epilogue(code, &plan);
+    register_body(in, made.start, &plan, builder);
     return made;
 }

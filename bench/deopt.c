@@ -2,24 +2,17 @@
 #include "bench/tower.h"
 
 #include <err.h>
-#include <math.h>
-#include <pthread.h>
 #include <stdlib.h>
 
-enum { OBJECTS = 4096, ROUNDS = 20, SAMPLES = 8, STACK_SIZE = 64 << 20 };
+enum { OBJECTS = 4096, ROUNDS = 20, SAMPLES = 10 };
 
 static uintptr_t addresses[OBJECTS];
 static const tower_objects objects = {addresses, OBJECTS, OBJECTS - 1};
 
 static tower towers[2];
+static series samples[2];
 static const tower *climbed;
-static double least;
-
-static void note_time(double start)
-{
-    double taken = nanoseconds() - start;
-    least = taken < least ? taken : least;
-}
+static series *times;
 
 static void set_marks(bool is_marked)
 {
@@ -46,7 +39,7 @@ static void time_marking(void)
     for (int sample = 0; sample < SAMPLES; sample++) {
         double start = nanoseconds();
         set_marks(true);
-        note_time(start);
+        series_add(times, nanoseconds() - start);
         set_marks(false);
     }
 }
@@ -65,19 +58,26 @@ static void time_scanning(void)
         double start = nanoseconds();
         require(rw_scan_stack(climbed->stack, &visitor, &error), &error);
         rw_settle_stack(climbed->stack);
-        note_time(start);
+        series_add(times, nanoseconds() - start);
         if (roots != climbed->holds.roots)
             errx(EXIT_FAILURE, "found %zu roots, not %zu", roots, climbed->holds.roots);
     }
 }
 
-/* The least time that the tower's top takes, for each frame. */
-static double time_per_frame(const tower *timed)
+static void climb(const tower *timed, series *taken)
 {
     climbed = timed;
-    least = INFINITY;
+    times = taken;
     tower_climb(timed, true);
-    return least / (double)(timed->depth + 1);
+}
+
+/* Ends the tower and the series. */
+static void report_per_frame(const char *case_name, tower *timed, series *taken)
+{
+    report_figure("deopt", case_name, "rootwalk",
+                  figure_per(figure_of(taken, LEAST), (double)(timed->depth + 1)), "ns/frame");
+    series_clear(taken);
+    tower_destroy(timed);
 }
 
 /* The same seed gives the same functions, roots and calls. */
@@ -94,45 +94,31 @@ static void measure_marking(const rw_allocator *allocator)
     static const char *const names[] = {"mark-1000", "mark-10000", "mark-100000"};
     for (uint32_t i = 0, depth = 1000; i < sizeof names / sizeof *names; i++, depth *= 10) {
         build(&towers[0], depth, true, allocator, time_marking);
-        report("deopt", names[i], "rootwalk", time_per_frame(&towers[0]), "ns/frame");
-        tower_destroy(&towers[0]);
+        climb(&towers[0], &samples[0]);
+        report_per_frame(names[i], &towers[0], &samples[0]);
     }
 }
 
 static void measure_scanning(const rw_allocator *allocator)
 {
     static const char *const names[] = {"scan-without-data", "scan-with-data"};
-    double best[] = {INFINITY, INFINITY};
     for (int i = 0; i < 2; i++)
         build(&towers[i], TOWER_DEPTH, i, allocator, time_scanning);
-    for (int round = 0; round < 2 * ROUNDS; round++) {
-        double taken = time_per_frame(&towers[round % 2]);
-        best[round % 2] = taken < best[round % 2] ? taken : best[round % 2];
-    }
-    for (int i = 0; i < 2; i++) {
-        report("deopt", names[i], "rootwalk", best[i], "ns/frame");
-        tower_destroy(&towers[i]);
-    }
+    for (uint32_t round = 0; round < 2 * round_count(ROUNDS); round++)
+        climb(&towers[round % 2], &samples[round % 2]);
+    for (int i = 0; i < 2; i++)
+        report_per_frame(names[i], &towers[i], &samples[i]);
 }
 
-static void *measure(void *allocator)
+static void measure(const rw_allocator *allocator)
 {
     measure_marking(allocator);
     measure_scanning(allocator);
-    return NULL;
 }
 
-/* On a thread of its own, since the deepest tower needs more than the usual stack. */
 void bench_deopt(const rw_allocator *allocator)
 {
     for (size_t i = 0; i < OBJECTS; i++)
         addresses[i] = (uintptr_t)&addresses[i];
-    pthread_attr_t attributes;
-    pthread_t thread;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_SIZE);
-    if (pthread_create(&thread, &attributes, measure, (void *)allocator) != 0)
-        errx(EXIT_FAILURE, "cannot start a thread with a stack of %d bytes", STACK_SIZE);
-    pthread_join(thread, NULL);
-    pthread_attr_destroy(&attributes);
+    on_large_stack(measure, allocator);
 }

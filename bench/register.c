@@ -4,20 +4,21 @@
 
 #include <stdio.h>
 
-enum { SAFEPOINTS_EACH = 16, ROUNDS = 3 };
+enum { SAFEPOINTS_EACH = 16, ROUNDS = 5 };
 
 typedef struct program {
     const char *name;
     uint32_t safepoints;
     rw_llvm_sections sections;
-    import_cost fastest;
+    import_cost cost;
+    series times;
 } program;
 
-static void report_each(const program *of, const char *measure, double total, const char *unit)
+static void report_each(const program *of, const char *measure, figure total, const char *unit)
 {
     char case_name[32];
     (void)snprintf(case_name, sizeof case_name, "%s-%s", measure, of->name);
-    report("register", case_name, "rootwalk", total / of->safepoints, unit);
+    report_figure("register", case_name, "rootwalk", figure_per(total, of->safepoints), unit);
 }
 
 void bench_register(const rw_allocator *allocator)
@@ -26,17 +27,17 @@ void bench_register(const rw_allocator *allocator)
     program *const end = programs + sizeof programs / sizeof *programs;
     for (program *each = programs; each < end; each++)
         each->sections = sections_make(each->safepoints / SAFEPOINTS_EACH, SAFEPOINTS_EACH);
-    for (int round = 0; round < ROUNDS; round++) {
+    for (uint32_t round = 0; round < round_count(ROUNDS); round++) {
         for (program *each = programs; each < end; each++) {
-            import_cost cost = sections_import(&each->sections, allocator);
-            if (round == 0 || cost.nanoseconds < each->fastest.nanoseconds)
-                each->fastest = cost;
+            each->cost = sections_import(&each->sections, allocator);
+            series_add(&each->times, each->cost.nanoseconds);
         }
     }
-    for (const program *each = programs; each < end; each++) {
-        report_each(each, "time", each->fastest.nanoseconds, "ns/safepoint");
-        report_each(each, "kept", (double)each->fastest.kept, "bytes/safepoint");
-        report_each(each, "peak", (double)each->fastest.peak, "bytes/safepoint");
+    for (program *each = programs; each < end; each++) {
+        report_each(each, "time", figure_of(&each->times, LEAST), "ns/safepoint");
+        report_each(each, "kept", (figure){.value = (double)each->cost.kept}, "bytes/safepoint");
+        report_each(each, "peak", (figure){.value = (double)each->cost.peak}, "bytes/safepoint");
+        series_clear(&each->times);
         sections_destroy(&each->sections);
     }
 }

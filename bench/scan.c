@@ -10,7 +10,7 @@ enum { OBJECTS = TOWER_OBJECTS, GRANULE = 16, CHAIN_SLOTS = 4 };
 
 /* Boehm's objects, which this array keeps alive at any depth. */
 static uintptr_t addresses[OBJECTS];
-static const tower_objects objects = {addresses, OBJECTS, OBJECTS - OBJECTS / 10};
+static const tower_objects objects = {addresses, OBJECTS, TOWER_OLD_OBJECTS};
 static uint64_t *marks;
 
 static const tower *scanned;

@@ -6,11 +6,8 @@
 #define GC_NO_THREAD_REDIRECTS
 #include <err.h>
 #include <gc/gc.h>
-#include <math.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 enum { MAX_THREADS = 256, STOPS = 200, PAUSE_MICROSECONDS = 200, CACHE_LINE = 64 };
@@ -104,17 +101,11 @@ static double time_stop(bool by_boehm)
     return taken / 1000;
 }
 
-static int compare_times(const void *left, const void *right)
+static void report_stops(const char *system, series *times)
 {
-    double a = *(const double *)left, b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
-static void report_stops(const char *system, double times[static STOPS])
-{
-    qsort(times, STOPS, sizeof *times, compare_times);
-    report("threads", measured->name, system, times[STOPS / 2], "us median");
-    report("threads", measured->name, system, times[STOPS * 99 / 100 - 1], "us p99");
+    report_figure("threads", measured->name, system, figure_of(times, MEDIAN), "us median");
+    report_figure("threads", measured->name, system, figure_of(times, P99), "us p99");
+    series_clear(times);
 }
 
 static void measure_stops(void)
@@ -126,11 +117,11 @@ static void measure_stops(void)
         if (pthread_create(&at->id, NULL, run_mutator, at) != 0)
             errx(EXIT_FAILURE, "cannot start %u threads", measured->size);
     }
-    double times[2][STOPS];
-    for (int i = 0; i < 2 * STOPS; i++)
-        times[i % 2][i / 2] = time_stop(i % 2);
-    report_stops("rootwalk", times[0]);
-    report_stops("boehm", times[1]);
+    series times[2] = {0};
+    for (uint32_t i = 0; i < 2 * round_count(STOPS); i++)
+        series_add(&times[i % 2], time_stop(i % 2));
+    report_stops("rootwalk", &times[0]);
+    report_stops("boehm", &times[1]);
     is_over = true;
     if (measured->behave != keep_polling)
         pthread_barrier_wait(&release);
@@ -182,30 +173,33 @@ static void measure_operations(void)
     code_buffer code;
     code_open(&code, 1 << 16);
     const void *loops[OPERATIONS];
-    double least[OPERATIONS];
-    for (operation each = NOTHING; each < OPERATIONS; each++) {
+    series times[OPERATIONS] = {0};
+    for (operation each = NOTHING; each < OPERATIONS; each++)
         loops[each] = emit_loop(&code, each, &thread);
-        least[each] = INFINITY;
-    }
     code_seal(&code);
-    for (int i = 0; i < SAMPLES * OPERATIONS; i++) {
+    for (uint32_t i = 0; i < round_count(SAMPLES) * OPERATIONS; i++) {
         double start = nanoseconds();
         rw_enter(thread.stack, loops[i % OPERATIONS], NULL, NULL);
-        double taken = (nanoseconds() - start) / (LAPS * UNROLLED);
-        if (taken < least[i % OPERATIONS])
-            least[i % OPERATIONS] = taken;
+        series_add(&times[i % OPERATIONS], (nanoseconds() - start) / (LAPS * UNROLLED));
     }
-    double plain = least[PLAIN_CALL] - least[NOTHING], native = least[NATIVE_CALL] - least[NOTHING];
-    report("threads", "poll", "rootwalk", least[POLL] - least[NOTHING], "ns");
-    report("threads", "call", "plain", plain, "ns");
-    report("threads", "call", "exit-stub", least[EXIT_CALL] - least[NOTHING], "ns");
-    report("threads", "call", "native-stub", native, "ns");
-    report("threads", "call", "native-stub", native / plain, "x plain");
+    static const char *const names[OPERATIONS][2] = {
+        [POLL] = {"poll", "rootwalk"},
+        [PLAIN_CALL] = {"call", "plain"},
+        [EXIT_CALL] = {"call", "exit-stub"},
+        [NATIVE_CALL] = {"call", "native-stub"},
+    };
+    for (operation each = POLL; each < OPERATIONS; each++) {
+        figure extra =
+            figure_less(figure_of(&times[each], LEAST), figure_of(&times[NOTHING], LEAST));
+        report_figure("threads", names[each][0], names[each][1], extra, "ns");
+        series_clear(&times[each]);
+    }
+    series_clear(&times[NOTHING]);
     code_close(&code);
     require(rw_thread_detach(&thread, &error), &error);
 }
 
-static void measure(const rw_allocator *allocator)
+void bench_threads(const rw_allocator *allocator)
 {
     static const crowd crowds[] = {
         {"running-2", 2, keep_polling},
@@ -222,19 +216,4 @@ static void measure(const rw_allocator *allocator)
     for (measured = crowds; measured < crowds + sizeof crowds / sizeof *crowds; measured++)
         measure_stops();
     rw_runtime_destroy(runtime);
-}
-
-/* Once Boehm has had threads, it locks and marks in parallel for good. That would change its
- * figures in other benchmarks, so this one has a process of its own. */
-void bench_threads(const rw_allocator *allocator)
-{
-    (void)fflush(stdout);
-    pid_t child = fork();
-    if (child == 0) {
-        measure(allocator);
-        _exit(fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE);
-    }
-    int status;
-    if (child < 0 || waitpid(child, &status, 0) != child || status != 0)
-        errx(EXIT_FAILURE, "the benchmark of threads failed");
 }

@@ -52,9 +52,10 @@ void tower_build(tower *built, const tower_shape *shape, const tower_objects *ob
     rw_runtime_options options = {.allocator = allocator, .deoptimize = refuse_to_deoptimize};
     require(rw_runtime_create(&options, &built->runtime, &error), &error);
     require(rw_stack_create(built->runtime, &built->stack, &error), &error);
-    code_open(&built->code, (shape->functions + 2) * floor_size(shape));
+    code_open(&built->code, (shape->functions + 3) * floor_size(shape));
     add_functions(built);
     built->script[depth].function = floor_compile(built, 0, false, at_top).start;
+    built->repeater = floor_repeater(built);
     code_seal(&built->code);
     if (objects)
         tower_deal(built, objects);
@@ -84,12 +85,21 @@ static void deal_floor(tower *in, tower_floor *floor, const tower_function *func
     }
 }
 
+void tower_deal_top(tower *dealt, const tower_objects *objects)
+{
+    dealt->holds = dealt->holds_unchanging;
+    for (size_t i = dealt->depth - dealt->shape.changing_floors; i < dealt->depth; i++)
+        deal_floor(dealt, &dealt->script[i], dealt->compiled, objects);
+}
+
 void tower_deal(tower *dealt, const tower_objects *objects)
 {
+    size_t changing = dealt->shape.changing_floors;
+    size_t below = changing ? dealt->depth - changing - 1 : dealt->depth;
     dealt->holds = (tower_contents){.frames = dealt->depth};
     bool is_interpreted = false;
-    size_t run_end = dealt->shape.is_mixed ? 1 + pick(LONGEST_COMPILED_RUN) : dealt->depth;
-    for (size_t i = 0; i < dealt->depth; i++) {
+    size_t run_end = dealt->shape.is_mixed ? 1 + pick(LONGEST_COMPILED_RUN) : below;
+    for (size_t i = 0; i < below; i++) {
         if (i == run_end) {
             is_interpreted = !is_interpreted;
             run_end += 1 + pick(is_interpreted ? LONGEST_INTERPRETED_RUN : LONGEST_COMPILED_RUN);
@@ -98,7 +108,11 @@ void tower_deal(tower *dealt, const tower_objects *objects)
         deal_floor(dealt, &dealt->script[i], is_interpreted ? dealt->interpreted : dealt->compiled,
                    objects);
     }
+    if (changing)
+        dealt->script[below].function = dealt->repeater.start;
     dealt->holds.checksum += dealt->holds.frames;
+    dealt->holds_unchanging = dealt->holds;
+    tower_deal_top(dealt, objects);
 }
 
 void tower_climb(const tower *climbed, bool full_depth)
@@ -106,6 +120,16 @@ void tower_climb(const tower *climbed, bool full_depth)
     const tower_floor *first = &climbed->script[full_depth ? 0 : climbed->depth];
     rw_enter(climbed->stack, first->function, &(rw_signature){(const rw_type[]){RW_INT}, 1},
              &(rw_word){(rw_word)first});
+}
+
+void tower_start_fiber(const tower *in, size_t floors, void *memory, size_t size)
+{
+    const tower_floor *first = &in->script[in->depth - floors];
+    rw_fiber_options options = {memory, size, first->function, .is_compiled = true};
+    rw_error error;
+    rw_stack *fiber;
+    require(rw_fiber_create(in->runtime, &options, &fiber, &error), &error);
+    require(rw_fiber_resume(in->stack, fiber, &(rw_word){(rw_word)first}, &error), &error);
 }
 
 static void add_indexes(void *sum, const rw_batch *batch)

@@ -6,7 +6,9 @@
 #include "bench/bench.h"
 #include "tests/machine/code.h"
 
-enum { TOWER_DEPTH = 10000, TOWER_SLOTS = 8, TOWER_OBJECTS = 4096 };
+enum { TOWER_DEPTH = 10000, TOWER_SLOTS = 8 };
+/* As in bench/ocaml/tower.ml. */
+enum { TOWER_OBJECTS = 4096, TOWER_OLD_OBJECTS = TOWER_OBJECTS - TOWER_OBJECTS / 10 };
 
 typedef struct tower_shape {
     const char *name;
@@ -20,6 +22,8 @@ typedef struct tower_shape {
     bool uses_registers;  /* each function saves 0 to 5, for up to half of its roots */
     bool is_mixed;        /* with interpreter frames, transitions and derived pointers */
     uint32_t idle_bodies; /* registered after each function, with 16 safepoints each */
+    /* The floor below so many of the newest calls them over again while tower.repeats is not 0. */
+    uint32_t changing_floors;
 } tower_shape;
 
 /* The shapes that the OCaml peer has too. */
@@ -59,7 +63,9 @@ typedef struct tower {
     tower_function *compiled, *interpreted;
     tower_floor *script;
     size_t depth; /* floors in the script, less the top */
-    tower_contents holds;
+    tower_contents holds, holds_unchanging;
+    tower_function repeater;
+    rw_word repeats;
 } tower;
 
 /* Deals too, unless `objects` is NULL. */
@@ -67,8 +73,12 @@ void tower_build(tower *built, const tower_shape *shape, const tower_objects *ob
                  const rw_allocator *allocator, void (*at_top)(void));
 /* Writes a new script, by `pick`. bench/ocaml/tower.ml makes the same picks. */
 void tower_deal(tower *dealt, const tower_objects *objects);
+/* The same for the changing floors alone. */
+void tower_deal_top(tower *dealt, const tower_objects *objects);
 /* Calls `at_top` on top of all the frames, or of none. */
 void tower_climb(const tower *climbed, bool full_depth);
+/* Runs the newest floors on a new fiber, until `at_top` yields. */
+void tower_start_fiber(const tower *in, size_t floors, void *memory, size_t size);
 /* For `at_top`, at full depth, if each object's first word is its index. Ends the process unless a
  * scan finds just what was dealt. */
 void tower_check(const tower *checked);

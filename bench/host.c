@@ -1,0 +1,80 @@
+#include "bench/host.h"
+
+#include <err.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+static rw_word *allocate(const host *in, const rw_class *of, uint32_t length)
+{
+    rw_error error;
+    rw_word *object = rw_allocate(in->mutator, of, length, &error);
+    if (!object)
+        errx(EXIT_FAILURE, "%s", error.message);
+    return object;
+}
+
+static void renew(host *in, uint32_t first, uint32_t end)
+{
+    for (uint32_t i = first; i < end; i++) {
+        rw_word *object = allocate(in, &in->object_class, 0);
+        *object = i;
+        in->array[i] = (rw_word)object;
+        rw_write_barrier(in->mutator, in->array, &in->array[i], (uintptr_t)object);
+    }
+}
+
+void host_open(host *opened, const tower_shape *shape, bool has_watermarks,
+               const rw_allocator *allocator, void (*at_top)(void))
+{
+    static const rw_type integer = RW_INT, reference = RW_REF;
+    static const rw_layout object = {.field_count = 1, .fields = &integer};
+    static const rw_layout array = {.element_size = sizeof(rw_word), .element = &reference};
+    rw_error error;
+    rw_class array_class;
+    tower_build(&opened->tower, shape, NULL, allocator, at_top);
+    rw_runtime *runtime = opened->tower.runtime;
+    rw_heap_options options = {.watermarks = has_watermarks};
+    require(rw_heap_create(runtime, &options, &opened->heap, &error), &error);
+    require(rw_mutator_create(opened->heap, &opened->mutator, &error), &error);
+    require(rw_heap_define(opened->heap, &object, &opened->object_class, &error), &error);
+    require(rw_heap_define(opened->heap, &array, &array_class, &error), &error);
+    opened->array = allocate(opened, &array_class, TOWER_OBJECTS);
+    require(rw_globals_add(runtime, &opened->array, 1, RW_REF, NULL, &error), &error);
+    renew(opened, 0, TOWER_OBJECTS);
+    host_collect_fully(opened);
+}
+
+tower_objects host_renew(host *in, uint32_t young)
+{
+    renew(in, TOWER_OLD_OBJECTS, TOWER_OLD_OBJECTS + young);
+    return (tower_objects){in->array, TOWER_OLD_OBJECTS + young, TOWER_OLD_OBJECTS};
+}
+
+void host_collect_fully(const host *in)
+{
+    rw_error error;
+    require(rw_heap_collect(in->heap, RW_COLLECT_FULL, &error), &error);
+}
+
+double host_time_minor(const host *in, uint32_t young)
+{
+    rw_error error;
+    rw_heap_stats before = rw_heap_statistics(in->heap);
+    double start = nanoseconds();
+    rw_status status = rw_heap_collect(in->heap, RW_COLLECT_MINOR, &error);
+    double taken = nanoseconds() - start;
+    require(status, &error);
+    rw_heap_stats after = rw_heap_statistics(in->heap);
+    if (after.minor_collections != before.minor_collections + 1)
+        errx(EXIT_FAILURE, "a minor collection turned into a full one");
+    if (after.objects_moved != before.objects_moved + young)
+        errx(EXIT_FAILURE, "a minor collection moved %" PRIu64 " objects, not %u",
+             after.objects_moved - before.objects_moved, young);
+    return taken;
+}
+
+void host_close(host *closed)
+{
+    rw_heap_destroy(closed->heap);
+    tower_destroy(&closed->tower);
+}

@@ -1,0 +1,137 @@
+/* Minor collections while only the top of the stack changes, with watermarks and without. Between
+ * two collections the newest frames all return, and others are called with new objects. */
+#include "bench/host.h"
+
+#include <stdlib.h>
+
+/* So few young objects that copying them cannot hide what the stack costs. */
+enum { CHANGING_FLOORS = 16, YOUNG = 4, ROUNDS = 20, LAPS = 50 };
+enum { FIBER_FLOORS = 4, FIBER_SIZE = 2560 };
+
+typedef struct pause_case {
+    const char *name;
+    uint32_t depth, fibers;
+} pause_case;
+
+static const pause_case cases[] = {
+    {"depth-100", 100, 0},       {"depth-1000", 1000, 0},  {"depth-10000", 10000, 0},
+    {"depth-100000", 100000, 0}, {"fibers-100", 100, 100}, {"fibers-10000", 100, 10000},
+};
+static const char *const systems[] = {"rootwalk", "no-watermarks"};
+
+enum { CASES = sizeof cases / sizeof *cases, SYSTEMS = sizeof systems / sizeof *systems };
+
+typedef struct trial {
+    const pause_case *of;
+    const char *system;
+    host host;
+    char *fiber_memory;
+    series firsts, pauses, returns;
+} trial;
+
+static trial *current;
+static series *times;
+static double left_top;
+
+static void at_top(void)
+{
+    host *in = &current->host;
+    rw_error error;
+    if (rw_running_stack != in->tower.stack)
+        require(rw_fiber_yield(rw_running_stack, &(rw_word){0}, &error), &error);
+    series_add(times, host_time_minor(in, YOUNG) / 1000);
+    if (times == &current->firsts) {
+        times = &current->pauses;
+    } else if (--in->tower.repeats == 0) {
+        tower_check(&in->tower);
+    }
+    if (in->tower.repeats) {
+        tower_objects objects = host_renew(in, YOUNG);
+        tower_deal_top(&in->tower, &objects);
+    }
+    left_top = nanoseconds();
+}
+
+static void deal(host *in, uint32_t seed)
+{
+    tower_objects objects = host_renew(in, YOUNG);
+    srand48(seed);
+    tower_deal(&in->tower, &objects);
+}
+
+static void open_trial(trial *opened, bool has_watermarks, const rw_allocator *allocator)
+{
+    tower_shape shape = tower_young;
+    shape.depth = opened->of->depth;
+    shape.changing_floors = CHANGING_FLOORS;
+    srand48(1);
+    host_open(&opened->host, &shape, has_watermarks, allocator, at_top);
+    current = opened;
+    opened->fiber_memory = allocate_array(opened->of->fibers + 1, FIBER_SIZE);
+    tower_objects objects = host_renew(&opened->host, YOUNG);
+    for (size_t i = 0; i < opened->of->fibers; i++) {
+        tower_deal_top(&opened->host.tower, &objects);
+        tower_start_fiber(&opened->host.tower, FIBER_FLOORS, opened->fiber_memory + i * FIBER_SIZE,
+                          FIBER_SIZE);
+    }
+}
+
+/* The first collection of a climb has to scan it all, so it is reported apart. */
+static void climb(host *in, uint32_t seed, uint32_t laps)
+{
+    host_collect_fully(in);
+    deal(in, seed);
+    in->tower.repeats = laps;
+    times = &current->firsts;
+    tower_climb(&in->tower, true);
+}
+
+static void play_round(trial *played, uint32_t seed)
+{
+    current = played;
+    climb(&played->host, seed, LAPS);
+    /* Straight after a first collection, the stack is as warm with watermarks as without. */
+    climb(&played->host, seed, 0);
+    series_add(&played->returns, (nanoseconds() - left_top) / played->of->depth);
+}
+
+static void close_trial(trial *closed)
+{
+    const char *name = closed->of->name, *system = closed->system;
+    report_figure("pause", name, system, figure_of(&closed->pauses, MEDIAN), "us median");
+    report_figure("pause", name, system, figure_of(&closed->pauses, P99), "us p99");
+    report_figure("pause", name, system, figure_of(&closed->pauses, LONGEST), "us longest");
+    report_figure("pause", name, system, figure_of(&closed->firsts, MEDIAN), "us first");
+    if (!closed->of->fibers)
+        report_figure("pause", name, system, figure_of(&closed->returns, LEAST), "ns/return");
+    series_clear(&closed->firsts);
+    series_clear(&closed->pauses);
+    series_clear(&closed->returns);
+    host_close(&closed->host);
+    free(closed->fiber_memory);
+}
+
+static void measure(const rw_allocator *allocator)
+{
+    static trial trials[CASES * SYSTEMS];
+    size_t count = 0;
+    stay_on_this_core();
+    for (size_t i = 0; i < CASES; i++) {
+        for (size_t system = 0; system < SYSTEMS; system++) {
+            if (!is_wanted(cases[i].name, systems[system]))
+                continue;
+            trials[count] = (trial){.of = &cases[i], .system = systems[system]};
+            open_trial(&trials[count++], system == 0, allocator);
+        }
+    }
+    for (uint32_t round = 0; round < round_count(ROUNDS); round++)
+        for (size_t i = 0; i < count; i++)
+            play_round(&trials[i], round);
+    for (size_t i = 0; i < count; i++)
+        close_trial(&trials[i]);
+}
+
+void bench_pause(const rw_allocator *allocator)
+{
+    on_large_stack(measure, allocator);
+}
