@@ -6,6 +6,8 @@
  *   RW_ARCH_FLOAT_0          the DWARF number of the first float register
  *   RW_ARCH_FLOATS           how many of those follow it
  *   RW_ARCH_CALL_PUSHES      bytes that a call instruction pushes
+ *   RW_ARCH_LINK             the register in which it leaves the return address, if it pushes none
+ *   RW_ARCH_RED_ZONE         bytes below the stack pointer that a signal leaves alone
  *   RW_ARCH_INTEGER_ARGUMENTS, RW_ARCH_FLOAT_ARGUMENTS   how many go in registers
  *   RW_ARCH_EXIT_FRAME       bytes from an exit stub's record up to its caller's stack pointer
  *   RW_ARCH_EXIT_RETURN      bytes from that record to its return slot
@@ -49,6 +51,10 @@ void rw_arch_call_out(void);
  * record, and returns the value from the like record of the other. */
 void rw_arch_switch(void);
 
+/* Between these two, within that, the running stack is not the one that the stack pointer is in. */
+void rw_arch_switching(void);
+void rw_arch_switched(void);
+
 /* Where a new fiber's record returns to. Calls the code in RW_ARCH_START_TARGET with the value, and
  * with RW_ARCH_START_FUNCTION for the exit stub. Then empties the chain, and leaves for good. */
 void rw_arch_start_fiber(void);
@@ -58,7 +64,8 @@ void rw_arch_start_fiber(void);
 void rw_arch_barrier(void);
 
 /* Loads every register of a record that has room for all, and goes on where its return slot says,
- * at its stack pointer. */
+ * at its stack pointer. The running stack's chain is cut back to the record below, here and no
+ * sooner, since a sample could otherwise unwind into the frames that are being dropped. */
 _Noreturn void rw_arch_resume(const rw_exit_record *record);
 
 /* Jumping here is a return to the caller. */

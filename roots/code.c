@@ -1,15 +1,38 @@
 /* A runtime's registered code: the index under the runtime's lock, and the references it holds. */
+#include "roots/escape.h"
 #include "roots/runtime.h"
 #include "stackmaps/map.h"
 
+#include <inttypes.h>
 #include <rootwalk/cursor.h>
+#include <rootwalk/profile.h>
 #include <rootwalk/scan.h>
+
+void rw_perf_map_set(rw_runtime *runtime, FILE *file)
+{
+    pthread_mutex_lock(&runtime->lock);
+    runtime->perf_map = file;
+    pthread_mutex_unlock(&runtime->lock);
+}
+
+static void put_perf_lines(FILE *file, uintptr_t start, const rw_body *body)
+{
+    for (uint32_t i = 0; i == 0 || i < body->range_count; i++) {
+        rw_range range = body->range_count ? body->ranges[i] : (rw_range){0, body->size};
+        (void)fprintf(file, "%" PRIxPTR " %" PRIx32 " ", start + range.offset, range.size);
+        rw_put_perf_name(file, body->name);
+        (void)putc('\n', file);
+    }
+    (void)fflush(file);
+}
 
 rw_status rw_code_register(rw_runtime *runtime, const void *start, const rw_map *map,
                            rw_code **code, rw_error *error)
 {
     pthread_mutex_lock(&runtime->lock);
     rw_status status = rw_index_add(&runtime->index, (uintptr_t)start, map, code, error);
+    if (status == RW_OK && runtime->perf_map)
+        put_perf_lines(runtime->perf_map, (uintptr_t)start, rw_map_body(map));
     pthread_mutex_unlock(&runtime->lock);
     return status;
 }
@@ -19,6 +42,7 @@ void rw_code_unregister(rw_runtime *runtime, rw_code *code)
     if (code->held)
         rw_globals_remove(runtime, code->held);
     pthread_mutex_lock(&runtime->lock);
+    rw_unloaded_add(&runtime->unloaded, code);
     rw_index_remove(&runtime->index, code);
     pthread_mutex_unlock(&runtime->lock);
 }

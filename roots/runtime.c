@@ -66,6 +66,7 @@ void rw_runtime_destroy(rw_runtime *runtime)
     free_globals(&allocator, &runtime->globals);
     free_globals(&allocator, &runtime->held_by_code);
     rw_handles_free(runtime);
+    rw_sample_release(runtime, RW_ALL_GENERATIONS);
     rw_index_clear(&runtime->index);
     rw_release(&allocator, runtime, sizeof *runtime);
 }

@@ -3,11 +3,13 @@
 #define ROOTS_RUNTIME_H
 
 #include "roots/patch.h"
+#include "roots/unloaded.h"
 #include "stackmaps/index.h"
 
 #include <pthread.h>
 #include <rootwalk/fiber.h>
 #include <rootwalk/thread.h>
+#include <stdio.h>
 #include <sys/queue.h>
 
 struct rw_globals {
@@ -68,6 +70,8 @@ struct rw_runtime {
     struct rw_handle_block *handle_blocks;
     struct rw_handle_entry *free_handles;
     rw_world world;
+    rw_unloaded unloaded;
+    FILE *perf_map;
     rw_index index;
 };
 

@@ -144,7 +144,8 @@ void rw_body_retire(rw_shapes *shapes, rw_pool *pool, rw_code *code)
 {
     for (uint32_t i = 0; code->has_rules && i < code->entry_count; i++)
         rw_site_drop(shapes, pool, entries_of(code)[i].rule);
-    rw_pool_retire(pool, &code->block);
+    if (!code->block.next)
+        rw_pool_retire(pool, &code->block);
 }
 
 /* The last entry at or before `offset`, or zeros. */

@@ -23,8 +23,11 @@ typedef struct rw_body_entry {
 struct rw_code {
     rw_block block;
     uintptr_t start;
-    rw_globals *held; /* the runtime's */
-    void *context;    /* the host's */
+    union {
+        rw_globals *held;     /* the runtime's */
+        uint64_t unloaded_in; /* see roots/unloaded.h */
+    };
+    void *context; /* the host's */
     uint32_t range_count, entry_count, value_count, call_count;
     uint32_t method;
     uint32_t argument_size : 25;
@@ -37,6 +40,7 @@ struct rw_code {
 
 /* NULL for lack of memory. */
 rw_code *rw_body_create(rw_shapes *shapes, rw_pool *pool, uintptr_t start, const rw_map *map);
+/* Spares the block itself if it is on a list, by `block.next`. */
 void rw_body_retire(rw_shapes *shapes, rw_pool *pool, rw_code *code);
 
 size_t rw_body_cold_size(const rw_code *code);

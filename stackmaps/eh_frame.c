@@ -12,6 +12,7 @@ enum {
     SIGNED = 0x08,
     RELATIVE_MASK = 0xf0,
     RELATIVE_TO_ITSELF = 0x10,
+    RELATIVE_TO_HEADER = 0x30,
 };
 
 /* Every FDE reads its CIE anew, so only a bound on that keeps the time linear. Compilers write
@@ -79,6 +80,7 @@ static bool read_cie(rw_bytes in, cie *common, rw_fde *fde)
             ? read_augmentation(letters + 1, rw_take(&in, rw_take_leb(&in, false)), common)
             : letters[0] == '\0';
     fde->uses_key_b = strchr((const char *)letters, 'B') != NULL;
+    fde->is_signal_frame = strchr((const char *)letters, 'S') != NULL;
     fde->initial = in;
     return is_known && !in.overrun;
 }
@@ -121,4 +123,43 @@ rw_status rw_eh_frame_parse(const rw_allocator *allocator, const rw_eh_frame *se
             return rw_fail(error, RW_ERR_MEMORY, "out of memory to read .eh_frame");
     }
     return RW_OK;
+}
+
+static rw_bytes bytes_from(rw_bytes object, uintptr_t address)
+{
+    rw_take(&object, address - (uintptr_t)object.at);
+    return object;
+}
+
+/* The table has pairs of distances from the header: to a function, and to its FDE. */
+static uintptr_t table_item(const uint8_t *header, rw_bytes table, uint64_t index)
+{
+    rw_take(&table, 4 * index);
+    return (uintptr_t)header + take_encoded(&table, SIGNED | FORM_4);
+}
+
+bool rw_eh_frame_find(rw_bytes object, const uint8_t *header, uintptr_t address, rw_fde *fde)
+{
+    rw_bytes in = bytes_from(object, (uintptr_t)header);
+    uint64_t version = rw_take_unsigned(&in, 1), section_encoding = rw_take_unsigned(&in, 1);
+    uint64_t count_encoding = rw_take_unsigned(&in, 1), table_encoding = rw_take_unsigned(&in, 1);
+    if (version != 1 || table_encoding != (RELATIVE_TO_HEADER | SIGNED | FORM_4))
+        return false;
+    take_encoded(&in, section_encoding);
+    uint64_t low = 0, high = take_encoded(&in, count_encoding);
+    while (low < high) {
+        uint64_t middle = low + (high - low) / 2;
+        if (table_item(header, in, 2 * middle) > address)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    if (low == 0)
+        return false;
+    in = bytes_from(object, table_item(header, in, 2 * low - 1));
+    rw_bytes entry = take_entry(&in);
+    uint64_t distance = rw_take_unsigned(&entry, 4);
+    return distance &&
+           read_fde(&(rw_eh_frame){object, (uintptr_t)object.at}, entry, distance, fde) &&
+           address - fde->start < fde->size;
 }

@@ -18,13 +18,18 @@ typedef struct rw_eh_frame {
 typedef struct rw_fde {
     uint64_t start, size;
     uint64_t code_factor, data_factor, return_column;
-    bool uses_key_b;                /* if it signs its return address */
     rw_bytes initial, instructions; /* the CIE's, and its own */
+    bool uses_key_b;                /* if it signs its return address */
+    bool is_signal_frame;
 } rw_fde;
 
 /* Appends each rw_fde that covers any code to `fdes`, which the caller frees whatever happens.
  * Fails with RW_ERR_CORRUPT or RW_ERR_MEMORY. */
 rw_status rw_eh_frame_parse(const rw_allocator *allocator, const rw_eh_frame *section,
                             rw_vector *fdes, rw_error *error);
+
+/* Finds the FDE that covers `address` in the program or a library that it has loaded, by the table
+ * in .eh_frame_hdr, which must lie in `object`. Async-signal-safe. */
+bool rw_eh_frame_find(rw_bytes object, const uint8_t *header, uintptr_t address, rw_fde *fde);
 
 #endif

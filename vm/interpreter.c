@@ -2,8 +2,6 @@
 #include "vm/natives.h"
 #include "vm/vm.h"
 
-enum { HOT_LAPS = 100 };
-
 /* The frames since C or compiled code last started the interpreter. */
 struct run {
     rw_interpreter_record record;
@@ -282,8 +280,9 @@ static void deliver(struct task *task, struct run *run, rw_word result)
 
 static void pop_frame(struct task *task, struct run *run)
 {
-    task->frames_top = (char *)run->newest;
-    set_newest(run, run->newest->caller);
+    struct frame *frame = run->newest;
+    set_newest(run, frame->caller);
+    task->frames_top = (char *)frame;
 }
 
 static void call(struct task *task, struct run *run)
@@ -332,7 +331,8 @@ static void step(struct task *task, struct run *run)
         rw_word result = evaluate(task, frame);
         if (!task->unwinding)
             complete(frame, result);
-    } else if (at->op != OP_LOOP || ++frame->laps < HOT_LAPS || !enter_loop(task, run)) {
+    } else if (at->op != OP_LOOP || ++frame->laps < task->vm->options->hot ||
+               !enter_loop(task, run)) {
         frame->at = jumps(task, frame) ? &frame->function->code[at->target] : at + 1;
     }
 }

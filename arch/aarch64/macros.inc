@@ -93,12 +93,12 @@
 
 /* Leaves the record at sp. */
 .macro pop_record
+    mov sp, x19
+    .cfi_def_cfa_register sp
     running_stack_address x20, x21
     ldr x20, [x20]
     ldr x21, [x19, RECORD_OLDER]
     str x21, [x20, STACK_TOP]
-    mov sp, x19
-    .cfi_def_cfa_register sp
 .endm
 
 /* Pushes `count` words from `from`, keeping sp aligned. Zeroes `count`. */

@@ -50,6 +50,10 @@ end rw_arch_patched
 function rw_arch_resume
     .cfi_undefined x30
     mov x16, x0
+    running_stack_address x0, x1
+    ldr x0, [x0]
+    ldr x1, [x16, RECORD_OLDER]
+    str x1, [x0, STACK_TOP]
     .irp n, ARGUMENTS, CALLEE_SAVED_FLOATS, HIGH_FLOATS
     ldr d\n, [x16, RECORD_FLOATS + 8 * \n]
     .endr

@@ -15,7 +15,11 @@ function rw_arch_switch
 .Lresume:
     running_stack_address x9, x10
     str x0, [x9]
+    .globl rw_arch_switching, rw_arch_switched
+rw_arch_switching:
     ldr x19, [x0, STACK_TOP]
+    mov sp, x19
+rw_arch_switched:
     mov x0, x1
     close_exit
 end rw_arch_switch

@@ -76,11 +76,11 @@
 
 /* Leaves the record at rsp. */
 .macro pop_record
+    mov %rbx, %rsp
+    .cfi_def_cfa_register %rsp
     running_stack %r12
     mov RECORD_OLDER(%rbx), %r13
     mov %r13, STACK_TOP(%r12)
-    mov %rbx, %rsp
-    .cfi_def_cfa_register %rsp
 .endm
 
 /* Pushes `count` words from `from`, leaving rsp aligned for a call. Zeroes `count`. */

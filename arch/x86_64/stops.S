@@ -72,6 +72,9 @@ end rw_arch_patched
 
 function rw_arch_resume
     .cfi_undefined %rip
+    running_stack %rax
+    mov RECORD_OLDER(%rdi), %rcx
+    mov %rcx, STACK_TOP(%rax)
     mov RECORD_RETURN_SLOT(%rdi), %rax
     mov (%rax), %rax
     mov RECORD_SP(%rdi), %rcx

@@ -14,7 +14,11 @@ function rw_arch_switch
 .Lresume:
     mov rw_running_stack@gottpoff(%rip), %rax
     mov %rdi, %fs:(%rax)
+    .globl rw_arch_switching, rw_arch_switched
+rw_arch_switching:
     mov STACK_TOP(%rdi), %rbx
+    mov %rbx, %rsp
+rw_arch_switched:
     mov %rsi, %rax
     close_exit
 end rw_arch_switch
