@@ -74,7 +74,11 @@ void rw_fibers_release(rw_heap *heap)
     while (heap->orphan_count) {
         rw_stack *stack =
             (rw_stack *)heap->holders.items[heap->holders.count + --heap->orphan_count];
-        if (stack && heap->options.release_stack && rw_fiber_state_of(stack) != RW_FIBER_ACTIVE)
+        if (!stack || rw_fiber_state_of(stack) == RW_FIBER_ACTIVE)
+            continue;
+        if (heap->options.release_stack)
             heap->options.release_stack(heap->options.context, stack);
+        /* Its slots are stale, and a scan with watermarks would report them. */
+        rw_stack_destroy(stack);
     }
 }

@@ -72,7 +72,6 @@ void release_fiber(void *context, rw_stack *stack)
     (void)context;
     struct fiber *fiber = fiber_of(stack);
     struct vm *vm = fiber->task.vm;
-    rw_stack_destroy(stack);
     fiber->next_free = vm->free_fibers;
     vm->free_fibers = fiber;
     vm->fiber_count--;

@@ -30,7 +30,6 @@ static void release(void *context, rw_stack *stack)
     (void)context;
     released++;
     last_released = stack;
-    rw_stack_destroy(stack);
 }
 
 static void open_with(rw_heap_options options)
