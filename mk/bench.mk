@@ -1,7 +1,7 @@
 # rwbench and its peers.
 
 NEEDS_bench-peers = $(NEEDS_CC) ocaml-nox
-NEEDS_bench += $(NEEDS_bench-peers)
+NEEDS_bench += $(NEEDS_bench-peers) gnuplot-nox python3
 
 $(BUILD)/rwbench: $(call objects,bench/*.c) $(ASSEMBLER) $(LLVM) $(GC) $(CORE)
 	$(LINK) -lgc $(JEMALLOC)
@@ -25,4 +25,17 @@ $(OCAML_PEERS): $(BUILD)/ocaml/%/peer: bench/ocaml/generate.ml bench/ocaml/tower
 bench-peers: $(OCAML_PEERS)
 
 bench: $(BUILD)/rwbench bench-peers
-	$(BUILD)/rwbench
+	echo 'Measuring takes about three minutes. $(BUILD)/bench.json gets the figures as they come.'
+	$(BUILD)/rwbench --json >$(BUILD)/bench.json
+	bench/report.py $(BUILD)/bench.json --chart $(BUILD)/scan.svg
+	echo; echo 'The chart is $(BUILD)/scan.svg.'
+
+# rwbench is not cross-built, and sanitizers would see nothing in it that other tests do not run.
+ifeq ($(RUN)$(findstring -fsanitize,$(CFLAGS)),)
+TEST_FOLDERS += bench
+$(eval $(call test_rule,bench,$(BUILD)/rwbench))
+.PHONY: $(BUILD)/tests/bench/rwbench.run
+test: $(BUILD)/tests/bench/rwbench.run
+$(BUILD)/tests/bench/rwbench.run: %.run: %
+	$<
+endif

@@ -1,0 +1,68 @@
+/* rwbench checks its own work, so a round of each kind of stack shows that it still runs true.
+ * Nothing here looks at a time. */
+#include "tests/support/support.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/wait.h>
+
+static char output[1 << 14];
+
+static int run(const char *arguments)
+{
+    char command[256];
+    (void)snprintf(command, sizeof command, BUILD_DIR "/rwbench --json --rounds=1 %s 2>&1",
+                   arguments);
+    FILE *pipe = popen(command, "r");
+    ck_assert_ptr_nonnull(pipe);
+    output[fread(output, 1, sizeof output - 1, pipe)] = '\0';
+    int status = pclose(pipe);
+    ck_assert_msg(WIFEXITED(status), "%.1000s", output);
+    return WEXITSTATUS(status);
+}
+
+static const char *const parts[][3] = {
+    {"scan", "young", "rootwalk"},         {"scan", "varied", "rootwalk-nofp"},
+    {"scan", "registers", "rootwalk-all"}, {"scan", "mixed", "rootwalk"},
+    {"minor", "young", "rootwalk"},        {"pause", "depth-1000", "rootwalk"},
+    {"pause", "fibers-100", "rootwalk"},   {"shadow", "calls", "shadow-stack"},
+};
+
+START_TEST(a_part_passes_its_checksums_and_reports_only_itself)
+{
+    const char *const *part = parts[_i];
+    char text[128];
+    (void)snprintf(text, sizeof text, "%s/%s/%s", part[0], part[1], part[2]);
+    ck_assert_msg(run(text) == 0, "%.1000s", output);
+    (void)snprintf(text, sizeof text, "{\"bench\":\"%s\",\"case\":\"%s\",\"system\":\"%s\",",
+                   part[0], part[1], part[2]);
+    ck_assert_ptr_nonnull(strstr(output, text));
+    for (const char *line = strtok(output, "\n"); line; line = strtok(NULL, "\n"))
+        ck_assert_msg(strstr(line, text) || strstr(line, "\"bench\":\"machine\""), "%s", line);
+}
+END_TEST
+
+static const char *const mistakes[][2] = {
+    {"scna", "no benchmark 'scna'"},
+    {"scan/vareid", "scan has no figure for 'vareid'"},
+    {"shadow scan/mixed/ocaml", "scan has no figure for 'mixed/ocaml'"},
+    {"--rounds=0 scan", "--rounds takes a number from 1"},
+};
+
+START_TEST(a_mistake_in_the_arguments_is_named)
+{
+    ck_assert_int_eq(run(mistakes[_i][0]), 2);
+    ck_assert_msg(strstr(output, mistakes[_i][1]), "%.1000s", output);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("rwbench");
+    TCase *tests = add_case(suite, "rwbench");
+    tcase_add_loop_test(tests, a_part_passes_its_checksums_and_reports_only_itself, 0,
+                        sizeof parts / sizeof *parts);
+    tcase_add_loop_test(tests, a_mistake_in_the_arguments_is_named, 0,
+                        sizeof mistakes / sizeof *mistakes);
+    return suite;
+}
