@@ -42,9 +42,15 @@ void rw_fibers_claim(const rw_heap *heap)
     }
 }
 
-void rw_fibers_keep_active(const rw_heap *heap, rw_slot_action *keep, void *context)
+static size_t first_mortal(const rw_heap *heap, rw_collection collection)
 {
-    for (size_t i = 0; i < heap->holders.count; i++) {
+    return collection == RW_COLLECT_MINOR ? heap->old_holders : 0;
+}
+
+void rw_fibers_keep_active(const rw_heap *heap, rw_collection collection, rw_slot_action *keep,
+                           void *context)
+{
+    for (size_t i = first_mortal(heap, collection); i < heap->holders.count; i++) {
         const rw_word *header = heap->holders.items[i];
         rw_word reference = rw_reference_to(header);
         if (rw_stack_of(header) && rw_stack_is_root(rw_stack_of(header)))
@@ -52,11 +58,24 @@ void rw_fibers_keep_active(const rw_heap *heap, rw_slot_action *keep, void *cont
     }
 }
 
+static void put_old_holders_first(rw_heap *heap)
+{
+    rw_word **items = heap->holders.items;
+    for (size_t i = heap->old_holders; i < heap->holders.count; i++) {
+        rw_word *header = items[i];
+        if (rw_space_spans(&heap->nursery, rw_reference_to(header)))
+            continue;
+        items[i] = items[heap->old_holders];
+        items[heap->old_holders++] = header;
+    }
+}
+
 /* The stacks of the dead are left in the list's array, just past its new end. */
-void rw_fibers_sweep(rw_heap *heap, rw_fate *fate, void *context)
+void rw_fibers_sweep(rw_heap *heap, rw_collection collection, rw_fate *fate, void *context)
 {
     rw_list *holders = &heap->holders;
-    for (size_t i = holders->count; i--;) {
+    heap->old_holders = first_mortal(heap, collection);
+    for (size_t i = holders->count; i-- > heap->old_holders;) {
         rw_word *header = holders->items[i];
         uintptr_t survivor = fate(context, rw_reference_to(header));
         if (survivor) {
@@ -67,6 +86,7 @@ void rw_fibers_sweep(rw_heap *heap, rw_fate *fate, void *context)
         holders->items[holders->count] = (rw_word *)rw_stack_of(header);
         heap->orphan_count++;
     }
+    put_old_holders_first(heap);
 }
 
 void rw_fibers_release(rw_heap *heap)

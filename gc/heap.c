@@ -139,7 +139,7 @@ void rw_heap_destroy(rw_heap *heap)
     if (!heap)
         return;
     heap->collecting = true;
-    rw_fibers_sweep(heap, dies, NULL);
+    rw_fibers_sweep(heap, RW_COLLECT_FULL, dies, NULL);
     rw_fibers_release(heap);
     rw_large_unmark(heap);
     rw_large_sweep(heap);

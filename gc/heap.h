@@ -54,6 +54,7 @@ struct rw_heap {
     rw_list interiors;   /* for each RW_INTERIOR root, its slot and then its object */
     rw_list grey;        /* marked objects whose slots are yet to be read */
     rw_list holders;     /* the objects with RW_HOLDER */
+    size_t old_holders;  /* so many of the first are not young, and minor collections skip them */
     size_t orphan_count; /* stacks of dead holders, yet to be released */
     rw_buffer *buffers;
 
@@ -162,10 +163,12 @@ rw_status rw_check_not_collecting(const rw_heap *heap, rw_error *error);
 
 /* Makes every held stack a root of this collection. */
 void rw_fibers_claim(const rw_heap *heap);
-/* Calls `keep` for a copy of the reference to each holder whose fiber is active. */
-void rw_fibers_keep_active(const rw_heap *heap, rw_slot_action *keep, void *context);
+/* Calls `keep` for a copy of the reference to each holder that could die, if its fiber is active.
+ */
+void rw_fibers_keep_active(const rw_heap *heap, rw_collection collection, rw_slot_action *keep,
+                           void *context);
 /* Updates the list, while the dead holders can still be read. */
-void rw_fibers_sweep(rw_heap *heap, rw_fate *fate, void *context);
+void rw_fibers_sweep(rw_heap *heap, rw_collection collection, rw_fate *fate, void *context);
 /* Hands the stacks of the dead to the host. */
 void rw_fibers_release(rw_heap *heap);
 

@@ -137,7 +137,7 @@ rw_status rw_mark_live(rw_heap *heap, rw_error *error)
     span dropped = no_span;
     marker mark = {heap->model, heap->old, heap->nursery, heap, &dropped};
     rw_roots_find(heap, RW_COLLECT_FULL, mark_slot, &mark, error);
-    rw_fibers_keep_active(heap, mark_slot, &mark);
+    rw_fibers_keep_active(heap, RW_COLLECT_FULL, mark_slot, &mark);
     if (heap->grey.count)
         trace(mark, heap->grey.items[--heap->grey.count]);
     while (dropped.low <= dropped.high) {

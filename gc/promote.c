@@ -75,13 +75,13 @@ static void promote_from_cards(copier *copy, rw_word *header)
 {
     const rw_shape *shape = rw_shape_of(&copy->model, header);
     size_t words = rw_words_of(shape, header) - 1;
-    for (size_t from = 0; from < words; from += RW_CARD_WORDS) {
-        if (!*rw_card(header, from))
-            continue;
+    uint8_t *first = rw_card(header, 0), *last = rw_card(header, words - 1);
+    for (uint8_t *card = first + 1; (card = memrchr(last, true, (size_t)(card - last)));) {
+        size_t from = (size_t)(first - card) * RW_CARD_WORDS;
         size_t to = words - from < RW_CARD_WORDS ? words : from + RW_CARD_WORDS;
         copy->met_pinned = false;
         rw_each_slot_in(shape, header, from, to, promote_slot, copy);
-        *rw_card(header, from) = copy->met_pinned;
+        *card = copy->met_pinned;
         if (copy->met_pinned)
             rw_remember_object(copy->heap, &copy->heap->remembered, header);
     }
@@ -146,7 +146,7 @@ rw_status rw_promote(rw_heap *heap, rw_error *error)
     rw_word *top = rw_space_top(&heap->old);
     copier copy = {heap->model, *nursery, top, rw_space_limit(&heap->old, top), .heap = heap};
     rw_roots_update(heap, promote_slot, &copy);
-    rw_fibers_keep_active(heap, promote_slot, &copy);
+    rw_fibers_keep_active(heap, RW_COLLECT_MINOR, promote_slot, &copy);
     for (size_t i = 0; i < nursery->island_count; i++)
         if (nursery->islands[i].is_pinned)
             rw_each_slot(&copy.model, nursery->islands[i].start, promote_slot, &copy);

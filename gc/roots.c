@@ -218,5 +218,5 @@ void rw_weak_update(rw_heap *heap, rw_fate *fate, void *context)
     weak_action each = {fate, context};
     rw_visitor visitor = visitor_for(heap, update_weak_batch, &each);
     rw_scan_weak(heap->runtime, &visitor);
-    rw_fibers_sweep(heap, fate, context);
+    rw_fibers_sweep(heap, heap->roots.collection, fate, context);
 }
