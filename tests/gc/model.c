@@ -1,5 +1,5 @@
 /* A random object graph is mutated in the heap and in a model that never moves, and compared. */
-#include "tests/gc/support/world.h"
+#include "tests/gc/support/climb.h"
 
 #include <stdlib.h>
 
@@ -57,6 +57,11 @@ static size_t node_count;
 /* The world's plain roots, and as many tagged ones. */
 static rw_word tagged_roots[ROOT_COUNT];
 static value root_values[2 * ROOT_COUNT];
+
+/* The steps run in the newest of these compiled frames. */
+static const frames *stack;
+static rw_type frame_type;
+static value frame_values[MOST_FRAMES];
 
 /* Roots of the rarer kinds. Each should hold its target's address plus `offset`. */
 typedef enum rare_kind { PINNED, AMBIGUOUS, INTERIOR, WEAK, RARE_KINDS } rare_kind;
@@ -119,6 +124,8 @@ static pair random_object(void)
 {
     size_t root = random_below(2 * ROOT_COUNT);
     pair at = follow(root_values[root], *root_slot(root));
+    if (random_below(16) == 0)
+        at = follow(frame_values[stack->count - 1], *stack->slots[stack->count - 1]);
     for (uint32_t steps = random_below(24); steps && at.node && at.node->words; steps--) {
         size_t word = random_word_of(at.node);
         if (at.node->values[word].target)
@@ -284,6 +291,8 @@ static size_t compare(bool is_exact)
     state.reached_count = 0;
     for (size_t root = 0; root < sizeof root_values / sizeof *root_values; root++)
         compare_word(&state, root_values[root], *root_slot(root));
+    for (size_t frame = 0; frame < stack->count; frame++)
+        compare_word(&state, frame_values[frame], *stack->slots[frame]);
     compare_rare_roots(&state);
     size_t bytes = 0;
     for (size_t i = 0; i < state.reached_count; i++) {
@@ -332,25 +341,55 @@ static void rare_step(void)
     }
 }
 
-/* With every other seed nothing is ever pinned, which takes other paths. */
+static int steps_left;
+static uint32_t rare_odds; /* 0 if nothing is ever pinned, which takes other paths */
+
+static void link_from_frame(void)
+{
+    pair target = random_below(4) ? allocate() : random_object();
+    if (rare_odds && random_below(rare_odds) == 0)
+        link_from_rare_root(target);
+    size_t top = stack->count - 1;
+    frame_values[top] = write_slot(stack->slots[top], frame_type, target);
+}
+
+/* Takes a step, and then calls or returns. The stack tends to one height for a while. */
+static bool take_turn(frames *now)
+{
+    static uint32_t height;
+    stack = now;
+    if (!steps_left)
+        return false;
+    steps_left--;
+    uint64_t before = collections(&w);
+    if (rare_odds && random_below(rare_odds) == 0)
+        rare_step();
+    else if (random_below(8) == 0)
+        link_from_frame();
+    else
+        step();
+    if (collections(&w) != before)
+        compare(false);
+    if (random_below(200) == 0)
+        height = random_below(200);
+    frame_values[now->count] = (value){0};
+    return now->count == 1 || random_below(4) < (now->count < height ? 3 : 1);
+}
+
 static void run(int seed, rw_stress stress, int steps)
 {
     seed_random(seed);
     tags = &taggings[seed % 3];
-    rw_heap_options options = {.nursery_size = 1, .stress = stress, .seed = random_word()};
+    rw_heap_options options = {
+        .nursery_size = 1, .stress = stress, .seed = random_word(), .watermarks = seed % 5 != 0};
     open_world_with_format(&w, options, tags->format);
     assert_ok(rw_globals_add(w.runtime, tagged_roots, ROOT_COUNT, RW_TAGGED, NULL, &error));
     define_kinds();
     add_rare_roots();
-    for (int i = 0; i < steps; i++) {
-        uint64_t before = collections(&w);
-        if (seed % 2 && random_below(stress ? 10 : 100) == 0)
-            rare_step();
-        else
-            step();
-        if (collections(&w) != before)
-            compare(false);
-    }
+    steps_left = steps;
+    rare_odds = seed % 2 == 0 ? 0 : stress ? 10 : 100;
+    frame_type = random_below(2) ? RW_REF : RW_TAGGED;
+    climb(&w, frame_type, take_turn);
     clear_rare_roots(AMBIGUOUS);
     collect(&w, RW_COLLECT_FULL);
     ck_assert_uint_eq(stats(&w).bytes_used, compare(true));

@@ -56,6 +56,36 @@ START_TEST(old_objects_slide_over_dead_ones_in_a_full_collection_only)
 }
 END_TEST
 
+/* Layouts are traced in one way up to 64 fields, and in another beyond. */
+START_TEST(last_field_of_a_wide_object_is_traced)
+{
+    uint32_t last = 62 + (uint32_t)_i / COLLECTION_KINDS;
+    rw_type fields[last + 1];
+    for (uint32_t i = 0; i <= last; i++)
+        fields[i] = i == last ? RW_REF : RW_INT;
+    rw_class wide;
+    assert_ok(
+        rw_heap_define(w.heap, &(rw_layout){last + 1, fields, 0, NULL, false}, &wide, &error));
+    w.roots[0].vector = new_object(&w, &wide, 0);
+    cell *before = w.roots[0].vector[0] = w.roots[0].vector[last] = new_cell(&w, 7);
+    collect(&w, (rw_collection)(_i % COLLECTION_KINDS));
+    cell *const *moved = w.roots[0].vector;
+    ck_assert(moved[0] == before && moved[last] != before && moved[last]->value == 7);
+}
+END_TEST
+
+START_TEST(only_a_collection_that_moves_something_counts_as_moving)
+{
+    new_cell(&w, 0);
+    collect(&w, (rw_collection)_i);
+    ck_assert_uint_eq(stats(&w).moving_collections, 0);
+    build_list(&w, 0, 10);
+    collect(&w, (rw_collection)_i);
+    collect(&w, (rw_collection)_i);
+    ck_assert_uint_eq(stats(&w).moving_collections, 1);
+}
+END_TEST
+
 START_TEST(reused_memory_is_zeroed)
 {
     for (uint32_t length = 1; length < 3 * RW_MAX_SMALL_OBJECT; length += 997) {
@@ -273,6 +303,9 @@ Suite *test_suite(void)
     tcase_add_checked_fixture(tests, set_up, tear_down);
     tcase_add_loop_test(tests, survivors_move_and_garbage_goes, 0, COLLECTION_KINDS);
     tcase_add_test(tests, old_objects_slide_over_dead_ones_in_a_full_collection_only);
+    tcase_add_loop_test(tests, last_field_of_a_wide_object_is_traced, 0, 3 * COLLECTION_KINDS);
+    tcase_add_loop_test(tests, only_a_collection_that_moves_something_counts_as_moving, 0,
+                        COLLECTION_KINDS);
     tcase_add_test(tests, reused_memory_is_zeroed);
     tcase_add_loop_test(tests, empty_objects_fill_a_space_to_its_last_word, 0, COLLECTION_KINDS);
     tcase_add_loop_test(tests, pointers_out_of_the_heap_are_left_alone, 0, COLLECTION_KINDS);

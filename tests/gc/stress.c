@@ -2,6 +2,7 @@
 #include "tests/gc/support/world.h"
 
 #include <signal.h>
+#include <unistd.h>
 
 static world w;
 
@@ -101,6 +102,29 @@ START_TEST(stale_pointer_still_faults_a_thousand_collections_later)
 }
 END_TEST
 
+/* The kernel reports a bad address without a signal. */
+static bool is_readable(int pipe_end, const void *address)
+{
+    return write(pipe_end, address, 1) == 1;
+}
+
+/* Pages are left in two ways, by where they lie in a stride. */
+START_TEST(every_page_that_is_left_becomes_unreadable)
+{
+    int ends[2];
+    ck_assert(!pipe(ends));
+    open_world(&w, (rw_heap_options){.stress = RW_STRESS_FULL});
+    w.roots[0].cell = new_cell(&w, 0);
+    for (int i = 0; i < 200; i++) {
+        const cell *young = new_cell(&w, 0), *old = w.roots[0].cell;
+        require(is_readable(ends[1], young) && is_readable(ends[1], old));
+        collect(&w, RW_COLLECT_FULL);
+        require(!is_readable(ends[1], young) && !is_readable(ends[1], old));
+    }
+    close_world(&w);
+}
+END_TEST
+
 START_TEST(old_space_comes_round_again_without_gathering_mappings)
 {
     open_world(&w, (rw_heap_options){.stress = RW_STRESS_FULL, .limit = (size_t)2 * MIB});
@@ -164,6 +188,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, every_allocation_and_safepoint_collects, FIRST, END);
     tcase_add_test(tests, mixed_mode_picks_minor_or_full_by_the_seed);
     tcase_add_test(tests, full_mode_moves_every_object_every_time);
+    tcase_add_test(tests, every_page_that_is_left_becomes_unreadable);
     tcase_add_test(tests, old_space_comes_round_again_without_gathering_mappings);
     tcase_add_test(tests, nursery_comes_round_again_without_gathering_mappings);
     tcase_add_loop_test(tests, two_heaps_leave_each_other_alone, 0, END);
