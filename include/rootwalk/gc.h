@@ -54,7 +54,8 @@ typedef struct rw_heap_options {
      * collect. The events come in pairs, around a failed collection too. */
     void (*observe)(void *context, rw_heap_event event, rw_collection collection);
     /* Called in a collection, or by rw_heap_destroy, for the fiber of each object that has died.
-     * The host may destroy it there, but not allocate or collect. */
+     * The heap then destroys the stack, and touches its memory no more; so the host may free that
+     * here, but not allocate or collect. */
     void (*release_stack)(void *context, rw_stack *stack);
     void *context;
     uint32_t stop_timeout_ms; /* for rw_world_stop */
