@@ -1,25 +1,50 @@
 #include "vm/pool.h"
 
 #include <err.h>
+#include <stdalign.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* A malloc for each, so that AddressSanitizer sees where it ends. */
+/* Blocks double in size up to this. AddressSanitizer sees only where a block ends, so under it each
+ * allocation has its own. */
+#ifdef __SANITIZE_ADDRESS__
+enum { MAX_SHARED_BLOCK = 0 };
+#else
+enum { MAX_SHARED_BLOCK = 32 << 10 };
+#endif
+
 struct block {
     struct block *older;
+    size_t size, used;
     char bytes[];
 };
 
-void *pool_allocate(struct pool *pool, size_t count, size_t size)
+static struct block *add_block(struct block **link, size_t size)
 {
-    struct block *block = calloc(1, sizeof *block + count * size);
+    struct block *block = calloc(1, sizeof *block + size);
     if (!block)
         errx(EXIT_FAILURE, "out of memory");
-    block->older = pool->newest;
-    pool->newest = block;
-    return block->bytes;
+    *block = (struct block){.older = *link, .size = size};
+    return *link = block;
+}
+
+void *pool_allocate(struct pool *pool, size_t count, size_t size)
+{
+    size_t bytes = count * size;
+    struct block *block = pool->newest;
+    if (!block) {
+        block = add_block(&pool->newest, bytes);
+    } else if (4 * bytes >= MAX_SHARED_BLOCK) {
+        block = add_block(&block->older, bytes);
+    } else if (block->used + bytes > block->size) {
+        size_t next = 2 * (block->size + bytes);
+        block = add_block(&pool->newest, next < MAX_SHARED_BLOCK ? next : MAX_SHARED_BLOCK);
+    }
+    char *memory = block->bytes + block->used;
+    block->used += (bytes + alignof(struct block) - 1) & -alignof(struct block);
+    return memory;
 }
 
 void *pool_grow(struct pool *pool, void *items, size_t count, size_t size)

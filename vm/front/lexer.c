@@ -25,7 +25,7 @@ static const char *const pairs[] = {"==", "!=", "<=", ">=", "<<", ">>", "&&", "|
 static bool is_among(const char *text, size_t length, const char *const *words)
 {
     for (; *words; words++)
-        if (strncmp(text, *words, length) == 0 && !(*words)[length])
+        if (*text == **words && strncmp(text, *words, length) == 0 && !(*words)[length])
             return true;
     return false;
 }

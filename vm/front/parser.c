@@ -6,7 +6,8 @@
 
 bool looking_at(const struct parser *parser, const char *text)
 {
-    return parser->token->kind == TOKEN_FIXED && strcmp(parser->token->text, text) == 0;
+    const struct token *token = parser->token;
+    return token->kind == TOKEN_FIXED && *token->text == *text && strcmp(token->text, text) == 0;
 }
 
 bool accept_token(struct parser *parser, const char *text)
