@@ -1,0 +1,28 @@
+# Random programs: a few in `make test`, and as many as asked in `make soak`.
+
+$(eval $(call test_rule,random,$(BUILD)/rwvm))
+
+$(BUILD)/rwsoak: $(call objects,tests/random/soak/*.c tests/random/support/*.c)
+	$(LINK)
+
+NEEDS_soak = $(NEEDS_demo) $(if $(RUN),$(NEEDS_RUN) libc6-dev libjemalloc2)
+SOAK_OPTIONS = $(addprefix --first=,$(SOAK_FIRST)) $(addprefix --programs=,$(SOAK_PROGRAMS)) \
+    $(addprefix --seconds=,$(SOAK_SECONDS)) $(addprefix --rows=,$(SOAK_ROWS)) \
+    $(addprefix --jobs=,$(SOAK_JOBS))
+
+# Loading shared libraries would be a quarter of a soak's time. The sanitizers need them.
+SOAKED = $(BUILD)/rwvm$(if $(findstring -fsanitize,$(CFLAGS)),,-static)
+$(BUILD)/rwvm-static: $(call objects,vm/*.c vm/front/*.c vm/jit/*.c vm/$(ARCH)/*.c) $(GC) $(CORE)
+	$(LINK) -static -ljemalloc_pic -lm
+
+.PHONY: soak
+ifeq ($(RUN),)
+soak: $(BUILD)/rwsoak $(SOAKED)
+	$< $(SOAK_OPTIONS) $(BUILD)/soak $(SOAKED) $(SOAKED)
+else
+# The reference is this machine's own interpreter, so the two processors must agree.
+soak: $(BUILD)/rwvm
+	env -u MAKEFLAGS -u MAKELEVEL -u PKG_CONFIG_LIBDIR -u CC -u CFLAGS \
+	    $(MAKE) build/rwsoak build/rwvm-static
+	build/rwsoak $(SOAK_OPTIONS) $(BUILD)/soak build/rwvm-static '$(RUN) $<'
+endif
