@@ -28,6 +28,9 @@ static const char help[] =
     "  --heap-limit=SIZE   bytes of objects, as in 64M (default 1G)\n"
     "  --stack-limit=SIZE  bytes of stack for each thread (default 1G)\n"
     "  --draw-stack=N      draw the stack and its roots at the Nth collection\n"
+    "  --profile=FILE      sample every thread, and write folded stacks at the end\n"
+    "  --profile-rate=N    samples a second (default 1000)\n"
+    "  --perf-map          name compiled code for perf, in /tmp/perf-PID.map\n"
     "  --stats             print the collector's counts on stderr at the end\n"
     "  --help              print this\n";
 
@@ -42,6 +45,9 @@ static const struct option known_options[] = {
     {"heap-limit", required_argument, NULL, 'H'},
     {"stack-limit", required_argument, NULL, 'S'},
     {"draw-stack", required_argument, NULL, 'd'},
+    {"profile", required_argument, NULL, 'p'},
+    {"profile-rate", required_argument, NULL, 'r'},
+    {"perf-map", no_argument, NULL, 'm'},
     {"stats", no_argument, NULL, 'c'},
     {"help", no_argument, NULL, 'h'},
     {0},
@@ -70,12 +76,12 @@ static uint64_t parse_number(const char *option, uint64_t least)
     return number;
 }
 
-static uint32_t parse_hot(void)
+static uint32_t parse_count(const char *option)
 {
     uint64_t number = 0;
     const char *rest = read_number(&number);
     if (!rest || *rest || number < 1 || number > 1000000)
-        reject("hot", "a whole number from 1 to 1000000");
+        reject(option, "a whole number from 1 to 1000000");
     return (uint32_t)number;
 }
 
@@ -111,7 +117,7 @@ static void apply_option(struct options *options, int letter)
         options->seeded = true;
         break;
     case 'n':
-        options->hot = parse_hot();
+        options->hot = parse_count("hot");
         break;
     case 'g':
         if (optarg && strcmp(optarg, "full") != 0)
@@ -136,6 +142,15 @@ static void apply_option(struct options *options, int letter)
     case 'd':
         options->draw_at = parse_number("draw-stack", 1);
         break;
+    case 'p':
+        options->profile = optarg;
+        break;
+    case 'r':
+        options->profile_rate = parse_count("profile-rate");
+        break;
+    case 'm':
+        options->perf_map = true;
+        break;
     case 'c':
         options->stats = true;
         break;
@@ -149,8 +164,11 @@ static void apply_option(struct options *options, int letter)
 
 int main(int argc, char **argv)
 {
-    struct options options = {
-        .tier = TIER_MIXED, .hot = 100, .heap_limit = 1 << 30, .stack_limit = 1 << 30};
+    struct options options = {.tier = TIER_MIXED,
+                              .hot = 100,
+                              .profile_rate = 1000,
+                              .heap_limit = 1 << 30,
+                              .stack_limit = 1 << 30};
     /* The "+" stops at FILE, so that the program's arguments may be negative. */
     for (int letter; (letter = getopt_long(argc, argv, "+", known_options, NULL)) != -1;)
         apply_option(&options, letter);

@@ -1,5 +1,6 @@
 /* Threads, and what they have in common with fibers: beginning a task, and polling. */
 #include "vm/natives.h"
+#include "vm/profile.h"
 #include "vm/vm.h"
 
 #include <errno.h>
@@ -99,10 +100,12 @@ static void *run_thread(void *context)
     rw_stack_allow_objects(attached->stack, launch->memory,
                            (size_t)((char *)launch - launch->memory));
     begin_task(task, attached->stack);
+    start_sampling(vm);
     if (launch->object.slot)
         run_object(task, launch->object);
     else
         run_main(task);
+    stop_sampling();
     rw_mutator_destroy(this_thread.mutator);
     require(rw_thread_detach(attached, error), error);
 

@@ -2,6 +2,7 @@
 #include "vm/vm.h"
 #include "vm/draw.h"
 #include "vm/natives.h"
+#include "vm/profile.h"
 
 #include <err.h>
 #include <inttypes.h>
@@ -142,7 +143,9 @@ void run_program(struct program *program, const struct options *options)
         define_class(&vm, program->types[i]);
     prepare_functions(&vm);
 
+    start_profile(&vm);
     run_threads(&vm);
+    finish_profile(&vm);
 
     if (fflush(stdout) != 0 || ferror(stdout))
         errx(EXIT_FAILURE, "cannot write the output");

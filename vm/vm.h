@@ -16,6 +16,9 @@ struct options {
     uint64_t draw_at;         /* the collection at which to draw the stack, from 1; or 0 */
     uint32_t hot;             /* calls, or laps of a loop, after which `mixed` uses `opt` */
     uint64_t failing_compile; /* from 1; or 0 */
+    const char *profile;      /* the file for folded stacks, or NULL */
+    uint32_t profile_rate;    /* samples a second */
+    bool perf_map;
     uint32_t argument_count;
     char *const *arguments;
 };

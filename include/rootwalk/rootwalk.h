@@ -16,8 +16,10 @@
 #include <rootwalk/interpreter.h>
 #include <rootwalk/liveness.h>
 #include <rootwalk/map.h>
+#include <rootwalk/profile.h>
 #include <rootwalk/rewrite.h>
 #include <rootwalk/runtime.h>
+#include <rootwalk/sample.h>
 #include <rootwalk/scan.h>
 #include <rootwalk/scope.h>
 #include <rootwalk/stack.h>
