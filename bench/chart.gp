@@ -3,13 +3,13 @@
 set terminal svg size 760,340 font "sans-serif,13" noenhanced
 ink = "#768390"
 set title "Time to scan a stack frame, in nanoseconds" textcolor rgb ink font ",15"
-set border 1 linecolor rgb ink
+unset border
 set xtics nomirror scale 0 textcolor rgb ink
 unset ytics
 set xrange [-0.5:2.5]
 set yrange [0:*]
 set offsets 0, 0, graph 0.08, 0
-set key below maxrows 2 Left reverse samplen 1 textcolor rgb ink
+set key below horizontal maxcolumns 3 Left reverse samplen 1 width -4 textcolor rgb ink
 
 array names[5] = ["rootwalk, young roots", "rootwalk, all roots", "OCaml, minor collection", \
                   "Boehm GC, full collection", "bare frame-pointer walk"]
@@ -21,4 +21,4 @@ plot for [i = 1:5] $scan using ($0 + (i - 3) * bar):i + 1 with boxes \
          linecolor rgb colours[i] title names[i], \
      for [i = 1:5] $scan using ($0 + (i - 3) * bar):i + 1:(sprintf("%.1f", column(i + 1))) \
          with labels offset 0, 0.6 textcolor rgb ink notitle, \
-     $scan using 0:(0):xtic(1) with lines linecolor rgb ink notitle
+     $scan using 0:(0):xtic(1) with points pointsize 0 notitle
