@@ -34,7 +34,7 @@ static inline void drop_tree(node *tree)
     free(tree);
 }
 
-static inline void drop_numbers(double *numbers)
+static inline void drop_numbers(const double *numbers)
 {
-    free(numbers);
+    free((double *)numbers);
 }

@@ -71,7 +71,7 @@ static inline void drop_tree(node *tree)
     (void)tree;
 }
 
-static inline void drop_numbers(double *numbers)
+static inline void drop_numbers(const double *numbers)
 {
     (void)numbers;
 }

@@ -31,7 +31,7 @@ static inline void let_go(const rw_scope *scope);
 static inline void attach(node *parent, node **slot, node *child);
 /* The program has finished with these. */
 static inline void drop_tree(node *tree);
-static inline void drop_numbers(double *numbers);
+static inline void drop_numbers(const double *numbers);
 
 static inline node *new_node(node_kind kind)
 {

@@ -79,7 +79,7 @@ void rw_heap_destroy(rw_heap *heap);
 typedef struct rw_layout {
     uint32_t field_count;
     const rw_type *fields;
-    uint32_t element_size; /* bytes: 0 if it has no elements, 8 if they can be references */
+    uint32_t element_size;  /* bytes: 0 if it has no elements, 8 if they can be references */
     const rw_type *element; /* their type, which must be given if they have a size */
     /* Field 0, an RW_INT, is NULL or the stack that rw_heap_hold_stack put there. */
     bool holds_stack;
