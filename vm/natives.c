@@ -178,7 +178,14 @@ rw_word native_sleep(struct task *task, const struct instruction *at, rw_word a,
     double seconds = to_float(a);
     if (!(seconds >= 0 && seconds <= INT32_MAX))
         fail_at(at->where, "the time to sleep is outside 0 to %" PRId32 " seconds", INT32_MAX);
-    nanosleep(&(struct timespec){(time_t)seconds, (long)(fmod(seconds, 1) * 1e9)}, NULL);
+    struct timespec end;
+    clock_gettime(CLOCK_MONOTONIC, &end);
+    long nanoseconds = end.tv_nsec + (long)(fmod(seconds, 1) * 1e9);
+    end.tv_sec += (time_t)seconds + nanoseconds / 1000000000;
+    end.tv_nsec = nanoseconds % 1000000000;
+    /* The profiler's signals interrupt it. */
+    while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &end, NULL) == EINTR)
+        continue;
     return 0;
 }
 
