@@ -32,6 +32,9 @@ const char *const statistic_keys[STATISTIC_COUNT] = {
     "compilations",
 };
 
+/* An emulator takes time over each page that is reserved. */
+#define LIMITS "--heap-limit=4M --stack-limit=16M"
+
 /* Neighbours differ in tier and in stress, so that a few in a row are a fair sample. The last has
  * what stress hides: allocation inline, and young references in many frames at once. With no seed
  * it also follows the program's own choice of tiers. */
@@ -137,8 +140,9 @@ static bool check_row(const struct trial *trial, uint32_t index, struct totals *
     uint32_t hot = 2 + draw(&random, 8);
     bool deoptimises = draw(&random, 4) == 0;
     struct process run;
-    run_process(&run, format("%s %s%s --hot=%u%s --stats %s", trial->matrix->subject, row->options,
-                             seed, hot, deoptimises ? " --deopt-stress" : "", trial->source));
+    run_process(&run, format("%s " LIMITS " %s%s --hot=%u%s --stats %s", trial->matrix->subject,
+                             row->options, seed, hot, deoptimises ? " --deopt-stress" : "",
+                             trial->source));
     const char *fault = judge(trial, row, &run);
     totals->runs++;
     if (fault)
