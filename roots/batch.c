@@ -14,6 +14,7 @@ void rw_batcher_start(rw_batcher *batcher, rw_visitor *visitor, const rw_runtime
     batcher->flushed = batcher->in_registers = 0;
     batcher->stack_low = batcher->stack_size = 0;
     batcher->unhandled = RW_REF;
+    batcher->has_matched = false;
     for (size_t type = 0; type < RW_ROOT_TYPES; type++)
         batcher->counts[type] = 0;
 }
@@ -26,9 +27,8 @@ static inline size_t filter(const rw_batcher *batcher, rw_type type, rw_slot *sl
 #pragma GCC unroll 4
     for (size_t i = 0; i < count; i++) {
         rw_slot slot = slots[i];
-        uintptr_t address = rw_slot_load(batcher->format, type, slot);
         slots[kept] = slot;
-        kept += address - low < size;
+        kept += rw_refers_to(batcher->format, type, slot, low, size);
     }
     return kept;
 }
@@ -54,12 +54,15 @@ void rw_batcher_flush(rw_batcher *batcher, rw_type type)
     batcher->flushed += count;
     if (type == RW_PINNED || type == RW_AMBIGUOUS)
         visitor->stats.roots_pinned += count;
-    if (visitor->types && !(visitor->types >> type & 1))
+    if (visitor->types && !(visitor->types >> type & 1)) {
+        batcher->has_matched = true;
         return;
+    }
     if (type != RW_REF)
         count = filter(batcher, type, slots, count);
     else if (visitor->high)
         count = filter(batcher, RW_REF, slots, count);
+    batcher->has_matched |= count != 0;
     if (batcher->stack_size)
         count = drop_frame_objects(batcher, type, slots, count);
     if (count && !visitor->types && type >= (rw_type)RW_ORDINARY_TYPES)

@@ -23,12 +23,21 @@ typedef struct rw_batcher {
     uint64_t flushed, in_registers;  /* roots so far, and how many of them were registers */
     rw_type unhandled;               /* RW_REF, or a type that the visitor should have asked for */
     uintptr_t stack_low, stack_size; /* references in this range are left out */
+    bool has_matched;                /* a root may have been in the range */
     size_t counts[RW_ROOT_TYPES];
     rw_slot plain[RW_BATCH_SIZE + RW_BATCH_SLACK];
     rw_slot rare[RW_ROOT_TYPES - 1][RW_RARE_BATCH_SIZE];
     size_t pending_count;
     rw_placed_window pending[RW_PENDING_WINDOWS];
 } rw_batcher;
+
+/* Whether the slot refers to the `size` bytes from `low`. An ambiguous word may have a tag. */
+static inline bool rw_refers_to(const rw_format *format, rw_type type, rw_slot slot, uintptr_t low,
+                                uintptr_t size)
+{
+    return rw_slot_load(format, type, slot) - low < size ||
+           (type == RW_AMBIGUOUS && rw_slot_load(format, RW_TAGGED, slot) - low < size);
+}
 
 void rw_batcher_start(rw_batcher *batcher, rw_visitor *visitor, const rw_runtime *runtime);
 void rw_batcher_flush(rw_batcher *batcher, rw_type type);

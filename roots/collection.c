@@ -33,28 +33,50 @@ void rw_scan_weak(rw_runtime *runtime, rw_visitor *visitor)
     rw_batcher_flush(&batcher, RW_REF);
 }
 
+/* The stack after `state`, or the first, of all or of those that are awake. */
+static rw_stack_state *next_stack(rw_runtime *runtime, const rw_stack_state *state, bool of_all)
+{
+    if (of_all)
+        return state ? LIST_NEXT(state, link) : LIST_FIRST(&runtime->stacks);
+    return state ? LIST_NEXT(state, awake_link) : LIST_FIRST(&runtime->awake);
+}
+
 rw_status rw_scan(rw_runtime *runtime, rw_visitor *visitor, rw_error *error)
 {
+    bool is_minor = visitor->high && visitor->watermark_gap;
+    if (is_minor && (visitor->low != runtime->young_low || visitor->high != runtime->young_high)) {
+        runtime->young_low = visitor->low;
+        runtime->young_high = visitor->high;
+        runtime->needs_roll_call = true;
+    }
+    bool of_all = !is_minor || runtime->needs_roll_call;
     /* Which stacks to scan is settled first: a visitor that traces at once may claim more, and
      * scans those itself. */
-    for (rw_stack *stack = NULL; (stack = rw_stack_next(runtime, stack));) {
-        rw_stack_state *state = rw_state_of(stack);
-        if (rw_stack_is_root(stack))
-            rw_stack_claim(stack);
+    for (rw_stack_state *state = NULL; (state = next_stack(runtime, state, of_all));) {
+        if (is_minor || rw_stack_is_root(&state->stack))
+            rw_stack_claim(&state->stack);
         state->is_due = state->claimed_in == runtime->collection;
     }
     rw_status status = rw_scan_globals(runtime, visitor, error);
     if (status == RW_OK)
         status = rw_scan_code(runtime, visitor, error);
-    for (rw_stack *stack = NULL; status == RW_OK && (stack = rw_stack_next(runtime, stack));)
-        if (rw_state_of(stack)->is_due)
-            status = rw_scan_stack(stack, visitor, error);
+    for (rw_stack_state *state = NULL;
+         status == RW_OK && (state = next_stack(runtime, state, of_all));)
+        if (state->is_due)
+            status = rw_scan_stack(&state->stack, visitor, error);
     return status;
 }
 
 void rw_settle(rw_runtime *runtime)
 {
-    for (rw_stack *stack = NULL; (stack = rw_stack_next(runtime, stack));)
-        rw_settle_stack(stack);
+    bool of_all = runtime->needs_roll_call;
+    for (rw_stack_state *state = next_stack(runtime, NULL, of_all), *next; state; state = next) {
+        next = next_stack(runtime, state, of_all);
+        rw_settle_stack(&state->stack);
+        const rw_watermark *mark = &state->watermark;
+        rw_stack_list(state, !mark->is_asleep || mark->low != runtime->young_low ||
+                                 mark->high != runtime->young_high);
+    }
+    runtime->needs_roll_call = false;
     runtime->collection++;
 }

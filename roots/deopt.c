@@ -199,6 +199,13 @@ void rw_divert(rw_stack *stack, rw_exit_record *record)
     if (*record->return_slot == (uintptr_t)rw_arch_barrier) {
         rw_patch *patch =
             rw_patch_at(stack, (rw_return){record->sp, record->return_slot, false}, false);
+        if (patch == &rw_state_of(stack)->patches.watermark) {
+            rw_watermark_pass(stack, record->sp);
+            if (patch->sp == record->sp)
+                rw_watermark_unpatch(stack,
+                                     (rw_return){record->sp, record->return_slot, RW_NO_KEY});
+            return;
+        }
         if (patch->is_watched) {
             report_pop(stack, record, patch);
             return;

@@ -119,6 +119,7 @@ rw_status rw_fiber_resume(rw_stack *from, rw_stack *fiber, rw_word *value, rw_er
     rw_status status = rw_fiber_take(fiber, error);
     if (status != RW_OK)
         return status;
+    rw_stack_wake(fiber);
     rw_thread *thread = from->thread;
     run_on(thread, fiber, from);
     if (thread)

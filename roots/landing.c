@@ -46,7 +46,7 @@ static void discard_newer_patches(const rw_cursor *target)
     const rw_stack *stack = target->stack;
     rw_cursor cursor;
     rw_cursor_start(&cursor, stack);
-    while (rw_state_of(stack)->patches.count && rw_cursor_next(&cursor, NULL)) {
+    while (rw_has_patches(stack) && rw_cursor_next(&cursor, NULL)) {
         const rw_frame *frame = &cursor.frame;
         if (frame->kind == RW_FRAME_COMPILED && frame->sp == target->frame.sp)
             return;
@@ -69,6 +69,7 @@ rw_status rw_frame_drop(const rw_cursor *cursor, const void *pc, const rw_result
         return rw_fail(error, RW_ERR_USAGE,
                        "a frame that a signal stopped has no call to go on from");
     rw_stack *stack = rw_running_stack;
+    rw_watermark_pass(stack, cursor->frame.sp);
     discard_newer_patches(cursor);
     rw_landing landing;
     rw_landing_prepare(&landing, &cursor->run, cursor->frame.record);
@@ -92,6 +93,7 @@ rw_status rw_frame_return(const rw_cursor *cursor, const rw_result *result, rw_e
     if (status != RW_OK)
         return status;
     rw_stack *stack = rw_running_stack;
+    rw_watermark_pass(stack, cursor->frame.sp);
     discard_newer_patches(cursor);
     rw_patch_discard(stack, rw_patch_find(stack, cursor->frame.sp));
     rw_run caller = cursor->run;

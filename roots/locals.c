@@ -1,5 +1,6 @@
 /* A debugger's view of a frame's locals. */
 #include "roots/record.h"
+#include "roots/runtime.h"
 #include "roots/values.h"
 #include "stackmaps/map.h"
 
@@ -87,6 +88,7 @@ rw_status rw_frame_write_local(const rw_cursor *cursor, uint32_t local, rw_word 
         return rw_fail_in(error, RW_ERR_USAGE, frame->name, RW_WHOLE_BODY,
                           "local %u is %s at position %u", local,
                           old.is_dead ? "dead" : "wider than a word", frame->position);
+    rw_stack_touch(&rw_state_of(cursor->stack)->stack);
     if (frame->kind == RW_FRAME_INTERPRETER) {
         memcpy(old.storage, &word, old.size);
         return RW_OK;

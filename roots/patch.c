@@ -2,6 +2,7 @@
 
 #include "roots/runtime.h"
 
+#include <sched.h>
 #include <ucontext.h>
 
 rw_return rw_return_into(const rw_cursor *cursor)
@@ -18,12 +19,32 @@ rw_return rw_return_from(const rw_cursor *cursor)
 
 /* A host's stub may put its return slot in the same place, but then that is the end of its frame,
  * whereas a signal's own frame lies in between. */
+bool rw_is_signal_record(const rw_exit_record *record)
+{
+    uintptr_t slot = (uintptr_t)record->return_slot;
+    return slot == (uintptr_t)record + offsetof(rw_signal_record, resume) &&
+           record->record.kind == RW_FRAME_POLL && record->sp - slot > sizeof(mcontext_t);
+}
+
 bool rw_was_interrupted(const rw_cursor *cursor)
 {
-    uintptr_t slot = (uintptr_t)cursor->run.return_slot;
-    return slot == (uintptr_t)cursor->frame.record + offsetof(rw_signal_record, resume) &&
-           cursor->frame.record->kind == RW_FRAME_POLL &&
-           cursor->run.sp - slot > sizeof(mcontext_t);
+    const rw_exit_record *record = (const rw_exit_record *)cursor->frame.record;
+    return cursor->run.sp == record->sp && rw_is_signal_record(record);
+}
+
+/* A sampler on this thread has finished before this goes on, and one on another soon does. */
+static rw_patches *begin_change(const rw_stack *stack)
+{
+    rw_patches *patches = &rw_state_of(stack)->patches;
+    atomic_store(&patches->is_changing, true);
+    while (atomic_load(&patches->samplers))
+        sched_yield();
+    return patches;
+}
+
+static void end_change(rw_patches *patches)
+{
+    atomic_store_explicit(&patches->is_changing, false, memory_order_release);
 }
 
 void rw_return_set(rw_return at, uintptr_t pc)
@@ -79,33 +100,80 @@ static bool make_room(rw_patches *patches, const rw_allocator *allocator)
     return true;
 }
 
+bool rw_has_patches(const rw_stack *stack)
+{
+    return rw_state_of(stack)->patches.count || rw_state_of(stack)->patches.watermark.sp;
+}
+
 rw_patch *rw_patch_find(const rw_stack *stack, uintptr_t sp)
 {
-    const rw_patches *patches = &rw_state_of(stack)->patches;
+    rw_patches *patches = &rw_state_of(stack)->patches;
+    if (patches->watermark.sp == sp)
+        return &patches->watermark;
     rw_patch *patch = patches->count ? *bucket_of(patches, sp) : NULL;
     while (patch && patch->sp != sp)
         patch = patch->next;
     return patch;
 }
 
-static rw_patch *create(const rw_stack *stack, rw_return at)
+uintptr_t rw_patch_sample(const rw_stack *stack, uintptr_t sp)
 {
     rw_patches *patches = &rw_state_of(stack)->patches;
+    atomic_fetch_add(&patches->samplers, 1);
+    const rw_patch *patch = atomic_load(&patches->is_changing) ? NULL : rw_patch_find(stack, sp);
+    uintptr_t pc = patch ? __atomic_load_n(&patch->pc, __ATOMIC_RELAXED) : 0;
+    atomic_fetch_sub_explicit(&patches->samplers, 1, memory_order_release);
+    return pc;
+}
+
+void rw_watermark_patch(const rw_stack *stack, rw_return at)
+{
+    rw_patches *patches = begin_change(stack);
+    patches->watermark.sp = at.sp;
+    patches->watermark.pc = rw_arch_return_address(*at.slot);
+    end_change(patches);
+    rw_return_set(at, (uintptr_t)rw_arch_barrier);
+}
+
+static void forget_watermark(const rw_stack *stack)
+{
+    rw_patches *patches = begin_change(stack);
+    patches->watermark.sp = 0;
+    end_change(patches);
+    rw_state_of(stack)->watermark.is_valid = false;
+}
+
+void rw_watermark_unpatch(const rw_stack *stack, rw_return at)
+{
+    rw_return_set(at, rw_state_of(stack)->patches.watermark.pc);
+    forget_watermark(stack);
+}
+
+static rw_patch *create(const rw_stack *stack, rw_return at)
+{
     const rw_allocator *allocator = &rw_state_of(stack)->runtime->allocator;
     rw_patch *patch = rw_zeroed(allocator, sizeof *patch);
-    if (!patch || !make_room(patches, allocator)) {
-        rw_release(allocator, patch, sizeof *patch);
+    if (!patch)
         return NULL;
-    }
     patch->sp = at.sp;
     patch->pc = rw_arch_return_address(*at.slot);
-    link_all(patches, patch);
-    patches->count++;
-    return patch;
+    rw_patches *patches = begin_change(stack);
+    bool has_room = make_room(patches, allocator);
+    if (has_room) {
+        link_all(patches, patch);
+        patches->count++;
+    }
+    end_change(patches);
+    if (has_room)
+        return patch;
+    rw_release(allocator, patch, sizeof *patch);
+    return NULL;
 }
 
 rw_patch *rw_patch_at(const rw_stack *stack, rw_return at, bool creates)
 {
+    if (creates && rw_state_of(stack)->patches.watermark.sp == at.sp)
+        rw_watermark_unpatch(stack, at);
     rw_patch *patch = rw_patch_find(stack, at.sp);
     if (!patch && creates)
         patch = create(stack, at);
@@ -132,6 +200,8 @@ static void free_buffer(const rw_stack *stack, rw_patch *patch)
 
 void rw_patch_update(const rw_stack *stack, rw_patch *patch)
 {
+    if (patch == &rw_state_of(stack)->patches.watermark)
+        return;
     apply(patch, patch->reasons || patch->is_watched);
     if (patch->reasons & RW_REASON_WRITTEN)
         rw_state_of(stack)->patches.any_written = true;
@@ -151,24 +221,33 @@ static void free_unlinked(const rw_stack *stack, rw_patch *patch)
     rw_release(allocator, patch, sizeof *patch);
     if (--patches->count == 0) {
         rw_release(allocator, patches->buckets, patches->bucket_count * sizeof(rw_patch *));
-        *patches = (rw_patches){0};
+        patches->buckets = NULL;
+        patches->bucket_count = 0;
+        patches->any_written = false;
     }
 }
 
 void rw_patch_discard(const rw_stack *stack, rw_patch *patch)
 {
-    if (!patch)
-        return;
-    rw_patch **link = bucket_of(&rw_state_of(stack)->patches, patch->sp);
-    while (*link != patch)
-        link = &(*link)->next;
-    *link = patch->next;
-    free_unlinked(stack, patch);
+    if (patch == &rw_state_of(stack)->patches.watermark) {
+        forget_watermark(stack);
+    } else if (patch) {
+        rw_patches *patches = begin_change(stack);
+        rw_patch **link = bucket_of(patches, patch->sp);
+        while (*link != patch)
+            link = &(*link)->next;
+        *link = patch->next;
+        free_unlinked(stack, patch);
+        end_change(patches);
+    }
 }
 
 void rw_patches_forget(const rw_stack *stack, uintptr_t sp)
 {
-    rw_patches *patches = &rw_state_of(stack)->patches;
+    /* So does one at an interpreter frame, for which it is 0. */
+    if (rw_state_of(stack)->patches.watermark.sp <= sp)
+        forget_watermark(stack);
+    rw_patches *patches = begin_change(stack);
     for (rw_patch *patch = unlink_all(patches), *next; patch; patch = next) {
         next = patch->next;
         patch->next = NULL;
@@ -179,8 +258,10 @@ void rw_patches_forget(const rw_stack *stack, uintptr_t sp)
             apply(patch, patch->reasons || patch->is_watched);
         }
     }
+    end_change(patches);
 }
 
+/* The stack is parked, so nobody samples it. */
 void rw_patches_move(const rw_stack *stack, uintptr_t distance)
 {
     rw_patches *patches = &rw_state_of(stack)->patches;
@@ -190,12 +271,14 @@ void rw_patches_move(const rw_stack *stack, uintptr_t distance)
         patch->slot = (rw_word *)((uintptr_t)patch->slot + distance);
     }
     link_all(patches, list);
+    if (patches->watermark.sp)
+        patches->watermark.sp += distance;
 }
 
 rw_status rw_stack_lift_patches(rw_stack *stack, rw_error *error)
 {
     rw_patches *patches = &rw_state_of(stack)->patches;
-    if (patches->count == 0)
+    if (!rw_has_patches(stack))
         return RW_OK;
     rw_cursor cursor;
     rw_cursor_start(&cursor, stack);
@@ -210,5 +293,8 @@ rw_status rw_stack_lift_patches(rw_stack *stack, rw_error *error)
     for (size_t i = 0; cursor.status == RW_OK && i < patches->bucket_count; i++)
         for (rw_patch *patch = patches->buckets[i]; patch; patch = patch->next)
             apply(patch, false);
+    const rw_patch *mark = &patches->watermark;
+    if (cursor.status == RW_OK && mark->sp)
+        rw_watermark_unpatch(stack, (rw_return){mark->sp, mark->slot, mark->key});
     return cursor.status;
 }

@@ -39,6 +39,11 @@ typedef struct rw_patches {
     rw_patch **buckets;
     size_t bucket_count, count;
     bool any_written; /* one of them may have RW_REASON_WRITTEN */
+    /* The stack's thread may be sampled while another changes them. */
+    atomic_bool is_changing;
+    atomic_uint samplers;
+    /* Unless its `sp` is 0. It is kept apart from the buckets, since settling cannot allocate. */
+    rw_patch watermark;
 } rw_patches;
 
 /* A return slot, as a walk finds it. */
@@ -53,11 +58,20 @@ rw_return rw_return_into(const rw_cursor *cursor);
 rw_return rw_return_from(const rw_cursor *cursor);
 
 /* Whether the frame was stopped by a signal, so that it is not resumed by a return. */
+bool rw_is_signal_record(const rw_exit_record *record);
 bool rw_was_interrupted(const rw_cursor *cursor);
 
 void rw_return_set(rw_return at, uintptr_t pc);
 
+bool rw_has_patches(const rw_stack *stack);
 rw_patch *rw_patch_find(const rw_stack *stack, uintptr_t sp);
+
+/* The true return address, or 0 if there is no patch or they are being changed. Async-signal-safe.
+ */
+uintptr_t rw_patch_sample(const rw_stack *stack, uintptr_t sp);
+
+void rw_watermark_patch(const rw_stack *stack, rw_return at);
+void rw_watermark_unpatch(const rw_stack *stack, rw_return at);
 
 /* Finds the patch of a return slot, and tells it where the slot is; or else, if `creates`, makes
  * one that does nothing yet. */

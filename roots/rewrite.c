@@ -98,7 +98,8 @@ static void finish(rw_rewrite *rewrite, bool commits)
             patch->reasons |= commits ? changes[i].decision.reasons : 0;
             rw_patch_update(changes[i].stack, patch);
         } else if (commits && patch) {
-            patch->pc = pc; /* its callee is watched */
+            /* Its callee is watched, or the watermark is here. */
+            __atomic_store_n(&patch->pc, pc, __ATOMIC_RELAXED);
         } else if (commits) {
             rw_return_set(changes[i].at, pc);
         }

@@ -44,6 +44,9 @@ static void spell_nearest(char text[static 16], const rw_index *index, const rw_
 static rw_status fail_unmapped(const rw_index *index, const rw_code *code, uintptr_t pc,
                                rw_error *error)
 {
+    /* A signal handler may be walking, and must not come to snprintf. */
+    if (!error)
+        return RW_ERR_NO_MAP;
     if (!code)
         return rw_fail(error, RW_ERR_NO_MAP,
                        "no registered code contains the return address 0x%" PRIxPTR

@@ -4,6 +4,7 @@
 
 #include "roots/patch.h"
 #include "roots/unloaded.h"
+#include "roots/watermark.h"
 #include "stackmaps/index.h"
 
 #include <pthread.h>
@@ -24,7 +25,7 @@ LIST_HEAD(rw_globals_list, rw_globals);
 /* What an rw_stack is the start of. */
 typedef struct rw_stack_state {
     rw_stack stack;
-    LIST_ENTRY(rw_stack_state) link;
+    LIST_ENTRY(rw_stack_state) link, awake_link;
     rw_runtime *runtime;
     /* So many derived pointers, in the order of a walk, hold their distance from their base. */
     size_t unsettled;
@@ -36,8 +37,10 @@ typedef struct rw_stack_state {
     uintptr_t low, high; /* of its memory, if it is a fiber or allows objects */
     atomic_bool is_adopted;
     bool allows_objects;
-    void *history; /* ThreadSanitizer's, for a fiber */
+    void *history;  /* ThreadSanitizer's, for a fiber */
+    bool is_listed; /* among the runtime's `awake` */
     rw_patches patches;
+    rw_watermark watermark;
 } rw_stack_state;
 
 /* Stops take turns. While one is under way, no thread attaches, and none that it asks for detaches.
@@ -66,6 +69,10 @@ struct rw_runtime {
     uint64_t collection; /* counted from 1 */
     pthread_mutex_t lock;
     LIST_HEAD(, rw_stack_state) stacks;
+    /* Unless there must be a roll call, every other stack is asleep for this range. */
+    LIST_HEAD(, rw_stack_state) awake;
+    uintptr_t young_low, young_high;
+    atomic_bool needs_roll_call;
     struct rw_globals_list globals, held_by_code;
     struct rw_handle_block *handle_blocks;
     struct rw_handle_entry *free_handles;
@@ -83,6 +90,12 @@ static inline rw_stack_state *rw_state_of(const rw_stack *stack)
 /* Makes a stack that begins as `initial`, but for the fields that every stack has the same. */
 rw_status rw_stack_insert(rw_runtime *runtime, const rw_stack_state *initial, rw_stack **stack,
                           rw_error *error);
+
+/* Puts the stack among the runtime's `awake`, or not. It needs the lock, or a collection. */
+void rw_stack_list(rw_stack_state *state, bool listed);
+
+/* Ends its sleep, outside a collection. */
+void rw_stack_wake(rw_stack *stack);
 
 /* Fails if another attached thread may be running the stack. */
 rw_status rw_stack_check_stopped(const rw_stack *stack, rw_error *error);

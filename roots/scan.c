@@ -7,6 +7,7 @@ typedef struct scanner {
     rw_stack_state *state;
     rw_scan_stats *stats;
     size_t derived_seen;
+    bool uses_watermark, is_at_watermark;
     rw_chain chain;
     rw_batcher batcher;
 } scanner;
@@ -37,7 +38,10 @@ static rw_status scan_run(scanner *scan, rw_exit_record *record, rw_error *error
     rw_status status = rw_run_open(&run, &scan->state->stack, record, error);
     while (status == RW_OK) {
         scan->stats->frames_compiled += rw_sprint(&run, index, &scan->batcher);
-        if (rw_run_is_over(&run) || (status = rw_run_find(&run, index, error)) != RW_OK)
+        if (rw_run_is_over(&run))
+            break;
+        scan->is_at_watermark = scan->uses_watermark && run.sp == scan->state->patches.watermark.sp;
+        if (scan->is_at_watermark || (status = rw_run_find(&run, index, error)) != RW_OK)
             break;
         scan->stats->frames_compiled++;
         rw_run_derived(&run, subtract_base, scan);
@@ -52,6 +56,10 @@ static rw_status scan_interpreter(scanner *scan, const rw_interpreter_record *re
 {
     rw_interpreter_frame frame;
     for (void *at = NULL; (at = record->describe(record, at, &frame));) {
+        if (at == record->watermark && scan->uses_watermark) {
+            scan->is_at_watermark = true;
+            break;
+        }
         rw_status status = rw_spans_check(&frame, error);
         if (status != RW_OK)
             return status;
@@ -95,12 +103,32 @@ static rw_status scan_record(scanner *scan, rw_record *record, rw_error *error)
     }
 }
 
-rw_status rw_scan_stack(rw_stack *stack, rw_visitor *visitor, rw_error *error)
+static rw_status scan_records(scanner *scan, rw_error *error)
+{
+    rw_status status = RW_OK;
+    while (status == RW_OK && !scan->is_at_watermark &&
+           (status = rw_chain_next(&scan->chain, &scan->state->stack, error)) == RW_OK &&
+           scan->chain.record)
+        status = scan_record(scan, scan->chain.record, error);
+    rw_record *open = scan->is_at_watermark ? scan->state->watermark.open : NULL;
+    for (; open && status == RW_OK; open = *rw_open_link(open))
+        status = scan_record(scan, open, error);
+    if (status == RW_OK)
+        rw_patches_roots(&scan->state->stack, add_root, &scan->batcher);
+    return status;
+}
+
+rw_status rw_scan_frames(rw_stack *stack, rw_visitor *visitor, bool uses_watermark, bool *matched,
+                         rw_error *error)
 {
     scanner scan; /* too large to zero */
     scan.state = rw_state_of(stack);
+    if (uses_watermark && scan.state->watermark.is_asleep)
+        return RW_OK;
     scan.stats = &visitor->stats;
     scan.derived_seen = 0;
+    scan.uses_watermark = uses_watermark && scan.state->watermark.is_valid;
+    scan.is_at_watermark = false;
     scan.chain = (rw_chain){0};
     rw_runtime *runtime = scan.state->runtime;
     rw_batcher_start(&scan.batcher, visitor, runtime);
@@ -110,17 +138,26 @@ rw_status rw_scan_stack(rw_stack *stack, rw_visitor *visitor, rw_error *error)
     }
 
     atomic_size_t *reading = rw_pool_enter(&runtime->index.pool);
-    rw_status status;
-    while ((status = rw_chain_next(&scan.chain, stack, error)) == RW_OK && scan.chain.record &&
-           (status = scan_record(&scan, scan.chain.record, error)) == RW_OK)
-        continue;
+    rw_status status = scan_records(&scan, error);
     rw_pool_leave(reading);
 
-    if (status == RW_OK)
-        rw_patches_roots(stack, add_root, &scan.batcher);
     visitor->stats.fibers_scanned += scan.state->is_fiber;
     visitor->stats.roots_derived += scan.derived_seen;
-    return rw_batcher_finish(&scan.batcher, status, error);
+    status = rw_batcher_finish(&scan.batcher, status, error);
+    *matched |= scan.batcher.has_matched;
+    return status;
+}
+
+rw_status rw_scan_stack(rw_stack *stack, rw_visitor *visitor, rw_error *error)
+{
+    rw_status status = rw_stack_check_stopped(stack, error);
+    if (status != RW_OK)
+        return status;
+    rw_watermark *mark = &rw_state_of(stack)->watermark;
+    rw_watermark_consult(stack, visitor);
+    status = rw_scan_frames(stack, visitor, true, &mark->found_young, error);
+    mark->is_due = status == RW_OK && mark->gap && !mark->is_asleep;
+    return status;
 }
 
 static void add_base(void *context, const rw_frame_root *derived)
@@ -147,14 +184,18 @@ static void settle_run(rw_stack_state *state, rw_exit_record *record)
 
 /* Walks again, since a list of the derived pointers would need memory. It stops at the last of
  * them, so it never comes to a frame at which the scan failed. */
-void rw_settle_stack(rw_stack *stack)
+static void settle_derived(rw_stack_state *state)
 {
-    rw_stack_state *state = rw_state_of(stack);
-    if (state->unsettled == 0)
-        return;
     atomic_size_t *reading = rw_pool_enter(&state->runtime->index.pool);
-    for (rw_record *record = stack->top; record && state->unsettled; record = record->older)
+    for (rw_record *record = state->stack.top; record && state->unsettled; record = record->older)
         if (rw_is_exit(record->kind))
             settle_run(state, (rw_exit_record *)record);
     rw_pool_leave(reading);
+}
+
+void rw_settle_stack(rw_stack *stack)
+{
+    if (rw_state_of(stack)->unsettled)
+        settle_derived(rw_state_of(stack));
+    rw_watermark_raise(stack);
 }

@@ -11,6 +11,32 @@ static void poll_thread(rw_stack *stack, struct rw_exit_record *record)
         rw_thread_poll(stack->thread);
 }
 
+void rw_stack_list(rw_stack_state *state, bool listed)
+{
+    if (listed && !state->is_listed)
+        LIST_INSERT_HEAD(&state->runtime->awake, state, awake_link);
+    else if (!listed && state->is_listed)
+        LIST_REMOVE(state, awake_link);
+    state->is_listed = listed;
+}
+
+void rw_stack_wake(rw_stack *stack)
+{
+    rw_stack_state *state = rw_state_of(stack);
+    if (!state->watermark.is_asleep)
+        return;
+    pthread_mutex_lock(&state->runtime->lock);
+    rw_stack_list(state, true);
+    state->watermark.is_asleep = false;
+    pthread_mutex_unlock(&state->runtime->lock);
+}
+
+void rw_stack_touch(rw_stack *stack)
+{
+    rw_state_of(stack)->watermark.is_valid = false;
+    rw_stack_wake(stack);
+}
+
 rw_status rw_stack_insert(rw_runtime *runtime, const rw_stack_state *initial, rw_stack **stack,
                           rw_error *error)
 {
@@ -25,6 +51,7 @@ rw_status rw_stack_insert(rw_runtime *runtime, const rw_stack_state *initial, rw
     state->stack.vector_size = runtime->vector_size;
     pthread_mutex_lock(&runtime->lock);
     LIST_INSERT_HEAD(&runtime->stacks, state, link);
+    rw_stack_list(state, true);
     pthread_mutex_unlock(&runtime->lock);
     *stack = &state->stack;
     return RW_OK;
@@ -43,6 +70,7 @@ void rw_stack_destroy(rw_stack *stack)
     rw_runtime *runtime = state->runtime;
     pthread_mutex_lock(&runtime->lock);
     LIST_REMOVE(state, link);
+    rw_stack_list(state, false);
     pthread_mutex_unlock(&runtime->lock);
     rw_patches_forget(stack, UINTPTR_MAX);
     if (state->is_fiber)

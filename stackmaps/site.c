@@ -59,7 +59,7 @@ static void lay_out_step(rw_shape *shape, const rw_step *step)
     shape->return_offset = step->return_offset;
     shape->depth = step->frame_size;
     shape->slack = step->frame_size ? 0 : INT64_MAX;
-    shape->save_count = step->save_count;
+    shape->save_count = (uint16_t)step->save_count;
     note_location(shape, rw_in_slot(step->base_register, 0));
     note_location(shape, rw_in_slot(RW_FRAME_BASE, step->return_offset));
     for (uint32_t i = 0; i < step->save_count; i++) {
@@ -221,6 +221,7 @@ rw_site rw_site_make(rw_shapes *shapes, rw_pool *pool, const rw_body *body,
         return 0;
     uint64_t untouched = body->preserves_registers ? UINT64_MAX : RW_ARCH_CALLEE_SAVED;
     shape->kept_registers = untouched & ~(uint64_t)shape->held_registers;
+    shape->shares_slots = body->shares_slots;
     if (rw_site_shape((rw_site)shape) != shape || !make_room(shapes, pool)) {
         rw_pool_free(pool, &shape->block);
         return 0;

@@ -56,7 +56,8 @@ typedef struct rw_shape {
     /* 0 if every slot is within `depth` of the base. Else a walk has to check them, though if they
      * are all plain, it is enough that they end within this distance from `slot_register`. */
     uint64_t reach;
-    uint32_t save_count, window_count, rare_count, derived_count;
+    uint16_t save_count, shares_slots;
+    uint32_t window_count, rare_count, derived_count;
     /* The offsets of the saves, by index; then further windows, rare roots, derived pointers. */
     int32_t saves[];
 } rw_shape;

@@ -15,7 +15,8 @@ typedef struct rw_span {
     void *slots;
     /* Bytes from one slot to the next; may be negative. 0 means 8, or 4 for `type` RW_NARROW. */
     int32_t stride;
-    /* If set, it says which slots are roots at the frame's position, and the rest is ignored. */
+    /* If set, it says which slots are roots at the frame's position. `count` then only tells dumps
+     * and the verifier how many slots there are, and may be 0; the rest is ignored. */
     const rw_liveness *liveness;
     /* Otherwise the roots are `count` slots of `type`, less those that the tests below reject. */
     size_t count;
@@ -36,8 +37,8 @@ typedef struct rw_interpreter_frame {
     rw_span spans[RW_MAX_SPANS];
 } rw_interpreter_frame;
 
-/* Embed it in a struct that knows where the run's frames begin and end, fill in `describe`, and
- * push it with rw_record_push as RW_FRAME_INTERPRETER. */
+/* Embed it in a struct that knows where the run's frames begin and end, zero it, fill in
+ * `describe`, and push it with rw_record_push as RW_FRAME_INTERPRETER. */
 typedef struct rw_interpreter_record {
     rw_record record;
     /* Finds the frame older than `newer`, or the run's newest if that is NULL. Fills in all of
@@ -46,6 +47,12 @@ typedef struct rw_interpreter_record {
      * that can move. */
     void *(*describe)(const struct rw_interpreter_record *record, void *newer,
                       rw_interpreter_frame *frame);
+    /* A promise that lets a watermark skip these frames: see <rootwalk/watermark.h>. What
+     * identifies a frame must then stay the same, unless the host calls rw_stack_touch. */
+    bool has_barrier;
+    /* The rest is the library's. */
+    void *watermark;
+    rw_record *next_open;
 } rw_interpreter_record;
 
 #ifdef __cplusplus

@@ -45,6 +45,10 @@ typedef struct rw_visitor {
      * pins. With 0, the ordinary types are reported, and a reference of another fails the scan
      * with RW_ERR_USAGE, since the collector would mishandle it. */
     uint32_t types;
+    /* With a range, and unless this is 0: skip what has not run since it held nothing in that
+     * range, and keep the watermark about this many frames from the top; 16 suits. Any scan of a
+     * stack without it, or with another range, takes that stack's watermark away. */
+    uint32_t watermark_gap;
 } rw_visitor;
 
 /* No other thread may be running the stack; if that one is attached, it is RW_ERR_USAGE. Fails with
@@ -61,7 +65,8 @@ rw_status rw_scan_code(rw_runtime *runtime, rw_visitor *visitor, rw_error *error
 void rw_scan_weak(rw_runtime *runtime, rw_visitor *visitor);
 
 /* Globals, code, and every stack that is claimed, having claimed those that are roots. Stops at
- * the first failure. */
+ * the first failure. With a `watermark_gap` it claims every stack that may refer to the range,
+ * owned or not, so a fiber that was found dead must have been destroyed by then. */
 rw_status rw_scan(rw_runtime *runtime, rw_visitor *visitor, rw_error *error);
 /* Ends the collection: settles every stack, and forgets the claims. */
 void rw_settle(rw_runtime *runtime);

@@ -24,6 +24,7 @@ typedef struct rw_scope {
     void *slots;
     size_t count;
     rw_type type;
+    rw_record *next_open; /* the library's */
 } rw_scope;
 
 /* Each slot must hold a valid value at every collection, and be in one scope only. */

@@ -65,7 +65,8 @@ START_TEST(threads_claim_stacks_queue_their_slots_and_update_them_later)
     finish_workers();
     ck_assert_uint_eq(queue.added, SLOTS);
     size_t moved = 0;
-    rw_visitor again = {count_moved, &moved, new_address(OBJECTS), new_address(1) + 1, {0}, 0};
+    rw_visitor again = {count_moved, &moved, .low = new_address(OBJECTS),
+                        .high = new_address(1) + 1};
     assert_ok(rw_scan(world.runtime, &again, &error));
     ck_assert_uint_eq(moved, SLOTS);
     rw_settle(world.runtime);

@@ -208,7 +208,7 @@ typedef enum moment { NEVER, DURING, AFTER } moment;
 static rw_status scan_once(uintptr_t low, uintptr_t high, moment updates)
 {
     root_list scanned = {.updates = updates == DURING};
-    rw_visitor visitor = {visit, &scanned, low, high, {0}, 0};
+    rw_visitor visitor = {visit, &scanned, .low = low, .high = high};
     root_list listed = {.visitor = &visitor};
     rw_error cursor_error;
     rw_status expected = list_by_cursor(&listed, &cursor_error);

@@ -1,0 +1,252 @@
+#include "roots/batch.h"
+#include "roots/record.h"
+#include "roots/runtime.h"
+
+/* A frame that the watermark can be at, if either `slot` or `record` is set. */
+typedef struct place {
+    uintptr_t sp, callee_pc;
+    rw_word *slot;
+    rw_interpreter_record *record;
+    void *frame;
+} place;
+
+/* A walk from the top, for the first place that has `gap` frames above it and only clean ones from
+ * there down. Raising ends at the old watermark, and lowering begins there. */
+typedef struct survey {
+    rw_stack_state *state;
+    rw_watermark *mark;
+    bool lowers;
+    uintptr_t target_sp; /* to lower: frames count once the walk has passed this one */
+    uint64_t frames;
+    place old, found;
+    bool is_over, is_clean;
+    rw_record *open, **last_link; /* the open records below `found` */
+} survey;
+
+static bool is_place(const place *at)
+{
+    return at->slot || at->record;
+}
+
+static rw_return return_at(const survey *walk, const place *at)
+{
+    const rw_index *index = &walk->state->runtime->index;
+    const rw_code *callee = at->callee_pc ? rw_index_code(index, at->callee_pc - 1) : NULL;
+    return (rw_return){at->sp, at->slot, callee ? callee->signs_return_address : RW_NO_KEY};
+}
+
+static void hold_below(survey *walk)
+{
+    walk->found = (place){0};
+    walk->is_clean = false;
+}
+
+static void check_root(void *context, const rw_frame_root *root)
+{
+    survey *walk = context;
+    if (root->base.word || root->type == RW_STACK_POINTER)
+        return;
+    uintptr_t low = walk->mark->low ? walk->mark->low : 1, high = walk->mark->high;
+    if (rw_refers_to(&walk->state->runtime->format, root->type, root->slot, low,
+                     high > low ? high - low : 0))
+        hold_below(walk);
+}
+
+static bool checks_roots(const survey *walk)
+{
+    return !walk->lowers && walk->mark->found_young;
+}
+
+/* Comes to a frame, before its roots are checked. */
+static void meet(survey *walk, const place *here, bool is_old, bool is_usable)
+{
+    if (is_old) {
+        walk->old = *here;
+        walk->is_over = !walk->lowers && walk->mark->is_valid;
+    }
+    if (walk->target_sp && here->sp == walk->target_sp) {
+        walk->target_sp = 0;
+        walk->is_over = !is_place(&walk->old);
+    }
+    if (walk->is_over || walk->target_sp || (walk->lowers && !is_place(&walk->old)))
+        return;
+    if (walk->frames++ < walk->mark->gap || !is_usable || is_place(&walk->found))
+        return;
+    walk->found = *here;
+    walk->is_over = walk->lowers;
+    if (!walk->lowers) {
+        walk->open = NULL;
+        walk->last_link = &walk->open;
+    }
+}
+
+static rw_status survey_run(survey *walk, rw_exit_record *record)
+{
+    const rw_stack *stack = &walk->state->stack;
+    rw_run run;
+    rw_status status = rw_run_open(&run, stack, record, NULL);
+    for (uintptr_t callee_pc = 0; status == RW_OK && !rw_run_is_over(&run); rw_run_step(&run)) {
+        if ((status = rw_run_find(&run, &walk->state->runtime->index, NULL)) != RW_OK)
+            break;
+        const rw_patch *patch = rw_patch_find(stack, run.sp);
+        bool is_old = patch == &walk->state->patches.watermark;
+        meet(walk, &(place){run.sp, callee_pc, .slot = run.return_slot}, is_old,
+             is_old || (!patch && (callee_pc || !rw_is_signal_record(record))));
+        if (walk->is_over)
+            break;
+        if (rw_site_shape(run.site)->shares_slots)
+            hold_below(walk);
+        if (checks_roots(walk))
+            rw_run_roots(&run, check_root, walk);
+        callee_pc = run.pc;
+    }
+    return status;
+}
+
+/* No barrier stands before a run's newest frame. */
+static rw_status survey_interpreter(survey *walk, rw_interpreter_record *record)
+{
+    rw_interpreter_frame frame;
+    for (void *newer = NULL, *at; (at = record->describe(record, newer, &frame)); newer = at) {
+        if (record->has_barrier)
+            meet(walk, &(place){.record = record, .frame = at}, at == record->watermark, newer);
+        if (walk->is_over)
+            return RW_OK;
+        if (checks_roots(walk) && rw_spans_check(&frame, NULL) != RW_OK)
+            return RW_ERR_STACK;
+        for (uint32_t i = 0; checks_roots(walk) && i < frame.span_count; i++)
+            rw_span_roots(&frame.spans[i], frame.position, check_root, walk);
+    }
+    record->watermark = NULL;
+    return RW_OK;
+}
+
+static rw_status check_open_record(survey *walk, rw_record *record)
+{
+    if (record->kind == RW_FRAME_INTERPRETER)
+        return survey_interpreter(walk, (rw_interpreter_record *)record);
+    rw_span span = rw_scope_span((const rw_scope *)record);
+    rw_span_roots(&span, 0, check_root, walk);
+    return RW_OK;
+}
+
+/* Its roots do not hold the watermark down. They matter only to whether the stack can sleep. */
+static rw_status survey_open_record(survey *walk, rw_record *record, rw_record **link)
+{
+    if (walk->lowers) {
+        walk->open = walk->open == record ? *link : walk->open;
+        return RW_OK;
+    }
+    *walk->last_link = record;
+    walk->last_link = link;
+    place found = walk->found;
+    rw_status status = checks_roots(walk) ? check_open_record(walk, record) : RW_OK;
+    walk->found = found;
+    return status;
+}
+
+static rw_status survey_record(survey *walk, rw_record *record)
+{
+    rw_record **link = rw_open_link(record);
+    if (link)
+        return survey_open_record(walk, record, link);
+    if (record->kind == RW_FRAME_INTERPRETER)
+        return survey_interpreter(walk, (rw_interpreter_record *)record);
+    if (record->kind == RW_FRAME_CONSERVATIVE)
+        hold_below(walk);
+    if (record->kind == RW_FRAME_DEOPT && checks_roots(walk))
+        rw_deopt_roots((rw_deopt *)record, check_root, walk);
+    if (record->kind == RW_FRAME_RESOLVE && checks_roots(walk))
+        rw_argument_roots((rw_exit_record *)record, check_root, walk);
+    return rw_is_exit(record->kind) ? survey_run(walk, (rw_exit_record *)record) : RW_OK;
+}
+
+/* Takes the barrier from `old`, and puts it at `found`. */
+static void move_barrier(const survey *walk)
+{
+    const rw_stack *stack = &walk->state->stack;
+    if (walk->old.slot)
+        rw_watermark_unpatch(stack, return_at(walk, &walk->old));
+    if (walk->old.record)
+        walk->old.record->watermark = NULL;
+    if (walk->found.slot)
+        rw_watermark_patch(stack, return_at(walk, &walk->found));
+    if (walk->found.record)
+        walk->found.record->watermark = walk->found.frame;
+    walk->mark->open = walk->open;
+    walk->mark->is_valid = is_place(&walk->found);
+}
+
+static void take_survey(survey *walk)
+{
+    atomic_size_t *reading = rw_pool_enter(&walk->state->runtime->index.pool);
+    rw_status status = RW_OK;
+    for (rw_record *record = walk->state->stack.top; record && status == RW_OK && !walk->is_over;
+         record = record->older)
+        status = survey_record(walk, record);
+    if (status != RW_OK)
+        hold_below(walk);
+    if (!walk->lowers)
+        *walk->last_link = walk->is_over ? walk->mark->open : NULL;
+    if (is_place(&walk->found) || !walk->is_over)
+        move_barrier(walk);
+    rw_pool_leave(reading);
+}
+
+void rw_watermark_consult(rw_stack *stack, const rw_visitor *visitor)
+{
+    rw_watermark *mark = &rw_state_of(stack)->watermark;
+    uint32_t gap = visitor->high ? visitor->watermark_gap : 0;
+    if (!gap || visitor->low != mark->low || visitor->high != mark->high) {
+        atomic_store_explicit(&mark->is_valid, false, memory_order_relaxed);
+        /* Other stacks may be being scanned, so it cannot be listed now. */
+        if (mark->is_asleep) {
+            rw_state_of(stack)->runtime->needs_roll_call = true;
+            mark->is_asleep = false;
+        }
+    }
+    mark->low = visitor->low;
+    mark->high = visitor->high;
+    mark->gap = gap;
+}
+
+void rw_watermark_raise(rw_stack *stack)
+{
+    rw_stack_state *state = rw_state_of(stack);
+    rw_watermark *mark = &state->watermark;
+    if (mark->is_due) {
+        survey walk = {state, mark, .is_clean = true};
+        walk.last_link = &walk.open;
+        rw_record *open = mark->is_valid ? mark->open : NULL;
+        take_survey(&walk);
+        for (; open && checks_roots(&walk); open = *rw_open_link(open)) {
+            walk.is_over = false;
+            check_open_record(&walk, open);
+        }
+        if (checks_roots(&walk))
+            rw_patches_roots(stack, check_root, &walk);
+        mark->is_asleep = walk.is_clean && rw_fiber_state_of(stack) != RW_FIBER_ACTIVE;
+    }
+    mark->is_due = mark->found_young = false;
+}
+
+static void lower(rw_stack *stack, uintptr_t target_sp)
+{
+    rw_stack_state *state = rw_state_of(stack);
+    rw_watermark *mark = &state->watermark;
+    if (mark->is_valid)
+        take_survey(&(survey){state, mark, true, target_sp, .open = mark->open});
+}
+
+void rw_watermark_pass(rw_stack *stack, uintptr_t sp)
+{
+    if (rw_state_of(stack)->patches.watermark.sp <= sp)
+        lower(stack, sp);
+}
+
+void rw_watermark_lower(rw_stack *stack, rw_interpreter_record *record)
+{
+    lower(stack, 0);
+    if (!rw_state_of(stack)->watermark.is_valid)
+        record->watermark = NULL;
+}
