@@ -175,7 +175,7 @@ static void deoptimize(rw_deopt *deopt)
     rw_result result = {0};
     rw_state_of(stack)->runtime->deoptimize(stack, deopt, &result);
     rw_deopt_consume(deopt);
-    rw_land(stack, &space.landing, &result);
+    rw_land(&space.landing, &result);
 }
 
 /* The stub then returns through the slot again, and comes back here if the caller is marked. */

@@ -17,11 +17,10 @@ void rw_landing_prepare(rw_landing *landing, const rw_run *run, const rw_record 
         landing->exit.registers[rw_lowest_bit(left)] = *run->registers[rw_lowest_bit(left)];
 }
 
-void rw_land(rw_stack *stack, rw_landing *landing, const rw_result *result)
+void rw_land(rw_landing *landing, const rw_result *result)
 {
     if (result)
         rw_result_store(&landing->exit, result);
-    stack->top = landing->exit.record.older;
     rw_arch_resume(&landing->exit);
 }
 
@@ -80,11 +79,11 @@ rw_status rw_frame_drop(const rw_cursor *cursor, const void *pc, const rw_result
         patch->was_dropped_to = true;
         patch->dropped_result = result ? *result : (rw_result){0};
         landing.pc = (uintptr_t)rw_arch_barrier;
-        rw_land(stack, &landing, NULL);
+        rw_land(&landing, NULL);
     }
     landing.pc = pc ? (uintptr_t)pc : patch ? patch->pc : landing.pc;
     rw_patch_discard(stack, patch);
-    rw_land(stack, &landing, result);
+    rw_land(&landing, result);
 }
 
 rw_status rw_frame_return(const rw_cursor *cursor, const rw_result *result, rw_error *error)
@@ -100,5 +99,5 @@ rw_status rw_frame_return(const rw_cursor *cursor, const rw_result *result, rw_e
     rw_run_step(&caller);
     rw_landing landing;
     rw_landing_prepare(&landing, &caller, cursor->frame.record);
-    rw_land(stack, &landing, result);
+    rw_land(&landing, result);
 }

@@ -15,6 +15,6 @@ typedef struct rw_landing {
 void rw_landing_prepare(rw_landing *landing, const rw_run *run, const rw_record *above);
 
 /* `result` may be NULL. */
-_Noreturn void rw_land(rw_stack *stack, rw_landing *landing, const rw_result *result);
+_Noreturn void rw_land(rw_landing *landing, const rw_result *result);
 
 #endif

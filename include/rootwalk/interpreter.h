@@ -44,7 +44,8 @@ typedef struct rw_interpreter_record {
     /* Finds the frame older than `newer`, or the run's newest if that is NULL. Fills in all of
      * `frame` but its unused spans, and returns any pointer that identifies the frame; or returns
      * NULL when the run has no more. It is called during collections, so it must not read objects
-     * that can move. */
+     * that can move. If the stack is sampled, it must be async-signal-safe, and find only whole
+     * frames. */
     void *(*describe)(const struct rw_interpreter_record *record, void *newer,
                       rw_interpreter_frame *frame);
     /* A promise that lets a watermark skip these frames: see <rootwalk/watermark.h>. What
