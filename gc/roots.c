@@ -107,17 +107,13 @@ static void note_batch(void *context, const rw_batch *batch)
         log->was_refused = !note_rare_root(heap, batch->slots[i], batch->type);
 }
 
-/* A tag in a word's high bits takes it out of any range, so a minor collection has to look at the
- * ambiguous words again, without one. */
-static void pin_from_boxed_words(rw_heap *heap)
+/* Under stress it is narrow, so that even a shallow stack has a watermark, and often passes it. */
+static uint32_t watermark_gap(const rw_heap *heap)
 {
-    const rw_root_log *log = &heap->roots;
-    if (log->scan_status != RW_OK || log->collection != RW_COLLECT_MINOR ||
-        heap->model.format.address_mask >> 63 ||
-        log->visitor.stats.roots_pinned == heap->stats.scan.roots_pinned)
-        return;
-    rw_visitor visitor = {.visit = note_batch, .context = heap, .types = 1 << RW_AMBIGUOUS};
-    (void)rw_scan(heap->runtime, &visitor, NULL);
+    enum { GAP = 16, WIDEST_STRESS_GAP = 4 };
+    if (!heap->options.watermarks)
+        return 0;
+    return heap->options.stress ? 1 + (uint32_t)(heap->random >> 40) % WIDEST_STRESS_GAP : GAP;
 }
 
 void rw_roots_find(rw_heap *heap, rw_collection collection, rw_slot_action *reach, void *context,
@@ -138,11 +134,12 @@ void rw_roots_find(rw_heap *heap, rw_collection collection, rw_slot_action *reac
         /* From the first header to a tagged reference to an empty object at the very end. */
         log->visitor.low = heap->nursery.base;
         log->visitor.high = heap->nursery.end + sizeof(rw_word);
-        /* A fiber has no barrier to say that it has come by young references. */
-        rw_fibers_claim(heap);
+        log->visitor.watermark_gap = watermark_gap(heap);
+        /* Without watermarks, nothing says which fibers have come by young references. */
+        if (!log->visitor.watermark_gap)
+            rw_fibers_claim(heap);
     }
     log->scan_status = rw_scan(heap->runtime, &log->visitor, error);
-    pin_from_boxed_words(heap);
 }
 
 void rw_roots_find_in(rw_heap *heap, const rw_word *holder)
@@ -165,7 +162,7 @@ rw_status rw_roots_status(const rw_heap *heap)
     return log->was_refused ? rw_heap_refused(log->error, "the pinned and interior roots") : RW_OK;
 }
 
-/* One that reports the same range of references as the first scan did. */
+/* One that reports the same references as the first scan did. */
 static rw_visitor visitor_for(const rw_heap *heap, void (*visit)(void *, const rw_batch *),
                               void *context)
 {
@@ -174,7 +171,8 @@ static rw_visitor visitor_for(const rw_heap *heap, void (*visit)(void *, const r
                         .context = context,
                         .low = first->low,
                         .high = first->high,
-                        .types = 1 << RW_REF | 1 << RW_TAGGED};
+                        .types = 1 << RW_REF | 1 << RW_TAGGED,
+                        .watermark_gap = first->watermark_gap};
 }
 
 static void update_interiors(const rw_list *interiors, rw_slot_action *update, void *context)

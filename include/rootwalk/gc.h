@@ -59,8 +59,8 @@ typedef struct rw_heap_options {
     void (*release_stack)(void *context, rw_stack *stack);
     void *context;
     uint32_t stop_timeout_ms; /* for rw_world_stop */
-    /* Minor collections then skip the frames and fibers that have not run since the last one. This
-     * patches return addresses: see rw_stack_drop and rw_stack_lift_patches. */
+    /* Minor collections then skip the frames and fibers that have not run since the last one. The
+     * host must keep the rules in <rootwalk/watermark.h>. */
     bool watermarks;
     /* Runs rw_verify before each collection, which then fails if that does. Use it with stress, and
      * with a fault handler that calls rw_heap_explain. It may read the whole heap each time. */

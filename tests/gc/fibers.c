@@ -197,6 +197,95 @@ START_TEST(failed_scan_of_a_fiber_moves_and_releases_nothing)
 }
 END_TEST
 
+static void take_a_young_cell(task *self)
+{
+    rw_word young = (rw_word)new_cell(&w, 8);
+    self->slots[self->count - 1] = young;
+}
+
+static uint64_t fibers_scanned_by(rw_collection collection)
+{
+    uint64_t before = stats(&w).scan.fibers_scanned;
+    collect(&w, collection);
+    return stats(&w).scan.fibers_scanned - before;
+}
+
+static const cell *last_cell_of(const task *of)
+{
+    return (const cell *)of->slots[of->count - 1];
+}
+
+/* 5,000 young roots overflow the log, so that the collector scans a second time. */
+START_TEST(with_watermarks_a_minor_collection_scans_only_fibers_that_have_run)
+{
+    enum { FIBERS = 10 };
+    open_with((rw_heap_options){.watermarks = true});
+    task tasks[FIBERS];
+    for (size_t i = 0; i < FIBERS; i++) {
+        tasks[i] = (task){RW_REF, .count = _i ? 5000 : 1, .on_resume = take_a_young_cell};
+        start_with_cell(&tasks[i], 0);
+        w.roots[i + 1] = w.roots[0];
+    }
+    ck_assert_uint_eq(fibers_scanned_by(RW_COLLECT_MINOR), FIBERS);
+    for (size_t i = 0; i < FIBERS; i++) {
+        ck_assert_uint_eq(fibers_scanned_by(RW_COLLECT_MINOR), 0);
+        ck_assert(!is_young(&w, last_cell_of(&tasks[i])) && last_cell_of(&tasks[i])->value == 7);
+        resume(&tasks[i], true);
+        ck_assert_uint_eq(fibers_scanned_by(RW_COLLECT_MINOR), 1);
+        ck_assert(!is_young(&w, last_cell_of(&tasks[i])) && last_cell_of(&tasks[i])->value == 8);
+    }
+    ck_assert_uint_eq(fibers_scanned_by(RW_COLLECT_FULL), FIBERS);
+    close_world(&w);
+    for (size_t i = 0; i < FIBERS; i++)
+        free(tasks[i].memory);
+}
+END_TEST
+
+START_TEST(with_watermarks_a_parked_fiber_follows_a_survivor_that_was_pinned)
+{
+    open_with((rw_heap_options){.watermarks = true});
+    task parked = {RW_REF, .count = 1};
+    start_with_cell(&parked, 0);
+    rw_handle pin = new_handle(&w, RW_HANDLE_PINNED, last_cell_of(&parked));
+    collect(&w, RW_COLLECT_MINOR);
+    collect(&w, RW_COLLECT_MINOR);
+    ck_assert(is_young(&w, last_cell_of(&parked)));
+    free_handle(&w, pin);
+    collect(&w, RW_COLLECT_MINOR);
+    ck_assert(!is_young(&w, last_cell_of(&parked)) && last_cell_of(&parked)->value == 7);
+    ck_assert_uint_eq(fibers_scanned_by(RW_COLLECT_MINOR), 0);
+    close_with(&parked);
+}
+END_TEST
+
+START_TEST(with_watermarks_a_dead_fiber_is_never_scanned_again)
+{
+    open_with((rw_heap_options){.watermarks = true});
+    task dead = {RW_REF, .count = 1};
+    start_with_cell(&dead, 0);
+    w.roots[0].word = 0;
+    collect(&w, (rw_collection)_i);
+    ck_assert_uint_eq(fibers_scanned_by(RW_COLLECT_MINOR), 0);
+    close_with(&dead);
+}
+END_TEST
+
+/* Minor collections pass over old holders, but one that is pinned stays young. */
+START_TEST(holder_that_was_pinned_is_still_followed_by_minor_collections)
+{
+    open_with((rw_heap_options){.watermarks = _i});
+    task parked = {RW_REF, .count = 1};
+    start_with_cell(&parked, 0);
+    rw_handle pin = new_handle(&w, RW_HANDLE_PINNED, w.roots[0].cell);
+    collect(&w, RW_COLLECT_MINOR);
+    free_handle(&w, pin);
+    w.roots[0].word = 0;
+    collect(&w, RW_COLLECT_MINOR);
+    ck_assert_uint_eq(released, 1);
+    close_with(&parked);
+}
+END_TEST
+
 /* Each fiber is reached only through the next one's frame. */
 static void collect_a_chain(size_t length)
 {
@@ -279,6 +368,14 @@ Suite *test_suite(void)
     tcase_add_test(tests, finished_fiber_stays_with_its_holder_until_the_heap_ends);
     tcase_add_loop_test(tests, fiber_that_is_reached_last_still_pins, 0, 2);
     tcase_add_test(tests, hundred_thousand_fibers_are_each_scanned_once);
+
+    tests = add_case(suite, "watermarks");
+    tcase_add_loop_test(tests, with_watermarks_a_minor_collection_scans_only_fibers_that_have_run,
+                        0, 2);
+    tcase_add_test(tests, with_watermarks_a_parked_fiber_follows_a_survivor_that_was_pinned);
+    tcase_add_loop_test(tests, with_watermarks_a_dead_fiber_is_never_scanned_again, 0,
+                        COLLECTION_KINDS);
+    tcase_add_loop_test(tests, holder_that_was_pinned_is_still_followed_by_minor_collections, 0, 2);
 
     tests = add_case(suite, "errors");
     tcase_add_loop_test(tests, failed_scan_of_a_fiber_moves_and_releases_nothing, 0,
