@@ -3,7 +3,7 @@
 ifeq ($(ARCH),$(HOST_ARCH))
 NEEDS_CC = libc6-dev
 NEEDS_BENCH = libgc-dev
-NEEDS_RUN = llvm-19-dev
+NEEDS_RUN = llvm-19-dev $(if $(filter aarch64,$(ARCH)),qemu-user)
 else
 FOREIGN = $(if $(filter aarch64,$(ARCH)),:arm64,:amd64)
 NEEDS_CC = gcc-$(ARCH)-linux-gnu libc6-dev-$(subst :,,$(FOREIGN))-cross

@@ -1,6 +1,7 @@
 # Each tests/FOLDER/NAME.c is a Check program, linked with its folder's support/.
 
-TEST_FOLDERS = stackmaps roots deopt gc llvm tools $(if $(filter x86_64,$(ARCH)),vm examples x86_64)
+TEST_FOLDERS = stackmaps roots deopt gc llvm tools vm sample jit/$(ARCH) \
+    $(if $(filter x86_64,$(ARCH)),examples x86_64)
 TESTS = $(patsubst %.c,$(BUILD)/%,$(wildcard $(TEST_FOLDERS:%=tests/%/*.c)))
 TEST_SUPPORT = $(call objects,tests/support/*.c)
 CHECK = $(shell pkg-config --libs check)
@@ -21,6 +22,8 @@ $(eval $(call test_rule,gc,$(ASSEMBLER) $(GC),$(JEMALLOC)))
 $(eval $(call test_rule,vm,$(BUILD)/rwvm))
 $(eval $(call test_rule,examples,$(EXAMPLES)))
 $(eval $(call test_rule,x86_64,$(ASSEMBLER) $(call objects,tests/roots/support/world.c)))
+$(eval $(call test_rule,jit/$(ARCH),$(call objects,tests/jit/support/*.c tests/vm/support/run.c \
+    vm/$(ARCH)/*.c vm/jit/rules.c vm/pool.c) $(BUILD)/rwvm))
 
 $(BUILD)/tests/roots/shared: | $(BUILD)/tests/plugin.so
 $(BUILD)/tests/plugin.so: $(call objects,tests/roots/plugin/*.c) $(GC) $(CORE) $(LLVM)

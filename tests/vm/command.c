@@ -90,7 +90,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, mistake_is_named, 0, sizeof mistakes / sizeof *mistakes);
     tcase_add_test(tests, help_gives_the_usage);
     tcase_add_test(tests, words_after_the_file_are_the_programs);
-    tcase_add_loop_test(tests, clock_advances, 0, TIER_COUNT);
+    add_mixes(tests, clock_advances, TIER_COUNT);
     tcase_add_loop_test(tests, mixed_compiles_what_is_called_often, 0, 3);
     tcase_add_loop_test(tests, seed_decides_tiers_and_collections, 0, 2);
     return suite;

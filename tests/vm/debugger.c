@@ -146,14 +146,14 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("vm debugger");
     TCase *tests = add_case(suite, "debugger");
-    tcase_add_loop_test(tests, dialogue_is_the_same_in_every_tier, 0, 3 * MIX_COUNT);
-    tcase_add_loop_test(tests, frame_that_the_debugger_attaches_in_can_be_popped_or_lose_a_record,
-                        0, TIER_COUNT);
+    add_sweep(tests, dialogue_is_the_same_in_every_tier, 3 * MIX_COUNT, BASELINE, MIX_COUNT + 1);
+    add_mixes(tests, frame_that_the_debugger_attaches_in_can_be_popped_or_lose_a_record,
+              TIER_COUNT);
     tcase_add_test(tests, baseline_frames_move_to_new_code_and_opt_frames_are_deoptimised);
-    tcase_add_loop_test(tests, failed_compilation_changes_nothing, BASELINE, OPT + 1);
+    tcase_add_loop_test(tests, failed_compilation_changes_nothing, sized(BASELINE, OPT), OPT + 1);
     tcase_add_test(tests, failed_detach_leaves_the_traps);
     tcase_add_test(tests, bad_commands_are_explained);
-    tcase_add_loop_test(tests, end_of_input_detaches_for_good, 0, TIER_COUNT);
+    add_mixes(tests, end_of_input_detaches_for_good, TIER_COUNT);
     tcase_add_test(tests, breakpoint_does_nothing_without_the_option);
     return suite;
 }

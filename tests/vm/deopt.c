@@ -212,7 +212,7 @@ Suite *test_suite(void)
                         sizeof wrong_guesses / sizeof *wrong_guesses);
     tcase_add_test(tests, hot_loop_enters_compiled_code_with_its_cursors_and_stack_arguments);
     tcase_add_test(tests, loop_that_keeps_leaving_compiled_code_needs_no_more_stack);
-    tcase_add_loop_test(tests, redefinition_reaches_other_threads, 0, TIER_COUNT);
+    add_mixes(tests, redefinition_reaches_other_threads, TIER_COUNT);
     tcase_add_test(tests, redefinition_must_keep_the_signature);
     tcase_add_test(tests, function_whose_map_would_be_huge_is_interpreted);
     tcase_add_loop_test(tests, record_allocated_across_a_deoptimisation_is_remembered, 1, 4);

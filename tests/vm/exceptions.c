@@ -69,11 +69,11 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("vm exceptions");
     TCase *tests = add_case(suite, "exceptions");
-    tcase_add_loop_test(tests, each_unwind_step_moves_the_exception_and_releases_locks, 0, 9);
-    tcase_add_loop_test(tests, catch_keeps_the_locks_outside_its_try, 0, TIER_COUNT);
-    tcase_add_loop_test(tests, catch_sees_what_was_assigned_before_the_throw, 0, TIER_COUNT);
-    tcase_add_loop_test(tests, uncaught_exception_ends_the_program_at_the_bottom_of_its_stack, 0,
-                        3 * TIER_COUNT);
+    add_sweep(tests, each_unwind_step_moves_the_exception_and_releases_locks, 9, 1, 2);
+    add_mixes(tests, catch_keeps_the_locks_outside_its_try, TIER_COUNT);
+    add_mixes(tests, catch_sees_what_was_assigned_before_the_throw, TIER_COUNT);
+    add_sweep(tests, uncaught_exception_ends_the_program_at_the_bottom_of_its_stack, 3 * TIER_COUNT,
+              BASELINE, TIER_COUNT + 1);
     tcase_add_test(tests, try_needs_a_catch);
     return suite;
 }

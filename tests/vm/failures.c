@@ -52,7 +52,7 @@ START_TEST(failure_is_the_same_in_every_tier_and_on_every_stack)
     static const char *const starts[] = {"start()", "new thread start()",
                                          "resume(new fiber start())"};
     char options[64];
-    for (int run = 0; run < 3 * TIER_COUNT; run++) {
+    for (int run = sized(0, BASELINE + _i % 2); run < 3 * TIER_COUNT; run += sized(1, 7)) {
         int tier = run % TIER_COUNT;
         FILE *source = write_source();
         (void)fprintf(source, "%s\n%s\n} fn main() { %s; }", prelude, failures[_i].statement,
@@ -114,7 +114,7 @@ START_TEST(endless_recursion_across_tiers_overflows_the_stack)
 
 START_TEST(recursion_goes_a_million_deep)
 {
-    run_ping_pong(_i, "--stats", "1000000");
+    run_ping_pong(_i, "--stats --stack-limit=1G", "1000000");
     assert_output("500000500000\n");
     ck_assert_uint_gt(statistic("frames_interp") + statistic("frames_compiled"), 500000);
 }
@@ -138,7 +138,7 @@ static void run_callbacks(int mix, const char *options, int depth, const char *s
 
 START_TEST(native_code_calls_back_ten_thousand_deep)
 {
-    run_callbacks(_i, "--stats", 9999, "start()");
+    run_callbacks(_i, "--stats --stack-limit=64M", 9999, "start()");
     assert_output("50005000\n");
     ck_assert_uint_gt(statistic("roots_pinned"), 5000);
 }
@@ -157,12 +157,12 @@ Suite *test_suite(void)
     TCase *tests = add_case(suite, "failures");
     tcase_add_loop_test(tests, failure_is_the_same_in_every_tier_and_on_every_stack, 0,
                         sizeof failures / sizeof *failures);
-    tcase_add_loop_test(tests, dead_variable_does_not_fill_the_heap, 0, TIER_COUNT);
+    add_mixes(tests, dead_variable_does_not_fill_the_heap, TIER_COUNT);
     tests = add_case(suite, "depth");
-    tcase_add_loop_test(tests, endless_recursion_overflows_the_stack, 0, MIX_COUNT);
-    tcase_add_loop_test(tests, endless_recursion_across_tiers_overflows_the_stack, 0, 9);
-    tcase_add_loop_test(tests, recursion_goes_a_million_deep, 0, 9);
-    tcase_add_loop_test(tests, native_code_calls_back_ten_thousand_deep, 0, TIER_COUNT);
-    tcase_add_loop_test(tests, endless_callbacks_overflow_the_stack, 0, MIX_COUNT);
+    add_mixes(tests, endless_recursion_overflows_the_stack, MIX_COUNT);
+    add_sweep(tests, endless_recursion_across_tiers_overflows_the_stack, 9, 2, 3);
+    add_sweep(tests, recursion_goes_a_million_deep, 9, 5, 9);
+    add_mixes(tests, native_code_calls_back_ten_thousand_deep, TIER_COUNT);
+    add_mixes(tests, endless_callbacks_overflow_the_stack, MIX_COUNT);
     return suite;
 }

@@ -114,7 +114,7 @@ static const struct {
 
 START_TEST(misuse_is_the_same_error_in_every_tier)
 {
-    for (int tier = 0; tier < TIER_COUNT; tier++) {
+    for (int tier = sized(INTERP, OPT); tier < sized(TIER_COUNT, OPT + 1); tier++) {
         FILE *source = write_source();
         (void)fprintf(source,
                       "var it: fiber; fn again() { resume(it); } fn idle() {} record R {}"
@@ -129,15 +129,15 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("vm fibers");
     TCase *tests = add_case(suite, "fibers");
-    tcase_add_loop_test(tests, hundred_thousand_parked_fibers_keep_their_objects, INTERP, MIXED);
-    tcase_add_loop_test(tests, unreachable_fiber_keeps_nothing_alive, 0, TIER_COUNT);
-    tcase_add_loop_test(tests, fiber_lets_go_of_its_arguments, 0, TIER_COUNT);
-    tcase_add_loop_test(tests, stacks_of_dead_fibers_are_used_again, INTERP, MIXED);
+    add_sweep(tests, hundred_thousand_parked_fibers_keep_their_objects, MIXED, OPT, 1);
+    add_mixes(tests, unreachable_fiber_keeps_nothing_alive, TIER_COUNT);
+    add_mixes(tests, fiber_lets_go_of_its_arguments, TIER_COUNT);
+    if (!*EMULATOR) /* whose own memory would count */
+        tcase_add_loop_test(tests, stacks_of_dead_fibers_are_used_again, INTERP, MIXED);
     tcase_add_test(tests, fiber_runs_over_the_frames_of_a_dead_one);
-    tcase_add_loop_test(tests, running_fiber_outlives_its_object, 0, TIER_COUNT);
-    tcase_add_loop_test(tests, fiber_allocates_and_polls_on_whichever_thread_resumes_it, 0,
-                        MIX_COUNT);
-    tcase_add_loop_test(tests, endless_recursion_overflows_a_fiber, 0, MIX_COUNT);
+    add_mixes(tests, running_fiber_outlives_its_object, TIER_COUNT);
+    add_mixes(tests, fiber_allocates_and_polls_on_whichever_thread_resumes_it, MIX_COUNT);
+    add_mixes(tests, endless_recursion_overflows_a_fiber, MIX_COUNT);
     tcase_add_loop_test(tests, misuse_is_the_same_error_in_every_tier, 0,
                         sizeof misuses / sizeof *misuses);
     return suite;

@@ -65,7 +65,7 @@ static const struct {
 START_TEST(limit_is_reached_and_not_passed)
 {
     char options[64];
-    for (int tier = INTERP; tier <= OPT; tier++) {
+    for (int tier = sized(INTERP, BASELINE); tier <= OPT; tier++) {
         (void)snprintf(options, sizeof options, "--gc-stress=full %s", mixes[tier]);
         run_shape(options, limits[_i].parts, limits[_i].most);
         assert_count(limits[_i].most);
@@ -82,6 +82,21 @@ START_TEST(overlong_function_is_refused)
     memset(strchr(line, '0'), '!', 128);
     run_shape("", (shape){"fn main() { var b = true;", line, "}"}, 1 << 12);
     assert_error(1, "too many instructions in one function; the limit is 1048576");
+}
+
+/* A statement takes over 100 bytes, and a conditional branch on AArch64 reaches 1 MiB. */
+START_TEST(branches_cross_over_a_mebibyte_of_code)
+{
+    enum { STATEMENTS = 12000 };
+    static shape parts = {"fn main() { var a = new [int](1); var laps = new [any](102);"
+                          "for lap in laps { laps[101] = a; if lap != null {",
+                          "a[0] = a[0] + 1;", "new [int](1); } } print(a[0]); }"};
+    char options[64];
+    (void)snprintf(options, sizeof options, "--stats --gc-stress=full %s", mixes[_i]);
+    run_shape(options, parts, STATEMENTS);
+    assert_count(STATEMENTS);
+    ck_assert_uint_gt(statistic("frames_compiled"), 0);
+    ck_assert_uint_gt(statistic("objects_moved"), 0);
 }
 
 static shape long_programs[] = {
@@ -114,6 +129,8 @@ Suite *test_suite(void)
     TCase *tests = add_case(suite, "limits");
     tcase_add_loop_test(tests, limit_is_reached_and_not_passed, 0, sizeof limits / sizeof *limits);
     tcase_add_test(tests, overlong_function_is_refused);
-    tcase_add_loop_test(tests, time_grows_linearly, 0, sizeof long_programs / sizeof(shape));
+    tcase_add_loop_test(tests, branches_cross_over_a_mebibyte_of_code, sized(BASELINE, MIXED),
+                        TIER_COUNT);
+    add_sweep(tests, time_grows_linearly, sizeof long_programs / sizeof(shape), 4, 8);
     return suite;
 }

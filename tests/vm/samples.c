@@ -61,14 +61,15 @@ START_TEST(sample_survives_deoptimisation_anywhere)
 {
     static const char *const tiers[] = {"opt", "baseline", "opt", "mixed"};
     uint64_t deopts = 0;
-    for (int seed = 0; seed < 8; seed++) {
+    int seeds = sized(8, 2);
+    for (int seed = 0; seed < seeds; seed++) {
         char options[80];
         (void)snprintf(options, sizeof options, "--deopt-stress --gc-stress --tier=%s --seed=%d",
                        tiers[seed % 4], 8 * _i + seed);
         run_sample(_i * MIX_COUNT, options);
         deopts += statistic("deopts");
     }
-    ck_assert_uint_ge(deopts, 4);
+    ck_assert_uint_ge(2 * deopts, (uint64_t)seeds);
 }
 
 START_TEST(one_program_meets_every_kind_of_frame_and_root)
@@ -120,13 +121,13 @@ Suite *test_suite(void)
     int runs = (int)outputs.gl_pathc * MIX_COUNT;
     Suite *suite = suite_create("vm samples");
     TCase *tests = add_case(suite, "samples");
-    tcase_add_loop_test(tests, sample_gives_its_output, 0, runs);
-    tcase_add_loop_test(tests, sample_survives_minor_and_full_collections, 0, runs);
-    tcase_add_loop_test(tests, sample_survives_every_object_moving, 0, runs);
+    add_sweep(tests, sample_gives_its_output, runs, 0, MIX_COUNT + 1);
+    add_sweep(tests, sample_survives_minor_and_full_collections, runs, BASELINE, MIX_COUNT);
+    add_sweep(tests, sample_survives_every_object_moving, runs, OPT, MIX_COUNT);
     tcase_add_loop_test(tests, sample_survives_deoptimisation_anywhere, 0, runs / MIX_COUNT);
     tcase_add_test(tests, one_program_meets_every_kind_of_frame_and_root);
     tcase_add_loop_test(tests, statistic_counts_its_subject_and_nothing_else, 0,
                         sizeof subjects / sizeof *subjects);
-    tcase_add_loop_test(tests, benchmarks_fill_the_nursery, 0, MIX_COUNT);
+    add_mixes(tests, benchmarks_fill_the_nursery, MIX_COUNT);
     return suite;
 }

@@ -29,7 +29,7 @@ static const char *const occupations[] = {
 /* The spinner begins on main's thread. Only an error ends a program whose threads still run. */
 START_TEST(busy_or_blocked_thread_lets_others_collect)
 {
-    for (int tier = INTERP; tier <= OPT; tier++) {
+    for (int tier = sized(INTERP, OPT); tier <= OPT; tier++) {
         FILE *source = write_source();
         (void)fprintf(source,
                       "record Flag { spinner: fiber; numbers: [int]; is_up: bool; }"
@@ -156,17 +156,18 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("vm threads");
     TCase *tests = add_case(suite, "seeds");
-    tcase_add_loop_test(tests, sixteen_threads_allocate_block_compile_and_unload, 0, 200);
+    add_sweep(tests, sixteen_threads_allocate_block_compile_and_unload, 200, 0, 25);
     tests = add_case(suite, "threads");
     tcase_add_loop_test(tests, busy_or_blocked_thread_lets_others_collect, 0,
                         sizeof occupations / sizeof *occupations);
-    tcase_add_loop_test(tests, program_ends_with_its_last_thread, 0, TIER_COUNT);
-    tcase_add_loop_test(tests, sleep_lasts_its_time, 0, TIER_COUNT);
-    tcase_add_test(tests, ended_threads_give_back_their_stacks);
-    tcase_add_loop_test(tests, lock_excludes_other_threads, 0, TIER_COUNT);
-    tcase_add_loop_test(tests, lock_is_released_on_every_way_out, 0, TIER_COUNT);
-    tcase_add_loop_test(tests, shared_call_site_never_runs_the_wrong_method, 0, TIER_COUNT);
-    tcase_add_loop_test(tests, threads_that_fail_together_give_one_message, 0, TIER_COUNT);
+    add_mixes(tests, program_ends_with_its_last_thread, TIER_COUNT);
+    add_mixes(tests, sleep_lasts_its_time, TIER_COUNT);
+    if (!*EMULATOR) /* which keeps a record of every page that is mapped */
+        tcase_add_test(tests, ended_threads_give_back_their_stacks);
+    add_mixes(tests, lock_excludes_other_threads, TIER_COUNT);
+    add_mixes(tests, lock_is_released_on_every_way_out, TIER_COUNT);
+    add_mixes(tests, shared_call_site_never_runs_the_wrong_method, TIER_COUNT);
+    add_mixes(tests, threads_that_fail_together_give_one_message, TIER_COUNT);
     tests = add_case(suite, "unloading");
     tcase_add_loop_test(tests, outgrown_code_stays_while_a_live_fiber_has_a_frame_of_it, 0,
                         sizeof endings / sizeof *endings);

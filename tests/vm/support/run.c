@@ -16,6 +16,17 @@ const char *const mixes[MIX_COUNT] = {
 const char *emulator = EMULATOR;
 struct outcome outcome;
 
+void add_mixes(TCase *tests, const TTest *test, int count)
+{
+    tcase_add_loop_test(tests, test, sized(INTERP, BASELINE), sized(count, OPT + 1));
+}
+
+void add_sweep(TCase *tests, const TTest *test, int count, int first, int stride)
+{
+    for (int i = sized(0, first); i < count; i += sized(1, stride))
+        tcase_add_loop_test(tests, test, i, i + 1);
+}
+
 static char *read_and_close(FILE *file)
 {
     ck_assert_ptr_nonnull(file);
@@ -68,7 +79,10 @@ void run_vm(const char *format, ...)
 
     enum { MAX_WORDS = 24 };
     char *line = NULL, *words[MAX_WORDS] = {0};
-    ck_assert_int_ge(asprintf(&line, "%s " BUILD_DIR "/rwvm %s", emulator, outcome.command), 0);
+    /* qemu spends time on every page of a mapping. A test's own limit comes later, and wins. */
+    const char *limit = *emulator ? "--stack-limit=8M" : "";
+    ck_assert_int_ge(
+        asprintf(&line, "%s " BUILD_DIR "/rwvm %s %s", emulator, limit, outcome.command), 0);
     size_t count = 0;
     for (char *word = strtok(line, " "); word; word = strtok(NULL, " ")) {
         ck_assert_uint_lt(count + 1, MAX_WORDS);

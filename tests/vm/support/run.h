@@ -19,6 +19,11 @@ static inline int sized(int native, int emulated)
     return *EMULATOR ? emulated : native;
 }
 
+/* Adds a loop test over the first `count` mixes; under emulation, over the two compiled tiers. */
+void add_mixes(TCase *tests, const TTest *test, int count);
+/* Adds a loop test from 0; under emulation, only for `first` and every `stride`th after it. */
+void add_sweep(TCase *tests, const TTest *test, int count, int first, int stride);
+
 /* What the latest run did. A run that a signal ends fails the test. */
 extern struct outcome {
     char *command, *out, *err;
