@@ -27,10 +27,13 @@ static const char help[] =
     "  --debug             stop at the first statement, and take commands from stdin\n"
     "  --heap-limit=SIZE   bytes of objects, as in 64M (default 1G)\n"
     "  --stack-limit=SIZE  bytes of stack for each thread (default 1G)\n"
-    "  --draw-stack=N      draw the stack and its roots at the Nth collection\n"
     "  --profile=FILE      sample every thread, and write folded stacks at the end\n"
     "  --profile-rate=N    samples a second (default 1000)\n"
     "  --perf-map          name compiled code for perf, in /tmp/perf-PID.map\n"
+    "  --verify            check the roots at every collection; with stress, name the\n"
+    "                      slot or register that a map left out\n"
+    "  --dump-stack=N      print the stack on stderr at the Nth collection; N,json\n"
+    "                      prints it as JSON\n"
     "  --stats             print the collector's counts on stderr at the end\n"
     "  --help              print this\n";
 
@@ -44,10 +47,11 @@ static const struct option known_options[] = {
     {"debug", no_argument, NULL, 'D'},
     {"heap-limit", required_argument, NULL, 'H'},
     {"stack-limit", required_argument, NULL, 'S'},
-    {"draw-stack", required_argument, NULL, 'd'},
     {"profile", required_argument, NULL, 'p'},
     {"profile-rate", required_argument, NULL, 'r'},
     {"perf-map", no_argument, NULL, 'm'},
+    {"verify", no_argument, NULL, 'v'},
+    {"dump-stack", required_argument, NULL, 'd'},
     {"stats", no_argument, NULL, 'c'},
     {"help", no_argument, NULL, 'h'},
     {0},
@@ -83,6 +87,14 @@ static uint32_t parse_count(const char *option)
     if (!rest || *rest || number < 1 || number > 1000000)
         reject(option, "a whole number from 1 to 1000000");
     return (uint32_t)number;
+}
+
+static void parse_dump(struct options *options)
+{
+    const char *rest = read_number(&options->dump_at);
+    if (!rest || !options->dump_at || (*rest && strcmp(rest, ",json") != 0))
+        reject("dump-stack", "N or N,json, where N is a positive whole number");
+    options->dump_format = *rest ? RW_DUMP_JSON : RW_DUMP_TEXT;
 }
 
 static size_t parse_size(const char *option)
@@ -139,8 +151,11 @@ static void apply_option(struct options *options, int letter)
     case 'S':
         options->stack_limit = parse_size("stack-limit");
         break;
+    case 'v':
+        options->verify = true;
+        break;
     case 'd':
-        options->draw_at = parse_number("draw-stack", 1);
+        parse_dump(options);
         break;
     case 'p':
         options->profile = optarg;

@@ -1,6 +1,6 @@
 /* Sets up the runtime and the heap; runs the program; takes them down again. */
 #include "vm/vm.h"
-#include "vm/draw.h"
+#include "vm/inspect.h"
 #include "vm/natives.h"
 #include "vm/profile.h"
 
@@ -76,12 +76,12 @@ static void count_inlined_frames(struct vm *vm)
 /* Looking for unused bodies walks every stack, which only a full collection can afford. */
 static void observe_collection(void *context, rw_heap_event event, rw_collection collection)
 {
-    struct drawing *drawing = context;
-    draw_collection(drawing, event, collection);
-    if (event == RW_BEFORE_COLLECTION && drawing->vm->options->stats)
-        count_inlined_frames(drawing->vm);
+    struct vm *vm = context;
+    dump_collection(vm, event, collection);
+    if (event == RW_BEFORE_COLLECTION && vm->options->stats)
+        count_inlined_frames(vm);
     if (event == RW_AFTER_COLLECTION && collection == RW_COLLECT_FULL)
-        find_unused_bodies(drawing->vm);
+        find_unused_bodies(vm);
 }
 
 static void print_statistics(const struct vm *vm)
@@ -120,7 +120,6 @@ void run_program(struct program *program, const struct options *options)
 {
     struct vm vm = {.options = options, .program = program, .lock = PTHREAD_MUTEX_INITIALIZER};
     vm.debugger.is_attached = vm.debugger.is_stepping = options->debug;
-    struct drawing drawing = {.vm = &vm};
     rw_error error;
     rw_allocator allocator;
     require(rw_jemalloc_create(&allocator, &error), &error);
@@ -134,9 +133,11 @@ void run_program(struct program *program, const struct options *options)
         .limit = options->heap_limit,
         .stress = options->stress,
         .seed = options->seed,
+        .watermarks = true,
+        .verify = options->verify,
         .observe = observe_collection,
         .release_stack = release_fiber,
-        .context = &drawing,
+        .context = &vm,
     };
     require(rw_heap_create(vm.runtime, &heap_options, &vm.heap, &error), &error);
     for (uint32_t i = 0; i < program->type_count; i++)
@@ -144,16 +145,20 @@ void run_program(struct program *program, const struct options *options)
     prepare_functions(&vm);
 
     start_profile(&vm);
+    if (options->verify)
+        explain_faults(vm.heap);
     run_threads(&vm);
+    if (options->verify)
+        stop_explaining_faults();
     finish_profile(&vm);
 
     if (fflush(stdout) != 0 || ferror(stdout))
         errx(EXIT_FAILURE, "cannot write the output");
     if (options->stats)
         print_statistics(&vm);
-    if (drawing.collections < options->draw_at)
-        errx(EXIT_FAILURE, "nothing to draw: there were only %" PRIu64 " collections",
-             drawing.collections);
+    if (vm.collections < options->dump_at)
+        errx(EXIT_FAILURE, "nothing to dump: there were only %" PRIu64 " collections",
+             vm.collections);
     rw_heap_destroy(vm.heap);
     unmap_fibers(&vm);
     unload_all_bodies(&vm);

@@ -9,11 +9,12 @@
 
 struct options {
     enum tier tier;
-    bool seeded, stats, deopt_stress, debug;
+    bool seeded, stats, deopt_stress, debug, verify;
     uint64_t seed;
     rw_stress stress;
     size_t heap_limit, stack_limit;
-    uint64_t draw_at;         /* the collection at which to draw the stack, from 1; or 0 */
+    uint64_t dump_at; /* the collection at which to dump the stack, from 1; or 0 */
+    rw_dump_format dump_format;
     uint32_t hot;             /* calls, or laps of a loop, after which `mixed` uses `opt` */
     uint64_t failing_compile; /* from 1; or 0 */
     const char *profile;      /* the file for folded stacks, or NULL */
@@ -62,7 +63,7 @@ struct vm {
     rw_heap *heap;
 
     _Atomic uint64_t tasks_started, bodies_unloaded, deopts, osr_entries;
-    uint64_t frames_inlined;
+    uint64_t collections, frames_inlined;
     struct debugger debugger;
     struct event lock_released, thread_ended;
     atomic_size_t thread_count, fiber_count, fiber_quota;

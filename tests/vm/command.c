@@ -19,8 +19,9 @@ static const struct {
     {"--heap-limit=1K x.rw", 2, "--heap-limit takes a size from 64K to 1024G, not '1K'"},
     {"--heap-limit=1MB x.rw", 2, "not '1MB'"},
     {"--stack-limit=17179869185G x.rw", 2, "--stack-limit takes a size"},
-    {"--draw-stack=0 x.rw", 2, "--draw-stack takes a positive whole number, not '0'"},
-    {"--draw-stack=1 vm/programs/any.rw", 1, "nothing to draw: there were only 0 collections"},
+    {"--dump-stack=0 x.rw", 2, "--dump-stack takes N or N,json, where N is a positive whole"},
+    {"--dump-stack=1,xml x.rw", 2, "not '1,xml'"},
+    {"--dump-stack=1 vm/programs/any.rw", 1, "nothing to dump: there were only 0 collections"},
     {"absent.rw", 1, "absent.rw: No such file or directory"},
     {"vm/programs", 1, "vm/programs: Is a directory"},
     {"vm/programs/gcbench.rw deep", 1, "error: the argument 'deep' is not an int"},
@@ -61,12 +62,12 @@ START_TEST(mixed_compiles_what_is_called_often)
     static const struct {
         int collection;
         const char *frame;
-    } steps[] = {
-        {1, "+- interpreter leaf"}, {19, "+- baseline    leaf"}, {199, "+- opt         leaf"}};
+    } steps[] = {{1, "+- interpreter leaf"}, {19, ": baseline\n"}, {199, ": opt\n"}};
     char options[64];
-    (void)snprintf(options, sizeof options, "--gc-stress --draw-stack=%d", steps[_i].collection);
+    (void)snprintf(options, sizeof options, "--gc-stress --dump-stack=%d", steps[_i].collection);
     run_source(options, "fn leaf() { new [int](1); } fn main() { for i in 0..100 { leaf(); } }");
-    ck_assert_msg(strstr(outcome.out, steps[_i].frame), "%s", outcome.out);
+    const char *line = strstr(outcome.err, " leaf"), *found = strstr(outcome.err, steps[_i].frame);
+    ck_assert_msg(line && found && found < strchr(line, '\n'), "%.3000s", outcome.err);
 }
 
 START_TEST(seed_decides_tiers_and_collections)

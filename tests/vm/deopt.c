@@ -48,31 +48,35 @@ START_TEST(records_that_do_not_escape_are_not_allocated)
     ck_assert_uint_eq(statistic("collections"), collections + 3);
 }
 
-/* The last of three drawings has the first record, made and moved, while the second is being made.
+/* The last of three dumps has the first record, made and moved, while the second is being made.
  */
 START_TEST(collections_come_after_capture_and_between_the_records_that_are_made)
 {
-    size_t drawings = 0, with_record = 0;
+    size_t dumps = 0, with_record = 0;
     run_source(STRESSED, BOX_PROGRAM "@interp fn big(): any { return 1 << 62; }");
     for (uint64_t collection = statistic("collections"); collection > 0; collection--) {
         char options[80];
-        (void)snprintf(options, sizeof options, STRESSED " --draw-stack=%d", (int)collection);
+        (void)snprintf(options, sizeof options, STRESSED " --dump-stack=%d", (int)collection);
         run_source(options, BOX_PROGRAM "@interp fn big(): any { return 1 << 62; }");
         ck_assert_ptr_nonnull(strstr(outcome.out, "4611686018427387904a0null\n"));
-        if (strstr(outcome.out, "|   captured")) {
-            drawings++;
-            with_record += strstr(outcome.out, "  Box\n") != NULL;
+        if (strstr(outcome.err, "|  captured")) {
+            dumps++;
+            with_record += strstr(outcome.err, ": Box, was") != NULL;
         }
     }
-    ck_assert_uint_eq(drawings, 3);
+    ck_assert_uint_eq(dumps, 3);
     ck_assert_uint_eq(with_record, 1);
 }
 
-START_TEST(inlined_calls_are_drawn_as_frames)
+START_TEST(inlined_calls_are_dumped_as_frames)
 {
-    run_source(STRESSED " --draw-stack=1",
+    run_source(STRESSED " --dump-stack=1",
                "fn c() { new [int](1); } fn b() { c(); } fn main() { b(); }");
-    ck_assert_ptr_nonnull(strstr(outcome.out, "+- inlined     c\n+- inlined     b\n+- opt "));
+    const char *inner = strstr(outcome.err, "+- inlined     c at ");
+    ck_assert_ptr_nonnull(inner);
+    const char *outer = strchr(inner, '\n') + 1;
+    ck_assert_ptr_eq(strstr(inner, "+- inlined     b at "), outer);
+    ck_assert_ptr_eq(strstr(inner, "+- compiled    main+"), strchr(outer, '\n') + 1);
     ck_assert_uint_ge(statistic("frames_inlined"), 2);
 }
 
@@ -207,7 +211,7 @@ Suite *test_suite(void)
                         sizeof results / sizeof *results);
     tcase_add_test(tests, records_that_do_not_escape_are_not_allocated);
     tcase_add_test(tests, collections_come_after_capture_and_between_the_records_that_are_made);
-    tcase_add_test(tests, inlined_calls_are_drawn_as_frames);
+    tcase_add_test(tests, inlined_calls_are_dumped_as_frames);
     tcase_add_loop_test(tests, wrong_guess_is_made_once, 0,
                         sizeof wrong_guesses / sizeof *wrong_guesses);
     tcase_add_test(tests, hot_loop_enters_compiled_code_with_its_cursors_and_stack_arguments);

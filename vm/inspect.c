@@ -1,0 +1,103 @@
+#include "vm/inspect.h"
+#include "vm/natives.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* The roots' values before the collection, in the cursor's order, which that does not change. */
+static struct {
+    struct pool pool;
+    rw_word *words;
+    size_t count, next;
+} before;
+
+static void note_root(void *context, const rw_frame_root *root)
+{
+    (void)context;
+    before.words = pool_grow(&before.pool, before.words, before.count, sizeof *before.words);
+    before.words[before.count++] = *root->slot.word;
+}
+
+static const char *remark_on_frame(void *context, const rw_frame *frame)
+{
+    (void)context;
+    if (frame->kind != RW_FRAME_COMPILED || frame->level)
+        return NULL;
+    return tier_names[((const struct body *)rw_code_context(frame->code))->tier];
+}
+
+static const char *remark_on_root(void *context, const rw_frame_root *root)
+{
+    rw_word was = before.words[before.next++], now = *root->slot.word;
+    if (root->base.word)
+        return was == now ? NULL : pool_format(&before.pool, "was %#" PRIxPTR, was);
+    if (!now || now & SMALL_INTEGER_TAG)
+        return NULL;
+    const char *type = type_of(context, now)->name;
+    return was == now ? type : pool_format(&before.pool, "%s, was %#" PRIxPTR, type, was);
+}
+
+void dump_collection(struct vm *vm, rw_heap_event event, rw_collection collection)
+{
+    vm->collections += event == RW_BEFORE_COLLECTION;
+    if (vm->collections != vm->options->dump_at)
+        return;
+    const rw_stack *stack = this_thread.attached.stack;
+    if (event == RW_BEFORE_COLLECTION) {
+        rw_cursor cursor;
+        rw_cursor_start(&cursor, stack);
+        while (rw_cursor_next(&cursor, NULL))
+            rw_cursor_roots(&cursor, note_root, NULL);
+        return;
+    }
+    if (vm->options->dump_format == RW_DUMP_TEXT)
+        (void)fprintf(stderr, "The stack after collection %" PRIu64 " (%s), newest frame first:\n",
+                      vm->collections, collection == RW_COLLECT_FULL ? "full" : "minor");
+    rw_error error;
+    rw_dump_remarks remarks = {remark_on_frame, remark_on_root, vm};
+    require(rw_dump_stack(stack, STDERR_FILENO, vm->options->dump_format, &remarks, &error),
+            &error);
+    pool_free(&before.pool);
+}
+
+static const rw_heap *verified;
+static struct sigaction usual;
+
+static void put(const char *text)
+{
+    if (write(STDERR_FILENO, text, strlen(text)) < 0)
+        _exit(EXIT_FAILURE);
+}
+
+/* Any other fault comes again on return, and is then dealt with as usual. */
+static void on_fault(int number, siginfo_t *info, void *context)
+{
+    (void)context;
+    rw_error report;
+    bool was_sent = info->si_code <= 0;
+    if (!was_sent && rw_heap_explain(verified, info->si_addr, &report)) {
+        put("rwvm: ");
+        put(report.message);
+        put("\n");
+        _exit(EXIT_FAILURE);
+    }
+    stop_explaining_faults();
+    if (was_sent)
+        (void)raise(number);
+}
+
+void explain_faults(const rw_heap *heap)
+{
+    verified = heap;
+    sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO},
+              &usual);
+}
+
+void stop_explaining_faults(void)
+{
+    sigaction(SIGSEGV, &usual, NULL);
+}
