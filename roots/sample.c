@@ -78,10 +78,8 @@ static bool add_run(sampler *walk, rw_run *run, bool is_at_call)
     for (; !walk->sample.is_truncated; is_at_call = true) {
         if (is_at_call && run->sp >= run->end)
             return run->sp == run->end;
-        if (is_at_call && run->pc == (uintptr_t)rw_arch_barrier) {
-            const rw_patch *patch = rw_patch_find(walk->sample.stack, run->sp);
-            run->pc = patch ? patch->pc : 0;
-        }
+        if (is_at_call && run->pc == (uintptr_t)rw_arch_barrier)
+            run->pc = rw_patch_sample(walk->sample.stack, run->sp);
         const rw_code *code = rw_index_code(walk->index, run->pc - 1);
         /* In the entry stub, or in one that it has reached with no frame in between. */
         if (!code && run->sp >= run->end)
