@@ -283,6 +283,8 @@ static void pop_frame(struct task *task, struct run *run)
     struct frame *frame = run->newest;
     set_newest(run, frame->caller);
     task->frames_top = (char *)frame;
+    if (run->newest)
+        rw_interpreter_return(task->stack, &run->record, run->newest);
 }
 
 static void call(struct task *task, struct run *run)
@@ -339,7 +341,8 @@ static void step(struct task *task, struct run *run)
 
 rw_word interpret(struct task *task, struct frame *newest)
 {
-    struct run run = {.record.describe = describe_frame, .newest = newest};
+    struct run run = {.record = {.describe = describe_frame, .has_barrier = true},
+                      .newest = newest};
     rw_record_push(task->stack, &run.record.record, RW_FRAME_INTERPRETER);
     while (run.newest) {
         if (!task->unwinding) {
