@@ -17,8 +17,10 @@ typedef struct checker {
     rw_cursor cursor;
     bool checks_values;
     size_t derived_count;
-    uintptr_t pivot;     /* one of the stack's pointers */
-    uintptr_t low, high; /* of the scan that is being compared */
+    uintptr_t pivot; /* one of the stack's pointers */
+    /* The scan that is being compared: */
+    uintptr_t low, high;
+    bool uses_watermark;
     rw_status status;
     rw_error *error;
 } checker;
@@ -187,30 +189,42 @@ static void check_scanned(void *context, const rw_frame_root *root)
     rw_seen *seen = rw_seen_find(&check->verifier->seen, (uintptr_t)root->slot.word);
     if (check->status != RW_OK || !is_comparable(root))
         return;
-    if (!seen || (is_wanted(check, seen) && !seen->is_scanned))
+    if (seen && (seen->is_scanned || !is_wanted(check, seen)))
+        seen->is_scanned = false;
+    else if (check->uses_watermark)
+        fail_at(check, RW_ERR_STACK, root->slot.word,
+                "refers to a young object, but a minor collection would skip it as it has not run; "
+                "what writes to a waiting frame needs `shares_slots` or rw_stack_touch, and an "
+                "interpreter with `has_barrier` must call rw_interpreter_return");
+    else
         fail_at(check, RW_ERR_STACK, root->slot.word,
                 "is a root to the cursor, and not to the scan; does `describe` always say the "
                 "same?");
-    else
-        seen->is_scanned = false;
 }
 
-/* The tuned scan must report just those of the cursor's roots that point into the range. */
-static void compare_scan(checker *check, uintptr_t low, uintptr_t high)
+/* The tuned scan must report just those of the cursor's roots that point into the range. Not by
+ * rw_scan_stack, which would take the watermark away. */
+static void compare_scan(checker *check, uintptr_t low, uintptr_t high, bool uses_watermark)
 {
     if (check->status != RW_OK)
         return;
+    check->low = low;
+    check->high = high;
+    check->uses_watermark = uses_watermark;
     rw_visitor visitor = {.visit = match_batch,
                           .context = check,
-                          .low = check->low = low,
-                          .high = check->high = high,
+                          .low = low,
+                          .high = high,
                           .types = ALL_TYPES & ~(1 << RW_AMBIGUOUS)};
-    rw_status status = rw_scan_stack(check->stack, &visitor, check->error);
+    bool matched = false;
+    rw_status status =
+        rw_scan_frames(check->stack, &visitor, uses_watermark, &matched, check->error);
     rw_settle_stack(check->stack);
     if (status != RW_OK)
         check->status = status;
     each_root(check, check_scanned);
-    if (check->status == RW_OK && visitor.stats.roots_derived != check->derived_count)
+    if (check->status == RW_OK && !uses_watermark &&
+        visitor.stats.roots_derived != check->derived_count)
         check->status = rw_fail(check->error, RW_ERR_STACK,
                                 "the scan finds %" PRIu64 " derived pointers, and the cursor %zu",
                                 visitor.stats.roots_derived, check->derived_count);
@@ -224,12 +238,15 @@ static void check_stack(checker *check, rw_stack *stack)
                                                           check->verifier->runtime->collection;
     check->derived_count = check->pivot = 0;
     each_root(check, check_root);
-    compare_scan(check, 0, 0);
+    compare_scan(check, 0, 0, false);
     /* A range takes other paths through the scan. Its edge is a root's, from each side in turn. */
     if (check->verifier->collection % 2)
-        compare_scan(check, check->pivot, UINTPTR_MAX);
+        compare_scan(check, check->pivot, UINTPTR_MAX, false);
     else
-        compare_scan(check, 1, check->pivot);
+        compare_scan(check, 1, check->pivot, false);
+    const rw_watermark *mark = &rw_state_of(stack)->watermark;
+    if (mark->is_valid || mark->is_asleep)
+        compare_scan(check, mark->low, mark->high, true);
 }
 
 static void check_sets(checker *check)

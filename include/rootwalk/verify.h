@@ -42,7 +42,8 @@ void rw_verifier_destroy(rw_verifier *verifier);
 /* Call it once before every collection, with the threads stopped and the stacks settled. Only this
  * calls `locate`. It leaves the program's state as it was, and takes memory for each root.
  * Fails with RW_ERR_MAP if a root is no null, immediate or object, or is reported twice; with
- * RW_ERR_STACK if the tuned scan and the cursor disagree; with RW_ERR_MEMORY; or as a scan does. */
+ * RW_ERR_STACK if the tuned scan and the cursor disagree, or a watermark hides a young root; with
+ * RW_ERR_MEMORY; or as a scan does. */
 rw_status rw_verify(rw_verifier *verifier, rw_error *error);
 
 /* For the host's fault handler. If `address` lay in an object that a collection moved or freed

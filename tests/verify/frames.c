@@ -51,7 +51,6 @@ static bool explain(uint32_t object, uintptr_t offset)
 static void expect_no_suspect(void)
 {
     verify_and_collect();
-    ck_assert_msg(!explain(2, 0), "%s", error.message);
     ck_assert(!rw_verifier_explain(verifier, NULL, &error));
     ck_assert(!rw_verifier_explain(verifier, &has_moved, &error));
 }
@@ -65,7 +64,6 @@ START_TEST(right_maps_pass_and_the_frames_are_unchanged)
     add_value(frame, FIXED, 3, RW_TAGGED, 103)->is_immediate = true;
     add_value(frame, BY_SP, 0, RW_NARROW, 4)->is_high_half = true;
     add_value(frame, BY_SP, 1, RW_REF, 0);
-    add_value(frame, BY_SP, 2, RW_INTERIOR, 5)->distance = 8;
     add_value(frame, ARGUMENT, 0, RW_REF, 6);
     add_value(frame, REGISTER, machine.context, RW_REF, 7);
     add_value(add_layer(INTERPRETED, EXIT), FIXED, 0, RW_REF, 8);
@@ -171,6 +169,19 @@ START_TEST(root_that_is_no_object_is_refused)
     run_scene(expect_complaint);
 }
 
+static void expect_no_complaint(void)
+{
+    assert_ok(rw_verify(verifier, &error));
+}
+
+START_TEST(interior_and_ambiguous_roots_need_not_be_at_an_objects_start)
+{
+    layer *frame = add_layer(CHAINED, EXIT);
+    add_value(frame, FIXED, 0, RW_INTERIOR, 1)->distance = 8;
+    add_value(frame, FIXED, 1, RW_AMBIGUOUS, 0)->distance = 42;
+    run_scene(expect_no_complaint);
+}
+
 static void put_in_scope(void *scope, const rw_frame_root *root)
 {
     rw_scope_open(world.stack, scope, root->slot.word, 1, RW_REF);
@@ -217,6 +228,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, missing_root_in_a_caller_saved_register_is_named);
     tcase_add_loop_test(tests, missing_tagged_or_narrow_root_is_named, 0, 2);
     tcase_add_loop_test(tests, root_that_is_no_object_is_refused, 0, 3);
+    tcase_add_test(tests, interior_and_ambiguous_roots_need_not_be_at_an_objects_start);
     tcase_add_test(tests, slot_that_is_reported_twice_is_refused);
     tcase_add_test(tests, missing_safepoint_fails_as_in_a_scan);
     return suite;

@@ -127,6 +127,14 @@ START_TEST(stale_root_is_traced_to_the_same_slot_at_an_earlier_position)
                  "collection 1,", "one of\n  f at position 0: slot 7\n");
 }
 
+START_TEST(slot_that_is_in_the_map_is_not_blamed)
+{
+    frame.slots[0] = frame.slots[1] = object(0);
+    frame.roots = 1;
+    collect();
+    ck_assert_str_eq(suspects(frame.slots[1]), "\n  f at position 0: slot 1");
+}
+
 START_TEST(object_that_stayed_is_not_blamed_on_a_slot)
 {
     uintptr_t stayed = frame.slots[0] = object(0);
@@ -220,6 +228,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, note_outlasts_many_others_while_its_pointer_is_on_the_stack);
     tcase_add_test(tests, slots_that_went_stale_before_without_harm_come_last);
     tcase_add_test(tests, stale_root_is_traced_to_the_same_slot_at_an_earlier_position);
+    tcase_add_test(tests, slot_that_is_in_the_map_is_not_blamed);
     tcase_add_test(tests, object_that_stayed_is_not_blamed_on_a_slot);
     tcase_add_test(tests, name_is_copied_escaped_and_shortened);
     tcase_add_loop_test(tests, scan_that_differs_from_the_cursor_is_refused, 0, 2);
