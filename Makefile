@@ -54,7 +54,8 @@ $(BUILD)/%.a:
 $(CORE): $(call objects,arch/*.c arch/$(ARCH)/*.[cS] stackmaps/*.c roots/*.c)
 $(GC): $(call objects,gc/*.c)
 
-$(BUILD)/rwvm: $(call objects,vm/*.c vm/front/*.c vm/jit/*.c vm/$(ARCH)/*.c) $(GC) $(CORE)
+VM_OBJECTS = $(call objects,vm/*.c vm/front/*.c vm/jit/*.c vm/$(ARCH)/*.c)
+$(BUILD)/rwvm: $(VM_OBJECTS) $(GC) $(CORE)
 	$(LINK) $(JEMALLOC) -lm
 
 $(EXAMPLES): $(BUILD)/%: $(BUILD)/obj/%.c.o $(CORE)
@@ -89,13 +90,15 @@ make test       build and run the tests
 make sanitize   the tests under the address, undefined-behaviour and thread sanitizers
 make lint       format, static analysis, warnings as errors, layers
 make fuzz       fuzz each parser for FUZZ_SECONDS (600); fuzz-replay only runs the corpus
+make soak       compare random programs in every tier for SOAK_SECONDS (60) or SOAK_PROGRAMS
+make mutate     break maps one entry at a time, and count how many the verifier catches
 make bench      run rwbench
 make install    into $$(DESTDIR)$$(PREFIX)
 make clean
 make deps GOAL  first install the Debian packages that GOAL lacks (with sudo unless root)
 
-ARCH=aarch64 cross-builds in build/aarch64/ and tests under qemu. VERBOSE=1 shows commands.
-CC, CFLAGS, CPPFLAGS and LDFLAGS work as usual.
+ARCH=aarch64 cross-builds in build/aarch64/ and tests under qemu, where RW_THOROUGH=1 runs whole
+sweeps. VERBOSE=1 shows commands. CC, CFLAGS, CPPFLAGS and LDFLAGS work as usual.
 endef
 help:
 	$(info $(HELP)):

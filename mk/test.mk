@@ -1,8 +1,10 @@
 # Each tests/FOLDER/NAME.c is a Check program, linked with its folder's support/.
 
-TEST_FOLDERS = stackmaps roots deopt gc llvm tools vm sample jit/$(ARCH) \
+TEST_FOLDERS = stackmaps roots deopt gc llvm tools vm jit/$(ARCH) random sample verify mutate \
     $(if $(filter x86_64,$(ARCH)),examples x86_64)
-TESTS = $(patsubst %.c,$(BUILD)/%,$(wildcard $(TEST_FOLDERS:%=tests/%/*.c)))
+# It only takes portable code to its limits of size, which is slow under emulation.
+LEFT_OUT = $(if $(RUN),$(if $(RW_THOROUGH),,tests/stackmaps/liveness_scale.c))
+TESTS = $(patsubst %.c,$(BUILD)/%,$(filter-out $(LEFT_OUT),$(wildcard $(TEST_FOLDERS:%=tests/%/*.c))))
 TEST_SUPPORT = $(call objects,tests/support/*.c)
 CHECK = $(shell pkg-config --libs check)
 

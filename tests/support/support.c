@@ -14,6 +14,11 @@ TCase *add_case(Suite *suite, const char *name)
     return tests;
 }
 
+int sized(int native, int emulated)
+{
+    return *EMULATOR && !getenv("RW_THOROUGH") ? emulated : native;
+}
+
 void check_failure(const char *file, int line, rw_status status, rw_status expected,
                    const char *const *phrases)
 {
@@ -29,7 +34,7 @@ void add_property(TCase *tests, const TTest *test, int rounds)
 {
     const char *only = getenv("RW_SEED");
     int first = only ? (int)strtol(only, NULL, 10) : 0;
-    tcase_add_loop_test(tests, test, first, only ? first + 1 : rounds);
+    tcase_add_loop_test(tests, test, first, only ? first + 1 : sized(rounds, (rounds + 4) / 5));
 }
 
 static uint64_t random_state;

@@ -10,6 +10,9 @@ Suite *test_suite(void);
 /* A case in `suite` with a time limit that holds under sanitizers and emulation. */
 TCase *add_case(Suite *suite, const char *name);
 
+/* Emulation is slow, so sweeps are thinner there, unless RW_THOROUGH is set. */
+int sized(int native, int emulated);
+
 /* Every call that takes an rw_error in the two assertions below is given this one. */
 extern rw_error error;
 
@@ -22,8 +25,9 @@ extern rw_error error;
 void check_failure(const char *file, int line, rw_status status, rw_status expected,
                    const char *const *phrases);
 
-/* Adds a property test that runs once for each of `rounds` seeds, or only for RW_SEED if that is
- * set. The test begins with seed_random(_i); main prints how to replay a failure. */
+/* Adds a property test that runs once for each of `rounds` seeds, or a fifth of them under
+ * emulation, or only for RW_SEED if that is set. The test begins with seed_random(_i); main prints
+ * how to replay a failure. */
 void add_property(TCase *tests, const TTest *test, int rounds);
 void seed_random(int seed);
 uint64_t random_word(void);

@@ -13,12 +13,6 @@ extern const char *const mixes[MIX_COUNT];
 /* The words that come before rwvm's path: none, unless this is a cross build. A test may set it. */
 extern const char *emulator;
 
-/* Each run costs much more under emulation, so sweeps are thinner there. */
-static inline int sized(int native, int emulated)
-{
-    return *EMULATOR ? emulated : native;
-}
-
 /* Adds a loop test over the first `count` mixes; under emulation, over the two compiled tiers. */
 void add_mixes(TCase *tests, const TTest *test, int count);
 /* Adds a loop test from 0; under emulation, only for `first` and every `stride`th after it. */
