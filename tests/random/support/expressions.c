@@ -191,12 +191,17 @@ void put_digest(struct body *body, const struct variable *variable)
     char value[32];
     enum type type = variable->type;
     uint32_t number = variable->number;
-    bool looks_inside = !body->is_small && one_in(body, 3);
+    bool looks_inside = variable->use == FIELDS_ONLY || one_in(body, body->is_small ? 8 : 3);
     if (type >= R0) {
         const struct record *record = record_of(body, type);
-        uint32_t field = looks_inside ? below(body, record->field_count) : 0;
-        (void)snprintf(value, sizeof value, "v%u.m%u", number, field);
-        put_stored_digest(body, record->fields[field], value);
+        put(body, "v%u.m0", number);
+        for (uint32_t field = 1; looks_inside && field < record->field_count; field++) {
+            if (record->fields[field] < ANY && !one_in(body, 4))
+                continue;
+            (void)snprintf(value, sizeof value, "v%u.m%u", number, field);
+            put(body, " + ");
+            put_stored_digest(body, record->fields[field], value);
+        }
     } else if (is_array(type) && looks_inside) {
         (void)snprintf(value, sizeof value, "v%u[len(v%u) - 1]", number, number);
         put_stored_digest(body, element_of(type), value);
@@ -286,7 +291,7 @@ void put_new(struct body *body, enum type type)
         body->depth_left = one_in(body, 3) ? depth_left - 1 : 0;
         for (uint32_t i = 0; i < record->field_count; i++) {
             put(body, i ? ", " : "(");
-            if (record->fields[i] < ANY || one_in(body, 2))
+            if (record->fields[i] <= STRING || one_in(body, 2))
                 put_expression(body, record->fields[i]);
             else if (!put_variable(body, record->fields[i]))
                 put(body, "null");
