@@ -338,7 +338,7 @@ void put_main(struct program *program, int budget)
         put_statements(&body, 1);
     put_last_loop(&body);
     close_scope(&body, 0);
-    if (one_in(&body, 4))
+    if (program->locks_log)
         line(&body, "join(new thread relock(log));");
     line(&body, "print(log.sum);");
     put(&body, "}\n");

@@ -79,7 +79,7 @@ struct program {
     struct function functions[MAX_FUNCTIONS];
     uint32_t function_count;
     int statements_left; /* which bounds the text, as costs bound the run */
-    bool has_large_array;
+    bool has_large_array, locks_log;
 };
 
 enum use {

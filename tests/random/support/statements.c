@@ -178,20 +178,22 @@ static bool put_redefinition(struct body *body)
     return true;
 }
 
-static bool put_exit(struct body *body, const char *statement, uint32_t odds)
-{
-    line(body, "if log.sum %% %u == 1 { %s; }", odds, statement);
-    return true;
-}
-
 static bool put_jump(struct body *body)
 {
-    return body->in_loop && put_exit(body, one_in(body, 2) ? "break" : "continue", 3);
+    if (body->in_loop)
+        line(body, "if log.sum %% 3 == 1 { %s; }", one_in(body, 2) ? "break" : "continue");
+    return body->in_loop;
 }
 
 static bool put_throw(struct body *body)
 {
-    return take(body, 1, THROWS) && put_exit(body, "throw $a", 2);
+    if (!take(body, 1, THROWS))
+        return false;
+    bool locks = one_in(body, 3);
+    body->program->locks_log |= locks;
+    line(body, locks ? "if log.sum & 1 == 1 { lock log { throw $a; } }"
+                     : "if log.sum & 1 == 1 { throw $a; }");
+    return true;
 }
 
 static bool put_return(struct body *body)
@@ -314,7 +316,9 @@ static bool put_walk(struct body *body)
 
 static bool put_lock(struct body *body)
 {
-    line(body, one_in(body, 3) && take(body, 1, 0) ? "lock new R1 {" : "lock log {");
+    bool is_new = one_in(body, 3) && take(body, 1, 0);
+    body->program->locks_log |= !is_new;
+    line(body, is_new ? "lock new R1 {" : "lock log {");
     finish_block(body, body->variable_count);
     return true;
 }
@@ -354,12 +358,12 @@ static const struct kind {
     {put_assignment, 6, false},   {put_store, 12, false},
     {put_print, 4, false},        {put_garbage, 3, false},
     {put_any_call, 18, false},    {put_redefinition, 6, false},
-    {put_jump, 4, false},         {put_throw, 6, false},
+    {put_jump, 4, false},         {put_throw, 16, false},
     {put_return, 2, false},       {put_yield, 16, false},
     {put_pause, 1, false},        {put_pressure, 2, true},
     {put_recursion, 10, true},    {put_if, 5, true},
     {put_loop, 12, true},         {put_walk, 12, true},
-    {put_lock, 3, true},          {put_try, 4, true},
+    {put_lock, 3, true},          {put_try, 6, true},
     {put_sort, 3, true},          {put_fiber, 4, true},
     {put_threads, 2, true},
 };
