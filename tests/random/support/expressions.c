@@ -140,10 +140,9 @@ static void consider(struct body *body, enum type type, struct place candidate, 
 
 bool pick_place(struct body *body, enum type type, struct place *place)
 {
-    if (one_in(body, 5) && take(body, 0, SHARES)) {
-        *place = (struct place){.type = type == VOID ? random_type(body->program) : type};
+    *place = (struct place){.type = type == VOID ? random_type(body->program) : type};
+    if (one_in(body, 5) && take(body, 0, SHARES))
         return true;
-    }
     uint32_t seen = 0;
     for (uint32_t i = 0; i < body->variable_count; i++) {
         const struct variable *owner = &body->variables[i];
