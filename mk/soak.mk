@@ -12,7 +12,7 @@ SOAK_OPTIONS = $(addprefix --first=,$(SOAK_FIRST)) $(addprefix --programs=,$(SOA
 
 # Loading shared libraries would be a quarter of a soak's time. The sanitizers need them.
 SOAKED = $(BUILD)/rwvm$(if $(findstring -fsanitize,$(CFLAGS)),,-static)
-$(BUILD)/rwvm-static: $(call objects,vm/*.c vm/front/*.c vm/jit/*.c vm/$(ARCH)/*.c) $(GC) $(CORE)
+$(BUILD)/rwvm-static: $(VM_OBJECTS) $(GC) $(CORE)
 	$(LINK) -static -ljemalloc_pic -lm
 
 .PHONY: soak

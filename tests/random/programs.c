@@ -8,14 +8,14 @@
 #include <unistd.h>
 
 #define RWVM EMULATOR " " BUILD_DIR "/rwvm"
-#define FOLDER BUILD_DIR "/soak"
+#define FOLDER BUILD_DIR "/tests/random/kept"
 
 #ifdef __SANITIZE_ADDRESS__
 enum { NATIVE_PROGRAMS = 24 };
 #else
 enum { NATIVE_PROGRAMS = 300 };
 #endif
-enum { EMULATED_PROGRAMS = 4, ROWS_EACH = 2, TEXTS = 300 };
+enum { EMULATED_PROGRAMS = 3, ROWS_EACH = 3, TEXTS = 300 };
 
 static char *text_of(uint64_t seed)
 {
@@ -44,7 +44,7 @@ START_TEST(programs_agree_and_reach_every_statistic)
 {
     struct matrix matrix = {.reference = RWVM, .subject = RWVM, .rows = ROWS_EACH};
     struct totals totals = {0};
-    uint64_t programs = *EMULATOR ? EMULATED_PROGRAMS : NATIVE_PROGRAMS;
+    uint64_t programs = (uint64_t)sized(NATIVE_PROGRAMS, EMULATED_PROGRAMS);
     for (uint64_t seed = 0; seed < programs; seed++) {
         char *report = check(matrix, seed, &totals);
         ck_assert_msg(!*report, "%s", report);
@@ -107,7 +107,7 @@ START_TEST(seed_decides_the_program)
 static const struct fault {
     const char *reference, *subject, *message;
 } faults[] = {
-    {RWVM, "echo", "printed something else. Replay it with:\n  echo --tier="},
+    {RWVM, "echo", "printed something else. Replay it with:\n  echo --"},
     {RWVM, "false", "ended with status 1"},
     {RWVM " --gc-stress", RWVM, "did not show that its reference never collected"},
 };
