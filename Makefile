@@ -91,7 +91,7 @@ make sanitize   the tests under the address, undefined-behaviour and thread sani
 make lint       format, static analysis, warnings as errors, layers
 make fuzz       fuzz each parser for FUZZ_SECONDS (600); fuzz-replay only runs the corpus
 make soak       compare random programs in every tier for SOAK_SECONDS (60) or SOAK_PROGRAMS
-make mutate     break maps one entry at a time, and count how many the verifier catches
+make mutate     drop map entries one at a time, and count how many losses are caught
 make bench      run rwbench
 make install    into $$(DESTDIR)$$(PREFIX)
 make clean

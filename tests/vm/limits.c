@@ -88,9 +88,9 @@ START_TEST(overlong_function_is_refused)
 START_TEST(branches_cross_over_a_mebibyte_of_code)
 {
     enum { STATEMENTS = 12000 };
-    static shape parts = {"fn main() { var a = new [int](1); var laps = new [any](102);"
-                          "for lap in laps { laps[101] = a; if lap != null {",
-                          "a[0] = a[0] + 1;", "new [int](1); } } print(a[0]); }"};
+    static const char start[] = "fn main() { var a = new [int](1); var laps = new [any](102);"
+                                "for lap in laps { laps[101] = a; if lap != null {";
+    static shape parts = {start, "a[0] = a[0] + 1;", "new [int](1); } } print(a[0]); }"};
     char options[64];
     (void)snprintf(options, sizeof options, "--stats --gc-stress=full %s", mixes[_i]);
     run_shape(options, parts, STATEMENTS);

@@ -3,6 +3,8 @@
 
 #define LLVM_OPTIONS "-triple=aarch64 -mattr=+v8.5a"
 
+static const rw_register LAST = RW_X30, LAST_BASE = RW_SP;
+
 static const char *name(rw_register reg)
 {
     return rw_register_name(reg);
@@ -10,8 +12,8 @@ static const char *name(rw_register reg)
 
 START_TEST(moves_name_every_register)
 {
-    for (rw_register to = 0; to <= RW_X30; to++) {
-        for (rw_register from = 0; from <= RW_X30; from++) {
+    for (rw_register to = 0; to <= LAST; to++) {
+        for (rw_register from = 0; from <= LAST; from++) {
             asm_move(&code, to, from);
             if (to != from)
                 expect("mov x%d, x%d", to, from);
@@ -28,7 +30,7 @@ START_TEST(moves_name_every_register)
 
 START_TEST(constants_take_a_word_for_each_quarter_that_is_not_the_sign)
 {
-    for (rw_register r = 0; r <= RW_X30; r++) {
+    for (rw_register r = 0; r <= LAST; r++) {
         asm_constant(&code, r, 0);
         asm_constant(&code, r, 0xffff);
         asm_constant(&code, r, 0x10000);
@@ -86,10 +88,10 @@ static void expect_transfers(size_t row, rw_register reg, rw_register base)
 
 START_TEST(loads_and_stores_reach_every_offset)
 {
-    for (rw_register base = 0; base <= RW_SP; base++) {
+    for (rw_register base = 0; base <= LAST_BASE; base++) {
         for (size_t row = 0; row < COUNT(offsets); row++)
             expect_transfers(row, (rw_register)((base + row) % RW_SP), base);
-        for (rw_register reg = 0; reg <= RW_X30; reg++) {
+        for (rw_register reg = 0; reg <= LAST; reg++) {
             expect_transfers(0, reg, base);
             asm_store_release(&code, base, reg);
             expect("stlr x%d, [%s]", reg, name(base));
@@ -100,8 +102,8 @@ START_TEST(loads_and_stores_reach_every_offset)
 
 START_TEST(additions_write_their_result_once)
 {
-    for (rw_register to = 0; to <= RW_SP; to++)
-        for (rw_register from = 0; from <= RW_SP; from++) {
+    for (rw_register to = 0; to <= LAST_BASE; to++)
+        for (rw_register from = 0; from <= LAST_BASE; from++) {
             const char *a = name(to), *b = name(from);
             asm_add(&code, to, from, 4095);
             asm_add(&code, to, from, -4095);
@@ -137,7 +139,7 @@ static void expect_operation(enum opcode op, rw_register d, rw_register n, rw_re
 
 START_TEST(operations_take_every_register_in_every_place)
 {
-    for (rw_register d = 0; d <= RW_X30; d++) {
+    for (rw_register d = 0; d <= LAST; d++) {
         rw_register n = (rw_register)((d + 7) % RW_SP), m = (rw_register)((d + 19) % RW_SP);
         for (enum opcode op = OP_ADD; op <= OP_FLOAT_AT_MOST; op++)
             expect_operation(op, d, n, m);
@@ -164,7 +166,7 @@ START_TEST(branches_test_every_register)
     static const char *const conditions[] = {"eq", "ne", "lo", "hs"}, *const zeros[] = {"z", "nz"};
     const char *rest = _i ? "16; b #-4; nop; nop" : "-4";
     code.is_far = _i;
-    for (rw_register left = 0; left <= RW_X30; left++)
+    for (rw_register left = 0; left <= LAST; left++)
         for (int i = IF_EQUAL; i <= IF_NOT_BELOW; i++) {
             aim_by(asm_branch(&code, left, (enum condition)i, RW_X30 - left), -4);
             expect("cmp x%d, x%d; b.%s #%s", left, RW_X30 - left, conditions[i ^ _i], rest);

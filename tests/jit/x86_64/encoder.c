@@ -5,6 +5,8 @@
 
 #define LLVM_OPTIONS "-triple=x86_64 -output-asm-variant=1"
 
+static const rw_register LAST = RW_R15;
+
 static const char *const halves[] = {"eax", "edx", "ecx",  "ebx",  "esi",  "edi",  "ebp",  "esp",
                                      "r8d", "r9d", "r10d", "r11d", "r12d", "r13d", "r14d", "r15d"};
 
@@ -21,8 +23,8 @@ static void expect_move(rw_register to, rw_register from)
 
 START_TEST(moves_and_constants_name_every_register)
 {
-    for (rw_register to = 0; to <= RW_R15; to++) {
-        for (rw_register from = 0; from <= RW_R15; from++) {
+    for (rw_register to = 0; to <= LAST; to++) {
+        for (rw_register from = 0; from <= LAST; from++) {
             asm_move(&code, to, from);
             expect_move(to, from);
             asm_move(&code, RW_XMM0 + to, from);
@@ -56,11 +58,11 @@ static const struct {
 
 START_TEST(loads_and_stores_reach_every_offset)
 {
-    for (rw_register base = 0; base <= RW_R15; base++)
+    for (rw_register base = 0; base <= LAST; base++)
         for (size_t i = 0; i < COUNT(offsets); i++) {
             int32_t offset = offsets[i].offset;
             const char *at = pool_format(code.pool, "[%s%s]", name(base), offsets[i].text);
-            for (rw_register reg = 0; reg <= RW_R15; reg++) {
+            for (rw_register reg = 0; reg <= LAST; reg++) {
                 asm_load(&code, reg, base, offset);
                 asm_load32(&code, reg, base, offset);
                 expect("mov %s, qword ptr %s; mov %s, dword ptr %s", name(reg), at, halves[reg],
@@ -80,9 +82,9 @@ START_TEST(loads_and_stores_reach_every_offset)
 
 START_TEST(any_register_but_the_stack_pointer_can_be_an_index)
 {
-    for (rw_register to = 0; to <= RW_R15; to++)
-        for (rw_register base = 0; base <= RW_R15; base++)
-            for (rw_register index = 0; index <= RW_R15; index++)
+    for (rw_register to = 0; to <= LAST; to++)
+        for (rw_register base = 0; base <= LAST; base++)
+            for (rw_register index = 0; index <= LAST; index++)
                 if (index != RW_RSP) {
                     asm_index(&code, to, base, index);
                     expect("lea %s, [%s + 8*%s]", name(to), name(base), name(index));
@@ -125,8 +127,8 @@ static void expect_operation(enum opcode op, rw_register to, rw_register left, r
 START_TEST(operations_take_every_register_in_every_place)
 {
     for (enum opcode op = OP_ADD; op <= OP_FLOAT_AT_MOST; op++)
-        for (rw_register a = RW_RAX + 1; a <= RW_R15; a++)
-            for (rw_register b = RW_RAX + 1; b <= RW_R15; b++)
+        for (rw_register a = RW_RAX + 1; a <= LAST; a++)
+            for (rw_register b = RW_RAX + 1; b <= LAST; b++)
                 expect_operation(op, (rw_register)(1 + (a + b) % RW_R15), a, b);
     assert_listing(LLVM_OPTIONS);
 }
@@ -134,7 +136,7 @@ START_TEST(operations_take_every_register_in_every_place)
 START_TEST(branches_test_every_register_and_reach_anywhere)
 {
     static const char *const conditions[] = {"e", "ne", "b", "ae"};
-    for (rw_register left = 0; left <= RW_R15; left++)
+    for (rw_register left = 0; left <= LAST; left++)
         for (int i = IF_EQUAL; i <= IF_NOT_BELOW; i++) {
             uint32_t jump = asm_branch(&code, left, (enum condition)i, RW_R15 - left);
             asm_aim(&code, jump, jump - 9);

@@ -79,15 +79,16 @@ void run_vm(const char *format, ...)
 
     enum { MAX_WORDS = 24 };
     char *line = NULL, *words[MAX_WORDS] = {0};
-    /* qemu spends time on every page of a mapping. A test's own limit comes later, and wins. */
-    const char *limit = *emulator ? "--stack-limit=8M" : "";
+    /* qemu spends time on every page of a mapping. A test's own limits come later, and win. */
+    const char *limits = *emulator ? "--stack-limit=8M --heap-limit=64M" : "";
     ck_assert_int_ge(
-        asprintf(&line, "%s " BUILD_DIR "/rwvm %s %s", emulator, limit, outcome.command), 0);
+        asprintf(&line, "%s " BUILD_DIR "/rwvm %s %s", emulator, limits, outcome.command), 0);
     size_t count = 0;
     for (char *word = strtok(line, " "); word; word = strtok(NULL, " ")) {
         ck_assert_uint_lt(count + 1, MAX_WORDS);
         words[count++] = word;
     }
+    ck_assert_ptr_nonnull(words[0]);
     spawn(words);
     free(line);
 }
