@@ -139,10 +139,11 @@ static bool check_row(const struct trial *trial, uint32_t index, struct totals *
         (void)snprintf(seed, sizeof seed, " --seed=%u", draw(&random, 1000000));
     uint32_t hot = 2 + draw(&random, 8);
     bool deoptimises = draw(&random, 4) == 0;
+    bool verifies = draw(&random, 4) == 0;
     struct process run;
-    run_process(&run, format("%s " LIMITS " %s%s --hot=%u%s --stats %s", trial->matrix->subject,
+    run_process(&run, format("%s " LIMITS " %s%s --hot=%u%s%s --stats %s", trial->matrix->subject,
                              row->options, seed, hot, deoptimises ? " --deopt-stress" : "",
-                             trial->source));
+                             verifies ? " --verify" : "", trial->source));
     const char *fault = judge(trial, row, &run);
     totals->runs++;
     if (fault)
