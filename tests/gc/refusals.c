@@ -198,7 +198,7 @@ END_TEST
 START_TEST(only_the_default_limit_shrinks_to_fit_the_address_space)
 {
     longest_mapping = (size_t)200 * MIB;
-    open_world(&w, (rw_heap_options){0});
+    open_world(&w, (rw_heap_options){.limit = DEFAULT_LIMIT});
     assert_fails(try_allocate(&w, &w.bytes_class, 128 * MIB), RW_ERR_HEAP_FULL, "of 134217728;");
     rw_heap *heap;
     rw_heap_options options = {.limit = (size_t)256 * MIB};

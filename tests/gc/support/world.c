@@ -15,6 +15,11 @@ static void open_with(world *w, rw_heap_options options, rw_runtime_options runt
 {
     static const rw_type cell_fields[] = {RW_REF, RW_REF, RW_INT};
     *w = (world){0};
+    /* qemu keeps flags for every page that is reserved. */
+    if (!options.limit)
+        options.limit = (size_t)sized(0, 64 * MIB);
+    else if (options.limit == DEFAULT_LIMIT)
+        options.limit = 0;
     test_allocator_init(&w->allocator);
     assert_ok(rw_runtime_create(&runtime, &w->runtime, &error));
     assert_ok(rw_stack_create(w->runtime, &w->stack, &error));

@@ -39,6 +39,9 @@ typedef struct world {
     } roots[ROOT_COUNT];
 } world;
 
+/* Under emulation, a limit of 0 stands for a small one. This stands for the heap's own default. */
+#define DEFAULT_LIMIT SIZE_MAX
+
 void open_world(world *w, rw_heap_options options);
 void open_world_with_format(world *w, rw_heap_options options, rw_format format);
 /* With malloc, since the counting allocator is for one thread. */
