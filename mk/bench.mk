@@ -25,7 +25,7 @@ $(OCAML_PEERS): $(BUILD)/ocaml/%/peer: bench/ocaml/generate.ml bench/ocaml/tower
 bench-peers: $(OCAML_PEERS)
 
 bench: $(BUILD)/rwbench bench-peers
-	echo 'Measuring takes about three minutes. $(BUILD)/bench.json gets the figures as they come.'
+	echo 'Measuring takes three or four minutes. $(BUILD)/bench.json grows meanwhile.'
 	$(BUILD)/rwbench --json >$(BUILD)/bench.json
 	bench/report.py $(BUILD)/bench.json --chart $(BUILD)/scan.svg
 	echo; echo 'The chart is $(BUILD)/scan.svg.'
