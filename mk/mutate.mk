@@ -7,7 +7,7 @@ MUTATING_VM = $(BUILD)/mutants/rwvm
 MUTATING_LLVM = $(addprefix $(BUILD)/mutants/,interior_cursor.O2 registers_saved_by_callees.registers)
 NEEDS_mutate = $(NEEDS_demo)
 
-$(MUTATING_VM): $(MUTATING) $(call objects,vm/*.c vm/front/*.c vm/jit/*.c vm/$(ARCH)/*.c) $(GC) $(CORE)
+$(MUTATING_VM): $(MUTATING) $(VM_OBJECTS) $(GC) $(CORE)
 	$(LINK) $(MUTATING_FLAGS) $(JEMALLOC) -lm
 
 $(MUTATING_LLVM): $(BUILD)/mutants/%: $(BUILD)/llvm-cases/%.o $(MUTATING) \
