@@ -11,7 +11,7 @@ static const uint8_t counts[16] = {0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 
 
 /* A loop over the bits would be mispredicted in most frames. So this always writes four addresses
  * for four bits, and lets the next ones overwrite those that do not count. */
-static rw_slot *expand(const rw_placed_window *windows, size_t count, rw_slot *out)
+rw_slot *rw_expand_portably(const rw_placed_window *windows, size_t count, rw_slot *out)
 {
     for (size_t i = 0; i < count; i++) {
         two_words start = {windows[i].address, windows[i].address};
@@ -25,5 +25,3 @@ static rw_slot *expand(const rw_placed_window *windows, size_t count, rw_slot *o
     }
     return out;
 }
-
-const rw_kernels rw_portable_kernels = {expand, NULL};

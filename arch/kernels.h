@@ -1,5 +1,4 @@
-/* The scan's inner loops over slot bitmaps, in the processor's vector instructions if it has them.
- */
+/* The loop that turns slot bitmaps into slot addresses. */
 #ifndef ARCH_KERNELS_H
 #define ARCH_KERNELS_H
 
@@ -14,18 +13,11 @@ typedef struct rw_placed_window {
     uint64_t bitmap;
 } rw_placed_window;
 
-typedef struct rw_kernels {
-    /* Writes the marked slots, and returns their end. It may scribble on a window's worth more. */
-    rw_slot *(*expand)(const rw_placed_window *windows, size_t count, rw_slot *out);
-    /* NULL, or a way to save on that: unmarks the slots that hold nothing in the `size` bytes from
-     * `low`, and drops the windows that this empties. Returns how many slots it unmarked. It reads
-     * every word of a window, marked or not. */
-    size_t (*select)(rw_placed_window *windows, size_t *count, uintptr_t low, uintptr_t size);
-} rw_kernels;
+/* Writes the marked slots, and returns their end. It may scribble on a window's worth more. */
+typedef rw_slot *rw_expander(const rw_placed_window *windows, size_t count, rw_slot *out);
 
-extern const rw_kernels rw_portable_kernels;
-
-/* The best that this processor can run. */
-const rw_kernels *rw_arch_kernels(void);
+rw_expander rw_expand_portably;
+/* Only if rw_has_wide. */
+rw_expander rw_expand_widely;
 
 #endif

@@ -6,10 +6,15 @@ void rw_batcher_start(rw_batcher *batcher, rw_visitor *visitor, const rw_runtime
 {
     batcher->visitor = visitor;
     batcher->format = &runtime->format;
-    batcher->kernels = runtime->kernels;
+    batcher->expand = runtime->is_wide ? rw_expand_widely : rw_expand_portably;
     batcher->low = visitor->high && visitor->low ? visitor->low : 1;
     batcher->size =
         !visitor->high || visitor->high > batcher->low ? visitor->high - batcher->low : 0;
+    /* A tag can add this much to a word's low half. */
+    uint64_t span = batcher->size - 1, tag = (uint32_t)~runtime->format.address_mask;
+    batcher->can_probe = runtime->is_wide && visitor->high && span < UINT32_MAX - tag;
+    batcher->probe_span = (uint32_t)(span + tag);
+    batcher->memory_end = 0;
     batcher->pending_count = 0;
     batcher->flushed = batcher->in_registers = 0;
     batcher->stack_low = batcher->stack_size = 0;
@@ -71,41 +76,23 @@ void rw_batcher_flush(rw_batcher *batcher, rw_type type)
         visitor->visit(visitor->context, &(rw_batch){type, count, slots});
 }
 
-void rw_batcher_add_windows(rw_batcher *batcher, const rw_placed_window *windows, size_t count)
+void rw_batcher_add_root(void *context, const rw_frame_root *root)
 {
-    rw_slot *end =
-        batcher->kernels->expand(windows, count, batcher->plain + batcher->counts[RW_REF]);
+    rw_batcher *batcher = context;
+    if (root->type == RW_STACK_POINTER)
+        return;
+    batcher->in_registers += root->in_register;
+    rw_batcher_add(batcher, root->type, root->slot);
+}
+
+void rw_batcher_expand(rw_batcher *batcher)
+{
+    rw_slot *end = batcher->expand(batcher->pending, batcher->pending_count,
+                                   batcher->plain + batcher->counts[RW_REF]);
+    batcher->pending_count = 0;
     batcher->counts[RW_REF] = (size_t)(end - batcher->plain);
     if (batcher->counts[RW_REF] >= RW_BATCH_SIZE)
         rw_batcher_flush(batcher, RW_REF);
-}
-
-static bool selects(const rw_batcher *batcher)
-{
-    return batcher->visitor->high && batcher->kernels->select;
-}
-
-static void add_pending(rw_batcher *batcher)
-{
-    if (selects(batcher))
-        batcher->flushed += batcher->kernels->select(batcher->pending, &batcher->pending_count,
-                                                     batcher->low, batcher->size);
-    rw_batcher_add_windows(batcher, batcher->pending, batcher->pending_count);
-    batcher->pending_count = 0;
-}
-
-void rw_batcher_check_pending(rw_batcher *batcher, uintptr_t limit)
-{
-    /* Selecting reads whole windows, so those that pass the limit must go without. */
-    size_t whole = batcher->pending_count;
-    while (selects(batcher) && whole &&
-           batcher->pending[whole - 1].address + RW_WINDOW_SIZE > limit)
-        whole--;
-    if (whole < batcher->pending_count)
-        rw_batcher_add_windows(batcher, batcher->pending + whole, batcher->pending_count - whole);
-    batcher->pending_count = whole;
-    if (whole == RW_PENDING_WINDOWS)
-        add_pending(batcher);
 }
 
 void rw_batcher_add_array(rw_batcher *batcher, void *slots, size_t count, rw_type type)
@@ -132,7 +119,7 @@ rw_status rw_batcher_finish(rw_batcher *batcher, rw_status status, rw_error *err
     static const char *const names[] = {
         [RW_PINNED] = "RW_PINNED", [RW_INTERIOR] = "RW_INTERIOR", [RW_AMBIGUOUS] = "RW_AMBIGUOUS"};
     if (batcher->pending_count)
-        add_pending(batcher);
+        rw_batcher_expand(batcher);
     for (rw_type type = RW_REF; type < (rw_type)RW_ROOT_TYPES; type++)
         if (batcher->counts[type])
             rw_batcher_flush(batcher, type);

@@ -4,13 +4,14 @@
 
 #include "stackmaps/site.h"
 
+#include <rootwalk/cursor.h>
 #include <rootwalk/scan.h>
 
 /* A batch is flushed once it is full. The slack after the plain references takes the slots of all
  * the pending windows at once. */
 enum {
     RW_BATCH_SIZE = 128,
-    RW_PENDING_WINDOWS = 48,
+    RW_PENDING_WINDOWS = 64,
     RW_BATCH_SLACK = RW_PENDING_WINDOWS * RW_WINDOW_SLOTS,
     RW_RARE_BATCH_SIZE = 64,
 };
@@ -18,7 +19,12 @@ enum {
 typedef struct rw_batcher {
     rw_visitor *visitor;
     const rw_format *format;
-    const rw_kernels *kernels;
+    rw_expander *expand;
+    /* Whether words can be ruled out by their low halves, which must be at most `probe_span` above
+     * that of `low`. A probe must not read from `memory_end` on, if that is set. */
+    bool can_probe;
+    uint32_t probe_span;
+    uintptr_t memory_end;
     uintptr_t low, size;             /* of the references to report; null is not among them */
     uint64_t flushed, in_registers;  /* roots so far, and how many of them were registers */
     rw_type unhandled;               /* RW_REF, or a type that the visitor should have asked for */
@@ -61,11 +67,18 @@ void rw_batcher_add_array(rw_batcher *batcher, void *slots, size_t count, rw_typ
 /* For words of C frames, which sanitizers would not let a collector read. */
 void rw_batcher_add_copies(rw_batcher *batcher, const rw_word *words, size_t count);
 
-/* Turns windows into slots now. There must be no more than RW_PENDING_WINDOWS. */
-void rw_batcher_add_windows(rw_batcher *batcher, const rw_placed_window *windows, size_t count);
+/* An rw_root_callback, whose context is a batcher. */
+void rw_batcher_add_root(void *context, const rw_frame_root *root);
 
-/* Call it after putting windows, in ascending order, at the end of `pending`; with the end of the
- * memory that they lie in. It leaves room for one more. */
-void rw_batcher_check_pending(rw_batcher *batcher, uintptr_t limit);
+/* Turns the pending windows into slots. */
+void rw_batcher_expand(rw_batcher *batcher);
+
+/* Between these calls, more than half of `pending` is free. */
+static inline void rw_batcher_add_window(rw_batcher *batcher, rw_placed_window window)
+{
+    batcher->pending[batcher->pending_count++] = window;
+    if (batcher->pending_count >= RW_PENDING_WINDOWS / 2)
+        rw_batcher_expand(batcher);
+}
 
 #endif

@@ -171,22 +171,32 @@ static void list_root(const rw_run *run, rw_root root, rw_root_callback *each, v
     each(context, &found);
 }
 
+static void list_window(const rw_run *run, rw_window window, rw_root_callback *each, void *context)
+{
+    rw_register base = rw_site_shape(run->site)->slot_register;
+    for (uint32_t left = window.bitmap; left; left &= left - 1) {
+        int32_t offset = window.offset + (int32_t)(rw_lowest_bit(left) * sizeof(rw_word));
+        list_root(run, (rw_root){rw_in_slot(base, offset), RW_REF}, each, context);
+    }
+}
+
+void rw_run_rare_roots(const rw_run *run, rw_root_callback *each, void *context)
+{
+    const rw_shape *shape = rw_site_shape(run->site);
+    for (uint32_t i = 0; i < shape->window_count; i++)
+        list_window(run, rw_shape_windows(shape)[i], each, context);
+    for (uint32_t i = 0; i < shape->rare_count; i++)
+        list_root(run, rw_shape_rare(shape)[i], each, context);
+}
+
 void rw_run_roots(const rw_run *run, rw_root_callback *each, void *context)
 {
     const rw_shape *shape = rw_site_shape(run->site);
     for (uint32_t left = shape->root_registers; left; left &= left - 1)
         list_root(run, (rw_root){rw_in_register((rw_register)rw_lowest_bit(left)), RW_REF}, each,
                   context);
-    for (uint32_t i = 0; i <= shape->window_count; i++) {
-        rw_window window = rw_site_window(run->site, i);
-        for (uint32_t left = window.bitmap; left; left &= left - 1) {
-            int32_t offset = window.offset + (int32_t)(rw_lowest_bit(left) * sizeof(rw_word));
-            list_root(run, (rw_root){rw_in_slot(shape->slot_register, offset), RW_REF}, each,
-                      context);
-        }
-    }
-    for (uint32_t i = 0; i < shape->rare_count; i++)
-        list_root(run, rw_shape_rare(shape)[i], each, context);
+    list_window(run, (rw_window){shape->window, rw_site_bitmap(run->site)}, each, context);
+    rw_run_rare_roots(run, each, context);
 }
 
 void rw_run_step(rw_run *run)

@@ -38,6 +38,9 @@ rw_word *rw_run_locate(const rw_run *run, rw_location location);
 void rw_run_derived(const rw_run *run, rw_root_callback *each, void *context);
 void rw_run_roots(const rw_run *run, rw_root_callback *each, void *context);
 
+/* Those roots that are neither plain registers nor in the site's window. */
+void rw_run_rare_roots(const rw_run *run, rw_root_callback *each, void *context);
+
 void rw_run_step(rw_run *run);
 
 /* Whether a frame of this shape with this base lies inside what is left of the run. */

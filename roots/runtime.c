@@ -1,6 +1,7 @@
 #include "roots/runtime.h"
 
 #include "arch/arch.h"
+#include "arch/wide.h"
 #include "roots/handle.h"
 
 static rw_status check_format(const rw_format *format, rw_error *error)
@@ -38,7 +39,7 @@ rw_status rw_runtime_create(const rw_runtime_options *options, rw_runtime **runt
     made->format = format;
     made->deoptimize = options ? options->deoptimize : NULL;
     made->frame_popped = options ? options->frame_popped : NULL;
-    made->kernels = rw_arch_kernels();
+    made->is_wide = rw_has_wide();
     made->vector_size = rw_arch_vector_size();
     made->collection = 1;
     made->lock = made->world.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;

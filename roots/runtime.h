@@ -27,8 +27,9 @@ typedef struct rw_stack_state {
     rw_stack stack;
     LIST_ENTRY(rw_stack_state) link, awake_link;
     rw_runtime *runtime;
-    /* So many derived pointers, in the order of a walk, hold their distance from their base. */
-    size_t unsettled;
+    /* So many derived pointers, in the order of a walk and after the first `passed_over`, hold
+     * their distance from their base. */
+    size_t unsettled, passed_over;
     _Atomic(uint64_t) claimed_in; /* a collection's number */
     _Atomic(rw_fiber_state) state;
     bool is_owned, has_been_conservative;
@@ -64,7 +65,7 @@ struct rw_runtime {
     rw_format format;
     void (*deoptimize)(rw_stack *stack, rw_deopt *deopt, rw_result *result);
     void (*frame_popped)(rw_stack *stack, void *context, rw_result *result);
-    const rw_kernels *kernels;
+    bool is_wide; /* scans use vector instructions */
     uint64_t vector_size;
     uint64_t collection; /* counted from 1 */
     pthread_mutex_t lock;

@@ -2,53 +2,73 @@
 #include "roots/record.h"
 #include "roots/runtime.h"
 #include "roots/sprint.h"
+#include "stackmaps/liveness.h"
 
 typedef struct scanner {
     rw_stack_state *state;
     rw_scan_stats *stats;
-    size_t derived_seen;
+    rw_sprinter sprinter;
+    size_t done_from, done_to; /* the derived pointers that an earlier scan has subtracted from */
     bool uses_watermark, is_at_watermark;
     rw_chain chain;
     rw_batcher batcher;
 } scanner;
 
-static void add_root(void *context, const rw_frame_root *root)
-{
-    rw_batcher *batcher = context;
-    if (root->type == RW_STACK_POINTER)
-        return;
-    batcher->in_registers += root->in_register;
-    rw_batcher_add(batcher, root->type, root->slot);
-}
-
-/* An earlier scan has done the first `unsettled`, and their bases may have moved since. */
+/* One whose base is not in the range stays right. So until there is one that may not, they are
+ * passed over, and there may be nothing to settle. */
 static void subtract_base(void *context, const rw_frame_root *derived)
 {
     scanner *scan = context;
-    if (scan->derived_seen++ < scan->state->unsettled)
+    const rw_batcher *batcher = &scan->batcher;
+    size_t number = scan->sprinter.derived_seen++;
+    if (scan->sprinter.may_skip_derived &&
+        !rw_refers_to(batcher->format, derived->type, derived->base, batcher->low, batcher->size))
         return;
-    *derived->slot.word -= rw_slot_load(scan->batcher.format, derived->type, derived->base);
-    scan->state->unsettled++;
+    scan->sprinter.may_skip_derived = false;
+    if (number >= scan->done_from && number < scan->done_to)
+        return;
+    *derived->slot.word -= rw_slot_load(batcher->format, derived->type, derived->base);
+    if (scan->state->unsettled++ == 0 || number < scan->state->passed_over)
+        scan->state->passed_over = number;
 }
 
 static rw_status scan_run(scanner *scan, rw_exit_record *record, rw_error *error)
 {
-    const rw_index *index = &scan->state->runtime->index;
     rw_run run;
     rw_status status = rw_run_open(&run, &scan->state->stack, record, error);
     while (status == RW_OK) {
-        scan->stats->frames_compiled += rw_sprint(&run, index, &scan->batcher);
+        scan->stats->frames_compiled += rw_sprint(&run, &scan->sprinter);
         if (rw_run_is_over(&run))
             break;
         scan->is_at_watermark = scan->uses_watermark && run.sp == scan->state->patches.watermark.sp;
-        if (scan->is_at_watermark || (status = rw_run_find(&run, index, error)) != RW_OK)
+        if (scan->is_at_watermark ||
+            (status = rw_run_find(&run, scan->sprinter.index, error)) != RW_OK)
             break;
         scan->stats->frames_compiled++;
         rw_run_derived(&run, subtract_base, scan);
-        rw_run_roots(&run, add_root, &scan->batcher);
+        rw_run_roots(&run, rw_batcher_add_root, &scan->batcher);
         rw_run_step(&run);
     }
     return status;
+}
+
+/* The commonest frame is one row of words, with only plain roots by its liveness. */
+static bool add_common_frame(rw_batcher *batcher, const rw_interpreter_frame *frame)
+{
+    const rw_span *span = frame->spans;
+    if (frame->span_count != 1 || !span->liveness || (span->stride & ~(int32_t)sizeof(rw_word)))
+        return false;
+    const rw_live_slots *live = rw_liveness_row(span->liveness, frame->position);
+    if (!live || live->bitmaps[RW_TAGGED] || live->bitmaps[RW_NARROW] || live->word_count > 1)
+        return false;
+    static const uint64_t none;
+    uint64_t bitmap = *(live->bitmaps[RW_REF] ? live->bitmaps[RW_REF] : &none);
+    uintptr_t address = (uintptr_t)span->slots;
+    do {
+        rw_batcher_add_window(batcher, (rw_placed_window){address, (uint16_t)bitmap});
+        address += RW_WINDOW_SIZE;
+    } while (bitmap >>= RW_WINDOW_SLOTS);
+    return true;
 }
 
 static rw_status scan_interpreter(scanner *scan, const rw_interpreter_record *record,
@@ -60,12 +80,14 @@ static rw_status scan_interpreter(scanner *scan, const rw_interpreter_record *re
             scan->is_at_watermark = true;
             break;
         }
-        rw_status status = rw_spans_check(&frame, error);
-        if (status != RW_OK)
-            return status;
+        if (!add_common_frame(&scan->batcher, &frame)) {
+            rw_status status = rw_spans_check(&frame, error);
+            if (status != RW_OK)
+                return status;
+            for (uint32_t i = 0; i < frame.span_count; i++)
+                rw_span_roots(&frame.spans[i], frame.position, rw_batcher_add_root, &scan->batcher);
+        }
         scan->stats->frames_interp++;
-        for (uint32_t i = 0; i < frame.span_count; i++)
-            rw_span_roots(&frame.spans[i], frame.position, add_root, &scan->batcher);
     }
     return RW_OK;
 }
@@ -74,7 +96,7 @@ static rw_status scan_record(scanner *scan, rw_record *record, rw_error *error)
 {
     switch (record->kind) {
     case RW_FRAME_RESOLVE:
-        rw_argument_roots((rw_exit_record *)record, add_root, &scan->batcher);
+        rw_argument_roots((rw_exit_record *)record, rw_batcher_add_root, &scan->batcher);
         __attribute__((fallthrough));
     case RW_FRAME_POLL:
         scan->stats->frames_resolve++;
@@ -95,7 +117,7 @@ static rw_status scan_record(scanner *scan, rw_record *record, rw_error *error)
         return RW_OK;
     }
     case RW_FRAME_DEOPT:
-        rw_deopt_roots((rw_deopt *)record, add_root, &scan->batcher);
+        rw_deopt_roots((rw_deopt *)record, rw_batcher_add_root, &scan->batcher);
         return RW_OK;
     default:
         scan->stats->frames_transition++;
@@ -114,7 +136,7 @@ static rw_status scan_records(scanner *scan, rw_error *error)
     for (; open && status == RW_OK; open = *rw_open_link(open))
         status = scan_record(scan, open, error);
     if (status == RW_OK)
-        rw_patches_roots(&scan->state->stack, add_root, &scan->batcher);
+        rw_patches_roots(&scan->state->stack, rw_batcher_add_root, &scan->batcher);
     return status;
 }
 
@@ -126,12 +148,18 @@ rw_status rw_scan_frames(rw_stack *stack, rw_visitor *visitor, bool uses_waterma
     if (uses_watermark && scan.state->watermark.is_asleep)
         return RW_OK;
     scan.stats = &visitor->stats;
-    scan.derived_seen = 0;
+    scan.done_from = scan.state->passed_over;
+    scan.done_to = scan.done_from + scan.state->unsettled;
     scan.uses_watermark = uses_watermark && scan.state->watermark.is_valid;
     scan.is_at_watermark = false;
     scan.chain = (rw_chain){0};
     rw_runtime *runtime = scan.state->runtime;
     rw_batcher_start(&scan.batcher, visitor, runtime);
+    scan.sprinter =
+        (rw_sprinter){&runtime->index, runtime->is_wide,
+                      &scan.batcher,   subtract_base,
+                      &scan,           .may_skip_derived = visitor->high && !scan.state->unsettled};
+    scan.batcher.memory_end = scan.state->high;
     if (scan.state->allows_objects) {
         scan.batcher.stack_low = scan.state->low;
         scan.batcher.stack_size = scan.state->high - scan.state->low;
@@ -142,7 +170,7 @@ rw_status rw_scan_frames(rw_stack *stack, rw_visitor *visitor, bool uses_waterma
     rw_pool_leave(reading);
 
     visitor->stats.fibers_scanned += scan.state->is_fiber;
-    visitor->stats.roots_derived += scan.derived_seen;
+    visitor->stats.roots_derived += scan.sprinter.derived_seen;
     status = rw_batcher_finish(&scan.batcher, status, error);
     *matched |= scan.batcher.has_matched;
     return status;
@@ -160,36 +188,46 @@ rw_status rw_scan_stack(rw_stack *stack, rw_visitor *visitor, rw_error *error)
     return status;
 }
 
+typedef struct settler {
+    rw_stack_state *state;
+    rw_sprinter sprinter;
+} settler;
+
 static void add_base(void *context, const rw_frame_root *derived)
 {
-    rw_stack_state *state = context;
+    settler *settle = context;
+    rw_stack_state *state = settle->state;
+    if (settle->sprinter.derived_seen++ < state->passed_over || state->unsettled == 0)
+        return;
     *derived->slot.word += rw_slot_load(&state->runtime->format, derived->type, derived->base);
     state->unsettled--;
 }
 
-static void settle_run(rw_stack_state *state, rw_exit_record *record)
+static void settle_run(settler *settle, rw_exit_record *record)
 {
-    const rw_index *index = &state->runtime->index;
     rw_run run;
-    if (rw_run_open(&run, &state->stack, record, NULL) != RW_OK)
+    if (rw_run_open(&run, &settle->state->stack, record, NULL) != RW_OK)
         return;
-    while (state->unsettled) {
-        rw_sprint(&run, index, NULL);
-        if (rw_run_is_over(&run) || rw_run_find(&run, index, NULL) != RW_OK)
+    while (settle->state->unsettled) {
+        rw_sprint(&run, &settle->sprinter);
+        if (rw_run_is_over(&run) || rw_run_find(&run, settle->sprinter.index, NULL) != RW_OK)
             return;
-        rw_run_derived(&run, add_base, state);
+        rw_run_derived(&run, add_base, settle);
         rw_run_step(&run);
     }
 }
 
-/* Walks again, since a list of the derived pointers would need memory. It stops at the last of
- * them, so it never comes to a frame at which the scan failed. */
+/* Walks again, since a list of the derived pointers would need memory. It stops in the run of the
+ * last of them, so it never comes to a record at which the scan failed. */
 static void settle_derived(rw_stack_state *state)
 {
-    atomic_size_t *reading = rw_pool_enter(&state->runtime->index.pool);
+    rw_runtime *runtime = state->runtime;
+    settler settle = {state,
+                      {&runtime->index, runtime->is_wide, NULL, add_base, .context = &settle}};
+    atomic_size_t *reading = rw_pool_enter(&runtime->index.pool);
     for (rw_record *record = state->stack.top; record && state->unsettled; record = record->older)
         if (rw_is_exit(record->kind))
-            settle_run(state, (rw_exit_record *)record);
+            settle_run(&settle, (rw_exit_record *)record);
     rw_pool_leave(reading);
 }
 

@@ -1,13 +1,29 @@
-/* The tuned loop over compiled frames. It does what rw_run_find, rw_run_roots and rw_run_step do,
- * but stops at the first frame that is rare, unmapped or wrong, and leaves that one to them.
- * The caller is one of the index's readers. */
+/* The tuned walk: it does what roots/run.h does, for the frames that are common. */
 #ifndef ROOTS_SPRINT_H
 #define ROOTS_SPRINT_H
 
 #include "roots/batch.h"
 #include "roots/run.h"
 
-/* Adds the frames' roots to the batch, unless that is NULL, and returns the number of frames. */
-uint64_t rw_sprint(rw_run *run, const rw_index *index, rw_batcher *batcher);
+/* What a sprint does with the frames that it takes. */
+typedef struct rw_sprinter {
+    const rw_index *index;
+    bool is_wide;
+    rw_batcher *batcher; /* for the roots, or NULL */
+    /* It is called for every derived pointer, in order, and counts them in `derived_seen`. But
+     * while `may_skip_derived`, some whose bases are not in the batcher's range are only counted.
+     */
+    rw_root_callback *on_derived;
+    void *context;
+    size_t derived_seen;
+    bool may_skip_derived;
+    /* Its own, and zeros at first: */
+    const rw_table *region;
+    bool has_met_extras;
+} rw_sprinter;
+
+/* Takes frames for as long as they are common and fit their maps, and returns how many. It leaves
+ * the rest, and the errors, to the plain walk. The caller is one of the index's readers. */
+uint64_t rw_sprint(rw_run *run, rw_sprinter *sprinter);
 
 #endif

@@ -2,11 +2,7 @@
 
 #include "stackmaps/map.h"
 
-#include <assert.h>
 #include <inttypes.h>
-
-static_assert(RW_PAGE_BITS + RW_TABLE_LEVELS * RW_TABLE_BITS == RW_ADDRESS_BITS,
-              "the tables cover every address");
 
 rw_code *rw_index_code(const rw_index *index, uintptr_t address)
 {
@@ -17,14 +13,16 @@ rw_code *rw_index_code(const rw_index *index, uintptr_t address)
 /* The link to the page of `address`. Makes the tables on the way, or returns NULL. */
 static rw_link *page_link(rw_index *index, uintptr_t address)
 {
-    rw_table *table = &index->top;
-    for (int level = RW_TABLE_LEVELS - 1; level > 0 && table; level--) {
-        rw_link *link = &table->links[rw_table_slot(address, level)];
-        if (!*link)
-            *link = rw_pool_allocate(&index->pool, sizeof(rw_table));
-        table = (rw_table *)*link;
+    rw_table *region = rw_index_region(index, address);
+    if (!region && (region = rw_pool_allocate(&index->pool, sizeof *region))) {
+        region->block.next = (rw_block *)index->regions;
+        region->region = address >> RW_REGION_BITS;
+        index->regions = region;
     }
-    return table ? &table->links[rw_table_slot(address, 0)] : NULL;
+    rw_link *link = region ? &region->links[rw_table_slot(address, 1)] : NULL;
+    if (link && !*link)
+        *link = rw_pool_allocate(&index->pool, sizeof(rw_table));
+    return link && *link ? &((rw_table *)*link)->links[rw_table_slot(address, 0)] : NULL;
 }
 
 /* Cuts a body's ranges at page boundaries. It begins with only `code` set. */
@@ -208,22 +206,31 @@ void rw_index_remove(rw_index *index, rw_code *code)
     rw_pool_reclaim(&index->pool);
 }
 
-/* Tables go in ascending order, and a body goes whole at its first piece, so it never needs a
- * table that has gone. */
-static void clear_table(rw_index *index, rw_table *table, int level)
+static void each_table(rw_index *index, void (*each)(rw_index *index, rw_table *pages))
 {
-    for (rw_link *link = table->links; link < table->links + (1 << RW_TABLE_BITS); link++) {
-        while (level == 0 && *link)
-            rw_index_remove(index, rw_page_code((rw_page *)*link, 0, RW_PAGE_SIZE));
-        if (*link) {
-            clear_table(index, (rw_table *)*link, level - 1);
-            rw_pool_free(&index->pool, atomic_exchange(link, NULL));
-        }
-    }
+    for (rw_table *region = index->regions; region; region = (rw_table *)region->block.next)
+        for (size_t i = 0; i < 1 << RW_TABLE_BITS; i++)
+            if (region->links[i])
+                each(index, (rw_table *)region->links[i]);
+}
+
+static void remove_bodies(rw_index *index, rw_table *pages)
+{
+    for (size_t i = 0; i < 1 << RW_TABLE_BITS; i++)
+        while (pages->links[i])
+            rw_index_remove(index, rw_page_code((rw_page *)pages->links[i], 0, RW_PAGE_SIZE));
+}
+
+static void free_table(rw_index *index, rw_table *pages)
+{
+    rw_pool_free(&index->pool, &pages->block);
 }
 
 void rw_index_clear(rw_index *index)
 {
-    clear_table(index, &index->top, RW_TABLE_LEVELS - 1);
+    each_table(index, remove_bodies);
+    each_table(index, free_table);
+    for (rw_table *region; (region = index->regions); free_table(index, region))
+        index->regions = (rw_table *)region->block.next;
     rw_pool_reclaim(&index->pool);
 }

@@ -1,22 +1,23 @@
-/* From any address to its body, and from a return address to its site, in constant time: three
- * levels of tables lead to the page.
+/* From any address to its body, and from a return address to its site, in constant time: a short
+ * list has a table for each region of 64 GiB with code, and that a table of pages for each 16 MiB.
  *
  * Look-ups run between rw_pool_enter and rw_pool_leave, and take no lock. A site or body stays
  * valid after that for as long as the body is registered. The caller serialises all changes.
- * Tables, one for each 16 MiB that has held code, last as long as the index. */
+ * Tables last as long as the index. */
 #ifndef STACKMAPS_INDEX_H
 #define STACKMAPS_INDEX_H
 
 #include "stackmaps/body.h"
 #include "stackmaps/page.h"
 
-enum { RW_TABLE_BITS = 12, RW_TABLE_LEVELS = 3 };
+enum { RW_TABLE_BITS = 12, RW_REGION_BITS = RW_PAGE_BITS + 2 * RW_TABLE_BITS };
 
 /* A link leads to a table or, in the last level, to a page. */
 typedef _Atomic(rw_block *) rw_link;
 
 typedef struct rw_table {
-    rw_block block;
+    rw_block block;   /* a region's `next` is the one made before it */
+    uintptr_t region; /* its addresses, less their low RW_REGION_BITS */
     rw_link links[1 << RW_TABLE_BITS];
 } rw_table;
 
@@ -25,7 +26,7 @@ typedef struct rw_index {
     rw_pool pool;
     rw_shapes shapes;
     size_t cold_bytes;
-    rw_table top;
+    _Atomic(rw_table *) regions;
 } rw_index;
 
 static inline size_t rw_table_slot(uintptr_t address, int level)
@@ -40,18 +41,24 @@ static inline rw_block *rw_table_follow(const rw_table *table, uintptr_t address
                  : NULL;
 }
 
-/* The last-level table for `address`, or NULL. */
-static inline const rw_table *rw_index_table(const rw_index *index, uintptr_t address)
+/* The table of the region that `address` is in, or NULL. */
+static inline rw_table *rw_index_region(const rw_index *index, uintptr_t address)
 {
-    if (address >> RW_ADDRESS_BITS)
-        return NULL;
-    const rw_table *middle = (const rw_table *)rw_table_follow(&index->top, address, 2);
-    return (const rw_table *)rw_table_follow(middle, address, 1);
+    rw_table *table = atomic_load_explicit(&index->regions, memory_order_acquire);
+    while (table && table->region != address >> RW_REGION_BITS)
+        table = (rw_table *)table->block.next;
+    return table;
+}
+
+static inline const rw_page *rw_region_page(const rw_table *region, uintptr_t address)
+{
+    const rw_table *pages = (const rw_table *)rw_table_follow(region, address, 1);
+    return (const rw_page *)rw_table_follow(pages, address, 0);
 }
 
 static inline const rw_page *rw_index_page(const rw_index *index, uintptr_t address)
 {
-    return (const rw_page *)rw_table_follow(rw_index_table(index, address), address, 0);
+    return rw_region_page(rw_index_region(index, address), address);
 }
 
 /* The site of the safepoint whose call returns to `pc`, or 0. */

@@ -1,15 +1,6 @@
 /* The table that a scan reads: a position names a row, and a row points at its bitmaps. */
 #include "stackmaps/liveness.h"
 
-/* One block: this header, the rows, the bitmaps, then `row_at`. */
-struct rw_liveness {
-    rw_allocator allocator;
-    size_t size;
-    uint32_t length;
-    uint32_t *row_at; /* by position: a row's index plus 1, or 0 where no instruction starts */
-    rw_live_slots rows[];
-};
-
 /* Where a sparse bitmap goes among the table's words. It is as wide as the widest row that has
  * it, so rows of different widths can share it. */
 typedef struct placement {
@@ -206,8 +197,8 @@ void rw_liveness_destroy(rw_liveness *liveness)
 
 bool rw_liveness_at(const rw_liveness *liveness, uint32_t position, rw_live_slots *live)
 {
-    if (position >= liveness->length || !liveness->row_at[position])
-        return false;
-    *live = liveness->rows[liveness->row_at[position] - 1];
-    return true;
+    const rw_live_slots *row = rw_liveness_row(liveness, position);
+    if (row)
+        *live = *row;
+    return row != NULL;
 }

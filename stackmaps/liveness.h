@@ -12,6 +12,23 @@
 
 #include <rootwalk/liveness.h>
 
+/* One block: this header, the rows, the bitmaps, then `row_at`. */
+struct rw_liveness {
+    rw_allocator allocator;
+    size_t size;
+    uint32_t length;
+    uint32_t *row_at; /* by position: a row's index plus 1, or 0 where no instruction starts */
+    rw_live_slots rows[];
+};
+
+/* As rw_liveness_at, or NULL. */
+static inline const rw_live_slots *rw_liveness_row(const rw_liveness *liveness, uint32_t position)
+{
+    if (position >= liveness->length || !liveness->row_at[position])
+        return NULL;
+    return &liveness->rows[liveness->row_at[position] - 1];
+}
+
 typedef enum rw_access { RW_ACCESS_USE, RW_ACCESS_CONSUME, RW_ACCESS_WRITE } rw_access;
 
 /* Links in the lists below hold an index plus 1, or 0 at the end. */

@@ -41,7 +41,7 @@ static uint32_t site_from(const rw_page *page, uint32_t offset)
 
 static rw_page *allocate_page(rw_pool *pool, size_t pieces, size_t sites)
 {
-    size_t head = (offsetof(rw_page, keys) + sites + sizeof(uint64_t) + 7) & ~(size_t)7;
+    size_t head = (offsetof(rw_page, keys) + sites + RW_SPARE_KEYS + 7) & ~(size_t)7;
     rw_page *page =
         rw_pool_allocate(pool, head + sites * sizeof(rw_site) + pieces * sizeof(rw_piece));
     if (page) {

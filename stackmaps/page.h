@@ -1,8 +1,8 @@
 /* The safepoints and bodies in 4 KiB of code.
  *
  * A safepoint goes by the last byte of its call, so that it lies in its own body even when the
- * call ends it. Sites are sorted by address; `first` narrows a search to one 64-byte line, and
- * `keys` has each site's low address byte, eight of which are compared at once.
+ * call ends it. Sites are sorted by address; `first` narrows a search to one 128-byte line, and
+ * `keys` has each site's low address byte, many of which are compared at once.
  *
  * A page is replaced, not changed, to add a body. To remove one, its entries are zeroed. */
 #ifndef STACKMAPS_PAGE_H
@@ -13,7 +13,12 @@
 #include <rootwalk/code.h>
 #include <string.h>
 
-enum { RW_PAGE_BITS = 12, RW_PAGE_SIZE = 1 << RW_PAGE_BITS, RW_LINE_SIZE = 64 };
+enum {
+    RW_PAGE_BITS = 12,
+    RW_PAGE_SIZE = 1 << RW_PAGE_BITS,
+    RW_LINE_SIZE = 128,
+    RW_SPARE_KEYS = 16
+};
 
 /* Part of a body, from offset `start` in the page up to `end`. */
 typedef struct rw_piece {
@@ -27,7 +32,7 @@ typedef struct rw_page {
     _Atomic(rw_site) *sites;
     uint16_t piece_count, live_pieces;
     uint16_t first[RW_PAGE_SIZE / RW_LINE_SIZE + 1]; /* the last is the number of sites */
-    uint8_t keys[];                                  /* with 8 bytes to spare */
+    uint8_t keys[];                                  /* with RW_SPARE_KEYS to spare */
 } rw_page;
 
 /* The site at `address`, or 0. `page` may be NULL. */

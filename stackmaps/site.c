@@ -9,13 +9,14 @@
 
 enum { WORD = sizeof(rw_word), KEY_START = offsetof(rw_shape, base_offset) };
 
-static_assert(offsetof(rw_shape, saves) == sizeof(rw_shape) && sizeof(rw_shape) == KEY_START + 80,
+static_assert(offsetof(rw_shape, saves) == sizeof(rw_shape) && sizeof(rw_shape) == KEY_START + 88,
               "a shape has no padding");
 
 /* A shape is laid out twice: into a bare header, to count its parts, and then for real. */
 typedef struct layout {
     rw_shape *shape;
     uint32_t bitmap; /* of the first window */
+    bool is_placed;  /* that window is */
     /* NULL when counting. */
     rw_window *windows;
     rw_root *rare;
@@ -59,7 +60,7 @@ static void lay_out_step(rw_shape *shape, const rw_step *step)
     shape->return_offset = step->return_offset;
     shape->depth = step->frame_size;
     shape->slack = step->frame_size ? 0 : INT64_MAX;
-    shape->save_count = (uint16_t)step->save_count;
+    shape->save_count = (uint8_t)step->save_count;
     note_location(shape, rw_in_slot(step->base_register, 0));
     note_location(shape, rw_in_slot(RW_FRAME_BASE, step->return_offset));
     for (uint32_t i = 0; i < step->save_count; i++) {
@@ -72,7 +73,8 @@ static void lay_out_step(rw_shape *shape, const rw_step *step)
 static void lay_out_slot(layout *out, rw_location slot, int32_t *start)
 {
     rw_shape *shape = out->shape;
-    if (out->bitmap == 0) {
+    if (!out->is_placed) {
+        out->is_placed = true;
         shape->slot_register = slot.reg;
         shape->window = *start = slot.offset;
     } else if (slot.offset - *start >= RW_WINDOW_SIZE) {
@@ -88,19 +90,35 @@ static void lay_out_slot(layout *out, rw_location slot, int32_t *start)
     }
 }
 
+/* Whether the plain slots are all in the window that begins at the stack pointer. */
+static bool is_small(const rw_safepoint *point)
+{
+    uint32_t size = point->step->frame_size;
+    for (const rw_root *root = point->roots; root < point->roots + point->root_count; root++)
+        if (root->type == RW_REF && root->location.is_slot &&
+            (root->location.reg != RW_FRAME_BASE ||
+             (uint32_t)root->location.offset + size >= RW_WINDOW_SIZE))
+            return false;
+    return size != 0;
+}
+
 static void lay_out(layout *out, const rw_safepoint *point)
 {
     rw_shape *shape = out->shape;
     lay_out_step(shape, point->step);
     shape->slot_register = RW_FRAME_BASE;
+    /* In a small frame one window does for every safepoint, so they can share a shape. */
     int32_t start = 0;
+    out->is_placed = is_small(point);
+    if (out->is_placed)
+        shape->window = start = -(int32_t)point->step->frame_size;
     for (uint32_t i = 0; i < point->root_count; i++) {
         rw_location location = point->roots[i].location;
         bool is_plain = point->roots[i].type == RW_REF;
         note_value(shape, location);
         if (is_plain && !location.is_slot) {
             shape->root_registers |= 1U << location.reg;
-        } else if (is_plain && (out->bitmap == 0 || location.reg == shape->slot_register)) {
+        } else if (is_plain && (!out->is_placed || location.reg == shape->slot_register)) {
             lay_out_slot(out, location, &start);
         } else {
             if (out->rare) {
@@ -151,19 +169,51 @@ static bool is_chained(const rw_step *step)
     return false;
 }
 
-static rw_site site_flags(const rw_shape *shape, bool chained)
+/* Returns false if the slot is outside the window. A register's value is where it was saved. */
+static bool add_to_probe(rw_shape *shape, rw_location location)
 {
-    rw_site flags = chained ? RW_SITE_CHAIN : 0;
-    if (shape->root_registers || shape->save_count > chained)
-        flags |= RW_SITE_REGISTERS;
-    if (shape->window_count || shape->slack || shape->reach)
-        flags |= RW_SITE_LOOSE;
-    bool odd_base = !chained && shape->base_register != RW_ARCH_SP;
-    bool odd_slots = shape->slot_register != RW_FRAME_BASE && shape->slot_register != RW_ARCH_SP;
-    bool loses_fp = shape->held_registers & ~shape->saved_registers & rw_bit(RW_ARCH_FP);
-    if (shape->rare_count || shape->derived_count || odd_base || odd_slots || loses_fp)
-        flags |= RW_SITE_RARE;
-    return flags;
+    uint32_t distance = (uint32_t)location.offset - (uint32_t)shape->window;
+    if (location.is_slot && distance < RW_WINDOW_SIZE)
+        shape->probe |= (uint16_t)(1U << distance / WORD);
+    return !location.is_slot || distance < RW_WINDOW_SIZE;
+}
+
+static void tally_extras(rw_shape *shape, const rw_safepoint *point, bool chained)
+{
+    enum { MOST = UINT8_MAX };
+    bool is_probed = !shape->window_count && shape->derived_count <= MOST;
+    uint64_t counts[RW_TALLY_UNPROBED] = {
+        (uint64_t)__builtin_popcount(shape->root_registers), [RW_TALLY_DERIVED] =
+                                                                 shape->derived_count};
+    for (uint32_t i = 0; i < point->step->save_count; i++) {
+        rw_save save = point->step->saves[i];
+        if (save.reg < RW_ARCH_GENERALS && !(chained && save.reg == RW_ARCH_FP))
+            is_probed &= add_to_probe(shape, rw_in_slot(RW_FRAME_BASE, save.offset));
+    }
+    for (uint32_t i = 0; i < shape->rare_count; i++) {
+        const rw_root *root = &rw_shape_rare(shape)[i];
+        is_probed &= root->type == RW_TAGGED && add_to_probe(shape, root->location);
+        counts[root->location.is_slot ? RW_TALLY_SLOTS : RW_TALLY_REGISTERS]++;
+    }
+    for (uint32_t i = 0; i < shape->derived_count; i++)
+        is_probed &= add_to_probe(shape, point->derived[i].base);
+    for (uint32_t i = 0; i < RW_TALLY_UNPROBED && is_probed; i++)
+        shape->tally |= counts[i] << 16 * i;
+    shape->tally |= (uint64_t)!is_probed << 16 * RW_TALLY_UNPROBED;
+}
+
+/* Returns the site's flags. */
+static rw_site classify(rw_shape *shape, const rw_safepoint *point)
+{
+    bool chained = is_chained(point->step);
+    uint64_t fp = chained ? rw_bit(RW_ARCH_FP) : 0;
+    if (shape->slack || shape->reach || shape->depth % WORD || shape->base_registers != fp ||
+        shape->slot_register != RW_FRAME_BASE || shape->saved_registers & ~RW_ARCH_CALLEE_SAVED ||
+        shape->held_registers & ~(shape->saved_registers & ~fp))
+        return 0;
+    tally_extras(shape, point, chained);
+    return (chained ? RW_SITE_CHAIN : RW_SITE_BY_SP) |
+           (shape->tally || shape->saved_registers != fp ? RW_SITE_EXTRAS : 0);
 }
 
 typedef struct rw_buckets {
@@ -222,6 +272,7 @@ rw_site rw_site_make(rw_shapes *shapes, rw_pool *pool, const rw_body *body,
     uint64_t untouched = body->preserves_registers ? UINT64_MAX : RW_ARCH_CALLEE_SAVED;
     shape->kept_registers = untouched & ~(uint64_t)shape->held_registers;
     shape->shares_slots = body->shares_slots;
+    rw_site flags = classify(shape, safepoint);
     if (rw_site_shape((rw_site)shape) != shape || !make_room(shapes, pool)) {
         rw_pool_free(pool, &shape->block);
         return 0;
@@ -234,8 +285,7 @@ rw_site rw_site_make(rw_shapes *shapes, rw_pool *pool, const rw_body *body,
         *link = &shape->block;
         shapes->count++;
     }
-    return rw_site_keep((rw_site)bitmap << RW_ADDRESS_BITS | (rw_site)shape |
-                        site_flags(shape, is_chained(safepoint->step)));
+    return rw_site_keep((rw_site)bitmap << RW_ADDRESS_BITS | (rw_site)shape | flags);
 }
 
 rw_site rw_site_keep(rw_site site)

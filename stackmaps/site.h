@@ -5,7 +5,8 @@
  *    | slot bitmap| address of a shape | flags |
  *    +------------+--------------------+-------+
  *
- * The bitmap covers the window: the 16 words from the lowest plain slot up. It is what varies
+ * The bitmap covers the window: 16 words from the stack pointer up, or in a larger frame from
+ * its lowest plain slot. It is what varies
  * most between safepoints. All else is in the shape, and a runtime stores equal shapes once. */
 #ifndef STACKMAPS_SITE_H
 #define STACKMAPS_SITE_H
@@ -19,14 +20,28 @@
 /* 0 is no site. */
 typedef uint64_t rw_site;
 
+/* A frame is common if it has one of the first two flags: its size is fixed, its slots lie in it,
+ * and it uses only callee-saved registers, having saved them. Only the plain walk takes others. */
 enum {
-    RW_SITE_CHAIN = 1,     /* the frame pointer points at the caller's, then the return address */
-    RW_SITE_REGISTERS = 2, /* there are register roots, or saves besides the chain's */
-    RW_SITE_LOOSE = 4,     /* its size varies, or it has more windows, or a reach */
-    RW_SITE_RARE = 8,      /* anything else: the tuned scan leaves the frame to the plain walk */
+    RW_SITE_CHAIN = 1,  /* the frame pointer points at the caller's, then the return address */
+    RW_SITE_BY_SP = 2,  /* the base is given from the stack pointer */
+    RW_SITE_EXTRAS = 4, /* there is more to it than its window and its chain */
     RW_SITE_FLAGS = 15,
     RW_ADDRESS_BITS = 48,
 };
+
+/* A tally counts a common frame's extras, with 16 bits for each of these, so that tallies add. */
+typedef enum rw_tallied {
+    RW_TALLY_REGISTERS,
+    RW_TALLY_SLOTS,
+    RW_TALLY_DERIVED,
+    RW_TALLY_UNPROBED, /* 1, with the others 0, if its `probe` does not cover them all */
+} rw_tallied;
+
+static inline uint64_t rw_tally_count(uint64_t tally, rw_tallied what)
+{
+    return (uint16_t)(tally >> 16 * what);
+}
 
 typedef struct rw_window {
     int32_t offset;
@@ -56,7 +71,9 @@ typedef struct rw_shape {
     /* 0 if every slot is within `depth` of the base. Else a walk has to check them, though if they
      * are all plain, it is enough that they end within this distance from `slot_register`. */
     uint64_t reach;
-    uint16_t save_count, shares_slots;
+    uint64_t tally;
+    uint16_t probe; /* a bitmap of the window: the saves, the tagged slots, and the bases */
+    uint8_t save_count, shares_slots;
     uint32_t window_count, rare_count, derived_count;
     /* The offsets of the saves, by index; then further windows, rare roots, derived pointers. */
     int32_t saves[];
@@ -75,14 +92,6 @@ static inline uint32_t rw_site_bitmap(rw_site site)
 static inline const rw_window *rw_shape_windows(const rw_shape *shape)
 {
     return (const rw_window *)(shape->saves + shape->save_count);
-}
-
-/* Window 0 is the site's own; the last is the shape's `window_count`. */
-static inline rw_window rw_site_window(rw_site site, uint32_t index)
-{
-    const rw_shape *shape = rw_site_shape(site);
-    return index ? rw_shape_windows(shape)[index - 1]
-                 : (rw_window){shape->window, rw_site_bitmap(site)};
 }
 
 static inline const rw_root *rw_shape_rare(const rw_shape *shape)

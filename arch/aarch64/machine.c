@@ -21,9 +21,9 @@ const char *rw_register_name(rw_register reg)
     return index < 0 ? NULL : names[index];
 }
 
-const rw_kernels *rw_arch_kernels(void)
+rw_slot *rw_expand_widely(const rw_placed_window *windows, size_t count, rw_slot *out)
 {
-    return &rw_portable_kernels;
+    return rw_expand_portably(windows, count, out); /* its vectors are as wide as these get */
 }
 
 /* The poll stub's room for vectors is fixed. */

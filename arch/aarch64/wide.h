@@ -1,0 +1,36 @@
+/* Advanced SIMD, which every such processor has. See arch/wide.h. */
+#ifndef ARCH_AARCH64_WIDE_H
+#define ARCH_AARCH64_WIDE_H
+
+#include "arch/kernels.h"
+
+#include <arm_neon.h>
+
+/* Unmarked words are no business of a sanitizer's. */
+#define RW_WIDE __attribute__((no_sanitize("address", "thread")))
+
+static inline bool rw_has_wide(void)
+{
+    return true;
+}
+
+RW_WIDE static inline size_t rw_wide_match(const uint8_t *keys, uint8_t key)
+{
+    uint16x8_t equal = vreinterpretq_u16_u8(vceqq_u8(vld1q_u8(keys), vdupq_n_u8(key)));
+    uint64_t nibbles = vget_lane_u64(vreinterpret_u64_u8(vshrn_n_u16(equal, 4)), 0);
+    return (nibbles ? (size_t)__builtin_ctzll(nibbles) : 64) / 4;
+}
+
+RW_WIDE static inline uint32_t rw_wide_probe(uintptr_t window, uint32_t low, uint32_t span)
+{
+    uint32x4_t bits = {1, 2, 4, 8}, inside = vdupq_n_u32(0);
+#pragma GCC unroll 4
+    for (size_t part = 0; part < RW_WINDOW_SLOTS / 4; part++, bits = vshlq_n_u32(bits, 4)) {
+        uint32x4_t halves = vld2q_u32((const uint32_t *)window + 8 * part).val[0];
+        uint32x4_t passes = vcleq_u32(vsubq_u32(halves, vdupq_n_u32(low)), vdupq_n_u32(span));
+        inside = vorrq_u32(inside, vandq_u32(passes, bits));
+    }
+    return vaddvq_u32(inside);
+}
+
+#endif

@@ -1,0 +1,24 @@
+/* The vector operations that the tuned scan inlines. Each processor's wide.h defines:
+ *
+ *   RW_WIDE           the attributes of a function that uses them
+ *   rw_has_wide()     whether this processor can run such a function
+ *   rw_wide_match(keys, key)
+ *                     the index of the first of the RW_WIDE_KEYS bytes that equals `key`, or else
+ *                     at least RW_WIDE_KEYS
+ *   rw_wide_probe(window, low, span)
+ *                     a bitmap of the window's words w for which (uint32_t)(w - low) <= span
+ */
+#ifndef ARCH_WIDE_H
+#define ARCH_WIDE_H
+
+#include "arch/kernels.h"
+
+enum { RW_WIDE_KEYS = 16 };
+
+#if defined(__x86_64__)
+#include "arch/x86_64/wide.h"
+#else
+#include "arch/aarch64/wide.h"
+#endif
+
+#endif
