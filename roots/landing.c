@@ -38,6 +38,15 @@ static rw_status check_target(const rw_cursor *cursor, rw_error *error)
     return RW_OK;
 }
 
+/* The true address goes back first, since a sample may yet walk the frame. */
+static void discard_patch_into(const rw_cursor *cursor)
+{
+    rw_patch *patch = rw_patch_find(cursor->stack, cursor->frame.sp);
+    if (patch)
+        rw_return_set(rw_return_into(cursor), patch->pc);
+    rw_patch_discard(cursor->stack, patch);
+}
+
 /* Those of the return slots that are newer than the one into the target. It walks, so that the
  * time goes by the frames dropped, however many patches there are. */
 static void discard_newer_patches(const rw_cursor *target)
@@ -50,7 +59,7 @@ static void discard_newer_patches(const rw_cursor *target)
         if (frame->kind == RW_FRAME_COMPILED && frame->sp == target->frame.sp)
             return;
         if (frame->kind == RW_FRAME_COMPILED)
-            rw_patch_discard(stack, rw_patch_find(stack, frame->sp));
+            discard_patch_into(&cursor);
         else if (frame->kind == RW_FRAME_ENTRY)
             rw_patch_discard(stack, rw_patch_find(stack, ((rw_entry_record *)frame->record)->sp));
         else if (frame->kind == RW_FRAME_DEOPT)
@@ -82,7 +91,7 @@ rw_status rw_frame_drop(const rw_cursor *cursor, const void *pc, const rw_result
         rw_land(&landing, NULL);
     }
     landing.pc = pc ? (uintptr_t)pc : patch ? patch->pc : landing.pc;
-    rw_patch_discard(stack, patch);
+    discard_patch_into(cursor);
     rw_land(&landing, result);
 }
 
@@ -94,7 +103,7 @@ rw_status rw_frame_return(const rw_cursor *cursor, const rw_result *result, rw_e
     rw_stack *stack = rw_running_stack;
     rw_watermark_pass(stack, cursor->frame.sp);
     discard_newer_patches(cursor);
-    rw_patch_discard(stack, rw_patch_find(stack, cursor->frame.sp));
+    discard_patch_into(cursor);
     rw_run caller = cursor->run;
     rw_run_step(&caller);
     rw_landing landing;

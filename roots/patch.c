@@ -84,19 +84,25 @@ static rw_patch *unlink_all(rw_patches *patches)
     return list;
 }
 
-static bool make_room(rw_patches *patches, const rw_allocator *allocator)
+/* Samples are partial during a change, so the allocator is called outside it. */
+static bool make_room(const rw_stack *stack, const rw_allocator *allocator)
 {
-    if (patches->count < patches->bucket_count)
+    rw_patches *patches = &rw_state_of(stack)->patches;
+    rw_patch **old = patches->buckets;
+    size_t old_count = patches->bucket_count;
+    if (patches->count < old_count)
         return true;
     size_t count = patches->count ? 2 * patches->count : 8;
     rw_patch **buckets = rw_zeroed(allocator, count * sizeof(rw_patch *));
     if (!buckets)
         return false;
+    begin_change(stack);
     rw_patch *list = unlink_all(patches);
-    rw_release(allocator, patches->buckets, patches->bucket_count * sizeof(rw_patch *));
     patches->buckets = buckets;
     patches->bucket_count = count;
     link_all(patches, list);
+    end_change(patches);
+    rw_release(allocator, old, old_count * sizeof(rw_patch *));
     return true;
 }
 
@@ -153,21 +159,17 @@ static rw_patch *create(const rw_stack *stack, rw_return at)
 {
     const rw_allocator *allocator = &rw_state_of(stack)->runtime->allocator;
     rw_patch *patch = rw_zeroed(allocator, sizeof *patch);
-    if (!patch)
+    if (!patch || !make_room(stack, allocator)) {
+        rw_release(allocator, patch, sizeof *patch);
         return NULL;
+    }
     patch->sp = at.sp;
     patch->pc = rw_arch_return_address(*at.slot);
     rw_patches *patches = begin_change(stack);
-    bool has_room = make_room(patches, allocator);
-    if (has_room) {
-        link_all(patches, patch);
-        patches->count++;
-    }
+    link_all(patches, patch);
+    patches->count++;
     end_change(patches);
-    if (has_room)
-        return patch;
-    rw_release(allocator, patch, sizeof *patch);
-    return NULL;
+    return patch;
 }
 
 rw_patch *rw_patch_at(const rw_stack *stack, rw_return at, bool creates)
@@ -213,13 +215,14 @@ void rw_patch_update(const rw_stack *stack, rw_patch *patch)
         rw_patch_discard(stack, patch);
 }
 
+/* With a count of 0, no sampler looks at the buckets. */
 static void free_unlinked(const rw_stack *stack, rw_patch *patch)
 {
     rw_patches *patches = &rw_state_of(stack)->patches;
     const rw_allocator *allocator = &rw_state_of(stack)->runtime->allocator;
     free_buffer(stack, patch);
     rw_release(allocator, patch, sizeof *patch);
-    if (--patches->count == 0) {
+    if (patches->count == 0) {
         rw_release(allocator, patches->buckets, patches->bucket_count * sizeof(rw_patch *));
         patches->buckets = NULL;
         patches->bucket_count = 0;
@@ -237,8 +240,9 @@ void rw_patch_discard(const rw_stack *stack, rw_patch *patch)
         while (*link != patch)
             link = &(*link)->next;
         *link = patch->next;
-        free_unlinked(stack, patch);
+        patches->count--;
         end_change(patches);
+        free_unlinked(stack, patch);
     }
 }
 
@@ -252,6 +256,7 @@ void rw_patches_forget(const rw_stack *stack, uintptr_t sp)
         next = patch->next;
         patch->next = NULL;
         if (patch->sp <= sp) {
+            patches->count--;
             free_unlinked(stack, patch);
         } else {
             link_all(patches, patch);
