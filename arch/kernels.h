@@ -1,4 +1,4 @@
-/* The loop that turns slot bitmaps into slot addresses. */
+/* The scan's inner loops over words and bitmaps. */
 #ifndef ARCH_KERNELS_H
 #define ARCH_KERNELS_H
 
@@ -17,7 +17,14 @@ typedef struct rw_placed_window {
 typedef rw_slot *rw_expander(const rw_placed_window *windows, size_t count, rw_slot *out);
 
 rw_expander rw_expand_portably;
-/* Only if rw_has_wide. */
+
+/* The rest need rw_has_wide. */
 rw_expander rw_expand_widely;
+
+enum { RW_PROBE_WORDS = 8 };
+
+/* Returns whether there is a word w with (uint32_t)(w - low) <= span. If so, it has written a bit
+ * for each word, lowest first, in count / 8 + 1 bytes. It needs RW_PROBE_WORDS words or more. */
+bool rw_probe(const rw_word *words, size_t count, uint32_t low, uint32_t span, uint8_t *bits);
 
 #endif

@@ -5,8 +5,6 @@
  *   rw_wide_match(keys, key)
  *                     the index of the first of the RW_WIDE_KEYS bytes that equals `key`, or else
  *                     at least RW_WIDE_KEYS
- *   rw_wide_probe(window, low, span)
- *                     a bitmap of the window's words w for which (uint32_t)(w - low) <= span
  */
 #ifndef ARCH_WIDE_H
 #define ARCH_WIDE_H

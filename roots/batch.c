@@ -14,9 +14,8 @@ void rw_batcher_start(rw_batcher *batcher, rw_visitor *visitor, const rw_runtime
     uint64_t span = batcher->size - 1, tag = (uint32_t)~runtime->format.address_mask;
     batcher->can_probe = runtime->is_wide && visitor->high && span < UINT32_MAX - tag;
     batcher->probe_span = (uint32_t)(span + tag);
-    batcher->memory_end = 0;
     batcher->pending_count = 0;
-    batcher->flushed = batcher->in_registers = 0;
+    batcher->seen = batcher->in_registers = 0;
     batcher->stack_low = batcher->stack_size = 0;
     batcher->unhandled = RW_REF;
     batcher->has_matched = false;
@@ -56,7 +55,6 @@ void rw_batcher_flush(rw_batcher *batcher, rw_type type)
     rw_slot *slots = rw_batcher_slots(batcher, type);
     size_t count = batcher->counts[type];
     batcher->counts[type] = 0;
-    batcher->flushed += count;
     if (type == RW_PINNED || type == RW_AMBIGUOUS)
         visitor->stats.roots_pinned += count;
     if (visitor->types && !(visitor->types >> type & 1)) {
@@ -123,7 +121,7 @@ rw_status rw_batcher_finish(rw_batcher *batcher, rw_status status, rw_error *err
     for (rw_type type = RW_REF; type < (rw_type)RW_ROOT_TYPES; type++)
         if (batcher->counts[type])
             rw_batcher_flush(batcher, type);
-    batcher->visitor->stats.roots_slot += batcher->flushed - batcher->in_registers;
+    batcher->visitor->stats.roots_slot += batcher->seen - batcher->in_registers;
     batcher->visitor->stats.roots_register += batcher->in_registers;
     if (status != RW_OK || batcher->unhandled == RW_REF)
         return status;

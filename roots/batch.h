@@ -21,12 +21,11 @@ typedef struct rw_batcher {
     const rw_format *format;
     rw_expander *expand;
     /* Whether words can be ruled out by their low halves, which must be at most `probe_span` above
-     * that of `low`. A probe must not read from `memory_end` on, if that is set. */
+     * that of `low`. */
     bool can_probe;
     uint32_t probe_span;
-    uintptr_t memory_end;
     uintptr_t low, size;             /* of the references to report; null is not among them */
-    uint64_t flushed, in_registers;  /* roots so far, and how many of them were registers */
+    uint64_t seen, in_registers;     /* roots so far, and how many of them were registers */
     rw_type unhandled;               /* RW_REF, or a type that the visitor should have asked for */
     uintptr_t stack_low, stack_size; /* references in this range are left out */
     bool has_matched;                /* a root may have been in the range */
@@ -58,6 +57,7 @@ static inline rw_slot *rw_batcher_slots(rw_batcher *batcher, rw_type type)
 
 static inline void rw_batcher_add(rw_batcher *batcher, rw_type type, rw_slot slot)
 {
+    batcher->seen++;
     rw_batcher_slots(batcher, type)[batcher->counts[type]++] = slot;
     if (batcher->counts[type] >= (type == RW_REF ? RW_BATCH_SIZE : RW_RARE_BATCH_SIZE))
         rw_batcher_flush(batcher, type);
@@ -70,15 +70,14 @@ void rw_batcher_add_copies(rw_batcher *batcher, const rw_word *words, size_t cou
 /* An rw_root_callback, whose context is a batcher. */
 void rw_batcher_add_root(void *context, const rw_frame_root *root);
 
-/* Turns the pending windows into slots. */
+/* Turns the pending windows into slots. Whoever adds a window counts its slots as `seen`. */
 void rw_batcher_expand(rw_batcher *batcher);
 
-/* Between these calls, more than half of `pending` is free. */
 static inline void rw_batcher_add_window(rw_batcher *batcher, rw_placed_window window)
 {
-    batcher->pending[batcher->pending_count++] = window;
-    if (batcher->pending_count >= RW_PENDING_WINDOWS / 2)
+    if (batcher->pending_count == RW_PENDING_WINDOWS)
         rw_batcher_expand(batcher);
+    batcher->pending[batcher->pending_count++] = window;
 }
 
 #endif

@@ -63,6 +63,7 @@ static bool add_common_frame(rw_batcher *batcher, const rw_interpreter_frame *fr
         return false;
     static const uint64_t none;
     uint64_t bitmap = *(live->bitmaps[RW_REF] ? live->bitmaps[RW_REF] : &none);
+    batcher->seen += (uint64_t)__builtin_popcountll(bitmap);
     uintptr_t address = (uintptr_t)span->slots;
     do {
         rw_batcher_add_window(batcher, (rw_placed_window){address, (uint16_t)bitmap});
@@ -159,7 +160,6 @@ rw_status rw_scan_frames(rw_stack *stack, rw_visitor *visitor, bool uses_waterma
         (rw_sprinter){&runtime->index, runtime->is_wide,
                       &scan.batcher,   subtract_base,
                       &scan,           .may_skip_derived = visitor->high && !scan.state->unsettled};
-    scan.batcher.memory_end = scan.state->high;
     if (scan.state->allows_objects) {
         scan.batcher.stack_low = scan.state->low;
         scan.batcher.stack_size = scan.state->high - scan.state->low;

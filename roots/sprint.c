@@ -1,143 +1,162 @@
-/* Frames are taken a stretch at a time, by a loop with no branch that depends on the frame. It
- * notes each window of slots, and with a range, first probes it for words that may lie there.
+/* Frames are taken a stretch at a time, by a loop with no branch that depends on the frame.
  *
- * Registers and rare parts would need branches. But a register's value lies in some newer frame's
- * window, so the probe covers it. Only if that raises an alarm is the stretch gone over exactly. */
+ * With a range, the stretch's memory is then probed for words that may lie in it. A register's
+ * value is in the frame that saved it, so the probe covers that too. Registers and rare parts need
+ * branches, and are gone over only if the probe has found something among them. */
 #include "roots/sprint.h"
 
 #include "arch/wide.h"
 
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 
-enum { STRETCH = RW_PENDING_WINDOWS / 2, PREFETCH_DISTANCE = 1024 };
-
-/* One loop is compiled for each of these that is used. */
-typedef struct gait {
-    rw_site kind; /* RW_SITE_CHAIN or RW_SITE_BY_SP */
-    bool has_extras, is_wide, probes;
-} gait;
-
-typedef struct extra_frame {
-    uintptr_t base;
-    rw_site site;
-} extra_frame;
+enum {
+    STRETCH = RW_PENDING_WINDOWS,
+    MOST_PROBED = STRETCH * 32, /* words: beyond that, it is cheaper to look at the slots alone */
+    PREFETCH_DISTANCE = 2048,
+};
 
 typedef struct stretch {
-    uintptr_t end; /* no frame passes it */
-    uint32_t low, span;
-    rw_placed_window *windows; /* the next to write */
-    uint64_t unmarked;         /* slots that the probe has ruled out */
-    /* Of the frames that have RW_SITE_EXTRAS: */
-    uint64_t tally, saved_registers;
-    uint32_t alarm;
-    size_t extra_count;
-    extra_frame extras[STRETCH];
+    uintptr_t sp;
+    size_t count;
+    uint64_t slots, tally, saved_registers; /* of all its frames */
+    rw_site sites[STRETCH];
+    bool is_probed;
+    uint8_t inside[MOST_PROBED / 8 + sizeof(uint32_t)]; /* a bit for each word from `sp` up */
 } stretch;
 
-ALWAYS_INLINE rw_site find_site(const rw_table *region, uintptr_t pc, bool is_wide)
+/* The address of each load depends on the one before, which orders them. */
+ALWAYS_INLINE rw_site find_site(const rw_table *region, uintptr_t first_table, uintptr_t pc)
 {
-    uintptr_t address = pc - 1;
-    if (address >> RW_REGION_BITS != region->region)
+    uintptr_t address = pc - 1, slot = (address >> (RW_PAGE_BITS + RW_TABLE_BITS)) - first_table;
+    if (__builtin_expect(slot >= 1 << RW_TABLE_BITS, 0))
         return 0;
-    const rw_page *page = rw_region_page(region, address);
-    if (!page || !is_wide)
-        return rw_page_site(page, address);
-    const uint16_t *line = &page->first[address % RW_PAGE_SIZE / RW_LINE_SIZE];
-    size_t at = line[0], match = rw_wide_match(page->keys + at, (uint8_t)address);
-    if (__builtin_expect(match >= RW_WIDE_KEYS || at + match >= line[1], 0))
+    const rw_table *pages = ((const rw_table *const *)region->links)[slot];
+    if (__builtin_expect(!pages, 0))
         return 0;
-    return atomic_load_explicit(&page->sites[at + match], memory_order_relaxed);
+    const rw_page *page = ((const rw_page *const *)pages->links)[rw_table_slot(address, 0)];
+    if (__builtin_expect(!page, 0))
+        return 0;
+    size_t line = address % RW_PAGE_SIZE / RW_LINE_SIZE, at = page->first[line];
+    size_t match = rw_wide_match(page->keys + at, (uint8_t)address);
+    if (__builtin_expect(match >= RW_WIDE_KEYS || at + match >= page->first[line + 1], 0))
+        return 0;
+    return ((const rw_site *)page->sites)[at + match];
 }
+
+static inline rw_site find_portably(const rw_table *region, uintptr_t pc)
+{
+    bool is_near = (pc - 1) >> RW_REGION_BITS == region->region;
+    return is_near ? rw_page_site(rw_region_page(region, pc - 1), pc - 1) : 0;
+}
+
+typedef struct gait {
+    bool is_chained, is_wide;
+    bool repeats; /* it takes only frames with the first one's return address */
+} gait;
 
 /* With a chain, the next `fp` and `pc` do not depend on the look-up, so the processor overlaps the
  * look-ups of several frames. */
-ALWAYS_INLINE uint32_t stride(rw_run *run, const rw_table *region, stretch *restrict out, gait by)
+ALWAYS_INLINE void stride(rw_run *run, const rw_table *region, stretch *restrict out, gait by)
 {
-    const rw_site mask = RW_SITE_CHAIN | RW_SITE_BY_SP | (by.has_extras ? 0 : RW_SITE_EXTRAS);
-    const uint32_t low = out->low, span = out->span;
+    const uintptr_t end = run->end, first_table = region->region << RW_TABLE_BITS;
+    const uintptr_t first_pc = run->pc;
     uintptr_t pc = run->pc, sp = run->sp;
-    rw_word *saved_fp = by.kind == RW_SITE_CHAIN ? run->registers[RW_ARCH_FP] : NULL;
-    rw_placed_window *windows = out->windows;
-    uint32_t left = STRETCH;
+    rw_word *saved_fp = by.is_chained ? run->registers[RW_ARCH_FP] : NULL;
+    uint64_t slots = 0, tally = 0, saved_registers = 0;
+    rw_site site = out->sites[0];
+    size_t count = 0;
     do {
-        rw_site site = find_site(region, pc, by.is_wide);
-        if (__builtin_expect((site & mask) != by.kind, 0))
+        if (!by.repeats)
+            site = by.is_wide ? find_site(region, first_table, pc) : find_portably(region, pc);
+        if (__builtin_expect(!(site & (by.is_chained ? RW_SITE_CHAIN : RW_SITE_BY_SP)), 0))
             break;
         const rw_shape *shape = rw_site_shape(site);
         uintptr_t base = sp + shape->depth;
-        if (__builtin_expect(base > out->end, 0))
+        if (__builtin_expect(base > end, 0))
             break;
-        if (by.kind == RW_SITE_CHAIN) {
+        if (by.is_chained) {
             uintptr_t fp = *saved_fp;
-            if (__builtin_expect(base - fp != (uintptr_t)shape->base_offset, 0))
+            if (__builtin_expect(fp + (uintptr_t)shape->base_offset != base, 0))
                 break;
             saved_fp = (rw_word *)fp;
             pc = rw_arch_return_address(saved_fp[1]);
         } else {
             pc = rw_arch_return_address(*(rw_word *)(base + (uintptr_t)shape->return_offset));
         }
-        __builtin_prefetch((const char *)base + PREFETCH_DISTANCE);
-        uintptr_t window = base + (uintptr_t)shape->window;
-        uint64_t bitmap = rw_site_bitmap(site);
-        if (by.probes) {
-            uint32_t inside = rw_wide_probe(window, low, span);
-            out->unmarked += (uint64_t)__builtin_popcountll(bitmap & ~inside);
-            bitmap &= inside;
-            if (by.has_extras)
-                out->alarm |= inside & shape->probe;
-        }
-        *windows = (rw_placed_window){window, bitmap};
-        windows += bitmap != 0;
-        if (by.has_extras) {
-            out->tally += shape->tally;
-            out->saved_registers |= shape->saved_registers;
-            out->extras[out->extra_count] = (extra_frame){base, site};
-            out->extra_count += site / RW_SITE_EXTRAS % 2;
-        }
+        __builtin_prefetch((const char *)sp + PREFETCH_DISTANCE);
         sp = base;
-    } while (--left);
-    out->windows = windows;
+        out->sites[count] = site;
+        slots += (uint64_t)__builtin_popcount(rw_site_bitmap(site));
+        tally += shape->tally;
+        saved_registers |= shape->saved_registers;
+    } while (++count < STRETCH && (!by.repeats || pc == first_pc));
+    out->count = count;
+    out->slots = slots;
+    out->tally = tally;
+    out->saved_registers = saved_registers;
     run->pc = pc;
     run->sp = sp;
-    if (by.kind == RW_SITE_CHAIN)
+    if (by.is_chained)
         run->registers[RW_ARCH_FP] = saved_fp;
-    return STRETCH - left;
 }
 
-typedef uint32_t strider(rw_run *run, const rw_table *region, stretch *out);
-
-#define STRIDER(name, attributes, ...)                                                             \
-    attributes static uint32_t name(rw_run *run, const rw_table *region, stretch *out)             \
-    {                                                                                              \
-        return stride(run, region, out, (gait){__VA_ARGS__});                                      \
-    }
-
-STRIDER(chain_portably, , RW_SITE_CHAIN, true, false, false)
-STRIDER(chain_widely, RW_WIDE, RW_SITE_CHAIN, true, true, false)
-STRIDER(chain_probing, RW_WIDE, RW_SITE_CHAIN, true, true, true)
-STRIDER(plain_chain_widely, RW_WIDE, RW_SITE_CHAIN, false, true, false)
-STRIDER(plain_chain_probing, RW_WIDE, RW_SITE_CHAIN, false, true, true)
-STRIDER(step_portably, , RW_SITE_BY_SP, true, false, false)
-STRIDER(step_widely, RW_WIDE, RW_SITE_BY_SP, true, true, false)
-STRIDER(step_probing, RW_WIDE, RW_SITE_BY_SP, true, true, true)
-
-static strider *choose_strider(const rw_sprinter *sprinter, rw_site site, bool probes)
+RW_WIDE __attribute__((flatten)) static void stride_widely(rw_run *run, const rw_table *region,
+                                                           stretch *out, bool repeats)
 {
-    if (site & RW_SITE_BY_SP)
-        return probes ? step_probing : sprinter->is_wide ? step_widely : step_portably;
-    if (!sprinter->is_wide)
-        return chain_portably;
-    if (sprinter->has_met_extras)
-        return probes ? chain_probing : chain_widely;
-    return probes ? plain_chain_probing : plain_chain_widely;
+    bool is_chained = out->sites[0] & RW_SITE_CHAIN;
+    if (is_chained && repeats)
+        stride(run, region, out, (gait){true, true, true});
+    else if (is_chained)
+        stride(run, region, out, (gait){true, true, false});
+    else if (repeats)
+        stride(run, region, out, (gait){false, true, true});
+    else
+        stride(run, region, out, (gait){false, true, false});
+}
+
+static void stride_portably(rw_run *run, const rw_table *region, stretch *out)
+{
+    stride(run, region, out, (gait){.is_chained = out->sites[0] & RW_SITE_CHAIN});
+}
+
+/* The bits of the probe for the window at `address`. */
+static inline uint32_t inside_window(const stretch *taken, uintptr_t address)
+{
+    size_t word = (address - taken->sp) / sizeof(rw_word);
+    uint32_t bits;
+    memcpy(&bits, &taken->inside[word / 8], sizeof bits);
+    return bits >> word % 8;
+}
+
+/* Returns whether the probe found anything among the extras. */
+ALWAYS_INLINE bool list_windows(rw_batcher *batcher, const stretch *taken, bool is_probed)
+{
+    rw_placed_window *next = batcher->pending;
+    uintptr_t base = taken->sp;
+    uint32_t alarm = 0;
+    for (size_t i = 0; i < taken->count; i++) {
+        const rw_shape *shape = rw_site_shape(taken->sites[i]);
+        base += shape->depth;
+        uintptr_t window = base + (uintptr_t)shape->window;
+        uint32_t inside = is_probed ? inside_window(taken, window) : UINT32_MAX;
+        uint32_t bitmap = rw_site_bitmap(taken->sites[i]) & inside;
+        alarm |= inside & shape->probe;
+        *next = (rw_placed_window){window, bitmap};
+        next += !is_probed || bitmap;
+    }
+    batcher->pending_count = (size_t)(next - batcher->pending);
+    return alarm;
 }
 
 static void list_extras(rw_run *run, rw_sprinter *sprinter, const stretch *taken)
 {
     rw_batcher *batcher = sprinter->batcher;
-    for (const extra_frame *at = taken->extras; at < taken->extras + taken->extra_count; at++) {
-        const rw_shape *shape = rw_site_shape(run->site = at->site);
-        run->base = at->base;
+    run->base = taken->sp;
+    for (size_t i = 0; i < taken->count; i++) {
+        const rw_shape *shape = rw_site_shape(run->site = taken->sites[i]);
+        run->base += shape->depth;
+        if (!(run->site & RW_SITE_EXTRAS))
+            continue;
         if (shape->derived_count)
             rw_run_derived(run, sprinter->on_derived, sprinter->context);
         for (uint32_t left = batcher ? shape->root_registers : 0; left; left &= left - 1) {
@@ -146,82 +165,98 @@ static void list_extras(rw_run *run, rw_sprinter *sprinter, const stretch *taken
         }
         if (batcher && shape->window_count | shape->rare_count)
             rw_run_rare_roots(run, rw_batcher_add_root, batcher);
-        rw_run_note_saves(run, shape, at->base);
+        rw_run_note_saves(run, shape, run->base);
     }
 }
 
-/* Finds the last save of each register, which is seldom far back. */
-static void skip_extras(rw_run *run, rw_sprinter *sprinter, const stretch *taken, uint64_t wanted)
+/* Finds the last save of each register, which is seldom far back. Each turn takes one register from
+ * a frame, or none, and then may go back a frame; so the only branch is the loop's. */
+RW_WIDE static void find_last_saves(rw_run *run, const stretch *taken)
 {
-    for (const extra_frame *at = taken->extras + taken->extra_count; wanted;) {
-        const rw_shape *shape = rw_site_shape((--at)->site);
-        const int32_t *offset = shape->saves;
-        for (uint64_t left = shape->saved_registers; left & wanted; left &= left - 1, offset++)
-            if (left & -left & wanted)
-                run->registers[rw_lowest_bit(left)] = (rw_word *)(at->base + (uintptr_t)*offset);
-        wanted &= ~shape->saved_registers;
+    uintptr_t base = run->sp;
+    const rw_site *site = taken->sites + taken->count - 1;
+    for (uint64_t wanted = taken->saved_registers; wanted;) {
+        const rw_shape *shape = rw_site_shape(*site);
+        uint64_t found = shape->saved_registers & wanted, bit = found & -found;
+        /* With none, it sets the stack pointer's entry, which is unused. */
+        const int32_t *offset =
+            shape->saves + __builtin_popcountll(shape->saved_registers & (bit - 1));
+        run->registers[rw_lowest_bit(bit | (uint64_t)!bit << RW_ARCH_SP)] =
+            (rw_word *)(base + (uintptr_t) * (bit ? offset : &shape->window));
+        wanted ^= bit;
+        uintptr_t goes_back = found == bit;
+        base -= shape->depth & -goes_back;
+        site -= goes_back;
     }
+}
+
+static void skip_extras(rw_run *run, rw_sprinter *sprinter, const stretch *taken)
+{
+    find_last_saves(run, taken);
     uint64_t in_registers = rw_tally_count(taken->tally, RW_TALLY_REGISTERS);
     sprinter->batcher->in_registers += in_registers;
-    sprinter->batcher->flushed += in_registers + rw_tally_count(taken->tally, RW_TALLY_SLOTS);
+    sprinter->batcher->seen += in_registers + rw_tally_count(taken->tally, RW_TALLY_SLOTS);
     sprinter->derived_seen += rw_tally_count(taken->tally, RW_TALLY_DERIVED);
 }
 
-static bool needs_exact_pass(const rw_run *run, const rw_sprinter *sprinter, const stretch *taken)
+/* Whether the extras can be skipped, if the probe has found nothing among them. */
+static bool is_ruled_out(const rw_run *run, const rw_sprinter *sprinter, const stretch *taken)
 {
-    if (taken->alarm || rw_tally_count(taken->tally, RW_TALLY_UNPROBED) ||
+    const rw_batcher *batcher = sprinter->batcher;
+    if (!taken->is_probed || rw_tally_count(taken->tally, RW_TALLY_UNPROBED) ||
         (!sprinter->may_skip_derived && rw_tally_count(taken->tally, RW_TALLY_DERIVED)))
-        return true;
-    bool may_be_young = false;
+        return false;
+    bool is_inside = false;
     if (rw_tally_count(taken->tally, RW_TALLY_REGISTERS))
         for (uint32_t left = (uint32_t)RW_ARCH_CALLEE_SAVED; left; left &= left - 1)
-            may_be_young |=
-                (uint32_t)*run->registers[rw_lowest_bit(left)] - taken->low <= taken->span;
-    return may_be_young;
+            is_inside |= (uint32_t)(*run->registers[rw_lowest_bit(left)] - batcher->low) <=
+                         batcher->probe_span;
+    return !is_inside;
 }
 
-/* A probe reads a whole window, which may pass the end of the run, but not that of its page. */
-static uintptr_t probing_end(const rw_run *run, const rw_batcher *batcher)
+/* Returns whether the extras may hold something to report. */
+static bool list_slots(rw_batcher *batcher, stretch *taken, uintptr_t end)
 {
-    enum { SMALLEST_PAGE = 4096 };
-    uintptr_t readable = ((run->limit - 1) | (SMALLEST_PAGE - 1)) + 1;
-    if (batcher->memory_end && batcher->memory_end < readable)
-        readable = batcher->memory_end;
-    return readable - RW_WINDOW_SIZE < run->end ? readable - RW_WINDOW_SIZE : run->end;
+    size_t words = (end - taken->sp) / sizeof(rw_word);
+    taken->is_probed = batcher->can_probe && words >= RW_PROBE_WORDS && words <= MOST_PROBED;
+    batcher->seen += taken->slots;
+    if (taken->is_probed && !rw_probe((const rw_word *)taken->sp, words, (uint32_t)batcher->low,
+                                      batcher->probe_span, taken->inside))
+        return false;
+    rw_batcher_expand(batcher);
+    return taken->is_probed ? list_windows(batcher, taken, true)
+                            : list_windows(batcher, taken, false);
 }
 
-static uint32_t take_stretch(rw_run *run, rw_sprinter *sprinter, rw_site site)
+static size_t take_stretch(rw_run *run, rw_sprinter *sprinter, rw_site first)
 {
-    rw_batcher *batcher = sprinter->batcher;
-    rw_placed_window unread[STRETCH];
     stretch taken; /* too large to zero */
-    taken.end = batcher && batcher->can_probe ? probing_end(run, batcher) : 0;
-    bool probes = run->sp + rw_site_shape(site)->depth <= taken.end;
-    taken.end = probes ? taken.end : run->end;
-    taken.low = probes ? (uint32_t)batcher->low : 0;
-    taken.span = probes ? batcher->probe_span : 0;
-    taken.windows = batcher ? batcher->pending + batcher->pending_count : unread;
-    taken.unmarked = taken.tally = taken.saved_registers = taken.extra_count = taken.alarm = 0;
+    taken.sp = run->sp;
+    taken.sites[0] = first;
+    taken.is_probed = false;
+    uintptr_t first_pc = run->pc;
+    if (sprinter->is_wide)
+        stride_widely(run, sprinter->region, &taken, sprinter->repeats);
+    else
+        stride_portably(run, sprinter->region, &taken);
+    /* To test each frame for a repeat would be mispredicted, so it is guessed from a stretch. */
+    sprinter->repeats = taken.count == STRETCH && run->pc == first_pc;
 
-    sprinter->has_met_extras |= (site & RW_SITE_EXTRAS) != 0;
-    uint32_t frames = choose_strider(sprinter, site, probes)(run, sprinter->region, &taken);
     /* No chained frame has a root in the frame pointer, and the stride has tracked it. */
     rw_word *fp = run->registers[RW_ARCH_FP];
-    uint64_t tracked = site & RW_SITE_CHAIN ? rw_bit(RW_ARCH_FP) : 0;
-    if (taken.extra_count && (!probes || needs_exact_pass(run, sprinter, &taken)))
+    if (first & RW_SITE_CHAIN)
+        taken.saved_registers &= ~rw_bit(RW_ARCH_FP);
+    /* Windows stay pending, so that a derived pointer is seen before its base can be updated. */
+    bool is_alarmed = sprinter->batcher && list_slots(sprinter->batcher, &taken, run->sp);
+    if (!(taken.tally | taken.saved_registers))
+        return taken.count;
+    if (is_alarmed || !is_ruled_out(run, sprinter, &taken))
         list_extras(run, sprinter, &taken);
-    else if (taken.extra_count)
-        skip_extras(run, sprinter, &taken, taken.saved_registers & ~tracked);
-    if (tracked)
+    else
+        skip_extras(run, sprinter, &taken);
+    if (first & RW_SITE_CHAIN)
         run->registers[RW_ARCH_FP] = fp;
-    /* Only now, since derived pointers must be seen before their bases can be updated. */
-    if (batcher) {
-        batcher->flushed += taken.unmarked;
-        batcher->pending_count = (size_t)(taken.windows - batcher->pending);
-        if (batcher->pending_count > RW_PENDING_WINDOWS - STRETCH - 1)
-            rw_batcher_expand(batcher);
-    }
-    return frames;
+    return taken.count;
 }
 
 uint64_t rw_sprint(rw_run *run, rw_sprinter *sprinter)
@@ -230,10 +265,11 @@ uint64_t rw_sprint(rw_run *run, rw_sprinter *sprinter)
     if (run->known != RW_ARCH_CALLEE_SAVED || run->sp % sizeof(rw_word))
         return 0;
     uint64_t frames = 0;
-    for (uint32_t taken = 1; taken && !rw_run_is_over(run); frames += taken) {
-        if (!sprinter->region || sprinter->region->region != (run->pc - 1) >> RW_REGION_BITS)
-            sprinter->region = rw_index_region(sprinter->index, run->pc - 1);
-        rw_site site = sprinter->region ? find_site(sprinter->region, run->pc, false) : 0;
+    for (size_t taken = 1; taken && !rw_run_is_over(run); frames += taken) {
+        uintptr_t address = run->pc - 1;
+        if (!sprinter->region || sprinter->region->region != address >> RW_REGION_BITS)
+            sprinter->region = rw_index_region(sprinter->index, address);
+        rw_site site = rw_page_site(rw_region_page(sprinter->region, address), address);
         taken = site & (RW_SITE_CHAIN | RW_SITE_BY_SP) ? take_stretch(run, sprinter, site) : 0;
     }
     return frames;

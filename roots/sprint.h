@@ -19,7 +19,7 @@ typedef struct rw_sprinter {
     bool may_skip_derived;
     /* Its own, and zeros at first: */
     const rw_table *region;
-    bool has_met_extras;
+    bool repeats;
 } rw_sprinter;
 
 /* Takes frames for as long as they are common and fit their maps, and returns how many. It leaves

@@ -1,5 +1,4 @@
 #include "arch/arch.h"
-#include "arch/kernels.h"
 
 #include <rootwalk/cursor.h>
 #include <string.h>
@@ -19,11 +18,6 @@ const char *rw_register_name(rw_register reg)
     };
     int index = rw_register_index(reg);
     return index < 0 ? NULL : names[index];
-}
-
-rw_slot *rw_expand_widely(const rw_placed_window *windows, size_t count, rw_slot *out)
-{
-    return rw_expand_portably(windows, count, out); /* its vectors are as wide as these get */
 }
 
 /* The poll stub's room for vectors is fixed. */

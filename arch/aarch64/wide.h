@@ -21,16 +21,4 @@ RW_WIDE static inline size_t rw_wide_match(const uint8_t *keys, uint8_t key)
     return (nibbles ? (size_t)__builtin_ctzll(nibbles) : 64) / 4;
 }
 
-RW_WIDE static inline uint32_t rw_wide_probe(uintptr_t window, uint32_t low, uint32_t span)
-{
-    uint32x4_t bits = {1, 2, 4, 8}, inside = vdupq_n_u32(0);
-#pragma GCC unroll 4
-    for (size_t part = 0; part < RW_WINDOW_SLOTS / 4; part++, bits = vshlq_n_u32(bits, 4)) {
-        uint32x4_t halves = vld2q_u32((const uint32_t *)window + 8 * part).val[0];
-        uint32x4_t passes = vcleq_u32(vsubq_u32(halves, vdupq_n_u32(low)), vdupq_n_u32(span));
-        inside = vorrq_u32(inside, vandq_u32(passes, bits));
-    }
-    return vaddvq_u32(inside);
-}
-
 #endif

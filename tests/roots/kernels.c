@@ -28,16 +28,20 @@ START_TEST(a_probe_finds_exactly_the_words_whose_low_halves_are_in_range)
     seed_random(_i);
     uint32_t low = (uint32_t)random_word() >> random_below(32);
     uint32_t span = (uint32_t)random_word() >> random_below(32);
-    for (int round = 0; round < 40; round++) {
-        rw_word words[RW_WINDOW_SLOTS];
-        uint32_t expected = 0;
-        for (uint32_t bit = 0; bit < RW_WINDOW_SLOTS; bit++) {
-            const uint32_t choices[] = {low - 1, low, low + span, low + span + 1,
+    for (size_t count = RW_PROBE_WORDS; count < 70; count++) {
+        rw_word words[70];
+        uint8_t bits[9], expected[9] = {0};
+        bool any = false;
+        for (size_t i = 0; i < count; i++) {
+            const uint32_t choices[] = {low - 1, low + span + 1, low, low + span,
                                         random_below(~0U)};
-            words[bit] = random_word() << 32 | choices[random_below(5)];
-            expected |= (uint32_t)((uint32_t)words[bit] - low <= span) << bit;
+            words[i] = random_word() << 32 | choices[random_below(random_below(20) ? 2 : 5)];
+            bool is_inside = (uint32_t)words[i] - low <= span;
+            expected[i / 8] |= (uint8_t)(is_inside << i % 8);
+            any |= is_inside;
         }
-        ck_assert_uint_eq(rw_wide_probe((uintptr_t)words, low, span), expected);
+        ck_assert(rw_probe(words, count, low, span, bits) == any &&
+                  (!any || memcmp(bits, expected, count / 8 + 1) == 0));
     }
 }
 END_TEST

@@ -1,4 +1,5 @@
 /* Slots, registers and derived pointers in compiled frames. */
+#include "roots/runtime.h"
 #include "tests/roots/support/scene.h"
 
 START_TEST(slots_of_every_area_move_and_decoys_stay)
@@ -246,6 +247,7 @@ START_TEST(random_stacks_scan_as_the_cursor_lists_and_run_on_correctly)
     seed_random(_i);
     open_world((tagging)random_below(TAGGINGS));
     world.updating = (updating)random_below(UPDATINGS);
+    world.runtime->is_wide &= random_below(3) > 0;
     add_value(add_layer(SCOPE, EXIT), FIXED, 0, RW_REF, 1);
     bool was_called = false;
     for (uint32_t left = 1 + random_below(60); left > 0; left--) {
@@ -260,6 +262,72 @@ START_TEST(random_stacks_scan_as_the_cursor_lists_and_run_on_correctly)
     ck_assert_uint_gt(world.updates, 0);
     ck_assert(marks_left == 0 && watches_left == 0);
     close_world();
+}
+END_TEST
+
+/* Few of its values are young, so that a probe rules out most stretches, but not all. */
+static void fill_sparsely(layer *filled, uint32_t young_odds)
+{
+    filled->words = 2 + random_below(random_below(30) ? 4 : 30);
+    for (area where = BY_SP; where <= REGISTER; where += REGISTER - BY_SP) {
+        uint32_t count = where == REGISTER ? 32 : filled->words;
+        for (uint32_t i = 0; i < count; i++) {
+            if (where == REGISTER ? !(free_registers(filled) >> i & 1) || random_below(8)
+                                  : random_below(2))
+                continue;
+            uint32_t object = 1 + random_below(OBJECTS / 2);
+            object += random_below(young_odds) ? OBJECTS / 2 : 0;
+            const value *base = filled->values;
+            uint32_t pick = random_below(10);
+            if (pick == 0 && filled->value_count && base->type != RW_INT)
+                add_derived(filled, where, i, base, 1 << 20);
+            else
+                add_value(filled, where, i,
+                          pick == 1   ? RW_TAGGED
+                          : pick == 2 ? RW_INT
+                                      : RW_REF,
+                          object);
+        }
+    }
+}
+
+START_TEST(long_runs_with_few_young_roots_scan_as_the_cursor_lists)
+{
+    seed_random(_i);
+    open_world((tagging)random_below(TAGGINGS));
+    world.updating = random_below(4) ? YOUNG_ONLY : TWO_RANGES;
+    add_value(add_layer(SCOPE, EXIT), FIXED, 0, RW_REF, 1);
+    uint32_t young_odds = 4U << random_below(7), change_odds = 2U << random_below(8);
+    style chosen = CHAINED;
+    for (uint32_t left = 1 + random_below(150); left > 0; left--) {
+        chosen = random_below(change_odds) ? chosen : chosen == CHAINED ? NO_FP : CHAINED;
+        fill_sparsely(add_layer(chosen, left > 1 ? CALL : EXIT), young_odds);
+    }
+    check_scene();
+    ck_assert_uint_gt(world.updates, 0);
+    close_world();
+}
+END_TEST
+
+static void visit_nothing(void *context, const rw_batch *batch)
+{
+    (void)context;
+    ck_abort_msg("%zu roots were reported", batch->count);
+}
+
+static void scan_an_empty_range(void)
+{
+    rw_visitor visitor = {visit_nothing, .low = new_address(2), .high = new_address(1)};
+    assert_ok(rw_scan_stack(world.stack, &visitor, &error));
+    ck_assert(visitor.stats.roots_derived == 1 && rw_state_of(world.stack)->unsettled == 0);
+    collect_or_fail();
+}
+
+START_TEST(derived_pointers_whose_bases_are_out_of_range_need_no_settling)
+{
+    layer *frame = add_layer((style)_i, EXIT);
+    add_derived(frame, FIXED, 0, add_value(frame, FIXED, 1, RW_REF, 1), 8);
+    check_scene_with(scan_an_empty_range);
 }
 END_TEST
 
@@ -279,10 +347,13 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, many_derived_pointers_share_a_base_in_any_order, 0, UPDATINGS);
     tcase_add_test(tests, pointer_derived_from_null_or_an_immediate_stays);
     tcase_add_test(tests, range_filter_tests_the_base);
+    tcase_add_loop_test(tests, derived_pointers_whose_bases_are_out_of_range_need_no_settling, 0,
+                        COMPILED_STYLES);
     tcase_add_loop_test(tests, frame_of_over_a_mebibyte_has_roots_at_both_ends, 0, COMPILED_STYLES);
 
     tests = add_case(suite, "formats");
     tcase_add_loop_test(tests, tagged_and_narrow_roots_move_and_keep_their_other_bits, 0, TAGGINGS);
-    add_property(tests, random_stacks_scan_as_the_cursor_lists_and_run_on_correctly, 450);
+    add_property(tests, random_stacks_scan_as_the_cursor_lists_and_run_on_correctly, 300);
+    add_property(tests, long_runs_with_few_young_roots_scan_as_the_cursor_lists, 150);
     return suite;
 }

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
-enum { MAX_LAYERS = 64, GUARD_SIZE = 1 << 16 };
+enum { MAX_LAYERS = 160, GUARD_SIZE = 1 << 16 };
 
 static struct {
     layer layers[MAX_LAYERS];
