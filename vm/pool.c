@@ -10,7 +10,7 @@
 /* Blocks double in size up to this. AddressSanitizer sees only where a block ends, so under it each
  * allocation has its own. */
 #ifdef __SANITIZE_ADDRESS__
-enum { MAX_SHARED_BLOCK = 0 };
+enum { MAX_SHARED_BLOCK = 1 };
 #else
 enum { MAX_SHARED_BLOCK = 32 << 10 };
 #endif
