@@ -19,34 +19,43 @@ typedef struct stretch {
     uintptr_t sp;
     size_t count;
     uint64_t slots, tally, saved_registers; /* of all its frames */
-    rw_site sites[STRETCH];
+    const rw_shape *shapes[STRETCH];
+    uint16_t bitmaps[STRETCH];
     bool is_probed;
     uint8_t inside[MOST_PROBED / 8 + sizeof(uint32_t)]; /* a bit for each word from `sp` up */
 } stretch;
 
+/* A site, in two words. */
+typedef struct found {
+    const rw_shape *shape;
+    uint32_t bitmap;
+} found;
+
 /* The address of each load depends on the one before, which orders them. */
-ALWAYS_INLINE rw_site find_site(const rw_table *region, uintptr_t first_table, uintptr_t pc)
+ALWAYS_INLINE found find_widely(const rw_table *region, uintptr_t first_table, uintptr_t pc)
 {
     uintptr_t address = pc - 1, slot = (address >> (RW_PAGE_BITS + RW_TABLE_BITS)) - first_table;
     if (__builtin_expect(slot >= 1 << RW_TABLE_BITS, 0))
-        return 0;
+        return (found){0};
     const rw_table *pages = ((const rw_table *const *)region->links)[slot];
     if (__builtin_expect(!pages, 0))
-        return 0;
+        return (found){0};
     const rw_page *page = ((const rw_page *const *)pages->links)[rw_table_slot(address, 0)];
     if (__builtin_expect(!page, 0))
-        return 0;
+        return (found){0};
     size_t line = address % RW_PAGE_SIZE / RW_LINE_SIZE, at = page->first[line];
     size_t match = rw_wide_match(page->keys + at, (uint8_t)address);
     if (__builtin_expect(match >= RW_WIDE_KEYS || at + match >= page->first[line + 1], 0))
-        return 0;
-    return ((const rw_site *)page->sites)[at + match];
+        return (found){0};
+    const rw_page_entry *entry = &page->entries[at + match];
+    return (found){rw_page_shape(page, *(const uint16_t *)&entry->word), entry->bitmap};
 }
 
-static inline rw_site find_portably(const rw_table *region, uintptr_t pc)
+static inline found find_portably(const rw_table *region, uintptr_t pc)
 {
     bool is_near = (pc - 1) >> RW_REGION_BITS == region->region;
-    return is_near ? rw_page_site(rw_region_page(region, pc - 1), pc - 1) : 0;
+    rw_site site = is_near ? rw_page_site(rw_region_page(region, pc - 1), pc - 1) : 0;
+    return (found){rw_site_shape(site), rw_site_bitmap(site)};
 }
 
 typedef struct gait {
@@ -63,14 +72,15 @@ ALWAYS_INLINE void stride(rw_run *run, const rw_table *region, stretch *restrict
     uintptr_t pc = run->pc, sp = run->sp;
     rw_word *saved_fp = by.is_chained ? run->registers[RW_ARCH_FP] : NULL;
     uint64_t slots = 0, tally = 0, saved_registers = 0;
-    rw_site site = out->sites[0];
+    found site = {out->shapes[0], out->bitmaps[0]};
     size_t count = 0;
     do {
         if (!by.repeats)
-            site = by.is_wide ? find_site(region, first_table, pc) : find_portably(region, pc);
-        if (__builtin_expect(!(site & (by.is_chained ? RW_SITE_CHAIN : RW_SITE_BY_SP)), 0))
+            site = by.is_wide ? find_widely(region, first_table, pc) : find_portably(region, pc);
+        const rw_shape *shape = site.shape;
+        if (__builtin_expect(
+                !shape || !(shape->flags & (by.is_chained ? RW_SHAPE_CHAIN : RW_SHAPE_BY_SP)), 0))
             break;
-        const rw_shape *shape = rw_site_shape(site);
         uintptr_t base = sp + shape->depth;
         if (__builtin_expect(base > end, 0))
             break;
@@ -85,8 +95,9 @@ ALWAYS_INLINE void stride(rw_run *run, const rw_table *region, stretch *restrict
         }
         __builtin_prefetch((const char *)sp + PREFETCH_DISTANCE);
         sp = base;
-        out->sites[count] = site;
-        slots += (uint64_t)__builtin_popcount(rw_site_bitmap(site));
+        out->shapes[count] = shape;
+        out->bitmaps[count] = (uint16_t)site.bitmap;
+        slots += (uint64_t)__builtin_popcount(site.bitmap);
         tally += shape->tally;
         saved_registers |= shape->saved_registers;
     } while (++count < STRETCH && (!by.repeats || pc == first_pc));
@@ -103,7 +114,7 @@ ALWAYS_INLINE void stride(rw_run *run, const rw_table *region, stretch *restrict
 RW_WIDE __attribute__((flatten)) static void stride_widely(rw_run *run, const rw_table *region,
                                                            stretch *out, bool repeats)
 {
-    bool is_chained = out->sites[0] & RW_SITE_CHAIN;
+    bool is_chained = out->shapes[0]->flags & RW_SHAPE_CHAIN;
     if (is_chained && repeats)
         stride(run, region, out, (gait){true, true, true});
     else if (is_chained)
@@ -116,7 +127,7 @@ RW_WIDE __attribute__((flatten)) static void stride_widely(rw_run *run, const rw
 
 static void stride_portably(rw_run *run, const rw_table *region, stretch *out)
 {
-    stride(run, region, out, (gait){.is_chained = out->sites[0] & RW_SITE_CHAIN});
+    stride(run, region, out, (gait){.is_chained = out->shapes[0]->flags & RW_SHAPE_CHAIN});
 }
 
 /* The bits of the probe for the window at `address`. */
@@ -135,11 +146,11 @@ ALWAYS_INLINE bool list_windows(rw_batcher *batcher, const stretch *taken, bool 
     uintptr_t base = taken->sp;
     uint32_t alarm = 0;
     for (size_t i = 0; i < taken->count; i++) {
-        const rw_shape *shape = rw_site_shape(taken->sites[i]);
+        const rw_shape *shape = taken->shapes[i];
         base += shape->depth;
         uintptr_t window = base + (uintptr_t)shape->window;
         uint32_t inside = is_probed ? inside_window(taken, window) : UINT32_MAX;
-        uint32_t bitmap = rw_site_bitmap(taken->sites[i]) & inside;
+        uint32_t bitmap = taken->bitmaps[i] & inside;
         alarm |= inside & shape->probe;
         *next = (rw_placed_window){window, bitmap};
         next += !is_probed || bitmap;
@@ -153,10 +164,11 @@ static void list_extras(rw_run *run, rw_sprinter *sprinter, const stretch *taken
     rw_batcher *batcher = sprinter->batcher;
     run->base = taken->sp;
     for (size_t i = 0; i < taken->count; i++) {
-        const rw_shape *shape = rw_site_shape(run->site = taken->sites[i]);
+        const rw_shape *shape = taken->shapes[i];
         run->base += shape->depth;
-        if (!(run->site & RW_SITE_EXTRAS))
+        if (!(shape->flags & RW_SHAPE_EXTRAS))
             continue;
+        run->site = rw_site_of(shape, 0);
         if (shape->derived_count)
             rw_run_derived(run, sprinter->on_derived, sprinter->context);
         for (uint32_t left = batcher ? shape->root_registers : 0; left; left &= left - 1) {
@@ -174,19 +186,19 @@ static void list_extras(rw_run *run, rw_sprinter *sprinter, const stretch *taken
 RW_WIDE static void find_last_saves(rw_run *run, const stretch *taken)
 {
     uintptr_t base = run->sp;
-    const rw_site *site = taken->sites + taken->count - 1;
+    const rw_shape *const *frame = taken->shapes + taken->count - 1;
     for (uint64_t wanted = taken->saved_registers; wanted;) {
-        const rw_shape *shape = rw_site_shape(*site);
-        uint64_t found = shape->saved_registers & wanted, bit = found & -found;
+        const rw_shape *shape = *frame;
+        uint64_t here = shape->saved_registers & wanted, bit = here & -here;
         /* With none, it sets the stack pointer's entry, which is unused. */
         const int32_t *offset =
             shape->saves + __builtin_popcountll(shape->saved_registers & (bit - 1));
         run->registers[rw_lowest_bit(bit | (uint64_t)!bit << RW_ARCH_SP)] =
             (rw_word *)(base + (uintptr_t) * (bit ? offset : &shape->window));
         wanted ^= bit;
-        uintptr_t goes_back = found == bit;
+        uintptr_t goes_back = here == bit;
         base -= shape->depth & -goes_back;
-        site -= goes_back;
+        frame -= goes_back;
     }
 }
 
@@ -232,7 +244,9 @@ static size_t take_stretch(rw_run *run, rw_sprinter *sprinter, rw_site first)
 {
     stretch taken; /* too large to zero */
     taken.sp = run->sp;
-    taken.sites[0] = first;
+    taken.shapes[0] = rw_site_shape(first);
+    taken.bitmaps[0] = (uint16_t)rw_site_bitmap(first);
+    bool is_chained = taken.shapes[0]->flags & RW_SHAPE_CHAIN;
     taken.is_probed = false;
     uintptr_t first_pc = run->pc;
     if (sprinter->is_wide)
@@ -244,7 +258,7 @@ static size_t take_stretch(rw_run *run, rw_sprinter *sprinter, rw_site first)
 
     /* No chained frame has a root in the frame pointer, and the stride has tracked it. */
     rw_word *fp = run->registers[RW_ARCH_FP];
-    if (first & RW_SITE_CHAIN)
+    if (is_chained)
         taken.saved_registers &= ~rw_bit(RW_ARCH_FP);
     /* Windows stay pending, so that a derived pointer is seen before its base can be updated. */
     bool is_alarmed = sprinter->batcher && list_slots(sprinter->batcher, &taken, run->sp);
@@ -254,7 +268,7 @@ static size_t take_stretch(rw_run *run, rw_sprinter *sprinter, rw_site first)
         list_extras(run, sprinter, &taken);
     else
         skip_extras(run, sprinter, &taken);
-    if (first & RW_SITE_CHAIN)
+    if (is_chained)
         run->registers[RW_ARCH_FP] = fp;
     return taken.count;
 }
@@ -270,7 +284,8 @@ uint64_t rw_sprint(rw_run *run, rw_sprinter *sprinter)
         if (!sprinter->region || sprinter->region->region != address >> RW_REGION_BITS)
             sprinter->region = rw_index_region(sprinter->index, address);
         rw_site site = rw_page_site(rw_region_page(sprinter->region, address), address);
-        taken = site & (RW_SITE_CHAIN | RW_SITE_BY_SP) ? take_stretch(run, sprinter, site) : 0;
+        bool is_common = site && rw_site_shape(site)->flags & (RW_SHAPE_CHAIN | RW_SHAPE_BY_SP);
+        taken = is_common ? take_stretch(run, sprinter, site) : 0;
     }
     return frames;
 }

@@ -94,7 +94,7 @@ static rw_status survey_run(survey *walk, rw_exit_record *record)
              is_old || (!patch && (callee_pc || !rw_is_signal_record(record))));
         if (walk->is_over)
             break;
-        if (rw_site_shape(run.site)->shares_slots)
+        if (rw_site_shape(run.site)->flags & RW_SHAPE_SHARES_SLOTS)
             hold_below(walk);
         if (checks_roots(walk))
             rw_run_roots(&run, check_root, walk);

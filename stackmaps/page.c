@@ -1,6 +1,17 @@
 #include "stackmaps/page.h"
 
-enum { LINES = RW_PAGE_SIZE / RW_LINE_SIZE };
+enum { LINES = RW_PAGE_SIZE / RW_LINE_SIZE, WORD = sizeof(rw_word) };
+
+static size_t in_words(size_t bytes)
+{
+    return (bytes + WORD - 1) / WORD;
+}
+
+static rw_piece *pieces_of(const rw_page *page)
+{
+    return (rw_piece *)((rw_word *)page->entries +
+                        in_words(page->first[LINES] * sizeof(rw_page_entry)));
+}
 
 /* The index of the first piece that ends after `offset`. */
 static uint32_t piece_after(const rw_page *page, uint32_t offset)
@@ -8,7 +19,7 @@ static uint32_t piece_after(const rw_page *page, uint32_t offset)
     uint32_t low = 0, high = page->piece_count;
     while (low < high) {
         uint32_t middle = (low + high) / 2;
-        if (page->pieces[middle].end > offset)
+        if (pieces_of(page)[middle].end > offset)
             high = middle;
         else
             low = middle + 1;
@@ -21,8 +32,8 @@ rw_code *rw_page_code(const rw_page *page, uint32_t start, uint32_t end)
     if (!page)
         return NULL;
     uint32_t i = piece_after(page, start);
-    for (; i < page->piece_count && page->pieces[i].start < end; i++) {
-        rw_code *code = atomic_load_explicit(&page->pieces[i].code, memory_order_acquire);
+    for (; i < page->piece_count && pieces_of(page)[i].start < end; i++) {
+        rw_code *code = atomic_load_explicit(&pieces_of(page)[i].code, memory_order_acquire);
         if (code)
             return code;
     }
@@ -39,40 +50,74 @@ static uint32_t site_from(const rw_page *page, uint32_t offset)
     return at;
 }
 
-static rw_page *allocate_page(rw_pool *pool, size_t pieces, size_t sites)
+/* A page that is being filled, with room for a shape for each entry. */
+typedef struct draft {
+    rw_page *page;
+    size_t entry_count, first_shape, word_count;
+} draft;
+
+static draft open_draft(rw_pool *pool, size_t pieces, size_t sites)
 {
-    size_t head = (offsetof(rw_page, keys) + sites + RW_SPARE_KEYS + 7) & ~(size_t)7;
-    rw_page *page =
-        rw_pool_allocate(pool, head + sites * sizeof(rw_site) + pieces * sizeof(rw_piece));
+    size_t head = in_words(offsetof(rw_page, keys) + sites + RW_SPARE_KEYS);
+    size_t words =
+        head + in_words(sites * sizeof(rw_page_entry)) + in_words(pieces * sizeof(rw_piece));
+    rw_page *page = rw_pool_allocate(pool, (words + sites) * WORD);
     if (page) {
-        page->sites = (_Atomic(rw_site) *)((char *)page + head);
-        page->pieces = (rw_piece *)(page->sites + sites);
+        page->entries = (rw_page_entry *)((rw_word *)page + head);
+        page->first[LINES] = (uint16_t)sites;
     }
+    return (draft){page, 0, words, words};
+}
+
+static rw_page *close_draft(rw_pool *pool, const draft *filled)
+{
+    size_t size = filled->word_count * WORD;
+    rw_page *page = rw_pool_allocate(pool, size);
+    if (page) {
+        memcpy(&page->block + 1, &filled->page->block + 1, size - sizeof page->block);
+        page->entries = (rw_page_entry *)((char *)page +
+                                          ((char *)filled->page->entries - (char *)filled->page));
+    }
+    rw_pool_free(pool, &filled->page->block);
     return page;
 }
 
-/* While a page is filled, first[0] counts its sites, and first[n + 1] those of line n. */
-static void append_site(rw_page *page, uint32_t line, uint8_t key, rw_site site)
+/* It looks only at the last few, so that the time is linear. */
+static uint16_t word_for(draft *to, const rw_shape *shape)
 {
-    page->keys[page->first[0]] = key;
-    atomic_init(&page->sites[page->first[0]++], site);
-    page->first[line + 1]++;
+    enum { RECENT = 16 };
+    const rw_shape **words = (const rw_shape **)to->page;
+    for (size_t at = to->word_count; at > to->first_shape && at + RECENT > to->word_count; at--)
+        if (words[at - 1] == shape)
+            return (uint16_t)(at - 1);
+    words[to->word_count] = shape;
+    return (uint16_t)to->word_count++;
 }
 
-static void copy_sites(rw_page *page, const rw_page *old, uint32_t from, uint32_t to)
+/* Until the page is full, first[n] counts the entries of line n. */
+static void append_site(draft *to, uint32_t line, uint8_t key, rw_site site)
+{
+    rw_page_entry *entry = &to->page->entries[to->entry_count];
+    atomic_init(&entry->word, word_for(to, rw_site_shape(site)));
+    entry->bitmap = (uint16_t)rw_site_bitmap(site);
+    to->page->keys[to->entry_count++] = key;
+    to->page->first[line]++;
+}
+
+static void copy_sites(draft *into, const rw_page *old, uint32_t from, uint32_t to)
 {
     for (uint32_t at = from, line = 0; at < to; at++) {
         while (at >= old->first[line + 1])
             line++;
-        rw_site site = atomic_load_explicit(&old->sites[at], memory_order_relaxed);
+        rw_site site = rw_page_site_at(old, at);
         if (site)
-            append_site(page, line, old->keys[at], site);
+            append_site(into, line, old->keys[at], site);
     }
 }
 
 static void append_piece(rw_page *page, const rw_piece *piece)
 {
-    rw_piece *added = &page->pieces[page->piece_count++];
+    rw_piece *added = &pieces_of(page)[page->piece_count++];
     atomic_init(&added->code, piece->code);
     added->start = piece->start;
     added->end = piece->end;
@@ -81,8 +126,8 @@ static void append_piece(rw_page *page, const rw_piece *piece)
 static void copy_pieces(rw_page *page, const rw_page *old, uint32_t from, uint32_t to)
 {
     for (uint32_t i = from; i < to; i++)
-        if (old->pieces[i].code)
-            append_piece(page, &old->pieces[i]);
+        if (pieces_of(old)[i].code)
+            append_piece(page, &pieces_of(old)[i]);
 }
 
 rw_page *rw_page_with(rw_pool *pool, const rw_page *old, const rw_piece *piece,
@@ -93,8 +138,9 @@ rw_page *rw_page_with(rw_pool *pool, const rw_page *old, const rw_piece *piece,
         old = &empty;
     size_t live_sites = 0;
     for (uint32_t at = 0; at < old->first[LINES]; at++)
-        live_sites += atomic_load_explicit(&old->sites[at], memory_order_relaxed) != 0;
-    rw_page *page = allocate_page(pool, old->live_pieces + (size_t)1, live_sites + site_count);
+        live_sites += rw_page_site_at(old, at) != 0;
+    draft made = open_draft(pool, old->live_pieces + (size_t)1, live_sites + site_count);
+    rw_page *page = made.page;
     if (!page)
         return NULL;
 
@@ -105,22 +151,24 @@ rw_page *rw_page_with(rw_pool *pool, const rw_page *old, const rw_piece *piece,
     page->live_pieces = page->piece_count;
 
     split = site_from(old, piece->start);
-    copy_sites(page, old, 0, split);
+    copy_sites(&made, old, 0, split);
     for (size_t i = 0; i < site_count; i++)
-        append_site(page, sites[i].address % RW_PAGE_SIZE / RW_LINE_SIZE, (uint8_t)sites[i].address,
-                    sites[i].site);
-    copy_sites(page, old, split, old->first[LINES]);
-    page->first[0] = 0;
-    for (uint32_t line = 0; line < LINES; line++)
-        page->first[line + 1] += page->first[line];
-    return page;
+        append_site(&made, sites[i].address % RW_PAGE_SIZE / RW_LINE_SIZE,
+                    (uint8_t)sites[i].address, sites[i].site);
+    copy_sites(&made, old, split, old->first[LINES]);
+    for (uint32_t line = LINES; line-- > 0;)
+        page->first[line] = (uint16_t)(page->first[line + 1] - page->first[line]);
+    return close_draft(pool, &made);
 }
 
 void rw_page_remove(rw_page *page, uint32_t start, rw_shapes *shapes, rw_pool *pool)
 {
-    rw_piece *piece = &page->pieces[piece_after(page, start)];
-    for (uint32_t at = site_from(page, start), end = site_from(page, piece->end); at < end; at++)
-        rw_site_drop(shapes, pool, atomic_exchange(&page->sites[at], 0));
+    rw_piece *piece = &pieces_of(page)[piece_after(page, start)];
+    for (uint32_t at = site_from(page, start), end = site_from(page, piece->end); at < end; at++) {
+        rw_site site = rw_page_site_at(page, at);
+        atomic_store(&page->entries[at].word, offsetof(rw_page, no_shape) / WORD);
+        rw_site_drop(shapes, pool, site);
+    }
     atomic_store(&piece->code, NULL);
     page->live_pieces--;
 }

@@ -4,7 +4,7 @@
  * call ends it. Sites are sorted by address; `first` narrows a search to one 128-byte line, and
  * `keys` has each site's low address byte, many of which are compared at once.
  *
- * A page is replaced, not changed, to add a body. To remove one, its entries are zeroed. */
+ * A page is replaced, not changed, to add a body. To remove one, its entries are emptied. */
 #ifndef STACKMAPS_PAGE_H
 #define STACKMAPS_PAGE_H
 
@@ -26,14 +26,35 @@ typedef struct rw_piece {
     uint16_t start, end;
 } rw_piece;
 
+/* A site as a page keeps it. Its shape is named by a word of the page, since neighbours share one.
+ */
+typedef struct rw_page_entry {
+    _Atomic(uint16_t) word;
+    uint16_t bitmap;
+} rw_page_entry;
+
+/* After the keys come the entries, the pieces in ascending order, and the shapes' addresses. */
 typedef struct rw_page {
     rw_block block;
-    rw_piece *pieces; /* ascending */
-    _Atomic(rw_site) *sites;
+    const rw_shape *no_shape; /* NULL, for the entries that have been removed */
+    rw_page_entry *entries;
     uint16_t piece_count, live_pieces;
-    uint16_t first[RW_PAGE_SIZE / RW_LINE_SIZE + 1]; /* the last is the number of sites */
+    uint16_t first[RW_PAGE_SIZE / RW_LINE_SIZE + 1]; /* the last is the number of entries */
     uint8_t keys[];                                  /* with RW_SPARE_KEYS to spare */
 } rw_page;
+
+static inline const rw_shape *rw_page_shape(const rw_page *page, size_t word)
+{
+    return ((const rw_shape *const *)page)[word];
+}
+
+static inline rw_site rw_page_site_at(const rw_page *page, size_t index)
+{
+    const rw_page_entry *entry = &page->entries[index];
+    const rw_shape *shape =
+        rw_page_shape(page, atomic_load_explicit(&entry->word, memory_order_relaxed));
+    return shape ? rw_site_of(shape, entry->bitmap) : 0;
+}
 
 /* The site at `address`, or 0. `page` may be NULL. */
 static inline rw_site rw_page_site(const rw_page *page, uintptr_t address)
@@ -49,7 +70,7 @@ static inline rw_site rw_page_site(const rw_page *page, uintptr_t address)
         uint64_t zeros = (keys - ones) & ~keys & ones << 7; /* its lowest bit is exact */
         if (__builtin_expect(zeros != 0, 1)) {
             at += (unsigned)__builtin_ctzll(zeros) / 8;
-            return at < line[1] ? atomic_load_explicit(&page->sites[at], memory_order_relaxed) : 0;
+            return at < line[1] ? rw_page_site_at(page, at) : 0;
         }
         if (at + sizeof keys >= line[1])
             return 0;

@@ -202,8 +202,8 @@ static void tally_extras(rw_shape *shape, const rw_safepoint *point, bool chaine
     shape->tally |= (uint64_t)!is_probed << 16 * RW_TALLY_UNPROBED;
 }
 
-/* Returns the site's flags. */
-static rw_site classify(rw_shape *shape, const rw_safepoint *point)
+/* Returns the flags of a common frame, or 0. */
+static int classify(rw_shape *shape, const rw_safepoint *point)
 {
     bool chained = is_chained(point->step);
     uint64_t fp = chained ? rw_bit(RW_ARCH_FP) : 0;
@@ -212,8 +212,8 @@ static rw_site classify(rw_shape *shape, const rw_safepoint *point)
         shape->held_registers & ~(shape->saved_registers & ~fp))
         return 0;
     tally_extras(shape, point, chained);
-    return (chained ? RW_SITE_CHAIN : RW_SITE_BY_SP) |
-           (shape->tally || shape->saved_registers != fp ? RW_SITE_EXTRAS : 0);
+    return (chained ? RW_SHAPE_CHAIN : RW_SHAPE_BY_SP) |
+           (shape->tally || shape->saved_registers != fp ? RW_SHAPE_EXTRAS : 0);
 }
 
 typedef struct rw_buckets {
@@ -271,8 +271,8 @@ rw_site rw_site_make(rw_shapes *shapes, rw_pool *pool, const rw_body *body,
         return 0;
     uint64_t untouched = body->preserves_registers ? UINT64_MAX : RW_ARCH_CALLEE_SAVED;
     shape->kept_registers = untouched & ~(uint64_t)shape->held_registers;
-    shape->shares_slots = body->shares_slots;
-    rw_site flags = classify(shape, safepoint);
+    shape->flags =
+        (uint8_t)(classify(shape, safepoint) | body->shares_slots * RW_SHAPE_SHARES_SLOTS);
     if (rw_site_shape((rw_site)shape) != shape || !make_room(shapes, pool)) {
         rw_pool_free(pool, &shape->block);
         return 0;
@@ -285,7 +285,7 @@ rw_site rw_site_make(rw_shapes *shapes, rw_pool *pool, const rw_body *body,
         *link = &shape->block;
         shapes->count++;
     }
-    return rw_site_keep((rw_site)bitmap << RW_ADDRESS_BITS | (rw_site)shape | flags);
+    return rw_site_keep(rw_site_of(shape, bitmap));
 }
 
 rw_site rw_site_keep(rw_site site)

@@ -1,9 +1,9 @@
 /* A safepoint as a walk reads it. Its site is one word:
  *
- *     63        48 47                 4 3     0
- *    +------------+--------------------+-------+
- *    | slot bitmap| address of a shape | flags |
- *    +------------+--------------------+-------+
+ *     63        48 47                 0
+ *    +------------+--------------------+
+ *    | slot bitmap| address of a shape |
+ *    +------------+--------------------+
  *
  * The bitmap covers the window: 16 words from the stack pointer up, or in a larger frame from
  * its lowest plain slot. It is what varies
@@ -20,14 +20,15 @@
 /* 0 is no site. */
 typedef uint64_t rw_site;
 
+enum { RW_ADDRESS_BITS = 48 };
+
 /* A frame is common if it has one of the first two flags: its size is fixed, its slots lie in it,
  * and it uses only callee-saved registers, having saved them. Only the plain walk takes others. */
 enum {
-    RW_SITE_CHAIN = 1,  /* the frame pointer points at the caller's, then the return address */
-    RW_SITE_BY_SP = 2,  /* the base is given from the stack pointer */
-    RW_SITE_EXTRAS = 4, /* there is more to it than its window and its chain */
-    RW_SITE_FLAGS = 15,
-    RW_ADDRESS_BITS = 48,
+    RW_SHAPE_CHAIN = 1,  /* the frame pointer points at the caller's, then the return address */
+    RW_SHAPE_BY_SP = 2,  /* the base is given from the stack pointer */
+    RW_SHAPE_EXTRAS = 4, /* there is more to it than its window and its chain */
+    RW_SHAPE_SHARES_SLOTS = 8,
 };
 
 /* A tally counts a common frame's extras, with 16 bits for each of these, so that tallies add. */
@@ -73,7 +74,7 @@ typedef struct rw_shape {
     uint64_t reach;
     uint64_t tally;
     uint16_t probe; /* a bitmap of the window: the saves, the tagged slots, and the bases */
-    uint8_t save_count, shares_slots;
+    uint8_t save_count, flags;
     uint32_t window_count, rare_count, derived_count;
     /* The offsets of the saves, by index; then further windows, rare roots, derived pointers. */
     int32_t saves[];
@@ -81,7 +82,12 @@ typedef struct rw_shape {
 
 static inline const rw_shape *rw_site_shape(rw_site site)
 {
-    return (const rw_shape *)(site & ((UINT64_C(1) << RW_ADDRESS_BITS) - 1 - RW_SITE_FLAGS));
+    return (const rw_shape *)(site & ((UINT64_C(1) << RW_ADDRESS_BITS) - 1));
+}
+
+static inline rw_site rw_site_of(const rw_shape *shape, uint32_t bitmap)
+{
+    return (rw_site)bitmap << RW_ADDRESS_BITS | (rw_site)shape;
 }
 
 static inline uint32_t rw_site_bitmap(rw_site site)
