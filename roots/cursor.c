@@ -34,7 +34,6 @@ static bool next_compiled(rw_cursor *cursor, rw_error *error)
         enter_level(cursor, &cold, frame->level - 1);
         return true;
     }
-    cursor->slot_key = frame->code ? frame->code->signs_return_address : RW_NO_KEY;
     if (frame->code)
         rw_run_step(run);
     else

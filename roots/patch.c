@@ -7,7 +7,7 @@
 
 rw_return rw_return_into(const rw_cursor *cursor)
 {
-    return (rw_return){cursor->run.sp, cursor->run.return_slot, cursor->slot_key};
+    return (rw_return){cursor->run.sp, cursor->run.return_slot, cursor->run.slot_key};
 }
 
 rw_return rw_return_from(const rw_cursor *cursor)

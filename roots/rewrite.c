@@ -26,9 +26,8 @@ static rw_status check_move(rw_runtime *runtime, const rw_cursor *cursor, uintpt
                           "a frame that is marked, or that a signal stopped, cannot be moved");
     atomic_size_t *reading = rw_pool_enter(&runtime->index.pool);
     rw_site site = rw_index_site(&runtime->index, pc);
-    const rw_code *code = rw_index_code(&runtime->index, pc - 1);
     rw_pool_leave(reading);
-    if (site == cursor->run.site && code->signs_return_address == frame->code->signs_return_address)
+    if (site == cursor->run.site)
         return RW_OK;
     return rw_fail_in(error, RW_ERR_MAP, frame->name, offset,
                       "the frame cannot go on at %p, which %s", (const void *)pc,

@@ -11,6 +11,7 @@ rw_status rw_run_open(rw_run *run, const rw_stack *stack, rw_exit_record *record
     const rw_entry_record *entry = (const rw_entry_record *)record->record.older;
     run->stack = stack;
     run->return_slot = record->return_slot;
+    run->slot_key = RW_NO_KEY;
     run->pc = rw_arch_return_address(*run->return_slot);
     if (!entry || entry->record.kind != RW_FRAME_ENTRY || entry->sp < record->sp)
         return rw_fail(error, RW_ERR_STACK,
@@ -203,7 +204,7 @@ void rw_run_step(rw_run *run)
 {
     const rw_shape *shape = rw_site_shape(run->site);
     rw_run_note_saves(run, shape, run->base);
-    run->return_slot = (rw_word *)(run->base + (uintptr_t)shape->return_offset);
+    rw_run_note_return(run, shape, run->base);
     run->pc = rw_arch_return_address(*run->return_slot);
     run->sp = run->base;
 }

@@ -50,6 +50,12 @@ static inline bool rw_frame_fits(const rw_shape *shape, uintptr_t base, uintptr_
            base % sizeof(rw_word) == 0;
 }
 
+static inline void rw_run_note_return(rw_run *run, const rw_shape *shape, uintptr_t base)
+{
+    run->return_slot = (rw_word *)(base + (uintptr_t)shape->return_offset);
+    run->slot_key = (rw_key)(shape->flags / RW_SHAPE_KEY_UNIT);
+}
+
 /* Only after the frame's roots are reported: these words hold its caller's values. */
 static inline void rw_run_note_saves(rw_run *run, const rw_shape *shape, uintptr_t base)
 {

@@ -37,7 +37,7 @@ static rw_status scan_run(scanner *scan, rw_exit_record *record, rw_error *error
     rw_run run;
     rw_status status = rw_run_open(&run, &scan->state->stack, record, error);
     while (status == RW_OK) {
-        scan->stats->frames_compiled += rw_sprint(&run, &scan->sprinter);
+        scan->stats->frames_compiled += rw_sprint(&run, &scan->sprinter, UINT64_MAX);
         if (rw_run_is_over(&run))
             break;
         scan->is_at_watermark = scan->uses_watermark && run.sp == scan->state->patches.watermark.sp;
@@ -209,7 +209,7 @@ static void settle_run(settler *settle, rw_exit_record *record)
     if (rw_run_open(&run, &settle->state->stack, record, NULL) != RW_OK)
         return;
     while (settle->state->unsettled) {
-        rw_sprint(&run, &settle->sprinter);
+        rw_sprint(&run, &settle->sprinter, UINT64_MAX);
         if (rw_run_is_over(&run) || rw_run_find(&run, settle->sprinter.index, NULL) != RW_OK)
             return;
         rw_run_derived(&run, add_base, settle);
@@ -233,6 +233,7 @@ static void settle_derived(rw_stack_state *state)
 
 void rw_settle_stack(rw_stack *stack)
 {
+    rw_watermark_review(stack);
     if (rw_state_of(stack)->unsettled)
         settle_derived(rw_state_of(stack));
     rw_watermark_raise(stack);

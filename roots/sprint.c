@@ -169,7 +169,7 @@ static void list_extras(rw_run *run, rw_sprinter *sprinter, const stretch *taken
         if (!(shape->flags & RW_SHAPE_EXTRAS))
             continue;
         run->site = rw_site_of(shape, 0);
-        if (shape->derived_count)
+        if (shape->derived_count && sprinter->on_derived)
             rw_run_derived(run, sprinter->on_derived, sprinter->context);
         for (uint32_t left = batcher ? shape->root_registers : 0; left; left &= left - 1) {
             batcher->in_registers++;
@@ -253,6 +253,8 @@ static size_t take_stretch(rw_run *run, rw_sprinter *sprinter, rw_site first)
         stride_widely(run, sprinter->region, &taken, sprinter->repeats);
     else
         stride_portably(run, sprinter->region, &taken);
+    if (taken.count)
+        rw_run_note_return(run, taken.shapes[taken.count - 1], run->sp);
     /* To test each frame for a repeat would be mispredicted, so it is guessed from a stretch. */
     sprinter->repeats = taken.count == STRETCH && run->pc == first_pc;
 
@@ -273,13 +275,14 @@ static size_t take_stretch(rw_run *run, rw_sprinter *sprinter, rw_site first)
     return taken.count;
 }
 
-uint64_t rw_sprint(rw_run *run, rw_sprinter *sprinter)
+uint64_t rw_sprint(rw_run *run, rw_sprinter *sprinter, uint64_t most)
 {
     /* Common frames keep it so. */
     if (run->known != RW_ARCH_CALLEE_SAVED || run->sp % sizeof(rw_word))
         return 0;
     uint64_t frames = 0;
-    for (size_t taken = 1; taken && !rw_run_is_over(run); frames += taken) {
+    for (size_t taken = 1; taken && frames + STRETCH <= most && !rw_run_is_over(run);
+         frames += taken) {
         uintptr_t address = run->pc - 1;
         if (!sprinter->region || sprinter->region->region != address >> RW_REGION_BITS)
             sprinter->region = rw_index_region(sprinter->index, address);

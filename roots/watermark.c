@@ -1,11 +1,13 @@
-#include "roots/batch.h"
 #include "roots/record.h"
 #include "roots/runtime.h"
+#include "roots/sprint.h"
 
-/* A frame that the watermark can be at, if either `slot` or `record` is set. */
+/* Each lowering since the last collection goes twice as far, so a long way back costs few. */
+enum { LONGEST_DROP = 256 };
+
+/* A frame that the watermark can be at, if either `into` or `record` is set. */
 typedef struct place {
-    uintptr_t sp, callee_pc;
-    rw_word *slot;
+    rw_return into;
     rw_interpreter_record *record;
     void *frame;
 } place;
@@ -17,7 +19,7 @@ typedef struct survey {
     rw_watermark *mark;
     bool lowers;
     uintptr_t target_sp; /* to lower: frames count once the walk has passed this one */
-    uint64_t frames;
+    uint64_t frames, gap;
     place old, found;
     bool is_over, is_clean;
     rw_record *open, **last_link; /* the open records below `found` */
@@ -25,14 +27,7 @@ typedef struct survey {
 
 static bool is_place(const place *at)
 {
-    return at->slot || at->record;
-}
-
-static rw_return return_at(const survey *walk, const place *at)
-{
-    const rw_index *index = &walk->state->runtime->index;
-    const rw_code *callee = at->callee_pc ? rw_index_code(index, at->callee_pc - 1) : NULL;
-    return (rw_return){at->sp, at->slot, callee ? callee->signs_return_address : RW_NO_KEY};
+    return at->into.slot || at->record;
 }
 
 static void hold_below(survey *walk)
@@ -64,13 +59,13 @@ static void meet(survey *walk, const place *here, bool is_old, bool is_usable)
         walk->old = *here;
         walk->is_over = !walk->lowers && walk->mark->is_valid;
     }
-    if (walk->target_sp && here->sp == walk->target_sp) {
+    if (walk->target_sp && here->into.sp == walk->target_sp) {
         walk->target_sp = 0;
         walk->is_over = !is_place(&walk->old);
     }
     if (walk->is_over || walk->target_sp || (walk->lowers && !is_place(&walk->old)))
         return;
-    if (walk->frames++ < walk->mark->gap || !is_usable || is_place(&walk->found))
+    if (walk->frames++ < walk->gap || !is_usable || is_place(&walk->found))
         return;
     walk->found = *here;
     walk->is_over = walk->lowers;
@@ -80,25 +75,37 @@ static void meet(survey *walk, const place *here, bool is_old, bool is_usable)
     }
 }
 
+/* How many common frames can be passed without meeting each. */
+static uint64_t frames_to_pass(const survey *walk)
+{
+    if (checks_roots(walk) || walk->target_sp || (walk->lowers && !is_place(&walk->old)))
+        return 0;
+    if (is_place(&walk->found))
+        return UINT64_MAX;
+    return walk->frames < walk->gap ? walk->gap - walk->frames : 0;
+}
+
 static rw_status survey_run(survey *walk, rw_exit_record *record)
 {
     const rw_stack *stack = &walk->state->stack;
+    const rw_runtime *runtime = walk->state->runtime;
+    rw_sprinter sprinter = {&runtime->index, .is_wide = runtime->is_wide};
     rw_run run;
     rw_status status = rw_run_open(&run, stack, record, NULL);
-    for (uintptr_t callee_pc = 0; status == RW_OK && !rw_run_is_over(&run); rw_run_step(&run)) {
-        if ((status = rw_run_find(&run, &walk->state->runtime->index, NULL)) != RW_OK)
+    for (; status == RW_OK; rw_run_step(&run)) {
+        walk->frames += rw_sprint(&run, &sprinter, frames_to_pass(walk));
+        if (rw_run_is_over(&run) || (status = rw_run_find(&run, &runtime->index, NULL)) != RW_OK)
             break;
         const rw_patch *patch = rw_patch_find(stack, run.sp);
         bool is_old = patch == &walk->state->patches.watermark;
-        meet(walk, &(place){run.sp, callee_pc, .slot = run.return_slot}, is_old,
-             is_old || (!patch && (callee_pc || !rw_is_signal_record(record))));
+        meet(walk, &(place){.into = {run.sp, run.return_slot, run.slot_key}}, is_old,
+             is_old || (!patch && (run.sp != record->sp || !rw_is_signal_record(record))));
         if (walk->is_over)
             break;
         if (rw_site_shape(run.site)->flags & RW_SHAPE_SHARES_SLOTS)
             hold_below(walk);
         if (checks_roots(walk))
             rw_run_roots(&run, check_root, walk);
-        callee_pc = run.pc;
     }
     return status;
 }
@@ -165,12 +172,12 @@ static rw_status survey_record(survey *walk, rw_record *record)
 static void move_barrier(const survey *walk)
 {
     const rw_stack *stack = &walk->state->stack;
-    if (walk->old.slot)
-        rw_watermark_unpatch(stack, return_at(walk, &walk->old));
+    if (walk->old.into.slot)
+        rw_watermark_unpatch(stack, walk->old.into);
     if (walk->old.record)
         walk->old.record->watermark = NULL;
-    if (walk->found.slot)
-        rw_watermark_patch(stack, return_at(walk, &walk->found));
+    if (walk->found.into.slot)
+        rw_watermark_patch(stack, walk->found.into);
     if (walk->found.record)
         walk->found.record->watermark = walk->found.frame;
     walk->mark->open = walk->open;
@@ -210,12 +217,30 @@ void rw_watermark_consult(rw_stack *stack, const rw_visitor *visitor)
     mark->gap = gap;
 }
 
+static void ignore_batch(void *context, const rw_batch *batch)
+{
+    (void)context;
+    (void)batch;
+}
+
+/* Often no survivor stays young, and a scan finds that out faster than a survey. */
+void rw_watermark_review(rw_stack *stack)
+{
+    rw_watermark *mark = &rw_state_of(stack)->watermark;
+    if (!mark->is_due || !mark->found_young)
+        return;
+    rw_visitor visitor = {ignore_batch, .low = mark->low, .high = mark->high,
+                          .types = (1 << RW_ROOT_TYPES) - 1};
+    mark->found_young = false;
+    mark->is_due = rw_scan_frames(stack, &visitor, true, &mark->found_young, NULL) == RW_OK;
+}
+
 void rw_watermark_raise(rw_stack *stack)
 {
     rw_stack_state *state = rw_state_of(stack);
     rw_watermark *mark = &state->watermark;
     if (mark->is_due) {
-        survey walk = {state, mark, .is_clean = true};
+        survey walk = {state, mark, .gap = mark->drop = mark->gap, .is_clean = true};
         walk.last_link = &walk.open;
         rw_record *open = mark->is_valid ? mark->open : NULL;
         take_survey(&walk);
@@ -234,8 +259,12 @@ static void lower(rw_stack *stack, uintptr_t target_sp)
 {
     rw_stack_state *state = rw_state_of(stack);
     rw_watermark *mark = &state->watermark;
-    if (mark->is_valid)
-        take_survey(&(survey){state, mark, true, target_sp, .open = mark->open});
+    if (!mark->is_valid)
+        return;
+    survey walk = {state, mark, true, target_sp, .gap = mark->drop, .open = mark->open};
+    take_survey(&walk);
+    if (is_place(&walk.found) && mark->drop < LONGEST_DROP)
+        mark->drop *= 2;
 }
 
 void rw_watermark_pass(rw_stack *stack, uintptr_t sp)

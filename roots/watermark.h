@@ -14,6 +14,7 @@
 typedef struct rw_watermark {
     uintptr_t low, high; /* the young range */
     uint32_t gap;
+    uint32_t drop; /* frames by which it is lowered next */
     /* From its frame down, only the open records can refer to the young range. */
     atomic_bool is_valid;
     /* The stack is not active, and no root in it refers to that range. */
@@ -42,7 +43,8 @@ void rw_watermark_consult(rw_stack *stack, const rw_visitor *visitor);
 rw_status rw_scan_frames(rw_stack *stack, rw_visitor *visitor, bool uses_watermark, bool *matched,
                          rw_error *error);
 
-/* The last step of settling. */
+/* The first and last steps of settling. */
+void rw_watermark_review(rw_stack *stack);
 void rw_watermark_raise(rw_stack *stack);
 
 /* Before control comes back to the compiled frame at `sp`: keeps the watermark below that. */

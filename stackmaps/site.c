@@ -271,8 +271,8 @@ rw_site rw_site_make(rw_shapes *shapes, rw_pool *pool, const rw_body *body,
         return 0;
     uint64_t untouched = body->preserves_registers ? UINT64_MAX : RW_ARCH_CALLEE_SAVED;
     shape->kept_registers = untouched & ~(uint64_t)shape->held_registers;
-    shape->flags =
-        (uint8_t)(classify(shape, safepoint) | body->shares_slots * RW_SHAPE_SHARES_SLOTS);
+    int flags = body->shares_slots ? RW_SHAPE_SHARES_SLOTS : classify(shape, safepoint);
+    shape->flags = (uint8_t)(flags + (int)body->signs_return_address * RW_SHAPE_KEY_UNIT);
     if (rw_site_shape((rw_site)shape) != shape || !make_room(shapes, pool)) {
         rw_pool_free(pool, &shape->block);
         return 0;

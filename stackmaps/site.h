@@ -22,13 +22,15 @@ typedef uint64_t rw_site;
 
 enum { RW_ADDRESS_BITS = 48 };
 
-/* A frame is common if it has one of the first two flags: its size is fixed, its slots lie in it,
- * and it uses only callee-saved registers, having saved them. Only the plain walk takes others. */
+/* A frame is common if it has one of the first two flags: its size is fixed, its slots lie in it
+ * and are its own, and it uses only callee-saved registers, having saved them. Only the plain walk
+ * takes others. */
 enum {
     RW_SHAPE_CHAIN = 1,  /* the frame pointer points at the caller's, then the return address */
     RW_SHAPE_BY_SP = 2,  /* the base is given from the stack pointer */
     RW_SHAPE_EXTRAS = 4, /* there is more to it than its window and its chain */
     RW_SHAPE_SHARES_SLOTS = 8,
+    RW_SHAPE_KEY_UNIT = 16, /* times the rw_key that signs its return address */
 };
 
 /* A tally counts a common frame's extras, with 16 bits for each of these, so that tallies add. */

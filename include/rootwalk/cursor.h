@@ -38,6 +38,7 @@ typedef struct rw_frame {
 typedef struct rw_run {
     uintptr_t pc, sp, base, end, limit;
     rw_word *return_slot; /* holds `pc`, unless it is patched */
+    rw_key slot_key;      /* that signs it */
     const rw_stack *stack;
     uint64_t site;
     uint64_t known;
@@ -57,7 +58,6 @@ typedef struct rw_cursor {
     const rw_stack *stack;
     rw_chain chain;
     uint32_t first_value;
-    rw_key slot_key;
     rw_interpreter_frame described;
     rw_run run;
 } rw_cursor;

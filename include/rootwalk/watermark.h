@@ -2,8 +2,8 @@
  *
  * A collector opts in by setting its visitor's `watermark_gap`, with the whole young range.
  * Settling then looks at the frames that were scanned, and puts a watermark above those that hold
- * nothing in that range. It is a patched return address: a return to it lowers it. A parked fiber
- * that holds nothing in the range is not touched until it is resumed.
+ * nothing in that range. It is a patched return address: a return to it lowers it, by more each
+ * time. A parked fiber that holds nothing in the range is not touched until it is resumed.
  *
  * Callees may write to scopes and interpreter frames, so those are scanned wherever they lie,
  * unless the interpreter `has_barrier`. The watermark stays below conservative frames, and below

@@ -1,7 +1,7 @@
 /* What a watermark skips, and what it must not. */
 #include "tests/deopt/support/churn.h"
 
-enum { DEEP = 3000, FIBERS = 20 };
+enum { DEEP = 3000, FIBERS = 20, ACT_SPACING = 7 };
 
 static uint32_t deepest, sharing_depth;
 static bool is_descending;
@@ -64,13 +64,13 @@ static churn_move act_on_the_way_back(uint32_t depth)
     if (is_descending || depth == acted_at)
         return dive(depth);
     acted_at = depth;
-    return depth % 7 ? CHURN_RETURN : CHURN_ACT;
+    return depth % ACT_SPACING ? CHURN_RETURN : CHURN_ACT;
 }
 
 static void collect_little(void)
 {
     if (acted_at)
-        ck_assert_uint_le(minor(), churn.gap);
+        ck_assert_uint_le(minor(), churn.gap + ACT_SPACING);
     else
         minor();
 }
@@ -83,6 +83,28 @@ START_TEST(returns_lower_the_watermark)
     churn.choose = act_on_the_way_back;
     churn_enter();
     ck_assert_uint_eq(acted_at, 1);
+}
+
+static churn_move act_halfway_back(uint32_t depth)
+{
+    if (is_descending || depth != DEEP / 2 || acted_at)
+        return dive(depth);
+    acted_at = depth;
+    return CHURN_ACT;
+}
+
+static void collect_after_a_long_way_back(void)
+{
+    ck_assert(acted_at ? minor() <= 256 : minor() == DEEP);
+}
+
+START_TEST(a_long_way_back_leaves_the_watermark_near)
+{
+    acted_at = 0;
+    prepare_dive(DEEP, collect_after_a_long_way_back);
+    churn.choose = act_halfway_back;
+    churn_enter();
+    ck_assert_uint_eq(acted_at, DEEP / 2);
 }
 
 static rw_cursor cursor_at_depth(uint32_t depth)
@@ -227,6 +249,7 @@ Suite *test_suite(void)
     TCase *tests = add_churn_case(suite, "watermarks");
     tcase_add_test(tests, only_frames_above_the_watermark_are_scanned);
     tcase_add_test(tests, returns_lower_the_watermark);
+    tcase_add_test(tests, a_long_way_back_leaves_the_watermark_near);
     tcase_add_test(tests, an_exception_takes_the_watermark_below_its_handler);
     tcase_add_test(tests, the_watermark_stays_below_a_frame_that_shares_its_slots);
     tcase_add_test(tests, the_watermark_stays_below_survivors_that_are_still_young);
