@@ -86,7 +86,8 @@ static bool add_run(sampler *walk, rw_run *run, bool is_at_call)
             return true;
         if (code)
             add_compiled(walk, code, run);
-        if (!(code ? rw_step_compiled(run, walk->index, code, is_at_call) : rw_step_native(run)))
+        if (!(code ? rw_step_compiled(run, walk->index, code, is_at_call)
+                   : rw_step_native(run, is_at_call)))
             return false;
     }
     return true;

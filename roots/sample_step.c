@@ -17,8 +17,7 @@ static bool set_base(rw_run *run, uint64_t reg, int64_t offset)
     return run->base >= run->sp && run->base <= run->end && run->base % sizeof(rw_word) == 0;
 }
 
-/* NULL unless that is a word of the frame. A leaf may have saved registers in the red zone, and an
- * epilogue's rows may go on listing those that it has popped, which stay there. */
+/* NULL unless that is a word of the frame. A leaf may have saved registers in the red zone. */
 static rw_word *frame_word(const rw_run *run, int32_t offset)
 {
     uintptr_t address = run->base + (uintptr_t)offset;
@@ -86,8 +85,7 @@ static bool find_fde(uintptr_t address, rw_fde *fde)
         return false;
     size_t size = (uintptr_t)found.dlfo_map_end - (uintptr_t)found.dlfo_map_start;
     rw_bytes object = {found.dlfo_map_start, size, false};
-    return rw_eh_frame_find(object, found.dlfo_eh_frame, address, fde) && !fde->is_signal_frame &&
-           fde->return_column < RW_COLUMNS;
+    return rw_eh_frame_find(object, found.dlfo_eh_frame, address, fde) && !fde->is_signal_frame;
 }
 
 static bool step_by_row(rw_run *run, const rw_row *row, rw_column link)
@@ -96,7 +94,7 @@ static bool step_by_row(rw_run *run, const rw_row *row, rw_column link)
         (link.kind != RW_COLUMN_SAVED && link.kind != RW_COLUMN_UNCHANGED))
         return false;
     for (uint32_t reg = 0; reg < RW_ARCH_GENERALS; reg++) {
-        rw_column column = row->columns[reg];
+        rw_column column = rw_row_column(row, reg, RW_ARCH_RED_ZONE);
         if (column.kind != RW_COLUMN_UNCHANGED)
             note_save(run, reg,
                       column.kind == RW_COLUMN_SAVED ? frame_word(run, column.offset) : NULL);
@@ -104,15 +102,21 @@ static bool step_by_row(rw_run *run, const rw_row *row, rw_column link)
     return go_to_caller(run, link.kind == RW_COLUMN_SAVED ? link.offset : RW_IN_LINK_REGISTER);
 }
 
-bool rw_step_native(rw_run *run)
+/* Not inlined, so that its rows and those of rw_rows_are_exact are never on the stack together. */
+static __attribute__((noinline)) bool step_by_fde(rw_run *run, const rw_fde *fde)
 {
-    rw_fde fde;
-    if (!find_fde(run->pc - 1, &fde))
-        return false;
     rw_rows rows;
-    rw_rows_start(&rows, &fde);
-    while (rows.end < run->pc - fde.start)
+    rw_rows_start(&rows, fde);
+    while (rows.end < run->pc - fde->start)
         if (!rw_rows_next(&rows))
             return false;
-    return step_by_row(run, &rows.row, rows.row.columns[fde.return_column]);
+    return step_by_row(run, &rows.row,
+                       rw_row_column(&rows.row, fde->return_column, RW_ARCH_RED_ZONE));
+}
+
+bool rw_step_native(rw_run *run, bool is_at_call)
+{
+    rw_fde fde;
+    return find_fde(run->pc - 1, &fde) && (is_at_call || rw_rows_are_exact(&fde)) &&
+           step_by_fde(run, &fde);
 }

@@ -11,6 +11,6 @@
 bool rw_step_compiled(rw_run *run, const rw_index *index, const rw_code *code, bool is_at_call);
 
 /* For a frame of the program or a library, by its .eh_frame. */
-bool rw_step_native(rw_run *run);
+bool rw_step_native(rw_run *run, bool is_at_call);
 
 #endif

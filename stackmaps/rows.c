@@ -193,3 +193,19 @@ bool rw_rows_next(rw_rows *rows)
     rows->end += advance && advance < left ? advance : left;
     return true;
 }
+
+bool rw_rows_are_exact(const rw_fde *fde)
+{
+    if (RW_ARCH_CALL_PUSHES)
+        return true;
+    rw_rows rows;
+    rw_rows_start(&rows, fde);
+    bool was_built = false;
+    while (rw_rows_next(&rows)) {
+        bool is_built = rows.row.base_register != RW_ARCH_SP || rows.row.base_offset != 0;
+        if (was_built && !is_built)
+            return true;
+        was_built = is_built;
+    }
+    return !was_built;
+}

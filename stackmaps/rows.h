@@ -9,6 +9,7 @@
 #ifndef STACKMAPS_ROWS_H
 #define STACKMAPS_ROWS_H
 
+#include "arch/arch.h"
 #include "stackmaps/eh_frame.h"
 
 enum {
@@ -48,10 +49,27 @@ typedef struct rw_rows {
     rw_row initial, remembered[RW_MAX_REMEMBERED];
 } rw_rows;
 
+/* An epilogue's rows may go on listing the registers that it has popped. This gives those as
+ * unchanged, which they are again. `kept` bytes below the stack pointer still count as the frame.
+ */
+static inline rw_column rw_row_column(const rw_row *row, uint64_t reg, int32_t kept)
+{
+    if (reg >= RW_COLUMNS)
+        return (rw_column){RW_COLUMN_UNDEFINED, 0};
+    rw_column column = row->columns[reg];
+    bool is_popped = column.kind == RW_COLUMN_SAVED && row->base_register == RW_ARCH_SP &&
+                     (int64_t)row->base_offset + column.offset < -kept;
+    return is_popped ? (rw_column){RW_COLUMN_UNCHANGED, 0} : column;
+}
+
 /* `fde` must outlive the rows. */
 void rw_rows_start(rw_rows *rows, const rw_fde *fde);
 
 /* Rows are never empty, and leave no gaps. Returns false after the last, or at a fault. */
 bool rw_rows_next(rw_rows *rows);
+
+/* Whether this processor's rows can be trusted between calls. Without `uwtable`, LLVM gives AArch64
+ * code none for its epilogues, and that shows as a frame that is built and never taken down. */
+bool rw_rows_are_exact(const rw_fde *fde);
 
 #endif

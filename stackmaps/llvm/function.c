@@ -18,17 +18,14 @@ static const char *add_saves(const rw_rows *rows, row_step *made)
 {
     rw_step *step = &made->step;
     for (uint32_t reg = 0; reg < RW_COLUMNS; reg++) {
-        rw_column column = rows->row.columns[reg];
+        rw_column column = rw_row_column(&rows->row, reg, 0);
         int index = column.kind == RW_COLUMN_UNCHANGED ? -1 : rw_register_index(reg);
         if (index < 0 || reg == rows->fde->return_column)
             continue;
         if (column.kind != RW_COLUMN_SAVED && RW_ARCH_CALLEE_SAVED & rw_bit((uint32_t)index))
             return "a callee-saved register is kept at no fixed place in the frame; keep scalable "
                    "vectors out of functions with statepoints";
-        /* An epilogue's rows may go on listing the registers that it has popped. */
-        bool is_popped =
-            step->base_register == RW_ARCH_SP && column.offset < -(int64_t)step->frame_size;
-        if (column.kind == RW_COLUMN_SAVED && !is_popped)
+        if (column.kind == RW_COLUMN_SAVED)
             made->saves[step->save_count++] = (rw_save){(rw_register)reg, column.offset};
     }
     return NULL;
@@ -38,12 +35,10 @@ static const char *add_saves(const rw_rows *rows, row_step *made)
 static const char *make_step(const rw_rows *rows, bool is_at_call, row_step *made)
 {
     const rw_row *row = &rows->row;
-    uint64_t return_column = rows->fde->return_column;
     if (!row->has_base || row->base_register >= RW_ARCH_GENERALS)
         return "the frame base is given by a DWARF expression; move SVE locals, or inline assembly "
                "that clobbers the base pointer, to a function without statepoints";
-    rw_column link = return_column < RW_COLUMNS ? row->columns[return_column]
-                                                : (rw_column){RW_COLUMN_UNDEFINED, 0};
+    rw_column link = rw_row_column(row, rows->fde->return_column, 0);
     if (!is_at_call && !RW_ARCH_CALL_PUSHES && link.kind == RW_COLUMN_UNCHANGED)
         link.offset = RW_IN_LINK_REGISTER;
     else if (link.kind != RW_COLUMN_SAVED || link.offset == RW_IN_LINK_REGISTER)
@@ -183,7 +178,7 @@ rw_status rw_map_statepoints(const rw_function_source *source, const rw_llvm_fun
                              rw_map **map, rw_error *error)
 {
     rw_error first;
-    rw_status status = map_function(source, function, true, map, &first);
+    rw_status status = map_function(source, function, rw_rows_are_exact(source->fde), map, &first);
     if (status == RW_ERR_MEMORY)
         return rw_fail(error, status, "%s", first.message);
     /* Only samples need the rules, so an odd row away from the calls costs no more than those. */
@@ -206,11 +201,13 @@ static bool add_rules(const rw_function_source *source, rw_builder *builder, rw_
 {
     rw_rows rows;
     rw_rows_start(&rows, source->fde);
+    bool is_exact = rw_rows_are_exact(source->fde);
     for (row_step later; rw_rows_next(&rows);) {
         row_step *made = ranges->count ? &later : first;
-        if (make_step(&rows, false, made))
+        if (make_step(&rows, !is_exact, made))
             continue;
-        rw_builder_rule(builder, made == first ? 0 : (uint32_t)rows.start, &made->step);
+        if (made != first || is_exact)
+            rw_builder_rule(builder, made == first ? 0 : (uint32_t)rows.start, &made->step);
         body->preserves_registers |= preserves_registers(&made->step);
         if (!add_range(ranges, source->allocator, &rows))
             return false;

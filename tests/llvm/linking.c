@@ -178,6 +178,37 @@ START_TEST(object_file_is_relocated_as_it_is_read)
 }
 END_TEST
 
+static rw_status list_flags(void *context, uint64_t address, const rw_map *map, rw_error *failure)
+{
+    (void)address, (void)failure;
+    const char **list = context;
+    const rw_body *body = rw_map_body(map);
+    *list = text("%s%s:%c%s ", *list, body->name, "-AB"[body->signs_return_address],
+                 body -> shares_slots ? "+shares" : "");
+    return RW_OK;
+}
+
+static const char *flags_of(const char *source)
+{
+    const rw_allocator *allocator = rw_runtime_allocator(rt.runtime);
+    const char *list = "";
+    rw_elf_file file;
+    assert_ok(rw_elf_open(allocator, compile(source, ""), &file, &error));
+    assert_ok(
+        rw_llvm_import(allocator, &file.input, NULL, (rw_map_sink){list_flags, &list}, &error));
+    rw_elf_close(&file);
+    return list;
+}
+
+START_TEST(bodies_say_whether_they_share_slots_and_which_key_signs)
+{
+    ck_assert_str_eq(flags_of("cases/alloca_roots"), "use:-+shares run:- ");
+    ck_assert_str_eq(flags_of("cases/signed_return_address"), strcmp(test_arch, "aarch64") == 0
+                                                                  ? "key_a:A key_b:B run:- "
+                                                                  : "key_a:- key_b:- run:- ");
+}
+END_TEST
+
 START_TEST(code_for_another_processor_is_refused)
 {
     const char *list, *other = strcmp(test_arch, "x86_64") ? "x86_64" : "aarch64";
@@ -214,6 +245,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, stripped_object_has_its_exported_names_and_addresses_for_the_rest);
     tcase_add_loop_test(tests, replaced_or_deleted_file_is_refused, 0, 2);
     tcase_add_loop_test(tests, object_file_is_relocated_as_it_is_read, 0, 3);
+    tcase_add_test(tests, bodies_say_whether_they_share_slots_and_which_key_signs);
     tcase_add_test(tests, code_for_another_processor_is_refused);
     return suite;
 }

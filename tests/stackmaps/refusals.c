@@ -173,6 +173,33 @@ START_TEST(rule_with_an_impossible_step_is_refused)
 }
 END_TEST
 
+START_TEST(only_a_rule_may_leave_the_return_address_in_a_link_register)
+{
+    const rw_step unbuilt = {machine.sp, 0, 0, RW_IN_LINK_REGISTER, 0, NULL};
+    rw_builder_rule(builder, 0, &unbuilt);
+    ck_assert_int_eq(finish(), machine.call_pushes ? RW_ERR_MAP : RW_OK);
+    rw_builder_step(builder, &unbuilt);
+    assert_fails(finish(), RW_ERR_MAP, "list_sum+0x10: ", "count the return address");
+}
+END_TEST
+
+START_TEST(object_in_a_frame_makes_its_body_share_slots)
+{
+    rw_builder_object(builder, rw_in_slot(machine.sp, 0), (const rw_type[]){RW_REF}, 1);
+    rw_map *made = NULL;
+    assert_ok(rw_builder_finish(builder, &body, &made, &error));
+    ck_assert(rw_map_body(made)->shares_slots && !body.shares_slots);
+    rw_map_destroy(made);
+}
+END_TEST
+
+START_TEST(unknown_key_is_refused)
+{
+    body.signs_return_address = (rw_key)(RW_KEY_B + 1);
+    assert_fails(finish(), RW_ERR_MAP, "key that signs");
+}
+END_TEST
+
 START_TEST(impossible_value_is_refused)
 {
     const struct {
@@ -310,6 +337,9 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, derived_pointer_needs_exactly_one_base_that_is_a_root, 0, 4);
     tcase_add_loop_test(tests, impossible_step_is_refused, 0, 9);
     tcase_add_test(tests, rule_with_an_impossible_step_is_refused);
+    tcase_add_test(tests, only_a_rule_may_leave_the_return_address_in_a_link_register);
+    tcase_add_test(tests, object_in_a_frame_makes_its_body_share_slots);
+    tcase_add_test(tests, unknown_key_is_refused);
     tcase_add_loop_test(tests, impossible_value_is_refused, 0, 16);
     tcase_add_loop_test(tests, safepoint_must_end_a_call_in_the_code_and_be_alone_there, 0, 5);
     tcase_add_test(tests, impossible_body_is_refused);
