@@ -45,5 +45,6 @@ void bench_fibers(const rw_allocator *allocator);
 void bench_deopt(const rw_allocator *allocator);
 void bench_maps(const rw_allocator *allocator);
 void bench_register(const rw_allocator *allocator);
+void bench_profile(const rw_allocator *allocator);
 
 #endif

@@ -27,6 +27,7 @@ static const benchmark benchmarks[] = {
     {"deopt", "time to mark up to 100,000 frames; scans with deoptimisation data", bench_deopt},
     {"maps", "bytes of map for each safepoint and body, beside LLVM's section", bench_maps},
     {"register", "time and memory to import 100,000 and a million safepoints", bench_register},
+    {"profile", "how much sampling at 1 kHz slows rwvm", bench_profile},
 };
 
 enum { BENCHMARKS = sizeof benchmarks / sizeof *benchmarks, EXIT_USAGE = 2, MAX_ROUNDS = 100000 };

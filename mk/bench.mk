@@ -8,7 +8,7 @@ $(BUILD)/rwbench: $(call objects,bench/*.c) $(ASSEMBLER) $(LLVM) $(GC) $(CORE)
 
 # `rwbench gc` runs these. Each links only its own allocator, so that its peak memory is its own.
 GC_TRIALS = $(addprefix $(BUILD)/gc/,rootwalk boehm jemalloc)
-$(BUILD)/rwbench: | $(GC_TRIALS)
+$(BUILD)/rwbench: | $(GC_TRIALS) $(BUILD)/rwvm
 $(BUILD)/gc/rootwalk: $(GC) $(CORE)
 $(GC_TRIALS): $(BUILD)/gc/%: $(BUILD)/obj/bench/gc/%.c.o $(call objects,bench/gc/trial.c)
 	$(LINK) $(if $(filter boehm,$*),-lgc,$(JEMALLOC))
