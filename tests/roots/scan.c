@@ -268,7 +268,7 @@ END_TEST
 /* Few of its values are young, so that a probe rules out most stretches, but not all. */
 static void fill_sparsely(layer *filled, uint32_t young_odds)
 {
-    filled->words = 2 + random_below(random_below(30) ? 4 : 30);
+    filled->words = random_below(30) ? 2 : 2 + random_below(30);
     for (area where = BY_SP; where <= REGISTER; where += REGISTER - BY_SP) {
         uint32_t count = where == REGISTER ? 32 : filled->words;
         for (uint32_t i = 0; i < count; i++) {

@@ -3,7 +3,7 @@
  * ARGUMENT area, which is pushed late so that the safepoint needs a step of its own. */
 #include "tests/roots/support/scene_code.h"
 
-enum { WORD = 8, DUMP_WORDS = 32, PUSHED = ARGUMENT_WORDS * WORD };
+enum { WORD = 8, PUSHED = ARGUMENT_WORDS * WORD };
 
 typedef struct frame {
     const layer *layer;
@@ -11,6 +11,7 @@ typedef struct frame {
     rw_step step;      /* at the safepoint */
     int32_t size;      /* without what is pushed or dynamic */
     int32_t dump;      /* from the frame base */
+    uint32_t dumped;   /* the registers that have a word there */
     int32_t area_size; /* bytes */
 } frame;
 
@@ -29,12 +30,14 @@ static void lay_out(frame *made, const layer *of)
     uint32_t used = of->style == NO_FP ? 0 : 1U << machine.fp;
     if (of->style == DYNAMIC)
         used |= 1U << machine.base_pointer;
+    uint32_t dumped = 0;
     for (uint32_t i = 0; i < of->value_count; i++)
         if (of->values[i].area == REGISTER)
-            used |= 1U << of->values[i].index;
-    used &= machine.callee_saved & ~of->unsaved;
+            dumped |= 1U << of->values[i].index;
+    used = (used | dumped) & machine.callee_saved & ~of->unsaved;
 
     *made = (frame){.layer = of,
+                    .dumped = dumped,
                     .area_size = (int32_t)(of->words ? of->words + of->words % 2 : 8) * WORD};
     int32_t count = 0;
     /* From the frame pointer on, so that it comes first or last and the saves are not sorted. */
@@ -45,7 +48,8 @@ static void lay_out(frame *made, const layer *of)
             count++;
         }
     }
-    made->dump = -(2 + count + count % 2 + DUMP_WORDS) * WORD;
+    int32_t words = 2 + count + __builtin_popcount(dumped);
+    made->dump = -(words + words % 2) * WORD;
     made->size = -made->dump + (of->style == DYNAMIC ? 1 : 3) * made->area_size;
     uint32_t size = (uint32_t)made->size + PUSHED;
     made->step = (rw_step){machine.fp, 2 * WORD, size, -WORD, (uint32_t)count, made->saves};
@@ -64,6 +68,12 @@ static void lay_out(frame *made, const layer *of)
 static rw_location from_base(const frame *in, int32_t offset)
 {
     return rw_in_slot(in->step.base_register, in->step.base_offset + offset);
+}
+
+static rw_location dump_of(const frame *in, const value *of)
+{
+    uint32_t below = in->dumped & ((1U << of->index % 32) - 1);
+    return from_base(in, in->dump + __builtin_popcount(below) * WORD);
 }
 
 static rw_location word_of(const frame *in, const value *of)
@@ -146,14 +156,12 @@ static void emit_reports(code_buffer *code, const frame *in, value *values)
 {
     const value *end = values + in->layer->value_count;
     for (const value *at = values; at < end; at++) {
-        rw_location dumped = from_base(in, in->dump + (int32_t)at->index * WORD);
+        rw_location dumped = dump_of(in, at);
         if (at->area == REGISTER)
             emit_store(code, (rw_register)at->index, dumped.reg, dumped.offset);
     }
     for (value *at = values; at < end; at++) {
-        rw_location slot = at->area == REGISTER
-                               ? from_base(in, in->dump + (int32_t)at->index * WORD)
-                               : word_of(in, at);
+        rw_location slot = at->area == REGISTER ? dump_of(in, at) : word_of(in, at);
         emit_load(code, machine.count, slot.reg, slot.offset);
         if (at->pointee)
             emit_load(code, machine.count, machine.count, (int32_t)-at->distance);

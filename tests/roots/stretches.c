@@ -1,0 +1,138 @@
+/* The edges of the tuned scan: where one stretch of frames meets the next, and its guesses. */
+#include "tests/roots/support/scene.h"
+
+enum { FRAMES = 150, YOUNG = 1, OLD = OBJECTS, FRAME_SIZE = 32 };
+
+/* One newer frame saves it, further up each time, until none does. */
+START_TEST(a_young_register_is_found_across_stretches_that_hold_nothing_young)
+{
+    world.updating = YOUNG_ONLY;
+    style chosen = _i % 2 ? CHAINED : NO_FP;
+    layer *oldest = add_layer(chosen, CALL);
+    oldest->words = 2;
+    rw_register reg = nth_register(free_registers(oldest) & machine.callee_saved, 0);
+    add_value(oldest, REGISTER, reg, RW_REF, YOUNG);
+    for (int i = 1; i < FRAMES; i++) {
+        layer *added = add_layer(chosen, i < FRAMES - 1 ? CALL : EXIT);
+        added->words = 2;
+        if (i == 1 + _i * 11)
+            add_value(added, REGISTER, reg, RW_REF, OLD);
+    }
+    check_scene();
+    ck_assert_uint_eq(world.updates, 1);
+}
+END_TEST
+
+static void count_batch(void *context, const rw_batch *batch)
+{
+    *(size_t *)context += batch->count;
+}
+
+static void scan_for_one_address(void)
+{
+    size_t found = 0;
+    rw_visitor visitor = {count_batch, &found, old_address(YOUNG), .high = old_address(YOUNG) + 1};
+    assert_ok(rw_scan_stack(world.stack, &visitor, &error));
+    ck_assert_uint_eq(found, 1);
+    collect_or_fail();
+}
+
+START_TEST(a_tag_does_not_take_a_reference_out_of_the_range)
+{
+    layer *frame = add_layer(CHAINED, CALL);
+    frame->words = 2;
+    add_value(frame, BY_SP, 0, RW_TAGGED, YOUNG);
+    for (int i = 0; i < 4; i++)
+        add_layer(CHAINED, i < 3 ? CALL : EXIT)->words = 2;
+    check_scene_with(scan_for_one_address);
+}
+END_TEST
+
+static void open_frame_with(uint32_t object, int32_t offset)
+{
+    emit_open_frame(&world.code, FRAME_SIZE);
+    emit_constant(&world.code, machine.count, old_address(object));
+    emit_store(&world.code, machine.count, machine.sp, offset);
+}
+
+static void close_frame(void)
+{
+    emit_close_frame(&world.code, FRAME_SIZE);
+    emit_return(&world.code);
+}
+
+/* Calls `callee` with a root at `offset`. Its safepoint is `error_in_bytes` from the right place.
+ */
+static const uint8_t *add_caller(const uint8_t *callee, int32_t offset, uint32_t error_in_bytes)
+{
+    const uint8_t *start = world.code.here;
+    open_frame_with(YOUNG, offset);
+    emit_constant(&world.code, machine.arguments[1], (uintptr_t)callee);
+    emit_call_register(&world.code, machine.arguments[1]);
+    rw_builder *builder = rw_builder_create(NULL);
+    rw_builder_safepoint(builder, (uint32_t)(world.code.here - start) + error_in_bytes, 0);
+    rw_builder_root(builder, rw_in_slot(machine.sp, offset), RW_REF);
+    close_frame();
+    world.code.here += error_in_bytes;
+    register_body(builder, start, (rw_body){"caller", .step = plain_step(FRAME_SIZE)});
+    return start;
+}
+
+/* Calls its second argument, which is itself, until the first counts down to 0; then `at_top`. */
+static const uint8_t *add_recursion(void (*at_top)(void))
+{
+    rw_builder *builder = rw_builder_create(NULL);
+    const uint8_t *start = world.code.here;
+    emit_call_register(&world.code, machine.arguments[1]);
+    add_safepoint(builder, start);
+    rw_builder_root(builder, rw_in_slot(machine.sp, 0), RW_REF);
+    close_frame();
+    const uint8_t *entry = world.code.here;
+    open_frame_with(YOUNG, 0);
+    emit_add(&world.code, machine.arguments[0], machine.arguments[0], -1);
+    emit_repeat(&world.code, machine.arguments[0], start);
+    emit_exit(&world.code, (const void *)at_top, 0);
+    add_safepoint(builder, start);
+    close_frame();
+    register_body(builder, start, (rw_body){"recursion", .step = plain_step(FRAME_SIZE)});
+    return entry;
+}
+
+static void run(const uint8_t *code, rw_word depth)
+{
+    code_seal(&world.code);
+    rw_enter(world.stack, code, &(rw_signature){(const rw_type[]){RW_INT}, 1}, &depth);
+}
+
+START_TEST(recursion_ends_at_the_first_other_return_address)
+{
+    rw_word depth = (uint32_t)(250 + _i);
+    run(add_caller(add_recursion(collect_or_fail), sizeof(rw_word), 0), depth);
+    ck_assert_uint_eq(world.updates, depth);
+}
+END_TEST
+
+static void fail_to_collect(void)
+{
+    assert_fails(collect(), RW_ERR_NO_MAP, "caller+0x");
+    world.updates = 1;
+}
+
+START_TEST(a_safepoint_with_the_same_low_byte_is_not_taken_for_a_missing_one)
+{
+    run(add_caller(add_recursion(fail_to_collect), 0, 256), 3);
+    ck_assert_uint_eq(world.updates, 1);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("stretches");
+    TCase *tests = add_world_case(suite, "stretches");
+    tcase_add_loop_test(tests, a_young_register_is_found_across_stretches_that_hold_nothing_young,
+                        0, 16);
+    tcase_add_test(tests, a_tag_does_not_take_a_reference_out_of_the_range);
+    tcase_add_loop_test(tests, recursion_ends_at_the_first_other_return_address, 0, 10);
+    tcase_add_test(tests, a_safepoint_with_the_same_low_byte_is_not_taken_for_a_missing_one);
+    return suite;
+}
