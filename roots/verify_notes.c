@@ -168,6 +168,6 @@ static void make_room(rw_verifier *verifier)
 void rw_notes_take(rw_verifier *verifier)
 {
     search_stacks(verifier, take_note);
-    if (verifier->note_count > RW_MAX_NOTES / 4 * 3)
+    if (verifier->note_count > RW_MAX_NOTES - RW_MAX_NOTES / 4)
         make_room(verifier);
 }

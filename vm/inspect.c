@@ -58,7 +58,10 @@ void dump_collection(struct vm *vm, rw_heap_event event, rw_collection collectio
         (void)fprintf(stderr, "The stack after collection %" PRIu64 " (%s), newest frame first:\n",
                       vm->collections, collection == RW_COLLECT_FULL ? "full" : "minor");
     rw_error error;
-    rw_dump_remarks remarks = {remark_on_frame, remark_on_root, vm};
+    /* If the collection has failed, a root may be no object. */
+    rw_heap_stats stats = rw_heap_statistics(vm->heap);
+    bool has_failed = stats.minor_collections + stats.full_collections < vm->collections;
+    rw_dump_remarks remarks = {remark_on_frame, has_failed ? NULL : remark_on_root, vm};
     require(rw_dump_stack(stack, STDERR_FILENO, vm->options->dump_format, &remarks, &error),
             &error);
     pool_free(&before.pool);

@@ -35,6 +35,21 @@ START_TEST(dropped_entry_is_caught_and_a_root_is_named)
     free(all.mutants);
 }
 
+/* The array of `add_up` goes stale at collection 10, and is a root again at collection 15. */
+START_TEST(stack_can_be_dumped_at_the_collection_that_the_verifier_refuses)
+{
+    census all = {0};
+    take_census(&all, hosts[0].command);
+    const mutant *array = all.mutants;
+    while (array->kind != REGISTER || strncmp(array->place, "add_up", strlen("add_up")) != 0)
+        ck_assert(++array < all.mutants + all.count);
+    verdict result = try_mutant(array, "--dump-stack=15");
+    ck_assert_msg(strstr(result.report, "+- interpreter main") &&
+                      strstr(result.report, "which is no object"),
+                  "%.3000s", result.report);
+    free(all.mutants);
+}
+
 START_TEST(mutant_that_drops_nothing_is_not_caught)
 {
     census all = {0};
@@ -51,6 +66,7 @@ Suite *test_suite(void)
     TCase *tests = add_case(suite, "mutants");
     tcase_add_loop_test(tests, dropped_entry_is_caught_and_a_root_is_named, 0,
                         sizeof hosts / sizeof *hosts);
+    tcase_add_test(tests, stack_can_be_dumped_at_the_collection_that_the_verifier_refuses);
     tcase_add_test(tests, mutant_that_drops_nothing_is_not_caught);
     return suite;
 }

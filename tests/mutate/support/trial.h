@@ -31,7 +31,7 @@ void take_census(census *all, const char *command);
 typedef struct verdict {
     bool is_caught;
     int rank; /* of the right safepoint and location in the report, from 1; or 0 */
-    char report[1024];
+    char report[1 << 14];
 } verdict;
 
 /* `options` go after the first word of its command. */
