@@ -99,7 +99,9 @@ static void expect_culprit(void)
     const char *name =
         missed->area == REGISTER ? rw_register_name((rw_register)missed->index) : "[base";
     ck_assert_msg(strncmp(location, name, strlen(name)) == 0, "%s", error.message);
-    if (missed->area != REGISTER) {
+    if (missed->area == REGISTER) {
+        ck_assert_msg(!strstr(location + 1, name), "%s", error.message);
+    } else {
         uintptr_t offset = (uintptr_t)strtol(location + strlen(name), NULL, 10);
         ck_assert_uint_eq(*(rw_word *)(cursor_at(culprit).frame.base + offset), old_address(DECOY));
     }
