@@ -93,13 +93,13 @@ struct body *__wrap_jit_compile(struct vm *vm, struct function *function, enum t
 }
 /* NOLINTEND(bugprone-reserved-identifier) */
 
-static void step_through(struct options options, char *rounds)
+static void step_through(struct options options, const char *rounds)
 {
     options.tier = TIER_MIXED;
     options.hot = 4;
     options.heap_limit = 64 << 20;
     options.stack_limit = 1 << 20;
-    options.arguments = &rounds;
+    options.arguments = (char *[]){(char *)rounds};
     options.argument_count = 1;
     struct program program;
     program_compile(&program, "tests/sample/mixed.rw", false);
