@@ -53,29 +53,30 @@ typedef struct match {
 } match;
 
 /* Moves past the next physical frame if it is this one. */
-static bool take(match *rest, const char *name, uintptr_t address)
+static bool take(match *rest, const char *name, uintptr_t address, uintptr_t sp)
 {
     const rw_sample_frame *at = rest->at;
     while (at < rest->end && at->kind != RW_FRAME_INTERPRETER &&
            (at->kind != RW_FRAME_COMPILED || at->level > 0))
         at++;
-    if (at == rest->end || (name && (at->address != address || strcmp(at->name, name) != 0)))
+    if (at == rest->end || (name && (at->address != address || (address && at->sp != sp) ||
+                                     strcmp(at->name, name) != 0)))
         return false;
     rest->at = at + 1;
     return true;
 }
 
-static bool take_compiled(match *rest, uintptr_t address, life state)
+static bool take_compiled(match *rest, uintptr_t address, uintptr_t sp, life state)
 {
     const rw_code *code = rw_code_find(stepping.runtime, (const void *)address);
-    return !code || state == DEAD || take(rest, rw_code_name(code), address) || state == DYING ||
-           rest->is_partial;
+    return !code || state == DEAD || take(rest, rw_code_name(code), address, sp) ||
+           state == DYING || rest->is_partial;
 }
 
 static bool take_interpreted(match *rest, const shadow_stack *stack, size_t *left, size_t older)
 {
     for (; *left > older; --*left)
-        if (!take(rest, stepping.name_of(stack->frames[*left - 1]), 0) && !rest->is_partial)
+        if (!take(rest, stepping.name_of(stack->frames[*left - 1]), 0, 0) && !rest->is_partial)
             return false;
     return true;
 }
@@ -83,16 +84,16 @@ static bool take_interpreted(match *rest, const shadow_stack *stack, size_t *lef
 /* Even a partial sample may have only true frames, in their order. */
 static bool is_true(match rest, shadow_stack *stack, uintptr_t pc, size_t interpreted)
 {
-    if (!take_compiled(&rest, pc, ALIVE))
+    if (!take_compiled(&rest, pc, stack->sp, ALIVE))
         return false;
     for (size_t i = stack->count; i-- > 0;) {
         const shadow_call *call = &stack->calls[i];
         if (rw_code_find(stepping.runtime, (const void *)(call->return_address - 1)) &&
             !(take_interpreted(&rest, stack, &interpreted, call->interpreted) &&
-              take_compiled(&rest, call->return_address - 1, call->caller)))
+              take_compiled(&rest, call->return_address - 1, call->sp, call->caller)))
             return false;
     }
-    return take_interpreted(&rest, stack, &interpreted, 0) && !take(&rest, NULL, 0);
+    return take_interpreted(&rest, stack, &interpreted, 0) && !take(&rest, NULL, 0, 0);
 }
 
 static void note_fault(const char *fault, uintptr_t pc, const match *sample)
