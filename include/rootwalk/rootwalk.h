@@ -28,6 +28,7 @@
 #include <rootwalk/transition.h>
 #include <rootwalk/value.h>
 #include <rootwalk/verify.h>
+#include <rootwalk/version.h>
 #include <rootwalk/watermark.h>
 #include <rootwalk/x86_64.h>
 
