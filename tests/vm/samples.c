@@ -101,7 +101,7 @@ START_TEST(statistic_counts_its_subject_and_nothing_else)
 /* Stress leaves no room for inline allocation, so only a larger run collects what that made. */
 START_TEST(benchmarks_fill_the_nursery)
 {
-    run_vm("--stats %s vm/programs/gcbench.rw 12 100000", mixes[_i]);
+    run_vm("--stats --heap-limit=1G %s vm/programs/gcbench.rw 12 100000", mixes[_i]);
     assert_output("stretch tree: 8191 nodes\n"
                   "4680 trees of depth 2: 32760 nodes\n"
                   "1056 trees of depth 4: 32736 nodes\n"
