@@ -101,14 +101,15 @@ START_TEST(statistic_counts_its_subject_and_nothing_else)
 /* Stress leaves no room for inline allocation, so only a larger run collects what that made. */
 START_TEST(benchmarks_fill_the_nursery)
 {
-    run_vm("--stats --heap-limit=1G %s vm/programs/gcbench.rw 12 100000", mixes[_i]);
-    assert_output("stretch tree: 8191 nodes\n"
-                  "4680 trees of depth 2: 32760 nodes\n"
-                  "1056 trees of depth 4: 32736 nodes\n"
-                  "256 trees of depth 6: 32512 nodes\n"
-                  "64 trees of depth 8: 32704 nodes\n"
-                  "16 trees of depth 10: 32752 nodes\n"
-                  "long lived tree: 2047 nodes\n"
+    run_vm("--stats %s vm/programs/gcbench.rw 14 100000", mixes[_i]);
+    assert_output("stretch tree: 32767 nodes\n"
+                  "18724 trees of depth 2: 131068 nodes\n"
+                  "4228 trees of depth 4: 131068 nodes\n"
+                  "1032 trees of depth 6: 131064 nodes\n"
+                  "256 trees of depth 8: 130816 nodes\n"
+                  "64 trees of depth 10: 131008 nodes\n"
+                  "16 trees of depth 12: 131056 nodes\n"
+                  "long lived tree: 8191 nodes\n"
                   "array[25000] = 4e-05\n");
     ck_assert_uint_gt(statistic("collections_minor"), 0);
     ck_assert_uint_gt(statistic("objects_moved"), 0);
