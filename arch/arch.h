@@ -84,8 +84,9 @@ static inline int rw_register_index(uint32_t reg)
 {
     if (reg < RW_ARCH_GENERALS)
         return (int)reg;
-    return reg - RW_ARCH_FLOAT_0 < RW_ARCH_FLOATS ? (int)reg - RW_ARCH_FLOAT_0 + RW_FIRST_FLOAT
-                                                  : -1;
+    return reg - RW_ARCH_FLOAT_0 < RW_ARCH_FLOATS
+               ? (int)reg - RW_ARCH_FLOAT_0 + RW_RECORD_FIRST_FLOAT
+               : -1;
 }
 
 static inline uint64_t rw_bit(uint32_t index)

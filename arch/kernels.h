@@ -2,7 +2,7 @@
 #ifndef ARCH_KERNELS_H
 #define ARCH_KERNELS_H
 
-#include <rootwalk/value.h>
+#include <rootwalk/slot.h>
 #include <stddef.h>
 
 enum { RW_WINDOW_SLOTS = 16, RW_WINDOW_SIZE = RW_WINDOW_SLOTS * sizeof(rw_word) };

@@ -38,7 +38,7 @@ static_assert(RECORD_SP == offsetof(rw_exit_record, sp) &&
                   RECORD_SIGNATURE == offsetof(rw_exit_record, signature) &&
                   RECORD_SAVED == offsetof(rw_exit_record, saved) &&
                   RECORD_GENERALS == offsetof(rw_exit_record, registers) &&
-                  RECORD_FLOATS == offsetof(rw_exit_record, registers[RW_FIRST_FLOAT]),
+                  RECORD_FLOATS == offsetof(rw_exit_record, registers[RW_RECORD_FIRST_FLOAT]),
               "rw_exit_record");
 
 static_assert(RESOLVER_RESOLVE == offsetof(rw_resolver, resolve) &&

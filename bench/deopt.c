@@ -24,9 +24,9 @@ static void set_marks(bool is_marked)
         if (cursor.frame.kind != RW_FRAME_COMPILED || cursor.frame.level > 0)
             continue;
         if (is_marked)
-            require(rw_deopt_mark(&cursor, 1, &error), &error);
+            require(rw_frame_mark(&cursor, 1, &error), &error);
         else
-            rw_deopt_unmark(&cursor, 1);
+            rw_frame_unmark(&cursor, 1);
         frames++;
     }
     require(cursor.status, &error);

@@ -28,12 +28,12 @@ void host_open(host *opened, const tower_shape *shape, bool has_watermarks,
 {
     static const rw_type integer = RW_INT, reference = RW_REF;
     static const rw_layout object = {.field_count = 1, .fields = &integer};
-    static const rw_layout array = {.element_size = sizeof(rw_word), .element = &reference};
+    static const rw_layout array = {.element_size = sizeof(rw_word), .element_type = &reference};
     rw_error error;
     rw_class array_class;
     tower_build(&opened->tower, shape, NULL, allocator, at_top);
     rw_runtime *runtime = opened->tower.runtime;
-    rw_heap_options options = {.watermarks = has_watermarks};
+    rw_heap_options options = {.uses_watermarks = has_watermarks};
     require(rw_heap_create(runtime, &options, &opened->heap, &error), &error);
     require(rw_mutator_create(opened->heap, &opened->mutator, &error), &error);
     require(rw_heap_define(opened->heap, &object, &opened->object_class, &error), &error);
@@ -59,12 +59,12 @@ void host_collect_fully(const host *in)
 double host_time_minor(const host *in, uint32_t young)
 {
     rw_error error;
-    rw_heap_stats before = rw_heap_statistics(in->heap);
+    rw_heap_stats before = rw_heap_stats_of(in->heap);
     double start = nanoseconds();
     rw_status status = rw_heap_collect(in->heap, RW_COLLECT_MINOR, &error);
     double taken = nanoseconds() - start;
     require(status, &error);
-    rw_heap_stats after = rw_heap_statistics(in->heap);
+    rw_heap_stats after = rw_heap_stats_of(in->heap);
     if (after.minor_collections != before.minor_collections + 1)
         errx(EXIT_FAILURE, "a minor collection turned into a full one");
     if (after.objects_moved != before.objects_moved + young)

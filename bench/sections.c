@@ -227,7 +227,7 @@ import_cost sections_import(const rw_llvm_sections *sections, const rw_allocator
     double start = nanoseconds();
     require(rw_llvm_register(runtime, sections, NULL, &code, &error), &error);
     import_cost cost = {nanoseconds() - start, counted.live, counted.peak,
-                        rw_code_memory_used(runtime).cold};
+                        rw_code_memory_of(runtime).cold};
     for (size_t i = 0; i < sections->symbol_count; i++)
         if (!rw_code_find(runtime, (const void *)sections->symbols[i].address))
             errx(EXIT_FAILURE, "body %zu was not registered", i);

@@ -147,7 +147,7 @@ void tower_check(const tower *checked)
     require(rw_scan_stack(checked->stack, &visitor, &error), &error);
     rw_settle_stack(checked->stack);
     const rw_scan_stats *met = &visitor.stats;
-    sum += met->frames_compiled + met->frames_interp + met->frames_transition - AT_DEPTH_0;
+    sum += met->frames_compiled + met->frames_interpreted + met->frames_transition - AT_DEPTH_0;
     if (sum != checked->holds.checksum || met->roots_derived != checked->holds.derived)
         errx(EXIT_FAILURE,
              "%s: a scan found checksum %" PRIu64 " and %" PRIu64 " derived pointers, not %" PRIu64

@@ -51,7 +51,7 @@ void create_heap()
     const rw_type reference = RW_REF;
     rw_layout array_layout{};
     array_layout.element_size = sizeof(box *);
-    array_layout.element = &reference;
+    array_layout.element_type = &reference;
     check(rw_heap_define(heap, &array_layout, &array_class, &error));
 }
 
@@ -60,7 +60,7 @@ const char *class_name(void * /*context*/, const rw_frame_root *root)
     if (root->base.word || !*root->slot.word)
         return nullptr;
     const void *object = reinterpret_cast<const void *>(*root->slot.word);
-    return rw_object_class(object) == box_class.id ? "box" : "array";
+    return rw_object_class_id(object) == box_class.id ? "box" : "array";
 }
 
 /* It collects, so compiled code calls it through the exit stub. It must not throw: the C++
@@ -217,7 +217,7 @@ int main()
             errx(1, "element %" PRIu32 " is wrong", i);
         expected += std::exchange(before, expected);
     }
-    const rw_heap_stats stats = rw_heap_statistics(heap);
+    const rw_heap_stats stats = rw_heap_stats_of(heap);
     if (stats.moving_collections <= length || stats.scan.roots_derived != length)
         errx(1, "an allocation moved nothing, or missed the derived pointer");
     std::printf("fibonacci %" PRIu64 ", after %" PRIu64 " moves\n", array[length - 1]->value,

@@ -34,7 +34,7 @@ static void raise_shipping(void)
     rw_cursor_start(&cursor, stack);
     while (rw_cursor_next(&cursor, &error))
         if (cursor.frame.kind == RW_FRAME_COMPILED)
-            check(rw_deopt_mark(&cursor, REASON_SHIPPING_CHANGED, &error));
+            check(rw_frame_mark(&cursor, REASON_SHIPPING_CHANGED, &error));
     check(cursor.status);
 }
 
@@ -104,7 +104,7 @@ static void add_safepoint(rw_builder *builder, uint32_t offset, uint32_t positio
     rw_builder_inlined(builder, &(rw_inlined){"cost", COST, position_in_cost});
     rw_builder_value(builder,
                      &(rw_value){RW_VALUE_STORED, RW_INT, sizeof(long), rw_in_register(RW_RBX),
-                                 .role = RW_LOCAL, .owner = 1, .index = 0});
+                                 .role = RW_ROLE_LOCAL, .owner = 1, .index = 0});
 }
 
 static const void *compile_total(rw_runtime *runtime)

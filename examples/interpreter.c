@@ -112,7 +112,7 @@ static void collect(bool is_full)
     rw_settle(runtime);
     vacate(nursery);
     vacate(spare);
-    frames_scanned += visitor.stats.frames_interp;
+    frames_scanned += visitor.stats.frames_interpreted;
 }
 
 typedef enum opcode { ARGUMENT, NUMBER, NIL, ADD, CONS, HEAD, TAIL, IF_SAME, CALL, RETURN } opcode;
@@ -211,7 +211,7 @@ static value interpret(const char *name, const instruction *code, value argument
                 return at->top[-1];
             }
             self.newest--;
-            rw_interpreter_return(stack, &self.record, self.newest);
+            rw_interpreter_resume(stack, &self.record, self.newest);
             *self.newest->top++ = at->top[-1];
             break;
         }

@@ -108,7 +108,7 @@ static rw_status collect_by_the_seed(rw_heap *heap, void *context, rw_error *err
     return collect(heap, is_full ? RW_COLLECT_FULL : RW_COLLECT_MINOR, error);
 }
 
-rw_status rw_heap_safepoint(rw_heap *heap, rw_error *error)
+rw_status rw_heap_stress(rw_heap *heap, rw_error *error)
 {
     if (heap->options.stress == RW_STRESS_OFF)
         return RW_OK;

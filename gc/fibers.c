@@ -5,17 +5,17 @@
 
 static rw_status check_holder(const rw_heap *heap, const rw_word *header, rw_error *error)
 {
-    if (!heap->model.shapes[rw_object_class(header + 1)].holds_stack)
+    if (!heap->model.shapes[rw_object_class_id(header + 1)].owns_fiber)
         return rw_fail(error, RW_ERR_USAGE,
-                       "class %u cannot hold a stack; define its layout with `holds_stack`",
-                       rw_object_class(header + 1));
+                       "class %u cannot hold a stack; define its layout with `owns_fiber`",
+                       rw_object_class_id(header + 1));
     if (rw_stack_of(header))
         return rw_fail(error, RW_ERR_USAGE,
                        "the object holds a stack already; give each fiber an object of its own");
     return rw_check_not_collecting(heap, error);
 }
 
-rw_status rw_heap_hold_stack(rw_heap *heap, void *object, rw_stack *stack, rw_error *error)
+rw_status rw_heap_adopt_fiber(rw_heap *heap, void *object, rw_stack *stack, rw_error *error)
 {
     rw_word *header = rw_header_of((uintptr_t)object);
     rw_heap_lock(heap);
@@ -96,8 +96,8 @@ void rw_fibers_release(rw_heap *heap)
             (rw_stack *)heap->holders.items[heap->holders.count + --heap->orphan_count];
         if (!stack || rw_fiber_state_of(stack) == RW_FIBER_ACTIVE)
             continue;
-        if (heap->options.release_stack)
-            heap->options.release_stack(heap->options.context, stack);
+        if (heap->options.release_fiber)
+            heap->options.release_fiber(heap->options.context, stack);
         /* Its slots are stale, and a scan with watermarks would report them. */
         rw_stack_destroy(stack);
     }

@@ -162,7 +162,7 @@ static size_t space_bytes(const rw_space *space)
            space->island_capacity * sizeof(rw_island);
 }
 
-rw_heap_stats rw_heap_statistics(const rw_heap *heap)
+rw_heap_stats rw_heap_stats_of(const rw_heap *heap)
 {
     rw_heap_lock(heap);
     rw_heap_stats stats = heap->stats;

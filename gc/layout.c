@@ -17,14 +17,14 @@ static rw_status check_elements(const rw_layout *layout, rw_error *error)
     if (layout->element_size > RW_MAX_ELEMENT_SIZE)
         return rw_fail(error, RW_ERR_LIMIT, "a layout has elements of %u bytes; the limit is %d",
                        layout->element_size, RW_MAX_ELEMENT_SIZE);
-    if (!layout->element)
+    if (!layout->element_type)
         return rw_fail(error, RW_ERR_USAGE,
-                       "a layout has elements of %u bytes but no type for them; set `element`",
+                       "a layout has elements of %u bytes but no type for them; set `element_type`",
                        layout->element_size);
-    if (!is_supported(*layout->element))
+    if (!is_supported(*layout->element_type))
         return rw_fail(error, RW_ERR_USAGE, "a layout's elements have type %d; " SUPPORTED_TYPES,
-                       (int)*layout->element);
-    if (*layout->element <= RW_TAGGED && layout->element_size != sizeof(rw_word))
+                       (int)*layout->element_type);
+    if (*layout->element_type <= RW_TAGGED && layout->element_size != sizeof(rw_word))
         return rw_fail(error, RW_ERR_USAGE,
                        "a layout's elements can be references but take %u bytes; make them 8 "
                        "bytes, or of type RW_INT",
@@ -45,9 +45,9 @@ static rw_status check_layout(const rw_layout *layout, rw_error *error)
             return rw_fail(error, RW_ERR_USAGE,
                            "field %u of a layout has type %d; " SUPPORTED_TYPES, i,
                            (int)layout->fields[i]);
-    if (layout->holds_stack && (!layout->field_count || layout->fields[0] != RW_INT))
+    if (layout->owns_fiber && (!layout->field_count || layout->fields[0] != RW_INT))
         return rw_fail(error, RW_ERR_USAGE,
-                       "a layout with `holds_stack` keeps the stack in field 0; make that RW_INT");
+                       "a layout with `owns_fiber` keeps the stack in field 0; make that RW_INT");
     return check_elements(layout, error);
 }
 
@@ -91,15 +91,15 @@ static void simplify(rw_shape *shape)
 static rw_status add_shape(rw_heap *heap, const rw_layout *layout, rw_class *defined,
                            rw_error *error)
 {
-    if (heap->shape_count == RW_MAX_LAYOUTS)
+    if (heap->shape_count == RW_MAX_CLASSES)
         return rw_fail(error, RW_ERR_LIMIT,
                        "the heap has %d layouts, which is the limit; let equal ones share a class",
-                       RW_MAX_LAYOUTS);
+                       RW_MAX_CLASSES);
     rw_shape shape = {
         .of = {heap->shape_count, layout->element_size,
                (layout->field_count + 1) * sizeof(rw_word)},
-        .element_type = layout->element_size ? *layout->element : RW_INT,
-        .holds_stack = layout->holds_stack,
+        .element_type = layout->element_size ? *layout->element_type : RW_INT,
+        .owns_fiber = layout->owns_fiber,
     };
     if (!reserve_shape(heap) || !copy_types(heap, layout, &shape))
         return rw_heap_refused(error, "a layout");

@@ -3,7 +3,7 @@
 #define GC_LIST_H
 
 #include <rootwalk/allocator.h>
-#include <rootwalk/value.h>
+#include <rootwalk/slot.h>
 
 typedef struct rw_list {
     rw_word **items;

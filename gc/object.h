@@ -27,7 +27,7 @@ typedef struct rw_shape {
     uint8_t *types; /* the rw_type of each field, up to the last that can hold a reference */
     uint32_t type_count;
     rw_type element_type; /* RW_INT if there are no elements */
-    bool is_simple, holds_stack;
+    bool is_simple, owns_fiber;
 } rw_shape;
 
 /* What it takes to find the references in an object. Loops work on a copy, since the compiler must
@@ -59,7 +59,7 @@ static inline bool rw_flag_claim(void *header, uint8_t flag)
     return !(__atomic_fetch_or((uint8_t *)header, flag, __ATOMIC_RELAXED) & flag);
 }
 
-/* Of an object whose layout has `holds_stack`. */
+/* Of an object whose layout has `owns_fiber`. */
 static inline rw_stack *rw_stack_of(const rw_word *header)
 {
     return (rw_stack *)header[1];

@@ -111,7 +111,7 @@ static void note_batch(void *context, const rw_batch *batch)
 static uint32_t watermark_gap(const rw_heap *heap)
 {
     enum { GAP = 16, WIDEST_STRESS_GAP = 4 };
-    if (!heap->options.watermarks)
+    if (!heap->options.uses_watermarks)
         return 0;
     return heap->options.stress ? 1 + (uint32_t)(heap->random >> 40) % WIDEST_STRESS_GAP : GAP;
 }
@@ -126,7 +126,7 @@ void rw_roots_find(rw_heap *heap, rw_collection collection, rw_slot_action *reac
     log->visitor = (rw_visitor){.visit = note_batch,
                                 .context = heap,
                                 .stats = heap->stats.scan,
-                                .types = (1 << RW_ROOT_TYPES) - 1};
+                                .types = (1 << RW_ROOT_TYPE_COUNT) - 1};
     log->reach = reach;
     log->context = context;
     log->error = error;

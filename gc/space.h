@@ -13,7 +13,7 @@
 #ifndef GC_SPACE_H
 #define GC_SPACE_H
 
-#include <rootwalk/value.h>
+#include <rootwalk/slot.h>
 #include <stddef.h>
 
 enum { RW_CHUNK_WORDS = 64 };

@@ -19,7 +19,7 @@ void rw_batcher_start(rw_batcher *batcher, rw_visitor *visitor, const rw_runtime
     batcher->stack_low = batcher->stack_size = 0;
     batcher->unhandled = RW_REF;
     batcher->has_matched = false;
-    for (size_t type = 0; type < RW_ROOT_TYPES; type++)
+    for (size_t type = 0; type < RW_ROOT_TYPE_COUNT; type++)
         batcher->counts[type] = 0;
 }
 
@@ -68,7 +68,7 @@ void rw_batcher_flush(rw_batcher *batcher, rw_type type)
     batcher->has_matched |= count != 0;
     if (batcher->stack_size)
         count = drop_frame_objects(batcher, type, slots, count);
-    if (count && !visitor->types && type >= (rw_type)RW_ORDINARY_TYPES)
+    if (count && !visitor->types && type >= (rw_type)RW_ORDINARY_TYPE_COUNT)
         batcher->unhandled = type;
     else if (count)
         visitor->visit(visitor->context, &(rw_batch){type, count, slots});
@@ -79,7 +79,7 @@ void rw_batcher_add_root(void *context, const rw_frame_root *root)
     rw_batcher *batcher = context;
     if (root->type == RW_STACK_POINTER)
         return;
-    batcher->in_registers += root->in_register;
+    batcher->in_registers += root->is_in_register;
     rw_batcher_add(batcher, root->type, root->slot);
 }
 
@@ -118,7 +118,7 @@ rw_status rw_batcher_finish(rw_batcher *batcher, rw_status status, rw_error *err
         [RW_PINNED] = "RW_PINNED", [RW_INTERIOR] = "RW_INTERIOR", [RW_AMBIGUOUS] = "RW_AMBIGUOUS"};
     if (batcher->pending_count)
         rw_batcher_expand(batcher);
-    for (rw_type type = RW_REF; type < (rw_type)RW_ROOT_TYPES; type++)
+    for (rw_type type = RW_REF; type < (rw_type)RW_ROOT_TYPE_COUNT; type++)
         if (batcher->counts[type])
             rw_batcher_flush(batcher, type);
     batcher->visitor->stats.roots_slot += batcher->seen - batcher->in_registers;

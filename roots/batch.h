@@ -29,9 +29,9 @@ typedef struct rw_batcher {
     rw_type unhandled;               /* RW_REF, or a type that the visitor should have asked for */
     uintptr_t stack_low, stack_size; /* references in this range are left out */
     bool has_matched;                /* a root may have been in the range */
-    size_t counts[RW_ROOT_TYPES];
+    size_t counts[RW_ROOT_TYPE_COUNT];
     rw_slot plain[RW_BATCH_SIZE + RW_BATCH_SLACK];
-    rw_slot rare[RW_ROOT_TYPES - 1][RW_RARE_BATCH_SIZE];
+    rw_slot rare[RW_ROOT_TYPE_COUNT - 1][RW_RARE_BATCH_SIZE];
     size_t pending_count;
     rw_placed_window pending[RW_PENDING_WINDOWS];
 } rw_batcher;

@@ -18,7 +18,7 @@ void rw_perf_map_set(rw_runtime *runtime, FILE *file)
 static void put_perf_lines(FILE *file, uintptr_t start, const rw_body *body)
 {
     for (uint32_t i = 0; i == 0 || i < body->range_count; i++) {
-        rw_range range = body->range_count ? body->ranges[i] : (rw_range){0, body->size};
+        rw_code_range range = body->range_count ? body->ranges[i] : (rw_code_range){0, body->size};
         (void)fprintf(file, "%" PRIxPTR " %" PRIx32 " ", start + range.offset, range.size);
         rw_put_perf_name(file, body->name);
         (void)putc('\n', file);
@@ -47,8 +47,8 @@ void rw_code_unregister(rw_runtime *runtime, rw_code *code)
     pthread_mutex_unlock(&runtime->lock);
 }
 
-rw_status rw_code_hold(rw_runtime *runtime, rw_code *code, void *slots, size_t count, rw_type type,
-                       rw_error *error)
+rw_status rw_code_set_roots(rw_runtime *runtime, rw_code *code, void *slots, size_t count,
+                            rw_type type, rw_error *error)
 {
     if (code->held)
         return rw_fail_in(error, RW_ERR_USAGE, rw_code_name(code), RW_WHOLE_BODY,
@@ -80,7 +80,7 @@ rw_status rw_code_on_stacks(rw_runtime *runtime, void (*each)(void *context, con
     return RW_OK;
 }
 
-rw_code_memory rw_code_memory_used(rw_runtime *runtime)
+rw_code_memory rw_code_memory_of(rw_runtime *runtime)
 {
     pthread_mutex_lock(&runtime->lock);
     rw_code_memory used = {sizeof runtime->index + runtime->index.pool.bytes,

@@ -15,13 +15,13 @@ static void enter_level(rw_cursor *cursor, const rw_body_entry *cold, uint32_t l
     rw_frame *frame = &cursor->frame;
     rw_inlined call = rw_body_level(frame->code, cold, level);
     const rw_value *values = rw_body_values(frame->code) + cold->first_value;
-    uint32_t first = rw_values_before(values, cold->value_count, RW_LOCAL, level, 0);
+    uint32_t first = rw_values_before(values, cold->value_count, RW_ROLE_LOCAL, level, 0);
     frame->name = call.name;
     frame->position = call.position;
     frame->method = call.method;
     frame->level = level;
     frame->value_count =
-        rw_values_before(values, cold->value_count, RW_LOCAL, level + 1, 0) - first;
+        rw_values_before(values, cold->value_count, RW_ROLE_LOCAL, level + 1, 0) - first;
     cursor->first_value = cold->first_value + first;
 }
 
@@ -121,7 +121,7 @@ bool rw_cursor_next(rw_cursor *cursor, rw_error *error)
     return next_record(cursor, error);
 }
 
-void rw_cursor_roots(const rw_cursor *cursor, rw_root_callback *each, void *context)
+void rw_frame_roots(const rw_cursor *cursor, rw_root_callback *each, void *context)
 {
     const rw_frame *frame = &cursor->frame;
     if (frame->kind == RW_FRAME_COMPILED && frame->level == 0) {

@@ -18,7 +18,7 @@ size_t rw_deopt_buffer_size(const rw_body_entry *safepoint)
 
 static rw_captured capture_value(const rw_cursor *cursor, const rw_value *value)
 {
-    if (value->role == RW_CLASS)
+    if (value->role == RW_ROLE_CLASS)
         return (rw_captured){0, RW_REF, false, value}; /* the object, once it is made */
     rw_frame_value read = rw_value_read(cursor, value);
     rw_word word = value->size > sizeof word ? (rw_word)read.storage : read.bits;
@@ -38,10 +38,10 @@ static void capture(rw_deopt *deopt, const rw_cursor *cursor, rw_captured *buffe
         const rw_value *value = &values[i];
         if (!buffer[i].is_written)
             buffer[i] = capture_value(cursor, value);
-        if (value->role == RW_LOCAL) {
+        if (value->role == RW_ROLE_LOCAL) {
             levels[value->owner].locals = &buffer[i];
             levels[value->owner].local_count++;
-        } else if (value->role == RW_MONITOR) {
+        } else if (value->role == RW_ROLE_MONITOR) {
             levels[value->owner].monitors = &buffer[i];
             levels[value->owner].monitor_count++;
         }
@@ -66,7 +66,7 @@ static uintptr_t removed_object(const rw_deopt *deopt, uint64_t number)
 {
     const rw_value *values = deopt->values[0].value;
     return deopt
-        ->values[rw_values_before(values, deopt->value_count, RW_CLASS, (uint32_t)number, 0)]
+        ->values[rw_values_before(values, deopt->value_count, RW_ROLE_CLASS, (uint32_t)number, 0)]
         .word;
 }
 
@@ -76,7 +76,7 @@ rw_status rw_deopt_materialize(rw_deopt *deopt, const rw_materializer *materiali
     rw_captured *values = deopt->values;
     for (uint32_t i = 0; i < deopt->value_count; i++) {
         const rw_value *value = values[i].value;
-        if (value->role != RW_CLASS || values[i].word)
+        if (value->role != RW_ROLE_CLASS || values[i].word)
             continue;
         values[i].word = materializer->allocate(materializer->context, value->constant);
         if (!values[i].word)
@@ -88,7 +88,7 @@ rw_status rw_deopt_materialize(rw_deopt *deopt, const rw_materializer *materiali
         const rw_value *value = values[i].value;
         if (value->kind == RW_VALUE_REMOVED && !values[i].is_written)
             values[i].word = removed_object(deopt, value->constant);
-        if (value->role == RW_FIELD)
+        if (value->role == RW_ROLE_FIELD)
             materializer->store(materializer->context, removed_object(deopt, value->owner),
                                 &values[i]);
     }
@@ -182,7 +182,7 @@ static void deoptimize(rw_deopt *deopt)
 static void report_pop(rw_stack *stack, rw_exit_record *record, rw_patch *patch)
 {
     rw_result result = rw_result_load(record);
-    bool is_root = (uint32_t)patch->result_type < RW_ROOT_TYPES;
+    bool is_root = (uint32_t)patch->result_type < RW_ROOT_TYPE_COUNT;
     void *context = patch->watch_context;
     rw_scope scope;
     rw_scope_open(stack, &scope, result.integers, is_root, is_root ? patch->result_type : RW_REF);

@@ -78,7 +78,7 @@ static bool holds_root(dumper *dump, const rw_frame_word *word)
     if (dump->window != (uintptr_t)word->slot - offset) {
         dump->window = (uintptr_t)word->slot - offset;
         memset(dump->is_root, 0, sizeof dump->is_root);
-        rw_cursor_roots(&dump->cursor, mark_root, dump);
+        rw_frame_roots(&dump->cursor, mark_root, dump);
     }
     size_t index = offset / sizeof(uint32_t);
     return dump->is_root[index / 64] >> index % 64 & (word->size == sizeof(rw_word) ? 3 : 1);
@@ -121,7 +121,7 @@ static void dump_frame(dumper *dump, uintptr_t *arguments_end)
     dump->style->frame(&dump->text, frame, kind,
                        dump->remarks.frame ? dump->remarks.frame(dump->remarks.context, frame)
                                            : NULL);
-    rw_cursor_roots(&dump->cursor, dump_root, dump);
+    rw_frame_roots(&dump->cursor, dump_root, dump);
     rw_frame_words(&dump->cursor, arguments_end, dump_other, dump);
     rw_put(&dump->text, dump->style->close);
     /* The next frame may be the damaged one that ends the process. */

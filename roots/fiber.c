@@ -16,16 +16,16 @@ static rw_record *lay_out(uintptr_t high, const rw_fiber_options *options)
     parked->saved = RW_ARCH_CALLEE_SAVED;
     parked->return_slot = (rw_word *)((char *)parked + RW_ARCH_EXIT_RETURN);
     *parked->return_slot = (rw_word)rw_arch_start_fiber;
-    parked->registers[RW_ARCH_START_FUNCTION] = (rw_word)options->function;
+    parked->registers[RW_ARCH_START_FUNCTION] = (rw_word)options->start;
     parked->registers[RW_ARCH_START_TARGET] =
-        options->is_compiled ? (rw_word)options->function : (rw_word)rw_exit_stub;
+        options->is_compiled ? (rw_word)options->start : (rw_word)rw_exit_stub;
     return &parked->record;
 }
 
 rw_status rw_fiber_create(rw_runtime *runtime, const rw_fiber_options *options, rw_stack **fiber,
                           rw_error *error)
 {
-    if (!options->memory || options->size < RW_MIN_FIBER_SIZE || !options->function)
+    if (!options->memory || options->size < RW_MIN_FIBER_SIZE || !options->start)
         return rw_fail(error, RW_ERR_USAGE, "a fiber needs a function, and at least %d bytes",
                        RW_MIN_FIBER_SIZE);
     rw_stack_state initial = {.state = RW_FIBER_PARKED,

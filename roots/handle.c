@@ -50,7 +50,7 @@ rw_status rw_handle_create(rw_runtime *runtime, rw_handle_kind kind, uintptr_t o
     return entry ? RW_OK : rw_fail(error, RW_ERR_MEMORY, "out of memory for a handle");
 }
 
-rw_status rw_handle_free(rw_runtime *runtime, rw_handle handle, rw_error *error)
+rw_status rw_handle_destroy(rw_runtime *runtime, rw_handle handle, rw_error *error)
 {
     rw_handle_entry *entry = (rw_handle_entry *)handle.slot;
     pthread_mutex_lock(&runtime->lock);

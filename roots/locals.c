@@ -56,9 +56,9 @@ static uint32_t find_local(const rw_cursor *cursor, uint32_t local)
 {
     const rw_frame *frame = &cursor->frame;
     const rw_value *values = rw_body_values(frame->code) + cursor->first_value;
-    uint32_t at = rw_values_before(values, frame->value_count, RW_LOCAL, frame->level, local);
+    uint32_t at = rw_values_before(values, frame->value_count, RW_ROLE_LOCAL, frame->level, local);
     bool found =
-        at < frame->value_count && values[at].role == RW_LOCAL && values[at].index == local;
+        at < frame->value_count && values[at].role == RW_ROLE_LOCAL && values[at].index == local;
     return found ? at : frame->value_count;
 }
 
@@ -71,7 +71,7 @@ rw_status rw_frame_read_local(const rw_cursor *cursor, uint32_t local, rw_frame_
         return rw_fail(error, RW_ERR_USAGE, "only interpreter and compiled frames have locals");
     uint32_t at = find_local(cursor, local);
     if (at < cursor->frame.value_count)
-        return rw_cursor_value(cursor, at, value, error);
+        return rw_frame_read_value(cursor, at, value, error);
     *value = (rw_frame_value){.is_dead = true};
     return RW_OK;
 }
@@ -93,7 +93,7 @@ rw_status rw_frame_write_local(const rw_cursor *cursor, uint32_t local, rw_word 
         memcpy(old.storage, &word, old.size);
         return RW_OK;
     }
-    status = rw_deopt_mark(cursor, RW_REASON_WRITTEN, error);
+    status = rw_frame_mark(cursor, RW_REASON_WRITTEN, error);
     if (status == RW_OK) {
         uint32_t at = cursor->first_value + find_local(cursor, local);
         uint32_t first = rw_body_safepoint(frame->code, frame->pc).first_value;

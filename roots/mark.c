@@ -47,7 +47,7 @@ rw_status rw_patch_reserve(const rw_cursor *cursor, rw_patch **patch, rw_error *
                            : refuse(cursor, RW_ERR_MEMORY, "out of memory to mark it", error);
 }
 
-rw_status rw_deopt_mark(const rw_cursor *cursor, uint32_t reasons, rw_error *error)
+rw_status rw_frame_mark(const rw_cursor *cursor, uint32_t reasons, rw_error *error)
 {
     rw_patch *patch = NULL;
     rw_status status = reasons ? rw_patch_reserve(cursor, &patch, error)
@@ -66,7 +66,7 @@ static rw_patch *patch_of(const rw_cursor *cursor, rw_return (*side)(const rw_cu
     return rw_patch_at(cursor->stack, side(cursor), false);
 }
 
-void rw_deopt_unmark(const rw_cursor *cursor, uint32_t reasons)
+void rw_frame_unmark(const rw_cursor *cursor, uint32_t reasons)
 {
     rw_patch *patch = patch_of(cursor, rw_return_into);
     if (patch) {
@@ -75,7 +75,7 @@ void rw_deopt_unmark(const rw_cursor *cursor, uint32_t reasons)
     }
 }
 
-uint32_t rw_deopt_reasons(const rw_cursor *cursor)
+uint32_t rw_frame_reasons(const rw_cursor *cursor)
 {
     const rw_patch *patch = cursor->frame.kind == RW_FRAME_COMPILED
                                 ? rw_patch_find(cursor->stack, cursor->frame.sp)

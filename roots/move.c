@@ -20,7 +20,7 @@ static rw_status check_frames(const rw_stack *fiber, rw_error *error)
     rw_cursor cursor;
     rw_cursor_start(&cursor, fiber);
     while (rw_cursor_next(&cursor, error))
-        if (cursor.frame.code && !cursor.frame.code->movable)
+        if (cursor.frame.code && !cursor.frame.code->is_movable)
             return rw_fail_in(error, RW_ERR_USAGE, cursor.frame.name, RW_WHOLE_BODY,
                               "the fiber cannot move, as this body is not declared movable");
     return cursor.status;
@@ -73,7 +73,7 @@ static void mend_frame(move *moving, const rw_cursor *cursor)
     /* Wherever they point: a base register may be biased to beyond the stack's end. */
     for (uint32_t left = shape->base_registers; left; left &= left - 1)
         mend(moving, run->registers[rw_lowest_bit(left)]);
-    rw_cursor_roots(cursor, mend_root, moving);
+    rw_frame_roots(cursor, mend_root, moving);
     if (cursor->frame.code->signs_return_address) {
         const rw_word *slot = (const rw_word *)(run->base + (uintptr_t)shape->return_offset);
         *copy_of(moving, slot) =

@@ -20,7 +20,7 @@ static rw_status check_record(const rw_chain *chain, rw_error *error)
                        "pushed, or by a longjmp without rw_stack_drop?",
                        (const void *)record);
     if (record->kind == RW_FRAME_SCOPE &&
-        (uint32_t)((const rw_scope *)record)->type >= RW_ROOT_TYPES)
+        (uint32_t)((const rw_scope *)record)->type >= RW_ROOT_TYPE_COUNT)
         return rw_fail(error, RW_ERR_STACK,
                        "the scope at %p is not RW_REF or another type of reference",
                        (const void *)record);
@@ -78,7 +78,7 @@ rw_status rw_spans_check(const rw_interpreter_frame *frame, rw_error *error)
                               "no reachable instruction starts at position %u; give the position "
                               "of the instruction that is running",
                               frame->position);
-        if (!span->liveness && (uint32_t)span->type >= RW_ROOT_TYPES)
+        if (!span->liveness && (uint32_t)span->type >= RW_ROOT_TYPE_COUNT)
             return rw_fail_in(error, RW_ERR_STACK, name, RW_WHOLE_BODY,
                               "a span is not RW_REF or another type of reference");
     }
@@ -89,7 +89,7 @@ static void list_live(const rw_span *span, uint32_t position, rw_root_callback *
 {
     rw_live_slots live;
     rw_liveness_at(span->liveness, position, &live);
-    for (rw_type type = RW_REF; type < (rw_type)RW_ORDINARY_TYPES; type++)
+    for (rw_type type = RW_REF; type < (rw_type)RW_ORDINARY_TYPE_COUNT; type++)
         for (size_t word = 0; live.bitmaps[type] && word < live.word_count; word++)
             for (uint64_t left = live.bitmaps[type][word]; left; left &= left - 1) {
                 rw_slot slot = rw_span_slot(span, 64 * word + rw_lowest_bit(left));

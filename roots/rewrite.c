@@ -21,7 +21,7 @@ static rw_status check_move(rw_runtime *runtime, const rw_cursor *cursor, uintpt
 {
     const rw_frame *frame = &cursor->frame;
     int64_t offset = (int64_t)(frame->pc - frame->code->start);
-    if (rw_deopt_reasons(cursor) || rw_was_interrupted(cursor))
+    if (rw_frame_reasons(cursor) || rw_was_interrupted(cursor))
         return rw_fail_in(error, RW_ERR_USAGE, frame->name, offset,
                           "a frame that is marked, or that a signal stopped, cannot be moved");
     atomic_size_t *reading = rw_pool_enter(&runtime->index.pool);

@@ -106,7 +106,7 @@ static void check_bounds(void *context, const rw_frame_root *root)
     bounds *check = context;
     uintptr_t address = (uintptr_t)root->slot.word;
     check->exceeded |=
-        !root->in_register && (address < check->run->sp || address >= check->run->limit);
+        !root->is_in_register && (address < check->run->sp || address >= check->run->limit);
 }
 
 static bool slots_fit(const rw_run *run)
@@ -151,7 +151,7 @@ static rw_frame_root root_at(const rw_run *run, rw_location location, rw_type ty
 {
     return (rw_frame_root){.slot.word = rw_run_locate(run, location),
                            .type = type,
-                           .in_register = !location.is_slot,
+                           .is_in_register = !location.is_slot,
                            .reg = location.reg};
 }
 

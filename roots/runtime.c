@@ -85,7 +85,7 @@ const rw_allocator *rw_runtime_allocator(const rw_runtime *runtime)
 rw_status rw_globals_insert(rw_runtime *runtime, struct rw_globals_list *list, rw_globals set,
                             rw_globals **inserted, rw_error *error)
 {
-    if ((uint32_t)set.type >= RW_ROOT_TYPES)
+    if ((uint32_t)set.type >= RW_ROOT_TYPE_COUNT)
         return rw_fail(error, RW_ERR_USAGE, "roots must be RW_REF or another type of reference");
     if (set.count && (!set.slots || (uintptr_t)set.slots % (set.type == RW_NARROW ? 4 : 8)))
         return rw_fail(error, RW_ERR_USAGE, "the array of roots is NULL or not aligned");

@@ -88,7 +88,7 @@ static rw_status scan_interpreter(scanner *scan, const rw_interpreter_record *re
             for (uint32_t i = 0; i < frame.span_count; i++)
                 rw_span_roots(&frame.spans[i], frame.position, rw_batcher_add_root, &scan->batcher);
         }
-        scan->stats->frames_interp++;
+        scan->stats->frames_interpreted++;
     }
     return RW_OK;
 }

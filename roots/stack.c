@@ -88,15 +88,15 @@ void rw_stack_allow_objects(rw_stack *stack, const void *memory, size_t size)
     }
 }
 
-rw_mark rw_stack_mark(const rw_stack *stack)
+rw_checkpoint rw_stack_checkpoint(const rw_stack *stack)
 {
-    return (rw_mark){stack->top, rw_running_stack};
+    return (rw_checkpoint){stack->top, rw_running_stack};
 }
 
-__attribute__((noinline)) void rw_stack_drop(rw_stack *stack, rw_mark mark)
+__attribute__((noinline)) void rw_stack_drop(rw_stack *stack, rw_checkpoint checkpoint)
 {
-    stack->top = mark.top;
-    rw_running_stack = mark.running;
+    stack->top = checkpoint.top;
+    rw_running_stack = checkpoint.running;
     rw_patches_forget(stack, (uintptr_t)__builtin_dwarf_cfa());
 }
 

@@ -10,7 +10,7 @@ rw_location rw_place_argument(rw_placer *placer, rw_type type)
     return rw_in_slot(RW_FRAME_BASE, (int32_t)(placer->stacked++ * sizeof(rw_word)));
 }
 
-rw_result rw_enter(rw_stack *stack, const void *code, const rw_signature *signature,
+rw_result rw_enter(rw_stack *stack, const void *start, const rw_signature *signature,
                    const rw_word *arguments)
 {
     uint32_t count = signature ? signature->count : 0;
@@ -28,7 +28,7 @@ rw_result rw_enter(rw_stack *stack, const void *code, const rw_signature *signat
     call.stacked = stacked;
     call.stacked_count = placer.stacked;
     rw_result result;
-    rw_arch_enter(stack, code, &call, &result);
+    rw_arch_enter(stack, start, &call, &result);
     return result;
 }
 
@@ -44,7 +44,7 @@ void rw_argument_roots(rw_exit_record *record, rw_root_callback *each, void *con
     for (uint32_t i = 0; i < record->signature->count; i++) {
         rw_type type = record->signature->types[i];
         rw_location at = rw_place_argument(&placer, type);
-        if ((uint32_t)type < RW_ROOT_TYPES)
+        if ((uint32_t)type < RW_ROOT_TYPE_COUNT)
             each(context,
                  &(rw_frame_root){{argument_at(record, at)}, type, !at.is_slot, at.reg, {0}});
     }
@@ -74,7 +74,7 @@ rw_result rw_result_load(const rw_exit_record *record)
     rw_result result;
     for (size_t i = 0; i < 2; i++) {
         result.integers[i] = record->registers[rw_arch_result_registers[i]];
-        result.floats[i] = record->registers[RW_FIRST_FLOAT + i];
+        result.floats[i] = record->registers[RW_RECORD_FIRST_FLOAT + i];
     }
     return result;
 }
@@ -83,7 +83,7 @@ void rw_result_store(rw_exit_record *record, const rw_result *result)
 {
     for (size_t i = 0; i < 2; i++) {
         record->registers[rw_arch_result_registers[i]] = result->integers[i];
-        record->registers[RW_FIRST_FLOAT + i] = result->floats[i];
+        record->registers[RW_RECORD_FIRST_FLOAT + i] = result->floats[i];
     }
 }
 

@@ -47,8 +47,8 @@ rw_frame_value rw_value_read(const rw_cursor *cursor, const rw_value *value)
     return read;
 }
 
-rw_status rw_cursor_value(const rw_cursor *cursor, uint32_t index, rw_frame_value *value,
-                          rw_error *error)
+rw_status rw_frame_read_value(const rw_cursor *cursor, uint32_t index, rw_frame_value *value,
+                              rw_error *error)
 {
     const rw_frame *frame = &cursor->frame;
     if (index >= frame->value_count)

@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { ALL_TYPES = (1 << RW_ROOT_TYPES) - 1 };
+enum { ALL_TYPES = (1 << RW_ROOT_TYPE_COUNT) - 1 };
 
 typedef struct checker {
     rw_verifier *verifier;
@@ -155,7 +155,7 @@ static void each_root(checker *check, rw_root_callback *each)
 {
     rw_cursor_start(&check->cursor, check->stack);
     while (check->status == RW_OK && rw_cursor_next(&check->cursor, check->error))
-        rw_cursor_roots(&check->cursor, each, check);
+        rw_frame_roots(&check->cursor, each, check);
     if (check->status == RW_OK)
         check->status = check->cursor.status;
 }
@@ -195,7 +195,7 @@ static void check_scanned(void *context, const rw_frame_root *root)
         fail_at(check, RW_ERR_STACK, root->slot.word,
                 "refers to a young object, but a minor collection would skip it as it has not run; "
                 "what writes to a waiting frame needs `shares_slots` or rw_stack_touch, and an "
-                "interpreter with `has_barrier` must call rw_interpreter_return");
+                "interpreter with `has_barrier` must call rw_interpreter_resume");
     else
         fail_at(check, RW_ERR_STACK, root->slot.word,
                 "is a root to the cursor, and not to the scan; does `describe` always say the "

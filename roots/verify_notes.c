@@ -63,7 +63,7 @@ static void read_registers(search *walk)
     const rw_run *run = &walk->cursor.run;
     rw_run caller = *run;
     rw_run_step(&caller);
-    for (uint64_t left = run->known & (rw_bit(RW_FIRST_FLOAT) - 1); left; left &= left - 1) {
+    for (uint64_t left = run->known & (rw_bit(RW_RECORD_FIRST_FLOAT) - 1); left; left &= left - 1) {
         uint32_t index = rw_lowest_bit(left);
         bool is_passed_on =
             caller.known & rw_bit(index) && caller.registers[index] == run->registers[index];

@@ -132,7 +132,7 @@ static void put_in_exit(rw_text *text, const rw_exit_record *record, const void 
     size_t index = ((uintptr_t)slot - (uintptr_t)record->registers) / WORD;
     if (slot == record->return_slot)
         rw_put(text, "pc");
-    else if (index < RW_REGISTER_COUNT && record->saved & rw_bit((uint32_t)index))
+    else if (index < RW_RECORD_REGISTER_COUNT && record->saved & rw_bit((uint32_t)index))
         rw_put(text, rw_register_name(rw_register_at((uint32_t)index)));
     else
         put_slot(text, "sp", record->sp, slot);

@@ -40,7 +40,9 @@ static inline uintptr_t rw_word_address(const rw_format *format, rw_type type, r
 
 static inline rw_register rw_register_at(uint32_t index)
 {
-    return (rw_register)(index < RW_FIRST_FLOAT ? index : index - RW_FIRST_FLOAT + RW_ARCH_FLOAT_0);
+    return (rw_register)(index < RW_RECORD_FIRST_FLOAT
+                             ? index
+                             : index - RW_RECORD_FIRST_FLOAT + RW_ARCH_FLOAT_0);
 }
 
 /* As in "rbx", "[base-32]" or "slot 3". A register is given by where it is saved. */

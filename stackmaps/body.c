@@ -114,7 +114,7 @@ rw_code *rw_body_create(rw_shapes *shapes, rw_pool *pool, uintptr_t start, const
     size_t packed = rw_rules_pack(map, NULL);
     size_t tail = map->values.count * sizeof(rw_value) + map->calls.count * sizeof(rw_map_call) +
                   map->name.count + packed + map->call_names.count;
-    rw_code *code = rw_pool_allocate(pool, sizeof *code + ranges * sizeof(rw_range) +
+    rw_code *code = rw_pool_allocate(pool, sizeof *code + ranges * sizeof(rw_code_range) +
                                                entries * sizeof(rw_body_entry) + tail);
     if (!code)
         return NULL;
@@ -125,13 +125,13 @@ rw_code *rw_body_create(rw_shapes *shapes, rw_pool *pool, uintptr_t start, const
     code->call_count = map->calls.count;
     code->method = body->method;
     code->argument_size = body->argument_size % (2 * RW_MAX_FRAME_SIZE);
-    code->movable = body->movable;
+    code->is_movable = body->is_movable;
     code->shares_slots = body->shares_slots;
     code->has_packed_rules = packed != 0;
     code->signs_return_address = body->signs_return_address;
     code->has_rules = body->holds_no_references;
-    memcpy(code->ranges, body->range_count ? body->ranges : &(rw_range){0, body->size},
-           ranges * sizeof(rw_range));
+    memcpy(code->ranges, body->range_count ? body->ranges : &(rw_code_range){0, body->size},
+           ranges * sizeof(rw_code_range));
     put_tail(code, map);
     list_safepoints(map, entries_of(code));
     if (!code->has_rules || list_rules(shapes, pool, map, code))

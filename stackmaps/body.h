@@ -32,10 +32,10 @@ struct rw_code {
     uint32_t method;
     uint32_t argument_size : 25;
     bool has_rules : 1; /* it holds no references, and its entries are rules */
-    bool movable : 1, shares_slots : 1, has_packed_rules : 1;
+    bool is_movable : 1, shares_slots : 1, has_packed_rules : 1;
     rw_key signs_return_address : 2;
     /* Then entries, values, calls, the name, packed rules, and the calls' names. */
-    rw_range ranges[] __attribute__((aligned(8)));
+    rw_code_range ranges[] __attribute__((aligned(8)));
 };
 
 /* NULL for lack of memory. */

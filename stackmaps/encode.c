@@ -109,7 +109,7 @@ static void put_contents(writer *out)
 {
     const rw_map *map = out->map;
     put_number(out, (map->body.holds_no_references ? RW_FLAG_NO_REFERENCES : 0) |
-                        (map->body.movable ? RW_FLAG_MOVABLE : 0) |
+                        (map->body.is_movable ? RW_FLAG_MOVABLE : 0) |
                         (map->body.shares_slots ? RW_FLAG_SHARES : 0) |
                         map->body.signs_return_address << RW_FLAG_KEY_SHIFT |
                         (map->body.preserves_registers ? RW_FLAG_PRESERVES : 0));

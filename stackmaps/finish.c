@@ -205,7 +205,7 @@ static void fill_map(const rw_builder *builder, const rw_body *body, rw_map *map
     map->body = *body;
     map->body.name = map->name.items;
     map->body.shares_slots |= builder->has_objects;
-    rw_map_append(map, &map->ranges, body->ranges, body->range_count, sizeof(rw_range));
+    rw_map_append(map, &map->ranges, body->ranges, body->range_count, sizeof(rw_code_range));
     rw_map_append(map, &map->call_names, builder->names.bytes.items, builder->names.bytes.count, 1);
     share_step(&finish, body->step);
     add_safepoints(&finish);

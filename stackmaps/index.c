@@ -37,7 +37,7 @@ static bool next_piece(cutter *cut)
 {
     uintptr_t from = cut->page + cut->end;
     for (; cut->range < cut->code->range_count; cut->range++) {
-        rw_range range = cut->code->ranges[cut->range];
+        rw_code_range range = cut->code->ranges[cut->range];
         uintptr_t start = cut->code->start + range.offset, end = start + range.size;
         if (from >= end)
             continue;

@@ -141,7 +141,7 @@ static rw_status check_arguments(const rw_bytecode *bytecode, rw_error *error)
                        "%.200s: argument_count is %u, but `arguments` is NULL; list their types",
                        bytecode->name, bytecode->argument_count);
     for (uint32_t i = 0; i < bytecode->argument_count; i++)
-        if ((uint32_t)bytecode->arguments[i] >= RW_ORDINARY_TYPES &&
+        if ((uint32_t)bytecode->arguments[i] >= RW_ORDINARY_TYPE_COUNT &&
             bytecode->arguments[i] != RW_INT && bytecode->arguments[i] != RW_FLOAT)
             return rw_fail(error, RW_ERR_BYTECODE,
                            "%.200s: argument %u has type %u, which is not an ordinary reference, "

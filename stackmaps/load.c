@@ -168,14 +168,14 @@ static void get_contents(reader *in)
     rw_map *map = in->map;
     uint32_t flags = get_at_most(in, RW_ALL_FLAGS, "a flag is unknown");
     map->body.holds_no_references = flags & RW_FLAG_NO_REFERENCES;
-    map->body.movable = flags & RW_FLAG_MOVABLE;
+    map->body.is_movable = flags & RW_FLAG_MOVABLE;
     map->body.shares_slots = flags & RW_FLAG_SHARES;
     map->body.signs_return_address = (rw_key)(flags >> RW_FLAG_KEY_SHIFT);
     map->body.preserves_registers = flags & RW_FLAG_PRESERVES;
     map->body.size = get_number(in);
     map->body.argument_size = get_number(in);
     for (uint32_t left = get_number(in); left && is_reading(in); left--) {
-        rw_range range = {.offset = get_number(in)};
+        rw_code_range range = {.offset = get_number(in)};
         range.size = get_number(in);
         rw_map_append(map, &map->ranges, &range, 1, sizeof range);
     }

@@ -85,7 +85,7 @@ void rw_map_destroy(rw_map *map)
         return;
     rw_allocator allocator = map->allocator;
     rw_vector_free(&map->name, &allocator, 1);
-    rw_vector_free(&map->ranges, &allocator, sizeof(rw_range));
+    rw_vector_free(&map->ranges, &allocator, sizeof(rw_code_range));
     rw_vector_free(&map->steps, &allocator, sizeof(rw_step));
     rw_vector_free(&map->saves, &allocator, sizeof(rw_save));
     rw_vector_free(&map->descriptors, &allocator, sizeof(rw_descriptor));
@@ -169,7 +169,7 @@ rw_location rw_location_canonical(const rw_step *step, rw_location location)
 int rw_value_compare(const void *left, const void *right)
 {
     const rw_value *a = left, *b = right;
-    const uint32_t keys[][2] = {{a->role >= RW_CLASS, b->role >= RW_CLASS},
+    const uint32_t keys[][2] = {{a->role >= RW_ROLE_CLASS, b->role >= RW_ROLE_CLASS},
                                 {a->owner, b->owner},
                                 {a->role, b->role},
                                 {a->index, b->index}};

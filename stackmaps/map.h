@@ -34,7 +34,7 @@ struct rw_map {
     rw_allocator allocator;
     rw_body body;          /* rw_map_seal sets its name, step and ranges */
     rw_vector name;        /* char, with its terminator */
-    rw_vector ranges;      /* rw_range */
+    rw_vector ranges;      /* rw_code_range */
     rw_vector steps;       /* rw_step; rw_map_seal points each at its saves */
     rw_vector saves;       /* rw_save, step after step, each by register */
     rw_vector descriptors; /* rw_descriptor */

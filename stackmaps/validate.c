@@ -269,8 +269,8 @@ static bool is_well_formed(const rw_value *value, const rw_safepoint *point)
 static bool has_class(const rw_safepoint *point, uint64_t object)
 {
     uint32_t at =
-        rw_values_before(point->values, point->value_count, RW_CLASS, (uint32_t)object, 0);
-    return at < point->value_count && point->values[at].role == RW_CLASS &&
+        rw_values_before(point->values, point->value_count, RW_ROLE_CLASS, (uint32_t)object, 0);
+    return at < point->value_count && point->values[at].role == RW_ROLE_CLASS &&
            point->values[at].owner == object;
 }
 
@@ -278,22 +278,22 @@ static void check_role(checker *check, const rw_safepoint *point, const rw_value
 {
     static const char *const roles[] = {"local", "monitor", "class", "field"};
     const char *fault = NULL;
-    if ((uint32_t)value->role > RW_FIELD)
+    if ((uint32_t)value->role > RW_ROLE_FIELD)
         fault = "has an unknown role";
     else if (value > point->values && rw_value_compare(value - 1, value) >= 0)
         fault = "is given twice, or out of order";
-    else if (value->role < RW_CLASS && value->owner > point->inlined_count)
+    else if (value->role < RW_ROLE_CLASS && value->owner > point->inlined_count)
         fault = "belongs to an inline level that the safepoint does not have";
-    else if (value->role == RW_MONITOR && value->type >= RW_INT)
+    else if (value->role == RW_ROLE_MONITOR && value->type >= RW_INT)
         fault = "is no reference";
-    else if (value->role == RW_CLASS && (value->kind != RW_VALUE_CONSTANT || value->index))
+    else if (value->role == RW_ROLE_CLASS && (value->kind != RW_VALUE_CONSTANT || value->index))
         fault = "must be a constant with index 0";
-    else if ((value->role == RW_FIELD && !has_class(point, value->owner)) ||
+    else if ((value->role == RW_ROLE_FIELD && !has_class(point, value->owner)) ||
              (value->kind == RW_VALUE_REMOVED && !has_class(point, value->constant)))
-        fault = "names a removed object that has no RW_CLASS";
+        fault = "names a removed object that has no RW_ROLE_CLASS";
     if (fault)
         refuse(check, RW_ERR_MAP, "%s %u of owner %u %s",
-               (uint32_t)value->role > RW_FIELD ? "value" : roles[value->role], value->index,
+               (uint32_t)value->role > RW_ROLE_FIELD ? "value" : roles[value->role], value->index,
                value->owner, fault);
 }
 
@@ -330,7 +330,7 @@ static void check_body(checker *check)
                RW_MAX_FRAME_SIZE);
     uint64_t end = 0;
     for (uint32_t i = 0; i < body->range_count; i++) {
-        rw_range range = body->ranges[i];
+        rw_code_range range = body->ranges[i];
         if (range.size == 0 || range.offset < end ||
             (uint64_t)range.offset + range.size > body->size)
             refuse(check, RW_ERR_MAP,

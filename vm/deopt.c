@@ -13,7 +13,7 @@ void stress_frames(struct task *task)
     size_t left = scramble(task->random++) % WHOLE_STACK_ODDS ? STRESS_DEPTH : SIZE_MAX;
     for (; left && rw_cursor_next(&cursor, NULL); left--)
         if (cursor.frame.kind == RW_FRAME_COMPILED && scramble(task->random++) % STRESS_ODDS == 0)
-            require(rw_deopt_mark(&cursor, FOR_STRESS, &task->error), &task->error);
+            require(rw_frame_mark(&cursor, FOR_STRESS, &task->error), &task->error);
 }
 
 /* A captured cursor is no derived pointer, so this must come before any collection. */

@@ -116,14 +116,14 @@ rw_word native_start_fiber(struct task *task, const struct instruction *at, rw_w
     rw_fiber_options options = {
         .memory = fiber->machine_stack,
         .size = sizeof fiber->machine_stack,
-        .function = (const void *)run_fiber,
+        .start = (const void *)run_fiber,
         .is_owned = true,
     };
     rw_stack *stack = NULL;
     require(rw_fiber_create(vm->runtime, &options, &stack, error), error);
     rw_stack_allow_objects(stack, NULL, 0);
     stack->context = &fiber->task;
-    require(rw_heap_hold_stack(vm->heap, (void *)a, stack, error), error);
+    require(rw_heap_adopt_fiber(vm->heap, (void *)a, stack, error), error);
     return a;
 }
 

@@ -51,7 +51,7 @@ void dump_collection(struct vm *vm, rw_heap_event event, rw_collection collectio
         rw_cursor cursor;
         rw_cursor_start(&cursor, stack);
         while (rw_cursor_next(&cursor, NULL))
-            rw_cursor_roots(&cursor, note_root, NULL);
+            rw_frame_roots(&cursor, note_root, NULL);
         return;
     }
     if (vm->options->dump_format == RW_DUMP_TEXT)
@@ -59,7 +59,7 @@ void dump_collection(struct vm *vm, rw_heap_event event, rw_collection collectio
                       vm->collections, collection == RW_COLLECT_FULL ? "full" : "minor");
     rw_error error;
     /* If the collection has failed, a root may be no object. */
-    rw_heap_stats stats = rw_heap_statistics(vm->heap);
+    rw_heap_stats stats = rw_heap_stats_of(vm->heap);
     bool has_failed = stats.minor_collections + stats.full_collections < vm->collections;
     rw_dump_remarks remarks = {remark_on_frame, has_failed ? NULL : remark_on_root, vm};
     require(rw_dump_stack(stack, STDERR_FILENO, vm->options->dump_format, &remarks, &error),

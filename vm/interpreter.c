@@ -284,7 +284,7 @@ static void pop_frame(struct task *task, struct run *run)
     set_newest(run, frame->caller);
     task->frames_top = (char *)frame;
     if (run->newest)
-        rw_interpreter_return(task->stack, &run->record, run->newest);
+        rw_interpreter_resume(task->stack, &run->record, run->newest);
 }
 
 static void call(struct task *task, struct run *run)

@@ -72,7 +72,7 @@ static rw_status switch_frame(void *context, const rw_cursor *cursor, rw_decisio
 {
     const struct switching *switching = context;
     const struct body *old = rw_code_context(cursor->frame.code);
-    if (old->tier == TIER_OPT || rw_deopt_reasons(cursor)) {
+    if (old->tier == TIER_OPT || rw_frame_reasons(cursor)) {
         decision->reasons = FOR_DEBUGGER;
         return RW_OK;
     }

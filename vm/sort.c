@@ -54,8 +54,8 @@ rw_word native_sort(struct task *task, const struct instruction *at, rw_word a, 
     task->native_calls--;
     require(rw_scope_close(task->stack, &scope, error), error);
 
-    require(rw_handle_free(runtime, sorting.context, error), error);
-    require(rw_handle_free(runtime, sorting.numbers, error), error);
+    require(rw_handle_destroy(runtime, sorting.context, error), error);
+    require(rw_handle_destroy(runtime, sorting.numbers, error), error);
     task->carried = sorting.thrown;
     unwind_compiled(task);
     return 0;

@@ -29,7 +29,7 @@ void safepoint(struct task *task)
 {
     rw_thread_poll(&task->thread->attached);
     stress_frames(task);
-    require(rw_heap_safepoint(task->vm->heap, &task->error), &task->error);
+    require(rw_heap_stress(task->vm->heap, &task->error), &task->error);
     if (__atomic_load_n(&task->thread->attached.request, __ATOMIC_RELAXED) & POLL_TO_UNLOAD)
         unload_unused_bodies(task);
 }
@@ -74,7 +74,7 @@ static void run_object(struct task *task, rw_handle object)
     run_task(task, (rw_word *)*object.slot);
     atomic_store((atomic_uintptr_t *)*object.slot, true);
     announce(&task->vm->thread_ended);
-    require(rw_handle_free(task->vm->runtime, object, &task->error), &task->error);
+    require(rw_handle_destroy(task->vm->runtime, object, &task->error), &task->error);
 }
 
 static void reap(const struct launch *ended)

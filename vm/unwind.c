@@ -63,8 +63,8 @@ static void release_monitors(struct task *task, const rw_cursor *cursor)
 {
     for (uint32_t i = cursor->frame.value_count; i-- > 0;) {
         rw_frame_value value;
-        require(rw_cursor_value(cursor, i, &value, &task->error), &task->error);
-        if (value.role != RW_MONITOR)
+        require(rw_frame_read_value(cursor, i, &value, &task->error), &task->error);
+        if (value.role != RW_ROLE_MONITOR)
             return;
         release_lock(task, value.bits);
     }
@@ -85,7 +85,7 @@ static __attribute__((noinline)) void drop_frames(struct task *task)
         }
         rw_result carried = {.integers = {task->carried}};
         if (task->unwinding == POPPING || catches(task->vm, cursor)) {
-            require(rw_deopt_mark(&cursor, FOR_UNWINDING, error), error);
+            require(rw_frame_mark(&cursor, FOR_UNWINDING, error), error);
             require(rw_frame_drop(&cursor, NULL, &carried, error), error);
         }
         release_monitors(task, &cursor);

@@ -25,12 +25,13 @@ static void define_class(const struct vm *vm, struct type *type)
     rw_type *fields = pool_allocate(pool, count, sizeof *fields);
     for (uint32_t i = 0; i < count; i++)
         fields[i] = i < type->field_count ? type->fields[i]->storage : RW_INT;
-    bool holds_stack = type->kind == TYPE_FIBER && type->function;
-    rw_layout layout = {.field_count = count, .fields = fields, .holds_stack = holds_stack};
+    bool owns_fiber = type->kind == TYPE_FIBER && type->function;
+    rw_layout layout = {.field_count = count, .fields = fields, .owns_fiber = owns_fiber};
     if (type->kind == TYPE_ARRAY)
-        layout = (rw_layout){.element_size = sizeof(rw_word), .element = &type->element->storage};
+        layout =
+            (rw_layout){.element_size = sizeof(rw_word), .element_type = &type->element->storage};
     else if (type->kind == TYPE_STRING)
-        layout = (rw_layout){.element_size = 1, .element = &byte};
+        layout = (rw_layout){.element_size = 1, .element_type = &byte};
     else if (!is_root(type->storage))
         layout = (rw_layout){.field_count = 1, .fields = &type->storage};
     rw_error error;
@@ -86,7 +87,7 @@ static void observe_collection(void *context, rw_heap_event event, rw_collection
 
 static void print_statistics(const struct vm *vm)
 {
-    rw_heap_stats stats = rw_heap_statistics(vm->heap);
+    rw_heap_stats stats = rw_heap_stats_of(vm->heap);
     const struct {
         const char *key;
         uint64_t value;
@@ -96,7 +97,7 @@ static void print_statistics(const struct vm *vm)
         {"collections_full", stats.full_collections},
         {"collections_moving", stats.moving_collections},
         {"objects_moved", stats.objects_moved},
-        {"frames_interp", stats.scan.frames_interp},
+        {"frames_interp", stats.scan.frames_interpreted},
         {"frames_compiled", stats.scan.frames_compiled},
         {"frames_resolve", stats.scan.frames_resolve},
         {"frames_transition", stats.scan.frames_transition},
@@ -133,10 +134,10 @@ void run_program(struct program *program, const struct options *options)
         .limit = options->heap_limit,
         .stress = options->stress,
         .seed = options->seed,
-        .watermarks = true,
+        .uses_watermarks = true,
         .verify = options->verify,
         .observe = observe_collection,
-        .release_stack = release_fiber,
+        .release_fiber = release_fiber,
         .context = &vm,
     };
     require(rw_heap_create(vm.runtime, &heap_options, &vm.heap, &error), &error);

@@ -119,7 +119,7 @@ struct task {
 
 static inline const struct type *type_of(const struct vm *vm, rw_word object)
 {
-    return vm->program->types[rw_object_class((const void *)object)];
+    return vm->program->types[rw_object_class_id((const void *)object)];
 }
 
 /* vm.c */
@@ -169,7 +169,7 @@ void release_lock(struct task *task, rw_word record);
 
 /* fibers.c */
 
-/* The heap's `release_stack`. */
+/* The heap's `release_fiber`. */
 void release_fiber(void *context, rw_stack *stack);
 void unmap_fibers(struct vm *vm);
 

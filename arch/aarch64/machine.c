@@ -9,7 +9,7 @@ const uint8_t rw_arch_result_registers[] = {0, 1};
 
 const char *rw_register_name(rw_register reg)
 {
-    static const char names[RW_REGISTER_COUNT][4] = {
+    static const char names[RW_RECORD_REGISTER_COUNT][4] = {
         "x0",  "x1",  "x2",  "x3",  "x4",  "x5",  "x6",  "x7",  "x8",  "x9",  "x10", "x11", "x12",
         "x13", "x14", "x15", "x16", "x17", "x18", "x19", "x20", "x21", "x22", "x23", "x24", "x25",
         "x26", "x27", "x28", "x29", "x30", "sp",  "d0",  "d1",  "d2",  "d3",  "d4",  "d5",  "d6",
@@ -30,7 +30,7 @@ uintptr_t rw_arch_read_context(const void *ucontext, rw_exit_record *record)
 {
     const mcontext_t *context = &((const ucontext_t *)ucontext)->uc_mcontext;
     memcpy(record->registers, context->regs, sizeof context->regs);
-    record->saved = rw_bit(RW_SP) - 1;
+    record->saved = rw_bit(RW_XSP) - 1;
     record->sp = context->sp;
     return context->pc;
 }

@@ -7,7 +7,7 @@
 
 enum {
     RW_ARCH_MACHINE = 183,
-    RW_ARCH_SP = RW_SP,
+    RW_ARCH_SP = RW_XSP,
     RW_ARCH_FP = RW_X29,
     RW_ARCH_GENERALS = 32,
     RW_ARCH_FLOAT_0 = RW_V0,

@@ -30,6 +30,11 @@
     hint #38 /* bti jc */
 .endm
 
+.macro private_function name
+    .hidden \name
+    function \name
+.endm
+
 .macro end name
     .cfi_endproc
     .size \name, . - \name

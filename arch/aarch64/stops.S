@@ -39,15 +39,16 @@ stop rw_guard_stub, STACK_DIVERT
 
 /* An unwinder looks one byte before a return address, and here it finds that the stack ends. A
  * return leaves this address in x30. */
-function rw_arch_patched
+private_function rw_arch_patched
     .cfi_undefined x30
     nop
     .globl rw_arch_barrier
+    .hidden rw_arch_barrier
 rw_arch_barrier:
     b .Lrw_guard_stub
 end rw_arch_patched
 
-function rw_arch_resume
+private_function rw_arch_resume
     .cfi_undefined x30
     mov x16, x0
     running_stack_address x0, x1

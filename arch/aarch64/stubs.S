@@ -8,7 +8,7 @@
     .set .Lentry_floats, 48 - 8 * 8
     .set .Lentry_generals, 112 - 8 * 19
     .set .Lentry_frame, 208
-function rw_arch_enter
+private_function rw_arch_enter
     sub sp, sp, .Lentry_frame
     .cfi_adjust_cfa_offset .Lentry_frame
     save x, .Lentry_generals, CALLEE_SAVED
@@ -71,7 +71,7 @@ function rw_exit_stub
     close_exit
 end rw_exit_stub
 
-function rw_arch_call_out
+private_function rw_arch_call_out
     mov x9, x0
     mov x0, x1
     mov x10, 0
@@ -143,6 +143,6 @@ function rw_resolve_stub
     br x16
 end rw_resolve_stub
 
-function rw_arch_return
+private_function rw_arch_return
     ret
 end rw_arch_return

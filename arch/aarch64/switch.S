@@ -10,12 +10,13 @@ function rw_yield_stub
     b .Lrw_arch_switch
 end rw_yield_stub
 
-function rw_arch_switch
+private_function rw_arch_switch
     open_exit
 .Lresume:
     running_stack_address x9, x10
     str x0, [x9]
     .globl rw_arch_switching, rw_arch_switched
+    .hidden rw_arch_switching, rw_arch_switched
 rw_arch_switching:
     ldr x19, [x0, STACK_TOP]
     mov sp, x19
@@ -25,9 +26,10 @@ rw_arch_switched:
 end rw_arch_switch
 
 /* Unwinders look one byte before a return address, so the entry is not the first byte. */
-function rw_arch_fiber_bottom
+private_function rw_arch_fiber_bottom
     .cfi_undefined x30
     .globl rw_arch_start_fiber
+    .hidden rw_arch_start_fiber
 rw_arch_start_fiber:
     running_stack_address x9, x10
     ldr x28, [x9]

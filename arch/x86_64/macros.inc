@@ -32,6 +32,11 @@
     endbr64
 .endm
 
+.macro private_function name
+    .hidden \name
+    function \name
+.endm
+
 .macro end name
     .cfi_endproc
     .size \name, . - \name

@@ -61,16 +61,17 @@ stop rw_guard_stub, STACK_DIVERT
 
 /* An unwinder looks one byte before a return address, and here it finds that the stack ends. The
  * return slot is in the red zone, so it is intact. */
-function rw_arch_patched
+private_function rw_arch_patched
     .cfi_undefined %rip
     nop
     .globl rw_arch_barrier
+    .hidden rw_arch_barrier
 rw_arch_barrier:
     lea -8(%rsp), %rsp
     jmp .Lrw_guard_stub
 end rw_arch_patched
 
-function rw_arch_resume
+private_function rw_arch_resume
     .cfi_undefined %rip
     running_stack %rax
     mov RECORD_OLDER(%rdi), %rcx

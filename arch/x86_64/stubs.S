@@ -6,7 +6,7 @@
     .set .Lentry_result, ENTRY_SIZE
     .set .Lentry_running, ENTRY_SIZE + 8
     .set .Lentry_frame, ENTRY_SIZE + 16
-function rw_arch_enter
+private_function rw_arch_enter
     .irp reg, rbp, rbx, r12, r13, r14, r15
     push %\reg
     .cfi_adjust_cfa_offset 8
@@ -81,7 +81,7 @@ function rw_exit_stub
     close_exit
 end rw_exit_stub
 
-function rw_arch_call_out
+private_function rw_arch_call_out
     mov %rdi, %r11
     mov %rsi, %rdi
     xor %r10d, %r10d
@@ -151,6 +151,6 @@ function rw_resolve_stub
     jmp *%r11
 end rw_resolve_stub
 
-function rw_arch_return
+private_function rw_arch_return
     ret
 end rw_arch_return

@@ -9,12 +9,13 @@ function rw_yield_stub
     jmp .Lrw_arch_switch
 end rw_yield_stub
 
-function rw_arch_switch
+private_function rw_arch_switch
     open_exit
 .Lresume:
     mov rw_running_stack@gottpoff(%rip), %rax
     mov %rdi, %fs:(%rax)
     .globl rw_arch_switching, rw_arch_switched
+    .hidden rw_arch_switching, rw_arch_switched
 rw_arch_switching:
     mov STACK_TOP(%rdi), %rbx
     mov %rbx, %rsp
@@ -24,9 +25,10 @@ rw_arch_switched:
 end rw_arch_switch
 
 /* Unwinders look one byte before a return address, so the entry is not the first byte. */
-function rw_arch_fiber_bottom
+private_function rw_arch_fiber_bottom
     .cfi_undefined %rip
     .globl rw_arch_start_fiber
+    .hidden rw_arch_start_fiber
 rw_arch_start_fiber:
     running_stack %r15
     mov STACK_CONTEXT(%r15), %r15

@@ -23,7 +23,8 @@ void start_allocator(void)
     static const rw_type fields[] = {RW_REF, RW_REF, RW_INT};
     static const rw_layout plain = {.field_count = 2, .fields = fields};
     static const rw_layout padded = {.field_count = 3, .fields = fields};
-    const rw_layout numbers = {.element_size = sizeof(double), .element = &(rw_type){RW_FLOAT}};
+    const rw_layout numbers = {.element_size = sizeof(double),
+                               .element_type = &(rw_type){RW_FLOAT}};
     static rw_allocator allocator;
     static rw_runtime *runtime;
     static rw_heap *heap;

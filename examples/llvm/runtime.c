@@ -38,7 +38,7 @@ static const rw_class *class_with(uint32_t references)
     rw_layout layout = {.field_count = references,
                         .fields = added->fields,
                         .element_size = sizeof(rw_word),
-                        .element = &(const rw_type){RW_INT}};
+                        .element_type = &(const rw_type){RW_INT}};
     rt_check(rw_heap_define(rt.heap, &layout, &added->defined, &rt.error));
     rt.classes = added;
     return &added->defined;
@@ -98,7 +98,7 @@ void rt_start(void)
 void rt_run(const void *run)
 {
     printf("%" PRId64 "\n", (int64_t)rw_enter(rt.stack, run, NULL, NULL).integers[0]);
-    rw_heap_stats stats = rw_heap_statistics(rt.heap);
+    rw_heap_stats stats = rw_heap_stats_of(rt.heap);
     if (fflush(stdout) == 0 && getenv("RT_STATS"))
         (void)fprintf(stderr,
                       "collections=%" PRIu64 "\nobjects_moved=%" PRIu64 "\nroots_slot=%" PRIu64

@@ -15,7 +15,7 @@ enum rw_aarch64_register {
     RW_X0 = 0,   /* RW_X0 + n is xn */
     RW_X29 = 29, /* the frame pointer */
     RW_X30 = 30, /* the link register */
-    RW_SP = 31,
+    RW_XSP = 31,
     RW_V0 = 64, /* RW_V0 + n is vn */
 };
 

@@ -2,11 +2,10 @@
 #ifndef ROOTWALK_ALLOCATOR_H
 #define ROOTWALK_ALLOCATOR_H
 
+#include <rootwalk/linkage.h>
 #include <stddef.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+RW_BEGIN_DECLS
 
 /* The hooks are called by whichever thread calls the library, but never by a walk itself.
  * Whatever takes an allocator copies it; `context` must outlive the copy. */
@@ -21,7 +20,6 @@ typedef struct rw_allocator {
 /* A copy of `*allocator`, or malloc and free if it is NULL, as it may be wherever one is taken. */
 rw_allocator rw_allocator_or_default(const rw_allocator *allocator);
 
-#ifdef __cplusplus
-}
-#endif
+RW_END_DECLS
+
 #endif

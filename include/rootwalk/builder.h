@@ -7,9 +7,7 @@
 
 #include <rootwalk/map.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+RW_BEGIN_DECLS
 
 typedef struct rw_builder rw_builder;
 
@@ -55,7 +53,6 @@ void rw_builder_rule(rw_builder *builder, uint32_t offset, const rw_step *step);
 rw_status rw_builder_finish(const rw_builder *builder, const rw_body *body, rw_map **map,
                             rw_error *error);
 
-#ifdef __cplusplus
-}
-#endif
+RW_END_DECLS
+
 #endif

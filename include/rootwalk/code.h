@@ -5,9 +5,7 @@
 #include <rootwalk/map.h>
 #include <rootwalk/runtime.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+RW_BEGIN_DECLS
 
 typedef struct rw_code rw_code;
 
@@ -25,8 +23,8 @@ void rw_code_unregister(rw_runtime *runtime, rw_code *code);
  * share no slot with another table or root set, or that slot would be updated twice.
  * Neither this call nor unregistering such a body may overlap a collection.
  * Fails with RW_ERR_USAGE if the body has a table already, or RW_ERR_MEMORY. */
-rw_status rw_code_hold(rw_runtime *runtime, rw_code *code, void *slots, size_t count, rw_type type,
-                       rw_error *error);
+rw_status rw_code_set_roots(rw_runtime *runtime, rw_code *code, void *slots, size_t count,
+                            rw_type type, rw_error *error);
 
 /* The body that contains `address`, or NULL. Takes no lock; async-signal-safe. */
 rw_code *rw_code_find(rw_runtime *runtime, const void *address);
@@ -49,9 +47,8 @@ typedef struct rw_code_memory {
     size_t cold; /* the part of the total that is names, positions, values and rules */
 } rw_code_memory;
 
-rw_code_memory rw_code_memory_used(rw_runtime *runtime);
+rw_code_memory rw_code_memory_of(rw_runtime *runtime);
 
-#ifdef __cplusplus
-}
-#endif
+RW_END_DECLS
+
 #endif

@@ -6,9 +6,7 @@
 
 #include <rootwalk/stack.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+RW_BEGIN_DECLS
 
 typedef struct rw_conservative_record {
     rw_record record;
@@ -23,7 +21,6 @@ void rw_call_conservative(rw_stack *stack, void (*function)(void *context), void
  * themselves. With no such frames, or a NULL stack, it is a plain call. */
 void rw_call_precise(rw_stack *stack, void (*function)(void *context), void *context);
 
-#ifdef __cplusplus
-}
-#endif
+RW_END_DECLS
+
 #endif

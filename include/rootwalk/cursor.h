@@ -16,9 +16,7 @@
 #include <rootwalk/interpreter.h>
 #include <rootwalk/transition.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+RW_BEGIN_DECLS
 
 typedef struct rw_frame {
     rw_frame_kind kind;
@@ -42,7 +40,7 @@ typedef struct rw_run {
     const rw_stack *stack;
     uint64_t site;
     uint64_t known;
-    rw_word *registers[RW_REGISTER_COUNT];
+    rw_word *registers[RW_RECORD_REGISTER_COUNT];
 } rw_run;
 
 /* The library's: a place in the chain of records. */
@@ -71,7 +69,7 @@ bool rw_cursor_next(rw_cursor *cursor, rw_error *error);
 typedef struct rw_frame_root {
     rw_slot slot; /* for a register, where it is saved now */
     rw_type type;
-    bool in_register;
+    bool is_in_register;
     rw_register reg;
     /* NULL, or this is no root but a derived pointer, and `type` is that of its base here. */
     rw_slot base;
@@ -80,8 +78,8 @@ typedef struct rw_frame_root {
 /* Lists the current frame's derived pointers and then its roots, nulls, immediates and stack
  * pointers included. Those of inlined calls come with level 0. It changes nothing. A collector uses
  * <rootwalk/scan.h> instead. */
-void rw_cursor_roots(const rw_cursor *cursor, void (*each)(void *context, const rw_frame_root *),
-                     void *context);
+void rw_frame_roots(const rw_cursor *cursor, void (*each)(void *context, const rw_frame_root *),
+                    void *context);
 
 typedef struct rw_frame_value {
     bool is_dead;    /* then the rest is 0 */
@@ -96,13 +94,12 @@ typedef struct rw_frame_value {
 
 /* Reads a value that rw_builder_value gave the current frame's safepoint. Fails with RW_ERR_USAGE
  * past `value_count`, and with RW_ERR_STACK if it needs a register that has not been saved. */
-rw_status rw_cursor_value(const rw_cursor *cursor, uint32_t index, rw_frame_value *value,
-                          rw_error *error);
+rw_status rw_frame_read_value(const rw_cursor *cursor, uint32_t index, rw_frame_value *value,
+                              rw_error *error);
 
 /* As an assembler spells it; NULL for a register that the library does not know. */
 const char *rw_register_name(rw_register reg);
 
-#ifdef __cplusplus
-}
-#endif
+RW_END_DECLS
+
 #endif

@@ -8,9 +8,7 @@
 
 #include <rootwalk/cursor.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+RW_BEGIN_DECLS
 
 /* Eager: compiled code calls this, at a safepoint, when a guard fails. As with rw_poll_stub, values
  * may be in any register. A small buffer goes on the stack, and a larger one is allocated. If the
@@ -25,13 +23,13 @@ void rw_guard_stub(void);
  * Fails with RW_ERR_MEMORY; RW_ERR_STACK if a value is in a register that will be lost; or
  * RW_ERR_USAGE if the runtime has no `deoptimize`, or the frame has no safepoint or was stopped by
  * a signal. */
-rw_status rw_deopt_mark(const rw_cursor *cursor, uint32_t reasons, rw_error *error);
+rw_status rw_frame_mark(const rw_cursor *cursor, uint32_t reasons, rw_error *error);
 
 /* Takes reasons away. When the last one goes, the frame will go on as compiled code after all. */
-void rw_deopt_unmark(const rw_cursor *cursor, uint32_t reasons);
+void rw_frame_unmark(const rw_cursor *cursor, uint32_t reasons);
 
 /* 0 unless the cursor's frame is marked. */
-uint32_t rw_deopt_reasons(const rw_cursor *cursor);
+uint32_t rw_frame_reasons(const rw_cursor *cursor);
 
 typedef enum rw_deopt_cause {
     RW_DEOPT_GUARD,  /* rw_guard_stub */
@@ -96,7 +94,6 @@ rw_status rw_deopt_materialize(rw_deopt *deopt, const rw_materializer *materiali
  * Returning from the handler does it too, and so does dropping past it. */
 void rw_deopt_consume(rw_deopt *deopt);
 
-#ifdef __cplusplus
-}
-#endif
+RW_END_DECLS
+
 #endif

@@ -7,9 +7,7 @@
 
 #include <rootwalk/cursor.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+RW_BEGIN_DECLS
 
 typedef enum rw_dump_format { RW_DUMP_TEXT, RW_DUMP_JSON } rw_dump_format;
 
@@ -17,7 +15,7 @@ typedef enum rw_dump_format { RW_DUMP_TEXT, RW_DUMP_JSON } rw_dump_format;
  * return NULL. A remark must last until the next call. */
 typedef struct rw_dump_remarks {
     const char *(*frame)(void *context, const rw_frame *frame);
-    /* Called once for each of rw_cursor_roots' items, in that order. */
+    /* Called once for each of rw_frame_roots' items, in that order. */
     const char *(*root)(void *context, const rw_frame_root *root);
     void *context;
 } rw_dump_remarks;
@@ -32,7 +30,6 @@ typedef struct rw_dump_remarks {
 rw_status rw_dump_stack(const rw_stack *stack, int descriptor, rw_dump_format format,
                         const rw_dump_remarks *remarks, rw_error *error);
 
-#ifdef __cplusplus
-}
-#endif
+RW_END_DECLS
+
 #endif

@@ -5,9 +5,7 @@
 
 #include <rootwalk/stack.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+RW_BEGIN_DECLS
 
 enum { RW_MIN_FIBER_SIZE = 1024 };
 
@@ -17,7 +15,7 @@ typedef struct rw_fiber_options {
     void *memory;
     size_t size;
     /* Takes the first resume's value as its one argument, and returns one word. */
-    const void *function;
+    const void *start;
     bool is_compiled; /* rather than C */
     /* While it is parked, it is scanned only if the collector claims it: see rw_stack_claim. */
     bool is_owned;
@@ -56,11 +54,10 @@ rw_fiber_state rw_fiber_state_of(const rw_stack *fiber);
 
 /* Copies a parked fiber to other memory, which must not overlap its own, and repoints all that
  * points into it. The old memory is then the host's again. Not during a collection.
- * Fails with RW_ERR_USAGE if it has C frames or a body that is not `movable`, RW_ERR_LIMIT if the
+ * Fails with RW_ERR_USAGE if it has C frames or a body without `is_movable`, RW_ERR_LIMIT if the
  * memory is too small, or as a scan does. */
 rw_status rw_fiber_move(rw_stack *fiber, void *memory, size_t size, rw_error *error);
 
-#ifdef __cplusplus
-}
-#endif
+RW_END_DECLS
+
 #endif

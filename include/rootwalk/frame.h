@@ -6,9 +6,7 @@
 
 #include <rootwalk/cursor.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+RW_BEGIN_DECLS
 
 /* Abandons all that is newer than the cursor's compiled frame, C frames included, with their
  * scopes, records, marks and watches. Restores the frame's registers, and goes on at `pc`, or after
@@ -31,7 +29,7 @@ void rw_frame_unwatch(const rw_cursor *cursor);
 /* Reads a local of an interpreter frame, where it is a slot of the first span, or of a compiled
  * frame's inline level. It is dead if the safepoint has no value for it, or by the span's liveness,
  * which must have been computed with `tracks_all_slots`. Fails with RW_ERR_USAGE if not, or for
- * another kind of frame, and as rw_cursor_value does. */
+ * another kind of frame, and as rw_frame_read_value does. */
 rw_status rw_frame_read_local(const rw_cursor *cursor, uint32_t local, rw_frame_value *value,
                               rw_error *error);
 
@@ -42,7 +40,6 @@ rw_status rw_frame_read_local(const rw_cursor *cursor, uint32_t local, rw_frame_
 rw_status rw_frame_write_local(const rw_cursor *cursor, uint32_t local, rw_word word,
                                rw_error *error);
 
-#ifdef __cplusplus
-}
-#endif
+RW_END_DECLS
+
 #endif

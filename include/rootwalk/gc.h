@@ -16,14 +16,12 @@
 
 #include <rootwalk/scan.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+RW_BEGIN_DECLS
 
 typedef struct rw_heap rw_heap;
 
 enum {
-    RW_MAX_LAYOUTS = 1 << 24,      /* in one heap */
+    RW_MAX_CLASSES = 1 << 24,      /* in one heap */
     RW_MAX_FIELDS = 1 << 24,       /* in one layout */
     RW_MAX_ELEMENT_SIZE = 1 << 24, /* bytes */
     RW_MAX_SMALL_OBJECT = 1 << 15, /* bytes, header included; a bigger object is large */
@@ -31,7 +29,7 @@ enum {
 
 #define RW_MAX_HEAP_SIZE ((size_t)1 << 40)
 
-/* Under stress, every allocation and rw_heap_safepoint collects, and vacated memory is made
+/* Under stress, every allocation and rw_heap_stress collects, and vacated memory is made
  * unreadable, so that a stale pointer faults at once. */
 typedef enum rw_stress {
     RW_STRESS_OFF,
@@ -56,12 +54,12 @@ typedef struct rw_heap_options {
     /* Called in a collection, or by rw_heap_destroy, for the fiber of each object that has died.
      * The heap then destroys the stack, and touches its memory no more; so the host may free that
      * here, but not allocate or collect. */
-    void (*release_stack)(void *context, rw_stack *stack);
+    void (*release_fiber)(void *context, rw_stack *stack);
     void *context;
     uint32_t stop_timeout_ms; /* for rw_world_stop */
     /* Minor collections then skip the frames and fibers that have not run since the last one. The
      * host must keep the rules in <rootwalk/watermark.h>. */
-    bool watermarks;
+    bool uses_watermarks;
     /* Runs rw_verify before each collection, which then fails if that does. Use it with stress, and
      * with a fault handler that calls rw_heap_explain. It may read the whole heap each time. */
     bool verify;
@@ -79,10 +77,10 @@ void rw_heap_destroy(rw_heap *heap);
 typedef struct rw_layout {
     uint32_t field_count;
     const rw_type *fields;
-    uint32_t element_size;  /* bytes: 0 if it has no elements, 8 if they can be references */
-    const rw_type *element; /* their type, which must be given if they have a size */
-    /* Field 0, an RW_INT, is NULL or the stack that rw_heap_hold_stack put there. */
-    bool holds_stack;
+    uint32_t element_size;       /* bytes: 0 if it has no elements, 8 if they can be references */
+    const rw_type *element_type; /* must be given if they have a size */
+    /* Field 0, an RW_INT, is NULL or the stack that rw_heap_adopt_fiber put there. */
+    bool owns_fiber;
 } rw_layout;
 
 /* A layout as one heap knows it. */
@@ -110,10 +108,10 @@ rw_status rw_mutator_create(rw_heap *heap, rw_mutator **mutator, rw_error *error
 /* For a thread that is about to detach. Accepts NULL. */
 void rw_mutator_destroy(rw_mutator *mutator);
 
-/* Makes an owned fiber part of `object`, whose layout has `holds_stack`: what its frames refer to
+/* Makes an owned fiber part of `object`, whose layout has `owns_fiber`: what its frames refer to
  * lives as long as the object does. An active fiber is never released. Does not collect.
  * A fiber is for one object only. Fails with RW_ERR_USAGE or RW_ERR_MEMORY. */
-rw_status rw_heap_hold_stack(rw_heap *heap, void *object, rw_stack *stack, rw_error *error);
+rw_status rw_heap_adopt_fiber(rw_heap *heap, void *object, rw_stack *stack, rw_error *error);
 
 /* For a JIT: where the parts of the header are. The collector's bits are the lowest. */
 enum { RW_HEADER_OFFSET = -8, RW_LENGTH_OFFSET = -4, RW_HEADER_GC_BITS = 0xff };
@@ -130,7 +128,7 @@ static inline uint32_t rw_object_length(const void *object)
     return ((const rw_half_word *)object)[-1];
 }
 
-static inline uint32_t rw_object_class(const void *object)
+static inline uint32_t rw_object_class_id(const void *object)
 {
     /* Another thread's write barrier may be changing the collector's bits. */
     return __atomic_load_n((const rw_half_word *)object - 2, __ATOMIC_RELAXED) >> 8;
@@ -178,7 +176,7 @@ static inline void rw_write_barrier(rw_mutator *mutator, void *object, rw_word *
 rw_status rw_heap_collect(rw_heap *heap, rw_collection collection, rw_error *error);
 
 /* Call it at polls and resolves. It collects under stress, and otherwise does not even poll. */
-rw_status rw_heap_safepoint(rw_heap *heap, rw_error *error);
+rw_status rw_heap_stress(rw_heap *heap, rw_error *error);
 
 /* As rw_verifier_explain, for a heap with `verify`; otherwise false. Async-signal-safe. */
 bool rw_heap_explain(const rw_heap *heap, const void *address, rw_error *report);
@@ -194,9 +192,8 @@ typedef struct rw_heap_stats {
 } rw_heap_stats;
 
 /* For any thread. What is left of other threads' buffers counts as allocated and used. */
-rw_heap_stats rw_heap_statistics(const rw_heap *heap);
+rw_heap_stats rw_heap_stats_of(const rw_heap *heap);
 
-#ifdef __cplusplus
-}
-#endif
+RW_END_DECLS
+
 #endif

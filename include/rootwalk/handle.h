@@ -5,9 +5,7 @@
 
 #include <rootwalk/runtime.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+RW_BEGIN_DECLS
 
 typedef enum rw_handle_kind {
     RW_HANDLE_STRONG, /* an RW_REF root */
@@ -25,9 +23,8 @@ rw_status rw_handle_create(rw_runtime *runtime, rw_handle_kind kind, uintptr_t o
                            rw_handle *handle, rw_error *error);
 
 /* Fails with RW_ERR_USAGE if it was freed already, even if its slot has been used again. */
-rw_status rw_handle_free(rw_runtime *runtime, rw_handle handle, rw_error *error);
+rw_status rw_handle_destroy(rw_runtime *runtime, rw_handle handle, rw_error *error);
 
-#ifdef __cplusplus
-}
-#endif
+RW_END_DECLS
+
 #endif

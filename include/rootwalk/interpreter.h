@@ -6,9 +6,7 @@
 #include <rootwalk/liveness.h>
 #include <rootwalk/stack.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+RW_BEGIN_DECLS
 
 /* A row of slots, such as a frame's locals or its operand stack. No slot may be a root twice. */
 typedef struct rw_span {
@@ -56,7 +54,6 @@ typedef struct rw_interpreter_record {
     rw_record *next_open;
 } rw_interpreter_record;
 
-#ifdef __cplusplus
-}
-#endif
+RW_END_DECLS
+
 #endif

@@ -10,9 +10,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+RW_BEGIN_DECLS
 
 /* A thread cache would hand out memory of other arenas, and keep this one's past its end. */
 static inline int rw_jemalloc_flags(const void *context)
@@ -53,7 +51,6 @@ static inline void rw_jemalloc_destroy(const rw_allocator *allocator)
     mallctl(command, NULL, NULL, NULL, 0);
 }
 
-#ifdef __cplusplus
-}
-#endif
+RW_END_DECLS
+
 #endif

@@ -4,12 +4,10 @@
 #define ROOTWALK_LIVENESS_H
 
 #include <rootwalk/allocator.h>
+#include <rootwalk/slot.h>
 #include <rootwalk/status.h>
-#include <rootwalk/value.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+RW_BEGIN_DECLS
 
 enum {
     RW_MAX_BYTECODE_LENGTH = 1 << 24,
@@ -65,14 +63,14 @@ rw_status rw_liveness_compute(const rw_allocator *allocator, const rw_bytecode *
 /* Accepts NULL. */
 void rw_liveness_destroy(rw_liveness *liveness);
 
-enum { RW_NO_REFERENCE = RW_ORDINARY_TYPES }; /* the bitmap that `tracks_all_slots` fills */
+enum { RW_NO_REFERENCE = RW_ORDINARY_TYPE_COUNT }; /* the bitmap that `tracks_all_slots` fills */
 
 /* Slot i is a root of type t if bit i % 64 of bitmaps[t][i / 64] is set. A bitmap is NULL if it
  * would be empty, and otherwise has `word_count` words. */
 typedef struct rw_live_slots {
     uint32_t word_count;
     bool tracks_all_slots;
-    const uint64_t *bitmaps[RW_ORDINARY_TYPES + 1];
+    const uint64_t *bitmaps[RW_ORDINARY_TYPE_COUNT + 1];
 } rw_live_slots;
 
 /* The roots of a frame that is stopped in the instruction at `position`, in constant time.
@@ -80,7 +78,6 @@ typedef struct rw_live_slots {
  * there. */
 bool rw_liveness_at(const rw_liveness *liveness, uint32_t position, rw_live_slots *live);
 
-#ifdef __cplusplus
-}
-#endif
+RW_END_DECLS
+
 #endif

@@ -15,9 +15,7 @@
 
 #include <rootwalk/code.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+RW_BEGIN_DECLS
 
 typedef struct rw_llvm_symbol {
     uintptr_t address;
@@ -82,7 +80,6 @@ rw_status rw_llvm_register_map_file(rw_runtime *runtime, const void *address, co
 /* No stack may still have a frame of `code`. Cannot fail. Accepts NULL. */
 void rw_llvm_unregister(rw_runtime *runtime, rw_llvm_code *code);
 
-#ifdef __cplusplus
-}
-#endif
+RW_END_DECLS
+
 #endif

@@ -12,12 +12,10 @@
 #define ROOTWALK_MAP_H
 
 #include <rootwalk/allocator.h>
+#include <rootwalk/slot.h>
 #include <rootwalk/status.h>
-#include <rootwalk/value.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+RW_BEGIN_DECLS
 
 enum {
     RW_MAP_VERSION = 1,
@@ -76,9 +74,9 @@ enum { RW_IN_LINK_REGISTER = 0 };
 typedef enum rw_key { RW_NO_KEY, RW_KEY_A, RW_KEY_B } rw_key;
 
 /* Part of a body's code, in bytes from the body's start. */
-typedef struct rw_range {
+typedef struct rw_code_range {
     uint32_t offset, size;
-} rw_range;
+} rw_code_range;
 
 typedef struct rw_body {
     const char *name;
@@ -89,11 +87,11 @@ typedef struct rw_body {
     bool holds_no_references;
     /* For a body with gaps that other bodies may fill: its pieces, ascending. Otherwise 0. */
     uint32_t range_count;
-    const rw_range *ranges;
+    const rw_code_range *ranges;
     /* Its frames may be moved with their stack: they need no more than 64-byte alignment, and
      * whatever points into the stack is the base register of the step or of a root, or is named as
      * RW_STACK_POINTER. */
-    bool movable;
+    bool is_movable;
     /* Its callers may keep values in any register that it does not save or name, as under LLVM's
      * preserve_mostcc. */
     bool preserves_registers;
@@ -120,9 +118,9 @@ typedef enum rw_value_kind {
     RW_VALUE_REMOVED,  /* an RW_REF to the removed object whose number is `constant` */
 } rw_value_kind;
 
-/* An object that the compiler removed is given by one RW_CLASS, a constant that the host will know
- * it by, and its fields. A safepoint's removed objects are numbered from 0. */
-typedef enum rw_role { RW_LOCAL, RW_MONITOR, RW_CLASS, RW_FIELD } rw_role;
+/* An object that the compiler removed is given by one RW_ROLE_CLASS, a constant that the host will
+ * know it by, and its fields. A safepoint's removed objects are numbered from 0. */
+typedef enum rw_role { RW_ROLE_LOCAL, RW_ROLE_MONITOR, RW_ROLE_CLASS, RW_ROLE_FIELD } rw_role;
 
 /* Part of the program's state at a safepoint, such as a local for deoptimisation to restore. */
 // NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): in the order that initialisers want
@@ -192,7 +190,6 @@ size_t rw_map_encode(const rw_map *map, uint8_t *bytes, size_t capacity);
 rw_status rw_map_load(const rw_allocator *allocator, const uint8_t *bytes, size_t size,
                       rw_map **map, rw_error *error);
 
-#ifdef __cplusplus
-}
-#endif
+RW_END_DECLS
+
 #endif

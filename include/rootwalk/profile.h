@@ -6,9 +6,7 @@
 #include <rootwalk/stack.h>
 #include <stdio.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+RW_BEGIN_DECLS
 
 /* Counts of samples, by their stack. It copies the names, so code may be unloaded at any time. */
 typedef struct rw_profile rw_profile;
@@ -34,7 +32,6 @@ rw_status rw_profile_write(const rw_profile *profile, FILE *file, rw_error *erro
  * from /tmp/perf-PID.map. NULL ends that. The host finds any failure with ferror. */
 void rw_perf_map_set(rw_runtime *runtime, FILE *file);
 
-#ifdef __cplusplus
-}
-#endif
+RW_END_DECLS
+
 #endif

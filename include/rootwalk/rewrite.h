@@ -6,9 +6,7 @@
 
 #include <rootwalk/cursor.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+RW_BEGIN_DECLS
 
 /* What to do with one frame. It begins as zeros, which leave the frame alone. */
 typedef struct rw_decision {
@@ -24,7 +22,7 @@ typedef rw_status rw_decider(void *context, const rw_cursor *cursor, rw_decision
 
 typedef struct rw_rewrite rw_rewrite;
 
-/* Changes nothing that a program can see. Fails as `decide`, a walk or rw_deopt_mark does; with
+/* Changes nothing that a program can see. Fails as `decide`, a walk or rw_frame_mark does; with
  * RW_ERR_MAP if a frame would not fit its new safepoint; and with RW_ERR_USAGE for a decision to
  * move a frame that is marked. */
 rw_status rw_rewrite_prepare(rw_runtime *runtime, rw_decider *decide, void *context,
@@ -34,7 +32,6 @@ rw_status rw_rewrite_prepare(rw_runtime *runtime, rw_decider *decide, void *cont
 void rw_rewrite_commit(rw_rewrite *rewrite);
 void rw_rewrite_cancel(rw_rewrite *rewrite);
 
-#ifdef __cplusplus
-}
-#endif
+RW_END_DECLS
+
 #endif

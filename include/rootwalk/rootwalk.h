@@ -22,11 +22,11 @@
 #include <rootwalk/sample.h>
 #include <rootwalk/scan.h>
 #include <rootwalk/scope.h>
+#include <rootwalk/slot.h>
 #include <rootwalk/stack.h>
 #include <rootwalk/status.h>
 #include <rootwalk/thread.h>
 #include <rootwalk/transition.h>
-#include <rootwalk/value.h>
 #include <rootwalk/verify.h>
 #include <rootwalk/version.h>
 #include <rootwalk/watermark.h>

@@ -3,12 +3,10 @@
 #define ROOTWALK_RUNTIME_H
 
 #include <rootwalk/allocator.h>
+#include <rootwalk/slot.h>
 #include <rootwalk/status.h>
-#include <rootwalk/value.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+RW_BEGIN_DECLS
 
 typedef struct rw_runtime rw_runtime;
 struct rw_stack;
@@ -45,7 +43,6 @@ rw_status rw_globals_add(rw_runtime *runtime, void *slots, size_t count, rw_type
                          rw_globals **globals, rw_error *error);
 void rw_globals_remove(rw_runtime *runtime, rw_globals *globals);
 
-#ifdef __cplusplus
-}
-#endif
+RW_END_DECLS
+
 #endif

@@ -8,9 +8,7 @@
 
 #include <rootwalk/stack.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+RW_BEGIN_DECLS
 
 /* As the cursor would give it, but that scopes and conservative records are left out. */
 typedef struct rw_sample_frame {
@@ -54,7 +52,6 @@ size_t rw_sample_name(rw_runtime *runtime, uint64_t generation, uintptr_t addres
  * keeping. */
 void rw_sample_release(rw_runtime *runtime, uint64_t generation);
 
-#ifdef __cplusplus
-}
-#endif
+RW_END_DECLS
+
 #endif

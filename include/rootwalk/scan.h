@@ -12,9 +12,7 @@
 
 #include <rootwalk/stack.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+RW_BEGIN_DECLS
 
 /* Slots of one type, in no set order. The array lasts for the call; the slots until the stack
  * runs, except RW_AMBIGUOUS ones, which may be copies and must not be written. With no range, an
@@ -27,7 +25,7 @@ typedef struct rw_batch {
 
 /* What scans have met, before the range is applied. */
 typedef struct rw_scan_stats {
-    uint64_t frames_interp, frames_compiled;
+    uint64_t frames_interpreted, frames_compiled;
     uint64_t frames_resolve;    /* resolve and poll records */
     uint64_t frames_transition; /* entry and exit records */
     uint64_t roots_slot, roots_register, roots_derived;
@@ -59,7 +57,7 @@ void rw_settle_stack(rw_stack *stack);
 
 /* Global roots, and strong and pinned handles. */
 rw_status rw_scan_globals(rw_runtime *runtime, rw_visitor *visitor, rw_error *error);
-/* The tables given to rw_code_hold. */
+/* The tables given to rw_code_set_roots. */
 rw_status rw_scan_code(rw_runtime *runtime, rw_visitor *visitor, rw_error *error);
 /* Weak handles, as RW_REF. Once it knows what lives, the collector updates or clears each. */
 void rw_scan_weak(rw_runtime *runtime, rw_visitor *visitor);
@@ -81,7 +79,6 @@ bool rw_stack_is_root(const rw_stack *stack);
  * or that claims them all in a minor collection. Only during a collection. */
 rw_stack *rw_stack_next(rw_runtime *runtime, const rw_stack *stack);
 
-#ifdef __cplusplus
-}
-#endif
+RW_END_DECLS
+
 #endif

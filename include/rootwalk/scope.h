@@ -14,9 +14,7 @@
 
 #include <rootwalk/stack.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+RW_BEGIN_DECLS
 
 /* The host may change `slots` and `count` while the scope is open, to grow the array. */
 typedef struct rw_scope {
@@ -43,7 +41,6 @@ static inline rw_status rw_scope_close(rw_stack *stack, const rw_scope *scope, r
     return rw_record_pop(stack, &scope->record, error);
 }
 
-#ifdef __cplusplus
-}
-#endif
+RW_END_DECLS
+
 #endif

@@ -5,9 +5,7 @@
 
 #include <rootwalk/runtime.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+RW_BEGIN_DECLS
 
 typedef enum rw_frame_kind {
     RW_FRAME_ENTRY,        /* C called compiled code: rw_entry_record */
@@ -76,23 +74,22 @@ static inline rw_status rw_record_pop(rw_stack *stack, const rw_record *record, 
     return RW_OK;
 }
 
-/* A longjmp or foreign exception skips pops. Take a mark before it can happen, and drop to the
- * mark where it lands, before anything can collect. */
-typedef struct rw_mark {
+/* A longjmp or foreign exception skips pops. Take a checkpoint before it can happen, and drop to
+ * that where it lands, before anything can collect. */
+typedef struct rw_checkpoint {
     rw_record *top;
     rw_stack *running;
-} rw_mark;
+} rw_checkpoint;
 
-rw_mark rw_stack_mark(const rw_stack *stack);
+rw_checkpoint rw_stack_checkpoint(const rw_stack *stack);
 /* On that stack. It also forgets the marks and watches of the frames that were skipped. */
-void rw_stack_drop(rw_stack *stack, rw_mark mark);
+void rw_stack_drop(rw_stack *stack, rw_checkpoint checkpoint);
 
 /* Marks and watches patch return addresses, at which gdb and libgcc stop. This puts the true ones
  * back for a foreign unwind; no such frame may return until rw_stack_drop has patched them again.
  * Fails as a scan does. */
 rw_status rw_stack_lift_patches(rw_stack *stack, rw_error *error);
 
-#ifdef __cplusplus
-}
-#endif
+RW_END_DECLS
+
 #endif

@@ -2,9 +2,9 @@
 #ifndef ROOTWALK_STATUS_H
 #define ROOTWALK_STATUS_H
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+#include <rootwalk/linkage.h>
+
+RW_BEGIN_DECLS
 
 typedef enum rw_status {
     RW_OK,
@@ -34,7 +34,6 @@ typedef struct rw_error {
 rw_status rw_fail(rw_error *error, rw_status status, const char *format, ...)
     __attribute__((format(printf, 3, 4), cold));
 
-#ifdef __cplusplus
-}
-#endif
+RW_END_DECLS
+
 #endif

@@ -10,9 +10,7 @@
 #include <pthread.h>
 #include <rootwalk/stack.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+RW_BEGIN_DECLS
 
 enum { RW_STOP_REQUESTED = 1 };
 
@@ -93,7 +91,6 @@ void rw_world_resume(rw_runtime *runtime);
 /* How many times a thread has been held by another's stop. */
 uint64_t rw_threads_stopped(rw_runtime *runtime);
 
-#ifdef __cplusplus
-}
-#endif
+RW_END_DECLS
+
 #endif

@@ -8,9 +8,7 @@
 #include <rootwalk/map.h>
 #include <rootwalk/stack.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+RW_BEGIN_DECLS
 
 /* The arguments of a call in the platform's C convention; a receiver comes first. Each takes one
  * word, with a float or a narrow reference in its low bits. */
@@ -34,7 +32,7 @@ typedef struct rw_result {
 } rw_result;
 
 /* A record's registers are the general ones by DWARF number, then the low words of the floats. */
-enum { RW_FIRST_FLOAT = 32, RW_REGISTER_COUNT = 64 };
+enum { RW_RECORD_FIRST_FLOAT = 32, RW_RECORD_REGISTER_COUNT = 64 };
 
 /* The stub that pushes it also keeps its C caller's callee-saved registers. */
 typedef struct rw_entry_record {
@@ -52,12 +50,12 @@ typedef struct rw_exit_record {
     /* Bit i is set if registers[i] is valid; a stub needs no room beyond the last. It saves at
      * least the callee-saved registers, and reloads from here, since a collection updates them. */
     uint64_t saved;
-    rw_word registers[RW_REGISTER_COUNT];
+    rw_word registers[RW_RECORD_REGISTER_COUNT];
 } rw_exit_record;
 
 /* Calls compiled code on `stack`, which this thread must be running on. A NULL signature means no
  * arguments. The arguments are copied, and the copies belong to the callee. */
-rw_result rw_enter(rw_stack *stack, const void *code, const rw_signature *signature,
+rw_result rw_enter(rw_stack *stack, const void *start, const rw_signature *signature,
                    const rw_word *arguments);
 
 /* Compiled code calls C functions that may collect through this stub. The function gets its
@@ -102,7 +100,6 @@ typedef struct rw_signal_record {
 void rw_signal_push(rw_stack *stack, rw_signal_record *record, const void *ucontext);
 void rw_signal_pop(rw_stack *stack, const rw_signal_record *record, void *ucontext);
 
-#ifdef __cplusplus
-}
-#endif
+RW_END_DECLS
+
 #endif

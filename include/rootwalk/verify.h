@@ -7,9 +7,7 @@
 
 #include <rootwalk/runtime.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+RW_BEGIN_DECLS
 
 typedef struct rw_verifier rw_verifier;
 
@@ -51,7 +49,6 @@ rw_status rw_verify(rw_verifier *verifier, rw_error *error);
  * returns true. Async-signal-safe; if another thread is in rw_verify, the report may be wrong. */
 bool rw_verifier_explain(const rw_verifier *verifier, const void *address, rw_error *report);
 
-#ifdef __cplusplus
-}
-#endif
+RW_END_DECLS
+
 #endif

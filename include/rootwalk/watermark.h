@@ -15,29 +15,26 @@
 
 #include <rootwalk/interpreter.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+RW_BEGIN_DECLS
 
 /* Has the next scan cover the whole stack. Call it on writing a reference into a parked fiber, or
  * into any but the running frame of an interpreter that `has_barrier`; rw_frame_write_local does.
  * For any managed thread, outside a collection. Cannot fail. Not for signal handlers. */
 void rw_stack_touch(rw_stack *stack);
 
-/* The slow path of rw_interpreter_return. */
+/* The slow path of rw_interpreter_resume. */
 void rw_watermark_lower(rw_stack *stack, rw_interpreter_record *record);
 
 /* The return barrier of an interpreter that `has_barrier`, for the thread that runs `stack`. Call
  * it whenever a return or an exception makes `frame` the newest of its run again: once `describe`
  * gives it first, with the position of its call, and before anything is written to it. */
-static inline void rw_interpreter_return(rw_stack *stack, rw_interpreter_record *record,
+static inline void rw_interpreter_resume(rw_stack *stack, rw_interpreter_record *record,
                                          const void *frame)
 {
     if (__builtin_expect(frame == record->watermark, 0))
         rw_watermark_lower(stack, record);
 }
 
-#ifdef __cplusplus
-}
-#endif
+RW_END_DECLS
+
 #endif

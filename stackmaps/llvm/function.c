@@ -10,7 +10,7 @@
 /* `step` points into the struct, so it cannot be copied. */
 typedef struct row_step {
     rw_step step;
-    rw_save saves[RW_REGISTER_COUNT];
+    rw_save saves[RW_RECORD_REGISTER_COUNT];
     rw_key key;
 } row_step;
 
@@ -187,8 +187,8 @@ rw_status rw_map_statepoints(const rw_function_source *source, const rw_llvm_fun
 
 static bool add_range(rw_vector *ranges, const rw_allocator *allocator, const rw_rows *rows)
 {
-    rw_range range = {(uint32_t)rows->start, (uint32_t)(rows->end - rows->start)};
-    rw_range *last = ranges->count ? (rw_range *)ranges->items + ranges->count - 1 : NULL;
+    rw_code_range range = {(uint32_t)rows->start, (uint32_t)(rows->end - rows->start)};
+    rw_code_range *last = ranges->count ? (rw_code_range *)ranges->items + ranges->count - 1 : NULL;
     if (!last || last->offset + last->size != range.offset)
         return rw_vector_append(ranges, allocator, &range, 1, sizeof range);
     last->size += range.size;
@@ -230,7 +230,7 @@ rw_status rw_map_rules(const rw_function_source *source, rw_map **map, rw_error 
     if (status == RW_OK && ranges.count)
         status = rw_builder_finish(builder, &body, map, NULL);
     rw_builder_destroy(builder);
-    rw_vector_free(&ranges, source->allocator, sizeof(rw_range));
+    rw_vector_free(&ranges, source->allocator, sizeof(rw_code_range));
     /* Hand-written code may have rows that no frame could. It is left out, so a walk that does
      * meet it fails. */
     if (status != RW_ERR_MEMORY)

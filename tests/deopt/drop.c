@@ -167,7 +167,7 @@ static void watch_callee_and_mark_caller(void)
     if (steps & UNWATCH)
         rw_frame_unwatch(&callee);
     if (steps & UNMARK)
-        rw_deopt_unmark(&caller, 1);
+        rw_frame_unmark(&caller, 1);
     trace_or_fail();
 }
 
@@ -185,7 +185,7 @@ END_TEST
 static void leave_the_fault(void)
 {
     rw_cursor cursor = cursor_at(1, OUTER);
-    assert_fails(rw_deopt_mark(&cursor, 1, &error), RW_ERR_USAGE, "a signal stopped");
+    assert_fails(rw_frame_mark(&cursor, 1, &error), RW_ERR_USAGE, "a signal stopped");
     assert_fails(rw_frame_drop(&cursor, NULL, NULL, &error), RW_ERR_USAGE, "a signal stopped");
     mark(0, 1);
     watch(1);
@@ -254,7 +254,7 @@ static void run_and_catch(void)
     mark(0, 1);
     watch(1);
     mark(1, 1);
-    rw_mark before = rw_stack_mark(world.stack);
+    rw_checkpoint before = rw_stack_checkpoint(world.stack);
     if (!setjmp(landing))
         run_chain(world.stack, 2, patch_and_jump);
     rw_stack_drop(world.stack, before);

@@ -67,14 +67,14 @@ static void read_every_level(void)
         for (uint32_t i = 0; i < cursor.frame.value_count; i++, which++) {
             rw_value meant = describe_held(&rig.frames[1], which);
             rw_frame_value value;
-            assert_ok(rw_cursor_value(&cursor, i, &value, &error));
+            assert_ok(rw_frame_read_value(&cursor, i, &value, &error));
             ck_assert(meant.owner == level && value.role == meant.role);
             ck_assert(value.index == meant.index && value.type == meant.type);
             ck_assert_uint_eq(value.bits,
                               which == OUTER_ADDRESS ? cursor.frame.sp : expected_word(1, which));
         }
         uint32_t roots = 0;
-        rw_cursor_roots(&cursor, count_root, &roots);
+        rw_frame_roots(&cursor, count_root, &roots);
         ck_assert_uint_eq(roots, level == OUTER ? 2 : 0);
     }
     ck_assert_int_eq(which, HELD);
@@ -92,7 +92,7 @@ static void hold_owners(void)
     static rw_word owners[LEVELS];
     for (uint32_t level = 0; level < LEVELS; level++)
         owners[level] = address_of(800 + level);
-    assert_ok(rw_code_hold(world.runtime, rig.frames[0].code, owners, LEVELS, RW_REF, &error));
+    assert_ok(rw_code_set_roots(world.runtime, rig.frames[0].code, owners, LEVELS, RW_REF, &error));
     trace_or_fail();
     for (uint32_t level = 0; level < LEVELS; level++)
         ck_assert_uint_eq(owners[level], new_address(800 + level));
@@ -154,7 +154,7 @@ START_TEST(marks_watches_and_written_locals_follow_a_fiber_that_is_moved)
     trace_or_fail();
     cursor = cursor_at(0, OUTER);
     rig.frames[1].expected[INNER_NULL].bits = cursor.frame.sp + offsetof(frame_words, object);
-    rw_deopt_unmark(&cursor, 1);
+    rw_frame_unmark(&cursor, 1);
     resume(world.stack, fiber, 0);
     assert_log("deopt4 deopt3<4 pop3<3 ran2<3 deopt1<2 ran0<1 pop0<0");
 }

@@ -59,7 +59,7 @@ static void write_one(void)
         in->expected[written].bits = local.size == 4 ? (uint32_t)word : word;
         read_all();
     }
-    rw_deopt_unmark(&cursor, UINT32_MAX);
+    rw_frame_unmark(&cursor, UINT32_MAX);
     trace_or_fail();
 }
 

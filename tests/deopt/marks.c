@@ -121,15 +121,15 @@ static void add_and_take_reasons(void)
         rw_cursor cursor = cursor_at(number, INNER);
         mark(number, BREAKPOINT);
         mark(number, HOT_SWAP);
-        ck_assert_uint_eq(rw_deopt_reasons(&cursor), BREAKPOINT | HOT_SWAP);
-        rw_deopt_unmark(&cursor, BREAKPOINT | 8);
-        ck_assert_uint_eq(rw_deopt_reasons(&cursor), HOT_SWAP);
-        rw_deopt_unmark(&cursor, HOT_SWAP);
-        ck_assert(!rw_deopt_reasons(&cursor) && world.allocator.live_bytes == unmarked_bytes);
+        ck_assert_uint_eq(rw_frame_reasons(&cursor), BREAKPOINT | HOT_SWAP);
+        rw_frame_unmark(&cursor, BREAKPOINT | 8);
+        ck_assert_uint_eq(rw_frame_reasons(&cursor), HOT_SWAP);
+        rw_frame_unmark(&cursor, HOT_SWAP);
+        ck_assert(!rw_frame_reasons(&cursor) && world.allocator.live_bytes == unmarked_bytes);
     }
     mark(1, BREAKPOINT | HOT_SWAP);
     rw_cursor cursor = cursor_at(1, OUTER);
-    rw_deopt_unmark(&cursor, BREAKPOINT);
+    rw_frame_unmark(&cursor, BREAKPOINT);
 }
 
 START_TEST(mark_is_cancelled_when_its_last_reason_goes)
@@ -145,8 +145,8 @@ static void toggle_callers_mark(uint32_t number)
     if (number != 2)
         return;
     rw_cursor cursor = cursor_at(1, OUTER);
-    if (rw_deopt_reasons(&cursor))
-        rw_deopt_unmark(&cursor, BREAKPOINT);
+    if (rw_frame_reasons(&cursor))
+        rw_frame_unmark(&cursor, BREAKPOINT);
     else
         mark(1, BREAKPOINT);
 }
@@ -198,14 +198,14 @@ static void mark_short_of_memory(void)
     size_t before = world.allocator.live_bytes;
     for (size_t failing = 1; failing <= 3; failing++) {
         world.allocator.failing_call = world.allocator.calls + failing;
-        assert_fails(rw_deopt_mark(&cursor, BREAKPOINT, &error), RW_ERR_MEMORY, "outer: out of");
-        ck_assert(world.allocator.live_bytes == before && !rw_deopt_reasons(&cursor));
+        assert_fails(rw_frame_mark(&cursor, BREAKPOINT, &error), RW_ERR_MEMORY, "outer: out of");
+        ck_assert(world.allocator.live_bytes == before && !rw_frame_reasons(&cursor));
     }
     world.allocator.failing_call = world.allocator.calls + 1;
     assert_fails(rw_frame_watch(&cursor, RW_REF, NULL, &error), RW_ERR_MEMORY, "out of memory");
     watch(1);
     world.allocator.failing_call = world.allocator.calls + 1;
-    assert_fails(rw_deopt_mark(&cursor, BREAKPOINT, &error), RW_ERR_MEMORY, "out of memory");
+    assert_fails(rw_frame_mark(&cursor, BREAKPOINT, &error), RW_ERR_MEMORY, "out of memory");
 }
 
 START_TEST(mark_that_runs_out_of_memory_changes_nothing)
@@ -218,13 +218,13 @@ END_TEST
 static void mark_wrongly(void)
 {
     rw_cursor cursor = cursor_at(0, OUTER);
-    assert_fails(rw_deopt_mark(&cursor, 0, &error), RW_ERR_USAGE, "needs a reason");
+    assert_fails(rw_frame_mark(&cursor, 0, &error), RW_ERR_USAGE, "needs a reason");
     ck_assert(rw_cursor_next(&cursor, &error));
-    assert_fails(rw_deopt_mark(&cursor, BREAKPOINT, &error), RW_ERR_USAGE, "only a compiled");
+    assert_fails(rw_frame_mark(&cursor, BREAKPOINT, &error), RW_ERR_USAGE, "only a compiled");
     assert_fails(rw_frame_watch(&cursor, RW_REF, NULL, &error), RW_ERR_USAGE, "only a compiled");
-    rw_deopt_unmark(&cursor, BREAKPOINT);
+    rw_frame_unmark(&cursor, BREAKPOINT);
     rw_frame_unwatch(&cursor);
-    ck_assert_uint_eq(rw_deopt_reasons(&cursor), 0);
+    ck_assert_uint_eq(rw_frame_reasons(&cursor), 0);
 }
 
 START_TEST(mark_needs_a_reason_and_a_compiled_frame)
@@ -237,7 +237,7 @@ END_TEST
 static void mark_without_handlers(void)
 {
     rw_cursor cursor = cursor_at(0, OUTER);
-    assert_fails(rw_deopt_mark(&cursor, BREAKPOINT, &error), RW_ERR_USAGE, "`deoptimize`");
+    assert_fails(rw_frame_mark(&cursor, BREAKPOINT, &error), RW_ERR_USAGE, "`deoptimize`");
     assert_fails(rw_frame_watch(&cursor, RW_REF, NULL, &error), RW_ERR_USAGE, "`frame_popped`");
 }
 
@@ -271,8 +271,8 @@ START_TEST(hosts_own_poll_record_is_not_taken_for_a_signals)
     rw_cursor cursor;
     rw_cursor_start(&cursor, world.stack);
     ck_assert(rw_cursor_next(&cursor, &error) && rw_cursor_next(&cursor, &error));
-    assert_ok(rw_deopt_mark(&cursor, BREAKPOINT, &error));
-    rw_deopt_unmark(&cursor, BREAKPOINT);
+    assert_ok(rw_frame_mark(&cursor, BREAKPOINT, &error));
+    rw_frame_unmark(&cursor, BREAKPOINT);
     world.stack->top = NULL;
 }
 END_TEST

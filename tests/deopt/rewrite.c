@@ -60,7 +60,7 @@ static void prepare_and_finish(void)
     ck_assert_uint_eq(decisions, FRAMES);
     for (uint32_t number = 0; number < FRAMES; number++) {
         rw_cursor cursor = cursor_at(number, OUTER);
-        ck_assert(cursor.frame.code == rig.frames[number].code && !rw_deopt_reasons(&cursor));
+        ck_assert(cursor.frame.code == rig.frames[number].code && !rw_frame_reasons(&cursor));
     }
     trace_or_fail();
     size_t calls = world.allocator.calls;

@@ -47,7 +47,7 @@ static void mark_at_poll(rw_stack *stack, rw_exit_record *record)
 {
     ck_assert_ptr_eq(stack->top, record);
     rw_cursor cursor = stopped_frame();
-    assert_ok(rw_deopt_mark(&cursor, 1, &error));
+    assert_ok(rw_frame_mark(&cursor, 1, &error));
 }
 
 static rw_word float_bits(rw_register reg)
@@ -191,14 +191,16 @@ static void add_ring(void)
 {
     for (uint32_t i = 0; i < RING; i++) {
         slots[i] = old_address(1 + i);
-        add((rw_value){RW_VALUE_CONSTANT, RW_INT, WORD, {0}, FIRST_CLASS + i, RW_CLASS, i, 0});
-        add((rw_value){RW_VALUE_REMOVED, RW_REF, WORD, {0}, (i + 1) % RING, RW_FIELD, i, NEXT});
-        add((rw_value){RW_VALUE_STORED, RW_REF, WORD, slot((int32_t)i), 0, RW_FIELD, i, PAYLOAD});
+        add((rw_value){RW_VALUE_CONSTANT, RW_INT, WORD, {0}, FIRST_CLASS + i, RW_ROLE_CLASS, i, 0});
+        add((rw_value){
+            RW_VALUE_REMOVED, RW_REF, WORD, {0}, (i + 1) % RING, RW_ROLE_FIELD, i, NEXT});
+        add((rw_value){RW_VALUE_STORED, RW_REF, WORD, slot((int32_t)i), 0, RW_ROLE_FIELD, i,
+                       PAYLOAD});
     }
     add((rw_value){RW_VALUE_REMOVED, RW_REF, WORD, .constant = 2});
     add((rw_value){RW_VALUE_REMOVED, RW_REF, WORD, .constant = 2, .index = 1});
-    add((rw_value){RW_VALUE_STORED, RW_REF, WORD, slot(0), .role = RW_MONITOR});
-    add((rw_value){RW_VALUE_REMOVED, RW_REF, WORD, {0}, LOCKED, RW_MONITOR, .index = 1});
+    add((rw_value){RW_VALUE_STORED, RW_REF, WORD, slot(0), .role = RW_ROLE_MONITOR});
+    add((rw_value){RW_VALUE_REMOVED, RW_REF, WORD, {0}, LOCKED, RW_ROLE_MONITOR, .index = 1});
 }
 
 static void make_ring(rw_deopt *deopt)
@@ -272,7 +274,7 @@ END_TEST
 static void try_to_mark_and_write(void)
 {
     rw_cursor cursor = stopped_frame();
-    assert_fails(rw_deopt_mark(&cursor, 1, &error), RW_ERR_STACK, "valued+0x",
+    assert_fails(rw_frame_mark(&cursor, 1, &error), RW_ERR_STACK, "valued+0x",
                  rw_register_name(machine.first_float));
     assert_fails(rw_frame_write_local(&cursor, 1, 0, &error), RW_ERR_USAGE, "wider than a word");
 }

@@ -86,7 +86,7 @@ static void interpret(void)
 static void catch_longjmp(void)
 {
     jmp_buf handler, *outer = walk.handler;
-    rw_mark before = rw_stack_mark(world.stack);
+    rw_checkpoint before = rw_stack_checkpoint(world.stack);
     walk.handler = &handler;
     if (setjmp(handler))
         rw_stack_drop(world.stack, before);
@@ -133,10 +133,10 @@ static void change_frame(void)
                        : rw_frame_return(&cursor, NULL, &error));
     }
     assert_quietly((roll < 5 ? rw_frame_watch(&cursor, RW_INT, NULL, &error)
-                             : rw_deopt_mark(&cursor, 1, &error)) == RW_OK);
+                             : rw_frame_mark(&cursor, 1, &error)) == RW_OK);
     if (roll == 5) {
         collect_at_random();
-        rw_deopt_unmark(&cursor, 1);
+        rw_frame_unmark(&cursor, 1);
     }
 }
 
@@ -199,8 +199,7 @@ START_TEST(no_young_root_is_missed)
     walk.turns = 0;
     walk.skips = walk.events = 0;
     for (size_t i = 0; i < FIBERS; i++)
-        walk.fibers[i] =
-            make_fiber((rw_fiber_options){.function = churn_code(), .is_compiled = true});
+        walk.fibers[i] = make_fiber((rw_fiber_options){.start = churn_code(), .is_compiled = true});
     while (walk.turns < TURNS)
         churn_enter();
     for (size_t i = 0; i < FIBERS; i++)

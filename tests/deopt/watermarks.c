@@ -206,7 +206,7 @@ START_TEST(a_parked_fiber_that_has_not_run_is_not_touched)
     for (size_t i = 0; i < FIBERS; i++) {
         prepare_dive(50, park);
         fibers[i] = make_fiber(
-            (rw_fiber_options){.function = churn_code(), .is_compiled = true, .is_owned = i % 2});
+            (rw_fiber_options){.start = churn_code(), .is_compiled = true, .is_owned = i % 2});
         resume(world.stack, fibers[i], 0);
     }
     ck_assert_uint_eq(minor(), (uint64_t)FIBERS * 50);
@@ -238,8 +238,8 @@ static void scan_another_range(void)
 START_TEST(a_watermark_holds_only_for_its_own_range)
 {
     prepare_dive(50, park);
-    resume(world.stack,
-           make_fiber((rw_fiber_options){.function = churn_code(), .is_compiled = true}), 0);
+    resume(world.stack, make_fiber((rw_fiber_options){.start = churn_code(), .is_compiled = true}),
+           0);
     run_dive(100, scan_another_range);
 }
 

@@ -96,7 +96,7 @@ void try_maps(map_source *source, const void *input, size_t failing_call)
     status = rw_registrar_finish(&registrar, status, &code, &error);
     expect(status == RW_OK || (error.status == status && error.message[0]), "a refusal says why");
     rw_llvm_unregister(registrar.runtime, code);
-    expect(rw_code_memory_used(registrar.runtime).cold == 0, "no body stays registered");
+    expect(rw_code_memory_of(registrar.runtime).cold == 0, "no body stays registered");
     rw_runtime_destroy(registrar.runtime);
     expect(used.live_bytes == 0, "all memory is released, at the size that it was allocated with");
 }

@@ -36,7 +36,7 @@ static void open_with(rw_heap_options options)
 {
     static const rw_type fields[] = {RW_INT};
     released = 0;
-    options.release_stack = release;
+    options.release_fiber = release;
     open_world(&w, options);
     rw_layout layout = {1, fields, 8, &(rw_type){RW_INT}, true};
     assert_ok(rw_heap_define(w.heap, &layout, &holder_class, &error));
@@ -68,10 +68,10 @@ static void start(task *made, size_t size, uint32_t holder_length)
 {
     made->memory = malloc(size);
     rw_fiber_options options = {
-        .memory = made->memory, .size = size, .function = (const void *)run_task, .is_owned = true};
+        .memory = made->memory, .size = size, .start = (const void *)run_task, .is_owned = true};
     holder *object = new_object(&w, &holder_class, holder_length);
     retry(rw_fiber_create(w.runtime, &options, &made->stack, &error));
-    retry(rw_heap_hold_stack(w.heap, object, made->stack, &error));
+    retry(rw_heap_adopt_fiber(w.heap, object, made->stack, &error));
     resume(made, (rw_word)made);
     w.roots[0].word = (rw_word)object;
 }
@@ -219,7 +219,7 @@ static const cell *last_cell_of(const task *of)
 START_TEST(with_watermarks_a_minor_collection_scans_only_fibers_that_have_run)
 {
     enum { FIBERS = 10 };
-    open_with((rw_heap_options){.watermarks = true});
+    open_with((rw_heap_options){.uses_watermarks = true});
     task tasks[FIBERS];
     for (size_t i = 0; i < FIBERS; i++) {
         tasks[i] = (task){RW_REF, .count = _i ? 5000 : 1, .on_resume = take_a_young_cell};
@@ -243,7 +243,7 @@ END_TEST
 
 START_TEST(with_watermarks_a_parked_fiber_follows_a_survivor_that_was_pinned)
 {
-    open_with((rw_heap_options){.watermarks = true});
+    open_with((rw_heap_options){.uses_watermarks = true});
     task parked = {RW_REF, .count = 1};
     start_with_cell(&parked, 0);
     rw_handle pin = new_handle(&w, RW_HANDLE_PINNED, last_cell_of(&parked));
@@ -260,7 +260,7 @@ END_TEST
 
 START_TEST(with_watermarks_a_dead_fiber_is_never_scanned_again)
 {
-    open_with((rw_heap_options){.watermarks = true});
+    open_with((rw_heap_options){.uses_watermarks = true});
     task dead = {RW_REF, .count = 1};
     start_with_cell(&dead, 0);
     w.roots[0].word = 0;
@@ -273,7 +273,7 @@ END_TEST
 /* Minor collections pass over old holders, but one that is pinned stays young. */
 START_TEST(holder_that_was_pinned_is_still_followed_by_minor_collections)
 {
-    open_with((rw_heap_options){.watermarks = _i});
+    open_with((rw_heap_options){.uses_watermarks = _i});
     task parked = {RW_REF, .count = 1};
     start_with_cell(&parked, 0);
     rw_handle pin = new_handle(&w, RW_HANDLE_PINNED, w.roots[0].cell);
@@ -339,16 +339,16 @@ START_TEST(only_an_empty_holder_takes_a_stack_and_only_an_owned_one)
     open_with((rw_heap_options){0});
     task parked = {RW_REF, .count = 1};
     start_with_cell(&parked, 0);
-    assert_fails(rw_heap_hold_stack(w.heap, w.roots[0].cell, parked.stack, &error), RW_ERR_USAGE,
+    assert_fails(rw_heap_adopt_fiber(w.heap, w.roots[0].cell, parked.stack, &error), RW_ERR_USAGE,
                  "already");
-    assert_fails(rw_heap_hold_stack(w.heap, new_cell(&w, 0), parked.stack, &error), RW_ERR_USAGE,
-                 "holds_stack");
+    assert_fails(rw_heap_adopt_fiber(w.heap, new_cell(&w, 0), parked.stack, &error), RW_ERR_USAGE,
+                 "owns_fiber");
     static char memory[RW_MIN_FIBER_SIZE];
     rw_stack *unowned;
     rw_fiber_options options = {
-        .memory = memory, .size = sizeof memory, .function = (const void *)run_task};
+        .memory = memory, .size = sizeof memory, .start = (const void *)run_task};
     assert_ok(rw_fiber_create(w.runtime, &options, &unowned, &error));
-    assert_fails(rw_heap_hold_stack(w.heap, new_object(&w, &holder_class, 0), unowned, &error),
+    assert_fails(rw_heap_adopt_fiber(w.heap, new_object(&w, &holder_class, 0), unowned, &error),
                  RW_ERR_USAGE, "is_owned");
     rw_layout layout = {1, (const rw_type[]){RW_REF}, 0, NULL, true};
     assert_fails(rw_heap_define(w.heap, &layout, &holder_class, &error), RW_ERR_USAGE, "field 0");

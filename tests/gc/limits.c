@@ -43,7 +43,7 @@ START_TEST(object_beyond_the_limit_is_refused_without_collecting)
 {
     open_world(&w, (rw_heap_options){.stress = (rw_stress)_i});
     rw_class widest;
-    rw_layout layout = {.element_size = RW_MAX_ELEMENT_SIZE, .element = &(rw_type){RW_INT}};
+    rw_layout layout = {.element_size = RW_MAX_ELEMENT_SIZE, .element_type = &(rw_type){RW_INT}};
     assert_ok(rw_heap_define(w.heap, &layout, &widest, &error));
     assert_fails(try_allocate(&w, &widest, UINT32_MAX), RW_ERR_HEAP_FULL, "exceeds");
     assert_fails(try_allocate(&w, &w.vector_class, UINT32_MAX), RW_ERR_HEAP_FULL, "exceeds");
@@ -123,7 +123,7 @@ START_TEST(impossible_layouts_are_refused)
     assert_fails(try_define((rw_layout){1, NULL, 0, NULL, false}), RW_ERR_USAGE, "no types");
     assert_fails(try_define((rw_layout){0, NULL, 4, &(rw_type){RW_NARROW}, false}), RW_ERR_USAGE,
                  "elements");
-    assert_fails(try_define((rw_layout){.element_size = 8}), RW_ERR_USAGE, "set `element`");
+    assert_fails(try_define((rw_layout){.element_size = 8}), RW_ERR_USAGE, "set `element_type`");
     assert_fails(try_define((rw_layout){0, NULL, 4, &(rw_type){RW_REF}, false}), RW_ERR_USAGE,
                  "4 bytes");
     assert_fails(try_define((rw_layout){0, NULL, 16, &(rw_type){RW_TAGGED}, false}), RW_ERR_USAGE,

@@ -88,7 +88,7 @@ static rw_type root_type(size_t root)
 static rw_type type_at(const node *of, size_t word)
 {
     const rw_layout *layout = &of->kind->layout;
-    return word < layout->field_count ? layout->fields[word] : *layout->element;
+    return word < layout->field_count ? layout->fields[word] : *layout->element_type;
 }
 
 static void define_kinds(void)
@@ -278,7 +278,7 @@ static void compare_weak_roots(const comparison *state, bool is_exact)
             require(object == root->target->address);
         else if (object)
             require(!is_exact && root->target &&
-                    rw_object_class(object) == root->target->kind->of.id &&
+                    rw_object_class_id(object) == root->target->kind->of.id &&
                     rw_object_length(object) == root->target->length);
     }
 }
@@ -297,7 +297,7 @@ static size_t compare(bool is_exact)
     size_t bytes = 0;
     for (size_t i = 0; i < state.reached_count; i++) {
         const node *model = state.reached[i];
-        require(rw_object_class(model->address) == model->kind->of.id);
+        require(rw_object_class_id(model->address) == model->kind->of.id);
         require(rw_object_length(model->address) == model->length);
         for (size_t word = 0; word < model->words; word++)
             compare_word(&state, model->values[word], model->address[word]);
@@ -319,7 +319,7 @@ static void step(void)
     else if (choice < 970)
         link_from_root(random_object());
     else if (choice < 997)
-        require(rw_heap_safepoint(w.heap, &error) == RW_OK);
+        require(rw_heap_stress(w.heap, &error) == RW_OK);
     else
         collect(&w, choice == 999 ? RW_COLLECT_FULL : RW_COLLECT_MINOR);
 }
@@ -380,8 +380,10 @@ static void run(int seed, rw_stress stress, int steps)
 {
     seed_random(seed);
     tags = &taggings[seed % 3];
-    rw_heap_options options = {
-        .nursery_size = 1, .stress = stress, .seed = random_word(), .watermarks = seed % 5 != 0};
+    rw_heap_options options = {.nursery_size = 1,
+                               .stress = stress,
+                               .seed = random_word(),
+                               .uses_watermarks = seed % 5 != 0};
     open_world_with_format(&w, options, tags->format);
     assert_ok(rw_globals_add(w.runtime, tagged_roots, ROOT_COUNT, RW_TAGGED, NULL, &error));
     define_kinds();

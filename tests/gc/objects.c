@@ -90,7 +90,7 @@ START_TEST(reused_memory_is_zeroed)
 {
     for (uint32_t length = 1; length < 3 * RW_MAX_SMALL_OBJECT; length += 997) {
         uint8_t *bytes = new_object(&w, &w.bytes_class, length);
-        require(rw_object_length(bytes) == length && rw_object_class(bytes) == w.bytes_class.id);
+        require(rw_object_length(bytes) == length && rw_object_class_id(bytes) == w.bytes_class.id);
         for (uint32_t i = 0; i < length; i++)
             require(bytes[i] == 0);
         memset(bytes, 0xff, length);
@@ -115,7 +115,7 @@ START_TEST(empty_objects_fill_a_space_to_its_last_word)
     collect(&w, RW_COLLECT_FULL);
     ck_assert_ptr_eq(w.roots[1].cell, all[COUNT - 1]);
     for (int i = 1; i < COUNT; i++)
-        require(rw_object_class(all[i]) == w.bytes_class.id && all[i] != all[i - 1]);
+        require(rw_object_class_id(all[i]) == w.bytes_class.id && all[i] != all[i - 1]);
     ck_assert_uint_eq(stats(&w).bytes_used, sizeof(rw_word) * 2 * COUNT);
 }
 END_TEST
@@ -195,7 +195,7 @@ END_TEST
 
 START_TEST(safepoint_does_not_collect_without_stress)
 {
-    assert_ok(rw_heap_safepoint(w.heap, &error));
+    assert_ok(rw_heap_stress(w.heap, &error));
     ck_assert_uint_eq(collections(&w), 0);
 }
 END_TEST

@@ -100,7 +100,7 @@ START_TEST(object_too_wide_for_the_gaps_is_born_old_until_the_pins_go)
         require(!is_young(&w, new_object(&w, &w.bytes_class, GAP)));
     require(is_young(&w, new_cell(&w, 0)));
     for (int i = 0; i < COUNT; i++)
-        assert_ok(rw_handle_free(w.runtime, pins[i], &error));
+        assert_ok(rw_handle_destroy(w.runtime, pins[i], &error));
     collect(&w, RW_COLLECT_MINOR);
     require(is_young(&w, new_object(&w, &w.bytes_class, GAP)));
     close_world(&w);

@@ -12,7 +12,7 @@ START_TEST(every_allocation_and_safepoint_collects)
     for (uint64_t i = 0; i < 100; i++) {
         new_object(&w, &w.vector_class, i % 10 == 9 ? LARGE_LENGTH : (uint32_t)i % 2);
         require(collections(&w) == 2 * i + 1 && w.mutator->cursor == w.mutator->limit);
-        assert_ok(rw_heap_safepoint(w.heap, &error));
+        assert_ok(rw_heap_stress(w.heap, &error));
         require(collections(&w) == 2 * i + 2);
     }
     close_world(&w);

@@ -64,7 +64,8 @@ static void *allocate(worker *self, const rw_class *of, uint32_t length)
 static void share(const worker *self, int root, cell *list)
 {
     cell **vector = w.roots[root].vector;
-    require(rw_object_class(vector) == w.vector_class.id && self->index < rw_object_length(vector));
+    require(rw_object_class_id(vector) == w.vector_class.id &&
+            self->index < rw_object_length(vector));
     vector[self->index] = list;
     rw_write_barrier(self->mutator, vector, (rw_word *)&vector[self->index], (uintptr_t)list);
 }
@@ -98,7 +99,7 @@ static void block_with_a_bare_pointer(void *context)
     bare->value = self->index;
     rw_call_blocking(&self->thread, yield_processor, NULL);
     allocate(self, &w.bytes_class, 100);
-    require(bare->value == self->index && rw_object_class(bare) == w.cell_class.id);
+    require(bare->value == self->index && rw_object_class_id(bare) == w.cell_class.id);
 }
 
 static void do_a_chore(worker *self, size_t chore)
@@ -111,7 +112,7 @@ static void do_a_chore(worker *self, size_t chore)
         break;
     case 1:
         require(rw_heap_define(w.heap, &(rw_layout){0}, &own, &self->error) == RW_OK);
-        require(rw_object_class(allocate(self, &own, 0)) == own.id);
+        require(rw_object_class_id(allocate(self, &own, 0)) == own.id);
         break;
     case 2:
         allocate(self, &w.vector_class, LARGE_LENGTH);
@@ -120,7 +121,7 @@ static void do_a_chore(worker *self, size_t chore)
         rw_call_conservative(self->thread.stack, block_with_a_bare_pointer, self);
         break;
     default:
-        require(rw_heap_safepoint(w.heap, &self->error) == RW_OK);
+        require(rw_heap_stress(w.heap, &self->error) == RW_OK);
         require(stats(&w).bytes_used > 0);
     }
 }

@@ -46,7 +46,7 @@ static bool climb_to_few_frames(frames *stack)
 
 START_TEST(minor_collection_skips_the_frames_that_have_not_run)
 {
-    open_world(&w, (rw_heap_options){.watermarks = true});
+    open_world(&w, (rw_heap_options){.uses_watermarks = true});
     climb(&w, (rw_type)_i, climb_to_few_frames);
     ck_assert(has_peaked);
     close_world(&w);
@@ -96,7 +96,7 @@ static bool climb_to_pin(frames *stack)
 
 START_TEST(frame_that_holds_a_pinned_survivor_is_scanned_until_that_moves)
 {
-    open_world(&w, (rw_heap_options){.watermarks = true});
+    open_world(&w, (rw_heap_options){.uses_watermarks = true});
     climb(&w, RW_REF, climb_to_pin);
     ck_assert(has_peaked);
     close_world(&w);
@@ -128,7 +128,7 @@ START_TEST(oldest_frame_goes_on_pinning_its_young_object)
 {
     const rw_word box = UINT64_C(0xffff) << 48;
     pinning_tag = _i == 2 ? box : 0;
-    open_world_with_format(&w, (rw_heap_options){.watermarks = true},
+    open_world_with_format(&w, (rw_heap_options){.uses_watermarks = true},
                            (rw_format){box, box, box, ~box, 0, 0});
     climb(&w, _i ? RW_AMBIGUOUS : RW_PINNED, climb_from_a_pin);
     ck_assert(has_peaked);
@@ -154,7 +154,7 @@ static bool climb_to_a_narrow_gap(frames *stack)
 
 START_TEST(stress_keeps_the_watermark_near_the_top)
 {
-    open_world(&w, (rw_heap_options){.stress = RW_STRESS_MIXED, .watermarks = true});
+    open_world(&w, (rw_heap_options){.stress = RW_STRESS_MIXED, .uses_watermarks = true});
     climb(&w, RW_REF, climb_to_a_narrow_gap);
     ck_assert(has_peaked);
     close_world(&w);

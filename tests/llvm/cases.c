@@ -83,13 +83,13 @@ START_TEST(shared_object_is_loaded_unloaded_and_loaded_again)
     for (int round = 0; round < 2; round++) {
         void *library = load(built(_i, "so"));
         const void *run = symbol(library, "run");
-        uint64_t moved = rw_heap_statistics(rt.heap).objects_moved;
+        uint64_t moved = rw_heap_stats_of(rt.heap).objects_moved;
         rw_llvm_code *code;
         assert_ok(rw_llvm_register_object(rt.runtime, run, &rt_options, &code, &error));
         ck_assert_msg(enter(run) == expected(_i), "%s", built(_i, "so"));
-        ck_assert_uint_gt(rw_heap_statistics(rt.heap).objects_moved, moved);
+        ck_assert_uint_gt(rw_heap_stats_of(rt.heap).objects_moved, moved);
         rw_llvm_unregister(rt.runtime, code);
-        ck_assert_uint_eq(rw_code_memory_used(rt.runtime).cold, 0);
+        ck_assert_uint_eq(rw_code_memory_of(rt.runtime).cold, 0);
         ck_assert_int_eq(dlclose(library), 0);
         ck_assert_ptr_null(dlopen(built(_i, "so"), RTLD_NOW | RTLD_NOLOAD));
     }

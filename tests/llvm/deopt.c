@@ -29,10 +29,10 @@ static bool libgcc_reaches_the_bottom(void)
 
 static void unwind_with_patches_lifted(void)
 {
-    rw_mark mark = rw_stack_mark(rt.stack);
+    rw_checkpoint checkpoint = rw_stack_checkpoint(rt.stack);
     assert_ok(rw_stack_lift_patches(rt.stack, &error));
     ck_assert(libgcc_reaches_the_bottom());
-    rw_stack_drop(rt.stack, mark);
+    rw_stack_drop(rt.stack, checkpoint);
 }
 
 void mark_frames(void);
@@ -45,7 +45,7 @@ void mark_frames(void)
     rw_cursor_start(&cursor, rt.stack);
     while (rw_cursor_next(&cursor, &error))
         if (cursor.frame.kind == RW_FRAME_COMPILED)
-            assert_ok(rw_deopt_mark(&cursor, 1, &error));
+            assert_ok(rw_frame_mark(&cursor, 1, &error));
     unwind_with_patches_lifted();
     ck_assert(!libgcc_reaches_the_bottom());
     assert_ok(rw_heap_collect(rt.heap, RW_COLLECT_FULL, &error));

@@ -36,7 +36,7 @@ START_TEST(map_file_outlasts_the_section_and_the_symbols)
     ck_assert_int_eq(enter(run), 100015);
     ck_assert_str_eq(rw_code_name(rw_code_find(rt.runtime, (const uint8_t *)run - 32)), "managed");
     rw_llvm_unregister(rt.runtime, code);
-    ck_assert_uint_eq(rw_code_memory_used(rt.runtime).cold, 0);
+    ck_assert_uint_eq(rw_code_memory_of(rt.runtime).cold, 0);
 }
 END_TEST
 
@@ -91,7 +91,7 @@ START_TEST(damaged_map_file_is_refused)
     }
     write_sealed_maps(size - 1);
     assert_fails(register_maps(run), RW_ERR_CORRUPT, "truncated");
-    ck_assert_uint_eq(rw_code_memory_used(rt.runtime).cold, 0);
+    ck_assert_uint_eq(rw_code_memory_of(rt.runtime).cold, 0);
 }
 END_TEST
 
@@ -159,7 +159,7 @@ START_TEST(any_allocation_may_fail_and_leaves_nothing)
             assert_fails(status, RW_ERR_MEMORY, "out of memory");
         ck_assert_int_eq(rw_code_find(runtime, run) != NULL, status == RW_OK && _i != WRITING);
         rw_llvm_unregister(runtime, code);
-        ck_assert_uint_eq(rw_code_memory_used(runtime).cold, 0);
+        ck_assert_uint_eq(rw_code_memory_of(runtime).cold, 0);
         rw_runtime_destroy(runtime);
         ck_assert_uint_eq(allocator.live_bytes, 0);
         if (!has_failed) {

@@ -21,7 +21,7 @@ static void advance(rw_cursor *cursor, const char *name)
 static rw_frame_value value_at(const rw_cursor *cursor, uint32_t index, uint32_t size)
 {
     rw_frame_value value;
-    assert_ok(rw_cursor_value(cursor, index, &value, &error));
+    assert_ok(rw_frame_read_value(cursor, index, &value, &error));
     ck_assert_uint_eq(value.size, size);
     return value;
 }
@@ -61,7 +61,7 @@ static void check_values_of_run(const rw_cursor *cursor)
     ck_assert_int_eq(is_in_frame(cursor, real), !is_in_d8);
     ck_assert_int_eq(real.type, is_in_d8 ? RW_FLOAT : RW_INT);
     int roots = 0;
-    rw_cursor_roots(cursor, count_root, &roots);
+    rw_frame_roots(cursor, count_root, &roots);
     ck_assert_int_eq(roots, 1);
 }
 

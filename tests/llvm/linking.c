@@ -56,7 +56,7 @@ START_TEST(function_that_cannot_be_walked_is_named_and_nothing_stays)
     assert_fails(register_object(run), RW_ERR_MAP, "culprit", refusals[_i].cause,
                  refusals[_i].way_out);
     ck_assert_ptr_null(rw_code_find(rt.runtime, run));
-    ck_assert_uint_eq(rw_code_memory_used(rt.runtime).cold, 0);
+    ck_assert_uint_eq(rw_code_memory_of(rt.runtime).cold, 0);
 }
 END_TEST
 
@@ -113,7 +113,7 @@ START_TEST(program_has_all_its_shared_objects_and_preemption_moves_no_records)
     ck_assert_ptr_null(rw_code_find(rt.runtime, (const uint8_t *)name_at + 12));
     assert_fails(register_object(symbol(second, "run")), RW_ERR_OVERLAP, "overlaps");
     rw_llvm_unregister(rt.runtime, code);
-    ck_assert_uint_eq(rw_code_memory_used(rt.runtime).cold, 0);
+    ck_assert_uint_eq(rw_code_memory_of(rt.runtime).cold, 0);
 }
 END_TEST
 

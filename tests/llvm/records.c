@@ -260,7 +260,7 @@ START_TEST(damaged_sections_register_wholly_or_not_at_all)
         rw_llvm_code *code = NULL;
         accepted += rw_llvm_register(rt.runtime, &sections, NULL, &code, &error) == RW_OK;
         rw_llvm_unregister(rt.runtime, code);
-        ck_assert_uint_eq(rw_code_memory_used(rt.runtime).cold, 0);
+        ck_assert_uint_eq(rw_code_memory_of(rt.runtime).cold, 0);
         free((void *)sections.stackmaps);
         free((void *)sections.eh_frame);
     }
@@ -305,7 +305,7 @@ static cost measure(uint32_t safepoints, uint32_t per_function)
     clock_t start = clock();
     assert_ok(rw_llvm_register(runtime, &sections, NULL, &code, &error));
     cost each = {(double)(clock() - start) / safepoints, (double)allocator.peak_bytes / safepoints,
-                 (double)(allocator.live_bytes - rw_code_memory_used(runtime).cold) / safepoints};
+                 (double)(allocator.live_bytes - rw_code_memory_of(runtime).cold) / safepoints};
     rw_llvm_unregister(runtime, code);
     rw_runtime_destroy(runtime);
     forge_free(&made);

@@ -4,7 +4,7 @@
 enum { CALL_TARGET = 16, OFFSET = 17 };
 
 const machine_facts machine = {
-    .sp = RW_SP,
+    .sp = RW_XSP,
     .fp = RW_X29,
     .base_pointer = 19,
     .context = 28,
@@ -63,8 +63,8 @@ void emit_store(code_buffer *code, rw_register reg, rw_register base, int32_t of
 
 void emit_align_stack(code_buffer *code)
 {
-    emit_add(code, OFFSET, RW_SP, 0);
-    emit(code, 0x927ae400, 0, OFFSET, RW_SP);
+    emit_add(code, OFFSET, RW_XSP, 0);
+    emit(code, 0x927ae400, 0, OFFSET, RW_XSP);
 }
 
 void emit_call(code_buffer *code, const void *function)
@@ -101,14 +101,14 @@ void emit_poll(code_buffer *code, rw_register thread)
 void emit_open_frame(code_buffer *code, int32_t size)
 {
     emit_bytes(code, 0xd503233f, 4); /* paciasp */
-    emit_add(code, RW_SP, RW_SP, -size);
-    emit_store(code, RW_X30, RW_SP, size - 8);
+    emit_add(code, RW_XSP, RW_XSP, -size);
+    emit_store(code, RW_X30, RW_XSP, size - 8);
 }
 
 void emit_close_frame(code_buffer *code, int32_t size)
 {
-    emit_load(code, RW_X30, RW_SP, size - 8);
-    emit_add(code, RW_SP, RW_SP, size);
+    emit_load(code, RW_X30, RW_XSP, size - 8);
+    emit_add(code, RW_XSP, RW_XSP, size);
     emit_bytes(code, 0xd50323bf, 4); /* autiasp */
 }
 

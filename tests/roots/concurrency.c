@@ -75,7 +75,7 @@ START_TEST(walks_stay_right_while_code_comes_and_goes_beside_them)
 {
     emit_walked();
     load_and_unload_neighbour(0);
-    size_t before = rw_code_memory_used(world.runtime).total;
+    size_t before = rw_code_memory_of(world.runtime).total;
     pthread_t threads[WALKERS];
     for (int i = 0; i < WALKERS; i++) {
         rw_stack *stack;
@@ -89,7 +89,7 @@ START_TEST(walks_stay_right_while_code_comes_and_goes_beside_them)
         pthread_join(threads[i], NULL);
     ck_assert_uint_eq(wrong, 0);
     load_and_unload_neighbour(0);
-    ck_assert_uint_eq(rw_code_memory_used(world.runtime).total, before);
+    ck_assert_uint_eq(rw_code_memory_of(world.runtime).total, before);
 }
 END_TEST
 

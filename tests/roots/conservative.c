@@ -9,7 +9,7 @@
 static layer *add_layer_of_each_type(style chosen)
 {
     layer *frame = add_layer(chosen, EXIT);
-    for (rw_type type = RW_REF; type < (rw_type)RW_ROOT_TYPES; type++)
+    for (rw_type type = RW_REF; type < (rw_type)RW_ROOT_TYPE_COUNT; type++)
         if (type == RW_REF || type >= RW_PINNED)
             add_value(frame, FIXED, type, type, 1 + type)->distance = type > RW_PINNED ? 24 : 0;
     return frame;
@@ -43,7 +43,7 @@ static void scan_for_each_set_of_types(void)
     assert_fails(rw_scan_stack(world.stack, &visitor, &error), RW_ERR_USAGE, "RW_AMBIGUOUS",
                  "`types`");
     ck_assert_uint_eq(seen, 1 << RW_REF);
-    for (visitor.types = 1; visitor.types < 1 << RW_ROOT_TYPES; visitor.types++) {
+    for (visitor.types = 1; visitor.types < 1 << RW_ROOT_TYPE_COUNT; visitor.types++) {
         seen = 0;
         assert_ok(rw_scan_stack(world.stack, &visitor, &error));
         ck_assert_uint_eq(seen, visitor.types & present);
@@ -92,7 +92,7 @@ static void block(void)
 
 static void resume_a_fiber_that_allocates(void)
 {
-    resume(running->stack, make_fiber((rw_fiber_options){.function = (const void *)allocate}), 0);
+    resume(running->stack, make_fiber((rw_fiber_options){.start = (const void *)allocate}), 0);
 }
 
 static const struct {
@@ -228,7 +228,7 @@ START_TEST(frames_older_and_newer_than_conservative_ones_stay_precise)
     emit_constant(&world.code, machine.arguments[0], old_address(1));
     emit_jump(&world.code, older_keeper);
     code_seal(&world.code);
-    rw_stack *fiber = make_fiber((rw_fiber_options){.function = start, .is_compiled = true});
+    rw_stack *fiber = make_fiber((rw_fiber_options){.start = start, .is_compiled = true});
     rw_stack *resumer = world.stack;
     world.stack = fiber;
     ck_assert_uint_eq(resume(resumer, fiber, 0), new_address(1));

@@ -84,7 +84,7 @@ START_TEST(call_that_ends_a_body_has_that_bodys_map)
     code_seal(code);
     if (!setjmp(landing))
         rw_enter(world.stack, code->start, NULL, NULL);
-    rw_stack_drop(world.stack, (rw_mark){0});
+    rw_stack_drop(world.stack, (rw_checkpoint){0});
     ck_assert_uint_eq(world.updates, 1);
 }
 END_TEST
@@ -122,17 +122,18 @@ static void read_values(void)
                                  cursor.frame.sp + 8};
     rw_frame_value read;
     for (uint32_t i = 0; i < 5; i++) {
-        assert_ok(rw_cursor_value(&cursor, i, &read, &error));
+        assert_ok(rw_frame_read_value(&cursor, i, &read, &error));
         ck_assert_uint_eq(read.bits, expected[i]);
         ck_assert_int_eq(read.storage != NULL, i >= 1 && i <= 3);
     }
     if (machine.saved_floats) {
-        assert_ok(rw_cursor_value(&cursor, 5, &read, &error));
+        assert_ok(rw_frame_read_value(&cursor, 5, &read, &error));
         ck_assert_uint_eq(read.bits, 0x1133445566);
     } else {
-        assert_fails(rw_cursor_value(&cursor, 5, &read, &error), RW_ERR_STACK, "valued+0x", "xmm8");
+        assert_fails(rw_frame_read_value(&cursor, 5, &read, &error), RW_ERR_STACK, "valued+0x",
+                     "xmm8");
     }
-    assert_fails(rw_cursor_value(&cursor, 6, &read, &error), RW_ERR_USAGE, "6 values");
+    assert_fails(rw_frame_read_value(&cursor, 6, &read, &error), RW_ERR_USAGE, "6 values");
 }
 
 START_TEST(values_can_be_read_and_references_among_them_move_once)

@@ -226,7 +226,7 @@ START_TEST(chain_of_scopes_that_loops_is_an_error)
             assert_fails(collect(), RW_ERR_STACK, "damaged");
             rw_scope_open(world.stack, &scopes[length + tail], NULL, 0, RW_REF);
         }
-        rw_stack_drop(world.stack, (rw_mark){0});
+        rw_stack_drop(world.stack, (rw_checkpoint){0});
     }
 }
 END_TEST

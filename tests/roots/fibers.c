@@ -5,14 +5,14 @@
 
 static rw_stack *make_c_fiber(rw_word (*function)(rw_word))
 {
-    return make_fiber((rw_fiber_options){.function = (const void *)function});
+    return make_fiber((rw_fiber_options){.start = (const void *)function});
 }
 
 /* Parked, with a compiled frame that holds `object`. */
 static rw_stack *park_keeper(const void *keeper, uint32_t object, bool is_owned)
 {
-    rw_stack *fiber = make_fiber(
-        (rw_fiber_options){.function = keeper, .is_compiled = true, .is_owned = is_owned});
+    rw_stack *fiber =
+        make_fiber((rw_fiber_options){.start = keeper, .is_compiled = true, .is_owned = is_owned});
     resume(world.stack, fiber, address_of(object));
     return fiber;
 }
@@ -56,8 +56,8 @@ START_TEST(fiber_needs_a_function_and_memory)
 {
     void *memory = fiber_memory();
     const rw_fiber_options cases[] = {
-        {.size = FIBER_SIZE, .function = (const void *)add_until_zero},
-        {.memory = memory, .size = RW_MIN_FIBER_SIZE - 1, .function = (const void *)add_until_zero},
+        {.size = FIBER_SIZE, .start = (const void *)add_until_zero},
+        {.memory = memory, .size = RW_MIN_FIBER_SIZE - 1, .start = (const void *)add_until_zero},
         {.memory = memory, .size = FIBER_SIZE},
     };
     rw_stack *fiber;
@@ -71,7 +71,7 @@ START_TEST(compiled_fiber_gets_its_own_context)
     emit_return(&world.code);
     code_seal(&world.code);
     rw_stack *fiber =
-        make_fiber((rw_fiber_options){.function = world.code.start, .is_compiled = true});
+        make_fiber((rw_fiber_options){.start = world.code.start, .is_compiled = true});
     fiber->context = &world;
     rw_word returned = 0;
     assert_ok(rw_fiber_resume(world.stack, fiber, &returned, &error));
@@ -84,8 +84,7 @@ START_TEST(only_reference_in_each_saved_register_survives_being_parked)
     layer *older = add_layer(NO_FP, CALL), *newer = add_layer(NO_FP, CALL);
     add_value(older, REGISTER, nth_register(machine.callee_saved, _i), RW_REF, 1);
     newer->yields = true;
-    rw_stack *fiber =
-        make_fiber((rw_fiber_options){.function = compile_scene(), .is_compiled = true});
+    rw_stack *fiber = make_fiber((rw_fiber_options){.start = compile_scene(), .is_compiled = true});
     resume(world.stack, fiber, 0);
     trace_or_fail();
     ck_assert_uint_eq(world.stats.fibers_scanned, 1);
@@ -97,7 +96,7 @@ END_TEST
 
 static void collect_on_a_fiber(void)
 {
-    resume(world.stack, make_fiber((rw_fiber_options){.function = (const void *)trace_or_fail}), 0);
+    resume(world.stack, make_fiber((rw_fiber_options){.start = (const void *)trace_or_fail}), 0);
 }
 
 START_TEST(only_reference_in_each_saved_register_survives_resuming_a_fiber)
@@ -118,7 +117,7 @@ static rw_word hold_and_nest(rw_word object)
     rw_word held = address_of((uint32_t)object);
     rw_scope scope;
     rw_scope_open(self, &scope, &held, 1, RW_REF);
-    rw_fiber_options inner = {.function = (const void *)hold_and_nest, .is_owned = true};
+    rw_fiber_options inner = {.start = (const void *)hold_and_nest, .is_owned = true};
     if (object == NESTED)
         trace_or_fail();
     else
@@ -177,8 +176,7 @@ START_TEST(fiber_cannot_run_or_move_between_a_scan_and_its_settling)
     layer *frame = add_layer(CHAINED, CALL);
     add_derived(frame, FIXED, 0, add_value(frame, FIXED, 1, RW_REF, 1), 8);
     frame->yields = frame->is_movable = true;
-    rw_stack *fiber =
-        make_fiber((rw_fiber_options){.function = compile_scene(), .is_compiled = true});
+    rw_stack *fiber = make_fiber((rw_fiber_options){.start = compile_scene(), .is_compiled = true});
     resume(world.stack, fiber, 0);
     assert_ok(rw_scan_stack(fiber, &(rw_visitor){.types = 1 << RW_PINNED}, &error));
     assert_fails(rw_fiber_resume(world.stack, fiber, &(rw_word){0}, &error), RW_ERR_USAGE,
@@ -255,9 +253,9 @@ END_TEST
 
 START_TEST(only_the_running_fiber_yields_and_only_an_owned_one_is_adopted_once)
 {
-    rw_stack *loose = make_fiber((rw_fiber_options){.function = (const void *)yield});
+    rw_stack *loose = make_fiber((rw_fiber_options){.start = (const void *)yield});
     rw_stack *owned =
-        make_fiber((rw_fiber_options){.function = (const void *)yield, .is_owned = true});
+        make_fiber((rw_fiber_options){.start = (const void *)yield, .is_owned = true});
     rw_word word = 0;
     assert_fails(rw_fiber_yield(world.stack, &word, &error), RW_ERR_USAGE, "running fiber");
     assert_fails(rw_fiber_yield(loose, &word, &error), RW_ERR_USAGE, "running fiber");

@@ -24,7 +24,7 @@ static rw_status collect_frames(rw_interpreter_frame *frames, size_t count)
     rw_record_push(world.stack, &run.record.record, RW_FRAME_INTERPRETER);
     rw_record_push(world.stack, &empty.record.record, RW_FRAME_INTERPRETER);
     rw_status status = collect();
-    rw_stack_drop(world.stack, (rw_mark){0});
+    rw_stack_drop(world.stack, (rw_checkpoint){0});
     return status;
 }
 
@@ -117,7 +117,7 @@ START_TEST(liveness_picks_each_frames_roots_by_its_position)
         ck_assert_uint_eq(slots[i][1], encode(RW_TAGGED, new_address(2), 0));
         ck_assert_uint_eq(slots[i][70], i ? new_address(1) : old_address(1));
     }
-    ck_assert_uint_eq(world.stats.frames_interp, 2);
+    ck_assert_uint_eq(world.stats.frames_interpreted, 2);
 
     frames[0].position = 1;
     assert_fails(collect_frames(frames, 2), RW_ERR_NO_MAP, "f: ", "position 1");

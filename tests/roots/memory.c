@@ -27,7 +27,7 @@ static rw_status create_stack(void)
 static rw_status create_fiber(void)
 {
     static char memory[RW_MIN_FIBER_SIZE];
-    rw_fiber_options options = {.memory = memory, .size = sizeof memory, .function = code_start};
+    rw_fiber_options options = {.memory = memory, .size = sizeof memory, .start = code_start};
     return rw_fiber_create(runtime, &options, &(rw_stack *){NULL}, &error);
 }
 
@@ -68,7 +68,7 @@ static rw_status register_code(void)
 static rw_status hold_constant(void)
 {
     static rw_word constant = 8;
-    return rw_code_hold(runtime, code, &constant, 1, RW_REF, &error);
+    return rw_code_set_roots(runtime, code, &constant, 1, RW_REF, &error);
 }
 
 static rw_status add_global(void)
@@ -126,7 +126,7 @@ static snapshot take_snapshot(void)
         return seen;
     seen.found = rw_code_find(runtime, code_start);
     /* The index keeps the tables that it has made. */
-    seen.bytes -= rw_code_memory_used(runtime).total;
+    seen.bytes -= rw_code_memory_of(runtime).total;
     for (rw_stack *stack = NULL; (stack = rw_stack_next(runtime, stack));)
         seen.stacks++;
     rw_visitor visitor = {.visit = count_roots, .context = &seen.roots};

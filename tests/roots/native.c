@@ -139,8 +139,8 @@ START_TEST(strong_handle_follows_pinned_one_holds_still_and_weak_one_keeps_nothi
     ck_assert_uint_eq(*weak[0].slot, new_address(1));
     ck_assert_uint_eq(*weak[1].slot, old_address(2));
     ck_assert_uint_eq(*weak[2].slot, 0);
-    assert_ok(rw_handle_free(world.runtime, strong, &error));
-    assert_ok(rw_handle_free(world.runtime, pinned, &error));
+    assert_ok(rw_handle_destroy(world.runtime, strong, &error));
+    assert_ok(rw_handle_destroy(world.runtime, pinned, &error));
     trace_or_fail();
     ck_assert_uint_eq(*weak[0].slot | *weak[1].slot, 0);
 }
@@ -152,7 +152,7 @@ START_TEST(many_handles_keep_their_slots_and_freed_ones_are_used_again)
     for (uint32_t object = 1; object <= OBJECTS; object++)
         handles[object] = make_handle(RW_HANDLE_STRONG, object);
     for (uint32_t object = 2; object <= OBJECTS; object += 2)
-        assert_ok(rw_handle_free(world.runtime, handles[object], &error));
+        assert_ok(rw_handle_destroy(world.runtime, handles[object], &error));
     trace_or_fail();
     ck_assert_uint_eq(world.stats.roots_slot, OBJECTS / 2);
     size_t calls = world.allocator.calls;
@@ -167,12 +167,12 @@ END_TEST
 START_TEST(freeing_a_handle_twice_is_refused_even_once_its_slot_is_reused)
 {
     rw_handle first = make_handle(RW_HANDLE_STRONG, 1);
-    assert_ok(rw_handle_free(world.runtime, first, &error));
-    assert_fails(rw_handle_free(world.runtime, first, &error), RW_ERR_USAGE, "freed already");
+    assert_ok(rw_handle_destroy(world.runtime, first, &error));
+    assert_fails(rw_handle_destroy(world.runtime, first, &error), RW_ERR_USAGE, "freed already");
     rw_handle second = make_handle(RW_HANDLE_STRONG, 2);
     ck_assert_ptr_eq(second.slot, first.slot);
-    assert_fails(rw_handle_free(world.runtime, first, &error), RW_ERR_USAGE, "freed already");
-    assert_fails(rw_handle_free(world.runtime, (rw_handle){0}, &error), RW_ERR_USAGE, "never");
+    assert_fails(rw_handle_destroy(world.runtime, first, &error), RW_ERR_USAGE, "freed already");
+    assert_fails(rw_handle_destroy(world.runtime, (rw_handle){0}, &error), RW_ERR_USAGE, "never");
     assert_fails(rw_handle_create(world.runtime, (rw_handle_kind)3, 0, &first, &error),
                  RW_ERR_USAGE, "strong, pinned or weak");
     trace_or_fail();

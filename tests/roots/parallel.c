@@ -54,7 +54,7 @@ START_TEST(threads_claim_stacks_queue_their_slots_and_update_them_later)
         add_derived(frame, BY_SP, 0, base, 24);
     }
     layers[COMPILED_STYLES - 1]->yields = true;
-    rw_fiber_options options = {.function = compile_scene(), .is_compiled = true};
+    rw_fiber_options options = {.start = compile_scene(), .is_compiled = true};
     rw_stack *fibers[STACKS];
     for (int i = 0; i < STACKS; i++)
         resume(world.stack, fibers[i] = make_fiber(options), 0);
@@ -195,7 +195,7 @@ static void mutate(worker *self)
                                         &handle, &error) == RW_OK);
         act(self, choices[self->number][i]);
         assert_quietly(*handle.slot == address_of(self->number));
-        assert_quietly(rw_handle_free(world.runtime, handle, &error) == RW_OK);
+        assert_quietly(rw_handle_destroy(world.runtime, handle, &error) == RW_OK);
     }
 }
 
@@ -236,7 +236,7 @@ START_TEST(threads_collect_block_restart_load_code_and_share_fibers)
     rw_builder_destroy(builder);
     for (int i = 0; i < SHARED_FIBERS; i++)
         shared_fibers[i] =
-            make_fiber((rw_fiber_options){.function = keepers.yields, .is_compiled = true});
+            make_fiber((rw_fiber_options){.start = keepers.yields, .is_compiled = true});
 
     /* So that they all start together. */
     assert_ok(rw_world_stop(world.runtime, RW_NO_TIMEOUT, &error));

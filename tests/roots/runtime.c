@@ -27,8 +27,8 @@ START_TEST(each_root_set_is_listed_once_until_it_is_removed)
     emit_return(&world.code);
     rw_code *code = register_body(rw_builder_create(NULL), world.code.start,
                                   (rw_body){.name = "holder", .step = plain_step(16)});
-    assert_ok(rw_code_hold(world.runtime, code, constants, 2, RW_REF, &error));
-    assert_fails(rw_code_hold(world.runtime, code, plain, 1, RW_REF, &error), RW_ERR_USAGE,
+    assert_ok(rw_code_set_roots(world.runtime, code, constants, 2, RW_REF, &error));
+    assert_fails(rw_code_set_roots(world.runtime, code, plain, 1, RW_REF, &error), RW_ERR_USAGE,
                  "holder: ", "already");
     rw_stack *second;
     assert_ok(rw_stack_create(world.runtime, &second, &error));

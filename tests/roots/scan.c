@@ -211,7 +211,7 @@ static void patch_randomly_and_collect(void)
     while (rw_cursor_next(&cursor, &error)) {
         const layer *found = cursor.frame.code ? rw_code_context(cursor.frame.code) : NULL;
         if (found && found->leave != FAULT && random_below(4) < patch_density) {
-            assert_ok(rw_deopt_mark(&cursor, 1, &error));
+            assert_ok(rw_frame_mark(&cursor, 1, &error));
             marks_left++;
         }
         if (found && random_below(4) < patch_density) {

@@ -24,7 +24,7 @@ static const void *trasher;
 static void trash_registers(rw_stack *stack, rw_exit_record *record)
 {
     for (uint32_t i = 0; i < machine.float_count; i++)
-        ck_assert_uint_eq(record->registers[RW_FIRST_FLOAT + i], 1000 + i);
+        ck_assert_uint_eq(record->registers[RW_RECORD_FIRST_FLOAT + i], 1000 + i);
     rw_enter(stack, trasher, NULL, NULL);
 }
 
@@ -139,7 +139,7 @@ START_TEST(fiber_switch_preserves_callee_saved_registers_and_floats_on_both_side
     register_file found[] = {{.first = 1000}, {.first = 2000}, {.first = 3000}};
     for (int i = 0; i < 2; i++)
         filled_fibers[i] = make_fiber((rw_fiber_options){
-            .function = emit_filler(rw_yield_stub, NULL, &found[i]), .is_compiled = true});
+            .start = emit_filler(rw_yield_stub, NULL, &found[i]), .is_compiled = true});
     enter(emit_filler(rw_exit_stub, (const void *)resume_in_turn, &found[2]));
     for (int i = 0; i < 3; i++)
         assert_kept(&found[i], machine.callee_saved, machine.saved_floats);
@@ -244,11 +244,11 @@ START_TEST(drop_forgets_the_records_that_a_longjmp_skipped)
     held = old_address(1);
     rw_scope scope;
     rw_scope_open(world.stack, &scope, &held, 1, RW_REF);
-    rw_mark mark = rw_stack_mark(world.stack);
+    rw_checkpoint checkpoint = rw_stack_checkpoint(world.stack);
     if (!setjmp(landing))
         keep_across(jump_out);
     ck_assert_ptr_ne(world.stack->top, &scope.record);
-    rw_stack_drop(world.stack, mark);
+    rw_stack_drop(world.stack, checkpoint);
     ck_assert_ptr_null(rw_running_stack);
     collect_or_fail();
     ck_assert_uint_eq(held, new_address(1));

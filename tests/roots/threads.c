@@ -250,7 +250,7 @@ START_TEST(detaching_with_frames_scopes_or_a_fiber_live_is_refused)
     fail_to_detach();
     assert_ok(rw_scope_close(attached.stack, &scope, &error));
     rw_enter(attached.stack, (const void *)fail_to_detach, NULL, NULL);
-    resume(attached.stack, make_fiber((rw_fiber_options){.function = (void *)fail_to_detach}), 0);
+    resume(attached.stack, make_fiber((rw_fiber_options){.start = (void *)fail_to_detach}), 0);
     assert_ok(rw_thread_detach(&attached, &error));
 }
 END_TEST

@@ -78,7 +78,7 @@ void __wrap_run_main(struct task *task)
     pause_stepping();
     seen.deopts = vm->deopts;
     seen.osr_entries = vm->osr_entries;
-    seen.objects_moved = rw_heap_statistics(vm->heap).objects_moved;
+    seen.objects_moved = rw_heap_stats_of(vm->heap).objects_moved;
 }
 
 /* Compiling is plain C, and takes most of the steps. */

@@ -123,10 +123,10 @@ static void assemble(way chosen, void (*function)(void))
 
 static void run(void)
 {
-    rw_mark mark = rw_stack_mark(stack);
+    rw_checkpoint checkpoint = rw_stack_checkpoint(stack);
     if (!sigsetjmp(after_fault, true))
         rw_enter(stack, code.start, NULL, NULL);
-    rw_stack_drop(stack, mark);
+    rw_stack_drop(stack, checkpoint);
 }
 
 static void assert_frames(const char *expected, bool is_partial)
@@ -249,11 +249,11 @@ START_TEST(records_that_a_longjmp_skipped_are_not_read)
 {
     assemble(THROUGH_EXIT, jump_out);
     register_as("outer", 0);
-    rw_mark mark = rw_stack_mark(stack);
+    rw_checkpoint checkpoint = rw_stack_checkpoint(stack);
     if (!sigsetjmp(after_fault, true))
         enter_deep_down();
     (void)raise(SIGPROF);
-    rw_stack_drop(stack, mark);
+    rw_stack_drop(stack, checkpoint);
     assert_frames("", true);
 }
 END_TEST

@@ -110,12 +110,12 @@ END_TEST
 static void register_at(uintptr_t start, const char *name)
 {
     rw_builder *builder = rw_builder_create(NULL);
-    rw_register sp = strcmp(rw_register_name(RW_RSP), "rsp") == 0 ? RW_RSP : RW_SP;
+    rw_register sp = strcmp(rw_register_name(RW_RSP), "rsp") == 0 ? RW_RSP : RW_XSP;
     rw_body body = {name,
                     64,
                     {sp, 16, 16, -8, 0, NULL},
                     .range_count = 2,
-                    .ranges = (rw_range[]){{0, 16}, {32, 26}}};
+                    .ranges = (rw_code_range[]){{0, 16}, {32, 26}}};
     rw_map *map = NULL;
     assert_ok(rw_builder_finish(builder, &body, &map, &error));
     assert_ok(rw_code_register(runtime, (const void *)start, map, NULL, &error));

@@ -110,7 +110,7 @@ static void add_random_body(void)
     uint32_t start = random_below(SPAN - size), spacing = 1U << random_below(8);
     uint32_t gap = 1 + random_below(size - 2), resume = gap + random_below(size - gap);
     rw_body body = {"random", size, .range_count = 2,
-                    .ranges = (const rw_range[]){{0, gap}, {resume, size - resume}}};
+                    .ranges = (const rw_code_range[]){{0, gap}, {resume, size - resume}}};
     rw_builder *builder = rw_builder_create(NULL);
     bool overlaps = false;
     for (uint32_t at = 0; at < size; at = at + 1 == gap ? resume : at + 1) {

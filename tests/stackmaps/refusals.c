@@ -214,17 +214,19 @@ START_TEST(impossible_value_is_refused)
         {{RW_VALUE_STORED, RW_INT, 32, .location = by_fp(16)}, "outside its frame"},
         {{RW_VALUE_REMOVED, RW_INT, 8, .constant = 0}, "do not agree"},
         {{RW_VALUE_REMOVED, RW_REF, 8, .constant = 1}, "local 0 of owner 0 names a removed object"},
-        {{RW_VALUE_REMOVED, RW_REF, 8, .constant = UINT64_C(1) << 32}, "has no RW_CLASS"},
-        {{RW_VALUE_CONSTANT, RW_INT, 8, .role = RW_FIELD, .owner = 1}, "has no RW_CLASS"},
-        {{RW_VALUE_CONSTANT, RW_INT, 8, .role = RW_CLASS}, "class 0 of owner 0 is given twice"},
-        {{RW_VALUE_CONSTANT, RW_INT, 8, .role = RW_CLASS, .index = 1}, "constant with index 0"},
-        {{RW_VALUE_STORED, RW_INT, 8, by_fp(-16), .role = RW_CLASS, .owner = 1}, "a constant"},
+        {{RW_VALUE_REMOVED, RW_REF, 8, .constant = UINT64_C(1) << 32}, "has no RW_ROLE_CLASS"},
+        {{RW_VALUE_CONSTANT, RW_INT, 8, .role = RW_ROLE_FIELD, .owner = 1}, "has no RW_ROLE_CLASS"},
+        {{RW_VALUE_CONSTANT, RW_INT, 8, .role = RW_ROLE_CLASS},
+         "class 0 of owner 0 is given twice"},
+        {{RW_VALUE_CONSTANT, RW_INT, 8, .role = RW_ROLE_CLASS, .index = 1},
+         "constant with index 0"},
+        {{RW_VALUE_STORED, RW_INT, 8, by_fp(-16), .role = RW_ROLE_CLASS, .owner = 1}, "a constant"},
         {{RW_VALUE_CONSTANT, RW_INT, 8, .owner = 2}, "local 0 of owner 2 belongs to an inline"},
-        {{RW_VALUE_CONSTANT, RW_INT, 8, .role = RW_MONITOR}, "monitor 0 of owner 0 is no ref"},
-        {{RW_VALUE_CONSTANT, RW_INT, 8, .role = (rw_role)(RW_FIELD + 1)}, "unknown role"},
+        {{RW_VALUE_CONSTANT, RW_INT, 8, .role = RW_ROLE_MONITOR}, "monitor 0 of owner 0 is no ref"},
+        {{RW_VALUE_CONSTANT, RW_INT, 8, .role = (rw_role)(RW_ROLE_FIELD + 1)}, "unknown role"},
     };
     rw_builder_inlined(builder, &(rw_inlined){0});
-    rw_builder_value(builder, &(rw_value){RW_VALUE_CONSTANT, RW_INT, 8, .role = RW_CLASS});
+    rw_builder_value(builder, &(rw_value){RW_VALUE_CONSTANT, RW_INT, 8, .role = RW_ROLE_CLASS});
     rw_builder_value(builder, &(rw_value){RW_VALUE_REMOVED, RW_REF, 8, .owner = 1});
     assert_ok(finish());
     rw_builder_value(builder, &cases[_i].value);
@@ -235,7 +237,7 @@ END_TEST
 START_TEST(safepoint_must_end_a_call_in_the_code_and_be_alone_there)
 {
     static const uint32_t offsets[] = {0, 65, 21, 32, 16};
-    body.ranges = (const rw_range[]){{0, 20}, {32, 32}};
+    body.ranges = (const rw_code_range[]){{0, 20}, {32, 32}};
     body.range_count = 2;
     rw_builder_safepoint(builder, 20, 0);
     rw_builder_safepoint(builder, 33, 0);
@@ -253,7 +255,7 @@ START_TEST(impossible_body_is_refused)
     body.holds_no_references = false;
     rw_builder_rule(builder, 64, &body.step);
     assert_fails(finish(), RW_ERR_MAP, "rules must ascend, and lie inside");
-    body.ranges = (const rw_range[]){{0, 20}, {19, 4}};
+    body.ranges = (const rw_code_range[]){{0, 20}, {19, 4}};
     body.range_count = 2;
     assert_fails(finish(), RW_ERR_MAP, "range 1");
     body.size = 0;

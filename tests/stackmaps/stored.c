@@ -20,7 +20,7 @@ static struct {
     rw_body body;
     rw_step steps[STEPS];
     rw_save saves[STEPS][2];
-    rw_range ranges[2];
+    rw_code_range ranges[2];
     meant_point points[MAX_POINTS];
     uint32_t point_count, rule_count;
 } meant;
@@ -64,12 +64,12 @@ static void mean_levels(meant_point *to)
     uint32_t objects = random_below(3);
     if (objects)
         to->values[point->value_count++] = (rw_value){
-            RW_VALUE_REMOVED, RW_REF, 8, .role = RW_MONITOR, .owner = point->inlined_count};
+            RW_VALUE_REMOVED, RW_REF, 8, .role = RW_ROLE_MONITOR, .owner = point->inlined_count};
     for (uint32_t i = 0; i < objects; i++) {
         to->values[point->value_count++] =
-            (rw_value){RW_VALUE_CONSTANT, RW_INT, 8, {0}, random_word(), RW_CLASS, i, 0};
+            (rw_value){RW_VALUE_CONSTANT, RW_INT, 8, {0}, random_word(), RW_ROLE_CLASS, i, 0};
         to->values[point->value_count++] = (rw_value){
-            RW_VALUE_REMOVED, RW_REF, 8, {0}, (i + 1) % objects, RW_FIELD, i, random_number()};
+            RW_VALUE_REMOVED, RW_REF, 8, {0}, (i + 1) % objects, RW_ROLE_FIELD, i, random_number()};
     }
 }
 
@@ -112,11 +112,11 @@ static void mean_map(int seed)
     for (uint32_t i = 0; i < meant.point_count; i++)
         mean_point(&meant.points[i], offset += 1 + random_below(1U << random_below(24)));
     meant.rule_count = random_below(3);
-    meant.ranges[0] = (rw_range){0, offset};
-    meant.ranges[1] = (rw_range){offset + 5, 5};
+    meant.ranges[0] = (rw_code_range){0, offset};
+    meant.ranges[1] = (rw_code_range){offset + 5, 5};
     meant.body.size = offset + 10;
     meant.body.range_count = 2 * random_below(2);
-    meant.body.movable = random_below(2);
+    meant.body.is_movable = random_below(2);
     meant.body.preserves_registers = random_below(2);
     meant.body.signs_return_address = (rw_key)random_below(3);
     meant.body.shares_slots = random_below(2);
@@ -214,7 +214,7 @@ static void assert_as_meant(const rw_map *map)
     ck_assert_str_eq(body->name, meant.body.name);
     ck_assert(body->size == meant.body.size && body->argument_size == meant.body.argument_size);
     ck_assert(same_step(&body->step, &meant.body.step) && !body->holds_no_references);
-    ck_assert(body->movable == meant.body.movable &&
+    ck_assert(body->is_movable == meant.body.is_movable &&
               body->preserves_registers == meant.body.preserves_registers &&
               body->shares_slots == meant.body.shares_slots &&
               body->signs_return_address == meant.body.signs_return_address);

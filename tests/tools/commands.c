@@ -135,11 +135,11 @@ START_TEST(stats_agree_with_the_files_and_with_a_runtime)
     rw_llvm_code *code;
     assert_ok(rw_runtime_create(NULL, &runtime, &error));
     assert_ok(rw_llvm_register_object(runtime, symbol(load(binary), "run"), NULL, &code, &error));
-    rw_code_memory used = rw_code_memory_used(runtime);
+    rw_code_memory used = rw_code_memory_of(runtime);
     rw_llvm_unregister(runtime, code);
     ck_assert_uint_eq(bytes_in(stats, "cold"), used.cold);
     ck_assert_uint_eq(bytes_in(stats, "hot") + bytes_in(stats, "tables"), used.total - used.cold);
-    ck_assert_uint_eq(bytes_in(stats, "tables"), rw_code_memory_used(runtime).total);
+    ck_assert_uint_eq(bytes_in(stats, "tables"), rw_code_memory_of(runtime).total);
     rw_runtime_destroy(runtime);
 
     run_rwmap("stats %s", maps);

@@ -176,10 +176,10 @@ static const char *store_map(void)
     rw_builder_derived(builder, rw_in_register(RW_ARCH_FP), root);
     rw_builder_inlined(builder, &(rw_inlined){"two\nlines", 8, 3});
     const rw_value values[] = {
-        {RW_VALUE_CONSTANT, RW_INT, 8, .constant = (uint64_t)-5, .role = RW_CLASS},
+        {RW_VALUE_CONSTANT, RW_INT, 8, .constant = (uint64_t)-5, .role = RW_ROLE_CLASS},
         {RW_VALUE_ADDRESS, RW_INT, 8, other, .index = 2},
-        {RW_VALUE_STORED, RW_FLOAT, 4, other, .role = RW_FIELD, .index = 1},
-        {RW_VALUE_REMOVED, RW_REF, 8, .role = RW_MONITOR, .owner = 1},
+        {RW_VALUE_STORED, RW_FLOAT, 4, other, .role = RW_ROLE_FIELD, .index = 1},
+        {RW_VALUE_REMOVED, RW_REF, 8, .role = RW_ROLE_MONITOR, .owner = 1},
     };
     for (size_t i = 0; i < sizeof values / sizeof *values; i++)
         rw_builder_value(builder, &values[i]);
@@ -187,10 +187,10 @@ static const char *store_map(void)
                     .size = 64,
                     .step = {RW_ARCH_SP, 48, 48, -8, 1, &(rw_save){RW_ARCH_FP, -16}},
                     .argument_size = 16,
-                    .movable = true,
+                    .is_movable = true,
                     .method = 7,
                     .range_count = 2,
-                    .ranges = (rw_range[]){{0, 8}, {24, 40}}};
+                    .ranges = (rw_code_range[]){{0, 8}, {24, 40}}};
     rw_map *map;
     assert_ok(rw_builder_finish(builder, &body, &map, &error));
     uint8_t bytes[256];

@@ -193,7 +193,7 @@ static void expect_repeat(void)
 {
     rw_cursor cursor = cursor_at(culprit);
     rw_scope scope;
-    rw_cursor_roots(&cursor, put_in_scope, &scope);
+    rw_frame_roots(&cursor, put_in_scope, &scope);
     expect_complaint();
     assert_ok(rw_scope_close(world.stack, &scope, &error));
 }

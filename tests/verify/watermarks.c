@@ -29,9 +29,9 @@ static void *describe(const rw_interpreter_record *record, void *newer, rw_inter
 /* Returns how many frames it scanned. */
 static uint64_t collect_minor(void)
 {
-    uint64_t before = rw_heap_statistics(heap).scan.frames_interp;
+    uint64_t before = rw_heap_stats_of(heap).scan.frames_interpreted;
     assert_ok(rw_heap_collect(heap, RW_COLLECT_MINOR, &error));
-    return rw_heap_statistics(heap).scan.frames_interp - before;
+    return rw_heap_stats_of(heap).scan.frames_interpreted - before;
 }
 
 static void set_up(void)
@@ -39,7 +39,7 @@ static void set_up(void)
     static rw_interpreter_record record = {.describe = describe, .has_barrier = true};
     assert_ok(rw_runtime_create(NULL, &runtime, &error));
     assert_ok(rw_stack_create(runtime, &stack, &error));
-    rw_heap_options options = {.limit = 1 << 24, .watermarks = true, .verify = true};
+    rw_heap_options options = {.limit = 1 << 24, .uses_watermarks = true, .verify = true};
     assert_ok(rw_heap_create(runtime, &options, &heap, &error));
     assert_ok(rw_mutator_create(heap, &mutator, &error));
     assert_ok(rw_heap_define(heap, &(rw_layout){0}, &cell, &error));
@@ -65,7 +65,7 @@ START_TEST(write_below_the_watermark_is_named_before_anything_moves)
     rw_word young = frames[3] = (rw_word)rw_allocate(mutator, &cell, 0, &error);
     assert_fails(rw_heap_collect(heap, RW_COLLECT_MINOR, &error), RW_ERR_STACK,
                  "f at position 3: slot 0 refers to a young object", "rw_stack_touch");
-    ck_assert_uint_eq(rw_heap_statistics(heap).objects_moved, 0);
+    ck_assert_uint_eq(rw_heap_stats_of(heap).objects_moved, 0);
     rw_stack_touch(stack);
     ck_assert_uint_eq(collect_minor(), DEPTH);
     ck_assert_uint_ne(frames[3], young);

@@ -32,10 +32,10 @@ static rw_status try_file(const input *file, const request *asked, trial *tried,
     rw_llvm_code *code = NULL;
     status = input_maps(file, &asked->options, (rw_map_sink){register_map, tried}, error);
     status = rw_registrar_finish(&tried->registrar, status, &code, error);
-    rw_code_memory used = rw_code_memory_used(runtime);
+    rw_code_memory used = rw_code_memory_of(runtime);
     /* The index's tables outlast the code. They are given apart, as they dwarf a small file. */
     rw_llvm_unregister(runtime, code);
-    tried->tables = rw_code_memory_used(runtime).total;
+    tried->tables = rw_code_memory_of(runtime).total;
     tried->cold = used.cold;
     tried->hot = used.total - used.cold - tried->tables;
     rw_runtime_destroy(runtime);

@@ -105,9 +105,9 @@ static void put_step(const dump *out, const rw_step *step)
 static void put_value(const dump *out, const rw_value *value)
 {
     printf("    %s", role_name(value->role));
-    if (value->role != RW_CLASS)
+    if (value->role != RW_ROLE_CLASS)
         printf(" %u", value->index);
-    printf(" of %s %u: ", value->role < RW_CLASS ? "level" : "object", value->owner);
+    printf(" of %s %u: ", value->role < RW_ROLE_CLASS ? "level" : "object", value->owner);
     if (value->kind == RW_VALUE_CONSTANT)
         printf("constant %" PRId64, (int64_t)value->constant);
     else if (value->kind == RW_VALUE_REMOVED)
@@ -158,7 +158,7 @@ static void put_map(const dump *out, uint64_t address, const rw_map *map)
     if (body->argument_size)
         printf(", argument size %u", body->argument_size);
     printf("%s%s%s%s", body->holds_no_references ? ", holds no references" : "",
-           body->movable ? ", movable" : "",
+           body->is_movable ? ", movable" : "",
            body->preserves_registers ? ", preserves registers" : "",
            body->shares_slots ? ", shares slots" : "");
     if (body->signs_return_address)

@@ -70,8 +70,10 @@ void put_json(json_t *value, size_t flags)
 
 const char *role_name(rw_role role)
 {
-    static const char *const names[] = {
-        [RW_LOCAL] = "local", [RW_MONITOR] = "monitor", [RW_CLASS] = "class", [RW_FIELD] = "field"};
+    static const char *const names[] = {[RW_ROLE_LOCAL] = "local",
+                                        [RW_ROLE_MONITOR] = "monitor",
+                                        [RW_ROLE_CLASS] = "class",
+                                        [RW_ROLE_FIELD] = "field"};
     return names[role];
 }
 

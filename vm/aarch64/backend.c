@@ -14,7 +14,7 @@
 enum { X9 = 9, X10, X11, X16 = 16, X17, X28 = 28, XZR = 31, D16 = RW_V0 + 16, D17 };
 
 const struct machine machine = {
-    .stack_pointer = RW_SP,
+    .stack_pointer = RW_XSP,
     .frame_pointer = RW_X29,
     .context = X28,
     .resolver = X9,
@@ -74,7 +74,7 @@ void asm_move(struct assembler *out, rw_register to, rw_register from)
         put(out, with(FMOV_TO_FLOAT, to, from, 0));
     else if (from >= RW_V0)
         put(out, with(FMOV_FROM_FLOAT, to, from, 0));
-    else if (to == RW_SP || from == RW_SP)
+    else if (to == RW_XSP || from == RW_XSP)
         asm_add(out, to, from, 0);
     else if (to != from)
         put(out, with(ORR, to, XZR, from));
@@ -285,7 +285,7 @@ void asm_check_stack(struct assembler *out, const rw_step *step, int32_t limit_o
 {
     note_built(out, step, 0);
     put(out, BTI_C);
-    asm_add(out, X16, RW_SP, -(int32_t)step->frame_size);
+    asm_add(out, X16, RW_XSP, -(int32_t)step->frame_size);
     asm_load(out, X17, machine.context, limit_offset);
     uint32_t has_room = asm_branch(out, X16, IF_NOT_BELOW, X17);
     asm_constant(out, machine.resolver, (uintptr_t)resolver);
@@ -297,7 +297,7 @@ void asm_check_stack(struct assembler *out, const rw_step *step, int32_t limit_o
 /* Without a frame pointer, x29 is like any register: a collection may change it during a call. */
 static uint32_t on_linkage(uint32_t pair, const rw_step *step)
 {
-    return with(pair, step->base_register == RW_X29 ? RW_X29 : XZR, RW_SP, 0) | RW_X30 << 10;
+    return with(pair, step->base_register == RW_X29 ? RW_X29 : XZR, RW_XSP, 0) | RW_X30 << 10;
 }
 
 /* paciasp is a landing pad too. */
@@ -308,16 +308,16 @@ void asm_prologue(struct assembler *out, const rw_step *step)
     put(out, on_linkage(PUSH_PAIR, step));
     note_built(out, step, LINKAGE_SIZE);
     if (step->base_register == RW_X29)
-        asm_move(out, RW_X29, RW_SP);
+        asm_move(out, RW_X29, RW_XSP);
     if (step->frame_size > LINKAGE_SIZE)
-        asm_add(out, RW_SP, RW_SP, LINKAGE_SIZE - (int32_t)step->frame_size);
+        asm_add(out, RW_XSP, RW_XSP, LINKAGE_SIZE - (int32_t)step->frame_size);
     note_built(out, step, step->frame_size);
 }
 
 void asm_epilogue(struct assembler *out, const rw_step *step)
 {
     if (step->frame_size > LINKAGE_SIZE)
-        asm_add(out, RW_SP, RW_SP, (int32_t)step->frame_size - LINKAGE_SIZE);
+        asm_add(out, RW_XSP, RW_XSP, (int32_t)step->frame_size - LINKAGE_SIZE);
     note_built(out, step, LINKAGE_SIZE);
     put(out, on_linkage(POP_PAIR, step));
     note_built(out, step, 0);

@@ -136,7 +136,7 @@ void allocate_locations(struct jit *jit)
     uint32_t *calls_before = pool_allocate(&jit->pool, jit->length + 1, sizeof *calls_before);
     for (uint32_t i = 0; i < jit->length; i++)
         calls_before[i + 1] = calls_before[i] + calls(&jit->code[i]);
-    struct range *owners[RW_FIRST_FLOAT] = {0};
+    struct range *owners[RW_RECORD_FIRST_FLOAT] = {0};
     for (uint32_t i = 0; i < jit->range_count; i++)
         assign_register(owners, &jit->ranges[i], spans(&jit->ranges[i], calls_before));
 }

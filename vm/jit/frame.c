@@ -82,7 +82,7 @@ static int32_t outgoing_size(const struct jit *jit)
 static void lay_out_frame(struct jit *jit)
 {
     int32_t lowest = -LINKAGE_SIZE;
-    bool used[RW_FIRST_FLOAT] = {0};
+    bool used[RW_RECORD_FIRST_FLOAT] = {0};
     for (uint32_t i = 0; i < jit->range_count; i++) {
         rw_location location = jit->ranges[i].location;
         if (!location.is_slot)

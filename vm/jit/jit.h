@@ -70,7 +70,7 @@ struct jit {
     uint32_t range_count;
     rw_step step;
     uint32_t argument_size;
-    rw_save saves[RW_FIRST_FLOAT];
+    rw_save saves[RW_RECORD_FIRST_FLOAT];
 
     const struct instruction *at; /* being translated */
     struct range **held;          /* by slot: the value that it holds there */

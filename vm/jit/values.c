@@ -38,12 +38,12 @@ static uint32_t record_object(struct jit *jit, struct object *object)
     const struct type *type = object->type;
     rw_builder_value(jit->builder,
                      &(rw_value){RW_VALUE_CONSTANT, RW_INT, WORD, .constant = type->class.id,
-                                 .role = RW_CLASS, .owner = object->number});
+                                 .role = RW_ROLE_CLASS, .owner = object->number});
     rw_type fields[MAX_OBJECT_FIELDS];
     for (uint32_t i = 0; i < type->field_count; i++) {
         fields[i] = type->fields[i]->storage;
         rw_location slot = rw_in_slot(RW_FRAME_BASE, object->offset + WORD * (int32_t)i);
-        rw_value field = stored(slot, fields[i], RW_FIELD, object->number, i);
+        rw_value field = stored(slot, fields[i], RW_ROLE_FIELD, object->number, i);
         rw_builder_value(jit->builder, &field);
     }
     rw_builder_object(jit->builder, rw_in_slot(RW_FRAME_BASE, object->offset), fields,
@@ -55,7 +55,7 @@ static uint32_t record_object(struct jit *jit, struct object *object)
 static void record_local(struct jit *jit, const struct level *level, uint32_t slot, rw_type type)
 {
     const struct range *range = jit->held[level->first_slot + slot];
-    rw_value value = stored(range->location, type, RW_LOCAL, level->depth, slot);
+    rw_value value = stored(range->location, type, RW_ROLE_LOCAL, level->depth, slot);
     if (range->object) {
         rw_builder_root(jit->builder, range->location, RW_REF);
         value.kind = RW_VALUE_REMOVED;
@@ -88,7 +88,7 @@ static void record_level(struct jit *jit, const struct level *level, const struc
                              type_of_bitmap(i));
     for (const struct held_lock *lock = at->in.lock; lock; lock = lock->outer) {
         rw_location location = jit->held[level->first_slot + lock->slot]->location;
-        rw_value monitor = stored(location, RW_REF, RW_MONITOR, level->depth, lock->depth);
+        rw_value monitor = stored(location, RW_REF, RW_ROLE_MONITOR, level->depth, lock->depth);
         rw_builder_value(jit->builder, &monitor);
     }
 }

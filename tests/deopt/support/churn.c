@@ -75,7 +75,7 @@ void churn_collect(bool is_minor)
     assert_quietly(rw_scan(world.runtime, &visitor, &error) == RW_OK);
     rw_settle(world.runtime);
     memcpy(model.spaces, model.next_spaces, model.count);
-    churn.frames_scanned = visitor.stats.frames_compiled + visitor.stats.frames_interp;
+    churn.frames_scanned = visitor.stats.frames_compiled + visitor.stats.frames_interpreted;
     churn.fibers_scanned = visitor.stats.fibers_scanned;
 }
 
@@ -135,7 +135,7 @@ static const uint8_t *add_function(uint32_t number)
     emit_close_frame(code, SIZE);
     emit_return(code);
 
-    rw_body body = {"churn", .step = plain_step(SIZE), .movable = true,
+    rw_body body = {"churn", .step = plain_step(SIZE), .is_movable = true,
                     .signs_return_address = machine.call_pushes ? RW_NO_KEY : RW_KEY_A,
                     .shares_slots = number == FUNCTIONS};
     rw_save save = {reg, (int32_t)offsetof(churn_frame, saved_register) - SIZE};
@@ -219,7 +219,7 @@ void churn_pop(churn_run *run)
         return;
     churn_reference *newest = &run->frames[run->count - 1];
     if (run->record.has_barrier)
-        rw_interpreter_return(running(), &run->record, newest);
+        rw_interpreter_resume(running(), &run->record, newest);
     churn_use(newest);
 }
 

@@ -212,7 +212,7 @@ rw_stack *park_chain(uint32_t first)
 {
     compile_frames();
     rw_stack *fiber =
-        make_fiber((rw_fiber_options){.function = rig.frames[first].start, .is_compiled = true});
+        make_fiber((rw_fiber_options){.start = rig.frames[first].start, .is_compiled = true});
     if (rig.has_objects)
         rw_stack_allow_objects(fiber, NULL, 0);
     resume(world.stack, fiber, 0);
@@ -233,7 +233,7 @@ rw_cursor cursor_at(uint32_t number, uint32_t level)
 void mark(uint32_t number, uint32_t reasons)
 {
     rw_cursor cursor = cursor_at(number, number % LEVELS);
-    assert_ok(rw_deopt_mark(&cursor, reasons, &error));
+    assert_ok(rw_frame_mark(&cursor, reasons, &error));
 }
 
 void watch(uint32_t number)

@@ -139,7 +139,7 @@ rw_handle new_handle(world *w, rw_handle_kind kind, const void *object)
 
 void free_handle(world *w, rw_handle handle)
 {
-    require(rw_handle_free(w->runtime, handle, &error) == RW_OK);
+    require(rw_handle_destroy(w->runtime, handle, &error) == RW_OK);
 }
 
 /* A sanitizer's handler would turn the signal into an exit status. */

@@ -87,7 +87,7 @@ static inline bool is_young(const world *w, const void *object)
 
 static inline rw_heap_stats stats(const world *w)
 {
-    return rw_heap_statistics(w->heap);
+    return rw_heap_stats_of(w->heap);
 }
 
 static inline uint64_t collections(const world *w)

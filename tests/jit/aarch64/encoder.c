@@ -3,7 +3,7 @@
 
 #define LLVM_OPTIONS "-triple=aarch64 -mattr=+v8.5a"
 
-static const rw_register LAST = RW_X30, LAST_BASE = RW_SP;
+static const rw_register LAST = RW_X30, LAST_BASE = RW_XSP;
 
 static const char *name(rw_register reg)
 {
@@ -21,8 +21,8 @@ START_TEST(moves_name_every_register)
             asm_move(&code, to, RW_V0 + from);
             expect("fmov d%d, x%d; fmov x%d, d%d", to, from, to, from);
         }
-        asm_move(&code, to, RW_SP);
-        asm_move(&code, RW_SP, to);
+        asm_move(&code, to, RW_XSP);
+        asm_move(&code, RW_XSP, to);
         expect("mov x%d, sp; mov sp, x%d", to, to);
     }
     assert_listing(LLVM_OPTIONS);
@@ -90,7 +90,7 @@ START_TEST(loads_and_stores_reach_every_offset)
 {
     for (rw_register base = 0; base <= LAST_BASE; base++) {
         for (size_t row = 0; row < COUNT(offsets); row++)
-            expect_transfers(row, (rw_register)((base + row) % RW_SP), base);
+            expect_transfers(row, (rw_register)((base + row) % RW_XSP), base);
         for (rw_register reg = 0; reg <= LAST; reg++) {
             expect_transfers(0, reg, base);
             asm_store_release(&code, base, reg);
@@ -108,7 +108,7 @@ START_TEST(additions_write_their_result_once)
             asm_add(&code, to, from, 4095);
             asm_add(&code, to, from, -4095);
             expect("add %s, %s, #4095; sub %s, %s, #4095", a, b, a, b);
-            const char *extension = to == RW_SP || from == RW_SP ? "" : ", uxtx";
+            const char *extension = to == RW_XSP || from == RW_XSP ? "" : ", uxtx";
             asm_add(&code, to, from, 4096);
             expect("mov x17, #4096; add %s, %s, x17%s", a, b, extension);
             asm_add(&code, to, from, -4096);
@@ -140,7 +140,7 @@ static void expect_operation(enum opcode op, rw_register d, rw_register n, rw_re
 START_TEST(operations_take_every_register_in_every_place)
 {
     for (rw_register d = 0; d <= LAST; d++) {
-        rw_register n = (rw_register)((d + 7) % RW_SP), m = (rw_register)((d + 19) % RW_SP);
+        rw_register n = (rw_register)((d + 7) % RW_XSP), m = (rw_register)((d + 19) % RW_XSP);
         for (enum opcode op = OP_ADD; op <= OP_FLOAT_AT_MOST; op++)
             expect_operation(op, d, n, m);
         asm_index(&code, d, n, m);
@@ -204,10 +204,10 @@ static const struct {
     uint32_t size;
     const char *build, *leave;
 } frames[] = {
-    {RW_SP, 16, "stp xzr, x30, [sp, #-16]!", "ldp xzr, x30, [sp], #16"},
+    {RW_XSP, 16, "stp xzr, x30, [sp, #-16]!", "ldp xzr, x30, [sp], #16"},
     {RW_X29, 4096, "stp x29, x30, [sp, #-16]!; mov x29, sp; sub sp, sp, #4080",
      "add sp, sp, #4080; ldp x29, x30, [sp], #16"},
-    {RW_SP, 4112, "stp xzr, x30, [sp, #-16]!; mov x17, #-4096; add sp, sp, x17",
+    {RW_XSP, 4112, "stp xzr, x30, [sp, #-16]!; mov x17, #-4096; add sp, sp, x17",
      "mov x17, #4096; add sp, sp, x17; ldp xzr, x30, [sp], #16"},
 };
 

@@ -31,7 +31,7 @@ static int run(uint32_t offset)
     return raised;
 }
 
-static const rw_step step = {.base_register = RW_SP, .frame_size = LINKAGE_SIZE};
+static const rw_step step = {.base_register = RW_XSP, .frame_size = LINKAGE_SIZE};
 
 START_TEST(call_must_land_on_a_pad)
 {
@@ -52,10 +52,10 @@ START_TEST(return_address_that_is_not_signed_faults)
     for (int32_t depth = 0; depth < DEPTHS; depth++) {
         code.size = 0;
         asm_prologue(&code, &step);
-        asm_add(&code, RW_SP, RW_SP, -LINKAGE_SIZE * depth);
+        asm_add(&code, RW_XSP, RW_XSP, -LINKAGE_SIZE * depth);
         asm_constant(&code, UNSIGNED, (uintptr_t)leave_handler);
         asm_prologue(&code, &step);
-        asm_store(&code, RW_SP, 8, UNSIGNED);
+        asm_store(&code, RW_XSP, 8, UNSIGNED);
         asm_constant(&code, RW_X0, SIGUSR1);
         asm_epilogue(&code, &step);
         faults += run(0) != SIGUSR1;

@@ -61,7 +61,7 @@ static void copy_safepoint(rw_builder *builder, const rw_map *map, uint32_t inde
     for (uint32_t i = 0; i < point.derived_count; i++)
         if (entry++ != dropped && !(lost && is_same(*lost, point.derived[i].base)))
             rw_builder_derived(builder, point.derived[i].location, point.derived[i].base);
-    rw_save saves[RW_REGISTER_COUNT];
+    rw_save saves[RW_RECORD_REGISTER_COUNT];
     rw_step step = *point.step;
     step.saves = saves;
     step.save_count = 0;
@@ -168,7 +168,7 @@ static bool will_move(const rw_cursor *cursor, rw_location location, rw_type typ
 }
 
 /* `savers` has, for each register, the entry by which the walk finds it. */
-static void take_census(const rw_cursor *cursor, entry savers[static RW_REGISTER_COUNT])
+static void take_census(const rw_cursor *cursor, entry savers[static RW_RECORD_REGISTER_COUNT])
 {
     const body *found = bodies;
     while (found->code != cursor->frame.code)
@@ -208,7 +208,7 @@ rw_status __wrap_rw_verify(rw_verifier *verifier, rw_error *error)
     rw_runtime *runtime = verifier->runtime;
     for (const rw_stack *stack = NULL;
          !getenv("MUTANT") && (stack = rw_stack_next(runtime, stack));) {
-        entry savers[RW_REGISTER_COUNT] = {0};
+        entry savers[RW_RECORD_REGISTER_COUNT] = {0};
         rw_cursor cursor;
         rw_cursor_start(&cursor, stack);
         while (rw_cursor_next(&cursor, NULL))

@@ -26,8 +26,7 @@ rw_word keep_through_a_collection(rw_word value)
 {
     static char memory[1 << 18];
     const rw_layout layout = {.field_count = 1, .fields = (const rw_type[]){RW_INT}};
-    const rw_fiber_options options = {memory, sizeof memory,
-                                      .function = (const void *)keep_on_fiber};
+    const rw_fiber_options options = {memory, sizeof memory, .start = (const void *)keep_on_fiber};
     rw_runtime *runtime = NULL;
     rw_stack *fiber;
     bool failed =

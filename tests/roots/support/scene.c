@@ -76,14 +76,14 @@ typedef struct interpreted_run {
     rw_interpreter_record record;
     const layer *layer;
     rw_word slots[MAX_VALUES];
-    uint64_t bitmaps[RW_ORDINARY_TYPES][MAX_VALUES / 64 + 1];
+    uint64_t bitmaps[RW_ORDINARY_TYPE_COUNT][MAX_VALUES / 64 + 1];
 } interpreted_run;
 
 static void *describe(const rw_interpreter_record *record, void *newer, rw_interpreter_frame *frame)
 {
     interpreted_run *run = (interpreted_run *)record;
-    *frame = (rw_interpreter_frame){.name = run->layer->name, .span_count = RW_ORDINARY_TYPES};
-    for (uint32_t type = 0; type < RW_ORDINARY_TYPES; type++)
+    *frame = (rw_interpreter_frame){.name = run->layer->name, .span_count = RW_ORDINARY_TYPE_COUNT};
+    for (uint32_t type = 0; type < RW_ORDINARY_TYPE_COUNT; type++)
         frame->spans[type] = (rw_span){.slots = run->slots,
                                        .stride = sizeof(rw_word),
                                        .count = run->layer->value_count,

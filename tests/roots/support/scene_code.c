@@ -228,7 +228,7 @@ void compile_layer(layer *compiled, const ways_on *ways)
     rw_body body = {.name = compiled->name,
                     .step = plain_step(made.size),
                     .argument_size = PUSHED,
-                    .movable = compiled->is_movable,
+                    .is_movable = compiled->is_movable,
                     .preserves_registers = compiled->preserves_registers,
                     .signs_return_address = true};
     compiled->code = register_body(builder, compiled->start, body);

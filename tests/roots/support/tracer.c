@@ -61,7 +61,7 @@ rw_status trace(void)
 {
     for (uint32_t object = 0; object <= OBJECTS; object++)
         traced_objects[object].is_live = traced_objects[object].is_pinned = false;
-    rw_visitor marker = {.visit = mark, .context = &marker, .types = (1 << RW_ROOT_TYPES) - 1};
+    rw_visitor marker = {.visit = mark, .context = &marker, .types = (1 << RW_ROOT_TYPE_COUNT) - 1};
     rw_visitor updater = {.visit = update, .types = marker.types};
     rw_status status = rw_scan(world.runtime, &marker, &error);
     world.stats = marker.stats;

@@ -154,7 +154,7 @@ static void expect_root(void *context, const rw_frame_root *root)
     }
     if (root->type == RW_STACK_POINTER)
         return;
-    ++*(root->in_register ? &list->stats.roots_register : &list->stats.roots_slot);
+    ++*(root->is_in_register ? &list->stats.roots_register : &list->stats.roots_slot);
     found_root found = {root->slot, root->type};
     uintptr_t address = target_of(found);
     if (list->visitor->high ? address >= list->visitor->low && address < list->visitor->high
@@ -169,7 +169,7 @@ static rw_status list_by_cursor(root_list *list, rw_error *failure)
                          [RW_FRAME_EXIT] = &list->stats.frames_transition,
                          [RW_FRAME_RESOLVE] = &list->stats.frames_resolve,
                          [RW_FRAME_POLL] = &list->stats.frames_resolve,
-                         [RW_FRAME_INTERPRETER] = &list->stats.frames_interp,
+                         [RW_FRAME_INTERPRETER] = &list->stats.frames_interpreted,
                          [RW_FRAME_SCOPE] = &scopes,
                          [RW_FRAME_COMPILED] = &list->stats.frames_compiled,
                      };
@@ -178,7 +178,7 @@ static rw_status list_by_cursor(root_list *list, rw_error *failure)
     rw_cursor_start(&cursor, world.stack);
     while (rw_cursor_next(&cursor, failure)) {
         ++*counters[cursor.frame.kind];
-        rw_cursor_roots(&cursor, expect_root, list);
+        rw_frame_roots(&cursor, expect_root, list);
     }
     return cursor.status;
 }

@@ -1,13 +1,12 @@
 /* What a reference looks like, and how to read and update a slot that holds one. */
-#ifndef ROOTWALK_VALUE_H
-#define ROOTWALK_VALUE_H
+#ifndef ROOTWALK_SLOT_H
+#define ROOTWALK_SLOT_H
 
+#include <rootwalk/linkage.h>
 #include <stdbool.h>
 #include <stdint.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+RW_BEGIN_DECLS
 
 /* A machine word. It may alias the host's own pointer and value types. */
 typedef uintptr_t __attribute__((may_alias)) rw_word;
@@ -25,8 +24,8 @@ typedef enum rw_type {
 } rw_type;
 
 enum {
-    RW_ORDINARY_TYPES = RW_PINNED,    /* every collector handles the types below this one */
-    RW_ROOT_TYPES = RW_STACK_POINTER, /* those below this one can be roots */
+    RW_ORDINARY_TYPE_COUNT = RW_PINNED,    /* every collector handles the types below this one */
+    RW_ROOT_TYPE_COUNT = RW_STACK_POINTER, /* those below this one can be roots */
 };
 
 /* A tagged word is a reference when tag_min <= (word & tag_mask) <= tag_max. Its address is then
@@ -78,7 +77,6 @@ static inline void rw_slot_store(const rw_format *format, rw_type type, rw_slot 
         *slot.word = address;
 }
 
-#ifdef __cplusplus
-}
-#endif
+RW_END_DECLS
+
 #endif
