@@ -4,7 +4,7 @@
  *   rw_has_wide()     whether this processor can run such a function
  *   rw_wide_match(keys, key)
  *                     the index of the first of the RW_WIDE_KEYS bytes that equals `key`, or else
- *                     at least RW_WIDE_KEYS
+ * 64 rw_wide_bits(word, first, count) those bits of the word
  */
 #ifndef ARCH_WIDE_H
 #define ARCH_WIDE_H

@@ -3,7 +3,7 @@
 #define ROOTS_SPRINT_H
 
 #include "roots/batch.h"
-#include "roots/run.h"
+#include "roots/stride.h"
 
 /* What a sprint does with the frames that it takes. */
 typedef struct rw_sprinter {
@@ -18,9 +18,7 @@ typedef struct rw_sprinter {
     void *context;
     size_t derived_seen;
     bool may_skip_derived;
-    /* Its own, and zeros at first: */
-    const rw_table *region;
-    bool repeats;
+    rw_pace pace;
 } rw_sprinter;
 
 /* Takes frames for as long as they are common and fit their maps, up to `most` or nearly, and

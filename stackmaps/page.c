@@ -61,12 +61,13 @@ static draft open_draft(rw_pool *pool, size_t pieces, size_t sites)
     size_t head = in_words(offsetof(rw_page, keys) + sites + RW_SPARE_KEYS);
     size_t words =
         head + in_words(sites * sizeof(rw_page_entry)) + in_words(pieces * sizeof(rw_piece));
-    rw_page *page = rw_pool_allocate(pool, (words + sites) * WORD);
+    rw_page *page = rw_pool_allocate(pool, (words + 1 + sites) * WORD);
     if (page) {
         page->entries = (rw_page_entry *)((rw_word *)page + head);
         page->first[LINES] = (uint16_t)sites;
+        ((const rw_shape **)page)[words] = &rw_no_shape;
     }
-    return (draft){page, 0, words, words};
+    return (draft){page, 0, words, words + 1};
 }
 
 static rw_page *close_draft(rw_pool *pool, const draft *filled)
@@ -83,22 +84,23 @@ static rw_page *close_draft(rw_pool *pool, const draft *filled)
 }
 
 /* It looks only at the last few, so that the time is linear. */
-static uint16_t word_for(draft *to, const rw_shape *shape)
+static const rw_shape **word_for(draft *to, const rw_shape *shape)
 {
     enum { RECENT = 16 };
     const rw_shape **words = (const rw_shape **)to->page;
     for (size_t at = to->word_count; at > to->first_shape && at + RECENT > to->word_count; at--)
         if (words[at - 1] == shape)
-            return (uint16_t)(at - 1);
+            return &words[at - 1];
     words[to->word_count] = shape;
-    return (uint16_t)to->word_count++;
+    return &words[to->word_count++];
 }
 
 /* Until the page is full, first[n] counts the entries of line n. */
 static void append_site(draft *to, uint32_t line, uint8_t key, rw_site site)
 {
     rw_page_entry *entry = &to->page->entries[to->entry_count];
-    atomic_init(&entry->word, word_for(to, rw_site_shape(site)));
+    atomic_init(&entry->distance,
+                (uint16_t)((rw_page_entry *)word_for(to, rw_site_shape(site)) - entry));
     entry->bitmap = (uint16_t)rw_site_bitmap(site);
     to->page->keys[to->entry_count++] = key;
     to->page->first[line]++;
@@ -164,9 +166,10 @@ rw_page *rw_page_with(rw_pool *pool, const rw_page *old, const rw_piece *piece,
 void rw_page_remove(rw_page *page, uint32_t start, rw_shapes *shapes, rw_pool *pool)
 {
     rw_piece *piece = &pieces_of(page)[piece_after(page, start)];
+    const rw_page_entry *no_shape = (const rw_page_entry *)(pieces_of(page) + page->piece_count);
     for (uint32_t at = site_from(page, start), end = site_from(page, piece->end); at < end; at++) {
         rw_site site = rw_page_site_at(page, at);
-        atomic_store(&page->entries[at].word, offsetof(rw_page, no_shape) / WORD);
+        atomic_store(&page->entries[at].distance, (uint16_t)(no_shape - &page->entries[at]));
         rw_site_drop(shapes, pool, site);
     }
     atomic_store(&piece->code, NULL);

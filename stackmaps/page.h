@@ -1,7 +1,7 @@
 /* The safepoints and bodies in 4 KiB of code.
  *
  * A safepoint goes by the last byte of its call, so that it lies in its own body even when the
- * call ends it. Sites are sorted by address; `first` narrows a search to one 128-byte line, and
+ * call ends it. Sites are sorted by address; `first` narrows a search to one 64-byte line, and
  * `keys` has each site's low address byte, many of which are compared at once.
  *
  * A page is replaced, not changed, to add a body. To remove one, its entries are emptied. */
@@ -13,12 +13,8 @@
 #include <rootwalk/code.h>
 #include <string.h>
 
-enum {
-    RW_PAGE_BITS = 12,
-    RW_PAGE_SIZE = 1 << RW_PAGE_BITS,
-    RW_LINE_SIZE = 128,
-    RW_SPARE_KEYS = 16
-};
+enum { RW_PAGE_BITS = 12, RW_PAGE_SIZE = 1 << RW_PAGE_BITS, RW_SPARE_KEYS = 16 };
+enum { RW_LINE_BITS = 6, RW_LINE_SIZE = 1 << RW_LINE_BITS };
 
 /* Part of a body, from offset `start` in the page up to `end`. */
 typedef struct rw_piece {
@@ -26,34 +22,34 @@ typedef struct rw_piece {
     uint16_t start, end;
 } rw_piece;
 
-/* A site as a page keeps it. Its shape is named by a word of the page, since neighbours share one.
- */
+/* A site as a page keeps it. Neighbours often share a shape, so its address lies further on in the
+ * page, as far as `distance` entries would. */
 typedef struct rw_page_entry {
-    _Atomic(uint16_t) word;
+    _Atomic(uint16_t) distance;
     uint16_t bitmap;
 } rw_page_entry;
 
-/* After the keys come the entries, the pieces in ascending order, and the shapes' addresses. */
+/* After the keys come the entries, the pieces in ascending order, and the shapes' addresses.
+ * The first of those is rw_no_shape's, for the entries that have been removed. */
 typedef struct rw_page {
     rw_block block;
-    const rw_shape *no_shape; /* NULL, for the entries that have been removed */
     rw_page_entry *entries;
     uint16_t piece_count, live_pieces;
     uint16_t first[RW_PAGE_SIZE / RW_LINE_SIZE + 1]; /* the last is the number of entries */
     uint8_t keys[];                                  /* with RW_SPARE_KEYS to spare */
 } rw_page;
 
-static inline const rw_shape *rw_page_shape(const rw_page *page, size_t word)
+static inline const rw_shape *rw_entry_shape(const rw_page_entry *entry, size_t distance)
 {
-    return ((const rw_shape *const *)page)[word];
+    return *(const rw_shape *const *)(entry + distance);
 }
 
 static inline rw_site rw_page_site_at(const rw_page *page, size_t index)
 {
     const rw_page_entry *entry = &page->entries[index];
     const rw_shape *shape =
-        rw_page_shape(page, atomic_load_explicit(&entry->word, memory_order_relaxed));
-    return shape ? rw_site_of(shape, entry->bitmap) : 0;
+        rw_entry_shape(entry, atomic_load_explicit(&entry->distance, memory_order_relaxed));
+    return shape != &rw_no_shape ? rw_site_of(shape, entry->bitmap) : 0;
 }
 
 /* The site at `address`, or 0. `page` may be NULL. */

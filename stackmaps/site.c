@@ -7,10 +7,12 @@
 #include <assert.h>
 #include <string.h>
 
-enum { WORD = sizeof(rw_word), KEY_START = offsetof(rw_shape, base_offset) };
+enum { WORD = sizeof(rw_word), KEY_START = offsetof(rw_shape, to_fp) };
 
-static_assert(offsetof(rw_shape, saves) == sizeof(rw_shape) && sizeof(rw_shape) == KEY_START + 88,
+static_assert(offsetof(rw_shape, saves) == sizeof(rw_shape) && sizeof(rw_shape) == KEY_START + 96,
               "a shape has no padding");
+
+const rw_shape rw_no_shape = {.to_fp = RW_NO_CHAIN};
 
 /* A shape is laid out twice: into a bare header, to count its parts, and then for real. */
 typedef struct layout {
@@ -272,6 +274,8 @@ rw_site rw_site_make(rw_shapes *shapes, rw_pool *pool, const rw_body *body,
     uint64_t untouched = body->preserves_registers ? UINT64_MAX : RW_ARCH_CALLEE_SAVED;
     shape->kept_registers = untouched & ~(uint64_t)shape->held_registers;
     int flags = body->shares_slots ? RW_SHAPE_SHARES_SLOTS : classify(shape, safepoint);
+    shape->to_fp =
+        flags & RW_SHAPE_CHAIN ? shape->depth - (uint64_t)shape->base_offset : RW_NO_CHAIN;
     shape->flags = (uint8_t)(flags + (int)body->signs_return_address * RW_SHAPE_KEY_UNIT);
     if (rw_site_shape((rw_site)shape) != shape || !make_room(shapes, pool)) {
         rw_pool_free(pool, &shape->block);

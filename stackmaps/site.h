@@ -61,6 +61,7 @@ typedef struct rw_shape {
     rw_block block;
     size_t uses;
     /* Shapes are equal if their bytes from here on are, so there is no padding. */
+    uint64_t to_fp; /* from the stack pointer, if it is common and chained; else RW_NO_CHAIN */
     int32_t base_offset, return_offset;
     uint32_t depth; /* the frame's size; if that varies, as much of it as is named from the base */
     int32_t window; /* from `slot_register` */
@@ -81,6 +82,11 @@ typedef struct rw_shape {
     /* The offsets of the saves, by index; then further windows, rare roots, derived pointers. */
     int32_t saves[];
 } rw_shape;
+
+#define RW_NO_CHAIN (UINT64_C(1) << 62)
+
+/* It is not common. */
+extern const rw_shape rw_no_shape;
 
 static inline const rw_shape *rw_site_shape(rw_site site)
 {

@@ -22,4 +22,9 @@ RW_WIDE static inline size_t rw_wide_match(const uint8_t *keys, uint8_t key)
     return _tzcnt_u64((uint32_t)_mm_movemask_epi8(equal));
 }
 
+RW_WIDE static inline uint64_t rw_wide_bits(uint64_t word, uint32_t first, uint32_t count)
+{
+    return _bextr_u64(word, first, count);
+}
+
 #endif

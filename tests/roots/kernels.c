@@ -55,7 +55,7 @@ START_TEST(a_match_is_the_first_equal_key)
     for (uint8_t key = 120; key < 136; key++) {
         const uint8_t *first = memchr(keys, key, sizeof keys);
         size_t match = rw_wide_match(keys, key);
-        ck_assert(first ? keys + match == first : match >= RW_WIDE_KEYS);
+        ck_assert(first ? keys + match == first : match == 64);
     }
 }
 END_TEST

@@ -1,0 +1,29 @@
+/* The tuned walk's inner loops. Each takes a stretch of common frames, with no branch that depends
+ * on the frame. */
+#ifndef ROOTS_STRIDE_H
+#define ROOTS_STRIDE_H
+
+#include "roots/run.h"
+
+enum { RW_STRETCH = 64 };
+
+typedef struct rw_stretch {
+    uintptr_t sp;
+    size_t count;
+    uint64_t slots, tally, saved_registers; /* of all its frames */
+    const rw_shape *shapes[RW_STRETCH];
+    uint16_t bitmaps[RW_STRETCH];
+} rw_stretch;
+
+/* What one stride has learnt for the next. Zeros at first. */
+typedef struct rw_pace {
+    const rw_table *region;
+    uint32_t setback; /* the last scout went in vain, so the next goes this much less far */
+    bool repeats;     /* the last stretch looked like recursion */
+} rw_pace;
+
+/* Takes frames of one kind, chained or not, that fit their maps. It moves the run's `pc`, `sp` and
+ * return slot, and with a chain its frame pointer. Returns false if it took none. */
+bool rw_stride(rw_run *run, const rw_index *index, bool is_wide, rw_pace *pace, rw_stretch *taken);
+
+#endif
