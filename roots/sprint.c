@@ -9,7 +9,7 @@
 #include <assert.h>
 
 /* In words. Beyond that, it is cheaper to look at the slots alone. */
-enum { MOST_PROBED = RW_STRETCH * 32 };
+enum { MOST_PROBED = RW_STRETCH * 64 };
 
 static_assert((int)RW_STRETCH <= (int)RW_PENDING_WINDOWS, "a stretch's windows can all be pending");
 
@@ -41,7 +41,7 @@ __attribute__((always_inline)) static inline bool list_windows(rw_batcher *batch
         uintptr_t window = base + (uintptr_t)shape->window;
         uint32_t inside = is_probed ? inside_window(taken, window) : UINT32_MAX;
         uint32_t bitmap = taken->frames.bitmaps[i] & inside;
-        alarm |= inside & shape->probe;
+        alarm |= (inside & shape->probe) | (shape->flags & RW_SHAPE_SPRAWLS);
         *next = (rw_placed_window){window, bitmap};
         next += !is_probed || bitmap;
     }

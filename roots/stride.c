@@ -4,7 +4,7 @@
 
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 
-enum { PREFETCH_DISTANCE = 2048, SHORTEST_SCOUT = 4 };
+enum { PREFETCH_DISTANCE = 1024, SHORTEST_SCOUT = 4 };
 
 /* What is taken for a frame pointer may be anything. */
 typedef rw_word __attribute__((aligned(1))) rw_loose_word;
@@ -50,8 +50,9 @@ typedef struct trail {
     uintptr_t fps[RW_STRETCH];
 } trail;
 
-/* Follows it with no maps, and looks up its return addresses. These do not wait for each other, and
- * the loop is short enough for the processor to have many under way. */
+/* The run has room for a chained frame. Follows it with no maps, and looks up its return addresses.
+ * These do not wait for each other, and the loop is short enough for the processor to have many
+ * under way. */
 RW_WIDE __attribute__((flatten, noinline)) static size_t
 scout(const rw_run *run, const rw_table *region, size_t most, trail *restrict seen)
 {
@@ -67,7 +68,6 @@ scout(const rw_run *run, const rw_table *region, size_t most, trail *restrict se
             break;
         seen->entries[count] = entry;
         seen->fps[count] = fp;
-        __builtin_prefetch(entry);
         __builtin_prefetch((const char *)fp + PREFETCH_DISTANCE);
         pc = rw_arch_return_address(((const rw_loose_word *)fp)[1]);
         fp = *(const rw_loose_word *)fp;
@@ -160,7 +160,7 @@ ALWAYS_INLINE void stride(rw_run *run, const rw_table *region, rw_stretch *restr
 static void stride_scouted(rw_run *run, rw_pace *pace, rw_stretch *out)
 {
     trail seen;
-    size_t count = run->end - run->sp < 2 * sizeof(rw_word) ? 0 : scout(run, pace->region, RW_STRETCH >> pace->setback, &seen);
+    size_t count = scout(run, pace->region, RW_STRETCH >> pace->setback, &seen);
     confirm(run, &seen, count, out);
     if (out->count < count)
         pace->setback = (uint32_t)__builtin_ctz(RW_STRETCH / SHORTEST_SCOUT);
@@ -185,7 +185,8 @@ bool rw_stride(rw_run *run, const rw_index *index, bool is_wide, rw_pace *pace, 
     if (!pace->region || pace->region->region != (first_pc - 1) >> RW_REGION_BITS)
         pace->region = rw_index_region(index, first_pc - 1);
     site first = pace->region ? find_site(pace->region, first_pc, PORTABLE) : (site){0};
-    if (!first.shape || !(first.shape->flags & (RW_SHAPE_CHAIN | RW_SHAPE_BY_SP)))
+    if (!first.shape || first.shape->depth > run->end - run->sp ||
+        !(first.shape->flags & (RW_SHAPE_CHAIN | RW_SHAPE_BY_SP)))
         return false;
     bool is_chained = first.shape->flags & RW_SHAPE_CHAIN;
     taken->sp = run->sp;

@@ -171,34 +171,41 @@ static bool is_chained(const rw_step *step)
     return false;
 }
 
-/* Returns false if the slot is outside the window. A register's value is where it was saved. */
-static bool add_to_probe(rw_shape *shape, rw_location location)
+/* A register's value is where it was saved, so it needs nothing here. */
+static void add_to_probe(rw_shape *shape, rw_location location)
 {
     uint32_t distance = (uint32_t)location.offset - (uint32_t)shape->window;
     if (location.is_slot && distance < RW_WINDOW_SIZE)
         shape->probe |= (uint16_t)(1U << distance / WORD);
-    return !location.is_slot || distance < RW_WINDOW_SIZE;
+    else if (location.is_slot)
+        shape->flags |= RW_SHAPE_SPRAWLS;
 }
 
 static void tally_extras(rw_shape *shape, const rw_safepoint *point, bool chained)
 {
     enum { MOST = UINT8_MAX };
-    bool is_probed = !shape->window_count && shape->derived_count <= MOST;
     uint64_t counts[RW_TALLY_UNPROBED] = {
         (uint64_t)__builtin_popcount(shape->root_registers), [RW_TALLY_DERIVED] =
                                                                  shape->derived_count};
+    for (uint32_t i = 0; i < shape->window_count; i++) {
+        shape->flags |= RW_SHAPE_SPRAWLS;
+        counts[RW_TALLY_SLOTS] += (uint64_t)__builtin_popcount(rw_shape_windows(shape)[i].bitmap);
+    }
     for (uint32_t i = 0; i < point->step->save_count; i++) {
         rw_save save = point->step->saves[i];
         if (save.reg < RW_ARCH_GENERALS && !(chained && save.reg == RW_ARCH_FP))
-            is_probed &= add_to_probe(shape, rw_in_slot(RW_FRAME_BASE, save.offset));
+            add_to_probe(shape, rw_in_slot(RW_FRAME_BASE, save.offset));
     }
+    bool is_probed = true;
     for (uint32_t i = 0; i < shape->rare_count; i++) {
         const rw_root *root = &rw_shape_rare(shape)[i];
-        is_probed &= root->type == RW_TAGGED && add_to_probe(shape, root->location);
+        is_probed &= root->type == RW_TAGGED;
+        add_to_probe(shape, root->location);
         counts[root->location.is_slot ? RW_TALLY_SLOTS : RW_TALLY_REGISTERS]++;
     }
     for (uint32_t i = 0; i < shape->derived_count; i++)
-        is_probed &= add_to_probe(shape, point->derived[i].base);
+        add_to_probe(shape, point->derived[i].base);
+    is_probed &= counts[RW_TALLY_SLOTS] <= MOST && counts[RW_TALLY_DERIVED] <= MOST;
     for (uint32_t i = 0; i < RW_TALLY_UNPROBED && is_probed; i++)
         shape->tally |= counts[i] << 16 * i;
     shape->tally |= (uint64_t)!is_probed << 16 * RW_TALLY_UNPROBED;
@@ -276,7 +283,7 @@ rw_site rw_site_make(rw_shapes *shapes, rw_pool *pool, const rw_body *body,
     int flags = body->shares_slots ? RW_SHAPE_SHARES_SLOTS : classify(shape, safepoint);
     shape->to_fp =
         flags & RW_SHAPE_CHAIN ? shape->depth - (uint64_t)shape->base_offset : RW_NO_CHAIN;
-    shape->flags = (uint8_t)(flags + (int)body->signs_return_address * RW_SHAPE_KEY_UNIT);
+    shape->flags |= (uint8_t)(flags + (int)body->signs_return_address * RW_SHAPE_KEY_UNIT);
     if (rw_site_shape((rw_site)shape) != shape || !make_room(shapes, pool)) {
         rw_pool_free(pool, &shape->block);
         return 0;

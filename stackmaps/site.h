@@ -30,7 +30,8 @@ enum {
     RW_SHAPE_BY_SP = 2,  /* the base is given from the stack pointer */
     RW_SHAPE_EXTRAS = 4, /* there is more to it than its window and its chain */
     RW_SHAPE_SHARES_SLOTS = 8,
-    RW_SHAPE_KEY_UNIT = 16, /* times the rw_key that signs its return address */
+    RW_SHAPE_SPRAWLS = 16,  /* some of what `probe` would cover is outside the window */
+    RW_SHAPE_KEY_UNIT = 32, /* times the rw_key that signs its return address */
 };
 
 /* A tally counts a common frame's extras, with 16 bits for each of these, so that tallies add. */
@@ -38,7 +39,7 @@ typedef enum rw_tallied {
     RW_TALLY_REGISTERS,
     RW_TALLY_SLOTS,
     RW_TALLY_DERIVED,
-    RW_TALLY_UNPROBED, /* 1, with the others 0, if its `probe` does not cover them all */
+    RW_TALLY_UNPROBED, /* 1, with the others 0, if a probe cannot rule them out */
 } rw_tallied;
 
 static inline uint64_t rw_tally_count(uint64_t tally, rw_tallied what)
