@@ -82,6 +82,16 @@ static void mend_frame(move *moving, const rw_cursor *cursor)
     }
 }
 
+/* The new memory may have no room for its barrier. */
+static void remove_watermark(const rw_stack *fiber)
+{
+    rw_cursor cursor;
+    rw_cursor_start(&cursor, fiber);
+    while (rw_state_of(fiber)->patches.watermark.sp && rw_cursor_next(&cursor, NULL))
+        if (cursor.frame.sp == rw_state_of(fiber)->patches.watermark.sp)
+            rw_watermark_unpatch(fiber, rw_return_into(&cursor));
+}
+
 static void copy_and_mend(rw_stack *fiber, move *moving)
 {
     memcpy(copy_of(moving, fiber->top), fiber->top, moving->high - moving->low);
@@ -110,6 +120,7 @@ static rw_status move_taken(rw_stack_state *state, void *memory, size_t size, rw
         return rw_fail(error, RW_ERR_USAGE, "the fiber's new memory overlaps its own");
     rw_status status = check_frames(&state->stack, error);
     if (status == RW_OK) {
+        remove_watermark(&state->stack);
         copy_and_mend(&state->stack, &moving);
         state->low = low;
         state->high = high;

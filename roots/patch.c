@@ -252,6 +252,7 @@ void rw_patches_forget(const rw_stack *stack, uintptr_t sp)
     if (rw_state_of(stack)->patches.watermark.sp <= sp)
         forget_watermark(stack);
     rw_patches *patches = begin_change(stack);
+    patches->are_lifted = false;
     for (rw_patch *patch = unlink_all(patches), *next; patch; patch = next) {
         next = patch->next;
         patch->next = NULL;
@@ -276,13 +277,12 @@ void rw_patches_move(const rw_stack *stack, uintptr_t distance)
         patch->slot = (rw_word *)((uintptr_t)patch->slot + distance);
     }
     link_all(patches, list);
-    if (patches->watermark.sp)
-        patches->watermark.sp += distance;
 }
 
 rw_status rw_stack_lift_patches(rw_stack *stack, rw_error *error)
 {
     rw_patches *patches = &rw_state_of(stack)->patches;
+    patches->are_lifted = true;
     if (!rw_has_patches(stack))
         return RW_OK;
     rw_cursor cursor;

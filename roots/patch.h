@@ -39,6 +39,7 @@ typedef struct rw_patches {
     rw_patch **buckets;
     size_t bucket_count, count;
     bool any_written; /* one of them may have RW_REASON_WRITTEN */
+    bool are_lifted;  /* until the next rw_patches_forget */
     /* The stack's thread may be sampled while another changes them. */
     atomic_bool is_changing;
     atomic_uint samplers;
@@ -86,6 +87,7 @@ void rw_patch_discard(const rw_stack *stack, rw_patch *patch);
 /* Discards those at or below `sp`, and applies any of the rest that were lifted. */
 void rw_patches_forget(const rw_stack *stack, uintptr_t sp);
 
+/* The stack has no watermark. */
 void rw_patches_move(const rw_stack *stack, uintptr_t distance);
 
 /* mark.c */

@@ -151,7 +151,7 @@ rw_status rw_scan_frames(rw_stack *stack, rw_visitor *visitor, bool uses_waterma
     scan.stats = &visitor->stats;
     scan.done_from = scan.state->passed_over;
     scan.done_to = scan.done_from + scan.state->unsettled;
-    scan.uses_watermark = uses_watermark && scan.state->watermark.is_valid;
+    scan.uses_watermark = uses_watermark && rw_watermark_holds(&scan.state->watermark);
     scan.is_at_watermark = false;
     scan.chain = (rw_chain){0};
     rw_runtime *runtime = scan.state->runtime;

@@ -33,7 +33,7 @@ void rw_stack_wake(rw_stack *stack)
 
 void rw_stack_touch(rw_stack *stack)
 {
-    rw_state_of(stack)->watermark.is_valid = false;
+    rw_state_of(stack)->watermark.is_touched = true;
     rw_stack_wake(stack);
 }
 
@@ -93,11 +93,26 @@ rw_checkpoint rw_stack_checkpoint(const rw_stack *stack)
     return (rw_checkpoint){stack->top, rw_running_stack};
 }
 
+/* The highest `sp` that a patch which was skipped can have. The records tell, unless compiled code
+ * has called C directly; then it goes by the caller's own. */
+static uintptr_t skipped_up_to(const rw_record *top, uintptr_t callers_sp)
+{
+    for (const rw_record *record = top; record; record = record->older) {
+        if (record->kind == RW_FRAME_ENTRY)
+            return callers_sp;
+        if (record->kind == RW_FRAME_DEOPT && ((const rw_deopt *)record)->patch)
+            return ((const rw_deopt *)record)->patch->sp - 1;
+        if (rw_is_exit(record->kind))
+            return ((const rw_exit_record *)record)->sp - 1;
+    }
+    return UINTPTR_MAX;
+}
+
 __attribute__((noinline)) void rw_stack_drop(rw_stack *stack, rw_checkpoint checkpoint)
 {
     stack->top = checkpoint.top;
     rw_running_stack = checkpoint.running;
-    rw_patches_forget(stack, (uintptr_t)__builtin_dwarf_cfa());
+    rw_patches_forget(stack, skipped_up_to(stack->top, (uintptr_t)__builtin_dwarf_cfa()));
 }
 
 rw_stack *rw_stack_next(rw_runtime *runtime, const rw_stack *stack)

@@ -245,7 +245,7 @@ static void check_stack(checker *check, rw_stack *stack)
     else
         compare_scan(check, 1, check->pivot, false);
     const rw_watermark *mark = &rw_state_of(stack)->watermark;
-    if (mark->is_valid || mark->is_asleep)
+    if (rw_watermark_holds(mark) || mark->is_asleep)
         compare_scan(check, mark->low, mark->high, true);
 }
 

@@ -85,6 +85,14 @@ static uint64_t frames_to_pass(const survey *walk)
     return walk->frames < walk->gap ? walk->gap - walk->frames : 0;
 }
 
+/* Whether the barrier can be put before the run's current frame, which has no patch. */
+static bool takes_barrier(const rw_stack_state *state, const rw_run *run,
+                          const rw_exit_record *record)
+{
+    return !state->patches.are_lifted && (run->sp != record->sp || !rw_is_signal_record(record)) &&
+           (!state->is_fiber || run->sp - state->low >= RW_BARRIER_ROOM);
+}
+
 static rw_status survey_run(survey *walk, rw_exit_record *record)
 {
     const rw_stack *stack = &walk->state->stack;
@@ -99,7 +107,7 @@ static rw_status survey_run(survey *walk, rw_exit_record *record)
         const rw_patch *patch = rw_patch_find(stack, run.sp);
         bool is_old = patch == &walk->state->patches.watermark;
         meet(walk, &(place){.into = {run.sp, run.return_slot, run.slot_key}}, is_old,
-             is_old || (!patch && (run.sp != record->sp || !rw_is_signal_record(record))));
+             is_old || (!patch && takes_barrier(walk->state, &run, record)));
         if (walk->is_over)
             break;
         if (rw_site_shape(run.site)->flags & RW_SHAPE_SHARES_SLOTS)
@@ -205,13 +213,15 @@ void rw_watermark_consult(rw_stack *stack, const rw_visitor *visitor)
     rw_watermark *mark = &rw_state_of(stack)->watermark;
     uint32_t gap = visitor->high ? visitor->watermark_gap : 0;
     if (!gap || visitor->low != mark->low || visitor->high != mark->high) {
-        atomic_store_explicit(&mark->is_valid, false, memory_order_relaxed);
+        mark->is_valid = false;
         /* Other stacks may be being scanned, so it cannot be listed now. */
         if (mark->is_asleep) {
             rw_state_of(stack)->runtime->needs_roll_call = true;
             mark->is_asleep = false;
         }
     }
+    if (mark->is_touched)
+        mark->is_touched = mark->is_valid = false;
     mark->low = visitor->low;
     mark->high = visitor->high;
     mark->gap = gap;
@@ -259,6 +269,7 @@ static void lower(rw_stack *stack, uintptr_t target_sp)
 {
     rw_stack_state *state = rw_state_of(stack);
     rw_watermark *mark = &state->watermark;
+    mark->is_valid = rw_watermark_holds(mark);
     if (!mark->is_valid)
         return;
     survey walk = {state, mark, true, target_sp, .gap = mark->drop, .open = mark->open};

@@ -16,13 +16,20 @@ typedef struct rw_watermark {
     uint32_t gap;
     uint32_t drop; /* frames by which it is lowered next */
     /* From its frame down, only the open records can refer to the young range. */
-    atomic_bool is_valid;
+    bool is_valid;
+    /* It is not valid after all. Other threads set this, while the stack's own may be lowering. */
+    atomic_bool is_touched;
     /* The stack is not active, and no root in it refers to that range. */
     atomic_bool is_asleep;
     bool is_due;      /* settling is to raise it */
     bool found_young; /* a scan may have reported a root since the last settling */
     rw_record *open;  /* the newest open record below it */
 } rw_watermark;
+
+static inline bool rw_watermark_holds(const rw_watermark *mark)
+{
+    return mark->is_valid && !mark->is_touched;
+}
 
 /* Callees may write to the roots of an open record. Returns its link to the next such record below
  * the watermark, or NULL for any other record. */

@@ -17,6 +17,9 @@
 
 RW_BEGIN_DECLS
 
+/* Bytes of stack that lowering a watermark may take. A fiber gets none where it has less left. */
+enum { RW_BARRIER_ROOM = 12 << 10 };
+
 /* Has the next scan cover the whole stack. Call it on writing a reference into a parked fiber, or
  * into any but the running frame of an interpreter that `has_barrier`; rw_frame_write_local does.
  * For any managed thread, outside a collection. Cannot fail. Not for signal handlers. */
@@ -26,8 +29,9 @@ void rw_stack_touch(rw_stack *stack);
 void rw_watermark_lower(rw_stack *stack, rw_interpreter_record *record);
 
 /* The return barrier of an interpreter that `has_barrier`, for the thread that runs `stack`. Call
- * it whenever a return or an exception makes `frame` the newest of its run again: once `describe`
- * gives it first, with the position of its call, and before anything is written to it. */
+ * it after popping each frame, and before storing the result, with the caller's `frame`, which
+ * `describe` must now give first. An exception does the same for each frame that it uncovers; or
+ * else, if it pops several at once, it calls rw_stack_touch. */
 static inline void rw_interpreter_resume(rw_stack *stack, rw_interpreter_record *record,
                                          const void *frame)
 {

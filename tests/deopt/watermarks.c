@@ -1,5 +1,9 @@
 /* What a watermark skips, and what it must not. */
+#include "roots/runtime.h"
 #include "tests/deopt/support/churn.h"
+
+#include <setjmp.h>
+#include <string.h>
 
 enum { DEEP = 3000, FIBERS = 20, ACT_SPACING = 7 };
 
@@ -243,6 +247,130 @@ START_TEST(a_watermark_holds_only_for_its_own_range)
     run_dive(100, scan_another_range);
 }
 
+static churn_reference deep_frames[100];
+static churn_run deep_run;
+
+static void fill_deep_run(void)
+{
+    while (deep_run.count < 100)
+        churn_push(&deep_run);
+    minor();
+}
+
+static void write_deep_and_touch(void)
+{
+    churn_assign(&deep_frames[3], true);
+    rw_stack_touch(world.stack);
+}
+
+START_TEST(a_touch_covers_an_exception_that_pops_many_interpreter_frames)
+{
+    churn_open_run(&deep_run, deep_frames, true);
+    fill_deep_run();
+    deep_run.count = 4;
+    write_deep_and_touch();
+    fill_deep_run();
+    churn_close_run(&deep_run);
+}
+
+static __typeof__(deep_run.record.describe) plain_describe;
+
+/* As another thread might, while this one lowers its watermark. */
+static void *touch_and_describe(const rw_interpreter_record *record, void *newer,
+                                rw_interpreter_frame *frame)
+{
+    deep_run.record.describe = plain_describe;
+    write_deep_and_touch();
+    return plain_describe(record, newer, frame);
+}
+
+START_TEST(a_touch_outlasts_a_lowering_that_is_under_way)
+{
+    churn_open_run(&deep_run, deep_frames, true);
+    fill_deep_run();
+    plain_describe = deep_run.record.describe;
+    deep_run.record.describe = touch_and_describe;
+    while (deep_run.record.describe != plain_describe)
+        churn_pop(&deep_run);
+    minor();
+    churn_close_run(&deep_run);
+}
+
+static bool has_barrier_in_a_frame(void)
+{
+    return rw_state_of(rw_running_stack)->patches.watermark.sp != 0;
+}
+
+static jmp_buf landing;
+
+static void collect_and_jump(void)
+{
+    minor();
+    ck_assert(has_barrier_in_a_frame());
+    longjmp(landing, 1);
+}
+
+__attribute__((noinline)) static void drop_from_far_below(rw_checkpoint checkpoint)
+{
+    char room[4096];
+    rw_stack_drop(world.stack, checkpoint);
+    __asm__ volatile("" : : "r"(room) : "memory");
+}
+
+static void catch_a_jump(void)
+{
+    rw_checkpoint checkpoint = rw_stack_checkpoint(world.stack);
+    if (!setjmp(landing))
+        run_dive(6, collect_and_jump);
+    drop_from_far_below(checkpoint);
+    ck_assert_uint_eq(rw_state_of(world.stack)->patches.watermark.sp, 0);
+}
+
+START_TEST(a_drop_forgets_a_skipped_watermark_wherever_it_is_called_from)
+{
+    catch_a_jump();
+    run_dive(1, catch_a_jump);
+}
+
+static void lift_and_collect(void)
+{
+    rw_checkpoint checkpoint = rw_stack_checkpoint(world.stack);
+    assert_ok(rw_stack_lift_patches(world.stack, &error));
+    minor();
+    ck_assert(!has_barrier_in_a_frame());
+    rw_stack_drop(world.stack, checkpoint);
+    minor();
+    ck_assert(has_barrier_in_a_frame());
+}
+
+START_TEST(a_collection_leaves_lifted_patches_lifted)
+{
+    run_dive(20, lift_and_collect);
+}
+
+static void park_once(void)
+{
+    (void)rw_fiber_yield(rw_running_stack, &(rw_word){0}, NULL);
+}
+
+START_TEST(a_fiber_has_a_barrier_only_where_it_has_room_for_one)
+{
+    enum { SPARE = 2048, UNUSED = 0x5a };
+    bool has_room = _i > 0;
+    size_t size = RW_BARRIER_ROOM + (has_room ? SPARE : 0);
+    char *memory = memset(fiber_memory(), UNUSED, FIBER_SIZE), *start = memory + FIBER_SIZE - size;
+    prepare_dive(8, park_once);
+    rw_stack *fiber;
+    rw_fiber_options options = {start, size, churn_code(), .is_compiled = true};
+    assert_ok(rw_fiber_create(world.runtime, &options, &fiber, &error));
+    resume(world.stack, fiber, 0);
+    minor();
+    ck_assert((rw_state_of(fiber)->patches.watermark.sp != 0) == has_room);
+    resume(world.stack, fiber, 0);
+    for (const char *at = memory; at < start; at++)
+        assert_quietly(*at == UNUSED);
+}
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("watermarks");
@@ -256,5 +384,10 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, an_interpreter_is_skipped_only_if_it_has_a_barrier, 0, 2);
     tcase_add_test(tests, a_parked_fiber_that_has_not_run_is_not_touched);
     tcase_add_test(tests, a_watermark_holds_only_for_its_own_range);
+    tcase_add_test(tests, a_touch_covers_an_exception_that_pops_many_interpreter_frames);
+    tcase_add_test(tests, a_touch_outlasts_a_lowering_that_is_under_way);
+    tcase_add_test(tests, a_drop_forgets_a_skipped_watermark_wherever_it_is_called_from);
+    tcase_add_test(tests, a_collection_leaves_lifted_patches_lifted);
+    tcase_add_loop_test(tests, a_fiber_has_a_barrier_only_where_it_has_room_for_one, 0, 2);
     return suite;
 }
