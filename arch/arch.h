@@ -71,7 +71,7 @@ _Noreturn void rw_arch_resume(const rw_exit_record *record);
 /* Jumping here is a return to the caller. */
 void rw_arch_return(void);
 
-/* For rw_stack.vector_size. */
+/* The room that rw_poll_stub needs for vector registers. */
 uint64_t rw_arch_vector_size(void);
 
 /* Fills in `registers`, `saved` and `sp` from a signal context, and returns its pc. */

@@ -11,12 +11,7 @@ static_assert(KIND_ENTRY == RW_FRAME_ENTRY && KIND_EXIT == RW_FRAME_EXIT &&
               "rw_frame_kind");
 
 static_assert(STACK_TOP == offsetof(rw_stack, top) && STACK_POLL == offsetof(rw_stack, poll) &&
-                  STACK_CONTEXT == offsetof(rw_stack, context) &&
-                  STACK_VECTOR_SIZE == offsetof(rw_stack, vector_size) &&
-                  STACK_THREAD == offsetof(rw_stack, thread) &&
-                  STACK_RESUMER == offsetof(rw_stack, resumer) &&
-                  STACK_DIVERT == offsetof(rw_stack, divert) &&
-                  STACK_ARRIVE == offsetof(rw_stack, arrive),
+                  STACK_CONTEXT == offsetof(rw_stack, context),
               "rw_stack");
 
 static_assert(THREAD_REQUEST == offsetof(rw_thread, request) &&

@@ -1,4 +1,5 @@
-/* The structures that stubs touch, as numbers for the assembler. offsets.c checks them. */
+/* The structures that stubs touch, as numbers for the assembler. offsets.c checks them, but for
+ * the private part of a stack, which is checked where it is filled in. */
 #ifndef ARCH_OFFSETS_H
 #define ARCH_OFFSETS_H
 

@@ -122,8 +122,12 @@ static void register_body(const tower *in, const uint8_t *start, const frame_pla
     rw_body body = {
         .name = "floor",
         .size = (uint32_t)(in->code.here - start),
-        .step = {by_sp ? machine.sp : machine.fp, by_sp ? plan->size : 2 * WORD,
-                 (uint32_t)plan->size, -WORD, plan->save_count, plan->saves},
+        .step = {.base_register = by_sp ? machine.sp : machine.fp,
+                 .base_offset = by_sp ? plan->size : 2 * WORD,
+                 .frame_size = (uint32_t)plan->size,
+                 .return_offset = -WORD,
+                 .save_count = plan->save_count,
+                 .saves = plan->saves},
     };
     rw_map *map;
     rw_error error;

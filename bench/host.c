@@ -19,7 +19,7 @@ static void renew(host *in, uint32_t first, uint32_t end)
         rw_word *object = allocate(in, &in->object_class, 0);
         *object = i;
         in->array[i] = (rw_word)object;
-        rw_write_barrier(in->mutator, in->array, &in->array[i], (uintptr_t)object);
+        rw_write_barrier(in->mutator, in->array, &in->array[i], object);
     }
 }
 

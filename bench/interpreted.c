@@ -45,10 +45,10 @@ static void interpret(const tower_floor *floor)
     }
     rw_stack *stack = rw_running_stack;
     rw_error error;
-    rw_record_push(stack, &current.record.record, RW_FRAME_INTERPRETER);
+    rw_interpreter_open(stack, &current.record, describe_frame, false);
     rw_enter(stack, floor->function, &(rw_signature){(const rw_type[]){RW_INT}, 1},
              &(rw_word){(rw_word)floor});
-    require(rw_record_pop(stack, &current.record.record, &error), &error);
+    require(rw_interpreter_close(stack, &current.record, &error), &error);
 }
 
 const uint8_t *floor_adapter(tower *in)

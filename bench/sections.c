@@ -182,9 +182,12 @@ rw_llvm_sections sections_make(uint32_t bodies, uint32_t safepoints_each)
         symbols[i] = (rw_llvm_symbol){address, "function"};
         address += aligned(size);
     }
-    return (rw_llvm_sections){stackmaps.start, (size_t)(stackmaps.at - stackmaps.start),
-                              eh_frame.start,  (size_t)(eh_frame.at - eh_frame.start),
-                              symbols,         bodies};
+    return (rw_llvm_sections){.stackmaps = stackmaps.start,
+                              .stackmaps_size = (size_t)(stackmaps.at - stackmaps.start),
+                              .eh_frame = eh_frame.start,
+                              .eh_frame_size = (size_t)(eh_frame.at - eh_frame.start),
+                              .symbols = symbols,
+                              .symbol_count = bodies};
 }
 
 void sections_destroy(const rw_llvm_sections *sections)

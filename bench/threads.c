@@ -6,6 +6,7 @@
 #define GC_NO_THREAD_REDIRECTS
 #include <err.h>
 #include <gc/gc.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <unistd.h>

@@ -14,8 +14,9 @@ const tower_shape tower_young = {"young", 4096, 8, 0, 8, .young_percent = 10};
 enum { LONGEST_COMPILED_RUN = 27, LONGEST_INTERPRETED_RUN = 7, DERIVED_ONE_IN = 7 };
 
 /* No frame returns while it is marked. */
-static void refuse_to_deoptimize(rw_stack *stack, rw_deopt *deopt, rw_result *result)
+static void refuse_to_deoptimize(void *context, rw_stack *stack, rw_deopt *deopt, rw_result *result)
 {
+    (void)context;
     (void)stack;
     (void)result;
     errx(EXIT_FAILURE, "a frame was deoptimised, with reasons %u", deopt->reasons);
@@ -143,16 +144,16 @@ void tower_check(const tower *checked)
     enum { AT_DEPTH_0 = 3 }; /* the first entry, the top floor, and its exit */
     uint64_t sum = 0;
     rw_error error;
-    rw_visitor visitor = {.visit = add_indexes, .context = &sum};
+    rw_scan_stats met = {0};
+    rw_visitor visitor = {.visit = add_indexes, .context = &sum, .stats = &met};
     require(rw_scan_stack(checked->stack, &visitor, &error), &error);
     rw_settle_stack(checked->stack);
-    const rw_scan_stats *met = &visitor.stats;
-    sum += met->frames_compiled + met->frames_interpreted + met->frames_transition - AT_DEPTH_0;
-    if (sum != checked->holds.checksum || met->roots_derived != checked->holds.derived)
+    sum += met.frames_compiled + met.frames_interpreted + met.frames_transition - AT_DEPTH_0;
+    if (sum != checked->holds.checksum || met.roots_derived != checked->holds.derived)
         errx(EXIT_FAILURE,
              "%s: a scan found checksum %" PRIu64 " and %" PRIu64 " derived pointers, not %" PRIu64
              " and %zu",
-             checked->shape.name, sum, met->roots_derived, checked->holds.checksum,
+             checked->shape.name, sum, met.roots_derived, checked->holds.checksum,
              checked->holds.derived);
 }
 

@@ -82,7 +82,7 @@ void *allocate(const rw_class *of, uint32_t count) noexcept
 void store(box **array, rw_word *element, rw_word target) noexcept
 {
     *element = target;
-    rw_write_barrier(mutator, array, element, target);
+    rw_write_barrier(mutator, array, element, (const void *)target);
 }
 
 /* Emits the call, and begins its safepoint: the roots that are named next belong to it. */

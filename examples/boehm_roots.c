@@ -29,7 +29,7 @@ static void push_batch(void *context, const rw_batch *batch)
 /* The hook that this replaces is what scans threads' stacks, so it is not called from here. */
 static void GC_CALLBACK push_roots(void)
 {
-    rw_visitor visitor = {.visit = push_batch, .types = (1 << RW_ROOT_TYPE_COUNT) - 1};
+    rw_visitor visitor = {.visit = push_batch, .types = RW_ALL_ROOTS};
     rw_status status = rw_scan(runtime, &visitor, &error);
     rw_settle(runtime);
     check(status);

@@ -59,8 +59,9 @@ static long interpret(frame at, long returned)
     return labs(at.count) * (at.call.position == BEFORE_CALL ? price() : returned);
 }
 
-static void deoptimize(rw_stack *running, rw_deopt *deopt, rw_result *result)
+static void deoptimize(void *context, rw_stack *running, rw_deopt *deopt, rw_result *result)
 {
+    (void)context;
     (void)running;
     if (deopt->failure)
         errx(1, "%s", deopt->failure->message);
@@ -122,8 +123,10 @@ static const void *compile_total(rw_runtime *runtime)
     rw_builder *builder = rw_builder_create(NULL);
     add_safepoint(builder, GUARD_END, BEFORE_CALL);
     add_safepoint(builder, CALL_END, AFTER_CALL);
-    rw_body body = {
-        "total", sizeof total, {RW_RSP, 16, 16, -8, 1, &(rw_save){RW_RBX, -16}}, .method = TOTAL};
+    rw_body body = {"total",
+                    sizeof total,
+                    {RW_RSP, 16, 16, -8, 1, .saves = &(rw_save){RW_RBX, -16}},
+                    .method = TOTAL};
     rw_map *map;
     check(rw_builder_finish(builder, &body, &map, &error));
     check(rw_code_register(runtime, code, map, NULL, &error));

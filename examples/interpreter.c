@@ -77,9 +77,9 @@ static void copy_roots(void *context, const rw_batch *batch)
 {
     (void)context;
     for (size_t i = 0; i < batch->count; i++) {
-        uintptr_t object = rw_slot_load(&format, batch->type, batch->slots[i]);
+        uintptr_t object = rw_batch_load(batch, i);
         if (object)
-            rw_slot_store(&format, batch->type, batch->slots[i], copy(object));
+            rw_batch_store(batch, i, copy(object));
     }
 }
 
@@ -93,7 +93,8 @@ static void vacate(space *from)
 static void collect(bool is_full)
 {
     check(rw_verify(verifier, &error));
-    rw_visitor visitor = {.visit = copy_roots};
+    rw_scan_stats met = {0};
+    rw_visitor visitor = {.visit = copy_roots, .stats = &met};
     if (is_full) {
         space *from = old;
         old = spare;
@@ -101,7 +102,7 @@ static void collect(bool is_full)
     } else {
         visitor.low = (uintptr_t)nursery->pairs;
         visitor.high = (uintptr_t)(nursery->pairs + NURSERY);
-        visitor.watermark_gap = 16;
+        visitor.watermark_gap = RW_DEFAULT_WATERMARK_GAP;
     }
     size_t traced = old->used;
     check(rw_scan(runtime, &visitor, &error));
@@ -112,7 +113,7 @@ static void collect(bool is_full)
     rw_settle(runtime);
     vacate(nursery);
     vacate(spare);
-    frames_scanned += visitor.stats.frames_interpreted;
+    frames_scanned += met.frames_interpreted;
 }
 
 typedef enum opcode { ARGUMENT, NUMBER, NIL, ADD, CONS, HEAD, TAIL, IF_SAME, CALL, RETURN } opcode;
@@ -182,8 +183,8 @@ static value interpret(const char *name, const instruction *code, value argument
     frame frames[DEPTH + 1];
     value slots[(DEPTH + 1) * FRAME_SLOTS] = {argument};
     frames[0] = (frame){name, code, 0, slots, slots + 1};
-    run self = {{.describe = describe, .has_barrier = true}, frames, frames};
-    rw_record_push(stack, &self.record.record, RW_FRAME_INTERPRETER);
+    run self = {.oldest = frames, .newest = frames};
+    rw_interpreter_open(stack, &self.record, describe, true);
     for (;; self.newest->position++) {
         frame *at = self.newest;
         instruction next = at->code[at->position];
@@ -207,7 +208,7 @@ static value interpret(const char *name, const instruction *code, value argument
             break;
         case RETURN:
             if (at == self.oldest) {
-                check(rw_record_pop(stack, &self.record.record, &error));
+                check(rw_interpreter_close(stack, &self.record, &error));
                 return at->top[-1];
             }
             self.newest--;

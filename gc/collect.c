@@ -52,7 +52,7 @@ static rw_status move_objects(rw_heap *heap, rw_collection collection, rw_error 
 
 static void note_success(rw_heap *heap, rw_collection collection)
 {
-    heap->stats.scan = heap->roots.visitor.stats;
+    heap->stats.scan = heap->roots.stats;
     heap->allocated_before = heap->stats.bytes_allocated;
     if (collection == RW_COLLECT_MINOR) {
         heap->stats.minor_collections++;

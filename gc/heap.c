@@ -37,6 +37,10 @@ void *rw_heap_grow(const rw_heap *heap, void *items, size_t *capacity, size_t it
 
 static rw_status check_options(const rw_heap_options *options, rw_error *error)
 {
+    rw_status status =
+        rw_check_reserved("rw_heap_options", options->reserved, sizeof options->reserved, error);
+    if (status != RW_OK)
+        return status;
     if (options->limit > RW_MAX_HEAP_SIZE || options->nursery_size > RW_MAX_HEAP_SIZE)
         return rw_fail(error, RW_ERR_LIMIT,
                        "a heap's limit (%zu) and nursery size (%zu) can be at most %zu bytes",

@@ -27,6 +27,7 @@ enum { RW_LOGGED_ROOTS = 4096 };
 typedef struct rw_root_log {
     rw_collection collection;
     rw_visitor visitor;
+    rw_scan_stats stats; /* the heap's, if the collection succeeds */
     rw_slot_action *reach;
     void *context;
     rw_status scan_status;

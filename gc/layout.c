@@ -34,6 +34,10 @@ static rw_status check_elements(const rw_layout *layout, rw_error *error)
 
 static rw_status check_layout(const rw_layout *layout, rw_error *error)
 {
+    rw_status status =
+        rw_check_reserved("rw_layout", layout->reserved, sizeof layout->reserved, error);
+    if (status != RW_OK)
+        return status;
     if (layout->field_count > RW_MAX_FIELDS)
         return rw_fail(error, RW_ERR_LIMIT, "a layout has %u fields; the limit is %d",
                        layout->field_count, RW_MAX_FIELDS);

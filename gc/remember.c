@@ -15,7 +15,7 @@ void rw_remember_object(rw_heap *heap, rw_list *list, rw_word *header)
         rw_heap_unlock(heap);
 }
 
-void rw_remember(rw_mutator *mutator, void *object, rw_word *slot)
+void rw_remember(rw_mutator *mutator, void *object, const void *slot)
 {
     if ((uintptr_t)object - mutator->young_start < mutator->young_size)
         return;
@@ -23,7 +23,7 @@ void rw_remember(rw_mutator *mutator, void *object, rw_word *slot)
     rw_word *header = rw_header_of((uintptr_t)object);
     uint8_t flags = rw_flags(header);
     if (flags & RW_HAS_CARDS)
-        __atomic_store_n(rw_card(header, (size_t)(slot - (rw_word *)object)), true,
+        __atomic_store_n(rw_card(header, (size_t)((const rw_word *)slot - (rw_word *)object)), true,
                          __ATOMIC_RELAXED);
     if (!(flags & RW_REMEMBERED))
         rw_remember_object(buffer->heap, &buffer->remembered, header);

@@ -110,10 +110,11 @@ static void note_batch(void *context, const rw_batch *batch)
 /* Under stress it is narrow, so that even a shallow stack has a watermark, and often passes it. */
 static uint32_t watermark_gap(const rw_heap *heap)
 {
-    enum { GAP = 16, WIDEST_STRESS_GAP = 4 };
+    enum { WIDEST_STRESS_GAP = 4 };
     if (!heap->options.uses_watermarks)
         return 0;
-    return heap->options.stress ? 1 + (uint32_t)(heap->random >> 40) % WIDEST_STRESS_GAP : GAP;
+    return heap->options.stress ? 1 + (uint32_t)(heap->random >> 40) % WIDEST_STRESS_GAP
+                                : RW_DEFAULT_WATERMARK_GAP;
 }
 
 void rw_roots_find(rw_heap *heap, rw_collection collection, rw_slot_action *reach, void *context,
@@ -123,10 +124,9 @@ void rw_roots_find(rw_heap *heap, rw_collection collection, rw_slot_action *reac
     memset(log, 0, offsetof(rw_root_log, slots));
     rw_list_clear(&heap->interiors);
     log->collection = collection;
-    log->visitor = (rw_visitor){.visit = note_batch,
-                                .context = heap,
-                                .stats = heap->stats.scan,
-                                .types = (1 << RW_ROOT_TYPE_COUNT) - 1};
+    log->stats = heap->stats.scan;
+    log->visitor = (rw_visitor){
+        .visit = note_batch, .context = heap, .stats = &log->stats, .types = RW_ALL_ROOTS};
     log->reach = reach;
     log->context = context;
     log->error = error;
@@ -171,7 +171,7 @@ static rw_visitor visitor_for(const rw_heap *heap, void (*visit)(void *, const r
                         .context = context,
                         .low = first->low,
                         .high = first->high,
-                        .types = 1 << RW_REF | 1 << RW_TAGGED,
+                        .types = RW_TYPE_BIT(RW_REF) | RW_TYPE_BIT(RW_TAGGED),
                         .watermark_gap = first->watermark_gap};
 }
 
@@ -196,7 +196,8 @@ void rw_roots_update(rw_heap *heap, rw_slot_action *update, void *context)
         return;
     }
     for (rw_type type = RW_REF; type <= RW_TAGGED; type++)
-        act_on_batch(&each, &(rw_batch){type, log->counts[type], log->slots[type]});
+        act_on_batch(&each,
+                     &(rw_batch){type, log->counts[type], log->slots[type], &heap->model.format});
 }
 
 typedef struct weak_action {
@@ -215,6 +216,6 @@ void rw_weak_update(rw_heap *heap, rw_fate *fate, void *context)
 {
     weak_action each = {fate, context};
     rw_visitor visitor = visitor_for(heap, update_weak_batch, &each);
-    rw_scan_weak(heap->runtime, &visitor);
+    (void)rw_scan_weak(heap->runtime, &visitor, NULL);
     rw_fibers_sweep(heap, heap->roots.collection, fate, context);
 }

@@ -2,9 +2,26 @@
 
 #include "roots/runtime.h"
 
-void rw_batcher_start(rw_batcher *batcher, rw_visitor *visitor, const rw_runtime *runtime)
+rw_status rw_visitor_check(const rw_visitor *visitor, rw_error *error)
+{
+    if (!visitor->visit)
+        return rw_fail(error, RW_ERR_USAGE, "the visitor's `visit` is NULL");
+    if (visitor->types & ~RW_ALL_ROOTS)
+        return rw_fail(error, RW_ERR_USAGE,
+                       "the visitor's `types`, %#x, is no set of root types; use RW_ALL_ROOTS, "
+                       "RW_PINNING_ROOTS or RW_TYPE_BIT(type)",
+                       visitor->types);
+    return rw_check_reserved("rw_visitor", visitor->reserved, sizeof visitor->reserved, error);
+}
+
+void rw_batcher_start(rw_batcher *batcher, const rw_visitor *visitor, const rw_runtime *runtime)
 {
     batcher->visitor = visitor;
+    batcher->stats = visitor->stats;
+    if (!batcher->stats) {
+        batcher->unwanted_stats = (rw_scan_stats){0};
+        batcher->stats = &batcher->unwanted_stats;
+    }
     batcher->format = &runtime->format;
     batcher->expand = runtime->is_wide ? rw_expand_widely : rw_expand_portably;
     batcher->low = visitor->high && visitor->low ? visitor->low : 1;
@@ -51,13 +68,13 @@ static size_t drop_frame_objects(const rw_batcher *batcher, rw_type type, rw_slo
 
 void rw_batcher_flush(rw_batcher *batcher, rw_type type)
 {
-    rw_visitor *visitor = batcher->visitor;
+    const rw_visitor *visitor = batcher->visitor;
     rw_slot *slots = rw_batcher_slots(batcher, type);
     size_t count = batcher->counts[type];
     batcher->counts[type] = 0;
     if (type == RW_PINNED || type == RW_AMBIGUOUS)
-        visitor->stats.roots_pinned += count;
-    if (visitor->types && !(visitor->types >> type & 1)) {
+        batcher->stats->roots_pinned += count;
+    if (visitor->types && !(visitor->types & RW_TYPE_BIT(type))) {
         batcher->has_matched = true;
         return;
     }
@@ -71,7 +88,7 @@ void rw_batcher_flush(rw_batcher *batcher, rw_type type)
     if (count && !visitor->types && type >= (rw_type)RW_ORDINARY_TYPE_COUNT)
         batcher->unhandled = type;
     else if (count)
-        visitor->visit(visitor->context, &(rw_batch){type, count, slots});
+        visitor->visit(visitor->context, &(rw_batch){type, count, slots, batcher->format});
 }
 
 void rw_batcher_add_root(void *context, const rw_frame_root *root)
@@ -114,19 +131,17 @@ rw_batcher_add_copies(rw_batcher *batcher, const rw_word *words, size_t count)
 
 rw_status rw_batcher_finish(rw_batcher *batcher, rw_status status, rw_error *error)
 {
-    static const char *const names[] = {
-        [RW_PINNED] = "RW_PINNED", [RW_INTERIOR] = "RW_INTERIOR", [RW_AMBIGUOUS] = "RW_AMBIGUOUS"};
     if (batcher->pending_count)
         rw_batcher_expand(batcher);
     for (rw_type type = RW_REF; type < (rw_type)RW_ROOT_TYPE_COUNT; type++)
         if (batcher->counts[type])
             rw_batcher_flush(batcher, type);
-    batcher->visitor->stats.roots_slot += batcher->seen - batcher->in_registers;
-    batcher->visitor->stats.roots_register += batcher->in_registers;
+    batcher->stats->roots_slot += batcher->seen - batcher->in_registers;
+    batcher->stats->roots_register += batcher->in_registers;
     if (status != RW_OK || batcher->unhandled == RW_REF)
         return status;
     return rw_fail(error, RW_ERR_USAGE,
                    "there is a root of type %s; a collector that handles those says so in its "
                    "visitor's `types`",
-                   names[batcher->unhandled]);
+                   rw_root_type_name(batcher->unhandled));
 }

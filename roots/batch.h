@@ -3,6 +3,7 @@
 #define ROOTS_BATCH_H
 
 #include "stackmaps/site.h"
+#include "stackmaps/types.h"
 
 #include <rootwalk/cursor.h>
 #include <rootwalk/scan.h>
@@ -17,7 +18,8 @@ enum {
 };
 
 typedef struct rw_batcher {
-    rw_visitor *visitor;
+    const rw_visitor *visitor;
+    rw_scan_stats *stats, unwanted_stats; /* the visitor's, or else the latter */
     const rw_format *format;
     rw_expander *expand;
     /* Whether words can be ruled out by their low halves, which must be at most `probe_span` above
@@ -44,7 +46,10 @@ static inline bool rw_refers_to(const rw_format *format, rw_type type, rw_slot s
            (type == RW_AMBIGUOUS && rw_slot_load(format, RW_TAGGED, slot) - low < size);
 }
 
-void rw_batcher_start(rw_batcher *batcher, rw_visitor *visitor, const rw_runtime *runtime);
+rw_status rw_visitor_check(const rw_visitor *visitor, rw_error *error);
+
+/* The visitor has been checked. */
+void rw_batcher_start(rw_batcher *batcher, const rw_visitor *visitor, const rw_runtime *runtime);
 void rw_batcher_flush(rw_batcher *batcher, rw_type type);
 /* Flushes every type, and adds to the visitor's counts of roots. Returns `status`, unless that is
  * RW_OK and a type was unhandled. */

@@ -83,8 +83,8 @@ rw_status rw_code_on_stacks(rw_runtime *runtime, void (*each)(void *context, con
 rw_code_memory rw_code_memory_of(rw_runtime *runtime)
 {
     pthread_mutex_lock(&runtime->lock);
-    rw_code_memory used = {sizeof runtime->index + runtime->index.pool.bytes,
-                           runtime->index.cold_bytes};
+    rw_code_memory used = {.total = sizeof runtime->index + runtime->index.pool.bytes,
+                           .cold = runtime->index.cold_bytes};
     pthread_mutex_unlock(&runtime->lock);
     return used;
 }

@@ -8,8 +8,11 @@ static void add_sets(rw_batcher *batcher, const struct rw_globals_list *list)
         rw_batcher_add_array(batcher, set->slots, set->count, set->type);
 }
 
-rw_status rw_scan_globals(rw_runtime *runtime, rw_visitor *visitor, rw_error *error)
+rw_status rw_scan_globals(rw_runtime *runtime, const rw_visitor *visitor, rw_error *error)
 {
+    rw_status status = rw_visitor_check(visitor, error);
+    if (status != RW_OK)
+        return status;
     rw_batcher batcher;
     rw_batcher_start(&batcher, visitor, runtime);
     add_sets(&batcher, &runtime->globals);
@@ -17,20 +20,27 @@ rw_status rw_scan_globals(rw_runtime *runtime, rw_visitor *visitor, rw_error *er
     return rw_batcher_finish(&batcher, RW_OK, error);
 }
 
-rw_status rw_scan_code(rw_runtime *runtime, rw_visitor *visitor, rw_error *error)
+rw_status rw_scan_code(rw_runtime *runtime, const rw_visitor *visitor, rw_error *error)
 {
+    rw_status status = rw_visitor_check(visitor, error);
+    if (status != RW_OK)
+        return status;
     rw_batcher batcher;
     rw_batcher_start(&batcher, visitor, runtime);
     add_sets(&batcher, &runtime->held_by_code);
     return rw_batcher_finish(&batcher, RW_OK, error);
 }
 
-void rw_scan_weak(rw_runtime *runtime, rw_visitor *visitor)
+rw_status rw_scan_weak(rw_runtime *runtime, const rw_visitor *visitor, rw_error *error)
 {
+    rw_status status = rw_visitor_check(visitor, error);
+    if (status != RW_OK)
+        return status;
     rw_batcher batcher;
     rw_batcher_start(&batcher, visitor, runtime);
     rw_handles_list(runtime, true, &batcher);
     rw_batcher_flush(&batcher, RW_REF);
+    return RW_OK;
 }
 
 /* The stack after `state`, or the first, of all or of those that are awake. */
@@ -41,8 +51,11 @@ static rw_stack_state *next_stack(rw_runtime *runtime, const rw_stack_state *sta
     return state ? LIST_NEXT(state, awake_link) : LIST_FIRST(&runtime->awake);
 }
 
-rw_status rw_scan(rw_runtime *runtime, rw_visitor *visitor, rw_error *error)
+rw_status rw_scan(rw_runtime *runtime, const rw_visitor *visitor, rw_error *error)
 {
+    rw_status status = rw_visitor_check(visitor, error);
+    if (status != RW_OK)
+        return status;
     bool is_minor = visitor->high && visitor->watermark_gap;
     if (is_minor && (visitor->low != runtime->young_low || visitor->high != runtime->young_high)) {
         runtime->young_low = visitor->low;
@@ -57,13 +70,13 @@ rw_status rw_scan(rw_runtime *runtime, rw_visitor *visitor, rw_error *error)
             rw_stack_claim(&state->stack);
         state->is_due = state->claimed_in == runtime->collection;
     }
-    rw_status status = rw_scan_globals(runtime, visitor, error);
+    status = rw_scan_globals(runtime, visitor, error);
     if (status == RW_OK)
         status = rw_scan_code(runtime, visitor, error);
     for (rw_stack_state *state = NULL;
          status == RW_OK && (state = next_stack(runtime, state, of_all));)
         if (state->is_due)
-            status = rw_scan_stack(&state->stack, visitor, error);
+            status = rw_scan_checked(&state->stack, visitor, error);
     return status;
 }
 

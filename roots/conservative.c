@@ -1,4 +1,5 @@
 #include "arch/arch.h"
+#include "roots/record.h"
 #include "roots/runtime.h"
 
 #include <rootwalk/conservative.h>

@@ -6,8 +6,8 @@ void rw_cursor_start(rw_cursor *cursor, const rw_stack *stack)
 {
     cursor->frame = (rw_frame){.kind = RW_FRAME_ENTRY};
     cursor->status = RW_OK;
-    cursor->stack = stack;
-    cursor->chain = (rw_chain){0};
+    rw_walk_of(cursor)->stack = stack;
+    rw_walk_of(cursor)->chain = (rw_chain){0};
 }
 
 static void enter_level(rw_cursor *cursor, const rw_body_entry *cold, uint32_t level)
@@ -22,12 +22,12 @@ static void enter_level(rw_cursor *cursor, const rw_body_entry *cold, uint32_t l
     frame->level = level;
     frame->value_count =
         rw_values_before(values, cold->value_count, RW_ROLE_LOCAL, level + 1, 0) - first;
-    cursor->first_value = cold->first_value + first;
+    rw_walk_of(cursor)->first_value = cold->first_value + first;
 }
 
 static bool next_compiled(rw_cursor *cursor, rw_error *error)
 {
-    rw_run *run = &cursor->run;
+    rw_run *run = &rw_walk_of(cursor)->run;
     rw_frame *frame = &cursor->frame;
     if (frame->level > 0) {
         rw_body_entry cold = rw_body_safepoint(frame->code, frame->pc);
@@ -37,11 +37,12 @@ static bool next_compiled(rw_cursor *cursor, rw_error *error)
     if (frame->code)
         rw_run_step(run);
     else
-        cursor->status = rw_run_open(run, cursor->stack, (rw_exit_record *)frame->record, error);
+        cursor->status =
+            rw_run_open(run, rw_walk_of(cursor)->stack, (rw_exit_record *)frame->record, error);
     if (cursor->status != RW_OK || rw_run_is_over(run))
         return false;
 
-    rw_index *index = &rw_state_of(cursor->stack)->runtime->index;
+    rw_index *index = &rw_state_of(rw_walk_of(cursor)->stack)->runtime->index;
     atomic_size_t *reading = rw_pool_enter(&index->pool);
     cursor->status = rw_run_find(run, index, error);
     const rw_code *code = rw_index_code(index, run->pc - 1);
@@ -64,14 +65,16 @@ static bool next_compiled(rw_cursor *cursor, rw_error *error)
 static bool next_interpreted(rw_cursor *cursor, rw_record *record, void *newer, rw_error *error)
 {
     const rw_interpreter_record *interpreter = (const rw_interpreter_record *)record;
-    void *found = interpreter->describe(interpreter, newer, &cursor->described);
+    rw_walk_of(cursor)->described.span_count = RW_SPANS_UNSET;
+    void *found = interpreter->describe(interpreter, newer, &rw_walk_of(cursor)->described);
     if (!found)
         return false;
-    cursor->status = rw_spans_check(&cursor->described, error);
+    cursor->status = rw_spans_check(&rw_walk_of(cursor)->described, error);
     cursor->frame = (rw_frame){
         .kind = RW_FRAME_INTERPRETER,
-        .name = cursor->described.name ? cursor->described.name : "interpreter",
-        .position = cursor->described.position,
+        .name =
+            rw_walk_of(cursor)->described.name ? rw_walk_of(cursor)->described.name : "interpreter",
+        .position = rw_walk_of(cursor)->described.position,
         .record = record,
         .host_frame = found,
     };
@@ -87,14 +90,16 @@ static bool next_record(rw_cursor *cursor, rw_error *error)
         [RW_FRAME_DEOPT] = "deopt",
     };
     while (cursor->status == RW_OK) {
-        cursor->status = rw_chain_next(&cursor->chain, cursor->stack, error);
-        rw_record *record = cursor->chain.record;
+        cursor->status =
+            rw_chain_next(&rw_walk_of(cursor)->chain, rw_walk_of(cursor)->stack, error);
+        rw_record *record = rw_walk_of(cursor)->chain.record;
         if (!record)
             break;
         if (record->kind == RW_FRAME_SCOPE)
-            cursor->described.spans[0] = rw_scope_span((const rw_scope *)record);
+            rw_walk_of(cursor)->described.spans[0] = rw_scope_span((const rw_scope *)record);
         if (record->kind == RW_FRAME_CONSERVATIVE)
-            cursor->described.spans[0] = rw_conservative_span(&cursor->chain);
+            rw_walk_of(cursor)->described.spans[0] =
+                rw_conservative_span(&rw_walk_of(cursor)->chain);
         if (record->kind != RW_FRAME_INTERPRETER) {
             cursor->frame =
                 (rw_frame){.kind = record->kind, .name = names[record->kind], .record = record};
@@ -125,17 +130,17 @@ void rw_frame_roots(const rw_cursor *cursor, rw_root_callback *each, void *conte
 {
     const rw_frame *frame = &cursor->frame;
     if (frame->kind == RW_FRAME_COMPILED && frame->level == 0) {
-        rw_run_derived(&cursor->run, each, context);
-        rw_run_roots(&cursor->run, each, context);
-        rw_patch_roots(rw_patch_find(cursor->stack, frame->sp), each, context);
+        rw_run_derived(&rw_walk_of(cursor)->run, each, context);
+        rw_run_roots(&rw_walk_of(cursor)->run, each, context);
+        rw_patch_roots(rw_patch_find(rw_walk_of(cursor)->stack, frame->sp), each, context);
     } else if (frame->kind == RW_FRAME_DEOPT) {
         rw_deopt_roots((rw_deopt *)frame->record, each, context);
     } else if (frame->kind == RW_FRAME_RESOLVE) {
         rw_argument_roots((rw_exit_record *)frame->record, each, context);
     } else if (frame->kind == RW_FRAME_INTERPRETER) {
-        for (uint32_t i = 0; i < cursor->described.span_count; i++)
-            rw_span_roots(&cursor->described.spans[i], frame->position, each, context);
+        for (uint32_t i = 0; i < rw_walk_of(cursor)->described.span_count; i++)
+            rw_span_roots(&rw_walk_of(cursor)->described.spans[i], frame->position, each, context);
     } else if (frame->kind == RW_FRAME_SCOPE || frame->kind == RW_FRAME_CONSERVATIVE) {
-        rw_span_roots(&cursor->described.spans[0], 0, each, context);
+        rw_span_roots(&rw_walk_of(cursor)->described.spans[0], 0, each, context);
     }
 }

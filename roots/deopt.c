@@ -10,6 +10,25 @@
 
 #include <inttypes.h>
 
+/* What an rw_deopt is the start of. */
+typedef struct deopt_state {
+    rw_deopt deopt;
+    uint32_t value_count;
+    rw_captured *values;
+    rw_stack *stack;
+    rw_patch *patch;
+} deopt_state;
+
+static deopt_state *state_of(rw_deopt *deopt)
+{
+    return (deopt_state *)deopt;
+}
+
+const rw_patch *rw_deopt_patch(const rw_deopt *deopt)
+{
+    return ((const deopt_state *)deopt)->patch;
+}
+
 size_t rw_deopt_buffer_size(const rw_body_entry *safepoint)
 {
     return safepoint->value_count * sizeof(rw_captured) +
@@ -49,32 +68,37 @@ static void capture(rw_deopt *deopt, const rw_cursor *cursor, rw_captured *buffe
     deopt->code = code;
     deopt->level_count = cold.call_count + 1;
     deopt->levels = levels;
-    deopt->value_count = cold.value_count;
-    deopt->values = buffer;
+    state_of(deopt)->value_count = cold.value_count;
+    state_of(deopt)->values = buffer;
 }
 
 void rw_deopt_roots(rw_deopt *deopt, rw_root_callback *each, void *context)
 {
-    for (uint32_t i = 0; i < deopt->value_count; i++)
-        rw_captured_root(&deopt->values[i], each, context);
+    for (uint32_t i = 0; i < state_of(deopt)->value_count; i++)
+        rw_captured_root(&state_of(deopt)->values[i], each, context);
     if (deopt->result_type < RW_INT)
         each(context,
              &(rw_frame_root){.slot.word = deopt->result.integers, .type = deopt->result_type});
 }
 
-static uintptr_t removed_object(const rw_deopt *deopt, uint64_t number)
+static uintptr_t removed_object(rw_deopt *deopt, uint64_t number)
 {
-    const rw_value *values = deopt->values[0].value;
-    return deopt
-        ->values[rw_values_before(values, deopt->value_count, RW_ROLE_CLASS, (uint32_t)number, 0)]
+    const rw_value *values = state_of(deopt)->values[0].value;
+    return state_of(deopt)
+        ->values[rw_values_before(values, state_of(deopt)->value_count, RW_ROLE_CLASS,
+                                  (uint32_t)number, 0)]
         .word;
 }
 
 rw_status rw_deopt_materialize(rw_deopt *deopt, const rw_materializer *materializer,
                                rw_error *error)
 {
-    rw_captured *values = deopt->values;
-    for (uint32_t i = 0; i < deopt->value_count; i++) {
+    rw_status status = rw_check_reserved("rw_materializer", materializer->reserved,
+                                         sizeof materializer->reserved, error);
+    if (status != RW_OK)
+        return status;
+    rw_captured *values = state_of(deopt)->values;
+    for (uint32_t i = 0; i < state_of(deopt)->value_count; i++) {
         const rw_value *value = values[i].value;
         if (value->role != RW_ROLE_CLASS || values[i].word)
             continue;
@@ -84,7 +108,7 @@ rw_status rw_deopt_materialize(rw_deopt *deopt, const rw_materializer *materiali
                               "a removed object of class %" PRIu64 " could not be allocated",
                               value->constant);
     }
-    for (uint32_t i = 0; i < deopt->value_count; i++) {
+    for (uint32_t i = 0; i < state_of(deopt)->value_count; i++) {
         const rw_value *value = values[i].value;
         if (value->kind == RW_VALUE_REMOVED && !values[i].is_written)
             values[i].word = removed_object(deopt, value->constant);
@@ -97,20 +121,20 @@ rw_status rw_deopt_materialize(rw_deopt *deopt, const rw_materializer *materiali
 
 void rw_deopt_consume(rw_deopt *deopt)
 {
-    rw_patch_discard(deopt->stack, deopt->patch);
-    deopt->patch = NULL;
+    rw_patch_discard(state_of(deopt)->stack, state_of(deopt)->patch);
+    state_of(deopt)->patch = NULL;
     deopt->code = NULL;
-    deopt->level_count = deopt->value_count = 0;
+    deopt->level_count = state_of(deopt)->value_count = 0;
     deopt->levels = NULL;
     deopt->result_type = RW_INT;
 }
 
 static void hide_frame(rw_deopt *deopt, rw_cursor *cursor, rw_landing *landing)
 {
-    rw_stack *stack = deopt->stack;
+    rw_stack *stack = state_of(deopt)->stack;
     rw_return own = rw_return_from(cursor);
-    rw_run_step(&cursor->run);
-    rw_landing_prepare(landing, &cursor->run, cursor->frame.record);
+    rw_run_step(&rw_walk_of(cursor)->run);
+    rw_landing_prepare(landing, &rw_walk_of(cursor)->run, cursor->frame.record);
     /* The landing has taken over any patch, so unwinders can pass through the dead frame. */
     const rw_patch *callers = rw_patch_at(stack, (rw_return){own.sp, &landing->pc, false}, false);
     if (callers)
@@ -133,6 +157,13 @@ static rw_status find_frame(rw_cursor *cursor, const rw_stack *stack, rw_error *
     return rw_values_check(cursor, error);
 }
 
+static void call_handler(rw_deopt *deopt, rw_result *result)
+{
+    rw_stack *stack = state_of(deopt)->stack;
+    const rw_runtime *runtime = rw_state_of(stack)->runtime;
+    runtime->deoptimize(runtime->context, stack, deopt, result);
+}
+
 /* What stays on the stack while the handler runs. A guard's buffer is here if it fits, since no
  * host could leave room for one of any size. */
 typedef struct workspace {
@@ -145,23 +176,24 @@ __attribute__((noinline)) static bool take_frame(rw_deopt *deopt, workspace *spa
 {
     rw_cursor cursor;
     rw_error error;
-    rw_status status = find_frame(&cursor, deopt->stack, &error);
-    if (status == RW_OK && !deopt->patch) {
+    rw_status status = find_frame(&cursor, state_of(deopt)->stack, &error);
+    if (status == RW_OK && !state_of(deopt)->patch) {
         rw_body_entry cold = rw_body_safepoint(cursor.frame.code, cursor.frame.pc);
         if (rw_deopt_buffer_size(&cold) > sizeof space->buffer)
-            status = rw_patch_reserve(&cursor, &deopt->patch, &error);
-        if (deopt->patch)
-            deopt->patch->holds++;
+            status = rw_patch_reserve(&cursor, &state_of(deopt)->patch, &error);
+        if (state_of(deopt)->patch)
+            state_of(deopt)->patch->holds++;
     }
     if (status != RW_OK) {
         deopt->failure = &error;
-        rw_state_of(deopt->stack)->runtime->deoptimize(deopt->stack, deopt, &(rw_result){0});
+        call_handler(deopt, &(rw_result){0});
         deopt->failure = NULL;
         rw_deopt_consume(deopt);
         return false;
     }
     capture(deopt, &cursor,
-            deopt->patch ? deopt->patch->buffer : memset(space->buffer, 0, sizeof space->buffer));
+            state_of(deopt)->patch ? state_of(deopt)->patch->buffer
+                                   : memset(space->buffer, 0, sizeof space->buffer));
     hide_frame(deopt, &cursor, &space->landing);
     return true;
 }
@@ -171,9 +203,8 @@ static void deoptimize(rw_deopt *deopt)
     workspace space;
     if (!take_frame(deopt, &space))
         return;
-    rw_stack *stack = deopt->stack;
     rw_result result = {0};
-    rw_state_of(stack)->runtime->deoptimize(stack, deopt, &result);
+    call_handler(deopt, &result);
     rw_deopt_consume(deopt);
     rw_land(&space.landing, &result);
 }
@@ -188,14 +219,14 @@ static void report_pop(rw_stack *stack, rw_exit_record *record, rw_patch *patch)
     rw_scope_open(stack, &scope, result.integers, is_root, is_root ? patch->result_type : RW_REF);
     patch->is_watched = false;
     rw_patch_update(stack, patch);
-    rw_state_of(stack)->runtime->frame_popped(stack, context, &result);
+    rw_state_of(stack)->runtime->frame_popped(context, stack, &result);
     stack->top = &record->record;
     rw_result_store(record, &result);
 }
 
 void rw_divert(rw_stack *stack, rw_exit_record *record)
 {
-    rw_deopt deopt = {.cause = RW_DEOPT_GUARD, .result_type = RW_INT, .stack = stack};
+    deopt_state state = {{.cause = RW_DEOPT_GUARD, .result_type = RW_INT}, .stack = stack};
     if (*record->return_slot == (uintptr_t)rw_arch_barrier) {
         rw_patch *patch =
             rw_patch_at(stack, (rw_return){record->sp, record->return_slot, false}, false);
@@ -210,15 +241,15 @@ void rw_divert(rw_stack *stack, rw_exit_record *record)
             report_pop(stack, record, patch);
             return;
         }
-        deopt.patch = patch;
-        deopt.reasons = patch->reasons;
-        deopt.cause = patch->was_dropped_to ? RW_DEOPT_DROP : RW_DEOPT_RETURN;
-        deopt.result = patch->was_dropped_to ? patch->dropped_result : rw_result_load(record);
+        state.patch = patch;
+        state.deopt.reasons = patch->reasons;
+        state.deopt.cause = patch->was_dropped_to ? RW_DEOPT_DROP : RW_DEOPT_RETURN;
+        state.deopt.result = patch->was_dropped_to ? patch->dropped_result : rw_result_load(record);
         /* From here the patch only owns the buffer. */
         patch->reasons = 0;
         patch->holds++;
         rw_patch_update(stack, patch);
     }
     if (rw_state_of(stack)->runtime->deoptimize)
-        deoptimize(&deopt);
+        deoptimize(&state.deopt);
 }

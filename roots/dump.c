@@ -132,13 +132,13 @@ static void dump_frame(dumper *dump, uintptr_t *arguments_end)
 static const char *pass_gap(rw_cursor *cursor)
 {
     rw_status status = cursor->status;
-    rw_chain *chain = &cursor->chain;
+    rw_chain *chain = &rw_walk_of(cursor)->chain;
     const char *reason = status == RW_ERR_NO_MAP ? "no map describes the next frame"
                                                  : "the next frame contradicts its description";
-    if (status == RW_ERR_USAGE)
+    if (status == RW_ERR_USAGE && chain->length == 0)
         return "another thread may be running this stack";
     if (!chain->record) {
-        rw_record *refused = chain->newer ? chain->newer->older : cursor->stack->top;
+        rw_record *refused = chain->newer ? chain->newer->older : rw_walk_of(cursor)->stack->top;
         if (refused == chain->landmark ||
             (refused->kind != RW_FRAME_ENTRY && refused->kind != RW_FRAME_CONSERVATIVE))
             return "a record is damaged";
@@ -174,6 +174,11 @@ static rw_status dump_frames(dumper *dump, rw_error *error)
 rw_status rw_dump_stack(const rw_stack *stack, int descriptor, rw_dump_format format,
                         const rw_dump_remarks *remarks, rw_error *error)
 {
+    rw_status status = remarks ? rw_check_reserved("rw_dump_remarks", remarks->reserved,
+                                                   sizeof remarks->reserved, error)
+                               : RW_OK;
+    if (status != RW_OK)
+        return status;
     if (!stack)
         return rw_fail(error, RW_ERR_USAGE, "there is no stack to dump");
     if ((uint32_t)format > RW_DUMP_JSON)
@@ -189,7 +194,7 @@ rw_status rw_dump_stack(const rw_stack *stack, int descriptor, rw_dump_format fo
     rw_cursor_start(&dump.cursor, stack);
     errno = EBADF; /* a negative descriptor is never tried */
     rw_put(&dump.text, dump.style->begin);
-    rw_status status = dump_frames(&dump, error);
+    status = dump_frames(&dump, error);
     rw_put(&dump.text, dump.style->end);
     rw_text_flush(&dump.text);
     if (dump.text.has_ended)

@@ -25,6 +25,10 @@ static rw_record *lay_out(uintptr_t high, const rw_fiber_options *options)
 rw_status rw_fiber_create(rw_runtime *runtime, const rw_fiber_options *options, rw_stack **fiber,
                           rw_error *error)
 {
+    rw_status status =
+        rw_check_reserved("rw_fiber_options", options->reserved, sizeof options->reserved, error);
+    if (status != RW_OK)
+        return status;
     if (!options->memory || options->size < RW_MIN_FIBER_SIZE || !options->start)
         return rw_fail(error, RW_ERR_USAGE, "a fiber needs a function, and at least %d bytes",
                        RW_MIN_FIBER_SIZE);
@@ -33,6 +37,7 @@ rw_status rw_fiber_create(rw_runtime *runtime, const rw_fiber_options *options, 
                               .is_owned = options->is_owned,
                               .low = (uintptr_t)options->memory,
                               .high = rw_fiber_high(options->memory, options->size)};
+    initial.stack.context = options->context;
     initial.stack.top = lay_out(initial.high, options);
     return rw_stack_insert(runtime, &initial, fiber, error);
 }
@@ -40,6 +45,11 @@ rw_status rw_fiber_create(rw_runtime *runtime, const rw_fiber_options *options, 
 rw_fiber_state rw_fiber_state_of(const rw_stack *fiber)
 {
     return atomic_load_explicit(&rw_state_of(fiber)->state, memory_order_acquire);
+}
+
+rw_stack *rw_fiber_resumer(const rw_stack *fiber)
+{
+    return rw_state_of(fiber)->resumer;
 }
 
 rw_status rw_fiber_take(rw_stack *fiber, rw_error *error)
@@ -110,8 +120,8 @@ void rw_fiber_abandon(const rw_stack_state *fiber)
 
 static void run_on(rw_thread *thread, rw_stack *fiber, rw_stack *resumer)
 {
-    fiber->resumer = resumer;
-    __atomic_store_n(&fiber->thread, thread, __ATOMIC_RELEASE);
+    rw_state_of(fiber)->resumer = resumer;
+    __atomic_store_n(&rw_state_of(fiber)->thread, thread, __ATOMIC_RELEASE);
 }
 
 rw_status rw_fiber_resume(rw_stack *from, rw_stack *fiber, rw_word *value, rw_error *error)
@@ -120,7 +130,7 @@ rw_status rw_fiber_resume(rw_stack *from, rw_stack *fiber, rw_word *value, rw_er
     if (status != RW_OK)
         return status;
     rw_stack_wake(fiber);
-    rw_thread *thread = from->thread;
+    rw_thread *thread = rw_state_of(from)->thread;
     run_on(thread, fiber, from);
     if (thread)
         thread->stack = fiber;
@@ -135,9 +145,9 @@ rw_status rw_fiber_resume(rw_stack *from, rw_stack *fiber, rw_word *value, rw_er
 
 rw_status rw_fiber_yield(rw_stack *fiber, rw_word *value, rw_error *error)
 {
-    if (!fiber->resumer || fiber != rw_running_stack)
+    if (!rw_state_of(fiber)->resumer || fiber != rw_running_stack)
         return rw_fail(error, RW_ERR_USAGE, "only the running fiber can yield");
-    *value = switch_to(fiber, fiber->resumer, *value);
+    *value = switch_to(fiber, rw_state_of(fiber)->resumer, *value);
     return RW_OK;
 }
 

@@ -68,7 +68,7 @@ static void mend_root(void *context, const rw_frame_root *root)
 
 static void mend_frame(move *moving, const rw_cursor *cursor)
 {
-    const rw_run *run = &cursor->run;
+    const rw_run *run = &rw_walk_of(cursor)->run;
     const rw_shape *shape = rw_site_shape(run->site);
     /* Wherever they point: a base register may be biased to beyond the stack's end. */
     for (uint32_t left = shape->base_registers; left; left &= left - 1)

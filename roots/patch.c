@@ -7,12 +7,13 @@
 
 rw_return rw_return_into(const rw_cursor *cursor)
 {
-    return (rw_return){cursor->run.sp, cursor->run.return_slot, cursor->run.slot_key};
+    return (rw_return){rw_walk_of(cursor)->run.sp, rw_walk_of(cursor)->run.return_slot,
+                       rw_walk_of(cursor)->run.slot_key};
 }
 
 rw_return rw_return_from(const rw_cursor *cursor)
 {
-    const rw_run *run = &cursor->run;
+    const rw_run *run = &rw_walk_of(cursor)->run;
     uintptr_t slot = run->base + (uintptr_t)rw_site_shape(run->site)->return_offset;
     return (rw_return){run->base, (rw_word *)slot, cursor->frame.code->signs_return_address};
 }
@@ -29,7 +30,7 @@ bool rw_is_signal_record(const rw_exit_record *record)
 bool rw_was_interrupted(const rw_cursor *cursor)
 {
     const rw_exit_record *record = (const rw_exit_record *)cursor->frame.record;
-    return cursor->run.sp == record->sp && rw_is_signal_record(record);
+    return rw_walk_of(cursor)->run.sp == record->sp && rw_is_signal_record(record);
 }
 
 /* A sampler on this thread has finished before this goes on, and one on another soon does. */

@@ -104,6 +104,8 @@ void rw_patches_roots(const rw_stack *stack, rw_root_callback *each, void *conte
 
 size_t rw_deopt_buffer_size(const rw_body_entry *safepoint);
 void rw_deopt_roots(rw_deopt *deopt, rw_root_callback *each, void *context);
+/* The patch that owns its buffer, or NULL. */
+const rw_patch *rw_deopt_patch(const rw_deopt *deopt);
 /* What rw_guard_stub calls. */
 void rw_divert(rw_stack *stack, rw_exit_record *record);
 

@@ -120,7 +120,8 @@ void rw_profile_sample(rw_profile *profile, const rw_stack *stack, const void *u
     /* Another thread may move a blocked one's frames to new code, and unload the old. */
     atomic_size_t *reading = rw_pool_enter(&rw_state_of(stack)->runtime->index.pool);
     rw_sample all = rw_sample_take(stack, ucontext, frames, RW_PROFILE_DEPTH);
-    for (stack = all.stack->resumer; stack && !all.is_truncated; stack = stack->resumer) {
+    for (stack = rw_state_of(all.stack)->resumer; stack && !all.is_truncated;
+         stack = rw_state_of(stack)->resumer) {
         rw_sample older =
             rw_sample_take(stack, NULL, frames + all.count, RW_PROFILE_DEPTH - all.count);
         all.count += older.count;

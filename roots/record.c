@@ -19,6 +19,9 @@ static rw_status check_record(const rw_chain *chain, rw_error *error)
                        "the record at %p is damaged; was its frame left with the record still "
                        "pushed, or by a longjmp without rw_stack_drop?",
                        (const void *)record);
+    if (record->kind == RW_FRAME_INTERPRETER && !((const rw_interpreter_record *)record)->describe)
+        return rw_fail(error, RW_ERR_USAGE, "the interpreter record at %p has a NULL `describe`",
+                       (const void *)record);
     if (record->kind == RW_FRAME_SCOPE &&
         (uint32_t)((const rw_scope *)record)->type >= RW_ROOT_TYPE_COUNT)
         return rw_fail(error, RW_ERR_STACK,
@@ -66,6 +69,10 @@ rw_span rw_conservative_span(const rw_chain *chain)
 
 rw_status rw_spans_check(const rw_interpreter_frame *frame, rw_error *error)
 {
+    if (frame->span_count == RW_SPANS_UNSET)
+        return rw_fail(
+            error, RW_ERR_USAGE,
+            "an interpreter's `describe` returned a frame without setting its `span_count`");
     const char *name = frame->name ? frame->name : "an interpreter frame";
     if (frame->span_count > RW_MAX_SPANS)
         return rw_fail_in(error, RW_ERR_STACK, name, RW_WHOLE_BODY,

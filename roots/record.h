@@ -3,9 +3,15 @@
 #define ROOTS_RECORD_H
 
 #include "roots/run.h"
+#include "stackmaps/types.h"
 
 #include <rootwalk/conservative.h>
 #include <rootwalk/scope.h>
+
+typedef struct rw_conservative_record {
+    rw_record record;
+    uintptr_t end; /* the frames lie below this, down to the next entry record */
+} rw_conservative_record;
 
 /* Moves a chain that began as zeros to the next `record`, and checks it. That is NULL at the bottom
  * and after a failure. `entry` is the newer record at which the C frames around it end. */
@@ -20,6 +26,9 @@ void rw_argument_roots(rw_exit_record *record, rw_root_callback *each, void *con
 /* The result registers of a resolve or poll record. */
 rw_result rw_result_load(const rw_exit_record *record);
 void rw_result_store(rw_exit_record *record, const rw_result *result);
+
+/* What `span_count` is until `describe` sets it. */
+#define RW_SPANS_UNSET UINT32_MAX
 
 /* Checks that every span of the frame can be scanned. */
 rw_status rw_spans_check(const rw_interpreter_frame *frame, rw_error *error);

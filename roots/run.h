@@ -9,9 +9,8 @@
 #define ROOTS_RUN_H
 
 #include "arch/arch.h"
+#include "roots/walk.h"
 #include "stackmaps/index.h"
-
-#include <rootwalk/cursor.h>
 
 typedef void rw_root_callback(void *context, const rw_frame_root *root);
 

@@ -25,10 +25,15 @@ static rw_status check_format(const rw_format *format, rw_error *error)
 rw_status rw_runtime_create(const rw_runtime_options *options, rw_runtime **runtime,
                             rw_error *error)
 {
+    rw_status status = options ? rw_check_reserved("rw_runtime_options", options->reserved,
+                                                   sizeof options->reserved, error)
+                               : RW_OK;
+    if (status != RW_OK)
+        return status;
     rw_format format = options ? options->format : (rw_format){0};
     if (format.tag_mask == 0 && format.address_mask == 0)
         format.address_mask = UINT64_MAX;
-    rw_status status = check_format(&format, error);
+    status = check_format(&format, error);
     if (status != RW_OK)
         return status;
     rw_allocator allocator = rw_allocator_or_default(options ? options->allocator : NULL);
@@ -38,6 +43,7 @@ rw_status rw_runtime_create(const rw_runtime_options *options, rw_runtime **runt
     made->allocator = made->index.pool.allocator = allocator;
     made->format = format;
     made->deoptimize = options ? options->deoptimize : NULL;
+    made->context = options ? options->context : NULL;
     made->frame_popped = options ? options->frame_popped : NULL;
     made->is_wide = rw_has_wide();
     made->vector_size = rw_arch_vector_size();

@@ -25,6 +25,12 @@ LIST_HEAD(rw_globals_list, rw_globals);
 /* What an rw_stack is the start of. */
 typedef struct rw_stack_state {
     rw_stack stack;
+    /* The stubs read these five. */
+    uint64_t vector_size; /* room that rw_poll_stub needs for vector registers */
+    rw_thread *thread;    /* the attached thread on which it is active, or NULL */
+    rw_stack *resumer;    /* of an active fiber */
+    void (*arrive)(rw_thread *thread);
+    void (*divert)(rw_stack *stack, rw_exit_record *record);
     LIST_ENTRY(rw_stack_state) link, awake_link;
     rw_runtime *runtime;
     /* So many derived pointers, in the order of a walk and after the first `passed_over`, hold
@@ -33,7 +39,8 @@ typedef struct rw_stack_state {
     _Atomic(uint64_t) claimed_in; /* a collection's number */
     _Atomic(rw_fiber_state) state;
     bool is_owned, has_been_conservative;
-    bool is_due; /* in the rw_scan under way */
+    bool is_due;     /* in the rw_scan under way */
+    bool is_scanned; /* and not yet settled */
     bool is_fiber;
     uintptr_t low, high; /* of its memory, if it is a fiber or allows objects */
     atomic_bool is_adopted;
@@ -44,13 +51,29 @@ typedef struct rw_stack_state {
     rw_watermark watermark;
 } rw_stack_state;
 
+/* What is in an rw_thread's `opaque`. */
+typedef struct __attribute__((may_alias)) rw_member {
+    rw_runtime *runtime;
+    rw_thread *next;
+    const char *name;
+    pthread_t id;
+    bool is_held;
+} rw_member;
+
+static_assert(sizeof(rw_member) <= sizeof((rw_thread *)0)->opaque, "a thread's size is fixed");
+
+static inline rw_member *rw_member_of(const rw_thread *thread)
+{
+    return (rw_member *)thread->opaque;
+}
+
 /* Stops take turns. While one is under way, no thread attaches, and none that it asks for detaches.
  */
 typedef struct rw_world {
     pthread_mutex_t lock;
     pthread_cond_t arrived, resumed, drained;
     rw_thread *threads;
-    uint64_t stops_wanted, stops_ended, threads_stopped;
+    uint64_t stops_wanted, stops_ended;
     /* Threads that wait for this stop to end, and those that have yet to wake from the last. The
      * next stop waits for those, or a thread that stops the world in a loop would starve them. */
     size_t waiting, waking;
@@ -63,8 +86,9 @@ typedef struct rw_world {
 struct rw_runtime {
     rw_allocator allocator;
     rw_format format;
-    void (*deoptimize)(rw_stack *stack, rw_deopt *deopt, rw_result *result);
-    void (*frame_popped)(rw_stack *stack, void *context, rw_result *result);
+    void (*deoptimize)(void *context, rw_stack *stack, rw_deopt *deopt, rw_result *result);
+    void *context;
+    void (*frame_popped)(void *context, rw_stack *stack, rw_result *result);
     bool is_wide; /* scans use vector instructions */
     uint64_t vector_size;
     uint64_t collection; /* counted from 1 */
@@ -97,6 +121,9 @@ void rw_stack_list(rw_stack_state *state, bool listed);
 
 /* Ends its sleep, outside a collection. */
 void rw_stack_wake(rw_stack *stack);
+
+/* rw_scan_stack, for a visitor that has been checked. */
+rw_status rw_scan_checked(rw_stack *stack, const rw_visitor *visitor, rw_error *error);
 
 /* Fails if another attached thread may be running the stack. */
 rw_status rw_stack_check_stopped(const rw_stack *stack, rw_error *error);

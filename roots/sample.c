@@ -67,8 +67,9 @@ static void add_interpreted(sampler *walk, const rw_record *record)
 {
     const rw_interpreter_record *interpreter = (const rw_interpreter_record *)record;
     rw_interpreter_frame frame;
-    for (void *at = NULL;
-         !walk->sample.is_truncated && (at = interpreter->describe(interpreter, at, &frame));)
+    walk->sample.is_partial |= !interpreter->describe;
+    for (void *at = NULL; interpreter->describe && !walk->sample.is_truncated &&
+                          (at = interpreter->describe(interpreter, at, &frame));)
         add_frame(walk, record, frame.name ? frame.name : "interpreter", frame.position);
 }
 
@@ -183,7 +184,7 @@ rw_sample rw_sample_take(const rw_stack *stack, const void *ucontext, rw_sample_
     const rw_stack_state *running = ucontext ? rw_state_of(rw_running_stack) : NULL;
     if (running && running->is_fiber && running->runtime == runtime)
         stack = &running->stack;
-    sampler walk = {{stack, runtime->unloaded.generation, 0, false, false},
+    sampler walk = {{.stack = stack, .generation = runtime->unloaded.generation},
                     frames,
                     capacity,
                     &runtime->index,

@@ -76,6 +76,7 @@ static rw_status scan_interpreter(scanner *scan, const rw_interpreter_record *re
                                   rw_error *error)
 {
     rw_interpreter_frame frame;
+    frame.span_count = RW_SPANS_UNSET;
     for (void *at = NULL; (at = record->describe(record, at, &frame));) {
         if (at == record->watermark && scan->uses_watermark) {
             scan->is_at_watermark = true;
@@ -141,14 +142,14 @@ static rw_status scan_records(scanner *scan, rw_error *error)
     return status;
 }
 
-rw_status rw_scan_frames(rw_stack *stack, rw_visitor *visitor, bool uses_watermark, bool *matched,
-                         rw_error *error)
+rw_status rw_scan_frames(rw_stack *stack, const rw_visitor *visitor, bool uses_watermark,
+                         bool *matched, rw_error *error)
 {
     scanner scan; /* too large to zero */
     scan.state = rw_state_of(stack);
     if (uses_watermark && scan.state->watermark.is_asleep)
         return RW_OK;
-    scan.stats = &visitor->stats;
+    scan.state->is_scanned = true;
     scan.done_from = scan.state->passed_over;
     scan.done_to = scan.done_from + scan.state->unsettled;
     scan.uses_watermark = uses_watermark && rw_watermark_holds(&scan.state->watermark);
@@ -156,6 +157,7 @@ rw_status rw_scan_frames(rw_stack *stack, rw_visitor *visitor, bool uses_waterma
     scan.chain = (rw_chain){0};
     rw_runtime *runtime = scan.state->runtime;
     rw_batcher_start(&scan.batcher, visitor, runtime);
+    scan.stats = scan.batcher.stats;
     scan.sprinter =
         (rw_sprinter){&runtime->index, runtime->is_wide,
                       &scan.batcher,   subtract_base,
@@ -169,14 +171,14 @@ rw_status rw_scan_frames(rw_stack *stack, rw_visitor *visitor, bool uses_waterma
     rw_status status = scan_records(&scan, error);
     rw_pool_leave(reading);
 
-    visitor->stats.fibers_scanned += scan.state->is_fiber;
-    visitor->stats.roots_derived += scan.sprinter.derived_seen;
+    scan.stats->fibers_scanned += scan.state->is_fiber;
+    scan.stats->roots_derived += scan.sprinter.derived_seen;
     status = rw_batcher_finish(&scan.batcher, status, error);
     *matched |= scan.batcher.has_matched;
     return status;
 }
 
-rw_status rw_scan_stack(rw_stack *stack, rw_visitor *visitor, rw_error *error)
+rw_status rw_scan_checked(rw_stack *stack, const rw_visitor *visitor, rw_error *error)
 {
     rw_status status = rw_stack_check_stopped(stack, error);
     if (status != RW_OK)
@@ -186,6 +188,12 @@ rw_status rw_scan_stack(rw_stack *stack, rw_visitor *visitor, rw_error *error)
     status = rw_scan_frames(stack, visitor, true, &mark->found_young, error);
     mark->is_due = status == RW_OK && mark->gap && !mark->is_asleep;
     return status;
+}
+
+rw_status rw_scan_stack(rw_stack *stack, const rw_visitor *visitor, rw_error *error)
+{
+    rw_status status = rw_visitor_check(visitor, error);
+    return status == RW_OK ? rw_scan_checked(stack, visitor, error) : status;
 }
 
 typedef struct settler {
@@ -237,4 +245,5 @@ void rw_settle_stack(rw_stack *stack)
     if (rw_state_of(stack)->unsettled)
         settle_derived(rw_state_of(stack));
     rw_watermark_raise(stack);
+    rw_state_of(stack)->is_scanned = false;
 }

@@ -1,14 +1,22 @@
+#include "arch/offsets.h"
 #include "roots/fiber.h"
 
 #include <rootwalk/scan.h>
+
+static_assert(STACK_VECTOR_SIZE == offsetof(rw_stack_state, vector_size) &&
+                  STACK_THREAD == offsetof(rw_stack_state, thread) &&
+                  STACK_RESUMER == offsetof(rw_stack_state, resumer) &&
+                  STACK_DIVERT == offsetof(rw_stack_state, divert) &&
+                  STACK_ARRIVE == offsetof(rw_stack_state, arrive),
+              "rw_stack_state");
 
 __thread rw_stack *rw_running_stack __attribute__((tls_model("initial-exec")));
 
 static void poll_thread(rw_stack *stack, struct rw_exit_record *record)
 {
     (void)record;
-    if (stack->thread)
-        rw_thread_poll(stack->thread);
+    if (rw_state_of(stack)->thread)
+        rw_thread_poll(rw_state_of(stack)->thread);
 }
 
 void rw_stack_list(rw_stack_state *state, bool listed)
@@ -46,9 +54,9 @@ rw_status rw_stack_insert(rw_runtime *runtime, const rw_stack_state *initial, rw
     *state = *initial;
     state->runtime = runtime;
     state->stack.poll = poll_thread;
-    state->stack.divert = rw_divert;
-    state->stack.arrive = rw_thread_arrive;
-    state->stack.vector_size = runtime->vector_size;
+    state->divert = rw_divert;
+    state->arrive = rw_thread_arrive;
+    state->vector_size = runtime->vector_size;
     pthread_mutex_lock(&runtime->lock);
     LIST_INSERT_HEAD(&runtime->stacks, state, link);
     rw_stack_list(state, true);
@@ -100,8 +108,8 @@ static uintptr_t skipped_up_to(const rw_record *top, uintptr_t callers_sp)
     for (const rw_record *record = top; record; record = record->older) {
         if (record->kind == RW_FRAME_ENTRY)
             return callers_sp;
-        if (record->kind == RW_FRAME_DEOPT && ((const rw_deopt *)record)->patch)
-            return ((const rw_deopt *)record)->patch->sp - 1;
+        if (record->kind == RW_FRAME_DEOPT && rw_deopt_patch((const rw_deopt *)record))
+            return rw_deopt_patch((const rw_deopt *)record)->sp - 1;
         if (rw_is_exit(record->kind))
             return ((const rw_exit_record *)record)->sp - 1;
     }
@@ -135,12 +143,12 @@ bool rw_stack_claim(rw_stack *stack)
 
 rw_status rw_stack_check_stopped(const rw_stack *stack, rw_error *error)
 {
-    const rw_thread *thread = __atomic_load_n(&stack->thread, __ATOMIC_ACQUIRE);
-    if (!thread || __atomic_load_n(&thread->is_held, __ATOMIC_ACQUIRE) ||
-        pthread_equal(thread->id, pthread_self()))
+    const rw_thread *thread = rw_stack_thread(stack);
+    if (!thread || __atomic_load_n(&rw_member_of(thread)->is_held, __ATOMIC_ACQUIRE) ||
+        pthread_equal(rw_member_of(thread)->id, pthread_self()))
         return RW_OK;
     return rw_fail(error, RW_ERR_USAGE,
                    "thread %.200s may be running this stack; stop it first, with rw_world_stop or "
                    "rw_thread_stop",
-                   thread->name);
+                   rw_member_of(thread)->name);
 }

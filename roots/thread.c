@@ -23,8 +23,8 @@ static bool is_requested(const rw_thread *thread)
 static rw_thread *calling_thread(const rw_world *world)
 {
     rw_thread *thread = world->threads;
-    while (thread && !pthread_equal(thread->id, pthread_self()))
-        thread = thread->next;
+    while (thread && !pthread_equal(rw_member_of(thread)->id, pthread_self()))
+        thread = rw_member_of(thread)->next;
     return thread;
 }
 
@@ -72,13 +72,13 @@ rw_status rw_thread_attach(rw_runtime *runtime, rw_thread *thread, const char *n
     if (status == RW_OK)
         status = rw_stack_create(runtime, &stack, error);
     if (stack) {
-        *thread = (rw_thread){.stack = stack,
-                              .runtime = runtime,
-                              .next = world->threads,
-                              .name = name ? name : "without a name",
-                              .id = pthread_self()};
+        *thread = (rw_thread){.stack = stack};
+        *rw_member_of(thread) = (rw_member){.runtime = runtime,
+                                            .next = world->threads,
+                                            .name = name ? name : "without a name",
+                                            .id = pthread_self()};
         world->threads = thread;
-        __atomic_store_n(&stack->thread, thread, __ATOMIC_RELEASE);
+        __atomic_store_n(&rw_state_of(stack)->thread, thread, __ATOMIC_RELEASE);
     }
     pthread_mutex_unlock(&world->lock);
     return status;
@@ -90,16 +90,16 @@ static const char *why_it_cannot_detach(const rw_world *world, const rw_thread *
         return "it is not the calling thread, or not attached";
     if (caller_is_stopper(world))
         return "it has a stop under way; call rw_world_resume first";
-    if (thread->stack->top || thread->stack->resumer)
+    if (thread->stack->top || rw_state_of(thread->stack)->resumer)
         return "it still has frames or scopes; return from them first";
     return NULL;
 }
 
 rw_status rw_thread_detach(rw_thread *thread, rw_error *error)
 {
-    if (!thread->runtime)
+    if (!rw_member_of(thread)->runtime)
         return rw_fail(error, RW_ERR_USAGE, "the thread is not attached");
-    rw_world *world = &thread->runtime->world;
+    rw_world *world = &rw_member_of(thread)->runtime->world;
     pthread_mutex_lock(&world->lock);
     const char *reason = why_it_cannot_detach(world, thread);
     if (!reason) {
@@ -107,22 +107,22 @@ rw_status rw_thread_detach(rw_thread *thread, rw_error *error)
             await_resumption(world, thread);
         rw_thread **link = &world->threads;
         while (*link != thread)
-            link = &(*link)->next;
-        *link = thread->next;
+            link = &rw_member_of(*link)->next;
+        *link = rw_member_of(thread)->next;
         rw_stack_destroy(thread->stack);
         thread->stack = NULL;
-        thread->runtime = NULL;
+        rw_member_of(thread)->runtime = NULL;
     }
     pthread_mutex_unlock(&world->lock);
-    return reason ? rw_fail(error, RW_ERR_USAGE, "thread %.200s cannot detach: %s", thread->name,
-                            reason)
+    return reason ? rw_fail(error, RW_ERR_USAGE, "thread %.200s cannot detach: %s",
+                            rw_member_of(thread)->name, reason)
                   : RW_OK;
 }
 
 static void await_release(void *context)
 {
     rw_thread *thread = context;
-    rw_world *world = &thread->runtime->world;
+    rw_world *world = &rw_member_of(thread)->runtime->world;
     pthread_mutex_lock(&world->lock);
     if (is_requested(thread))
         await_resumption(world, thread);
@@ -173,12 +173,12 @@ static int64_t now(void)
 
 static rw_thread *first_to_await(const rw_world *world)
 {
-    for (rw_thread *thread = world->threads; thread; thread = thread->next) {
-        if (!is_requested(thread) || thread->is_held)
+    for (rw_thread *thread = world->threads; thread; thread = rw_member_of(thread)->next) {
+        if (!is_requested(thread) || rw_member_of(thread)->is_held)
             continue;
         if (!__atomic_load_n(&thread->is_native, __ATOMIC_ACQUIRE))
             return thread;
-        __atomic_store_n(&thread->is_held, true, __ATOMIC_RELEASE);
+        __atomic_store_n(&rw_member_of(thread)->is_held, true, __ATOMIC_RELEASE);
     }
     return NULL;
 }
@@ -195,7 +195,7 @@ static rw_status await_arrivals(const stop *under_way)
             return rw_fail(under_way->error, RW_ERR_TIMEOUT,
                            "thread %.200s did not reach a safepoint in %u ms; poll in every loop, "
                            "and block only as native code",
-                           late->name, under_way->timeout_ms);
+                           rw_member_of(late)->name, under_way->timeout_ms);
         time += interval;
         if (pthread_cond_clockwait(&world->arrived, &world->lock, CLOCK_MONOTONIC,
                                    &(struct timespec){time / SECOND, time % SECOND}) &&
@@ -207,8 +207,8 @@ static rw_status await_arrivals(const stop *under_way)
 
 static void end_stop(rw_world *world)
 {
-    for (rw_thread *thread = world->threads; thread; thread = thread->next) {
-        __atomic_store_n(&thread->is_held, false, __ATOMIC_RELAXED);
+    for (rw_thread *thread = world->threads; thread; thread = rw_member_of(thread)->next) {
+        __atomic_store_n(&rw_member_of(thread)->is_held, false, __ATOMIC_RELAXED);
         if (is_requested(thread))
             __atomic_fetch_and(&thread->request, ~(rw_word)RW_STOP_REQUESTED, __ATOMIC_RELEASE);
     }
@@ -230,9 +230,9 @@ static void take_turn_and_stop(void *context)
     world->stopper = pthread_self();
 
     size_t others = 0;
-    for (rw_thread *thread = world->threads; thread; thread = thread->next) {
+    for (rw_thread *thread = world->threads; thread; thread = rw_member_of(thread)->next) {
         if (thread == wanted->self) {
-            __atomic_store_n(&thread->is_held, true, __ATOMIC_RELEASE);
+            __atomic_store_n(&rw_member_of(thread)->is_held, true, __ATOMIC_RELEASE);
         } else if (!wanted->only || thread == wanted->only) {
             __atomic_fetch_or(&thread->request, RW_STOP_REQUESTED, __ATOMIC_RELAXED);
             others++;
@@ -245,9 +245,7 @@ static void take_turn_and_stop(void *context)
         wanted->status = await_arrivals(wanted);
     else if (wanted->only && wanted->only != wanted->self)
         wanted->status = rw_fail(wanted->error, RW_ERR_USAGE, "the thread to stop is not attached");
-    if (wanted->status == RW_OK)
-        world->threads_stopped += others;
-    else
+    if (wanted->status != RW_OK)
         end_stop(world);
 }
 
@@ -288,10 +286,7 @@ void rw_world_resume(rw_runtime *runtime)
     pthread_mutex_unlock(&world->lock);
 }
 
-uint64_t rw_threads_stopped(rw_runtime *runtime)
+rw_thread *rw_stack_thread(const rw_stack *stack)
 {
-    pthread_mutex_lock(&runtime->world.lock);
-    uint64_t count = runtime->world.threads_stopped;
-    pthread_mutex_unlock(&runtime->world.lock);
-    return count;
+    return __atomic_load_n(&rw_state_of(stack)->thread, __ATOMIC_ACQUIRE);
 }

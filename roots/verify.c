@@ -7,8 +7,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { ALL_TYPES = (1 << RW_ROOT_TYPE_COUNT) - 1 };
-
 typedef struct checker {
     rw_verifier *verifier;
     const rw_format *format;
@@ -211,11 +209,13 @@ static void compare_scan(checker *check, uintptr_t low, uintptr_t high, bool use
     check->low = low;
     check->high = high;
     check->uses_watermark = uses_watermark;
+    rw_scan_stats met = {0};
     rw_visitor visitor = {.visit = match_batch,
                           .context = check,
                           .low = low,
                           .high = high,
-                          .types = ALL_TYPES & ~(1 << RW_AMBIGUOUS)};
+                          .types = RW_ALL_ROOTS & ~RW_TYPE_BIT(RW_AMBIGUOUS),
+                          .stats = &met};
     bool matched = false;
     rw_status status =
         rw_scan_frames(check->stack, &visitor, uses_watermark, &matched, check->error);
@@ -223,11 +223,10 @@ static void compare_scan(checker *check, uintptr_t low, uintptr_t high, bool use
     if (status != RW_OK)
         check->status = status;
     each_root(check, check_scanned);
-    if (check->status == RW_OK && !uses_watermark &&
-        visitor.stats.roots_derived != check->derived_count)
+    if (check->status == RW_OK && !uses_watermark && met.roots_derived != check->derived_count)
         check->status = rw_fail(check->error, RW_ERR_STACK,
                                 "the scan finds %" PRIu64 " derived pointers, and the cursor %zu",
-                                visitor.stats.roots_derived, check->derived_count);
+                                met.roots_derived, check->derived_count);
 }
 
 static void check_stack(checker *check, rw_stack *stack)
@@ -252,7 +251,7 @@ static void check_stack(checker *check, rw_stack *stack)
 static void check_sets(checker *check)
 {
     rw_runtime *runtime = check->verifier->runtime;
-    rw_visitor visitor = {.visit = check_batch, .context = check, .types = ALL_TYPES};
+    rw_visitor visitor = {.visit = check_batch, .context = check, .types = RW_ALL_ROOTS};
     check->stack = NULL;
     check->checks_values = true;
     /* With every type asked for, these cannot fail. */
@@ -261,7 +260,7 @@ static void check_sets(checker *check)
     check->set = "the reference that code holds";
     (void)rw_scan_code(runtime, &visitor, NULL);
     check->set = "the weak handle";
-    rw_scan_weak(runtime, &visitor);
+    (void)rw_scan_weak(runtime, &visitor, NULL);
 }
 
 rw_status rw_verify(rw_verifier *verifier, rw_error *error)

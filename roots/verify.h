@@ -8,6 +8,8 @@
 
 #include <rootwalk/verify.h>
 
+enum { RW_MAX_NOTES = 1 << 14 };
+
 /* How likely it is, from where it is, that a word belongs in a map. */
 typedef enum rw_suspicion {
     RW_UNCLAIMED,   /* a register that no frame of its run saves, so probably C's */

@@ -240,7 +240,7 @@ void rw_watermark_review(rw_stack *stack)
     if (!mark->is_due || !mark->found_young)
         return;
     rw_visitor visitor = {ignore_batch, .low = mark->low, .high = mark->high,
-                          .types = (1 << RW_ROOT_TYPE_COUNT) - 1};
+                          .types = RW_ALL_ROOTS};
     mark->found_young = false;
     mark->is_due = rw_scan_frames(stack, &visitor, true, &mark->found_young, NULL) == RW_OK;
 }

@@ -36,9 +36,9 @@ static inline bool rw_watermark_holds(const rw_watermark *mark)
 static inline rw_record **rw_open_link(rw_record *record)
 {
     if (record->kind == RW_FRAME_SCOPE)
-        return &((rw_scope *)record)->next_open;
+        return (rw_record **)((rw_scope *)record)->opaque;
     if (record->kind == RW_FRAME_INTERPRETER && !((rw_interpreter_record *)record)->has_barrier)
-        return &((rw_interpreter_record *)record)->next_open;
+        return (rw_record **)((rw_interpreter_record *)record)->opaque;
     return NULL;
 }
 
@@ -47,8 +47,8 @@ void rw_watermark_consult(rw_stack *stack, const rw_visitor *visitor);
 
 /* A scan that leaves the watermark as it is, and stops there only if told to. Sets `matched` if it
  * may have met a root in the visitor's range. */
-rw_status rw_scan_frames(rw_stack *stack, rw_visitor *visitor, bool uses_watermark, bool *matched,
-                         rw_error *error);
+rw_status rw_scan_frames(rw_stack *stack, const rw_visitor *visitor, bool uses_watermark,
+                         bool *matched, rw_error *error);
 
 /* The first and last steps of settling. */
 void rw_watermark_review(rw_stack *stack);

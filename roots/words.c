@@ -11,7 +11,7 @@ __attribute__((no_sanitize("address", "thread"), noinline)) rw_word rw_peek(rw_s
 static void list_compiled(const rw_cursor *cursor, uintptr_t from, uintptr_t to,
                           rw_word_callback *each, void *context)
 {
-    rw_run caller = cursor->run;
+    rw_run caller = rw_walk_of(cursor)->run;
     rw_run_step(&caller);
     for (uintptr_t address = from; address < to; address += WORD) {
         rw_frame_word word = {.slot = (rw_word *)address, .size = WORD};
@@ -85,12 +85,12 @@ void rw_frame_words(const rw_cursor *cursor, uintptr_t *arguments_end, rw_word_c
         uintptr_t from = *arguments_end > frame->sp ? *arguments_end : frame->sp;
         uintptr_t arguments = frame->code->argument_size;
         uintptr_t to = frame->base + (arguments + WORD - 1) / WORD * WORD;
-        *arguments_end = to < cursor->run.limit ? to : cursor->run.limit;
+        *arguments_end = to < rw_walk_of(cursor)->run.limit ? to : rw_walk_of(cursor)->run.limit;
         list_compiled(cursor, from, *arguments_end, each, context);
     } else if (rw_is_exit(frame->kind)) {
         *arguments_end = list_exit((rw_exit_record *)frame->record, each, context);
     } else if (frame->kind == RW_FRAME_INTERPRETER) {
-        list_interpreted(&cursor->described, each, context);
+        list_interpreted(&rw_walk_of(cursor)->described, each, context);
     }
 }
 
@@ -105,7 +105,7 @@ static void put_slot(rw_text *text, const char *base_name, uintptr_t base, const
 /* Not so for a local that a debugger has written, which waits in a buffer. */
 static bool is_in_frame(const rw_cursor *cursor, const void *slot)
 {
-    return (uintptr_t)slot >= cursor->frame.sp && (uintptr_t)slot < cursor->run.limit;
+    return (uintptr_t)slot >= cursor->frame.sp && (uintptr_t)slot < rw_walk_of(cursor)->run.limit;
 }
 
 static const char *register_saved_at(const rw_run *run, const void *slot)
@@ -118,7 +118,7 @@ static const char *register_saved_at(const rw_run *run, const void *slot)
 
 static void put_in_compiled(rw_text *text, const rw_cursor *cursor, const void *slot)
 {
-    const char *reg = register_saved_at(&cursor->run, slot);
+    const char *reg = register_saved_at(&rw_walk_of(cursor)->run, slot);
     if (reg)
         rw_put(text, reg);
     else if (is_in_frame(cursor, slot))
@@ -158,17 +158,17 @@ static void put_in_spans(rw_text *text, const char *noun, const rw_span *spans, 
 void rw_put_location(rw_text *text, const rw_cursor *cursor, const void *slot)
 {
     rw_frame_kind kind = cursor->frame.kind;
-    const rw_span *spans = cursor->described.spans;
+    const rw_span *spans = rw_walk_of(cursor)->described.spans;
     if (kind == RW_FRAME_COMPILED)
         put_in_compiled(text, cursor, slot);
     else if (rw_is_exit(kind))
         put_in_exit(text, (const rw_exit_record *)cursor->frame.record, slot);
     else if (kind == RW_FRAME_INTERPRETER)
-        put_in_spans(text, "slot ", spans, cursor->described.span_count, slot);
+        put_in_spans(text, "slot ", spans, rw_walk_of(cursor)->described.span_count, slot);
     else if (kind == RW_FRAME_DEOPT)
         rw_put(text, "captured");
     else
-        put_in_spans(text, kind == RW_FRAME_SCOPE ? "handle " : "word ", spans, 1, slot);
+        put_in_spans(text, kind == RW_FRAME_SCOPE ? "slot " : "word ", spans, 1, slot);
 }
 
 void rw_put_place(rw_text *text, const rw_cursor *cursor, const void *slot)
@@ -186,7 +186,8 @@ void rw_put_place(rw_text *text, const rw_cursor *cursor, const void *slot)
     rw_put(text, ": ");
     rw_put_location(text, cursor, slot);
     /* That is how a disassembly is likely to have it. */
-    if (is_compiled && !register_saved_at(&cursor->run, slot) && is_in_frame(cursor, slot)) {
+    if (is_compiled && !register_saved_at(&rw_walk_of(cursor)->run, slot) &&
+        is_in_frame(cursor, slot)) {
         rw_put(text, " = ");
         put_slot(text, rw_register_name(RW_ARCH_SP), frame->sp, slot);
     }

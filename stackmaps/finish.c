@@ -219,9 +219,25 @@ static void fill_map(const rw_builder *builder, const rw_body *body, rw_map *map
     rw_vector_free(&finish.key, &map->allocator, sizeof(pair));
 }
 
+static rw_status check_reserved(const rw_builder *builder, const rw_body *body, rw_error *error)
+{
+    rw_status status = rw_check_reserved("rw_body", body->reserved, sizeof body->reserved, error);
+    if (status == RW_OK)
+        status =
+            rw_check_reserved("rw_step", body->step.reserved, sizeof body->step.reserved, error);
+    for (uint32_t i = 0; builder && i < builder->steps.count && status == RW_OK; i++) {
+        const rw_step *step = &((const rw_noted_step *)builder->steps.items)[i].step;
+        status = rw_check_reserved("rw_step", step->reserved, sizeof step->reserved, error);
+    }
+    return status;
+}
+
 rw_status rw_builder_finish(const rw_builder *builder, const rw_body *body, rw_map **map,
                             rw_error *error)
 {
+    rw_status status = check_reserved(builder, body, error);
+    if (status != RW_OK)
+        return status;
     const char *name = body->name;
     if (!name)
         return rw_fail(error, RW_ERR_USAGE, "a body needs a name, for errors to give");

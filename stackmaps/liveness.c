@@ -152,6 +152,10 @@ static rw_status check_arguments(const rw_bytecode *bytecode, rw_error *error)
 
 static rw_status check_bytecode(const rw_bytecode *bytecode, rw_error *error)
 {
+    rw_status status =
+        rw_check_reserved("rw_bytecode", bytecode->reserved, sizeof bytecode->reserved, error);
+    if (status != RW_OK)
+        return status;
     if (!bytecode->describe)
         return rw_fail(error, RW_ERR_USAGE, "%.200s: the `describe` callback is NULL; set it",
                        bytecode->name);

@@ -9,6 +9,7 @@
 #define STACKMAPS_LIVENESS_H
 
 #include "stackmaps/intern.h"
+#include "stackmaps/types.h"
 
 #include <rootwalk/liveness.h>
 

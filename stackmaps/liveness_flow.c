@@ -101,7 +101,7 @@ void rw_instruction_define(rw_instruction *instruction, uint32_t slot, rw_type t
 {
     if (type == RW_INT || type == RW_FLOAT)
         add_write(instruction, slot, RW_NO_REFERENCE);
-    else if (check_below(instruction, "type", type, "RW_ORDINARY_TYPES", RW_ORDINARY_TYPE_COUNT))
+    else if (check_below(instruction, "type", type, "RW_PINNED", RW_ORDINARY_TYPE_COUNT))
         add_write(instruction, slot, (uint8_t)type);
 }
 

@@ -6,6 +6,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* A copy of `*allocator`, or malloc and free if it is NULL. */
+rw_allocator rw_allocator_or_default(const rw_allocator *allocator);
+
 /* Zeroed memory, or NULL. */
 void *rw_zeroed(const rw_allocator *allocator, size_t size);
 /* Accepts NULL. */

@@ -73,7 +73,8 @@ static void store_field(void *context, uintptr_t object, const rw_captured *fiel
     rw_word *slot = (rw_word *)object + field->value->index;
     *slot = field->word;
     if (is_root(field->type))
-        rw_write_barrier(rebuilding->task->thread->mutator, (void *)object, slot, field->word);
+        rw_write_barrier(rebuilding->task->thread->mutator, (void *)object, slot,
+                         (const void *)field->word);
 }
 
 static rw_type pending_type(const struct task *task, const rw_deopt *deopt,
@@ -100,7 +101,7 @@ static void remember_fields(const struct task *task, rw_word *record)
     const struct type *type = type_of(task->vm, (rw_word)record);
     for (uint32_t i = 0; i < type->field_count; i++)
         if (is_root(type->fields[i]->storage))
-            rw_write_barrier(task->thread->mutator, record, &record[i], record[i]);
+            rw_write_barrier(task->thread->mutator, record, &record[i], (const void *)record[i]);
 }
 
 static bool was_called_from_c(const rw_deopt *deopt)
@@ -109,8 +110,9 @@ static bool was_called_from_c(const rw_deopt *deopt)
     return caller->sp == ((const rw_entry_record *)caller->record.older)->sp;
 }
 
-void deoptimize(rw_stack *stack, rw_deopt *deopt, rw_result *result)
+void deoptimize(void *context, rw_stack *stack, rw_deopt *deopt, rw_result *result)
 {
+    (void)context;
     struct task *task = stack->context;
     require(deopt->failure ? RW_ERR_STACK : RW_OK, deopt->failure);
     task->vm->deopts++;
@@ -122,8 +124,9 @@ void deoptimize(rw_stack *stack, rw_deopt *deopt, rw_result *result)
     if (deopt->cause == RW_DEOPT_GUARD)
         withdraw_guess(task->vm, body, at);
     safepoint(task);
-    rw_materializer materializer = {allocate_record, store_field,
-                                    &(struct rebuilding){task, at->where}};
+    rw_materializer materializer = {.allocate = allocate_record,
+                                    .store = store_field,
+                                    .context = &(struct rebuilding){task, at->where}};
     require(rw_deopt_materialize(deopt, &materializer, &task->error), &task->error);
 
     refresh_references(frame, deopt);

@@ -141,13 +141,13 @@ rw_word native_resume(struct task *task, const struct instruction *at, rw_word a
 rw_word native_yield(struct task *task, const struct instruction *at, rw_word a, rw_word b)
 {
     (void)b;
-    if (!task->stack->resumer)
+    if (!rw_fiber_resumer(task->stack))
         fail_at(at->where, "cannot yield outside a fiber");
     /* If the fiber were dropped there, nothing would free what the native code holds. */
     if (task->native_calls)
         fail_at(at->where, "cannot yield inside a call from native code");
     stress_frames(task);
     require(rw_fiber_yield(task->stack, &a, &task->error), &task->error);
-    task->thread = (struct thread *)task->stack->thread;
+    task->thread = (struct thread *)rw_stack_thread(task->stack);
     return 0;
 }

@@ -61,7 +61,8 @@ void dump_collection(struct vm *vm, rw_heap_event event, rw_collection collectio
     /* If the collection has failed, a root may be no object. */
     rw_heap_stats stats = rw_heap_stats_of(vm->heap);
     bool has_failed = stats.minor_collections + stats.full_collections < vm->collections;
-    rw_dump_remarks remarks = {remark_on_frame, has_failed ? NULL : remark_on_root, vm};
+    rw_dump_remarks remarks = {
+        .frame = remark_on_frame, .root = has_failed ? NULL : remark_on_root, .context = vm};
     require(rw_dump_stack(stack, STDERR_FILENO, vm->options->dump_format, &remarks, &error),
             &error);
     pool_free(&before.pool);

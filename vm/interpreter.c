@@ -85,7 +85,8 @@ static void store(struct task *task, const struct frame *frame, rw_word *slot)
     /* It may publish a new object to a thread that races. */
     __atomic_store_n(slot, value, __ATOMIC_RELEASE);
     if (is_root(frame->at->storage))
-        rw_write_barrier(task->thread->mutator, (void *)operand(frame, 0), slot, value);
+        rw_write_barrier(task->thread->mutator, (void *)operand(frame, 0), slot,
+                         (const void *)value);
 }
 
 static rw_word initialize(const struct frame *frame, rw_word created)
@@ -341,9 +342,8 @@ static void step(struct task *task, struct run *run)
 
 rw_word interpret(struct task *task, struct frame *newest)
 {
-    struct run run = {.record = {.describe = describe_frame, .has_barrier = true},
-                      .newest = newest};
-    rw_record_push(task->stack, &run.record.record, RW_FRAME_INTERPRETER);
+    struct run run = {.newest = newest};
+    rw_interpreter_open(task->stack, &run.record, describe_frame, true);
     while (run.newest) {
         if (!task->unwinding) {
             step(task, &run);
@@ -352,7 +352,7 @@ rw_word interpret(struct task *task, struct frame *newest)
             deliver(task, &run, task->carried);
         }
     }
-    require(rw_record_pop(task->stack, &run.record.record, &task->error), &task->error);
+    require(rw_interpreter_close(task->stack, &run.record, &task->error), &task->error);
     return run.result;
 }
 

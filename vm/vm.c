@@ -74,13 +74,24 @@ static void count_inlined_frames(struct vm *vm)
         vm->frames_inlined += cursor.frame.level > 0;
 }
 
+/* A thread counts once, by the stack that it is running. */
+static void count_stopped_threads(struct vm *vm)
+{
+    for (const rw_stack *stack = NULL; (stack = rw_stack_next(vm->runtime, stack));) {
+        const rw_thread *thread = rw_stack_thread(stack);
+        vm->threads_stopped += thread && thread != &this_thread.attached && thread->stack == stack;
+    }
+}
+
 /* Looking for unused bodies walks every stack, which only a full collection can afford. */
 static void observe_collection(void *context, rw_heap_event event, rw_collection collection)
 {
     struct vm *vm = context;
     dump_collection(vm, event, collection);
-    if (event == RW_BEFORE_COLLECTION && vm->options->stats)
+    if (event == RW_BEFORE_COLLECTION && vm->options->stats) {
         count_inlined_frames(vm);
+        count_stopped_threads(vm);
+    }
     if (event == RW_AFTER_COLLECTION && collection == RW_COLLECT_FULL)
         find_unused_bodies(vm);
 }
@@ -105,7 +116,7 @@ static void print_statistics(const struct vm *vm)
         {"roots_register", stats.scan.roots_register},
         {"roots_derived", stats.scan.roots_derived},
         {"roots_pinned", stats.scan.roots_pinned},
-        {"threads_stopped", rw_threads_stopped(vm->runtime)},
+        {"threads_stopped", vm->threads_stopped},
         {"fibers_scanned", stats.scan.fibers_scanned},
         {"bodies_unloaded", vm->bodies_unloaded},
         {"frames_inlined", vm->frames_inlined},

@@ -4,6 +4,7 @@
 
 #include "vm/program.h"
 
+#include <pthread.h>
 #include <semaphore.h>
 #include <stdatomic.h>
 
@@ -63,7 +64,7 @@ struct vm {
     rw_heap *heap;
 
     _Atomic uint64_t tasks_started, bodies_unloaded, deopts, osr_entries;
-    uint64_t collections, frames_inlined;
+    uint64_t collections, frames_inlined, threads_stopped;
     struct debugger debugger;
     struct event lock_released, thread_ended;
     atomic_size_t thread_count, fiber_count, fiber_quota;
@@ -239,7 +240,7 @@ rw_word invoke(struct task *task, struct function *function);
 enum { FOR_STRESS = 1, FOR_UNWINDING = 2, FOR_REDEFINITION = 4, FOR_DEBUGGER = 8 };
 
 /* The runtime's `deoptimize`. */
-void deoptimize(rw_stack *stack, rw_deopt *deopt, rw_result *result);
+void deoptimize(void *context, rw_stack *stack, rw_deopt *deopt, rw_result *result);
 /* Under --deopt-stress, marks some of the task's frames. */
 void stress_frames(struct task *task);
 

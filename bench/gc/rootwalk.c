@@ -64,7 +64,7 @@ static inline void let_go(const rw_scope *scope)
 static inline void attach(node *parent, node **slot, node *child)
 {
     *slot = child;
-    rw_write_barrier(mutator, parent, (rw_word *)slot, (uintptr_t)child);
+    rw_write_barrier(mutator, parent, slot, child);
 }
 
 static inline void drop_tree(node *tree)

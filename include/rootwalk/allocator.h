@@ -8,7 +8,8 @@
 RW_BEGIN_DECLS
 
 /* The hooks are called by whichever thread calls the library, but never by a walk itself.
- * Whatever takes an allocator copies it; `context` must outlive the copy. */
+ * Whatever takes an allocator copies it; `context` must outlive the copy. NULL in its place means
+ * malloc and free. */
 typedef struct rw_allocator {
     /* Returns `size` (never 0) uninitialised bytes, aligned to 16 and below 2^48, or NULL. */
     void *(*allocate)(void *context, size_t size);
@@ -16,9 +17,6 @@ typedef struct rw_allocator {
     void (*release)(void *context, void *memory, size_t size);
     void *context;
 } rw_allocator;
-
-/* A copy of `*allocator`, or malloc and free if it is NULL, as it may be wherever one is taken. */
-rw_allocator rw_allocator_or_default(const rw_allocator *allocator);
 
 RW_END_DECLS
 

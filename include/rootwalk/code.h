@@ -45,6 +45,7 @@ rw_status rw_code_on_stacks(rw_runtime *runtime, void (*each)(void *context, con
 typedef struct rw_code_memory {
     size_t total;
     size_t cold; /* the part of the total that is names, positions, values and rules */
+    uint64_t reserved[4];
 } rw_code_memory;
 
 rw_code_memory rw_code_memory_of(rw_runtime *runtime);

@@ -8,11 +8,6 @@
 
 RW_BEGIN_DECLS
 
-typedef struct rw_conservative_record {
-    rw_record record;
-    uintptr_t end; /* the frames lie below this, down to the next entry record */
-} rw_conservative_record;
-
 /* Calls `function`, whose frames and those of its C callees are scanned conservatively. */
 void rw_call_conservative(rw_stack *stack, void (*function)(void *context), void *context);
 

@@ -30,34 +30,13 @@ typedef struct rw_frame {
     /* An inlined call is a frame of its own, before its caller, and shares the fields above. */
     uint32_t level, method;
     uint32_t value_count; /* the level's locals, then its monitors */
+    uint64_t reserved[2];
 } rw_frame;
-
-/* The library's: a place in a compiled run, and where each register is saved as seen from it. */
-typedef struct rw_run {
-    uintptr_t pc, sp, base, end, limit;
-    rw_word *return_slot; /* holds `pc`, unless it is patched */
-    rw_key slot_key;      /* that signs it */
-    const rw_stack *stack;
-    uint64_t site;
-    uint64_t known;
-    rw_word *registers[RW_RECORD_REGISTER_COUNT];
-} rw_run;
-
-/* The library's: a place in the chain of records. */
-typedef struct rw_chain {
-    rw_record *record, *newer, *entry, *landmark;
-    size_t length;
-} rw_chain;
 
 typedef struct rw_cursor {
     rw_frame frame;
     rw_status status;
-    /* The rest is the library's. */
-    const rw_stack *stack;
-    rw_chain chain;
-    uint32_t first_value;
-    rw_interpreter_frame described;
-    rw_run run;
+    rw_word opaque[128];
 } rw_cursor;
 
 void rw_cursor_start(rw_cursor *cursor, const rw_stack *stack);
@@ -90,6 +69,7 @@ typedef struct rw_frame_value {
     uint32_t size;
     uint64_t bits;    /* its first 8 bytes at most, extended with zeros */
     rw_word *storage; /* where a stored value is now, perhaps not aligned; else NULL */
+    uint64_t reserved[2];
 } rw_frame_value;
 
 /* Reads a value that rw_builder_value gave the current frame's safepoint. Fails with RW_ERR_USAGE

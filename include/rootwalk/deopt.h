@@ -69,11 +69,6 @@ typedef struct rw_deopt {
     const rw_code *code; /* counts as on the stack until this is consumed */
     uint32_t level_count;
     const rw_deopt_level *levels; /* outermost first */
-    /* The rest is the library's. */
-    uint32_t value_count;
-    rw_captured *values;
-    rw_stack *stack;
-    struct rw_patch *patch;
 } rw_deopt;
 
 typedef struct rw_materializer {
@@ -82,6 +77,7 @@ typedef struct rw_materializer {
     /* Stores a field, with the collector's barrier. It must not collect. */
     void (*store)(void *context, uintptr_t object, const rw_captured *field);
     void *context;
+    uint64_t reserved[4];
 } rw_materializer;
 
 /* Makes the objects that the compiler removed, cycles included. Values of kind RW_VALUE_REMOVED,

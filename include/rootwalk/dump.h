@@ -18,6 +18,7 @@ typedef struct rw_dump_remarks {
     /* Called once for each of rw_frame_roots' items, in that order. */
     const char *(*root)(void *context, const rw_frame_root *root);
     void *context;
+    uint64_t reserved[4];
 } rw_dump_remarks;
 
 /* Writes to the file descriptor. The stack is settled, and is the caller's, or stopped, or parked.

@@ -16,9 +16,11 @@ typedef struct rw_fiber_options {
     size_t size;
     /* Takes the first resume's value as its one argument, and returns one word. */
     const void *start;
+    void *context;    /* the stack's */
     bool is_compiled; /* rather than C */
     /* While it is parked, it is scanned only if the collector claims it: see rw_stack_claim. */
     bool is_owned;
+    uint64_t reserved[4];
 } rw_fiber_options;
 
 /* Makes a parked fiber, which rw_stack_destroy frees, finished or not, unless it is running.
@@ -50,7 +52,12 @@ typedef enum rw_fiber_state {
     RW_FIBER_FINISHED,
 } rw_fiber_state;
 
+/* For any thread, though another may change it at once. Async-signal-safe. */
 rw_fiber_state rw_fiber_state_of(const rw_stack *fiber);
+
+/* The stack that waits for an active fiber; NULL for any other stack. For the thread that runs it,
+ * or while that is stopped. Async-signal-safe. */
+rw_stack *rw_fiber_resumer(const rw_stack *fiber);
 
 /* Copies a parked fiber to other memory, which must not overlap its own, and repoints all that
  * points into it. The old memory is then the host's again. Not during a collection.

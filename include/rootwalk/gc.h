@@ -63,6 +63,7 @@ typedef struct rw_heap_options {
     /* Runs rw_verify before each collection, which then fails if that does. Use it with stress, and
      * with a fault handler that calls rw_heap_explain. It may read the whole heap each time. */
     bool verify;
+    uint64_t reserved[8];
 } rw_heap_options;
 
 /* Metadata comes from the runtime's allocator, and so do large objects except under stress.
@@ -81,6 +82,7 @@ typedef struct rw_layout {
     const rw_type *element_type; /* must be given if they have a size */
     /* Field 0, an RW_INT, is NULL or the stack that rw_heap_adopt_fiber put there. */
     bool owns_fiber;
+    uint64_t reserved[4];
 } rw_layout;
 
 /* A layout as one heap knows it. */
@@ -88,6 +90,7 @@ typedef struct rw_class {
     uint32_t id; /* 0 for the first layout defined, then 1, and so on */
     uint32_t element_size;
     size_t size; /* bytes of an object of length 0, header included */
+    uint64_t reserved[1];
 } rw_class;
 
 /* Copies the layout. Fails with RW_ERR_USAGE, RW_ERR_LIMIT or RW_ERR_MEMORY. */
@@ -158,14 +161,14 @@ static inline void *rw_allocate(rw_mutator *mutator, const rw_class *of, uint32_
 }
 
 /* Never collects and cannot fail, so compiled code calls it directly, without an exit stub. */
-void rw_remember(rw_mutator *mutator, void *object, rw_word *slot);
+void rw_remember(rw_mutator *mutator, void *object, const void *slot);
 
 /* Call it after storing a reference to `target` in `slot`, a field or element of `object`.
  * For a tagged slot, `target` is the address without its tag; a false alarm is harmless. */
-static inline void rw_write_barrier(rw_mutator *mutator, void *object, rw_word *slot,
-                                    uintptr_t target)
+static inline void rw_write_barrier(rw_mutator *mutator, void *object, const void *slot,
+                                    const void *target)
 {
-    if (target - mutator->young_start < mutator->young_size &&
+    if ((uintptr_t)target - mutator->young_start < mutator->young_size &&
         (uintptr_t)object - mutator->young_start >= mutator->young_size)
         rw_remember(mutator, object, slot);
 }
@@ -189,6 +192,7 @@ typedef struct rw_heap_stats {
     size_t bytes_used;      /* by objects now, dead ones included */
     size_t bytes_committed; /* memory that the heap holds now */
     rw_scan_stats scan;     /* each collection's roots, once */
+    uint64_t reserved[8];
 } rw_heap_stats;
 
 /* For any thread. What is left of other threads' buffers counts as allocated and used. */

@@ -48,6 +48,7 @@ typedef struct rw_bytecode {
     void (*describe)(const void *context, uint32_t position, rw_instruction *instruction);
     const void *context;
     bool tracks_all_slots; /* for a debugger: also find the live slots that are no references */
+    uint64_t reserved[4];
 } rw_bytecode;
 
 /* Never changed, so any number of threads may read one. */
@@ -63,14 +64,15 @@ rw_status rw_liveness_compute(const rw_allocator *allocator, const rw_bytecode *
 /* Accepts NULL. */
 void rw_liveness_destroy(rw_liveness *liveness);
 
-enum { RW_NO_REFERENCE = RW_ORDINARY_TYPE_COUNT }; /* the bitmap that `tracks_all_slots` fills */
+/* The bitmap after those of the ordinary types: the one that `tracks_all_slots` fills. */
+enum { RW_NO_REFERENCE = 3 };
 
 /* Slot i is a root of type t if bit i % 64 of bitmaps[t][i / 64] is set. A bitmap is NULL if it
  * would be empty, and otherwise has `word_count` words. */
 typedef struct rw_live_slots {
     uint32_t word_count;
     bool tracks_all_slots;
-    const uint64_t *bitmaps[RW_ORDINARY_TYPE_COUNT + 1];
+    const uint64_t *bitmaps[RW_NO_REFERENCE + 1];
 } rw_live_slots;
 
 /* The roots of a frame that is stopped in the instruction at `position`, in constant time.

@@ -35,6 +35,7 @@ typedef struct rw_llvm_options {
     bool (*holds_no_references)(void *context, const rw_llvm_symbol *function);
     void *context;
     rw_type type; /* of every reference: RW_REF or RW_TAGGED */
+    uint64_t reserved[4];
 } rw_llvm_options;
 
 /* The bodies that one call registered. Give it to rw_llvm_unregister before the code goes away
@@ -49,6 +50,7 @@ typedef struct rw_llvm_sections {
     size_t eh_frame_size;
     const rw_llvm_symbol *symbols; /* any number of the functions, in any order */
     size_t symbol_count;
+    uint64_t reserved[4];
 } rw_llvm_sections;
 
 /* For a JIT. Safe on any bytes. */

@@ -65,6 +65,7 @@ typedef struct rw_step {
     int32_t return_offset; /* where the return address is, from the frame base */
     uint32_t save_count;
     const rw_save *saves; /* every saved register, the frame pointer included */
+    uint64_t reserved[1];
 } rw_step;
 
 /* As a rule's `return_offset`: the return address is still, or again, in the link register. */
@@ -99,6 +100,7 @@ typedef struct rw_body {
     bool shares_slots;
     uint32_t method; /* as in rw_inlined */
     rw_key signs_return_address;
+    uint64_t reserved[4];
 } rw_body;
 
 typedef struct rw_root {
@@ -123,16 +125,15 @@ typedef enum rw_value_kind {
 typedef enum rw_role { RW_ROLE_LOCAL, RW_ROLE_MONITOR, RW_ROLE_CLASS, RW_ROLE_FIELD } rw_role;
 
 /* Part of the program's state at a safepoint, such as a local for deoptimisation to restore. */
-// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): in the order that initialisers want
 typedef struct rw_value {
     rw_value_kind kind;
     rw_type type;  /* only a stored or removed value can be a reference, or a constant 0 */
     uint32_t size; /* bytes: at most 8, unless it is stored in a slot and is no reference */
     rw_location location;
-    uint64_t constant;
     rw_role role;
     uint32_t owner; /* the inline level of a local or monitor; else the removed object */
     uint32_t index; /* which local or field it is; monitors go in the order that they were taken */
+    uint64_t constant;
 } rw_value;
 
 /* A function that is active at a safepoint. Level 0 is the body; the others were inlined. */
@@ -154,6 +155,7 @@ typedef struct rw_safepoint {
     const rw_root *roots;
     const rw_derived *derived;
     const rw_value *values;
+    uint64_t reserved[4];
 } rw_safepoint;
 
 /* `step` holds for the instructions from `offset` up to the next rule, before each of them runs.

@@ -18,9 +18,12 @@ typedef struct rw_runtime_options {
     const rw_allocator *allocator;
     rw_format format;
     /* See <rootwalk/deopt.h>. It leaves the result for the frame's caller in `result`. */
-    void (*deoptimize)(struct rw_stack *stack, struct rw_deopt *deopt, struct rw_result *result);
-    /* See rw_frame_watch. It may collect, and may change `result`. */
-    void (*frame_popped)(struct rw_stack *stack, void *context, struct rw_result *result);
+    void (*deoptimize)(void *context, struct rw_stack *stack, struct rw_deopt *deopt,
+                       struct rw_result *result);
+    void *context; /* for `deoptimize` */
+    /* See rw_frame_watch, whose context it gets. It may collect, and may change `result`. */
+    void (*frame_popped)(void *context, struct rw_stack *stack, struct rw_result *result);
+    uint64_t reserved[8];
 } rw_runtime_options;
 
 /* `options` may be NULL. Fails with RW_ERR_USAGE if the format contradicts itself. */

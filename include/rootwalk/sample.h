@@ -27,6 +27,7 @@ typedef struct rw_sample {
     size_t count;
     bool is_partial;   /* frames may be missing, anywhere, though those given are true */
     bool is_truncated; /* the oldest did not fit */
+    uint64_t reserved[2];
 } rw_sample;
 
 /* Fills in up to `capacity` frames, newest first. `ucontext` is the third argument of a signal

@@ -1,5 +1,5 @@
 /* C frames are never unwound. C code keeps the references that it needs after a collection in an
- * array of its own, the handles, and opens a scope on it:
+ * array of its own, and opens a scope on it:
  *
  *     struct node *held[2] = {left, right};
  *     rw_scope scope;
@@ -22,7 +22,7 @@ typedef struct rw_scope {
     void *slots;
     size_t count;
     rw_type type;
-    rw_record *next_open; /* the library's */
+    rw_word opaque[2];
 } rw_scope;
 
 /* Each slot must hold a valid value at every collection, and be in one scope only. */

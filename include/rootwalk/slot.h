@@ -11,6 +11,8 @@ RW_BEGIN_DECLS
 /* A machine word. It may alias the host's own pointer and value types. */
 typedef uintptr_t __attribute__((may_alias)) rw_word;
 
+/* The first six are the root types, and every collector handles the first three, the ordinary ones.
+ * Stored maps hold these values; any new type will come last, so their order means nothing. */
 typedef enum rw_type {
     RW_REF,           /* a word: an object's address, or 0 */
     RW_TAGGED,        /* a word: a reference or an immediate, told apart by rw_format */
@@ -23,10 +25,12 @@ typedef enum rw_type {
     RW_FLOAT,         /* not a reference; passed in a float register */
 } rw_type;
 
-enum {
-    RW_ORDINARY_TYPE_COUNT = RW_PINNED,    /* every collector handles the types below this one */
-    RW_ROOT_TYPE_COUNT = RW_STACK_POINTER, /* those below this one can be roots */
-};
+/* Sets of root types, for rw_visitor.types. The bits begin above the types' own values, so that a
+ * scan can refuse a type that is given in place of a set. */
+#define RW_TYPE_BIT(type) (UINT32_C(0x100) << (type))
+#define RW_ORDINARY_ROOTS (RW_TYPE_BIT(RW_REF) | RW_TYPE_BIT(RW_TAGGED) | RW_TYPE_BIT(RW_NARROW))
+#define RW_PINNING_ROOTS (RW_TYPE_BIT(RW_PINNED) | RW_TYPE_BIT(RW_AMBIGUOUS))
+#define RW_ALL_ROOTS (RW_ORDINARY_ROOTS | RW_PINNING_ROOTS | RW_TYPE_BIT(RW_INTERIOR))
 
 /* A tagged word is a reference when tag_min <= (word & tag_mask) <= tag_max. Its address is then
  * word & address_mask, and its other bits survive a move.

@@ -14,7 +14,7 @@ typedef enum rw_frame_kind {
     RW_FRAME_POLL,         /* the same, with every register saved */
     RW_FRAME_INTERPRETER,  /* rw_interpreter_record */
     RW_FRAME_SCOPE,        /* rw_scope */
-    RW_FRAME_CONSERVATIVE, /* rw_conservative_record */
+    RW_FRAME_CONSERVATIVE, /* rw_call_conservative */
     RW_FRAME_DEOPT,        /* rw_deopt */
     RW_FRAME_COMPILED,     /* has no record: it is found by stepping */
 } rw_frame_kind;
@@ -25,21 +25,14 @@ typedef struct rw_record {
 } rw_record;
 
 struct rw_exit_record;
-struct rw_thread;
 
-/* Made only by the library. The fields are public so that machine code can reach them. */
+/* Made only by the library, which keeps more behind it. Machine code may use these fields. */
 typedef struct rw_stack {
     rw_record *top;
     /* Called by rw_poll_stub; it may collect. A host that replaces it, and attaches its threads,
      * must call rw_thread_poll. */
     void (*poll)(struct rw_stack *stack, struct rw_exit_record *record);
     void *context; /* the host's */
-    /* The rest is the library's to change. */
-    uint64_t vector_size;     /* room that rw_poll_stub needs for vector registers */
-    struct rw_thread *thread; /* the attached thread on which it is active, or NULL */
-    struct rw_stack *resumer; /* of an active fiber */
-    void (*arrive)(struct rw_thread *thread);
-    void (*divert)(struct rw_stack *stack, struct rw_exit_record *record);
 } rw_stack;
 
 /* The stack that this thread last entered compiled or conservative code on, or switched to. */
@@ -55,6 +48,7 @@ void rw_stack_destroy(rw_stack *stack);
  * that scans leave out the roots that point into it. A fiber's memory is known; pass NULL and 0. */
 void rw_stack_allow_objects(rw_stack *stack, const void *memory, size_t size);
 
+/* For a host with stubs of its own. Scopes and interpreters have functions that call these. */
 static inline void rw_record_push(rw_stack *stack, rw_record *record, rw_frame_kind kind)
 {
     record->older = stack->top;
@@ -69,8 +63,11 @@ static inline rw_status rw_record_pop(rw_stack *stack, const rw_record *record, 
 {
     if (stack->top != record)
         return rw_fail(error, RW_ERR_USAGE,
-                       "this scope or record is not the stack's newest; close them newest first");
+                       "this scope or record is not the stack's newest, or was never opened; close "
+                       "them newest first");
     stack->top = record->older;
+    /* Nor one whose memory has been used again. */
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
     return RW_OK;
 }
 

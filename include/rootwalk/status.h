@@ -3,6 +3,8 @@
 #define ROOTWALK_STATUS_H
 
 #include <rootwalk/linkage.h>
+#include <stddef.h>
+#include <stdint.h>
 
 RW_BEGIN_DECLS
 
@@ -13,7 +15,7 @@ typedef enum rw_status {
     RW_ERR_LIMIT,     /* above one of the RW_MAX_ limits */
     RW_ERR_MAP,       /* a map describes an impossible frame */
     RW_ERR_CORRUPT,   /* stored bytes are truncated or damaged */
-    RW_ERR_VERSION,   /* stored bytes are for another format version or processor */
+    RW_ERR_VERSION,   /* the input is for another version or processor */
     RW_ERR_OVERLAP,   /* the addresses are already registered */
     RW_ERR_BYTECODE,  /* liveness cannot be computed for this bytecode */
     RW_ERR_NO_MAP,    /* a walk met a frame that nothing describes */
@@ -22,6 +24,9 @@ typedef enum rw_status {
     RW_ERR_TIMEOUT,   /* a thread did not reach a safepoint in time */
     RW_ERR_SYSTEM,    /* the kernel refused something other than memory */
 } rw_status;
+
+/* Such as "RW_ERR_USAGE", or "unknown status". The text is static. Async-signal-safe. */
+const char *rw_status_name(rw_status status);
 
 /* A call that can fail takes one of these last, and writes it only on failure. It may be NULL.
  * Unless its comment says otherwise, a failed call has changed nothing. */
@@ -33,6 +38,22 @@ typedef struct rw_error {
 /* Fills `error`, if there is one, and returns `status`. For layers built on the library. */
 rw_status rw_fail(rw_error *error, rw_status status, const char *format, ...)
     __attribute__((format(printf, 3, 4), cold));
+
+/* For the same layers: fails with RW_ERR_VERSION unless the `size` bytes of a struct's `reserved`
+ * array are zeros. `name` is the struct's. */
+static inline rw_status rw_check_reserved(const char *name, const uint64_t *reserved, size_t size,
+                                          rw_error *error)
+{
+    uint64_t bits = 0;
+    for (size_t i = 0; i < size / sizeof *reserved; i++)
+        bits |= reserved[i];
+    if (bits)
+        return rw_fail(error, RW_ERR_VERSION,
+                       "%s.reserved is not zero; zero the struct before filling it in, or link "
+                       "the version of the library that the headers came with",
+                       name);
+    return RW_OK;
+}
 
 RW_END_DECLS
 

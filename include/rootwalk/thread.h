@@ -7,7 +7,6 @@
 #ifndef ROOTWALK_THREAD_H
 #define ROOTWALK_THREAD_H
 
-#include <pthread.h>
 #include <rootwalk/stack.h>
 
 RW_BEGIN_DECLS
@@ -22,12 +21,7 @@ typedef struct rw_thread {
     rw_word request;
     rw_word is_native;
     rw_stack *stack; /* the one that it runs now: its own, or a fiber */
-    /* The rest is the library's. */
-    rw_runtime *runtime;
-    struct rw_thread *next;
-    const char *name;
-    pthread_t id;
-    bool is_held;
+    rw_word opaque[13];
 } rw_thread;
 
 /* Attaches the calling thread as managed, and makes its stack. Waits for a stop that is under way.
@@ -40,7 +34,10 @@ rw_status rw_thread_attach(rw_runtime *runtime, rw_thread *thread, const char *n
  * frames or scopes, is on a fiber, or has stopped others. */
 rw_status rw_thread_detach(rw_thread *thread, rw_error *error);
 
-/* The slow path of a poll, and of the way back from native code. */
+/* The attached thread on which the stack is active, or NULL. Async-signal-safe. */
+rw_thread *rw_stack_thread(const rw_stack *stack);
+
+/* The slow path of the inline functions below; only they call it. */
 void rw_thread_arrive(rw_thread *thread);
 
 /* A safepoint for C code and interpreters. It is what a stack's `poll` does by default. */
@@ -87,9 +84,6 @@ rw_status rw_thread_stop(rw_runtime *runtime, const rw_thread *thread, uint32_t 
 
 /* Ends the caller's stop, of either kind. Does nothing if it has none. */
 void rw_world_resume(rw_runtime *runtime);
-
-/* How many times a thread has been held by another's stop. */
-uint64_t rw_threads_stopped(rw_runtime *runtime);
 
 RW_END_DECLS
 

@@ -26,12 +26,9 @@ typedef struct rw_extent {
  * `object`. A pointer just past an object, that refers to no other, should count as in it. */
 typedef rw_region rw_locator(void *context, uintptr_t pointer, rw_extent *object);
 
-/* The notes take 2.5 MiB. When they run short, those stay that are recent or whose stale pointer
- * is still on a stack. */
-enum { RW_MAX_NOTES = 1 << 14 };
-
-/* The runtime must outlive the verifier, whose memory comes from its allocator.
- * Fails with RW_ERR_USAGE if `locate` is NULL, or RW_ERR_MEMORY. */
+/* The runtime must outlive the verifier, whose memory comes from its allocator. Its notes take
+ * 2.5 MiB; when they run short, those stay that are recent or whose stale pointer is still on a
+ * stack. Fails with RW_ERR_USAGE if `locate` is NULL, or RW_ERR_MEMORY. */
 rw_status rw_verifier_create(rw_runtime *runtime, rw_locator *locate, void *context,
                              rw_verifier **verifier, rw_error *error);
 /* Accepts NULL. */

@@ -211,11 +211,16 @@ static rw_status read_input(importer *import, const rw_llvm_input *input)
 rw_status rw_llvm_import(const rw_allocator *allocator, const rw_llvm_input *input,
                          const rw_llvm_options *options, rw_map_sink sink, rw_error *error)
 {
+    rw_status status = options ? rw_check_reserved("rw_llvm_options", options->reserved,
+                                                   sizeof options->reserved, error)
+                               : RW_OK;
+    if (status != RW_OK)
+        return status;
     static const rw_llvm_options defaults;
     importer import = {allocator, options ? options : &defaults, sink, .error = error};
     if (import.options->type != RW_REF && import.options->type != RW_TAGGED)
         return rw_fail(error, RW_ERR_USAGE, "LLVM's references must be RW_REF or RW_TAGGED");
-    rw_status status = read_input(&import, input);
+    status = read_input(&import, input);
     if (status == RW_OK)
         status = import.functions.count ? import_functions(&import)
                                         : rw_fail_no_statepoints(input->origin, error);

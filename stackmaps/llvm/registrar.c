@@ -67,6 +67,10 @@ rw_status rw_registrar_finish(rw_registrar *registrar, rw_status status, rw_llvm
 rw_status rw_llvm_register(rw_runtime *runtime, const rw_llvm_sections *sections,
                            const rw_llvm_options *options, rw_llvm_code **code, rw_error *error)
 {
+    rw_status status =
+        rw_check_reserved("rw_llvm_sections", sections->reserved, sizeof sections->reserved, error);
+    if (status != RW_OK)
+        return status;
     rw_llvm_input input = {
         .origin = "the given sections",
         .stackmaps = {sections->stackmaps, sections->stackmaps_size, false},
@@ -76,8 +80,8 @@ rw_status rw_llvm_register(rw_runtime *runtime, const rw_llvm_sections *sections
         .symbol_count = sections->symbol_count,
     };
     rw_registrar registrar = {.runtime = runtime};
-    rw_status status = rw_llvm_import(rw_runtime_allocator(runtime), &input, options,
-                                      rw_registrar_sink(&registrar), error);
+    status = rw_llvm_import(rw_runtime_allocator(runtime), &input, options,
+                            rw_registrar_sink(&registrar), error);
     return rw_registrar_finish(&registrar, status, code, error);
 }
 

@@ -1,4 +1,5 @@
 /* Leaving frames early, and being told when they go. */
+#include "roots/walk.h"
 #include "tests/deopt/support/rig.h"
 
 #include <setjmp.h>
@@ -200,12 +201,6 @@ START_TEST(frame_that_a_signal_stopped_goes_on_only_at_a_handler)
 }
 END_TEST
 
-static void ignore_batch(void *context, const rw_batch *batch)
-{
-    (void)context;
-    (void)batch;
-}
-
 static void drop_wrongly(void)
 {
     rw_cursor cursor = cursor_at(0, OUTER);
@@ -242,7 +237,7 @@ static void patch_and_jump(void)
         assert_ok(rw_stack_lift_patches(world.stack, &error));
     for (uint32_t number = 0; number < rig.count; number++) {
         const rw_cursor cursor = cursor_at(number, OUTER);
-        uint32_t low_bits = (uint32_t)*cursor.run.return_slot;
+        uint32_t low_bits = (uint32_t)*rw_walk_of(&cursor)->run.return_slot;
         ck_assert_int_eq(low_bits == (uint32_t)(uintptr_t)rig.frames[number].returns_to, lifts);
     }
     trace_or_fail();

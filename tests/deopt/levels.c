@@ -1,6 +1,7 @@
 /* What a walk sees of inlined calls, monitors and objects in frames. */
 #include "tests/deopt/support/rig.h"
 
+#include <pthread.h>
 #include <string.h>
 
 static void assert_level(const rw_cursor *cursor, uint32_t number, uint32_t level)

@@ -113,8 +113,14 @@ static const rw_type slot_types[SLOTS] = {RW_INT, RW_REF, RW_NARROW, RW_INT};
 
 static rw_liveness *compute_liveness(bool tracks_all_slots)
 {
-    rw_bytecode code = {"f",  SLOTS,           SLOTS, SLOTS, slot_types, describe_instruction,
-                        NULL, tracks_all_slots};
+    rw_bytecode code = {.name = "f",
+                        .length = SLOTS,
+                        .slot_count = SLOTS,
+                        .argument_count = SLOTS,
+                        .arguments = slot_types,
+                        .describe = describe_instruction,
+                        .context = NULL,
+                        .tracks_all_slots = tracks_all_slots};
     rw_liveness *liveness;
     assert_ok(rw_liveness_compute(NULL, &code, &liveness, &error));
     return liveness;
@@ -140,7 +146,7 @@ START_TEST(interpreters_local_is_dead_after_its_last_use)
         ck_assert_uint_eq(value.bits, is_narrow ? UINT32_MAX : UINT64_MAX);
         ck_assert_uint_eq(slots[local], is_narrow ? UINT64_MAX << 32 | 7 : 7);
     }
-    assert_ok(rw_record_pop(world.stack, &run.record.record, &error));
+    assert_ok(rw_interpreter_close(world.stack, &run.record, &error));
     rw_liveness_destroy(liveness);
 }
 END_TEST
@@ -156,7 +162,7 @@ START_TEST(every_slot_of_a_span_without_liveness_is_live)
     rw_frame_value reference = read_local(&cursor, 0), integer = read_local(&cursor, 1);
     ck_assert(reference.type == RW_REF && reference.bits == new_address(2));
     ck_assert(integer.type == RW_INT && integer.bits == 5 && read_local(&cursor, 2).is_dead);
-    assert_ok(rw_record_pop(world.stack, &run.record.record, &error));
+    assert_ok(rw_interpreter_close(world.stack, &run.record, &error));
 }
 END_TEST
 

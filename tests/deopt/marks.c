@@ -88,7 +88,7 @@ static atomic_bool is_at_top;
 
 static void wait_at_top(void)
 {
-    rw_thread *thread = rw_running_stack->thread;
+    rw_thread *thread = rw_stack_thread(rw_running_stack);
     for (is_at_top = true; !workers_should_end; sched_yield())
         if (rig.frames[rig.count - 1].way != NATIVE)
             rw_thread_poll(thread);

@@ -121,7 +121,7 @@ static atomic_bool is_at_top;
 static void poll_at_top(void)
 {
     for (is_at_top = true; !workers_should_end; sched_yield())
-        rw_thread_poll(rw_running_stack->thread);
+        rw_thread_poll(rw_stack_thread(rw_running_stack));
 }
 
 static void run_on_worker(worker *self)

@@ -184,23 +184,43 @@ static void store_field(void *context, uintptr_t object, const rw_captured *fiel
     heap.stores++;
 }
 
-static const rw_materializer materializer = {allocate_object, store_field, &heap};
+static const rw_materializer materializer = {
+    .allocate = allocate_object, .store = store_field, .context = &heap};
 
 /* A ring of objects, each with a real one as its payload. A local and a monitor lead into it. */
 static void add_ring(void)
 {
     for (uint32_t i = 0; i < RING; i++) {
         slots[i] = old_address(1 + i);
-        add((rw_value){RW_VALUE_CONSTANT, RW_INT, WORD, {0}, FIRST_CLASS + i, RW_ROLE_CLASS, i, 0});
-        add((rw_value){
-            RW_VALUE_REMOVED, RW_REF, WORD, {0}, (i + 1) % RING, RW_ROLE_FIELD, i, NEXT});
-        add((rw_value){RW_VALUE_STORED, RW_REF, WORD, slot((int32_t)i), 0, RW_ROLE_FIELD, i,
-                       PAYLOAD});
+        add((rw_value){RW_VALUE_CONSTANT,
+                       RW_INT,
+                       WORD,
+                       {0},
+                       .constant = FIRST_CLASS + i,
+                       .role = RW_ROLE_CLASS,
+                       .owner = i,
+                       .index = 0});
+        add((rw_value){RW_VALUE_REMOVED,
+                       RW_REF,
+                       WORD,
+                       {0},
+                       .constant = (i + 1) % RING,
+                       .role = RW_ROLE_FIELD,
+                       .owner = i,
+                       .index = NEXT});
+        add((rw_value){RW_VALUE_STORED, RW_REF, WORD, slot((int32_t)i), .role = RW_ROLE_FIELD,
+                       .owner = i, .index = PAYLOAD});
     }
     add((rw_value){RW_VALUE_REMOVED, RW_REF, WORD, .constant = 2});
     add((rw_value){RW_VALUE_REMOVED, RW_REF, WORD, .constant = 2, .index = 1});
     add((rw_value){RW_VALUE_STORED, RW_REF, WORD, slot(0), .role = RW_ROLE_MONITOR});
-    add((rw_value){RW_VALUE_REMOVED, RW_REF, WORD, {0}, LOCKED, RW_ROLE_MONITOR, .index = 1});
+    add((rw_value){RW_VALUE_REMOVED,
+                   RW_REF,
+                   WORD,
+                   {0},
+                   .constant = LOCKED,
+                   .role = RW_ROLE_MONITOR,
+                   .index = 1});
 }
 
 static void make_ring(rw_deopt *deopt)

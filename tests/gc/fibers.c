@@ -38,7 +38,11 @@ static void open_with(rw_heap_options options)
     released = 0;
     options.release_fiber = release;
     open_world(&w, options);
-    rw_layout layout = {1, fields, 8, &(rw_type){RW_INT}, true};
+    rw_layout layout = {.field_count = 1,
+                        .fields = fields,
+                        .element_size = 8,
+                        .element_type = &(rw_type){RW_INT},
+                        .owns_fiber = true};
     assert_ok(rw_heap_define(w.heap, &layout, &holder_class, &error));
 }
 
@@ -350,7 +354,11 @@ START_TEST(only_an_empty_holder_takes_a_stack_and_only_an_owned_one)
     assert_ok(rw_fiber_create(w.runtime, &options, &unowned, &error));
     assert_fails(rw_heap_adopt_fiber(w.heap, new_object(&w, &holder_class, 0), unowned, &error),
                  RW_ERR_USAGE, "is_owned");
-    rw_layout layout = {1, (const rw_type[]){RW_REF}, 0, NULL, true};
+    rw_layout layout = {.field_count = 1,
+                        .fields = (const rw_type[]){RW_REF},
+                        .element_size = 0,
+                        .element_type = NULL,
+                        .owns_fiber = true};
     assert_fails(rw_heap_define(w.heap, &layout, &holder_class, &error), RW_ERR_USAGE, "field 0");
     close_with(&parked);
 }

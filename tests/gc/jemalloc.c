@@ -53,7 +53,12 @@ START_TEST(large_objects_live_and_die_in_the_arena)
         rw_runtime_create(&(rw_runtime_options){.allocator = &allocator}, &w.runtime, &error));
     assert_ok(rw_heap_create(w.runtime, NULL, &w.heap, &error));
     assert_ok(rw_mutator_create(w.heap, &w.mutator, &error));
-    assert_ok(rw_heap_define(w.heap, &(rw_layout){0, NULL, 1, &(rw_type){RW_INT}, false},
+    assert_ok(rw_heap_define(w.heap,
+                             &(rw_layout){.field_count = 0,
+                                          .fields = NULL,
+                                          .element_size = 1,
+                                          .element_type = &(rw_type){RW_INT},
+                                          .owns_fiber = false},
                              &w.bytes_class, &error));
 
     size_t before = arena_statistic(&allocator, "large.allocated");

@@ -116,23 +116,55 @@ START_TEST(impossible_layouts_are_refused)
     static const rw_type narrow[] = {RW_INT, RW_NARROW};
     static const rw_type unknown[] = {(rw_type)99};
     open_world(&w, (rw_heap_options){0});
-    assert_fails(try_define((rw_layout){2, narrow, 0, NULL, false}), RW_ERR_USAGE, "field 1",
-                 "RW_NARROW");
-    assert_fails(try_define((rw_layout){1, unknown, 0, NULL, false}), RW_ERR_USAGE, "field 0",
-                 "99");
-    assert_fails(try_define((rw_layout){1, NULL, 0, NULL, false}), RW_ERR_USAGE, "no types");
-    assert_fails(try_define((rw_layout){0, NULL, 4, &(rw_type){RW_NARROW}, false}), RW_ERR_USAGE,
-                 "elements");
+    assert_fails(try_define((rw_layout){.field_count = 2,
+                                        .fields = narrow,
+                                        .element_size = 0,
+                                        .element_type = NULL,
+                                        .owns_fiber = false}),
+                 RW_ERR_USAGE, "field 1", "RW_NARROW");
+    assert_fails(try_define((rw_layout){.field_count = 1,
+                                        .fields = unknown,
+                                        .element_size = 0,
+                                        .element_type = NULL,
+                                        .owns_fiber = false}),
+                 RW_ERR_USAGE, "field 0", "99");
+    assert_fails(try_define((rw_layout){.field_count = 1,
+                                        .fields = NULL,
+                                        .element_size = 0,
+                                        .element_type = NULL,
+                                        .owns_fiber = false}),
+                 RW_ERR_USAGE, "no types");
+    assert_fails(try_define((rw_layout){.field_count = 0,
+                                        .fields = NULL,
+                                        .element_size = 4,
+                                        .element_type = &(rw_type){RW_NARROW},
+                                        .owns_fiber = false}),
+                 RW_ERR_USAGE, "elements");
     assert_fails(try_define((rw_layout){.element_size = 8}), RW_ERR_USAGE, "set `element_type`");
-    assert_fails(try_define((rw_layout){0, NULL, 4, &(rw_type){RW_REF}, false}), RW_ERR_USAGE,
-                 "4 bytes");
-    assert_fails(try_define((rw_layout){0, NULL, 16, &(rw_type){RW_TAGGED}, false}), RW_ERR_USAGE,
-                 "16 bytes");
-    assert_fails(try_define((rw_layout){RW_MAX_FIELDS + 1, narrow, 0, NULL, false}), RW_ERR_LIMIT,
-                 "fields");
-    assert_fails(
-        try_define((rw_layout){0, NULL, RW_MAX_ELEMENT_SIZE + 1, &(rw_type){RW_INT}, false}),
-        RW_ERR_LIMIT, "elements");
+    assert_fails(try_define((rw_layout){.field_count = 0,
+                                        .fields = NULL,
+                                        .element_size = 4,
+                                        .element_type = &(rw_type){RW_REF},
+                                        .owns_fiber = false}),
+                 RW_ERR_USAGE, "4 bytes");
+    assert_fails(try_define((rw_layout){.field_count = 0,
+                                        .fields = NULL,
+                                        .element_size = 16,
+                                        .element_type = &(rw_type){RW_TAGGED},
+                                        .owns_fiber = false}),
+                 RW_ERR_USAGE, "16 bytes");
+    assert_fails(try_define((rw_layout){.field_count = RW_MAX_FIELDS + 1,
+                                        .fields = narrow,
+                                        .element_size = 0,
+                                        .element_type = NULL,
+                                        .owns_fiber = false}),
+                 RW_ERR_LIMIT, "fields");
+    assert_fails(try_define((rw_layout){.field_count = 0,
+                                        .fields = NULL,
+                                        .element_size = RW_MAX_ELEMENT_SIZE + 1,
+                                        .element_type = &(rw_type){RW_INT},
+                                        .owns_fiber = false}),
+                 RW_ERR_LIMIT, "elements");
 
     rw_class next = {.id = w.bytes_class.id + 1, .size = sizeof(rw_word)};
     assert_fails(try_allocate(&w, &next, 0), RW_ERR_USAGE, "rw_heap_define");

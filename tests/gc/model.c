@@ -96,8 +96,11 @@ static void define_kinds(void)
     static const rw_type types[] = {RW_REF, RW_TAGGED, RW_REF, RW_TAGGED, RW_INT, RW_FLOAT};
     for (uint32_t i = 0; i < CLASS_COUNT; i++) {
         kind *made = &kinds[i];
-        made->layout = (rw_layout){i < 3 ? 0 : random_below(MAX_FIELDS + 1), made->fields, 0,
-                                   &made->element, false};
+        made->layout = (rw_layout){.field_count = i < 3 ? 0 : random_below(MAX_FIELDS + 1),
+                                   .fields = made->fields,
+                                   .element_size = 0,
+                                   .element_type = &made->element,
+                                   .owns_fiber = false};
         made->element = types[random_below(6)];
         for (uint32_t field = 0; field < MAX_FIELDS; field++)
             made->fields[field] = types[random_below(6)];
@@ -169,7 +172,7 @@ static void link_from_object(pair target)
     rw_type type = type_at(from.node, word);
     from.node->values[word] = write_slot(&from.object[word], type, target);
     if (type <= RW_TAGGED && target.node)
-        rw_write_barrier(w.mutator, from.object, &from.object[word], (uintptr_t)target.object);
+        rw_write_barrier(w.mutator, from.object, &from.object[word], target.object);
 }
 
 static pair allocate(void)

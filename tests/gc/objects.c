@@ -64,8 +64,13 @@ START_TEST(last_field_of_a_wide_object_is_traced)
     for (uint32_t i = 0; i <= last; i++)
         fields[i] = i == last ? RW_REF : RW_INT;
     rw_class wide;
-    assert_ok(
-        rw_heap_define(w.heap, &(rw_layout){last + 1, fields, 0, NULL, false}, &wide, &error));
+    assert_ok(rw_heap_define(w.heap,
+                             &(rw_layout){.field_count = last + 1,
+                                          .fields = fields,
+                                          .element_size = 0,
+                                          .element_type = NULL,
+                                          .owns_fiber = false},
+                             &wide, &error));
     w.roots[0].vector = new_object(&w, &wide, 0);
     cell *before = w.roots[0].vector[0] = w.roots[0].vector[last] = new_cell(&w, 7);
     collect(&w, (rw_collection)(_i % COLLECTION_KINDS));
@@ -288,7 +293,7 @@ END_TEST
 START_TEST(remembering_a_young_object_is_harmless)
 {
     cell *young = w.roots[0].cell = new_cell(&w, 0);
-    rw_remember(w.mutator, young, (rw_word *)&young->next);
+    rw_remember(w.mutator, young, &young->next);
     collect(&w, RW_COLLECT_MINOR);
     cell *old = w.roots[0].cell;
     store(&w, old, &old->next, new_cell(&w, 1));

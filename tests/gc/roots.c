@@ -130,12 +130,6 @@ START_TEST(narrow_root_is_refused_and_moves_nothing)
 }
 END_TEST
 
-static void ignore_batch(void *context, const rw_batch *batch)
-{
-    (void)context;
-    (void)batch;
-}
-
 START_TEST(any_number_of_roots_are_updated_and_counted_once)
 {
     static const size_t counts[] = {10, 4096, 4097, 20000};
@@ -148,12 +142,13 @@ START_TEST(any_number_of_roots_are_updated_and_counted_once)
     }
     rw_scope scope;
     rw_scope_open(w.stack, &scope, held, count, _i / 2 % 2 ? RW_TAGGED : RW_REF);
-    rw_visitor once = {.visit = ignore_batch};
+    rw_scan_stats met = {0};
+    rw_visitor once = {.visit = ignore_batch, .stats = &met};
     assert_ok(rw_scan(w.runtime, &once, &error));
     rw_settle(w.runtime);
 
     collect(&w, (rw_collection)(_i % COLLECTION_KINDS));
-    ck_assert_uint_eq(stats(&w).scan.roots_slot, once.stats.roots_slot);
+    ck_assert_uint_eq(stats(&w).scan.roots_slot, met.roots_slot);
     ck_assert_uint_eq(stats(&w).objects_moved, count);
     for (size_t i = 0; i < count; i++)
         require((uintptr_t)held[i] - w.mutator->young_start >= w.mutator->young_size &&

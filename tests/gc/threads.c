@@ -1,6 +1,7 @@
 /* Many threads on one heap. This program must be clean under ThreadSanitizer. */
 #include "tests/gc/support/world.h"
 
+#include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
 #include <unistd.h>
@@ -67,7 +68,7 @@ static void share(const worker *self, int root, cell *list)
     require(rw_object_class_id(vector) == w.vector_class.id &&
             self->index < rw_object_length(vector));
     vector[self->index] = list;
-    rw_write_barrier(self->mutator, vector, (rw_word *)&vector[self->index], (uintptr_t)list);
+    rw_write_barrier(self->mutator, vector, &vector[self->index], list);
 }
 
 static void build_and_share(worker *self, int root)
@@ -173,7 +174,6 @@ START_TEST(sixteen_threads_share_a_heap_whose_objects_move)
 
     ck_assert_uint_eq(stats(&w).bytes_allocated, bytes_allocated);
     ck_assert(_i == RW_STRESS_OFF || collections(&w) > progress);
-    ck_assert_uint_gt(rw_threads_stopped(w.runtime), 0);
     collect(&w, RW_COLLECT_MINOR);
     for (size_t i = 0; i < THREADS; i++) {
         ck_assert_uint_gt(workers[i].moves_seen, 0);

@@ -51,8 +51,9 @@ void mark_frames(void)
     assert_ok(rw_heap_collect(rt.heap, RW_COLLECT_FULL, &error));
 }
 
-static void deoptimize(rw_stack *stack, rw_deopt *deopt, rw_result *result)
+static void deoptimize(void *context, rw_stack *stack, rw_deopt *deopt, rw_result *result)
 {
+    (void)context;
     (void)stack;
     assert_ok(rw_heap_collect(rt.heap, RW_COLLECT_FULL, &error));
     ck_assert(libgcc_reaches_the_bottom());

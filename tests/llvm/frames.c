@@ -145,7 +145,12 @@ static void assemble(code_buffer *code)
     code_seal(code);
 
     rw_body body = {"assembled", (uint32_t)(code->here - code->start),
-                    .step = {machine.sp, SIZE, SIZE, -8, 1, &(rw_save){kept, SAVED_AT}}};
+                    .step = {.base_register = machine.sp,
+                             .base_offset = SIZE,
+                             .frame_size = SIZE,
+                             .return_offset = -8,
+                             .save_count = 1,
+                             .saves = &(rw_save){kept, SAVED_AT}}};
     rw_map *map;
     assert_ok(rw_builder_finish(builder, &body, &map, &error));
     assert_ok(rw_code_register(rt.runtime, code->start, map, NULL, &error));
@@ -169,12 +174,12 @@ RW_EXIT_THUNK(interpret_thunk, interpret, 0);
 
 uint64_t interpret(void)
 {
-    rw_interpreter_record record = {.describe = describe};
+    rw_interpreter_record record;
     local = box(20);
     rw_word first_address = local;
-    rw_record_push(rt.stack, &record.record, RW_FRAME_INTERPRETER);
+    rw_interpreter_open(rt.stack, &record, describe, false);
     uint64_t below = call(assembled, RW_REF, box(300));
-    assert_ok(rw_record_pop(rt.stack, &record.record, &error));
+    assert_ok(rw_interpreter_close(rt.stack, &record, &error));
     ck_assert_uint_ne(local, first_address);
     return *(const rw_word *)local + below + from_leaf;
 }

@@ -1,4 +1,5 @@
 /* Arguments and results through each stub. */
+#include "roots/runtime.h"
 #include "tests/roots/support/world.h"
 
 #include <rootwalk/thunk.h>
@@ -152,7 +153,7 @@ START_TEST(results_of_native_code_survive_a_stop_on_the_way_back)
     rw_thread thread;
     assert_ok(rw_thread_attach(world.runtime, &thread, NULL, &error));
     world.stack = thread.stack;
-    world.stack->arrive = collect_on_arrival;
+    rw_state_of(world.stack)->arrive = collect_on_arrival;
     thread.request = RW_STOP_REQUESTED;
     ck_assert_uint_eq(check_calls_through(rw_native_stub, 8 * _i), new_address(100));
     thread.request = 0;
@@ -288,7 +289,12 @@ START_TEST(frame_not_yet_built_has_only_its_arguments)
     }
     emit_close_frame(code, size);
     emit_jump(code, (const void *)receive);
-    rw_step built = {machine.fp, 16, 64, -8, 1, &(rw_save){machine.fp, -16}};
+    rw_step built = {.base_register = machine.fp,
+                     .base_offset = 16,
+                     .frame_size = 64,
+                     .return_offset = -8,
+                     .save_count = 1,
+                     .saves = &(rw_save){machine.fp, -16}};
     register_body(builder, code->start,
                   (rw_body){.name = "checked", .step = built, .argument_size = 8 * stack_words()});
 

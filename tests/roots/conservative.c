@@ -9,7 +9,7 @@
 static layer *add_layer_of_each_type(style chosen)
 {
     layer *frame = add_layer(chosen, EXIT);
-    for (rw_type type = RW_REF; type < (rw_type)RW_ROOT_TYPE_COUNT; type++)
+    for (rw_type type = RW_REF; type <= RW_AMBIGUOUS; type++)
         if (type == RW_REF || type >= RW_PINNED)
             add_value(frame, FIXED, type, type, 1 + type)->distance = type > RW_PINNED ? 24 : 0;
     return frame;
@@ -32,18 +32,20 @@ END_TEST
 
 static void note_type(void *seen, const rw_batch *batch)
 {
-    *(uint32_t *)seen |= 1U << batch->type;
+    *(uint32_t *)seen |= RW_TYPE_BIT(batch->type);
 }
 
 static void scan_for_each_set_of_types(void)
 {
-    const uint32_t present = 1 << RW_REF | 1 << RW_PINNED | 1 << RW_INTERIOR | 1 << RW_AMBIGUOUS;
+    const uint32_t present = RW_TYPE_BIT(RW_REF) | RW_TYPE_BIT(RW_PINNED) |
+                             RW_TYPE_BIT(RW_INTERIOR) | RW_TYPE_BIT(RW_AMBIGUOUS);
     uint32_t seen = 0;
     rw_visitor visitor = {.visit = note_type, .context = &seen};
     assert_fails(rw_scan_stack(world.stack, &visitor, &error), RW_ERR_USAGE, "RW_AMBIGUOUS",
                  "`types`");
-    ck_assert_uint_eq(seen, 1 << RW_REF);
-    for (visitor.types = 1; visitor.types < 1 << RW_ROOT_TYPE_COUNT; visitor.types++) {
+    ck_assert_uint_eq(seen, RW_TYPE_BIT(RW_REF));
+    for (visitor.types = RW_TYPE_BIT(RW_REF); visitor.types <= RW_ALL_ROOTS;
+         visitor.types += RW_TYPE_BIT(RW_REF)) {
         seen = 0;
         assert_ok(rw_scan_stack(world.stack, &visitor, &error));
         ck_assert_uint_eq(seen, visitor.types & present);

@@ -135,7 +135,12 @@ START_TEST(frame_pointer_that_was_never_set_is_an_error)
 {
     rw_builder *builder = rw_builder_create(NULL);
     rw_builder_safepoint(builder, emit_caller(true), 0);
-    rw_step chained = {machine.fp, 16, 32, -8, 1, &(rw_save){machine.fp, -16}};
+    rw_step chained = {.base_register = machine.fp,
+                       .base_offset = 16,
+                       .frame_size = 32,
+                       .return_offset = -8,
+                       .save_count = 1,
+                       .saves = &(rw_save){machine.fp, -16}};
     assert_fails(run_caller(builder, chained), RW_ERR_STACK, "caller+0x", "does not fit");
 }
 END_TEST
@@ -156,7 +161,12 @@ static rw_status run_chained_caller(uint32_t frame_size, rw_location root)
     emit_close_frame(code, 32);
     emit_return(code);
     code_seal(code);
-    rw_step step = {machine.fp, 16, frame_size, -8, 1, &(rw_save){machine.fp, -16}};
+    rw_step step = {.base_register = machine.fp,
+                    .base_offset = 16,
+                    .frame_size = frame_size,
+                    .return_offset = -8,
+                    .save_count = 1,
+                    .saves = &(rw_save){machine.fp, -16}};
     register_body(builder, code->start,
                   (rw_body){.name = "caller", .step = step, .argument_size = 16});
     rw_enter(world.stack, code->start, NULL, NULL);

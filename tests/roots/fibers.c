@@ -178,7 +178,8 @@ START_TEST(fiber_cannot_run_or_move_between_a_scan_and_its_settling)
     frame->yields = frame->is_movable = true;
     rw_stack *fiber = make_fiber((rw_fiber_options){.start = compile_scene(), .is_compiled = true});
     resume(world.stack, fiber, 0);
-    assert_ok(rw_scan_stack(fiber, &(rw_visitor){.types = 1 << RW_PINNED}, &error));
+    assert_ok(rw_scan_stack(
+        fiber, &(rw_visitor){.visit = ignore_batch, .types = RW_TYPE_BIT(RW_PINNED)}, &error));
     assert_fails(rw_fiber_resume(world.stack, fiber, &(rw_word){0}, &error), RW_ERR_USAGE,
                  "not settled");
     assert_fails(rw_fiber_move(fiber, fiber_memory(), FIBER_SIZE, &error), RW_ERR_USAGE,
@@ -200,8 +201,8 @@ static rw_word travel(rw_word thread)
     rw_scope scope;
     rw_scope_open(self, &scope, &held, 1, RW_REF);
     for (; thread; thread = yield(self, 0)) {
-        ck_assert_ptr_eq(self->thread, (void *)thread);
-        ck_assert_ptr_eq(self->thread->stack, self);
+        ck_assert_ptr_eq(rw_stack_thread(self), (void *)thread);
+        ck_assert_ptr_eq(rw_stack_thread(self)->stack, self);
         stop_and_trace();
         ck_assert_uint_eq(held, address_of(100));
     }
@@ -212,7 +213,7 @@ static rw_word travel(rw_word thread)
 static void carry_traveller(worker *self)
 {
     resume(self->thread.stack, traveller, (rw_word)&self->thread);
-    ck_assert_ptr_null(traveller->thread);
+    ck_assert_ptr_null(rw_stack_thread(traveller));
     ck_assert_ptr_null(rw_running_stack);
 }
 

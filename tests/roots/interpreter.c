@@ -19,10 +19,10 @@ static void *describe(const rw_interpreter_record *record, void *newer, rw_inter
 
 static rw_status collect_frames(rw_interpreter_frame *frames, size_t count)
 {
-    listed_run run = {{.describe = describe}, frames, frames + count};
-    listed_run empty = {{.describe = describe}, frames, frames};
-    rw_record_push(world.stack, &run.record.record, RW_FRAME_INTERPRETER);
-    rw_record_push(world.stack, &empty.record.record, RW_FRAME_INTERPRETER);
+    listed_run run = {.frames = frames, .end = frames + count};
+    listed_run empty = {.frames = frames, .end = frames};
+    rw_interpreter_open(world.stack, &run.record, describe, false);
+    rw_interpreter_open(world.stack, &empty.record, describe, false);
     rw_status status = collect();
     rw_stack_drop(world.stack, (rw_checkpoint){0});
     return status;

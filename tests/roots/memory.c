@@ -121,7 +121,7 @@ static void count_roots(void *count, const rw_batch *batch)
 
 static snapshot take_snapshot(void)
 {
-    snapshot seen = {runtime, thread.runtime, map, code, .bytes = allocator.live_bytes};
+    snapshot seen = {runtime, thread.stack, map, code, .bytes = allocator.live_bytes};
     if (!runtime)
         return seen;
     seen.found = rw_code_find(runtime, code_start);

@@ -11,7 +11,11 @@ static char *memory;
 static void start_fiber(const void *function, bool is_compiled)
 {
     memory = fiber_memory();
-    rw_fiber_options options = {memory, FIBER_SIZE, function, is_compiled, false};
+    rw_fiber_options options = {.memory = memory,
+                                .size = FIBER_SIZE,
+                                .start = function,
+                                .is_compiled = is_compiled,
+                                .is_owned = false};
     assert_ok(rw_fiber_create(world.runtime, &options, &fiber, &error));
 }
 

@@ -2,6 +2,8 @@
 #include "tests/roots/support/keeper.h"
 #include "tests/roots/support/workers.h"
 
+#include <pthread.h>
+
 static const void *keeper;
 static atomic_bool is_blocked, may_return, has_returned;
 
@@ -70,7 +72,7 @@ enum { DEPTH = 400 };
 /* Native code that holds an object of its own, and calls compiled code that holds another. */
 static void call_back(rw_word level)
 {
-    rw_thread *thread = rw_running_stack->thread;
+    rw_thread *thread = rw_stack_thread(rw_running_stack);
     assert_quietly(__atomic_load_n(&thread->is_native, __ATOMIC_RELAXED));
     if (level == DEPTH) {
         block(NULL);

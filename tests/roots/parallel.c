@@ -1,8 +1,10 @@
 /* Many threads at once: collectors that share out the work, and mutators that do everything. */
+#include "roots/runtime.h"
 #include "tests/roots/support/keeper.h"
 #include "tests/roots/support/scene.h"
 #include "tests/roots/support/workers.h"
 
+#include <pthread.h>
 #include <sched.h>
 
 enum { COLLECTORS = 4, STACKS = 48, SLOTS_EACH = 300, SLOTS = STACKS * SLOTS_EACH };
@@ -29,7 +31,7 @@ static void scan_and_update(worker *self)
     rw_visitor visitor = {.visit = enqueue};
     pthread_barrier_wait(&queue.scanned);
     for (rw_stack *stack = NULL; (stack = rw_stack_next(world.runtime, stack));)
-        if (!stack->thread && rw_stack_claim(stack))
+        if (!rw_stack_thread(stack) && rw_stack_claim(stack))
             assert_quietly(rw_scan_stack(stack, &visitor, &error) == RW_OK);
     pthread_barrier_wait(&queue.scanned);
     for (size_t at;
@@ -245,7 +247,7 @@ START_TEST(threads_collect_block_restart_load_code_and_share_fibers)
     await_held_threads(MUTATORS);
     rw_world_resume(world.runtime);
     finish_workers();
-    ck_assert_uint_gt(rw_threads_stopped(world.runtime), MUTATORS);
+    ck_assert_uint_gt(world.runtime->world.stops_ended, MUTATORS);
     rw_map_destroy(neighbour);
 }
 END_TEST

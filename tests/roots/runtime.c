@@ -9,7 +9,7 @@ static void add_up(void *context, const rw_batch *batch)
             batch->type == RW_NARROW ? *batch->slots[i].narrow : *batch->slots[i].word;
 }
 
-static rw_word sum_of(rw_status (*scan)(rw_runtime *, rw_visitor *, rw_error *))
+static rw_word sum_of(rw_status (*scan)(rw_runtime *, const rw_visitor *, rw_error *))
 {
     rw_word sum = 0;
     assert_ok(scan(world.runtime, &(rw_visitor){.visit = add_up, .context = &sum}, &error));
@@ -52,7 +52,8 @@ START_TEST(one_bad_stack_fails_the_scan_whichever_comes_first)
     assert_ok(rw_stack_create(world.runtime, &stacks[1], &error));
     rw_scope bad;
     rw_scope_open(stacks[_i], &bad, NULL, 0, RW_INT);
-    assert_fails(rw_scan(world.runtime, &(rw_visitor){0}, &error), RW_ERR_STACK, "scope");
+    assert_fails(rw_scan(world.runtime, &(rw_visitor){.visit = ignore_batch}, &error), RW_ERR_STACK,
+                 "scope");
 }
 END_TEST
 
@@ -60,10 +61,10 @@ START_TEST(range_includes_its_low_end_and_excludes_its_high_end)
 {
     rw_word slots[] = {0, 8, 16, 32, 64}, sum = 0;
     assert_ok(rw_globals_add(world.runtime, slots, 5, RW_REF, NULL, &error));
-    rw_scan_globals(world.runtime, &(rw_visitor){add_up, &sum, 16, 64, {0}, 0}, NULL);
+    rw_scan_globals(world.runtime, &(rw_visitor){add_up, &sum, .low = 16, .high = 64}, NULL);
     ck_assert_uint_eq(sum, 48);
-    rw_scan_globals(world.runtime, &(rw_visitor){add_up, &sum, 16, 16, {0}, 0}, NULL);
-    rw_scan_globals(world.runtime, &(rw_visitor){add_up, &sum, 64, 16, {0}, 0}, NULL);
+    rw_scan_globals(world.runtime, &(rw_visitor){add_up, &sum, .low = 16, .high = 16}, NULL);
+    rw_scan_globals(world.runtime, &(rw_visitor){add_up, &sum, .low = 64, .high = 16}, NULL);
     ck_assert_uint_eq(sum, 48);
 }
 END_TEST

@@ -317,9 +317,11 @@ static void visit_nothing(void *context, const rw_batch *batch)
 
 static void scan_an_empty_range(void)
 {
-    rw_visitor visitor = {visit_nothing, .low = new_address(2), .high = new_address(1)};
+    rw_scan_stats met = {0};
+    rw_visitor visitor = {visit_nothing, .low = new_address(2), .high = new_address(1),
+                          .stats = &met};
     assert_ok(rw_scan_stack(world.stack, &visitor, &error));
-    ck_assert(visitor.stats.roots_derived == 1 && rw_state_of(world.stack)->unsettled == 0);
+    ck_assert(met.roots_derived == 1 && rw_state_of(world.stack)->unsettled == 0);
     collect_or_fail();
 }
 

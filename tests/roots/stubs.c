@@ -1,4 +1,5 @@
 /* Registers, unwinding and records through each stub. */
+#include "roots/runtime.h"
 #include "tests/roots/support/keeper.h"
 #include "tests/roots/support/workers.h"
 
@@ -95,7 +96,7 @@ START_TEST(poll_preserves_every_general_and_float_register)
 {
     register_file found = {.first = 1000};
     if (_i)
-        world.stack->vector_size = 0;
+        rw_state_of(world.stack)->vector_size = 0;
     emit_trasher();
     world.stack->poll = trash_registers;
     enter(emit_filler(rw_poll_stub, NULL, &found));

@@ -28,7 +28,8 @@ static void do_nothing(worker *self)
 
 static rw_status scan_nothing(rw_stack *stack)
 {
-    return rw_scan_stack(stack, &(rw_visitor){.types = 1 << RW_PINNED}, &error);
+    return rw_scan_stack(
+        stack, &(rw_visitor){.visit = ignore_batch, .types = RW_TYPE_BIT(RW_PINNED)}, &error);
 }
 
 START_TEST(stop_holds_every_thread_and_lets_each_run_before_the_next)
@@ -52,7 +53,6 @@ START_TEST(stop_holds_every_thread_and_lets_each_run_before_the_next)
         rw_world_resume(world.runtime);
     }
     finish_workers();
-    ck_assert_uint_eq(rw_threads_stopped(world.runtime), (uint64_t)POLLERS * STOPS);
     if (_i)
         assert_ok(rw_thread_detach(&self, &error));
 }
@@ -116,7 +116,6 @@ START_TEST(handshake_stops_one_thread_while_another_runs)
     assert_fails(scan_nothing(stopped->thread.stack), RW_ERR_USAGE, "worker1", "stop it first");
     assert_fails(trace(), RW_ERR_USAGE, "may be running");
     finish_workers();
-    ck_assert_uint_eq(rw_threads_stopped(world.runtime), 1);
     assert_fails(rw_thread_stop(world.runtime, &stopped->thread, 0, &error), RW_ERR_USAGE,
                  "not attached");
     assert_fails(rw_thread_stop(world.runtime, NULL, 0, &error), RW_ERR_USAGE, "NULL");
@@ -148,7 +147,6 @@ START_TEST(time_out_names_the_thread_that_never_arrived_and_releases_the_rest)
     assert_fails(rw_world_stop(world.runtime, 20, &error), RW_ERR_TIMEOUT, "worker2", "20 ms");
     for (unsigned start = polls[1]; polls[1] < start + 20;)
         sched_yield();
-    ck_assert_uint_eq(rw_threads_stopped(world.runtime), 0);
     may_go_on = true;
     stop_and_trace();
     finish_workers();

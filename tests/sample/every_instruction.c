@@ -21,7 +21,8 @@ static struct {
 
 static const struct task *running_task(void)
 {
-    return rw_running_stack && rw_running_stack->resumer ? rw_running_stack->context : main_task;
+    return rw_running_stack && rw_fiber_resumer(rw_running_stack) ? rw_running_stack->context
+                                                                  : main_task;
 }
 
 /* The interpreter's frames lie end to end, so its stack pointer shows them come and go. */

@@ -2,6 +2,7 @@
 #include "tests/machine/code.h"
 #include "tests/support/support.h"
 
+#include <pthread.h>
 #include <rootwalk/profile.h>
 #include <rootwalk/sample.h>
 #include <setjmp.h>
@@ -80,7 +81,12 @@ static void close_runtime(void)
 
 static rw_step step_of(int32_t size)
 {
-    return (rw_step){machine.sp, size, (uint32_t)size, -8, 0, NULL};
+    return (rw_step){.base_register = machine.sp,
+                     .base_offset = size,
+                     .frame_size = (uint32_t)size,
+                     .return_offset = -8,
+                     .save_count = 0,
+                     .saves = NULL};
 }
 
 /* A rule of that size, unless it is 0, and a safepoint with an inlined call, if there is a call. */

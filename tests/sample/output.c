@@ -43,10 +43,10 @@ static void *describe(const rw_interpreter_record *record, void *newer, rw_inter
 
 static void sample_names(const char *const *names)
 {
-    named_run run = {{.describe = describe}, names};
-    rw_record_push(stack, &run.record.record, RW_FRAME_INTERPRETER);
+    named_run run = {.names = names};
+    rw_interpreter_open(stack, &run.record, describe, false);
     rw_profile_sample(profile, stack, NULL);
-    assert_ok(rw_record_pop(stack, &run.record.record, &error));
+    assert_ok(rw_interpreter_close(stack, &run.record, &error));
 }
 
 static bool matches(const char *pattern, const char *subject)
@@ -113,7 +113,7 @@ static void register_at(uintptr_t start, const char *name)
     rw_register sp = strcmp(rw_register_name(RW_RSP), "rsp") == 0 ? RW_RSP : RW_XSP;
     rw_body body = {name,
                     64,
-                    {sp, 16, 16, -8, 0, NULL},
+                    {sp, 16, 16, .return_offset = -8},
                     .range_count = 2,
                     .ranges = (rw_code_range[]){{0, 16}, {32, 26}}};
     rw_map *map = NULL;

@@ -24,7 +24,12 @@ static void close_index(void)
 static rw_map *finish(rw_builder *builder, rw_body body, int32_t frame_size)
 {
     rw_map *map;
-    body.step = (rw_step){machine.sp, frame_size, 0, -8, 0, NULL};
+    body.step = (rw_step){.base_register = machine.sp,
+                          .base_offset = frame_size,
+                          .frame_size = 0,
+                          .return_offset = -8,
+                          .save_count = 0,
+                          .saves = NULL};
     assert_ok(rw_builder_finish(builder, &body, &map, &error));
     rw_builder_destroy(builder);
     return map;

@@ -16,7 +16,8 @@ static void begin(void)
     test_allocator_init(&allocator);
     saves[0] = (rw_save){machine.fp, -16};
     saves[1] = (rw_save){machine.context, -24};
-    body = (rw_body){"list_sum", 64, {machine.fp, 16, 64, -8, 2, saves}, .argument_size = 16};
+    body =
+        (rw_body){"list_sum", 64, {machine.fp, 16, 64, -8, 2, .saves = saves}, .argument_size = 16};
     builder = rw_builder_create(&allocator.hooks);
     rw_builder_safepoint(builder, 16, 0);
 }
@@ -149,15 +150,15 @@ START_TEST(impossible_step_is_refused)
         rw_step step;
         const char *phrase;
     } cases[] = {
-        {{machine.sp, 0, 0, -8, 0, NULL}, "must be equal"},
-        {{machine.sp, 32, 48, -8, 0, NULL}, "must be equal"},
-        {{machine.sp, 36, 0, -8, 0, NULL}, "multiples of 8"},
-        {{machine.sp, 32, 0, 0, 0, NULL}, "return address cannot be"},
-        {{fp, 16, 32, -8, 0, NULL}, "add it to the saves"},
-        {{fp, 16, 32, -8, 1, (rw_save[]){{fp, -40}}}, "not an aligned word of the frame"},
-        {{fp, 16, 32, -8, 1, (rw_save[]){{fp, -8}}}, "over the return address"},
-        {{fp, 16, 32, -8, 2, (rw_save[]){{fp, -16}, {other, -16}}}, "another save"},
-        {{fp, 16, 32, -8, 2, (rw_save[]){{fp, -16}, {fp, -24}}}, "saved twice"},
+        {{machine.sp, 0, 0, -8, 0, .saves = NULL}, "must be equal"},
+        {{machine.sp, 32, 48, -8, 0, .saves = NULL}, "must be equal"},
+        {{machine.sp, 36, 0, -8, 0, .saves = NULL}, "multiples of 8"},
+        {{machine.sp, 32, 0, 0, 0, .saves = NULL}, "return address cannot be"},
+        {{fp, 16, 32, -8, 0, .saves = NULL}, "add it to the saves"},
+        {{fp, 16, 32, -8, 1, .saves = (rw_save[]){{fp, -40}}}, "not an aligned word of the frame"},
+        {{fp, 16, 32, -8, 1, .saves = (rw_save[]){{fp, -8}}}, "over the return address"},
+        {{fp, 16, 32, -8, 2, .saves = (rw_save[]){{fp, -16}, {other, -16}}}, "another save"},
+        {{fp, 16, 32, -8, 2, .saves = (rw_save[]){{fp, -16}, {fp, -24}}}, "saved twice"},
     };
     rw_builder_step(builder, &cases[_i].step);
     assert_fails(finish(), RW_ERR_MAP, "list_sum+0x10: ", cases[_i].phrase);
@@ -168,14 +169,25 @@ START_TEST(rule_with_an_impossible_step_is_refused)
 {
     rw_builder_rule(builder, 4, &body.step);
     assert_ok(finish());
-    rw_builder_rule(builder, 8, &(rw_step){machine.sp, 32, 48, -8, 0, NULL});
+    rw_builder_rule(builder, 8,
+                    &(rw_step){.base_register = machine.sp,
+                               .base_offset = 32,
+                               .frame_size = 48,
+                               .return_offset = -8,
+                               .save_count = 0,
+                               .saves = NULL});
     assert_fails(finish(), RW_ERR_MAP, "list_sum+0x8: ", "must be equal");
 }
 END_TEST
 
 START_TEST(only_a_rule_may_leave_the_return_address_in_a_link_register)
 {
-    const rw_step unbuilt = {machine.sp, 0, 0, RW_IN_LINK_REGISTER, 0, NULL};
+    const rw_step unbuilt = {.base_register = machine.sp,
+                             .base_offset = 0,
+                             .frame_size = 0,
+                             .return_offset = RW_IN_LINK_REGISTER,
+                             .save_count = 0,
+                             .saves = NULL};
     rw_builder_rule(builder, 0, &unbuilt);
     ck_assert_int_eq(finish(), machine.call_pushes ? RW_ERR_MAP : RW_OK);
     rw_builder_step(builder, &unbuilt);

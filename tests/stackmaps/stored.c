@@ -67,9 +67,16 @@ static void mean_levels(meant_point *to)
             RW_VALUE_REMOVED, RW_REF, 8, .role = RW_ROLE_MONITOR, .owner = point->inlined_count};
     for (uint32_t i = 0; i < objects; i++) {
         to->values[point->value_count++] =
-            (rw_value){RW_VALUE_CONSTANT, RW_INT, 8, {0}, random_word(), RW_ROLE_CLASS, i, 0};
-        to->values[point->value_count++] = (rw_value){
-            RW_VALUE_REMOVED, RW_REF, 8, {0}, (i + 1) % objects, RW_ROLE_FIELD, i, random_number()};
+            (rw_value){RW_VALUE_CONSTANT,     RW_INT,     8,         {0}, .constant = random_word(),
+                       .role = RW_ROLE_CLASS, .owner = i, .index = 0};
+        to->values[point->value_count++] = (rw_value){RW_VALUE_REMOVED,
+                                                      RW_REF,
+                                                      8,
+                                                      {0},
+                                                      .constant = (i + 1) % objects,
+                                                      .role = RW_ROLE_FIELD,
+                                                      .owner = i,
+                                                      .index = random_number()};
     }
 }
 
@@ -101,9 +108,19 @@ static void mean_map(int seed)
         uint32_t size = 128 * (1 + random_below(1U << random_below(17)));
         meant.saves[i][0] = (rw_save){machine.fp, -16};
         meant.saves[i][1] = (rw_save){machine.first_float + 8, -24};
-        meant.steps[i] = (rw_step){machine.fp, 16, size, -8, 1 + random_below(2), meant.saves[i]};
+        meant.steps[i] = (rw_step){.base_register = machine.fp,
+                                   .base_offset = 16,
+                                   .frame_size = size,
+                                   .return_offset = -8,
+                                   .save_count = 1 + random_below(2),
+                                   .saves = meant.saves[i]};
         if (random_below(2))
-            meant.steps[i] = (rw_step){machine.sp, (int32_t)size, size, -8, 0, NULL};
+            meant.steps[i] = (rw_step){.base_register = machine.sp,
+                                       .base_offset = (int32_t)size,
+                                       .frame_size = size,
+                                       .return_offset = -8,
+                                       .save_count = 0,
+                                       .saves = NULL};
     }
     meant.body = (rw_body){"ünïcode \"name\"", .step = meant.steps[0], .argument_size = 16,
                            .ranges = meant.ranges, .method = random_number()};

@@ -104,3 +104,9 @@ int main(int argc, char **argv)
     srunner_free(runner);
     return failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }
+
+void ignore_batch(void *context, const rw_batch *batch)
+{
+    (void)context;
+    (void)batch;
+}

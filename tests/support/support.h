@@ -33,6 +33,9 @@ void seed_random(int seed);
 uint64_t random_word(void);
 uint32_t random_below(uint32_t bound);
 
+/* A visitor's `visit` that does nothing. */
+void ignore_batch(void *context, const rw_batch *batch);
+
 /* Hooks on malloc that count, check sizes on release, and can refuse one call. */
 typedef struct test_allocator {
     rw_allocator hooks;

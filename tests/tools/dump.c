@@ -185,7 +185,12 @@ static const char *store_map(void)
         rw_builder_value(builder, &values[i]);
     rw_body body = {.name = "built",
                     .size = 64,
-                    .step = {RW_ARCH_SP, 48, 48, -8, 1, &(rw_save){RW_ARCH_FP, -16}},
+                    .step = {.base_register = RW_ARCH_SP,
+                             .base_offset = 48,
+                             .frame_size = 48,
+                             .return_offset = -8,
+                             .save_count = 1,
+                             .saves = &(rw_save){RW_ARCH_FP, -16}},
                     .argument_size = 16,
                     .is_movable = true,
                     .method = 7,

@@ -122,7 +122,7 @@ START_TEST(each_word_has_its_role)
     assert_kinds("interpreter scope exit compiled compiled entry");
     ck_assert_uint_eq(json_array_size(words_of(0)), 2);
     ck_assert_str_eq(string(only_word(0, "data", old_address(9)), "location"), "slot 0");
-    ck_assert_str_eq(string(only_word(1, "root", old_address(8)), "location"), "handle 0");
+    ck_assert_str_eq(string(only_word(1, "root", old_address(8)), "location"), "slot 0");
     ck_assert_str_eq(string(only_word(2, "saved", old_address(2)), "register"), context);
     ck_assert_str_eq(string(json_array_get(frames, 3), "name"), newer->name);
     ck_assert_uint_eq(bits(json_array_get(frames, 3), "pc"), (uintptr_t)newer->returns_to);
@@ -170,8 +170,8 @@ static const char *remark(void *context, const rw_frame *frame)
 START_TEST(names_and_remarks_stay_text)
 {
     named = names[_i].name;
-    static rw_interpreter_record record = {.describe = describe};
-    rw_record_push(world.stack, &record.record, RW_FRAME_INTERPRETER);
+    static rw_interpreter_record record;
+    rw_interpreter_open(world.stack, &record, describe, false);
     rw_dump_remarks remarks = {.frame = remark, .context = (void *)named};
     dump_as(RW_DUMP_JSON, &remarks);
     parse();

@@ -1,5 +1,6 @@
 /* What the verifier remembers and how it ranks that, with an interpreter frame and a heap that is
  * only arithmetic: each collection moves every object a page up. */
+#include "roots/verify.h"
 #include "tests/support/support.h"
 
 #include <string.h>
@@ -60,8 +61,7 @@ static void set_up(void)
     assert_ok(rw_verifier_create(runtime, locate, NULL, &verifier, &error));
     page = heap_start;
     frame.name = "f";
-    frame.record.describe = describe;
-    rw_record_push(stack, &frame.record.record, RW_FRAME_INTERPRETER);
+    rw_interpreter_open(stack, &frame.record, describe, false);
 }
 
 static void tear_down(void)
@@ -181,13 +181,17 @@ START_TEST(owned_fiber_is_checked_unless_it_may_be_dead)
 {
     static char memory[1 << 18];
     rw_stack *fiber;
-    rw_fiber_options options = {memory, sizeof memory, (const void *)hold_an_object, false, true};
+    rw_fiber_options options = {.memory = memory,
+                                .size = sizeof memory,
+                                .start = (const void *)hold_an_object,
+                                .is_compiled = false,
+                                .is_owned = true};
     assert_ok(rw_fiber_create(runtime, &options, &fiber, &error));
     assert_ok(rw_fiber_resume(stack, fiber, &(rw_word){object(0)}, &error));
     collect();
     rw_stack_claim(fiber);
     collect();
-    assert_fails(rw_verify(verifier, &error), RW_ERR_MAP, "scope: handle 0 holds");
+    assert_fails(rw_verify(verifier, &error), RW_ERR_MAP, "scope: slot 0 holds");
     rw_stack_destroy(fiber);
 }
 

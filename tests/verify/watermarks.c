@@ -36,14 +36,14 @@ static uint64_t collect_minor(void)
 
 static void set_up(void)
 {
-    static rw_interpreter_record record = {.describe = describe, .has_barrier = true};
+    static rw_interpreter_record record;
     assert_ok(rw_runtime_create(NULL, &runtime, &error));
     assert_ok(rw_stack_create(runtime, &stack, &error));
     rw_heap_options options = {.limit = 1 << 24, .uses_watermarks = true, .verify = true};
     assert_ok(rw_heap_create(runtime, &options, &heap, &error));
     assert_ok(rw_mutator_create(heap, &mutator, &error));
     assert_ok(rw_heap_define(heap, &(rw_layout){0}, &cell, &error));
-    rw_record_push(stack, &record.record, RW_FRAME_INTERPRETER);
+    rw_interpreter_open(stack, &record, describe, true);
     ck_assert_uint_eq(collect_minor(), DEPTH);
 }
 

@@ -113,7 +113,7 @@ START_TEST(stack_check_stops_before_the_frame_is_built)
 START_TEST(c_code_holds_references_in_a_scope)
 {
     run_source("--tier=opt --gc-stress=full --dump-stack=3", "fn main() { print(\"a\" + \"b\"); }");
-    assert_dumped("\\+- scope " REST "(\\|  handle [01]" VALUE ROOT("string") "){2}\\+- exit ");
+    assert_dumped("\\+- scope " REST "(\\|  slot [01]" VALUE ROOT("string") "){2}\\+- exit ");
     assert_output("ab\n");
 }
 

@@ -24,8 +24,13 @@ bool is_live(const struct function *function, const struct instruction *at, uint
 static rw_value stored(rw_location location, rw_type type, rw_role role, uint32_t owner,
                        uint32_t index)
 {
-    return (rw_value){
-        RW_VALUE_STORED, is_root(type) ? type : RW_INT, WORD, location, 0, role, owner, index};
+    return (rw_value){RW_VALUE_STORED,
+                      is_root(type) ? type : RW_INT,
+                      WORD,
+                      location,
+                      .role = role,
+                      .owner = owner,
+                      .index = index};
 }
 
 /* The collector sees a record in the frame; a deoptimisation sees one that has to be made. */

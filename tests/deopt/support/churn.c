@@ -66,7 +66,8 @@ void churn_collect(bool is_minor)
 {
     for (uint32_t i = 0; i < model.count; i++)
         model.next_spaces[i] = next_space(model.spaces[i], is_minor);
-    rw_visitor visitor = {.visit = update};
+    rw_scan_stats met = {0};
+    rw_visitor visitor = {.visit = update, .stats = &met};
     if (is_minor) {
         visitor.low = address_in(0, FIRST_YOUNG);
         visitor.high = address_in(0, FIRST_OLD);
@@ -75,8 +76,8 @@ void churn_collect(bool is_minor)
     assert_quietly(rw_scan(world.runtime, &visitor, &error) == RW_OK);
     rw_settle(world.runtime);
     memcpy(model.spaces, model.next_spaces, model.count);
-    churn.frames_scanned = visitor.stats.frames_compiled + visitor.stats.frames_interpreted;
-    churn.fibers_scanned = visitor.stats.fibers_scanned;
+    churn.frames_scanned = met.frames_compiled + met.frames_interpreted;
+    churn.fibers_scanned = met.fibers_scanned;
 }
 
 /* Runs, as a leaf, before each of the frame's calls. */
@@ -202,8 +203,8 @@ static void *describe(const rw_interpreter_record *record, void *newer, rw_inter
 
 void churn_open_run(churn_run *run, churn_reference *frames, bool has_barrier)
 {
-    *run = (churn_run){{.describe = describe, .has_barrier = has_barrier}, frames, 0};
-    rw_record_push(running(), &run->record.record, RW_FRAME_INTERPRETER);
+    *run = (churn_run){.frames = frames};
+    rw_interpreter_open(running(), &run->record, describe, has_barrier);
 }
 
 void churn_push(churn_run *run)
@@ -227,5 +228,5 @@ void churn_close_run(churn_run *run)
 {
     while (run->count)
         churn_pop(run);
-    assert_quietly(rw_record_pop(running(), &run->record.record, &error) == RW_OK);
+    assert_quietly(rw_interpreter_close(running(), &run->record, &error) == RW_OK);
 }

@@ -86,8 +86,8 @@ static void *describe_run(const rw_interpreter_record *record, void *newer,
 
 void push_interpreted(rw_stack *stack, interpreted *run, uint32_t position, rw_span span)
 {
-    *run = (interpreted){{.describe = describe_run}, {"interpreted", position, 1, {span}}};
-    rw_record_push(stack, &run->record.record, RW_FRAME_INTERPRETER);
+    *run = (interpreted){.frame = {"interpreted", position, 1, {span}}};
+    rw_interpreter_open(stack, &run->record, describe_run, false);
 }
 
 /* Between two compiled runs lie a scope and an interpreter frame. */
@@ -105,7 +105,7 @@ void go_on(frame *from)
     rw_scope_open(from->stack, &scope, slots, 2, RW_REF);
     push_interpreted(from->stack, &run, 0, (rw_span){.slots = slots + 2, .count = 2});
     from->returned = rw_enter(from->stack, from[1].start, NULL, NULL);
-    assert_ok(rw_record_pop(from->stack, &run.record.record, &error));
+    assert_ok(rw_interpreter_close(from->stack, &run.record, &error));
     assert_ok(rw_scope_close(from->stack, &scope, &error));
     for (size_t i = 0; i < 4; i++)
         ck_assert_uint_eq(slots[i], i % 2 ? from->lent : address_of(object));

@@ -14,16 +14,21 @@ rw_value describe_held(const frame *in, held which)
 {
     const rw_location reference = slot_at(AT(reference)), first = rw_in_register(in->registers[0]);
     const rw_value values[HELD] = {
-        [OUTER_REFERENCE] = {RW_VALUE_STORED, RW_REF, WORD, reference, 0, RW_ROLE_LOCAL, OUTER, 0},
-        [OUTER_ADDRESS] = {RW_VALUE_ADDRESS, RW_INT, WORD, slot_at(0), 0, RW_ROLE_LOCAL, OUTER, 2},
-        [OUTER_MONITOR] = {RW_VALUE_STORED, RW_REF, WORD, reference, 0, RW_ROLE_MONITOR, OUTER, 0},
+        [OUTER_REFERENCE] = {RW_VALUE_STORED, RW_REF, WORD, reference, RW_ROLE_LOCAL, OUTER,
+                             .index = 0},
+        [OUTER_ADDRESS] = {RW_VALUE_ADDRESS, RW_INT, WORD, slot_at(0), RW_ROLE_LOCAL, OUTER,
+                           .index = 2},
+        [OUTER_MONITOR] = {RW_VALUE_STORED, RW_REF, WORD, reference, RW_ROLE_MONITOR, OUTER,
+                           .index = 0},
         [MIDDLE_CONSTANT] =
-            {RW_VALUE_CONSTANT, RW_INT, WORD, {0}, in->number, RW_ROLE_LOCAL, MIDDLE, 1},
-        [MIDDLE_MONITOR] = {RW_VALUE_STORED, RW_REF, WORD, first, 0, RW_ROLE_MONITOR, MIDDLE, 0},
-        [INNER_REFERENCE] = {RW_VALUE_STORED, RW_REF, WORD, first, 0, RW_ROLE_LOCAL, INNER, 0},
-        [INNER_INTEGER] = {RW_VALUE_STORED, RW_INT, 4, slot_at(AT(integer)), 0, RW_ROLE_LOCAL,
-                           INNER, 1},
-        [INNER_NULL] = {RW_VALUE_CONSTANT, RW_REF, WORD, {0}, 0, RW_ROLE_LOCAL, INNER, 3},
+            {RW_VALUE_CONSTANT, RW_INT, WORD, {0}, RW_ROLE_LOCAL, MIDDLE, 1, in->number},
+        [MIDDLE_MONITOR] = {RW_VALUE_STORED, RW_REF, WORD, first, RW_ROLE_MONITOR, MIDDLE,
+                            .index = 0},
+        [INNER_REFERENCE] = {RW_VALUE_STORED, RW_REF, WORD, first, RW_ROLE_LOCAL, INNER,
+                             .index = 0},
+        [INNER_INTEGER] = {RW_VALUE_STORED, RW_INT, 4, slot_at(AT(integer)), RW_ROLE_LOCAL, INNER,
+                           .index = 1},
+        [INNER_NULL] = {RW_VALUE_CONSTANT, RW_REF, WORD, {0}, RW_ROLE_LOCAL, INNER, .index = 3},
     };
     return values[which];
 }
@@ -145,7 +150,12 @@ static void emit_body(frame *in, const void *helper, const char *event)
         saves[i] = (rw_save){in->registers[i], AT(saved) - SIZE + (int32_t)i * WORD};
     rw_inlined outer = describe_level(in->number, OUTER);
     rw_body body = {.name = outer.name,
-                    .step = {machine.sp, SIZE, SIZE, -WORD, in->register_count, saves},
+                    .step = {.base_register = machine.sp,
+                             .base_offset = SIZE,
+                             .frame_size = SIZE,
+                             .return_offset = -WORD,
+                             .save_count = in->register_count,
+                             .saves = saves},
                     .is_movable = true,
                     .method = outer.method,
                     .signs_return_address = true};

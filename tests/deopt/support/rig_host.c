@@ -66,7 +66,7 @@ void on_deopt(rw_stack *stack, rw_deopt *deopt, rw_result *result)
         rig.after_rebuild(in->number);
     trace_or_fail();
     ck_assert_uint_eq(local, expected_word(in->number, INNER_REFERENCE));
-    assert_ok(rw_record_pop(stack, &run.record.record, &error));
+    assert_ok(rw_interpreter_close(stack, &run.record, &error));
     *result = result_of(in->number);
 }
 

@@ -26,11 +26,26 @@ static void open_with(world *w, rw_heap_options options, rw_runtime_options runt
     assert_ok(rw_globals_add(w->runtime, w->roots, ROOT_COUNT, RW_REF, NULL, &error));
     assert_ok(rw_heap_create(w->runtime, &options, &w->heap, &error));
     assert_ok(rw_mutator_create(w->heap, &w->mutator, &error));
-    assert_ok(rw_heap_define(w->heap, &(rw_layout){3, cell_fields, 0, NULL, false}, &w->cell_class,
-                             &error));
-    assert_ok(rw_heap_define(w->heap, &(rw_layout){0, NULL, 8, &(rw_type){RW_REF}, false},
+    assert_ok(rw_heap_define(w->heap,
+                             &(rw_layout){.field_count = 3,
+                                          .fields = cell_fields,
+                                          .element_size = 0,
+                                          .element_type = NULL,
+                                          .owns_fiber = false},
+                             &w->cell_class, &error));
+    assert_ok(rw_heap_define(w->heap,
+                             &(rw_layout){.field_count = 0,
+                                          .fields = NULL,
+                                          .element_size = 8,
+                                          .element_type = &(rw_type){RW_REF},
+                                          .owns_fiber = false},
                              &w->vector_class, &error));
-    assert_ok(rw_heap_define(w->heap, &(rw_layout){0, NULL, 1, &(rw_type){RW_INT}, false},
+    assert_ok(rw_heap_define(w->heap,
+                             &(rw_layout){.field_count = 0,
+                                          .fields = NULL,
+                                          .element_size = 1,
+                                          .element_type = &(rw_type){RW_INT},
+                                          .owns_fiber = false},
                              &w->bytes_class, &error));
 }
 
@@ -83,7 +98,7 @@ rw_status try_allocate(world *w, const rw_class *of, uint32_t length)
 void store(world *w, void *object, cell **slot, cell *target)
 {
     *slot = target;
-    rw_write_barrier(w->mutator, object, (rw_word *)slot, (uintptr_t)target);
+    rw_write_barrier(w->mutator, object, slot, target);
 }
 
 void build_list(world *w, int root, size_t length)

@@ -76,14 +76,14 @@ typedef struct interpreted_run {
     rw_interpreter_record record;
     const layer *layer;
     rw_word slots[MAX_VALUES];
-    uint64_t bitmaps[RW_ORDINARY_TYPE_COUNT][MAX_VALUES / 64 + 1];
+    uint64_t bitmaps[RW_NARROW + 1][MAX_VALUES / 64 + 1];
 } interpreted_run;
 
 static void *describe(const rw_interpreter_record *record, void *newer, rw_interpreter_frame *frame)
 {
     interpreted_run *run = (interpreted_run *)record;
-    *frame = (rw_interpreter_frame){.name = run->layer->name, .span_count = RW_ORDINARY_TYPE_COUNT};
-    for (uint32_t type = 0; type < RW_ORDINARY_TYPE_COUNT; type++)
+    *frame = (rw_interpreter_frame){.name = run->layer->name, .span_count = RW_NARROW + 1};
+    for (uint32_t type = 0; type < RW_NARROW + 1; type++)
         frame->spans[type] = (rw_span){.slots = run->slots,
                                        .stride = sizeof(rw_word),
                                        .count = run->layer->value_count,
@@ -104,7 +104,7 @@ static void run_in_c(layer *running)
     if (running->style == SCOPE)
         rw_scope_open(world.stack, &scope, run.slots, running->value_count, RW_REF);
     else
-        rw_record_push(world.stack, &run.record.record, RW_FRAME_INTERPRETER);
+        rw_interpreter_open(world.stack, &run.record, describe, false);
     run_next();
     assert_ok(rw_record_pop(world.stack,
                             running->style == SCOPE ? &scope.record : &run.record.record, &error));

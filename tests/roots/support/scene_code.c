@@ -52,7 +52,12 @@ static void lay_out(frame *made, const layer *of)
     made->dump = -(words + words % 2) * WORD;
     made->size = -made->dump + (of->style == DYNAMIC ? 1 : 3) * made->area_size;
     uint32_t size = (uint32_t)made->size + PUSHED;
-    made->step = (rw_step){machine.fp, 2 * WORD, size, -WORD, (uint32_t)count, made->saves};
+    made->step = (rw_step){.base_register = machine.fp,
+                           .base_offset = 2 * WORD,
+                           .frame_size = size,
+                           .return_offset = -WORD,
+                           .save_count = (uint32_t)count,
+                           .saves = made->saves};
     if (of->style == DYNAMIC)
         made->step.frame_size = 0;
     if (of->style == LOOSE_FP)

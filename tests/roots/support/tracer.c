@@ -61,14 +61,15 @@ rw_status trace(void)
 {
     for (uint32_t object = 0; object <= OBJECTS; object++)
         traced_objects[object].is_live = traced_objects[object].is_pinned = false;
-    rw_visitor marker = {.visit = mark, .context = &marker, .types = (1 << RW_ROOT_TYPE_COUNT) - 1};
+    rw_scan_stats met = {0};
+    rw_visitor marker = {.visit = mark, .context = &marker, .types = RW_ALL_ROOTS, .stats = &met};
     rw_visitor updater = {.visit = update, .types = marker.types};
     rw_status status = rw_scan(world.runtime, &marker, &error);
-    world.stats = marker.stats;
+    world.stats = met;
     if (status == RW_OK)
         status = rw_scan(world.runtime, &updater, &error);
     if (status == RW_OK) {
-        rw_scan_weak(world.runtime, &updater);
+        status = rw_scan_weak(world.runtime, &updater, &error);
         for (uint32_t object = 1; object <= OBJECTS; object++)
             traced_objects[object].is_in_new_home ^= !traced_objects[object].is_pinned;
     }

@@ -2,6 +2,7 @@
 
 #include "roots/runtime.h"
 
+#include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
 #include <sys/mman.h>

@@ -12,12 +12,12 @@ static struct {
 
 #define NAN_TAGS UINT64_C(0xfffc000000000000)
 
-static void deoptimize(rw_stack *stack, rw_deopt *deopt, rw_result *result)
+static void deoptimize(void *context, rw_stack *stack, rw_deopt *deopt, rw_result *result)
 {
-    world.deoptimize(stack, deopt, result);
+    ((const test_world *)context)->deoptimize(stack, deopt, result);
 }
 
-static void frame_popped(rw_stack *stack, void *context, rw_result *result)
+static void frame_popped(void *context, rw_stack *stack, rw_result *result)
 {
     world.frame_popped(stack, context, result);
 }
@@ -30,8 +30,8 @@ void open_world(tagging chosen)
     };
     world = (test_world){.tagging = chosen};
     test_allocator_init(&world.allocator);
-    rw_runtime_options options = {&world.allocator.hooks, formats[chosen], deoptimize,
-                                  frame_popped};
+    rw_runtime_options options = {&world.allocator.hooks, formats[chosen], .deoptimize = deoptimize,
+                                  .context = &world, .frame_popped = frame_popped};
     options.format.narrow_base = (uintptr_t)&heap;
     options.format.narrow_shift = 3;
     assert_ok(rw_runtime_create(&options, &world.runtime, &error));
@@ -208,7 +208,8 @@ typedef enum moment { NEVER, DURING, AFTER } moment;
 static rw_status scan_once(uintptr_t low, uintptr_t high, moment updates)
 {
     root_list scanned = {.updates = updates == DURING};
-    rw_visitor visitor = {visit, &scanned, .low = low, .high = high};
+    rw_scan_stats met = {0};
+    rw_visitor visitor = {visit, &scanned, .low = low, .high = high, .stats = &met};
     root_list listed = {.visitor = &visitor};
     rw_error cursor_error;
     rw_status expected = list_by_cursor(&listed, &cursor_error);
@@ -220,11 +221,11 @@ static rw_status scan_once(uintptr_t low, uintptr_t high, moment updates)
     if (status != RW_OK)
         ck_assert_str_eq(error.message, cursor_error.message);
     listed.stats.fibers_scanned = rw_fiber_state_of(world.stack) != RW_FIBER_ACTIVE;
-    ck_assert_mem_eq(&visitor.stats, &listed.stats, sizeof listed.stats);
+    ck_assert_mem_eq(&met, &listed.stats, sizeof listed.stats);
     assert_same_roots(&scanned, &listed);
     for (size_t i = 0; updates == AFTER && i < scanned.count; i++)
         update(scanned.roots[i]);
-    world.stats = visitor.stats;
+    world.stats = met;
     free(scanned.roots);
     free(listed.roots);
     return status;

@@ -1,6 +1,7 @@
 #include "tests/sample/support/shadow.h"
 
 #include "arch/arch.h"
+#include "arch/offsets.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -41,7 +42,7 @@ static void follow(shadow_stack *stack, instruction_facts now)
         calls[stack->count++].caller = ALIVE;
         tally.patched++;
     }
-    if (now.pc == (uintptr_t)stepping.stack->divert)
+    if (now.pc == ((const rw_word *)stepping.stack)[STACK_DIVERT / sizeof(rw_word)])
         calls[stack->count - 2].caller = DYING;
     before = now;
 }

@@ -1,0 +1,20 @@
+/* What the library's own tables rely on about rw_type. */
+#ifndef STACKMAPS_TYPES_H
+#define STACKMAPS_TYPES_H
+
+#include <rootwalk/slot.h>
+
+/* The ordinary types come first, then the other root types. */
+enum { RW_ORDINARY_TYPE_COUNT = RW_NARROW + 1, RW_ROOT_TYPE_COUNT = RW_AMBIGUOUS + 1 };
+
+/* Such as "RW_REF", for a root type. */
+static inline const char *rw_root_type_name(rw_type type)
+{
+    static const char *const names[RW_ROOT_TYPE_COUNT] = {
+        [RW_REF] = "RW_REF",       [RW_TAGGED] = "RW_TAGGED",     [RW_NARROW] = "RW_NARROW",
+        [RW_PINNED] = "RW_PINNED", [RW_INTERIOR] = "RW_INTERIOR", [RW_AMBIGUOUS] = "RW_AMBIGUOUS",
+    };
+    return names[type];
+}
+
+#endif
