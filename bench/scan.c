@@ -235,6 +235,10 @@ void bench_scan(const rw_allocator *allocator)
          .skips = {[OCAML] = true, [BOEHM] = true}},
         {.shape = {"mixed", 4096, 8, 0, 8, .is_mixed = true},
          .skips = {[OCAML] = true, [BOEHM] = true, [FP_CHAIN] = true}},
+        {.shape = {"registers-young", 4096, 8, 0, 8, 10, .uses_registers = true},
+         .skips = {[ALL] = true, [OCAML] = true, [BOEHM] = true, [FP_CHAIN] = true}},
+        {.shape = {"mixed-young", 4096, 8, 0, 8, 10, .is_mixed = true},
+         .skips = {[ALL] = true, [OCAML] = true, [BOEHM] = true, [FP_CHAIN] = true}},
         {.shape = {"million", 4096, 6, 4, 4, .idle_bodies = 16},
          .skips = {[NO_FP] = true, [OCAML] = true, [BOEHM] = true}},
     };

@@ -5,7 +5,7 @@
 
 #include "roots/run.h"
 
-enum { RW_STRETCH = 64 };
+enum { RW_STRETCH = 64, RW_PREFETCH_DISTANCE = 1024 };
 
 typedef struct rw_stretch {
     uintptr_t sp;

@@ -17,8 +17,13 @@ static rw_link *page_link(rw_index *index, uintptr_t address)
     if (!region && (region = rw_pool_allocate(&index->pool, sizeof *region))) {
         region->block.next = (rw_block *)index->regions;
         region->region = address >> RW_REGION_BITS;
+        region->lowest = region->highest = address;
         index->regions = region;
     }
+    if (region && address < region->lowest)
+        region->lowest = address;
+    if (region && address + RW_PAGE_SIZE > region->highest)
+        region->highest = address + RW_PAGE_SIZE;
     rw_link *link = region ? &region->links[rw_table_slot(address, 1)] : NULL;
     if (link && !*link)
         *link = rw_pool_allocate(&index->pool, sizeof(rw_table));

@@ -18,6 +18,8 @@ typedef _Atomic(rw_block *) rw_link;
 typedef struct rw_table {
     rw_block block;   /* a region's `next` is the one made before it */
     uintptr_t region; /* its addresses, less their low RW_REGION_BITS */
+    _Atomic(uintptr_t) lowest,
+        highest; /* a region's return addresses have all lain between these */
     rw_link links[1 << RW_TABLE_BITS];
 } rw_table;
 

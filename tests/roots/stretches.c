@@ -48,11 +48,16 @@ START_TEST(a_tag_does_not_take_a_reference_out_of_the_range)
 }
 END_TEST
 
+static const uint8_t *last_return_address;
+
+/* A dead slot gets a return address that is another function's. */
 static void open_frame_with(uint32_t object, int32_t offset)
 {
     emit_open_frame(&world.code, FRAME_SIZE);
     emit_constant(&world.code, machine.count, old_address(object));
     emit_store(&world.code, machine.count, machine.sp, offset);
+    emit_constant(&world.code, machine.count, (uintptr_t)last_return_address);
+    emit_store(&world.code, machine.count, machine.sp, 2 * sizeof(rw_word));
 }
 
 static void close_frame(void)
@@ -69,6 +74,7 @@ static const uint8_t *add_caller(const uint8_t *callee, int32_t offset, uint32_t
     open_frame_with(YOUNG, offset);
     emit_constant(&world.code, machine.arguments[1], (uintptr_t)callee);
     emit_call_register(&world.code, machine.arguments[1]);
+    last_return_address = world.code.here;
     rw_builder *builder = rw_builder_create(NULL);
     rw_builder_safepoint(builder, (uint32_t)(world.code.here - start) + error_in_bytes, 0);
     rw_builder_root(builder, rw_in_slot(machine.sp, offset), RW_REF);
@@ -112,6 +118,28 @@ START_TEST(recursion_ends_at_the_first_other_return_address)
 }
 END_TEST
 
+START_TEST(return_addresses_in_dead_slots_are_passed_over)
+{
+    const uint8_t *code = add_recursion(collect_or_fail);
+    for (int32_t i = 0; i < FRAMES; i++)
+        code = add_caller(code, i % 2 * (int32_t)sizeof(rw_word), 0);
+    run(code, 1);
+    ck_assert_uint_eq(world.updates, FRAMES);
+}
+END_TEST
+
+START_TEST(a_chain_is_followed_among_much_code)
+{
+    const uint8_t *far = world.code.here;
+    world.code.here += 20 << 20;
+    register_body(rw_builder_create(NULL), far, (rw_body){"far", .step = plain_step(FRAME_SIZE)});
+    for (uint32_t i = 1; i <= FRAMES; i++)
+        add_value(add_layer(CHAINED, i < FRAMES ? CALL : EXIT), FIXED, 0, RW_REF, i);
+    check_scene();
+    ck_assert_uint_eq(world.updates, FRAMES);
+}
+END_TEST
+
 static void fail_to_collect(void)
 {
     assert_fails(collect(), RW_ERR_NO_MAP, "caller+0x");
@@ -134,5 +162,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_tag_does_not_take_a_reference_out_of_the_range);
     tcase_add_loop_test(tests, recursion_ends_at_the_first_other_return_address, 0, 10);
     tcase_add_test(tests, a_safepoint_with_the_same_low_byte_is_not_taken_for_a_missing_one);
+    tcase_add_test(tests, return_addresses_in_dead_slots_are_passed_over);
+    tcase_add_test(tests, a_chain_is_followed_among_much_code);
     return suite;
 }

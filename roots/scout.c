@@ -1,0 +1,215 @@
+#include "roots/scout.h"
+
+#include "arch/wide.h"
+
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+
+/* What is taken for a frame pointer may be anything. */
+typedef rw_word __attribute__((aligned(1))) rw_loose_word;
+
+/* The address of each load depends on the one before, which orders them. */
+ALWAYS_INLINE const rw_page *page_of(const rw_table *region, uintptr_t first_table,
+                                     uintptr_t address)
+{
+    uintptr_t slot = (address >> (RW_PAGE_BITS + RW_TABLE_BITS)) - first_table;
+    if (__builtin_expect(slot >= 1 << RW_TABLE_BITS, 0))
+        return NULL;
+    const rw_table *pages = ((const rw_table *const *)region->links)[slot];
+    if (__builtin_expect(!pages, 0))
+        return NULL;
+    return (
+        (const rw_page *const *)pages->links)[rw_wide_bits(address, RW_PAGE_BITS, RW_TABLE_BITS)];
+}
+
+/* The entry of a site, or NULL. A line has at most 64 sites, so no match is never taken for one. */
+ALWAYS_INLINE const rw_page_entry *look_up(const rw_table *region, uintptr_t first_table,
+                                           uintptr_t pc)
+{
+    uintptr_t address = pc - 1;
+    const rw_page *page = page_of(region, first_table, address);
+    if (__builtin_expect(!page, 0))
+        return NULL;
+    size_t line = rw_wide_bits(address, RW_LINE_BITS, RW_PAGE_BITS - RW_LINE_BITS);
+    size_t at = page->first[line];
+    at += rw_wide_match(page->keys + at, (uint8_t)address);
+    if (__builtin_expect((uint16_t)at >= page->first[line + 1], 0))
+        return NULL;
+    if (!page->entries)
+        __builtin_unreachable();
+    return &page->entries[at];
+}
+
+typedef struct site {
+    const rw_shape *shape; /* rw_no_shape if it has been removed */
+    uint32_t bitmap;
+} site;
+
+ALWAYS_INLINE site site_at(const rw_page_entry *entry)
+{
+    return (site){rw_entry_shape(entry, *(const uint16_t *)&entry->distance), entry->bitmap};
+}
+
+/* What may be a chain of frames. */
+typedef struct trail {
+    const rw_page_entry *entries[RW_STRETCH];
+    uintptr_t fps[RW_STRETCH];
+} trail;
+
+RW_WIDE __attribute__((flatten, noinline)) static size_t
+follow_chain(const rw_run *run, const rw_table *region, size_t most, trail *restrict seen)
+{
+    const uintptr_t first_table = region->region << RW_TABLE_BITS;
+    const uintptr_t low = run->sp, room = run->end - low - 2 * sizeof(rw_word);
+    uintptr_t pc = run->pc, fp = *run->registers[RW_ARCH_FP];
+    size_t count = 0;
+    for (; count < most; count++) {
+        if (__builtin_expect(fp - low > room, 0))
+            break;
+        const rw_page_entry *entry = look_up(region, first_table, pc);
+        if (!entry)
+            break;
+        seen->entries[count] = entry;
+        seen->fps[count] = fp;
+        __builtin_prefetch((const char *)fp + RW_PREFETCH_DISTANCE);
+        pc = rw_arch_return_address(((const rw_loose_word *)fp)[1]);
+        fp = *(const rw_loose_word *)fp;
+    }
+    return count;
+}
+
+/* Among much code, the pages that a stack needs are not in the nearer caches. */
+RW_WIDE __attribute__((flatten, noinline)) static void
+fetch_pages(const rw_run *run, const rw_table *region, size_t most)
+{
+    enum { CACHE_LINE = 64 };
+    const uintptr_t first_table = region->region << RW_TABLE_BITS;
+    const uintptr_t low = run->sp, room = run->end - low - 2 * sizeof(rw_word);
+    uintptr_t pc = run->pc, fp = *run->registers[RW_ARCH_FP];
+    for (; most && fp - low <= room; most--) {
+        const rw_page *page = page_of(region, first_table, pc - 1);
+        if (!page)
+            break;
+        __builtin_prefetch(page);
+        __builtin_prefetch(
+            &page->first[rw_wide_bits(pc, RW_LINE_BITS, RW_PAGE_BITS - RW_LINE_BITS)]);
+        __builtin_prefetch(page->keys + pc % RW_PAGE_SIZE / CACHE_LINE);
+        pc = rw_arch_return_address(((const rw_loose_word *)fp)[1]);
+        fp = *(const rw_loose_word *)fp;
+    }
+}
+
+/* Takes the frames of the trail that are as their maps say. */
+RW_WIDE __attribute__((flatten, noinline)) static void
+confirm_chain(rw_run *run, const trail *seen, size_t most, rw_stretch *restrict out)
+{
+    uintptr_t sp = run->sp;
+    uint64_t slots = 0, tally = 0, saved_registers = 0;
+    size_t count = 0;
+    for (; count < most; count++) {
+        site found = site_at(seen->entries[count]);
+        if (__builtin_expect(sp + found.shape->to_fp != seen->fps[count], 0))
+            break;
+        sp += found.shape->depth;
+        out->shapes[count] = found.shape;
+        out->bitmaps[count] = (uint16_t)found.bitmap;
+        slots += (uint64_t)__builtin_popcount(found.bitmap);
+        tally += found.shape->tally;
+        saved_registers |= found.shape->saved_registers;
+    }
+    /* Only the last can pass the end, as each lies below the next one's frame pointer. */
+    out->count = sp <= run->end ? count : 0;
+    out->slots = slots;
+    out->tally = tally;
+    out->saved_registers = saved_registers;
+    if (out->count) {
+        run->sp = sp;
+        run->registers[RW_ARCH_FP] = (rw_word *)seen->fps[count - 1];
+    }
+}
+
+bool rw_scout_chain(rw_run *run, const rw_table *region, size_t most, rw_stretch *out)
+{
+    enum { MUCH_CODE = 4 << 20 };
+    trail seen;
+    if (region->highest - region->lowest > MUCH_CODE)
+        fetch_pages(run, region, most);
+    size_t count = follow_chain(run, region, most, &seen);
+    confirm_chain(run, &seen, count, out);
+    return out->count == count;
+}
+
+/* With no chain, any word that is a safepoint's return address may be a frame's. */
+enum { WORDS_A_FRAME = 8, MOST_SIFTED = RW_STRETCH * WORDS_A_FRAME };
+
+typedef struct sifted {
+    const rw_page_entry *entries[RW_STRETCH];
+    const rw_word *slots[RW_STRETCH];
+} sifted;
+
+RW_WIDE __attribute__((flatten, noinline)) static size_t
+sift(const rw_word *words, size_t word_count, const rw_table *region, sifted *restrict seen)
+{
+    const uintptr_t first_table = region->region << RW_TABLE_BITS;
+    uintptr_t low = region->lowest, span = region->highest - low;
+    uint64_t in_code[MOST_SIFTED / 64 + 1] = {0};
+    if (word_count < RW_PROBE_WORDS || span > UINT32_MAX ||
+        !rw_probe(words, word_count, (uint32_t)low, (uint32_t)span, (uint8_t *)in_code))
+        return 0;
+    size_t count = 0;
+    for (size_t i = 0; i < MOST_SIFTED / 64; i++, words += 64) {
+        for (uint64_t left = in_code[i]; left && count < RW_STRETCH - 1; left &= left - 1) {
+            const rw_word *slot = &words[rw_lowest_bit(left)];
+            __builtin_prefetch(slot + MOST_SIFTED);
+            seen->slots[count] = slot;
+            seen->entries[count] = look_up(region, first_table, rw_arch_return_address(*slot));
+            if (__builtin_expect(seen->entries[count] != NULL, 1))
+                count++;
+        }
+    }
+    return count;
+}
+
+/* Dead slots keep old return addresses, which are passed over with no branch. */
+RW_WIDE __attribute__((flatten, noinline)) static void
+confirm_by_sp(rw_run *run, const sifted *seen, size_t most, rw_stretch *restrict out)
+{
+    uintptr_t sp = run->sp + out->shapes[0]->depth;
+    uintptr_t wanted = sp + (uintptr_t)out->shapes[0]->return_offset;
+    size_t count = 1;
+    for (size_t i = 0; i < most && (uintptr_t)seen->slots[i] <= wanted; i++) {
+        site found = site_at(seen->entries[i]);
+        uintptr_t is_wanted = (uintptr_t)seen->slots[i] == wanted;
+        uintptr_t base = sp + found.shape->depth;
+        if (__builtin_expect(
+                (is_wanted & (!(found.shape->flags & RW_SHAPE_BY_SP) | (base > run->end))) != 0, 0))
+            break;
+        out->shapes[count] = found.shape;
+        out->bitmaps[count] = (uint16_t)found.bitmap;
+        count += is_wanted;
+        sp += found.shape->depth & -is_wanted;
+        wanted += (base + (uintptr_t)found.shape->return_offset - wanted) & -is_wanted;
+    }
+    uint64_t slots = 0, tally = 0, saved_registers = 0;
+    for (size_t i = 0; i < count; i++) {
+        slots += (uint64_t)__builtin_popcount(out->bitmaps[i]);
+        tally += out->shapes[i]->tally;
+        saved_registers |= out->shapes[i]->saved_registers;
+    }
+    out->count = count;
+    out->slots = slots;
+    out->tally = tally;
+    out->saved_registers = saved_registers;
+    run->sp = sp;
+}
+
+bool rw_scout_by_sp(rw_run *run, const rw_table *region, size_t most, rw_stretch *out)
+{
+    /* From the first frame's return slot, so that a large frame is not sifted in vain. */
+    uintptr_t start = run->sp + out->shapes[0]->depth + (uintptr_t)out->shapes[0]->return_offset;
+    size_t words = (run->end - start) / sizeof(rw_word);
+    sifted seen;
+    size_t count = sift((const rw_word *)start,
+                        words < most * WORDS_A_FRAME ? words : most * WORDS_A_FRAME, region, &seen);
+    confirm_by_sp(run, &seen, count, out);
+    return 2 * out->count > count;
+}
