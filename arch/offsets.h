@@ -1,5 +1,8 @@
 /* The structures that stubs touch, as numbers for the assembler. offsets.c checks them, but for
- * the private part of a stack, which is checked where it is filled in. */
+ * the private part of a stack, which is checked where it is filled in.
+ *
+ * Hosts of the shared library link their own copy of the public stubs, so the numbers that those
+ * use, the private ones too, can never change. */
 #ifndef ARCH_OFFSETS_H
 #define ARCH_OFFSETS_H
 

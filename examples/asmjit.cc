@@ -2,11 +2,14 @@
  * object. One of them writes the stack to standard error. */
 #include <asmjit/x86.h>
 #include <cinttypes>
+#include <csignal>
 #include <cstdio>
+#include <cstring>
 #include <err.h>
 #include <iterator>
 #include <rootwalk/gc.h>
 #include <rootwalk/rootwalk.h>
+#include <tuple>
 #include <unistd.h>
 #include <utility>
 
@@ -55,6 +58,23 @@ void create_heap()
     check(rw_heap_define(heap, &array_layout, &array_class, &error));
 }
 
+/* Under stress, using a stale pointer faults. The verifier knows which map left it out. */
+void explain_fault(int /*signal*/, siginfo_t *info, void * /*ucontext*/)
+{
+    rw_error report;
+    if (rw_heap_explain(heap, info->si_addr, &report))
+        std::ignore = write(STDERR_FILENO, report.message, std::strlen(report.message));
+}
+
+/* The handler runs once; the instruction then faults again, and ends the process. */
+void explain_faults()
+{
+    struct sigaction action = {};
+    action.sa_sigaction = explain_fault;
+    action.sa_flags = static_cast<int>(SA_SIGINFO | SA_RESETHAND);
+    sigaction(SIGSEGV, &action, nullptr);
+}
+
 const char *class_name(void * /*context*/, const rw_frame_root *root)
 {
     if (root->base.word || !*root->slot.word)
@@ -69,7 +89,8 @@ void *allocate(const rw_class *of, uint32_t count) noexcept
 {
     static uint32_t calls;
     if (++calls == dump_at) {
-        const rw_dump_remarks remarks{nullptr, class_name, nullptr};
+        rw_dump_remarks remarks{};
+        remarks.root = class_name;
         check(rw_dump_stack(stack, STDERR_FILENO, RW_DUMP_TEXT, &remarks, &error));
     }
     void *object = rw_allocate(mutator, of, count, &error);
@@ -79,10 +100,10 @@ void *allocate(const rw_class *of, uint32_t count) noexcept
 }
 
 /* It never collects, so compiled code calls it directly. */
-void store(box **array, rw_word *element, rw_word target) noexcept
+void store(box **array, box **element, box *target) noexcept
 {
     *element = target;
-    rw_write_barrier(mutator, array, element, (const void *)target);
+    rw_write_barrier(mutator, array, element, target);
 }
 
 /* Emits the call, and begins its safepoint: the roots that are named next belong to it. */
@@ -176,12 +197,7 @@ const void *compile(asmjit::JitRuntime &jit)
     rw_body body{};
     body.name = "fibonacci";
     body.size = static_cast<uint32_t>(a.offset());
-    body.step.base_register = RW_RBP;
-    body.step.base_offset = 16;
-    body.step.frame_size = 64;
-    body.step.return_offset = -8;
-    body.step.save_count = std::size(saves);
-    body.step.saves = saves;
+    body.step = rw_frame_pointer_step(64, saves, std::size(saves));
 
     void *code = nullptr;
     if (const asmjit::Error failure = jit.add(&code, &holder))
@@ -201,6 +217,7 @@ int main()
     check(rw_runtime_create(nullptr, &runtime, &error));
     check(rw_stack_create(runtime, &stack, &error));
     create_heap();
+    explain_faults();
     asmjit::JitRuntime jit;
     const void *code = compile(jit);
 

@@ -106,12 +106,7 @@ static void register_grow(const void *code)
     rw_body body = {
         .name = "grow",
         .size = sizeof grow,
-        .step = {.base_register = RW_RBP,
-                 .base_offset = 16,
-                 .frame_size = 32,
-                 .return_offset = -8,
-                 .save_count = 2,
-                 .saves = saves},
+        .step = rw_frame_pointer_step(32, saves, 2),
     };
     rw_map *map;
     check(rw_builder_finish(builder, &body, &map, &error));

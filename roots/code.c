@@ -39,8 +39,9 @@ rw_status rw_code_register(rw_runtime *runtime, const void *start, const rw_map 
 
 void rw_code_unregister(rw_runtime *runtime, rw_code *code)
 {
-    if (code->held)
-        rw_globals_remove(runtime, code->held);
+    if (!code)
+        return;
+    rw_globals_remove(runtime, code->held);
     pthread_mutex_lock(&runtime->lock);
     rw_unloaded_add(&runtime->unloaded, code);
     rw_index_remove(&runtime->index, code);

@@ -53,8 +53,10 @@ rw_status rw_handle_create(rw_runtime *runtime, rw_handle_kind kind, uintptr_t o
 rw_status rw_handle_destroy(rw_runtime *runtime, rw_handle handle, rw_error *error)
 {
     rw_handle_entry *entry = (rw_handle_entry *)handle.slot;
+    if (!entry)
+        return RW_OK;
     pthread_mutex_lock(&runtime->lock);
-    bool is_live = entry && entry->generation == handle.generation;
+    bool is_live = entry->generation == handle.generation;
     if (is_live) {
         entry->generation++;
         entry->next_free = runtime->free_handles;
@@ -62,8 +64,7 @@ rw_status rw_handle_destroy(rw_runtime *runtime, rw_handle handle, rw_error *err
     }
     pthread_mutex_unlock(&runtime->lock);
     return is_live ? RW_OK
-                   : rw_fail(error, RW_ERR_USAGE,
-                             "the handle at %p was freed already, or never created",
+                   : rw_fail(error, RW_ERR_USAGE, "the handle at %p was destroyed already",
                              (void *)handle.slot);
 }
 

@@ -115,5 +115,6 @@ void rw_rewrite_commit(rw_rewrite *rewrite)
 
 void rw_rewrite_cancel(rw_rewrite *rewrite)
 {
-    finish(rewrite, false);
+    if (rewrite)
+        finish(rewrite, false);
 }

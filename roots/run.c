@@ -81,7 +81,7 @@ static rw_status fail_misfit(const rw_run *run, const rw_index *index, uint64_t 
         return rw_fail_in(error, RW_ERR_STACK, rw_code_name(code), offset,
                           "the map needs %s, which nothing newer on the stack has saved; only "
                           "rw_poll_stub keeps caller-saved registers, and a callee must declare "
-                          "each register that it saves",
+                          "each register that it saves; registers go by DWARF number",
                           rw_register_name((rw_register)rw_lowest_bit(missing)));
     const rw_shape *shape = rw_site_shape(run->site);
     if (rw_frame_fits(shape, run->base, run->sp, run->end))

@@ -116,6 +116,8 @@ rw_status rw_globals_add(rw_runtime *runtime, void *slots, size_t count, rw_type
 
 void rw_globals_remove(rw_runtime *runtime, rw_globals *globals)
 {
+    if (!globals)
+        return;
     pthread_mutex_lock(&runtime->lock);
     LIST_REMOVE(globals, link);
     pthread_mutex_unlock(&runtime->lock);

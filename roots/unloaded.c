@@ -56,8 +56,13 @@ size_t rw_name_address(const rw_code *code, uintptr_t address, uintptr_t sp,
     for (uint32_t i = 0; i < count && i < capacity; i++) {
         uint32_t level = count - 1 - i;
         rw_inlined call = rw_body_level(code, &cold, level);
-        frames[i] = (rw_sample_frame){call.name, address,     sp,           RW_FRAME_COMPILED,
-                                      level,     call.method, call.position};
+        frames[i] = (rw_sample_frame){.name = call.name,
+                                      .address = address,
+                                      .sp = sp,
+                                      .kind = RW_FRAME_COMPILED,
+                                      .level = level,
+                                      .method = call.method,
+                                      .position = call.position};
     }
     return count;
 }

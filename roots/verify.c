@@ -1,6 +1,8 @@
 /* The checks on a collection's roots. */
 #include "roots/verify.h"
 
+#include "stackmaps/types.h"
+
 #include <inttypes.h>
 #include <rootwalk/scan.h>
 #include <string.h>
@@ -74,6 +76,17 @@ static bool is_mapped(uintptr_t address)
     return msync((void *)page, 1, MS_ASYNC) == 0;
 }
 
+static void put_likely_causes(rw_text *text, const rw_format *format, rw_type type)
+{
+    rw_put(text, "; it was read as ");
+    rw_put(text, rw_root_type_name(type));
+    if (type == RW_TAGGED && !format->tag_mask)
+        rw_put(text, ", but the runtime's format has no tags");
+    else
+        rw_put(text, ", but is of another type or is not set yet, or C code kept it outside a "
+                     "scope, or a store lacked its barrier");
+}
+
 static void check_value(checker *check, rw_slot slot, rw_type type, uintptr_t pointer)
 {
     const rw_verifier *verifier = check->verifier;
@@ -94,8 +107,7 @@ static void check_value(checker *check, rw_slot slot, rw_type type, uintptr_t po
         rw_put(&text, ", which is no object");
         if (!rw_put_suspects(&text, verifier, pointer,
                              check->stack ? rw_home_of(&check->cursor, slot.word) : 0))
-            rw_put(&text, "; it is no reference or is not set yet, or C code kept it outside a "
-                          "scope, or a store lacked its barrier");
+            put_likely_causes(&text, check->format, type);
     }
     check->status = rw_fail(check->error, RW_ERR_MAP, "%s", failure.message);
 }
@@ -265,6 +277,11 @@ static void check_sets(checker *check)
 
 rw_status rw_verify(rw_verifier *verifier, rw_error *error)
 {
+    for (rw_stack *stack = NULL; (stack = rw_stack_next(verifier->runtime, stack));) {
+        rw_status status = rw_verify_usage(stack, error);
+        if (status != RW_OK)
+            return status;
+    }
     rw_notes_confirm(verifier);
     verifier->collection++;
     rw_seen_clear(&verifier->seen);

@@ -83,4 +83,9 @@ void rw_notes_take(rw_verifier *verifier);
  * this `home` comes first; that may be 0. Async-signal-safe. */
 bool rw_put_suspects(rw_text *text, const rw_verifier *verifier, uintptr_t address, uint32_t home);
 
+/* verify_usage.c */
+
+/* Fails with RW_ERR_USAGE if the stack shows that the host has left out a call. */
+rw_status rw_verify_usage(const rw_stack *stack, rw_error *error);
+
 #endif

@@ -3,31 +3,8 @@
 
 #include "arch/arch.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-rw_status rw_fail_in(rw_error *error, rw_status status, const char *name, int64_t offset,
-                     const char *format, ...)
-{
-    enum { NAME_ROOM = 200, UTF8_TAIL_MASK = 0xc0, UTF8_TAIL = 0x80 };
-    /* A walk in a signal handler asks for no message, since formatting is not safe there. */
-    if (!error)
-        return status;
-    char cause[sizeof error->message], place[24] = "";
-    va_list arguments;
-    va_start(arguments, format);
-    (void)vsnprintf(cause, sizeof cause, format, arguments);
-    va_end(arguments);
-    if (offset != RW_WHOLE_BODY)
-        (void)snprintf(place, sizeof place, "+0x%llx", (unsigned long long)offset);
-    int length = (int)strnlen(name, NAME_ROOM);
-    while (length > 0 && (name[length] & UTF8_TAIL_MASK) == UTF8_TAIL)
-        length--;
-    return rw_fail(error, status, "%.*s%s%s: %s", length, name, name[length] ? "..." : "", place,
-                   cause);
-}
 
 rw_map *rw_map_create(const rw_allocator *allocator, const char *name, size_t name_length)
 {
@@ -111,6 +88,8 @@ uint32_t rw_map_safepoint_count(const rw_map *map)
 
 rw_safepoint rw_map_safepoint(const rw_map *map, uint32_t index)
 {
+    if (index >= map->points.count)
+        return (rw_safepoint){0};
     const rw_map_point *point = (const rw_map_point *)map->points.items + index;
     const rw_descriptor *shared = (const rw_descriptor *)map->descriptors.items + point->descriptor;
     const rw_root *roots = map->roots.items;
@@ -132,12 +111,25 @@ rw_safepoint rw_map_safepoint(const rw_map *map, uint32_t index)
 
 rw_inlined rw_map_inlined(const rw_map *map, uint32_t safepoint, uint32_t level)
 {
+    if (safepoint >= map->points.count || level > rw_map_safepoint(map, safepoint).inlined_count)
+        return (rw_inlined){0};
     const rw_map_point *point = (const rw_map_point *)map->points.items + safepoint;
     if (level == 0)
         return (rw_inlined){map->body.name, map->body.method, point->position};
     rw_map_call call = ((const rw_map_call *)map->calls.items)[point->first_call + level - 1];
     return (rw_inlined){(const char *)map->call_names.items + call.name, call.method,
                         call.position};
+}
+
+rw_step rw_frame_pointer_step(uint32_t frame_size, const rw_save *saves, uint32_t save_count)
+{
+    static const rw_save frame_pointer = {RW_ARCH_FP, -16};
+    return (rw_step){.base_register = RW_ARCH_FP,
+                     .base_offset = 16,
+                     .frame_size = frame_size,
+                     .return_offset = -8,
+                     .save_count = save_count ? save_count : 1,
+                     .saves = save_count ? saves : &frame_pointer};
 }
 
 uint32_t rw_map_rule_count(const rw_map *map)
@@ -147,23 +139,10 @@ uint32_t rw_map_rule_count(const rw_map *map)
 
 rw_rule rw_map_rule(const rw_map *map, uint32_t index)
 {
+    if (index >= map->rules.count)
+        return (rw_rule){0};
     const rw_map_rule_entry *rule = (const rw_map_rule_entry *)map->rules.items + index;
     return (rw_rule){rule->offset, (const rw_step *)map->steps.items + rule->step};
-}
-
-rw_location rw_location_canonical(const rw_step *step, rw_location location)
-{
-    if (!location.is_slot)
-        return rw_in_register(location.reg);
-    int64_t offset = location.offset;
-    if (location.reg == step->base_register)
-        offset -= step->base_offset;
-    else if (location.reg == RW_ARCH_SP && step->frame_size)
-        offset -= step->frame_size;
-    else
-        return location;
-    /* What does not fit is far outside any frame. The validator refuses it as it was given. */
-    return offset == (int32_t)offset ? rw_in_slot(RW_FRAME_BASE, (int32_t)offset) : location;
 }
 
 int rw_value_compare(const void *left, const void *right)

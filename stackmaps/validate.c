@@ -103,7 +103,8 @@ static void check_save(checker *check, uint32_t index)
         taken |= step->saves[i].offset == save.offset;
     if (taken)
         refuse(check, RW_ERR_MAP,
-               "%s is saved at %d from the frame base, over the return address or another save",
+               "%s is saved at %d from the frame base, over the return address or another save; "
+               "the frame base is the caller's stack pointer at the call",
                name, save.offset);
 }
 

@@ -20,7 +20,7 @@
 #define RESOLVE_MASK 0x0000ffff3ff801ff
 #define POLL_MASK 0xffffffff3fffffff
 
-.macro function name
+.macro begin name
     .globl \name
     .type \name, %function
     .p2align 4
@@ -30,9 +30,15 @@
     hint #38 /* bti jc */
 .endm
 
+/* Protected, so that a shared object that holds the library calls it with no PLT. */
+.macro function name
+    .protected \name
+    begin \name
+.endm
+
 .macro private_function name
     .hidden \name
-    function \name
+    begin \name
 .endm
 
 .macro end name

@@ -22,7 +22,7 @@
 #define POLL_MASK 0xffff0000ff7f
 #define VECTOR_STATE 0xe7 /* for xsave: x87, SSE, AVX and AVX-512 */
 
-.macro function name
+.macro begin name
     .globl \name
     .type \name, @function
     .p2align 4
@@ -32,9 +32,15 @@
     endbr64
 .endm
 
+/* Protected, so that a shared object that holds the library calls it with no PLT. */
+.macro function name
+    .protected \name
+    begin \name
+.endm
+
 .macro private_function name
     .hidden \name
-    function \name
+    begin \name
 .endm
 
 .macro end name

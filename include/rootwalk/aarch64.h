@@ -7,7 +7,10 @@
  *   rw_poll_stub     nothing; it preserves the flags, x0 to x29 and v0 to v31, but no SVE state
  *
  * A linker's veneer or PLT entry on the way to a stub loses x16 and x17. Return addresses may be
- * signed. Where a step saves a float register, it is the low 64 bits that count. */
+ * signed. Where a step saves a float register, it is the low 64 bits that count.
+ *
+ * A program or shared object that names a stub must itself be linked with -lrootwalk, which keeps
+ * any PLT out of the way. */
 #ifndef ROOTWALK_AARCH64_H
 #define ROOTWALK_AARCH64_H
 

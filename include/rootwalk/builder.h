@@ -13,6 +13,7 @@ typedef struct rw_builder rw_builder;
 
 /* Returns NULL when out of memory. The calls below accept that, and finishing reports it. */
 rw_builder *rw_builder_create(const rw_allocator *allocator);
+/* Accepts NULL. Maps that it made stay. */
 void rw_builder_destroy(rw_builder *builder);
 
 /* Begins the safepoint of the call that returns to `offset`. For a safepoint at a faulting

@@ -15,7 +15,7 @@ typedef struct rw_code rw_code;
 rw_status rw_code_register(rw_runtime *runtime, const void *start, const rw_map *map,
                            rw_code **code, rw_error *error);
 
-/* No stack may still have a frame of `code`. Cannot fail. */
+/* No stack may still have a frame of `code`. Cannot fail. Accepts NULL. */
 void rw_code_unregister(rw_runtime *runtime, rw_code *code);
 
 /* Gives the body its table of references, such as constants, which the code loads from there.
@@ -26,13 +26,16 @@ void rw_code_unregister(rw_runtime *runtime, rw_code *code);
 rw_status rw_code_set_roots(rw_runtime *runtime, rw_code *code, void *slots, size_t count,
                             rw_type type, rw_error *error);
 
-/* The body that contains `address`, or NULL. Takes no lock; async-signal-safe. */
+/* The body that contains `address`, or NULL. Takes no lock; async-signal-safe. The result
+ * lasts until it is unregistered, which the host must keep other threads from doing meanwhile. */
 rw_code *rw_code_find(rw_runtime *runtime, const void *address);
 
+/* For any thread, while the body is registered; the name lasts that long. Async-signal-safe. */
 const char *rw_code_name(const rw_code *code);
 const void *rw_code_start(const rw_code *code);
 
-/* A pointer of the host's, NULL at first. Set it before the code runs. */
+/* A pointer of the host's, NULL at first. Set it before the code runs; any thread may then read
+ * it, while the body is registered. */
 void rw_code_set_context(rw_code *code, void *context);
 void *rw_code_context(const rw_code *code);
 
@@ -48,6 +51,7 @@ typedef struct rw_code_memory {
     uint64_t reserved[4];
 } rw_code_memory;
 
+/* For any thread. */
 rw_code_memory rw_code_memory_of(rw_runtime *runtime);
 
 RW_END_DECLS

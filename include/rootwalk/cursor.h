@@ -39,6 +39,7 @@ typedef struct rw_cursor {
     rw_word opaque[128];
 } rw_cursor;
 
+/* Puts the cursor before the newest frame. The stack is not read until rw_cursor_next. */
 void rw_cursor_start(rw_cursor *cursor, const rw_stack *stack);
 
 /* Moves to the next frame. Returns false at the bottom, or with `status` set to what
@@ -77,7 +78,8 @@ typedef struct rw_frame_value {
 rw_status rw_frame_read_value(const rw_cursor *cursor, uint32_t index, rw_frame_value *value,
                               rw_error *error);
 
-/* As an assembler spells it; NULL for a register that the library does not know. */
+/* As an assembler spells it; NULL for a register that the library does not know. The text is
+ * static. Async-signal-safe. */
 const char *rw_register_name(rw_register reg);
 
 RW_END_DECLS

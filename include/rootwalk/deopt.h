@@ -25,16 +25,17 @@ void rw_guard_stub(void);
  * a signal. */
 rw_status rw_frame_mark(const rw_cursor *cursor, uint32_t reasons, rw_error *error);
 
-/* Takes reasons away. When the last one goes, the frame will go on as compiled code after all. */
+/* Takes reasons away. When the last one goes, the frame will go on as compiled code after all.
+ * The stack is as for marking. Does nothing unless the frame is marked. */
 void rw_frame_unmark(const rw_cursor *cursor, uint32_t reasons);
 
 /* 0 unless the cursor's frame is marked. */
 uint32_t rw_frame_reasons(const rw_cursor *cursor);
 
 typedef enum rw_deopt_cause {
-    RW_DEOPT_GUARD,  /* rw_guard_stub */
-    RW_DEOPT_RETURN, /* the frame was marked, and its call has returned `result` */
-    RW_DEOPT_DROP,   /* it was marked, and rw_frame_drop gave it `result`, such as an exception */
+    RW_DEOPT_GUARD = 0,  /* rw_guard_stub */
+    RW_DEOPT_RETURN = 1, /* the frame was marked, and its call has returned `result` */
+    RW_DEOPT_DROP = 2, /* it was marked, and rw_frame_drop gave it `result`, such as an exception */
 } rw_deopt_cause;
 
 /* A local, a monitor's object, or a part of a removed object. */

@@ -9,7 +9,7 @@
 
 RW_BEGIN_DECLS
 
-typedef enum rw_dump_format { RW_DUMP_TEXT, RW_DUMP_JSON } rw_dump_format;
+typedef enum rw_dump_format { RW_DUMP_TEXT = 0, RW_DUMP_JSON = 1 } rw_dump_format;
 
 /* The host's remarks, such as a frame's tier or an object's class. Either function may be NULL or
  * return NULL. A remark must last until the next call. */

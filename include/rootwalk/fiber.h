@@ -46,10 +46,10 @@ void rw_yield_stub(void);
 rw_status rw_fiber_adopt(rw_stack *fiber, rw_error *error);
 
 typedef enum rw_fiber_state {
-    RW_FIBER_ACTIVE, /* running, or waiting for one that it resumed; so is a stack that is no fiber
-                      */
-    RW_FIBER_PARKED,
-    RW_FIBER_FINISHED,
+    /* Running, or waiting for one that it resumed. So is a stack that is no fiber. */
+    RW_FIBER_ACTIVE = 0,
+    RW_FIBER_PARKED = 1,
+    RW_FIBER_FINISHED = 2,
 } rw_fiber_state;
 
 /* For any thread, though another may change it at once. Async-signal-safe. */

@@ -24,6 +24,7 @@ rw_status rw_frame_return(const rw_cursor *cursor, const rw_result *result, rw_e
  * `result_type` during that call. Fails with RW_ERR_USAGE or RW_ERR_MEMORY. */
 rw_status rw_frame_watch(const rw_cursor *cursor, rw_type result_type, void *context,
                          rw_error *error);
+/* Does nothing unless the frame is watched. */
 void rw_frame_unwatch(const rw_cursor *cursor);
 
 /* Reads a local of an interpreter frame, where it is a slot of the first span, or of a compiled

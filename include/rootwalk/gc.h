@@ -3,14 +3,15 @@
  * stops the world. If threads are not attached, one at a time may.
  *
  *                  +---------------------------+
- *                  | length:32 layout:24 gc:8  |  the header, one word
+ *                  | length:32 class:24 gc:8   |  the header, one word
  *     reference -> +---------------------------+
  *                  | fields                    |  rw_layout.field_count words
  *                  | elements                  |  length * rw_layout.element_size bytes
  *                  +---------------------------+
  *
  * Objects are aligned to 8. The header's low byte is the collector's, and changes at any time.
- * References that point outside the heap are left alone. */
+ * References that point outside the heap are left alone.
+ * To run compiled code, include <rootwalk/rootwalk.h> too. */
 #ifndef ROOTWALK_GC_H
 #define ROOTWALK_GC_H
 
@@ -32,13 +33,13 @@ enum {
 /* Under stress, every allocation and rw_heap_stress collects, and vacated memory is made
  * unreadable, so that a stale pointer faults at once. */
 typedef enum rw_stress {
-    RW_STRESS_OFF,
-    RW_STRESS_MIXED, /* minor or full, by the seed */
-    RW_STRESS_FULL,  /* every object that is not pinned moves every time, large ones too */
+    RW_STRESS_OFF = 0,
+    RW_STRESS_MIXED = 1, /* minor or full, by the seed */
+    RW_STRESS_FULL = 2,  /* every object that is not pinned moves every time, large ones too */
 } rw_stress;
 
-typedef enum rw_collection { RW_COLLECT_MINOR, RW_COLLECT_FULL } rw_collection;
-typedef enum rw_heap_event { RW_BEFORE_COLLECTION, RW_AFTER_COLLECTION } rw_heap_event;
+typedef enum rw_collection { RW_COLLECT_MINOR = 0, RW_COLLECT_FULL = 1 } rw_collection;
+typedef enum rw_heap_event { RW_BEFORE_COLLECTION = 0, RW_AFTER_COLLECTION = 1 } rw_heap_event;
 
 /* Zeros give the defaults. */
 typedef struct rw_heap_options {
@@ -85,7 +86,7 @@ typedef struct rw_layout {
     uint64_t reserved[4];
 } rw_layout;
 
-/* A layout as one heap knows it. */
+/* A layout as one heap knows it. It may be copied, and is for that heap only. */
 typedef struct rw_class {
     uint32_t id; /* 0 for the first layout defined, then 1, and so on */
     uint32_t element_size;
@@ -105,7 +106,7 @@ typedef struct rw_mutator {
     uintptr_t young_start, young_size;
 } rw_mutator;
 
-/* The heap owns the mutator. One thread at a time may use it. */
+/* The heap owns the mutator. One thread at a time may use it. Fails with RW_ERR_MEMORY. */
 rw_status rw_mutator_create(rw_heap *heap, rw_mutator **mutator, rw_error *error);
 
 /* For a thread that is about to detach. Accepts NULL. */
@@ -124,8 +125,10 @@ static inline rw_word rw_object_header(const rw_class *of, uint32_t length)
     return (rw_word)length << 32 | (rw_word)of->id << 8;
 }
 
+/* Only for the functions below. */
 typedef uint32_t __attribute__((may_alias)) rw_half_word;
 
+/* This and the next are for any thread that may touch the heap. The length never changes. */
 static inline uint32_t rw_object_length(const void *object)
 {
     return ((const rw_half_word *)object)[-1];
@@ -143,6 +146,8 @@ static inline size_t rw_object_size(const rw_class *of, uint32_t length)
     return of->size + (((size_t)length * of->element_size + 7) & ~(size_t)7);
 }
 
+/* The same as rw_allocate, but not inline. It may be called whether or not there is room, so it is
+ * the function for compiled code to call through rw_exit_stub. */
 void *rw_allocate_slow(rw_mutator *mutator, const rw_class *of, uint32_t length, rw_error *error);
 
 /* Returns a zeroed object, and may collect first. Returns NULL on RW_ERR_HEAP_FULL, RW_ERR_MEMORY
@@ -178,7 +183,8 @@ static inline void rw_write_barrier(rw_mutator *mutator, void *object, const voi
  * for the rest, or with RW_ERR_MEMORY; it has then moved nothing. */
 rw_status rw_heap_collect(rw_heap *heap, rw_collection collection, rw_error *error);
 
-/* Call it at polls and resolves. It collects under stress, and otherwise does not even poll. */
+/* Call it at polls and resolves. It collects under stress, and fails as rw_heap_collect does;
+ * otherwise it does nothing. */
 rw_status rw_heap_stress(rw_heap *heap, rw_error *error);
 
 /* As rw_verifier_explain, for a heap with `verify`; otherwise false. Async-signal-safe. */

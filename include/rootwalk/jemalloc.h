@@ -12,7 +12,8 @@
 
 RW_BEGIN_DECLS
 
-/* A thread cache would hand out memory of other arenas, and keep this one's past its end. */
+/* The first three functions are only for rw_jemalloc_create.
+ * A thread cache would hand out memory of other arenas, and keep this one's past its end. */
 static inline int rw_jemalloc_flags(const void *context)
 {
     return MALLOCX_ARENA((uintptr_t)context) | MALLOCX_TCACHE_NONE | MALLOCX_LG_ALIGN(4);
@@ -42,9 +43,11 @@ static inline rw_status rw_jemalloc_create(rw_allocator *allocator, rw_error *er
     return RW_OK;
 }
 
-/* Frees the arena and whatever is left in it. */
+/* Frees the arena and whatever is left in it. Accepts NULL. */
 static inline void rw_jemalloc_destroy(const rw_allocator *allocator)
 {
+    if (!allocator)
+        return;
     char command[32];
     (void)snprintf(command, sizeof command, "arena.%u.destroy",
                    (unsigned)(uintptr_t)allocator->context);

@@ -68,11 +68,17 @@ typedef struct rw_step {
     uint64_t reserved[1];
 } rw_step;
 
+/* The step of a frame that has its return address and its caller's frame pointer at the top, with
+ * the frame pointer at the latter: `push rbp; mov rbp, rsp`, or `stp x29, x30, [sp, -16]!; mov x29,
+ * sp`. The frame base is then the frame pointer + 16. With no saves given, only the frame pointer
+ * is saved. Otherwise the step borrows `saves`, which must list that too, at -16. */
+rw_step rw_frame_pointer_step(uint32_t frame_size, const rw_save *saves, uint32_t save_count);
+
 /* As a rule's `return_offset`: the return address is still, or again, in the link register. */
 enum { RW_IN_LINK_REGISTER = 0 };
 
 /* How a frame signs its return address on AArch64: not at all, with paciasp, or with pacibsp. */
-typedef enum rw_key { RW_NO_KEY, RW_KEY_A, RW_KEY_B } rw_key;
+typedef enum rw_key { RW_NO_KEY = 0, RW_KEY_A = 1, RW_KEY_B = 2 } rw_key;
 
 /* Part of a body's code, in bytes from the body's start. */
 typedef struct rw_code_range {
@@ -114,15 +120,20 @@ typedef struct rw_derived {
 } rw_derived;
 
 typedef enum rw_value_kind {
-    RW_VALUE_CONSTANT, /* `constant` */
-    RW_VALUE_STORED,   /* what is at `location`, which may be a float register */
-    RW_VALUE_ADDRESS,  /* the address of the slot at `location` */
-    RW_VALUE_REMOVED,  /* an RW_REF to the removed object whose number is `constant` */
+    RW_VALUE_CONSTANT = 0, /* `constant` */
+    RW_VALUE_STORED = 1,   /* what is at `location`, which may be a float register */
+    RW_VALUE_ADDRESS = 2,  /* the address of the slot at `location` */
+    RW_VALUE_REMOVED = 3,  /* an RW_REF to the removed object whose number is `constant` */
 } rw_value_kind;
 
 /* An object that the compiler removed is given by one RW_ROLE_CLASS, a constant that the host will
  * know it by, and its fields. A safepoint's removed objects are numbered from 0. */
-typedef enum rw_role { RW_ROLE_LOCAL, RW_ROLE_MONITOR, RW_ROLE_CLASS, RW_ROLE_FIELD } rw_role;
+typedef enum rw_role {
+    RW_ROLE_LOCAL = 0,
+    RW_ROLE_MONITOR = 1,
+    RW_ROLE_CLASS = 2,
+    RW_ROLE_FIELD = 3
+} rw_role;
 
 /* Part of the program's state at a safepoint, such as a local for deoptimisation to restore. */
 typedef struct rw_value {
@@ -176,7 +187,8 @@ typedef struct rw_map rw_map;
 /* Accepts NULL. */
 void rw_map_destroy(rw_map *map);
 
-/* What these return lasts as long as the map. Safepoints and rules ascend by offset. */
+/* What these return lasts as long as the map. Safepoints and rules ascend by offset.
+ * An index or level that is out of range gives zeros. */
 const rw_body *rw_map_body(const rw_map *map);
 uint32_t rw_map_safepoint_count(const rw_map *map);
 rw_safepoint rw_map_safepoint(const rw_map *map, uint32_t index);

@@ -21,7 +21,7 @@ rw_status rw_profile_create(const rw_allocator *allocator, size_t size, rw_profi
 void rw_profile_destroy(rw_profile *profile);
 
 /* Counts a sample, as rw_sample_take gives it, with a fiber's frames on top of its resumers'.
- * Async-signal-safe, on any number of threads at once. It needs about 24 KiB of stack. */
+ * Async-signal-safe, on any number of threads at once. It needs about 26 KiB of stack. */
 void rw_profile_sample(rw_profile *profile, const rw_stack *stack, const void *ucontext);
 
 /* Writes folded stacks, as flamegraph.pl and speedscope read them, and flushes. Sampling may go on
@@ -29,7 +29,8 @@ void rw_profile_sample(rw_profile *profile, const rw_stack *stack, const void *u
 rw_status rw_profile_write(const rw_profile *profile, FILE *file, rw_error *error);
 
 /* Has each body that is registered from now on written to `file`, and flushed, as perf reads them
- * from /tmp/perf-PID.map. NULL ends that. The host finds any failure with ferror. */
+ * from /tmp/perf-PID.map. NULL ends that. The host finds any failure with ferror. For any
+ * thread; once it returns, the file that it replaced is no longer used. */
 void rw_perf_map_set(rw_runtime *runtime, FILE *file);
 
 RW_END_DECLS

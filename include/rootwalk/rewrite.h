@@ -28,7 +28,7 @@ typedef struct rw_rewrite rw_rewrite;
 rw_status rw_rewrite_prepare(rw_runtime *runtime, rw_decider *decide, void *context,
                              rw_rewrite **rewrite, rw_error *error);
 
-/* Neither can fail. Both free `rewrite`. */
+/* Neither can fail. Both free `rewrite`. Cancelling accepts NULL. */
 void rw_rewrite_commit(rw_rewrite *rewrite);
 void rw_rewrite_cancel(rw_rewrite *rewrite);
 

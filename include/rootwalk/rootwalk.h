@@ -1,4 +1,18 @@
-/* All of librootwalk. The collector, a library of its own, is in <rootwalk/gc.h>. */
+/* librootwalk. Apart from this are <rootwalk/thunk.h>, for code compiled ahead of time, and the
+ * other libraries' <rootwalk/gc.h>, <rootwalk/jemalloc.h> and <rootwalk/llvm.h>.
+ *
+ * In all the headers, unless a comment says otherwise:
+ * - A pointer argument is not NULL, and is borrowed for the call. What destroys, removes or
+ *   unregisters accepts NULL, and does nothing with it.
+ * - An object is for one thread at a time, and no function is async-signal-safe.
+ * - A function that returns void cannot fail. One that returns an rw_status may fail with
+ *   RW_ERR_MEMORY if it allocates, and has then changed nothing.
+ * - A callback returns normally: no longjmp or C++ exception may leave it.
+ * - A struct with a `reserved` member grows into that in later versions. Begin one that you fill in
+ *   as zeros: the call that takes it fails with RW_ERR_VERSION if `reserved` is not. Ignore that
+ *   member where the library fills it in, and never touch an `opaque` one.
+ * - Later versions may add to the end of an enum, and of a struct that only the library allocates.
+ */
 #ifndef ROOTWALK_H
 #define ROOTWALK_H
 

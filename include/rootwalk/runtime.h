@@ -26,14 +26,16 @@ typedef struct rw_runtime_options {
     uint64_t reserved[8];
 } rw_runtime_options;
 
-/* `options` may be NULL. Fails with RW_ERR_USAGE if the format contradicts itself. */
+/* Copies `options`, which may be NULL. Any number of threads may share the runtime.
+ * Fails with RW_ERR_USAGE if the format contradicts itself, or RW_ERR_MEMORY. */
 rw_status rw_runtime_create(const rw_runtime_options *options, rw_runtime **runtime,
                             rw_error *error);
 
-/* Also frees the stacks, code, globals and handles that remain. Threads must have detached.
- * Accepts NULL. */
+/* Also frees the stacks, code, globals and handles that remain. Threads must have detached, and
+ * its heaps, verifiers and rw_llvm_code must be gone: it does not free those. Accepts NULL. */
 void rw_runtime_destroy(rw_runtime *runtime);
 
+/* The runtime's own copies, which never change and last as long as it does. Async-signal-safe. */
 const rw_format *rw_runtime_format(const rw_runtime *runtime);
 const rw_allocator *rw_runtime_allocator(const rw_runtime *runtime);
 
@@ -41,9 +43,12 @@ typedef struct rw_globals rw_globals;
 
 /* Makes the array of `count` slots a root set until it is removed. Each slot must hold a valid
  * value at every collection, and be in one set only. `globals` may be NULL.
- * Any thread may add and remove, but not during a collection. */
+ * Any thread may add and remove, but not during a collection.
+ * Fails with RW_ERR_USAGE unless `type` is a root type and the array is aligned, or RW_ERR_MEMORY.
+ */
 rw_status rw_globals_add(rw_runtime *runtime, void *slots, size_t count, rw_type type,
                          rw_globals **globals, rw_error *error);
+/* Accepts NULL. */
 void rw_globals_remove(rw_runtime *runtime, rw_globals *globals);
 
 RW_END_DECLS

@@ -19,6 +19,7 @@ typedef struct rw_sample_frame {
     rw_frame_kind kind;
     /* Away from a safepoint, a compiled frame has only level 0, and its position is a guess. */
     uint32_t level, method, position;
+    uint64_t reserved[1];
 } rw_sample_frame;
 
 typedef struct rw_sample {

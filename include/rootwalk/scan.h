@@ -95,6 +95,7 @@ void rw_settle(rw_runtime *runtime);
  * on reaching that, the collector claims the stack, and scans it if this returns true, which it
  * does once per collection. Any thread may claim. */
 bool rw_stack_claim(rw_stack *stack);
+/* For any thread, during a collection. */
 bool rw_stack_is_root(const rw_stack *stack);
 
 /* The stack after `stack`, or the first if that is NULL; for a collector that shares out the work,

@@ -14,15 +14,16 @@ typedef uintptr_t __attribute__((may_alias)) rw_word;
 /* The first six are the root types, and every collector handles the first three, the ordinary ones.
  * Stored maps hold these values; any new type will come last, so their order means nothing. */
 typedef enum rw_type {
-    RW_REF,           /* a word: an object's address, or 0 */
-    RW_TAGGED,        /* a word: a reference or an immediate, told apart by rw_format */
-    RW_NARROW,        /* 32 bits: a reference with rw_format's base and shift, or 0 */
-    RW_PINNED,        /* as RW_REF, but the object must not move */
-    RW_INTERIOR,      /* a word: 0, or an address in an object, which the collector must find */
-    RW_AMBIGUOUS,     /* any word: what it points at or into lives and must not move */
-    RW_STACK_POINTER, /* no root: a word that may point into its own stack, and follows a move */
-    RW_INT,           /* not a reference; passed in a general register */
-    RW_FLOAT,         /* not a reference; passed in a float register */
+    RW_REF = 0,       /* a word: an object's address, or 0 */
+    RW_TAGGED = 1,    /* a word: a reference or an immediate, told apart by rw_format */
+    RW_NARROW = 2,    /* 32 bits: a reference with rw_format's base and shift, or 0 */
+    RW_PINNED = 3,    /* as RW_REF, but the object must not move */
+    RW_INTERIOR = 4,  /* a word: 0, or an address in an object, which the collector must find */
+    RW_AMBIGUOUS = 5, /* any word: what it points at or into lives and must not move */
+    RW_STACK_POINTER =
+        6,        /* no root: a word that may point into its own stack, and follows a move */
+    RW_INT = 7,   /* not a reference; passed in a general register */
+    RW_FLOAT = 8, /* not a reference; passed in a float register */
 } rw_type;
 
 /* Sets of root types, for rw_visitor.types. The bits begin above the types' own values, so that a

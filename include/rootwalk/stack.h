@@ -8,15 +8,15 @@
 RW_BEGIN_DECLS
 
 typedef enum rw_frame_kind {
-    RW_FRAME_ENTRY,        /* C called compiled code: rw_entry_record */
-    RW_FRAME_EXIT,         /* compiled code called C: rw_exit_record */
-    RW_FRAME_RESOLVE,      /* the same, with arguments that no frame owns yet */
-    RW_FRAME_POLL,         /* the same, with every register saved */
-    RW_FRAME_INTERPRETER,  /* rw_interpreter_record */
-    RW_FRAME_SCOPE,        /* rw_scope */
-    RW_FRAME_CONSERVATIVE, /* rw_call_conservative */
-    RW_FRAME_DEOPT,        /* rw_deopt */
-    RW_FRAME_COMPILED,     /* has no record: it is found by stepping */
+    RW_FRAME_ENTRY = 0,        /* C called compiled code: rw_entry_record */
+    RW_FRAME_EXIT = 1,         /* compiled code called C: rw_exit_record */
+    RW_FRAME_RESOLVE = 2,      /* the same, with arguments that no frame owns yet */
+    RW_FRAME_POLL = 3,         /* the same, with every register saved */
+    RW_FRAME_INTERPRETER = 4,  /* rw_interpreter_record */
+    RW_FRAME_SCOPE = 5,        /* rw_scope */
+    RW_FRAME_CONSERVATIVE = 6, /* rw_call_conservative */
+    RW_FRAME_DEOPT = 7,        /* rw_deopt */
+    RW_FRAME_COMPILED = 8,     /* has no record: it is found by stepping */
 } rw_frame_kind;
 
 typedef struct rw_record {
@@ -35,17 +35,21 @@ typedef struct rw_stack {
     void *context; /* the host's */
 } rw_stack;
 
-/* The stack that this thread last entered compiled or conservative code on, or switched to. */
+/* The stack that this thread last entered compiled or conservative code on, or switched to.
+ * Read it only. It is initial-exec so that stubs reach it with one load. Loading the library with
+ * dlopen therefore takes 8 bytes of the C library's spare static TLS, and fails if none is left. */
 extern __thread rw_stack *rw_running_stack __attribute__((tls_model("initial-exec")));
 
 /* Makes an empty chain; the machine stack itself is the host's.
- * Any thread may create and destroy stacks, but not during a collection. */
+ * Any thread may create and destroy stacks, but not during a collection.
+ * Fails with RW_ERR_MEMORY. */
 rw_status rw_stack_create(rw_runtime *runtime, rw_stack **stack, rw_error *error);
 /* Accepts NULL. Not for an attached thread's own stack, or an active fiber. */
 void rw_stack_destroy(rw_stack *stack);
 
 /* For a host whose compiled code allocates objects in frames: says where the machine stack is, so
- * that scans leave out the roots that point into it. A fiber's memory is known; pass NULL and 0. */
+ * that scans leave out the roots that point into it. A fiber's memory is known; pass NULL and 0.
+ * For the thread that runs the stack, or before any does; not during a collection. */
 void rw_stack_allow_objects(rw_stack *stack, const void *memory, size_t size);
 
 /* For a host with stubs of its own. Scopes and interpreters have functions that call these. */
@@ -78,6 +82,7 @@ typedef struct rw_checkpoint {
     rw_stack *running;
 } rw_checkpoint;
 
+/* For the thread that runs the stack. A checkpoint owns nothing. */
 rw_checkpoint rw_stack_checkpoint(const rw_stack *stack);
 /* On that stack. It also forgets the marks and watches of the frames that were skipped. */
 void rw_stack_drop(rw_stack *stack, rw_checkpoint checkpoint);

@@ -9,20 +9,20 @@
 RW_BEGIN_DECLS
 
 typedef enum rw_status {
-    RW_OK,
-    RW_ERR_MEMORY,    /* the allocator refused */
-    RW_ERR_USAGE,     /* an argument or the order of calls is wrong */
-    RW_ERR_LIMIT,     /* above one of the RW_MAX_ limits */
-    RW_ERR_MAP,       /* a map describes an impossible frame */
-    RW_ERR_CORRUPT,   /* stored bytes are truncated or damaged */
-    RW_ERR_VERSION,   /* the input is for another version or processor */
-    RW_ERR_OVERLAP,   /* the addresses are already registered */
-    RW_ERR_BYTECODE,  /* liveness cannot be computed for this bytecode */
-    RW_ERR_NO_MAP,    /* a walk met a frame that nothing describes */
-    RW_ERR_STACK,     /* a walk met frames or records that contradict their maps */
-    RW_ERR_HEAP_FULL, /* the live objects and the request exceed the heap's limit */
-    RW_ERR_TIMEOUT,   /* a thread did not reach a safepoint in time */
-    RW_ERR_SYSTEM,    /* the kernel refused something other than memory */
+    RW_OK = 0,
+    RW_ERR_MEMORY = 1,     /* the allocator refused */
+    RW_ERR_USAGE = 2,      /* an argument or the order of calls is wrong */
+    RW_ERR_LIMIT = 3,      /* above one of the RW_MAX_ limits */
+    RW_ERR_MAP = 4,        /* a map describes an impossible frame */
+    RW_ERR_CORRUPT = 5,    /* stored bytes are truncated or damaged */
+    RW_ERR_VERSION = 6,    /* the input is for another version or processor */
+    RW_ERR_OVERLAP = 7,    /* the addresses are already registered */
+    RW_ERR_BYTECODE = 8,   /* liveness cannot be computed for this bytecode */
+    RW_ERR_NO_MAP = 9,     /* a walk met a frame that nothing describes */
+    RW_ERR_STACK = 10,     /* a walk met frames or records that contradict their maps */
+    RW_ERR_HEAP_FULL = 11, /* the live objects and the request exceed the heap's limit */
+    RW_ERR_TIMEOUT = 12,   /* a thread did not reach a safepoint in time */
+    RW_ERR_SYSTEM = 13,    /* the kernel refused something other than memory */
 } rw_status;
 
 /* Such as "RW_ERR_USAGE", or "unknown status". The text is static. Async-signal-safe. */

@@ -54,12 +54,17 @@ typedef struct rw_exit_record {
 } rw_exit_record;
 
 /* Calls compiled code on `stack`, which this thread must be running on. A NULL signature means no
- * arguments. The arguments are copied, and the copies belong to the callee. */
+ * arguments. The arguments are copied, and the copies belong to the callee.
+ * They take a word of the machine stack each, twice; there is no other limit. The signature is read
+ * only before the code runs. A C++ exception or longjmp may pass through as rw_stack_drop says, if
+ * the compiled frames can be unwound. */
 rw_result rw_enter(rw_stack *stack, const void *start, const rw_signature *signature,
                    const rw_word *arguments);
 
 /* Compiled code calls C functions that may collect through this stub. The function gets its
- * arguments as usual; references among them are its to put in a scope. */
+ * arguments as usual; references among them are its to put in a scope.
+ * The record goes on rw_running_stack. As after any C call, only the callee-saved registers and the
+ * results survive. A result is no root until a safepoint names it. */
 void rw_exit_stub(void);
 
 /* Compiled code calls or jumps to this stub in place of a callee that has no frame yet: one that
@@ -79,7 +84,8 @@ typedef struct rw_resolver {
 rw_word *rw_resolve_argument(rw_exit_record *record, uint32_t index);
 
 /* For a resolver that runs the callee itself, say in an interpreter: copies out the arguments,
- * which are then no longer roots, and leaves a plain exit record. */
+ * which are then no longer roots, and leaves a plain exit record. `arguments` needs a word for
+ * each in the resolver's signature. */
 void rw_resolve_take_arguments(rw_exit_record *record, rw_word *arguments);
 
 /* Makes the stub return `result` to the caller. The resolver must return this call's value

@@ -12,9 +12,9 @@ RW_BEGIN_DECLS
 typedef struct rw_verifier rw_verifier;
 
 typedef enum rw_region {
-    RW_OUTSIDE_HEAP, /* a root may point there if the memory is mapped: a static object, say */
-    RW_NO_OBJECT,    /* in the heap, but free or vacated */
-    RW_IN_OBJECT,
+    RW_OUTSIDE_HEAP = 0, /* a root may point there if the memory is mapped: a static object, say */
+    RW_NO_OBJECT = 1,    /* in the heap, but free or vacated */
+    RW_IN_OBJECT = 2,
 } rw_region;
 
 typedef struct rw_extent {
@@ -34,11 +34,16 @@ rw_status rw_verifier_create(rw_runtime *runtime, rw_locator *locate, void *cont
 /* Accepts NULL. */
 void rw_verifier_destroy(rw_verifier *verifier);
 
-/* Call it once before every collection, with the threads stopped and the stacks settled. Only this
- * calls `locate`. It leaves the program's state as it was, and takes memory for each root.
- * Fails with RW_ERR_MAP if a root is no null, immediate or object, or is reported twice; with
- * RW_ERR_STACK if the tuned scan and the cursor disagree, or a watermark hides a young root; with
- * RW_ERR_MEMORY; or as a scan does. */
+/* Call it once before every collection, before the collector changes anything that `locate` reads,
+ * from the collecting thread with the others stopped. Only this calls `locate`. It leaves the
+ * program's state as it was, and takes memory for each root. Fails with
+ *
+ *   RW_ERR_MAP     if a root is no null, immediate or object, or is reported twice
+ *   RW_ERR_STACK   if the tuned scan and the cursor disagree, or a watermark hides a young root
+ *   RW_ERR_USAGE   if a stack was scanned and not settled, a record's frame has returned, or an
+ *                  interpreter has returned past its watermark without rw_interpreter_resume
+ *
+ * with RW_ERR_MEMORY, or as a scan does. */
 rw_status rw_verify(rw_verifier *verifier, rw_error *error);
 
 /* For the host's fault handler. If `address` lay in an object that a collection moved or freed

@@ -25,17 +25,17 @@ enum { RW_BARRIER_ROOM = 12 << 10 };
  * For any managed thread, outside a collection. Cannot fail. Not for signal handlers. */
 void rw_stack_touch(rw_stack *stack);
 
-/* The slow path of rw_interpreter_resume. */
+/* The slow path of rw_interpreter_resume; only that calls it. */
 void rw_watermark_lower(rw_stack *stack, rw_interpreter_record *record);
 
 /* The return barrier of an interpreter that `has_barrier`, for the thread that runs `stack`. Call
- * it after popping each frame, and before storing the result, with the caller's `frame`, which
+ * it after popping each frame, and before storing the result, with the frame of the `caller`, which
  * `describe` must now give first. An exception does the same for each frame that it uncovers; or
  * else, if it pops several at once, it calls rw_stack_touch. */
 static inline void rw_interpreter_resume(rw_stack *stack, rw_interpreter_record *record,
-                                         const void *frame)
+                                         const void *caller)
 {
-    if (__builtin_expect(frame == record->watermark, 0))
+    if (__builtin_expect(caller == record->watermark, 0))
         rw_watermark_lower(stack, record);
 }
 

@@ -3,10 +3,13 @@
  *   rw_enter         leaves the stack's `context` in r15, for code that wants a thread register
  *   rw_exit_stub     r11: the C function; r10: how many words of stack arguments it takes
  *   rw_native_stub   the same
- *   rw_resolve_stub  r11: the rw_resolver; r10 and r11 are lost, and all but 128 bits of each
- * vector rw_poll_stub     nothing; it preserves the flags and every general and vector register
+ *   rw_resolve_stub  r11: the rw_resolver; r10, r11 and all but 128 bits of a vector are lost
+ *   rw_poll_stub     nothing; it preserves the flags and every general and vector register
  *
- * The stubs accept any multiple of 8 in rsp. */
+ * The stubs accept any multiple of 8 in rsp.
+ *
+ * A program or shared object that names a stub must itself be linked with -lrootwalk, which keeps
+ * any PLT out of the way. */
 #ifndef ROOTWALK_X86_64_H
 #define ROOTWALK_X86_64_H
 

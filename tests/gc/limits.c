@@ -141,6 +141,10 @@ START_TEST(impossible_layouts_are_refused)
                                         .owns_fiber = false}),
                  RW_ERR_USAGE, "elements");
     assert_fails(try_define((rw_layout){.element_size = 8}), RW_ERR_USAGE, "set `element_type`");
+    assert_fails(try_define((rw_layout){.reserved = {1}}), RW_ERR_VERSION, "rw_layout.reserved");
+    rw_heap *other;
+    assert_fails(rw_heap_create(w.runtime, &(rw_heap_options){.reserved = {1}}, &other, &error),
+                 RW_ERR_VERSION, "rw_heap_options.reserved");
     assert_fails(try_define((rw_layout){.field_count = 0,
                                         .fields = NULL,
                                         .element_size = 4,

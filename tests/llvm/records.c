@@ -116,6 +116,10 @@ START_TEST(empty_unrelocated_or_foreign_section_is_refused)
     uint32_t second_blob = made.stackmaps.count;
     add_function(FORGED_CODE, plain, "");
     assert_fails(register_forged(&(rw_llvm_options){.type = RW_NARROW}), RW_ERR_USAGE, "RW_TAGGED");
+    assert_fails(register_forged(&(rw_llvm_options){.reserved = {1}}), RW_ERR_VERSION,
+                 "rw_llvm_options.reserved");
+    assert_fails(rw_llvm_register(NULL, &(rw_llvm_sections){.reserved = {1}}, NULL, NULL, &error),
+                 RW_ERR_VERSION, "rw_llvm_sections.reserved");
     ((uint8_t *)made.stackmaps.items)[second_blob] = 2;
     assert_fails(register_forged(NULL), RW_ERR_VERSION, "blob 1", "version 2", "version 3");
 }

@@ -22,7 +22,7 @@ static void expect_lost_frame_pointer(void)
     top->registers[machine.fp] = ((const rw_entry_record *)top->record.older)->sp - 16;
     world.updating = YOUNG_ONLY;
     assert_fails(collect(), RW_ERR_STACK, "layer0+0x", rw_register_name(machine.fp),
-                 "nothing newer on the stack has saved");
+                 "nothing newer on the stack has saved", "DWARF number");
 }
 
 START_TEST(root_in_an_unsaved_frame_pointer_is_not_taken_for_the_callers_chain)

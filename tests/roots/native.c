@@ -170,11 +170,13 @@ START_TEST(freeing_a_handle_twice_is_refused_even_once_its_slot_is_reused)
 {
     rw_handle first = make_handle(RW_HANDLE_STRONG, 1);
     assert_ok(rw_handle_destroy(world.runtime, first, &error));
-    assert_fails(rw_handle_destroy(world.runtime, first, &error), RW_ERR_USAGE, "freed already");
+    assert_fails(rw_handle_destroy(world.runtime, first, &error), RW_ERR_USAGE,
+                 "destroyed already");
     rw_handle second = make_handle(RW_HANDLE_STRONG, 2);
     ck_assert_ptr_eq(second.slot, first.slot);
-    assert_fails(rw_handle_destroy(world.runtime, first, &error), RW_ERR_USAGE, "freed already");
-    assert_fails(rw_handle_destroy(world.runtime, (rw_handle){0}, &error), RW_ERR_USAGE, "never");
+    assert_fails(rw_handle_destroy(world.runtime, first, &error), RW_ERR_USAGE,
+                 "destroyed already");
+    assert_ok(rw_handle_destroy(world.runtime, (rw_handle){0}, &error));
     assert_fails(rw_handle_create(world.runtime, (rw_handle_kind)3, 0, &first, &error),
                  RW_ERR_USAGE, "strong, pinned or weak");
     trace_or_fail();

@@ -156,7 +156,8 @@ START_TEST(impossible_step_is_refused)
         {{machine.sp, 32, 0, 0, 0, .saves = NULL}, "return address cannot be"},
         {{fp, 16, 32, -8, 0, .saves = NULL}, "add it to the saves"},
         {{fp, 16, 32, -8, 1, .saves = (rw_save[]){{fp, -40}}}, "not an aligned word of the frame"},
-        {{fp, 16, 32, -8, 1, .saves = (rw_save[]){{fp, -8}}}, "over the return address"},
+        {{fp, 16, 32, -8, 1, .saves = (rw_save[]){{fp, -8}}},
+         "over the return address or another save; the frame base is"},
         {{fp, 16, 32, -8, 2, .saves = (rw_save[]){{fp, -16}, {other, -16}}}, "another save"},
         {{fp, 16, 32, -8, 2, .saves = (rw_save[]){{fp, -16}, {fp, -24}}}, "saved twice"},
     };

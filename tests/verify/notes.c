@@ -224,6 +224,73 @@ START_TEST(refusals_are_reported)
     assert_ok(rw_verify(verifier, &error));
 }
 
+START_TEST(scan_that_was_not_settled_is_refused)
+{
+    assert_ok(rw_scan(runtime, &(rw_visitor){.visit = ignore_batch}, &error));
+    assert_fails(rw_verify(verifier, &error), RW_ERR_USAGE, "not settled", "rw_settle");
+    rw_settle(runtime);
+    assert_ok(rw_verify(verifier, &error));
+}
+
+/* Deep enough that the verifier's own frames leave the scope intact. It is not a local, since a
+ * sanitizer may keep those elsewhere. */
+__attribute__((noinline)) static void forget_to_close(rw_stack *on)
+{
+    enum { DEPTH = 32 << 10 };
+    rw_scope_open(on, (rw_scope *)((char *)__builtin_frame_address(0) - DEPTH), NULL, 0, RW_REF);
+}
+
+static rw_word verify_after_forgetting(rw_word on)
+{
+    rw_checkpoint checkpoint = rw_stack_checkpoint((rw_stack *)on);
+    forget_to_close((rw_stack *)on);
+    rw_status status = rw_verify(verifier, &error);
+    rw_stack_drop((rw_stack *)on, checkpoint);
+    return status;
+}
+
+static rw_word verify_at_once(void)
+{
+    return rw_verify(verifier, &error);
+}
+
+static rw_status run_on_fiber(const void *start, char *memory, size_t size)
+{
+    rw_stack *fiber;
+    assert_ok(rw_fiber_create(runtime, &(rw_fiber_options){memory, size, .start = start}, &fiber,
+                              &error));
+    rw_word value = (rw_word)fiber;
+    assert_ok(rw_fiber_resume(stack, fiber, &value, &error));
+    rw_stack_destroy(fiber);
+    return (rw_status)value;
+}
+
+START_TEST(scope_whose_function_has_returned_is_refused)
+{
+    static char memory[128 << 10];
+    rw_status status =
+        _i ? run_on_fiber((const void *)verify_after_forgetting, memory, sizeof memory)
+           : (rw_status)verify_after_forgetting((rw_word)stack);
+    assert_fails(status, RW_ERR_USAGE, "a frame that has returned");
+    assert_ok(rw_verify(verifier, &error));
+}
+
+START_TEST(records_below_a_fiber_that_lies_in_its_resumers_stack_are_alive)
+{
+    char memory[128 << 10];
+    assert_ok(run_on_fiber((const void *)verify_at_once, memory, sizeof memory));
+}
+
+START_TEST(root_that_is_no_object_is_given_with_its_type)
+{
+    frame.slots[0] = 0x791;
+    frame.roots = 1;
+    assert_fails(rw_verify(verifier, &error), RW_ERR_MAP, "0x791", "read as RW_REF");
+    frame.roots = 0;
+    assert_ok(rw_globals_add(runtime, frame.slots, 1, RW_TAGGED, NULL, &error));
+    assert_fails(rw_verify(verifier, &error), RW_ERR_MAP, "read as RW_TAGGED", "has no tags");
+}
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("verifier's notes");
@@ -239,5 +306,9 @@ Suite *test_suite(void)
     tcase_add_test(tests, owned_fiber_is_checked_unless_it_may_be_dead);
     tcase_add_test(tests, globals_and_handles_are_checked_too);
     tcase_add_test(tests, refusals_are_reported);
+    tcase_add_test(tests, scan_that_was_not_settled_is_refused);
+    tcase_add_loop_test(tests, scope_whose_function_has_returned_is_refused, 0, 2);
+    tcase_add_test(tests, records_below_a_fiber_that_lies_in_its_resumers_stack_are_alive);
+    tcase_add_test(tests, root_that_is_no_object_is_given_with_its_type);
     return suite;
 }

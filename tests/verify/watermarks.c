@@ -12,14 +12,15 @@ static rw_mutator *mutator;
 static rw_class cell;
 
 /* Each frame is one slot, the oldest first. */
-static rw_word frames[DEPTH];
+static rw_word frames[DEPTH], *newest;
+static rw_interpreter_record run;
 
 static void *describe(const rw_interpreter_record *record, void *newer, rw_interpreter_frame *frame)
 {
     (void)record;
     if (newer == frames)
         return NULL;
-    rw_word *slot = newer ? (rw_word *)newer - 1 : &frames[DEPTH - 1];
+    rw_word *slot = newer ? (rw_word *)newer - 1 : newest;
     *frame =
         (rw_interpreter_frame){.name = "f", .position = (uint32_t)(slot - frames), .span_count = 1};
     frame->spans[0] = (rw_span){slot, .count = 1};
@@ -36,14 +37,14 @@ static uint64_t collect_minor(void)
 
 static void set_up(void)
 {
-    static rw_interpreter_record record;
+    newest = &frames[DEPTH - 1];
     assert_ok(rw_runtime_create(NULL, &runtime, &error));
     assert_ok(rw_stack_create(runtime, &stack, &error));
     rw_heap_options options = {.limit = 1 << 24, .uses_watermarks = true, .verify = true};
     assert_ok(rw_heap_create(runtime, &options, &heap, &error));
     assert_ok(rw_mutator_create(heap, &mutator, &error));
     assert_ok(rw_heap_define(heap, &(rw_layout){0}, &cell, &error));
-    rw_interpreter_open(stack, &record, describe, true);
+    rw_interpreter_open(stack, &run, describe, true);
     ck_assert_uint_eq(collect_minor(), DEPTH);
 }
 
@@ -71,6 +72,20 @@ START_TEST(write_below_the_watermark_is_named_before_anything_moves)
     ck_assert_uint_ne(frames[3], young);
 }
 
+START_TEST(return_past_the_watermark_needs_the_barrier)
+{
+    while (newest > &frames[DEPTH / 2]) {
+        newest--;
+        if (_i)
+            rw_interpreter_resume(stack, &run, newest);
+    }
+    if (_i)
+        ck_assert_uint_lt(collect_minor(), DEPTH / 2);
+    else
+        assert_fails(rw_heap_collect(heap, RW_COLLECT_MINOR, &error), RW_ERR_USAGE,
+                     "rw_interpreter_resume");
+}
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("verifier and watermarks");
@@ -78,5 +93,6 @@ Suite *test_suite(void)
     tcase_add_checked_fixture(tests, set_up, tear_down);
     tcase_add_test(tests, verifying_leaves_the_watermark_in_place);
     tcase_add_test(tests, write_below_the_watermark_is_named_before_anything_moves);
+    tcase_add_loop_test(tests, return_past_the_watermark_needs_the_barrier, 0, 2);
     return suite;
 }
