@@ -11,7 +11,10 @@
 #include "stackmaps/intern.h"
 #include "stackmaps/types.h"
 
+#include <assert.h>
 #include <rootwalk/liveness.h>
+
+static_assert((int)RW_NO_REFERENCE == (int)RW_ORDINARY_TYPE_COUNT, "bitmaps go by type");
 
 /* One block: this header, the rows, the bitmaps, then `row_at`. */
 struct rw_liveness {

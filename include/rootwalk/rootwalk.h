@@ -5,9 +5,9 @@
  * - A pointer argument is not NULL, and is borrowed for the call. What destroys, removes or
  *   unregisters accepts NULL, and does nothing with it.
  * - An object is for one thread at a time, and no function is async-signal-safe.
- * - A function that returns void cannot fail. One that returns an rw_status may fail with
- *   RW_ERR_MEMORY if it allocates, and has then changed nothing.
- * - A callback returns normally: no longjmp or C++ exception may leave it.
+ * - A function that returns void cannot fail. One that allocates may fail with RW_ERR_MEMORY.
+ * - No longjmp or C++ exception may leave an allocator's hook, or a callback of a walk, scan or
+ *   collection.
  * - A struct with a `reserved` member grows into that in later versions. Begin one that you fill in
  *   as zeros: the call that takes it fails with RW_ERR_VERSION if `reserved` is not. Ignore that
  *   member where the library fills it in, and never touch an `opaque` one.
