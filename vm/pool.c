@@ -10,9 +10,9 @@
 /* Blocks double in size up to this. AddressSanitizer sees only where a block ends, so under it each
  * allocation has its own. */
 #ifdef __SANITIZE_ADDRESS__
-enum { MAX_SHARED_BLOCK = 1 };
+static const size_t max_shared_block = 1;
 #else
-enum { MAX_SHARED_BLOCK = 32 << 10 };
+static const size_t max_shared_block = 32 << 10;
 #endif
 
 struct block {
@@ -36,11 +36,11 @@ void *pool_allocate(struct pool *pool, size_t count, size_t size)
     struct block *block = pool->newest;
     if (!block) {
         block = add_block(&pool->newest, bytes);
-    } else if (4 * bytes >= MAX_SHARED_BLOCK) {
+    } else if (4 * bytes >= max_shared_block) {
         block = add_block(&block->older, bytes);
     } else if (block->used + bytes > block->size) {
         size_t next = 2 * (block->size + bytes);
-        block = add_block(&pool->newest, next < MAX_SHARED_BLOCK ? next : MAX_SHARED_BLOCK);
+        block = add_block(&pool->newest, next < max_shared_block ? next : max_shared_block);
     }
     char *memory = block->bytes + block->used;
     block->used += (bytes + alignof(struct block) - 1) & -alignof(struct block);

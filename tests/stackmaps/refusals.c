@@ -360,7 +360,8 @@ Suite *test_suite(void)
     tcase_add_test(tests, impossible_body_is_refused);
     tcase_add_test(tests, root_before_any_safepoint_is_refused);
     tcase_add_loop_test(tests, each_limit_is_exact, -1, 2);
-    tcase_add_loop_test(tests, too_many_safepoints_are_refused, -1, 2);
+    if (sized(1, 0))
+        tcase_add_loop_test(tests, too_many_safepoints_are_refused, -1, 2);
     tcase_add_test(tests, long_name_is_cut_between_characters);
     return suite;
 }
