@@ -1,25 +1,31 @@
-FOLDERS = $(wildcard include arch stackmaps roots gc vm tools examples bench tests)
-C_FILES = $(shell find $(FOLDERS) -name '*.c' -o -name '*.h')
-SCRIPTS = $(shell grep -rlE '^.!/(bin/sh|bin/bash|usr/bin/env bash)' .ci mk $(FOLDERS))
-TIDIED = $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
+# Warnings as errors are distcheck's job.
 
-.PHONY: lint lint-text lint-gcc lint-clang
-lint: lint-text lint-gcc lint-clang $(TIDIED)
+FOLDERS = include arch stackmaps roots gc vm tools examples bench tests
+C_FILES := $(shell find $(FOLDERS) -name '*.[ch]' -o -name '*.cc')
+SCRIPTS = $(shell grep -rlE '^.!/(bin/sh|bin/bash|usr/bin/env bash)' .ci abi mk packaging $(FOLDERS))
+TIDIED = $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c %.cc,$(C_FILES)))
+PAGES = $(wildcard *.md docs/*.md)
+LENIENT_PAGES = $(filter-out docs/integrating.md,$(PAGES))
+
+.PHONY: lint lint-text
+lint: lint-text $(TIDIED)
 	echo 'Lint is clean.'
 
 lint-text: packages
 	clang-format --dry-run --Werror $(C_FILES)
-	shellcheck $(SCRIPTS)
+	shellcheck --external-sources $(SCRIPTS) tests/package/common.sh
 	mk/layers
+	mk/docs.py $(PAGES) --lenient $(LENIENT_PAGES)
+	! groff -man -ww -z man/*.1 2>&1 | grep .
 	python3 vm/programs/expected.py --check
-
-lint-gcc lint-clang: lint-%: packages
-	$(MAKE) all CC=$* BUILD=$(BUILD)/$* CFLAGS='-O2 -Werror'
 
 # Another processor's files are read as that processor's compiler would.
 tidy_arch = $(or $(findstring aarch64,$(1)),x86_64)
+TIDY_FLAGS = $(if $(filter %.cc,$<),$(CXX_PROJECT_FLAGS),$(PROJECT_FLAGS) $(LLVM_C_FLAGS))
+# Each assertion in a test doubles its paths, so the analyser would spend all of its usual budget.
+$(BUILD)/tidy/tests/%: TIDY_FLAGS += -Xclang -analyzer-config -Xclang max-nodes=10000
 $(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(C_FILES)) | packages
 	mkdir -p $(@D)
-	clang-tidy --quiet $< -- --target=$(call tidy_arch,$<)-linux-gnu $(PROJECT_FLAGS) \
-	    $(LLVM_C_FLAGS) -DBUILD_DIR='"$(BUILD)"' -fno-caret-diagnostics
+	clang-tidy --quiet $< -- --target=$(call tidy_arch,$<)-linux-gnu $(TIDY_FLAGS) \
+	    -fno-caret-diagnostics
 	touch $@

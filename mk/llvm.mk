@@ -1,7 +1,4 @@
-# librootwalk-llvm, its examples and its tests.
-
-LLVM = $(BUILD)/librootwalk-llvm.a
-$(LLVM): $(call objects,stackmaps/llvm/*.c)
+# The examples and tests of librootwalk-llvm.
 
 # What a program on the example runtime is linked with.
 LLVM_RUNTIME = $(call objects,examples/llvm/runtime.c) $(LLVM) $(GC) $(CORE)

@@ -3,6 +3,7 @@
 ifeq ($(ARCH),$(HOST_ARCH))
 NEEDS_CC = libc6-dev
 NEEDS_BENCH = libgc-dev
+NEEDS_CXX = g++ $(if $(filter x86_64,$(ARCH)),libasmjit-dev)
 NEEDS_RUN = llvm-19-dev $(if $(filter aarch64,$(ARCH)),qemu-user)
 else
 FOREIGN = $(if $(filter aarch64,$(ARCH)),:arm64,:amd64)
@@ -10,17 +11,25 @@ NEEDS_CC = gcc-$(ARCH)-linux-gnu libc6-dev-$(subst :,,$(FOREIGN))-cross
 NEEDS_RUN = qemu-user
 endif
 
+NEEDS_core = $(NEEDS_CC)
+NEEDS_install-core = $(NEEDS_CC)
 # libjemalloc-dev cannot be installed for two processors at once, but its header serves both.
 NEEDS_demo = $(NEEDS_CC) libjemalloc-dev libjemalloc2$(FOREIGN)
 NEEDS_install = $(NEEDS_demo) libelf-dev$(FOREIGN) libjansson-dev$(FOREIGN)
 NEEDS_all = $(NEEDS_install) $(NEEDS_BENCH)
 NEEDS_bench = $(NEEDS_all)
-NEEDS_test = $(NEEDS_all) $(NEEDS_RUN) pkg-config check$(FOREIGN) llvm-19 libdw-dev$(FOREIGN)
+NEEDS_test = $(NEEDS_all) $(NEEDS_CXX) $(NEEDS_RUN) pkg-config check$(FOREIGN) llvm-19 \
+    libdw-dev$(FOREIGN)
 NEEDS_sanitize = $(NEEDS_test)
 NEEDS_fuzz = $(NEEDS_CC) libelf-dev clang libclang-rt-dev
 NEEDS_fuzz-replay = $(NEEDS_fuzz)
-NEEDS_lint = $(NEEDS_test) clang clang-format clang-tidy shellcheck python3 \
+NEEDS_lint = $(NEEDS_test) clang clang-format clang-tidy shellcheck python3 groff-base \
     gcc-aarch64-linux-gnu libc6-dev-arm64-cross
+NEEDS_installcheck = $(NEEDS_all) $(NEEDS_CXX) $(NEEDS_RUN) g++ pkg-config cmake llvm-19
+NEEDS_dist = git
+NEEDS_distcheck = $(NEEDS_installcheck) $(NEEDS_dist) clang
+NEEDS_abicheck = $(NEEDS_install) abigail-tools
+NEEDS_abi-update = $(NEEDS_abicheck)
 
 .PHONY: deps packages
 deps: packages

@@ -1,7 +1,7 @@
 # Each tests/FOLDER/NAME.c is a Check program, linked with its folder's support/.
 
 TEST_FOLDERS = stackmaps roots deopt gc llvm tools vm jit/$(ARCH) random sample verify mutate \
-    $(if $(filter x86_64,$(ARCH)),examples x86_64)
+    compatibility $(if $(filter x86_64,$(ARCH)),examples x86_64)
 # It only takes portable code to its limits of size, which is slow under emulation.
 LEFT_OUT = $(if $(RUN),$(if $(RW_THOROUGH),,tests/stackmaps/liveness_scale.c))
 TESTS = $(patsubst %.c,$(BUILD)/%,$(filter-out $(LEFT_OUT),$(wildcard $(TEST_FOLDERS:%=tests/%/*.c))))
@@ -22,7 +22,8 @@ $(eval $(call test_rule,roots,$(ASSEMBLER)))
 $(eval $(call test_rule,deopt,$(ASSEMBLER) $(call objects,tests/roots/support/*.c)))
 $(eval $(call test_rule,gc,$(ASSEMBLER) $(GC),$(JEMALLOC)))
 $(eval $(call test_rule,vm,$(BUILD)/rwvm))
-$(eval $(call test_rule,examples,$(EXAMPLES)))
+$(eval $(call test_rule,compatibility,$(ASSEMBLER) $(LLVM),-lelf))
+$(eval $(call test_rule,examples,$(EXAMPLES) $(BUILD)/examples/asmjit))
 $(eval $(call test_rule,x86_64,$(ASSEMBLER) $(call objects,tests/roots/support/world.c)))
 $(eval $(call test_rule,jit/$(ARCH),$(call objects,tests/jit/support/*.c tests/vm/support/run.c \
     vm/$(ARCH)/*.c vm/jit/rules.c vm/pool.c) $(BUILD)/rwvm))

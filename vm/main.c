@@ -35,7 +35,8 @@ static const char help[] =
     "  --dump-stack=N      print the stack on stderr at the Nth collection; N,json\n"
     "                      prints it as JSON\n"
     "  --stats             print the collector's counts on stderr at the end\n"
-    "  --help              print this\n";
+    "  --help              print this\n"
+    "  --version           print the version\n";
 
 static const struct option known_options[] = {
     {"tier", required_argument, NULL, 't'},
@@ -54,6 +55,7 @@ static const struct option known_options[] = {
     {"dump-stack", required_argument, NULL, 'd'},
     {"stats", no_argument, NULL, 'c'},
     {"help", no_argument, NULL, 'h'},
+    {"version", no_argument, NULL, 'V'},
     {0},
 };
 
@@ -171,6 +173,9 @@ static void apply_option(struct options *options, int letter)
         break;
     case 'h':
         printf("%s", help);
+        exit(EXIT_SUCCESS);
+    case 'V':
+        puts("rwvm (rootwalk) " RW_VERSION);
         exit(EXIT_SUCCESS);
     default:
         errx(EXIT_USAGE, "--help lists the options");

@@ -40,6 +40,21 @@ START_TEST(deopt_finishes_in_the_interpreter_after_a_guard_and_after_a_mark)
 }
 END_TEST
 
+/* 1 + ... + 1000. */
+START_TEST(interpreter_sums_while_its_own_collector_moves_the_numbers)
+{
+    assert_prints(BUILD_DIR "/examples/interpreter", "sum 500500, after 4976 moves\n");
+}
+END_TEST
+
+START_TEST(asmjit_finds_the_fiftieth_fibonacci_number_and_dumps_its_stack)
+{
+    assert_prints(BUILD_DIR "/examples/asmjit 2>/dev/null",
+                  "fibonacci 12586269025, after 1277 moves\n");
+    assert_prints(BUILD_DIR "/examples/asmjit 2>&1 >/dev/null | grep -om1 derived", "derived\n");
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("examples");
@@ -47,5 +62,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, tiny_host_sums_a_list_that_moves_at_every_allocation);
     tcase_add_test(tests, precise_roots_free_an_object_that_boehms_own_scan_keeps);
     tcase_add_test(tests, deopt_finishes_in_the_interpreter_after_a_guard_and_after_a_mark);
+    tcase_add_test(tests, interpreter_sums_while_its_own_collector_moves_the_numbers);
+    tcase_add_test(tests, asmjit_finds_the_fiftieth_fibonacci_number_and_dumps_its_stack);
     return suite;
 }

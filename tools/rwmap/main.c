@@ -6,6 +6,7 @@
 #include <err.h>
 #include <getopt.h>
 #include <limits.h>
+#include <rootwalk/version.h>
 #include <stdlib.h>
 
 enum { EXIT_USAGE = 2 };
@@ -20,6 +21,8 @@ static const char help[] =
     "  --json                  print JSON\n"
     "  --maps                  for an ELF file, list the maps that are made of its records\n"
     "  --for=BINARY            the map file must be for this build\n"
+    "  --help                  print this\n"
+    "  --version               print the version\n"
     "\n"
     "For ELF files, what the host says in rw_llvm_options. The first three may be repeated.\n"
     "  --statepoints=IDS       only these records are statepoints, as in 5,0x10-0x1f\n"
@@ -42,6 +45,7 @@ enum {
     ID_AS_POSITION,
     TAGGED,
     HELP,
+    VERSION,
 };
 
 static const struct option options[] = {
@@ -54,6 +58,7 @@ static const struct option options[] = {
     {"id-as-position", no_argument, NULL, ID_AS_POSITION},
     {"tagged", no_argument, NULL, TAGGED},
     {"help", no_argument, NULL, HELP},
+    {"version", no_argument, NULL, VERSION},
     {0},
 };
 
@@ -111,7 +116,8 @@ static void read_option(int option, request *asked, filter *given)
         asked->options.type = RW_TAGGED;
         break;
     case HELP:
-        printf("%s", help);
+    case VERSION:
+        printf("%s", option == HELP ? help : "rwmap (rootwalk) " RW_VERSION "\n");
         output_finish();
         exit(EXIT_SUCCESS);
     default:

@@ -1,0 +1,46 @@
+# The three libraries, static and shared from the same objects.
+
+# Raise it when abicheck finds a break that is meant.
+SOVERSION = 0
+
+CORE = $(BUILD)/librootwalk.a
+GC = $(BUILD)/librootwalk-gc.a
+LLVM = $(BUILD)/librootwalk-llvm.a
+STUBS = $(BUILD)/librootwalk-stubs.a
+shared = $(1:.a=.so.$(SOVERSION))
+CORE_FILES = $(CORE) $(GC) $(STUBS) $(call shared,$(CORE) $(GC))
+LLVM_FILES = $(LLVM) $(call shared,$(LLVM))
+
+CORE_OBJECTS = $(call objects,arch/*.c arch/$(ARCH)/*.[cS] stackmaps/*.c roots/*.c)
+GC_OBJECTS = $(call objects,gc/*.c)
+LLVM_OBJECTS = $(call objects,stackmaps/llvm/*.c)
+$(CORE_OBJECTS) $(GC_OBJECTS) $(LLVM_OBJECTS): PROJECT_FLAGS += -fvisibility=hidden
+$(CORE_OBJECTS) $(GC_OBJECTS) $(LLVM_OBJECTS): mk/libraries.mk
+
+$(CORE) $(call shared,$(CORE)): $(CORE_OBJECTS)
+$(GC) $(call shared,$(GC)): $(GC_OBJECTS)
+$(LLVM) $(call shared,$(LLVM)): $(LLVM_OBJECTS)
+$(call shared,$(GC) $(LLVM)): $(call shared,$(CORE))
+# It has its own copy of these internals, which keep no state and define nothing public.
+$(call shared,$(LLVM)): $(call objects,$(patsubst %,stackmaps/%.c,eh_frame memory place rows))
+
+$(BUILD)/%.a:
+	$(RM) $@ && $(AR) rcs $@ $(filter %.o,$^)
+
+# Lazy binding would run the loader on fibers' small stacks. Clang leaves the sanitizers' symbols
+# for the program to define.
+SHARED_FLAGS = -shared -Wl,-soname,$(@F),-z,text,-z,now,-z,relro \
+    $(if $(findstring -fsanitize,$(CFLAGS)),,-z defs)
+$(BUILD)/%.so.$(SOVERSION):
+	$(CC) $(CFLAGS) $(SHARED_FLAGS) $(LDFLAGS) $^ $(if $(filter %-llvm,$*),-lelf) -pthread -o $@
+
+# A PLT entry loses registers that the stubs take or keep. So whatever links with the shared
+# librootwalk gets a hidden copy of them from this archive: see packaging/librootwalk.so.in.
+STUB_OBJECTS = $(BUILD)/obj/hidden/stubs.o $(BUILD)/obj/hidden/stops.o
+$(STUBS): $(STUB_OBJECTS)
+$(STUB_OBJECTS): PROJECT_FLAGS += -DSTUBS='"arch/$(ARCH)/$(basename $(@F)).S"'
+$(STUB_OBJECTS): packaging/hidden.S | packages
+	$(COMPILE)
+
+.PHONY: core
+core: $(CORE_FILES)
