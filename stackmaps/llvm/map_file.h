@@ -1,4 +1,4 @@
-/* A map file holds the stored maps of one build of a binary. docs/llvm.md specifies it. */
+/* A map file holds the stored maps of one build of a binary. docs/map-format.md specifies it. */
 #ifndef STACKMAPS_LLVM_MAP_FILE_H
 #define STACKMAPS_LLVM_MAP_FILE_H
 

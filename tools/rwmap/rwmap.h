@@ -1,4 +1,4 @@
-/* rwmap's commands. docs/rwmap.md describes them. */
+/* rwmap's commands. man/rwmap.1 describes them, and docs/map-format.md their output. */
 #ifndef TOOLS_RWMAP_RWMAP_H
 #define TOOLS_RWMAP_RWMAP_H
 
