@@ -16,6 +16,8 @@ LLVM_FIXED_WAYS = O0 O0-fp O2 O2-fp registers registers-fp
 LLVM_WAYS = $(LLVM_FIXED_WAYS) pie unloaded so
 LLVM_CASES = $(patsubst tests/llvm/cases/%.ll,$(BUILD)/llvm-cases/%,$(wildcard tests/llvm/cases/*.ll))
 LLVM_HOST = $(call objects,examples/llvm/main.c) $(LLVM_RUNTIME)
+# There are hundreds, and debugging information would be a third of the time to link them.
+LLVM_CASE_FLAGS = -Wl,--strip-debug
 
 # llc runs out of registers if these two keep roots in them at -O0.
 LLVM_CROWDED = registers_top_frame preserve_most
@@ -28,7 +30,7 @@ $$(BUILD)/llvm-cases/%.$(1).o: tests/llvm/cases/%.ll | packages
 	mkdir -p $$(@D)
 	tests/llvm/support/compile $$(ARCH) $$< $$@ -relocation-model=static $$(call llc_flags,$$*,$(1))
 $$(BUILD)/llvm-cases/%.$(1): $$(BUILD)/llvm-cases/%.$(1).o $$(LLVM_HOST)
-	$$(LINK) -no-pie $$(LLVM_RUNTIME_FLAGS)
+	$$(LINK) -no-pie $$(LLVM_CASE_FLAGS) $$(LLVM_RUNTIME_FLAGS)
 endef
 $(foreach way,$(LLVM_FIXED_WAYS),$(eval $(call llvm_fixed_way,$(way))))
 
@@ -41,7 +43,7 @@ $(BUILD)/llvm-cases/%.unloaded.o: $(BUILD)/llvm-cases/%.pic.o
 	llvm-objcopy-19 --set-section-flags .llvm_stackmaps=contents,readonly $< $@
 
 $(LLVM_CASES:%=%.pie) $(LLVM_CASES:%=%.unloaded): %: %.o $(LLVM_HOST)
-	$(LINK) -pie -Wl,-z,text $(LLVM_RUNTIME_FLAGS)
+	$(LINK) -pie -Wl,-z,text $(LLVM_CASE_FLAGS) $(LLVM_RUNTIME_FLAGS)
 $(LLVM_CASES:%=%.so): %.so: %.pie.o
 	$(CC) -shared -Wl,-z,text $< -o $@
 

@@ -42,10 +42,11 @@ test: $(RUNS)
 $(RUNS): %.run: %
 	$(RUN) $<
 
-THREADED_TESTS = $(addprefix roots/,concurrency conservative fibers native parallel threads) \
-    gc/threads
+THREADED_TESTS = $(addprefix roots/,concurrency conservative fibers moves native parallel threads) \
+    deopt/marks deopt/rewrite gc/threads gc/watermarks
+# Reports need only lines, and the rest of -g would be a quarter of the time to build.
 sanitize: packages
 	$(MAKE) test BUILD=$(BUILD)/asan \
-	    CFLAGS='-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all'
+	    CFLAGS='-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all'
 	$(MAKE) $(THREADED_TESTS:%=$(BUILD)/tsan/tests/%.run) BUILD=$(BUILD)/tsan \
-	    CFLAGS='-O1 -g -fsanitize=thread'
+	    CFLAGS='-O1 -g1 -fsanitize=thread'
