@@ -1,11 +1,10 @@
 #!/usr/bin/env python3
-"""usage: docs.py PAGE... [--lenient PAGE...]
+"""usage: docs.py PAGE...
 
 Checks that each C block in the pages is an excerpt of the example named on the line before it, and
-that relative links resolve. In a lenient page, a block that names no example is only a warning.
+that relative links resolve.
 """
 
-import argparse
 import re
 import sys
 import textwrap
@@ -27,16 +26,12 @@ def is_excerpt(code: str, source: Path) -> bool:
     return any(textwrap.dedent("".join(lines[at:at + length])) == wanted for at in range(len(lines)))
 
 
-def unnamed_blocks(text: str) -> Iterator[Fault]:
-    for block in BLOCK.finditer(text):
-        if block[2].lower() in C_LANGUAGES and not SOURCE.search(text, 0, block.start()):
-            yield block.start(), "no <!-- examples/NAME --> comes before this code"
-
-
 def false_excerpts(text: str) -> Iterator[Fault]:
     for block in BLOCK.finditer(text):
         named = SOURCE.search(text, 0, block.start())
-        if named and not (Path(named[1]).is_file() and is_excerpt(block[3], Path(named[1]))):
+        if not named and block[2].lower() in C_LANGUAGES:
+            yield block.start(), "no <!-- examples/NAME --> comes before this code"
+        elif named and not (Path(named[1]).is_file() and is_excerpt(block[3], Path(named[1]))):
             yield block.start(), f"this code is not an excerpt of {named[1]}"
 
 
@@ -58,25 +53,14 @@ def broken_links(page: Path, text: str) -> Iterator[Fault]:
             yield link.start(), f"{target.name} has no heading #{anchor}"
 
 
-def check(page: Path, is_lenient: bool) -> bool:
+def check(page: Path) -> bool:
     text = page.read_text("utf-8")
-    errors = [*false_excerpts(text), *broken_links(page, text)]
-    warnings: list[Fault] = []
-    (warnings if is_lenient else errors).extend(unnamed_blocks(text))
-    for kind, faults in ("warning", warnings), ("error", errors):
-        for offset, message in faults:
-            line = text.count("\n", 0, offset) + 1
-            print(f"{page}:{line}: {kind}: {message}", file=sys.stderr)
-    return not errors
-
-
-def main() -> int:
-    parser = argparse.ArgumentParser(usage=__doc__)
-    parser.add_argument("pages", nargs="+", type=Path)
-    parser.add_argument("--lenient", nargs="*", type=Path, default=[])
-    arguments = parser.parse_args()
-    return int(not all([check(page, page in arguments.lenient) for page in arguments.pages]))
+    faults = sorted([*false_excerpts(text), *broken_links(page, text)])
+    for offset, message in faults:
+        line = text.count("\n", 0, offset) + 1
+        print(f"{page}:{line}: {message}", file=sys.stderr)
+    return not faults
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(not all([check(Path(name)) for name in sys.argv[1:]]))

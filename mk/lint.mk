@@ -4,8 +4,6 @@ FOLDERS = include arch stackmaps roots gc vm tools examples bench tests
 C_FILES := $(shell find $(FOLDERS) -name '*.[ch]' -o -name '*.cc')
 SCRIPTS = $(shell grep -rlE '^.!/(bin/sh|bin/bash|usr/bin/env bash)' .ci abi mk packaging $(FOLDERS))
 TIDIED = $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c %.cc,$(C_FILES)))
-PAGES = $(wildcard *.md docs/*.md)
-LENIENT_PAGES = $(filter-out docs/integrating.md,$(PAGES))
 
 .PHONY: lint lint-text
 lint: lint-text $(TIDIED)
@@ -15,7 +13,7 @@ lint-text: packages
 	clang-format --dry-run --Werror $(C_FILES)
 	shellcheck --external-sources $(SCRIPTS) tests/package/common.sh
 	mk/layers
-	mk/docs.py $(PAGES) --lenient $(LENIENT_PAGES)
+	mk/docs.py *.md docs/*.md
 	! groff -man -ww -z man/*.1 2>&1 | grep .
 	python3 vm/programs/expected.py --check
 

@@ -28,7 +28,7 @@ static const char help[] =
     "  --heap-limit=SIZE   bytes of objects, as in 64M (default 1G)\n"
     "  --stack-limit=SIZE  bytes of stack for each thread (default 1G)\n"
     "  --profile=FILE      sample every thread, and write folded stacks at the end\n"
-    "  --profile-rate=N    samples a second (default 1000)\n"
+    "  --profile-rate=N    samples a second, up to 20000 (default 1000)\n"
     "  --perf-map          name compiled code for perf, in /tmp/perf-PID.map\n"
     "  --verify            check the roots at every collection; with stress, name the\n"
     "                      slot or register that a map left out\n"
