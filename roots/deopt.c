@@ -136,7 +136,8 @@ static void hide_frame(rw_deopt *deopt, rw_cursor *cursor, rw_landing *landing)
     rw_run_step(&rw_walk_of(cursor)->run);
     rw_landing_prepare(landing, &rw_walk_of(cursor)->run, cursor->frame.record);
     /* The landing has taken over any patch, so unwinders can pass through the dead frame. */
-    const rw_patch *callers = rw_patch_at(stack, (rw_return){own.sp, &landing->pc, false}, false);
+    const rw_patch *callers =
+        rw_patch_at(stack, (rw_return){own.sp, &landing->pc, RW_NO_KEY}, false);
     if (callers)
         rw_return_set(own, callers->pc);
     deopt->record = (rw_record){&landing->exit.record, RW_FRAME_DEOPT};
@@ -227,14 +228,15 @@ static void report_pop(rw_stack *stack, rw_exit_record *record, rw_patch *patch)
 void rw_divert(rw_stack *stack, rw_exit_record *record)
 {
     deopt_state state = {{.cause = RW_DEOPT_GUARD, .result_type = RW_INT}, .stack = stack};
+    /* It may still be signed, and the stub returns through it without a key. */
+    *record->return_slot = rw_arch_return_address(*record->return_slot);
     if (*record->return_slot == (uintptr_t)rw_arch_barrier) {
-        rw_patch *patch =
-            rw_patch_at(stack, (rw_return){record->sp, record->return_slot, false}, false);
+        rw_return taken = {record->sp, record->return_slot, RW_NO_KEY};
+        rw_patch *patch = rw_patch_at(stack, taken, false);
         if (patch == &rw_state_of(stack)->patches.watermark) {
             rw_watermark_pass(stack, record->sp);
             if (patch->sp == record->sp)
-                rw_watermark_unpatch(stack,
-                                     (rw_return){record->sp, record->return_slot, RW_NO_KEY});
+                rw_watermark_unpatch(stack, taken);
             return;
         }
         if (patch->is_watched) {

@@ -38,7 +38,7 @@ stop rw_poll_stub, STACK_POLL
 stop rw_guard_stub, STACK_DIVERT
 
 /* An unwinder looks one byte before a return address, and here it finds that the stack ends. A
- * return leaves this address in x30. */
+ * return leaves this address in x30: still signed after retaa or retab, so rw_divert strips it. */
 private_function rw_arch_patched
     .cfi_undefined x30
     nop

@@ -266,10 +266,9 @@ START_TEST(longjmp_forgets_the_patches_that_it_skips_and_keeps_the_rest)
 }
 END_TEST
 
-Suite *test_suite(void)
+static TCase *add_tests(Suite *suite, const char *name)
 {
-    Suite *suite = suite_create("drops and watches");
-    TCase *tests = add_rig_case(suite, "drop");
+    TCase *tests = add_rig_case(suite, name);
     tcase_add_loop_test(tests, drop_restores_registers_and_releases_all_that_is_newer, EXIT,
                         NATIVE);
     tcase_add_loop_test(tests, drop_without_an_address_goes_on_after_the_call, CALL, NATIVE);
@@ -283,5 +282,12 @@ Suite *test_suite(void)
     tcase_add_test(tests, frame_that_a_signal_stopped_goes_on_only_at_a_handler);
     tcase_add_test(tests, drop_needs_a_compiled_frame_of_the_running_and_settled_stack);
     tcase_add_loop_test(tests, longjmp_forgets_the_patches_that_it_skips_and_keeps_the_rest, 0, 2);
+    return tests;
+}
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("drops and watches");
+    add_for_each_signing(suite, "drop", add_tests);
     return suite;
 }

@@ -175,10 +175,9 @@ START_TEST(reference_to_what_follows_a_fibers_memory_does_not_move_with_it)
 }
 END_TEST
 
-Suite *test_suite(void)
+static TCase *add_tests(Suite *suite, const char *name)
 {
-    Suite *suite = suite_create("inline levels and objects in frames");
-    TCase *tests = add_rig_case(suite, "levels");
+    TCase *tests = add_rig_case(suite, name);
     tcase_add_test(tests, inlined_calls_are_frames_and_a_cursor_resumes_among_them);
     tcase_add_test(tests, patches_hide_no_level);
     tcase_add_test(tests, each_level_lists_its_own_locals_and_monitors);
@@ -188,5 +187,12 @@ Suite *test_suite(void)
     tcase_add_test(tests, marks_watches_and_written_locals_follow_a_fiber_that_is_moved);
     tcase_add_loop_test(tests, reference_to_what_follows_a_fibers_memory_does_not_move_with_it, 0,
                         2);
+    return tests;
+}
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("inline levels and objects in frames");
+    add_for_each_signing(suite, "levels", add_tests);
     return suite;
 }

@@ -277,10 +277,9 @@ START_TEST(hosts_own_poll_record_is_not_taken_for_a_signals)
 }
 END_TEST
 
-Suite *test_suite(void)
+static TCase *add_tests(Suite *suite, const char *name)
 {
-    Suite *suite = suite_create("deoptimisation");
-    TCase *tests = add_rig_case(suite, "marks");
+    TCase *tests = add_rig_case(suite, name);
     tcase_add_loop_test(tests, failed_guard_deoptimises_its_frame_without_allocating, CALL, NATIVE);
     tcase_add_loop_test(tests, any_set_of_frames_is_deoptimised_on_return_without_allocating, 0, 9);
     tcase_add_test(tests, frames_of_a_parked_fiber_are_deoptimised_when_it_is_resumed);
@@ -294,5 +293,12 @@ Suite *test_suite(void)
     tcase_add_test(tests, mark_needs_a_reason_and_a_compiled_frame);
     tcase_add_test(tests, runtime_without_handlers_refuses_marks_and_watches);
     tcase_add_test(tests, hosts_own_poll_record_is_not_taken_for_a_signals);
+    return tests;
+}
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("deoptimisation");
+    add_for_each_signing(suite, "marks", add_tests);
     return suite;
 }

@@ -92,8 +92,9 @@ static rw_word run(void (*stub)(void), const void *target, bool has_safepoint)
     emit_constant(code, machine.results[0], 0);
     emit_close_frame(code, SIZE);
     emit_return(code);
-    register_body(builder, code->start,
-                  (rw_body){"valued", .step = plain_step(SIZE), .signs_return_address = true});
+    register_body(
+        builder, code->start,
+        (rw_body){"valued", .step = plain_step(SIZE), .signs_return_address = frame_signing.key});
     code_seal(code);
     world.deoptimize = on_deopt;
     world.stack->poll = mark_at_poll;

@@ -371,10 +371,9 @@ START_TEST(a_fiber_has_a_barrier_only_where_it_has_room_for_one)
         assert_quietly(*at == UNUSED);
 }
 
-Suite *test_suite(void)
+static TCase *add_tests(Suite *suite, const char *name)
 {
-    Suite *suite = suite_create("watermarks");
-    TCase *tests = add_churn_case(suite, "watermarks");
+    TCase *tests = add_churn_case(suite, name);
     tcase_add_test(tests, only_frames_above_the_watermark_are_scanned);
     tcase_add_test(tests, returns_lower_the_watermark);
     tcase_add_test(tests, a_long_way_back_leaves_the_watermark_near);
@@ -389,5 +388,12 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_drop_forgets_a_skipped_watermark_wherever_it_is_called_from);
     tcase_add_test(tests, a_collection_leaves_lifted_patches_lifted);
     tcase_add_loop_test(tests, a_fiber_has_a_barrier_only_where_it_has_room_for_one, 0, 2);
+    return tests;
+}
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("watermarks");
+    add_for_each_signing(suite, "watermarks", add_tests);
     return suite;
 }

@@ -1,5 +1,7 @@
 #include "tests/machine/code.h"
 
+#include <sys/auxv.h>
+
 /* The assembler keeps these two for itself. */
 enum { CALL_TARGET = 16, OFFSET = 17 };
 
@@ -98,9 +100,25 @@ void emit_poll(code_buffer *code, rw_register thread)
     emit(&branch, 0xb4000000, 0, (uint32_t)(code->here - branch.here) / 4, OFFSET);
 }
 
+signing frame_signing = {RW_KEY_A, false};
+
+bool has_signatures(void)
+{
+    enum { ADDRESS_AUTHENTICATION = 1 << 30 }; /* HWCAP_PACA */
+    return getauxval(AT_HWCAP) & ADDRESS_AUTHENTICATION;
+}
+
+/* paciasp, autiasp and retaa, and the same for key B. */
+static const struct {
+    uint32_t sign, check, check_and_return;
+} by_key[] = {
+    [RW_KEY_A] = {0xd503233f, 0xd50323bf, 0xd65f0bff},
+    [RW_KEY_B] = {0xd503237f, 0xd50323ff, 0xd65f0fff},
+};
+
 void emit_open_frame(code_buffer *code, int32_t size)
 {
-    emit_bytes(code, 0xd503233f, 4); /* paciasp */
+    emit_bytes(code, by_key[frame_signing.key].sign, 4);
     emit_add(code, RW_XSP, RW_XSP, -size);
     emit_store(code, RW_X30, RW_XSP, size - 8);
 }
@@ -109,10 +127,15 @@ void emit_close_frame(code_buffer *code, int32_t size)
 {
     emit_load(code, RW_X30, RW_XSP, size - 8);
     emit_add(code, RW_XSP, RW_XSP, size);
-    emit_bytes(code, 0xd50323bf, 4); /* autiasp */
+    emit_bytes(code, by_key[frame_signing.key].check, 4);
 }
 
 void emit_return(code_buffer *code)
 {
-    emit_bytes(code, 0xd65f03c0, 4);
+    uint32_t *last = (uint32_t *)code->here - 1;
+    if (frame_signing.is_combined && code->here > code->start &&
+        *last == by_key[frame_signing.key].check)
+        *last = by_key[frame_signing.key].check_and_return;
+    else
+        emit_bytes(code, 0xd65f03c0, 4);
 }

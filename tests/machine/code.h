@@ -47,8 +47,18 @@ void emit_repeat(code_buffer *code, rw_register reg, const uint8_t *target);
 /* Calls rw_poll_stub unless the word at [thread] is 0. The call is the last instruction emitted. */
 void emit_poll(code_buffer *code, rw_register thread);
 
+/* How the frames that are emitted next sign their return addresses, where they can be signed. */
+typedef struct signing {
+    rw_key key;
+    bool is_combined; /* one instruction checks and returns, and leaves the link register signed */
+} signing;
+
+extern signing frame_signing;
+/* Whether this processor checks signatures. If not, `is_combined` must be false. */
+bool has_signatures(void);
+
 /* Moves the stack pointer to `size` below the frame base, with the return address at -8 from that.
- * Where return addresses can be signed, it is. */
+ * It is signed as `frame_signing` says. */
 void emit_open_frame(code_buffer *code, int32_t size);
 void emit_close_frame(code_buffer *code, int32_t size);
 void emit_return(code_buffer *code);

@@ -112,6 +112,13 @@ void emit_poll(code_buffer *code, rw_register thread)
     call[-1] = (uint8_t)(code->here - call);
 }
 
+signing frame_signing = {RW_NO_KEY, false};
+
+bool has_signatures(void)
+{
+    return false;
+}
+
 void emit_open_frame(code_buffer *code, int32_t size)
 {
     emit_add(code, RW_RSP, RW_RSP, 8 - size);

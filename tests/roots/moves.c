@@ -171,10 +171,9 @@ START_TEST(c_fiber_can_move_only_before_it_starts)
 }
 END_TEST
 
-Suite *test_suite(void)
+static TCase *add_tests(Suite *suite, const char *name)
 {
-    Suite *suite = suite_create("moving stacks");
-    TCase *tests = add_world_case(suite, "moves");
+    TCase *tests = add_world_case(suite, name);
     tcase_add_loop_test(tests, frames_of_each_style_call_each_other_across_moves, 0,
                         COMPILED_STYLES * COMPILED_STYLES);
     tcase_add_loop_test(tests, stack_pointer_in_each_saved_register_follows_wherever_it_is_saved, 0,
@@ -183,5 +182,12 @@ Suite *test_suite(void)
     add_property(tests, random_stacks_run_on_after_a_move_at_every_safepoint, 40);
     tcase_add_test(tests, refused_move_leaves_the_fiber_to_run_where_it_is);
     tcase_add_test(tests, c_fiber_can_move_only_before_it_starts);
+    return tests;
+}
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("moving stacks");
+    add_for_each_signing(suite, "moves", add_tests);
     return suite;
 }

@@ -137,8 +137,7 @@ static const uint8_t *add_function(uint32_t number)
     emit_return(code);
 
     rw_body body = {"churn", .step = plain_step(SIZE), .is_movable = true,
-                    .signs_return_address = machine.call_pushes ? RW_NO_KEY : RW_KEY_A,
-                    .shares_slots = number == FUNCTIONS};
+                    .signs_return_address = frame_signing.key, .shares_slots = number == FUNCTIONS};
     rw_save save = {reg, (int32_t)offsetof(churn_frame, saved_register) - SIZE};
     body.step.save_count = 1;
     body.step.saves = &save;

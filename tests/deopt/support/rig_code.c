@@ -158,7 +158,7 @@ static void emit_body(frame *in, const void *helper, const char *event)
                              .saves = saves},
                     .is_movable = true,
                     .method = outer.method,
-                    .signs_return_address = true};
+                    .signs_return_address = frame_signing.key};
     rw_builder *builder = rw_builder_create(NULL);
     describe_safepoint(builder, in, (uint32_t)(in->returns_to - in->start));
     in->code = register_body(builder, in->start, body);

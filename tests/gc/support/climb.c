@@ -61,7 +61,7 @@ void climb(world *w, rw_type type, climber *turn)
                              .base_offset = FRAME_SIZE,
                              .frame_size = FRAME_SIZE,
                              .return_offset = -8},
-                    .signs_return_address = machine.call_pushes ? RW_NO_KEY : RW_KEY_A};
+                    .signs_return_address = frame_signing.key};
     rw_map *map;
     assert_ok(rw_builder_finish(builder, &body, &map, &error));
     assert_ok(rw_code_register(w->runtime, code.start, map, NULL, &error));

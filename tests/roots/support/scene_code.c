@@ -235,7 +235,7 @@ void compile_layer(layer *compiled, const ways_on *ways)
                     .argument_size = PUSHED,
                     .is_movable = compiled->is_movable,
                     .preserves_registers = compiled->preserves_registers,
-                    .signs_return_address = true};
+                    .signs_return_address = frame_signing.key};
     compiled->code = register_body(builder, compiled->start, body);
     rw_code_set_context(compiled->code, compiled);
 }

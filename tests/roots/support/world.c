@@ -61,6 +61,35 @@ TCase *add_world_case(Suite *suite, const char *name)
     return tests;
 }
 
+static void use_key_b(void)
+{
+    frame_signing = (signing){RW_KEY_B, false};
+}
+
+static void use_retaa(void)
+{
+    frame_signing = (signing){RW_KEY_A, true};
+}
+
+static void use_retab(void)
+{
+    frame_signing = (signing){RW_KEY_B, true};
+}
+
+void add_for_each_signing(Suite *suite, const char *name, TCase *(*add)(Suite *, const char *))
+{
+    add(suite, name);
+    if (!has_signatures())
+        return;
+    /* The first differs from the usual way in both respects, so it will do under emulation. */
+    static const struct {
+        const char *name;
+        SFun use;
+    } ways[] = {{"retab", use_retab}, {"retaa", use_retaa}, {"key B", use_key_b}};
+    for (int i = 0; i < sized(sizeof ways / sizeof *ways, 1); i++)
+        tcase_add_unchecked_fixture(add(suite, ways[i].name), ways[i].use, NULL);
+}
+
 uintptr_t old_address(uint32_t object)
 {
     return object ? (uintptr_t)heap.old[object - 1] : 0;

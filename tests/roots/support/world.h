@@ -47,6 +47,8 @@ void open_world(tagging chosen);
 void close_world(void);
 /* A case whose tests each get a world with LOW_BITS. */
 TCase *add_world_case(Suite *suite, const char *name);
+/* Adds a case once for each way to sign return addresses. It must be the last of its suite. */
+void add_for_each_signing(Suite *suite, const char *name, TCase *(*add)(Suite *, const char *));
 
 /* Objects are numbered from 1; 0 is null. Each holds its number. A collection copies them from the
  * old space to the new one, in reverse order so that neighbours move by different distances. */
