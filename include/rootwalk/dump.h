@@ -1,7 +1,10 @@
 /* Writes out a stack: each frame, and what each of its words is. From gdb:
  *
- *     call rw_dump_stack(rw_running_stack, 2, RW_DUMP_TEXT, 0, 0)
- */
+ *     call rw_dump_stack(STACK, 2, RW_DUMP_TEXT, 0, 0)
+ *
+ * STACK is the host's rw_stack, such as an attached rw_thread's `stack`. Under compiled code
+ * rw_running_stack will do, but that is NULL while only an interpreter runs. The dump is of that
+ * one stack: for what lies below a fiber, dump its rw_fiber_resumer. */
 #ifndef ROOTWALK_DUMP_H
 #define ROOTWALK_DUMP_H
 
