@@ -22,6 +22,17 @@ static void note_root(void *context, const rw_frame_root *root)
     before.words[before.count++] = *root->slot.word;
 }
 
+static void note_roots(void)
+{
+    for (const rw_stack *stack = this_thread.attached.stack; stack;
+         stack = rw_fiber_resumer(stack)) {
+        rw_cursor cursor;
+        rw_cursor_start(&cursor, stack);
+        while (rw_cursor_next(&cursor, NULL))
+            rw_frame_roots(&cursor, note_root, NULL);
+    }
+}
+
 static const char *remark_on_frame(void *context, const rw_frame *frame)
 {
     (void)context;
@@ -46,15 +57,12 @@ void dump_collection(struct vm *vm, rw_heap_event event, rw_collection collectio
     vm->collections += event == RW_BEFORE_COLLECTION;
     if (vm->collections != vm->options->dump_at)
         return;
-    const rw_stack *stack = this_thread.attached.stack;
     if (event == RW_BEFORE_COLLECTION) {
-        rw_cursor cursor;
-        rw_cursor_start(&cursor, stack);
-        while (rw_cursor_next(&cursor, NULL))
-            rw_frame_roots(&cursor, note_root, NULL);
+        note_roots();
         return;
     }
-    if (vm->options->dump_format == RW_DUMP_TEXT)
+    bool is_text = vm->options->dump_format == RW_DUMP_TEXT;
+    if (is_text)
         (void)fprintf(stderr, "The stack after collection %" PRIu64 " (%s), newest frame first:\n",
                       vm->collections, collection == RW_COLLECT_FULL ? "full" : "minor");
     rw_error error;
@@ -63,8 +71,13 @@ void dump_collection(struct vm *vm, rw_heap_event event, rw_collection collectio
     bool has_failed = stats.minor_collections + stats.full_collections < vm->collections;
     rw_dump_remarks remarks = {
         .frame = remark_on_frame, .root = has_failed ? NULL : remark_on_root, .context = vm};
-    require(rw_dump_stack(stack, STDERR_FILENO, vm->options->dump_format, &remarks, &error),
-            &error);
+    for (const rw_stack *stack = this_thread.attached.stack; stack;
+         stack = rw_fiber_resumer(stack)) {
+        require(rw_dump_stack(stack, STDERR_FILENO, vm->options->dump_format, &remarks, &error),
+                &error);
+        if (is_text && rw_fiber_resumer(stack))
+            (void)fputs("That is a fiber's stack. It was resumed from this one:\n", stderr);
+    }
     pool_free(&before.pool);
 }
 

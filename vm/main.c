@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { EXIT_USAGE = 2 };
+enum { EXIT_USAGE = 2, MAX_HOT = 1000000, MAX_PROFILE_RATE = 20000 };
 
 static const char help[] =
     "usage: rwvm [OPTION...] FILE [ARG...]\n"
@@ -59,9 +59,11 @@ static const struct option known_options[] = {
     {0},
 };
 
+static struct pool messages;
+
 static _Noreturn void reject(const char *option, const char *wanted)
 {
-    errx(EXIT_USAGE, "--%s takes %s, not '%s'", option, wanted, optarg);
+    errx(EXIT_USAGE, "--%s takes %s, not '%s'", option, wanted, pool_escape(&messages, optarg));
 }
 
 /* Returns what follows the digits, or NULL if there are none or too many. */
@@ -82,12 +84,12 @@ static uint64_t parse_number(const char *option, uint64_t least)
     return number;
 }
 
-static uint32_t parse_count(const char *option)
+static uint32_t parse_count(const char *option, uint32_t most)
 {
     uint64_t number = 0;
     const char *rest = read_number(&number);
-    if (!rest || *rest || number < 1 || number > 1000000)
-        reject(option, "a whole number from 1 to 1000000");
+    if (!rest || *rest || number < 1 || number > most)
+        reject(option, pool_format(&messages, "a whole number from 1 to %u", most));
     return (uint32_t)number;
 }
 
@@ -131,7 +133,7 @@ static void apply_option(struct options *options, int letter)
         options->seeded = true;
         break;
     case 'n':
-        options->hot = parse_count("hot");
+        options->hot = parse_count("hot", MAX_HOT);
         break;
     case 'g':
         if (optarg && strcmp(optarg, "full") != 0)
@@ -163,7 +165,7 @@ static void apply_option(struct options *options, int letter)
         options->profile = optarg;
         break;
     case 'r':
-        options->profile_rate = parse_count("profile-rate");
+        options->profile_rate = parse_count("profile-rate", MAX_PROFILE_RATE);
         break;
     case 'm':
         options->perf_map = true;
@@ -194,11 +196,12 @@ int main(int argc, char **argv)
         apply_option(&options, letter);
     if (optind == argc)
         errx(EXIT_USAGE, "no file to run; --help shows the usage");
+    options.source = argv[optind];
     options.arguments = &argv[optind + 1];
     options.argument_count = (uint32_t)(argc - optind - 1);
 
     struct program program;
-    program_compile(&program, argv[optind], options.debug);
+    program_compile(&program, options.source, options.debug);
     run_program(&program, &options);
     program_free(&program);
     return EXIT_SUCCESS;

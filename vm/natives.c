@@ -38,9 +38,11 @@ rw_word *allocate(struct task *task, const struct type *type, rw_word length, st
     stress_frames(task);
     rw_word *object =
         rw_allocate(task->thread->mutator, &type->class, (uint32_t)length, &task->error);
-    if (!object)
+    if (object)
+        return object;
+    if (task->error.status == RW_ERR_HEAP_FULL || task->error.status == RW_ERR_MEMORY)
         fail_at(where, "cannot allocate %s: %s", type->name, task->error.message);
-    return object;
+    fail_at(where, "a collection failed: %s", task->error.message);
 }
 
 static rw_word *allocate_elements(struct task *task, const struct instruction *at, rw_word length)
@@ -162,7 +164,7 @@ rw_word native_arg(struct task *task, const struct instruction *at, rw_word a, r
     errno = 0;
     int64_t value = strtoll(text, &end, 10);
     if (errno || end == text || *end)
-        fail_at(at->where, "the argument '%s' is not an int", text);
+        fail_at(at->where, "the argument '%s' is not an int", pool_escape(&(struct pool){0}, text));
     return (rw_word)value;
 }
 

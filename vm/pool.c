@@ -1,5 +1,6 @@
 #include "vm/pool.h"
 
+#include <ctype.h>
 #include <err.h>
 #include <stdalign.h>
 #include <stdarg.h>
@@ -67,6 +68,15 @@ char *pool_format(struct pool *pool, const char *format, ...)
     (void)vsnprintf(text, size, format, arguments);
     va_end(arguments);
     return text;
+}
+
+char *pool_escape(struct pool *pool, const char *text)
+{
+    enum { ESCAPE_SIZE = sizeof "\\xNN" };
+    char *copy = pool_allocate(pool, strlen(text) + 1, ESCAPE_SIZE), *end = copy;
+    for (const unsigned char *at = (const unsigned char *)text; *at; at++)
+        end += snprintf(end, ESCAPE_SIZE, iscntrl(*at) ? "\\x%02x" : "%c", *at);
+    return copy;
 }
 
 void pool_free(struct pool *pool)

@@ -17,6 +17,9 @@ void *pool_grow(struct pool *pool, void *items, size_t count, size_t size);
 
 char *pool_format(struct pool *pool, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
+/* A copy to print, with each control byte as \xNN. */
+char *pool_escape(struct pool *pool, const char *text);
+
 void pool_free(struct pool *pool);
 
 #endif

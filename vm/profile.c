@@ -7,20 +7,43 @@
 #include <rootwalk/profile.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/param.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
 enum { PROFILE_SIZE = 32 << 20, SECOND = 1000000000 };
+/* A sample that is later than this, in nanoseconds, was waiting for a processor. */
+enum { LONGEST_SAMPLE = 500000 };
 
 /* A signal handler has no other way to them. */
 static rw_profile *profile;
-static struct itimerspec period;
+static int64_t period;
 static __thread timer_t timer;
+static __thread int64_t due;
 static __thread const rw_stack *own_stack;
 
-static FILE *folded, *perf_map;
+static FILE *_Atomic folded;
+static const char *folded_name;
+static bool has_old_text;
+static FILE *perf_map;
 
-/* The timer is set anew each time, so that the thread gets to run however slow a sample is. */
+static int64_t now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec * SECOND + time.tv_nsec;
+}
+
+static void set_timer(int64_t time)
+{
+    due = time;
+    timer_settime(timer, TIMER_ABSTIME,
+                  &(struct itimerspec){.it_value = {time / SECOND, time % SECOND}}, NULL);
+}
+
+/* The timer runs while the handler returns, which could use up a whole period. So the pause is at
+ * least twice what this sample has taken since it was due, and that includes any such overrun. */
 static void take_sample(int signal, siginfo_t *info, void *context)
 {
     (void)signal;
@@ -28,7 +51,8 @@ static void take_sample(int signal, siginfo_t *info, void *context)
         return;
     int saved = errno;
     rw_profile_sample(profile, own_stack, context);
-    timer_settime(timer, 0, &period, NULL);
+    int64_t end = now();
+    set_timer(end + MAX(period, 2 * MIN(end - due, LONGEST_SAMPLE)));
     errno = saved;
 }
 
@@ -44,6 +68,40 @@ static void open_perf_map(const struct vm *vm)
     rw_perf_map_set(vm->runtime, perf_map);
 }
 
+/* What it holds is kept until there is a profile to replace it. */
+static void open_folded(const struct vm *vm)
+{
+    const struct options *options = vm->options;
+    folded_name = pool_escape(&vm->program->pool, options->profile);
+    struct stat output, source;
+    folded = fopen(options->profile, "a");
+    if (!folded || fstat(fileno(folded), &output) != 0)
+        err(EXIT_FAILURE, "cannot write %s", folded_name);
+    if (S_ISREG(output.st_mode) && stat(options->source, &source) == 0 &&
+        source.st_dev == output.st_dev && source.st_ino == output.st_ino)
+        errx(EXIT_FAILURE, "--profile would overwrite the program, %s", folded_name);
+    has_old_text = S_ISREG(output.st_mode) && output.st_size > 0;
+}
+
+/* Only the first call writes. Other threads may still be sampling. */
+static bool write_folded(void)
+{
+    FILE *file = atomic_exchange(&folded, NULL);
+    if (file && ((has_old_text && ftruncate(fileno(file), 0) != 0) ||
+                 rw_profile_write(profile, file, NULL) != RW_OK || fclose(file) != 0)) {
+        warn("cannot write the profile to %s", folded_name);
+        return false;
+    }
+    return true;
+}
+
+/* Errors end the process from wherever they are found. */
+static void write_after_error(void)
+{
+    stop_sampling();
+    write_folded();
+}
+
 void start_profile(const struct vm *vm)
 {
     const struct options *options = vm->options;
@@ -51,13 +109,12 @@ void start_profile(const struct vm *vm)
         open_perf_map(vm);
     if (!options->profile)
         return;
-    folded = fopen(options->profile, "w");
-    if (!folded)
-        err(EXIT_FAILURE, "cannot write %s", options->profile);
+    open_folded(vm);
     rw_error error;
     require(rw_profile_create(NULL, PROFILE_SIZE, &profile, &error), &error);
-    long nanoseconds = SECOND / options->profile_rate;
-    period.it_value = (struct timespec){nanoseconds / SECOND, nanoseconds % SECOND};
+    if (atexit(write_after_error) != 0)
+        errx(EXIT_FAILURE, "out of memory");
+    period = SECOND / options->profile_rate;
     struct sigaction action = {.sa_sigaction = take_sample, .sa_flags = SA_SIGINFO | SA_RESTART};
     sigaction(SIGPROF, &action, NULL);
 }
@@ -71,7 +128,7 @@ void start_sampling(const struct vm *vm)
     if (timer_create(CLOCK_MONOTONIC, &event, &timer) != 0)
         err(EXIT_FAILURE, "cannot make a timer for --profile");
     own_stack = this_thread.attached.stack;
-    timer_settime(timer, 0, &period, NULL);
+    set_timer(now() + period);
 }
 
 void stop_sampling(void)
@@ -88,11 +145,7 @@ void finish_profile(const struct vm *vm)
     rw_perf_map_set(vm->runtime, NULL);
     if (perf_map && (ferror(perf_map) || fclose(perf_map) != 0))
         errx(EXIT_FAILURE, "cannot write perf's map");
-    if (!folded)
-        return;
-    rw_error error;
-    require(rw_profile_write(profile, folded, &error), &error);
-    if (fclose(folded) != 0)
-        err(EXIT_FAILURE, "cannot write %s", vm->options->profile);
+    if (!write_folded())
+        exit(EXIT_FAILURE);
     rw_profile_destroy(profile);
 }

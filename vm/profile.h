@@ -6,7 +6,7 @@
 
 /* Once there is a runtime, and before it has any code. */
 void start_profile(const struct vm *vm);
-/* When every thread has ended. */
+/* When every thread has ended. If the process exits before that, the profile is written then. */
 void finish_profile(const struct vm *vm);
 
 /* By each thread, after it attaches and before it detaches. */

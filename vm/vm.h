@@ -21,6 +21,7 @@ struct options {
     const char *profile;      /* the file for folded stacks, or NULL */
     uint32_t profile_rate;    /* samples a second */
     bool perf_map;
+    const char *source;
     uint32_t argument_count;
     char *const *arguments;
 };

@@ -50,6 +50,21 @@ START_TEST(stack_can_be_dumped_at_the_collection_that_the_verifier_refuses)
     free(all.mutants);
 }
 
+START_TEST(refusal_at_an_allocation_is_not_called_a_lack_of_memory)
+{
+    census all = {0};
+    take_census(&all, MUTANTS
+                "rwvm --verify --gc-stress=full --tier=baseline tests/mutate/allocations.rw");
+    verdict result = {0};
+    for (const mutant *next = all.mutants; !strstr(result.report, ": error: "); next++) {
+        ck_assert(next < all.mutants + all.count);
+        if (next->is_exercised)
+            result = try_mutant(next, "");
+    }
+    ck_assert_msg(strstr(result.report, ": error: a collection failed: "), "%s", result.report);
+    free(all.mutants);
+}
+
 START_TEST(mutant_that_drops_nothing_is_not_caught)
 {
     census all = {0};
@@ -67,6 +82,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, dropped_entry_is_caught_and_a_root_is_named, 0,
                         sizeof hosts / sizeof *hosts);
     tcase_add_test(tests, stack_can_be_dumped_at_the_collection_that_the_verifier_refuses);
+    tcase_add_test(tests, refusal_at_an_allocation_is_not_called_a_lack_of_memory);
     tcase_add_test(tests, mutant_that_drops_nothing_is_not_caught);
     return suite;
 }

@@ -85,8 +85,46 @@ START_TEST(file_that_cannot_be_written_is_an_error)
     assert_error(1, "cannot write /nonexistent/profile");
     run_source("--profile=/dev/full", "fn main() { sleep(0.05); }");
     assert_error(1, "cannot write the profile");
-    run_vm("--profile-rate=0 vm/programs/any.rw");
-    assert_error(2, "--profile-rate takes");
+}
+END_TEST
+
+/* Deep, so that each sample is slow. */
+START_TEST(program_advances_at_the_highest_rate)
+{
+    run_source(with_profile("--profile-rate=20000"),
+               "fn f(n: int) { if n > 0 { f(n - 1); return; } var end = clock() + 0.02;"
+               "               while clock() < end {} } fn main() { f(300); print(1); }");
+    assert_output("1\n");
+    ck_assert_uint_gt(count_samples("f;f"), 0);
+    run_vm("--profile-rate=%d vm/programs/any.rw", _i ? 20001 : 0);
+    assert_error(2, "--profile-rate takes a whole number from 1 to 20000");
+}
+END_TEST
+
+static void fill_file(const char *text)
+{
+    FILE *file = fopen(path, "w");
+    ck_assert(file && fputs(text, file) >= 0 && fclose(file) == 0);
+}
+
+START_TEST(program_that_fails_still_replaces_the_profile)
+{
+    fill_file("stale 1\n");
+    run_source(with_profile(""), "fn main() { sleep(0.05); throw 1; }");
+    assert_error(1, "error: ");
+    ck_assert_uint_gt(count_samples("main"), 0);
+    ck_assert_uint_eq(count_samples("stale"), 0);
+}
+END_TEST
+
+START_TEST(program_is_not_overwritten_by_its_profile)
+{
+    fill_file("fn main() {}");
+    run_vm("--profile=%s /.%s", path, path);
+    assert_error(1, "--profile would overwrite the program");
+    char *text = read_file(path);
+    ck_assert_str_eq(text, "fn main() {}");
+    free(text);
 }
 END_TEST
 
@@ -117,6 +155,9 @@ Suite *test_suite(void)
     tcase_add_test(tests, sleep_is_not_cut_short);
     add_property(tests, ten_thousand_samples_a_second_leave_stressed_threads_right, sized(20, 2));
     tcase_add_test(tests, file_that_cannot_be_written_is_an_error);
+    tcase_add_loop_test(tests, program_advances_at_the_highest_rate, 0, 2);
+    tcase_add_test(tests, program_that_fails_still_replaces_the_profile);
+    tcase_add_test(tests, program_is_not_overwritten_by_its_profile);
     tcase_add_test(tests, perf_map_names_the_compiled_functions);
     return suite;
 }

@@ -1,7 +1,9 @@
 /* The command line: options, arguments, and the choice of tiers. */
 #include "tests/vm/support/run.h"
 
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static const struct {
     const char *arguments;
@@ -23,6 +25,9 @@ static const struct {
     {"--dump-stack=1,xml x.rw", 2, "not '1,xml'"},
     {"--dump-stack=1 vm/programs/any.rw", 1, "nothing to dump: there were only 0 collections"},
     {"absent.rw", 1, "absent.rw: No such file or directory"},
+    {"a\n\033[2J.rw", 1, "a\\x0a\\x1b[2J.rw: No such file or directory"},
+    {"--tier=\033c x.rw", 2, "not '\\x1bc'"},
+    {"vm/programs/gcbench.rw \033c", 1, "the argument '\\x1bc' is not an int"},
     {"vm/programs", 1, "vm/programs: Is a directory"},
     {"vm/programs/gcbench.rw deep", 1, "error: the argument 'deep' is not an int"},
 };
@@ -31,6 +36,15 @@ START_TEST(mistake_is_named)
 {
     run_vm("%s", mistakes[_i].arguments);
     assert_error(mistakes[_i].status, mistakes[_i].message);
+}
+
+START_TEST(control_bytes_in_the_files_name_are_escaped)
+{
+    char path[] = "/tmp/rootwalk-XXXXXX\n\033\177\u00e9.rw";
+    ck_assert_int_eq(close(mkstemps(path, (int)strlen(strchr(path, '\n')))), 0);
+    run_vm("%s", path);
+    ck_assert_int_eq(unlink(path), 0);
+    assert_error(1, "\\x0a\\x1b\\x7f\u00e9.rw:1:1: error: ");
 }
 
 START_TEST(help_gives_the_usage)
@@ -89,6 +103,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("vm command");
     TCase *tests = add_case(suite, "command");
     tcase_add_loop_test(tests, mistake_is_named, 0, sizeof mistakes / sizeof *mistakes);
+    tcase_add_test(tests, control_bytes_in_the_files_name_are_escaped);
     tcase_add_test(tests, help_gives_the_usage);
     tcase_add_test(tests, words_after_the_file_are_the_programs);
     add_mixes(tests, clock_advances, TIER_COUNT);

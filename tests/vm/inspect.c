@@ -51,6 +51,18 @@ START_TEST(json_dump_is_alone_on_stderr)
     ck_assert_str_eq(strrchr(outcome.err, ']'), "]}\n");
 }
 
+START_TEST(dump_in_a_fiber_goes_on_through_its_resumers)
+{
+    run_source("--gc-stress=full --dump-stack=3",
+               "record Box { v: int; } fn body() { new Box(1); }"
+               "fn main() { var keep = new Box(2); resume(new fiber body()); print(keep.v); }");
+    assert_output("2\n");
+    const char *body = strstr(outcome.err, " body"),
+               *link = strstr(outcome.err, "was resumed from");
+    ck_assert_msg(body && link > body && strstr(link, " main") && strstr(link, "Box, was 0x"),
+                  "%.3000s", outcome.err);
+}
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("vm inspection");
@@ -60,5 +72,6 @@ Suite *test_suite(void)
     tcase_add_test(tests, verifier_finds_the_objects_of_every_space);
     tcase_add_loop_test(tests, programs_own_errors_are_not_blamed_on_a_map, 0, 2);
     tcase_add_test(tests, json_dump_is_alone_on_stderr);
+    tcase_add_test(tests, dump_in_a_fiber_goes_on_through_its_resumers);
     return suite;
 }

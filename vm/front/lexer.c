@@ -142,12 +142,12 @@ static void read_source(struct lexer *lexer, const char *path)
 {
     FILE *file = fopen(path, "r");
     if (!file)
-        err(EXIT_FAILURE, "%s", path);
+        err(EXIT_FAILURE, "%s", lexer->where.file);
     char *source = NULL;
     size_t capacity = 0;
     ssize_t read = getdelim(&source, &capacity, '\0', file);
     if (read < 0 && !feof(file))
-        err(EXIT_FAILURE, "%s", path);
+        err(EXIT_FAILURE, "%s", lexer->where.file);
     size_t size = read < 0 ? 0 : (size_t)read;
     char *copy = pool_allocate(lexer->pool, size + 1, 1);
     lexer->next = size ? memcpy(copy, source, size) : copy;
@@ -159,7 +159,7 @@ static void read_source(struct lexer *lexer, const char *path)
 const struct token *read_tokens(struct pool *pool, const char *path)
 {
     static const char byte_order_mark[] = "\xef\xbb\xbf";
-    struct lexer lexer = {pool, .where = {path, 1, 1}};
+    struct lexer lexer = {pool, .where = {pool_escape(pool, path), 1, 1}};
     read_source(&lexer, path);
     if (strncmp(lexer.next, byte_order_mark, strlen(byte_order_mark)) == 0)
         lexer.next += strlen(byte_order_mark);
