@@ -31,8 +31,8 @@ enum { RW_MAX_SPANS = 4 };
 
 /* The library allocates it, so it may grow at its end; a span will not. */
 typedef struct rw_interpreter_frame {
-    const char
-        *name; /* NULL gives "interpreter"; it must last as long as a walk or sample is used */
+    /* NULL gives "interpreter". It must last as long as a walk or sample is used. */
+    const char *name;
     uint32_t position; /* of the instruction that the frame is stopped in */
     uint32_t span_count;
     rw_span spans[RW_MAX_SPANS];

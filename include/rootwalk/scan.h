@@ -3,7 +3,8 @@
  *
  * Each scan reports each root once. The first one also replaces every derived pointer by its
  * distance from its base, and settling adds the base back. So the stack must not run between the
- * two, and settling must follow a failed scan too.
+ * two, and settling must follow a failed scan too. A scan with a range may leave alone the derived
+ * pointers whose bases are outside it.
  *
  * None of this takes a lock or allocates. Different stacks can be scanned in parallel, each with
  * a visitor of its own. */

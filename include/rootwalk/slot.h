@@ -20,8 +20,8 @@ typedef enum rw_type {
     RW_PINNED = 3,    /* as RW_REF, but the object must not move */
     RW_INTERIOR = 4,  /* a word: 0, or an address in an object, which the collector must find */
     RW_AMBIGUOUS = 5, /* any word: what it points at or into lives and must not move */
-    RW_STACK_POINTER =
-        6,        /* no root: a word that may point into its own stack, and follows a move */
+    /* No root: a word that may point into its own stack, and follows a move. */
+    RW_STACK_POINTER = 6,
     RW_INT = 7,   /* not a reference; passed in a general register */
     RW_FLOAT = 8, /* not a reference; passed in a float register */
 } rw_type;

@@ -87,9 +87,9 @@ rw_checkpoint rw_stack_checkpoint(const rw_stack *stack);
 /* On that stack. It also forgets the marks and watches of the frames that were skipped. */
 void rw_stack_drop(rw_stack *stack, rw_checkpoint checkpoint);
 
-/* Marks and watches patch return addresses, at which gdb and libgcc stop. This puts the true ones
- * back for a foreign unwind; no such frame may return until rw_stack_drop has patched them again.
- * Fails as a scan does. */
+/* Marks, watches and watermarks patch return addresses, at which gdb and libgcc stop. This puts the
+ * true ones back for a foreign unwind; no such frame may return until rw_stack_drop has patched the
+ * marks and watches again. Fails as a scan does. */
 rw_status rw_stack_lift_patches(rw_stack *stack, rw_error *error);
 
 RW_END_DECLS
