@@ -94,6 +94,11 @@ static inline uint64_t rw_bit(uint32_t index)
     return UINT64_C(1) << index % 64;
 }
 
+static inline bool rw_has_bit(const uint64_t *bitmap, size_t index)
+{
+    return bitmap[index / 64] & rw_bit((uint32_t)index);
+}
+
 static inline uint32_t rw_lowest_bit(uint64_t mask)
 {
     return (uint32_t)__builtin_ctzll(mask);

@@ -1,4 +1,4 @@
-#include "arch/kernels.h"
+#include "arch/expand.h"
 
 typedef uint64_t two_words __attribute__((vector_size(16), aligned(8), may_alias));
 

@@ -1,6 +1,6 @@
-/* The scan's inner loops over words and bitmaps. */
-#ifndef ARCH_KERNELS_H
-#define ARCH_KERNELS_H
+/* Turning bitmaps of slots into the slots' addresses. */
+#ifndef ARCH_EXPAND_H
+#define ARCH_EXPAND_H
 
 #include <rootwalk/slot.h>
 #include <stddef.h>
@@ -17,14 +17,5 @@ typedef struct rw_placed_window {
 typedef rw_slot *rw_expander(const rw_placed_window *windows, size_t count, rw_slot *out);
 
 rw_expander rw_expand_portably;
-
-/* The rest need rw_has_wide. */
-rw_expander rw_expand_widely;
-
-enum { RW_PROBE_WORDS = 8 };
-
-/* Returns whether there is a word w with (uint32_t)(w - low) <= span. If so, it has written a bit
- * for each word, lowest first, in count / 8 + 1 bytes. It needs RW_PROBE_WORDS words or more. */
-bool rw_probe(const rw_word *words, size_t count, uint32_t low, uint32_t span, uint8_t *bits);
 
 #endif

@@ -1,5 +1,6 @@
 #include "roots/batch.h"
 
+#include "arch/wide.h"
 #include "roots/runtime.h"
 
 rw_status rw_visitor_check(const rw_visitor *visitor, rw_error *error)

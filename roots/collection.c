@@ -2,33 +2,29 @@
 #include "roots/handle.h"
 #include "roots/runtime.h"
 
-static void add_sets(rw_batcher *batcher, const struct rw_globals_list *list)
+static rw_status scan_sets(rw_runtime *runtime, const struct rw_globals_list *list,
+                           bool and_handles, const rw_visitor *visitor, rw_error *error)
 {
+    rw_status status = rw_visitor_check(visitor, error);
+    if (status != RW_OK)
+        return status;
+    rw_batcher batcher;
+    rw_batcher_start(&batcher, visitor, runtime);
     for (const rw_globals *set = LIST_FIRST(list); set; set = LIST_NEXT(set, link))
-        rw_batcher_add_array(batcher, set->slots, set->count, set->type);
+        rw_batcher_add_array(&batcher, set->slots, set->count, set->type);
+    if (and_handles)
+        rw_handles_list(runtime, false, &batcher);
+    return rw_batcher_finish(&batcher, RW_OK, error);
 }
 
 rw_status rw_scan_globals(rw_runtime *runtime, const rw_visitor *visitor, rw_error *error)
 {
-    rw_status status = rw_visitor_check(visitor, error);
-    if (status != RW_OK)
-        return status;
-    rw_batcher batcher;
-    rw_batcher_start(&batcher, visitor, runtime);
-    add_sets(&batcher, &runtime->globals);
-    rw_handles_list(runtime, false, &batcher);
-    return rw_batcher_finish(&batcher, RW_OK, error);
+    return scan_sets(runtime, &runtime->globals, true, visitor, error);
 }
 
 rw_status rw_scan_code(rw_runtime *runtime, const rw_visitor *visitor, rw_error *error)
 {
-    rw_status status = rw_visitor_check(visitor, error);
-    if (status != RW_OK)
-        return status;
-    rw_batcher batcher;
-    rw_batcher_start(&batcher, visitor, runtime);
-    add_sets(&batcher, &runtime->held_by_code);
-    return rw_batcher_finish(&batcher, RW_OK, error);
+    return scan_sets(runtime, &runtime->held_by_code, false, visitor, error);
 }
 
 rw_status rw_scan_weak(rw_runtime *runtime, const rw_visitor *visitor, rw_error *error)

@@ -153,7 +153,7 @@ static rw_status find_frame(rw_cursor *cursor, const rw_stack *stack, rw_error *
         continue;
     if (cursor->status != RW_OK)
         return cursor->status;
-    if (cursor->frame.kind != RW_FRAME_COMPILED || cursor->frame.code->has_rules)
+    if (cursor->frame.kind != RW_FRAME_COMPILED || cursor->frame.code->holds_no_references)
         return rw_fail(error, RW_ERR_NO_MAP, "rw_guard_stub was not called at a safepoint");
     return rw_values_check(cursor, error);
 }

@@ -6,17 +6,12 @@
 
 #include <rootwalk/frame.h>
 
-static bool has_bit(const uint64_t *bitmap, uint32_t index)
-{
-    return bitmap && bitmap[index / 64] & rw_bit(index);
-}
-
 /* Returns false if the slot is dead. */
 static bool find_live_type(const rw_live_slots *live, uint32_t local, rw_type *type)
 {
     for (uint32_t i = 0; local / 64 < live->word_count && i <= RW_NO_REFERENCE; i++) {
         *type = i == RW_NO_REFERENCE ? RW_INT : (rw_type)i;
-        if (has_bit(live->bitmaps[i], local))
+        if (live->bitmaps[i] && rw_has_bit(live->bitmaps[i], local))
             return true;
     }
     return false;

@@ -14,7 +14,7 @@ static rw_status refuse(const rw_cursor *cursor, rw_status status, const char *c
 
 static const char *why_it_cannot_be_marked(const rw_cursor *cursor)
 {
-    if (cursor->frame.kind != RW_FRAME_COMPILED || cursor->frame.code->has_rules)
+    if (cursor->frame.kind != RW_FRAME_COMPILED || cursor->frame.code->holds_no_references)
         return "only a compiled frame at a safepoint can be deoptimised";
     if (!rw_state_of(rw_walk_of(cursor)->stack)->runtime->deoptimize)
         return "the runtime was created without a `deoptimize` function";

@@ -51,7 +51,7 @@ static inline rw_slot rw_span_slot(const rw_span *span, size_t index)
 /* For a span without liveness. */
 static inline bool rw_span_has_root(const rw_span *span, size_t index)
 {
-    if (span->bitmap && !(span->bitmap[index / 64] & rw_bit((uint32_t)index)))
+    if (span->bitmap && !rw_has_bit(span->bitmap, index))
         return false;
     return !span->tag_mask ||
            ((const uint8_t *)rw_span_slot(span, index).word)[span->tag_offset] & span->tag_mask;

@@ -12,8 +12,7 @@ typedef struct rw_sprinter {
     rw_batcher *batcher; /* for the roots, or NULL */
     /* If set, it is called for every derived pointer, in order, and counts them in `derived_seen`.
      * But while `may_skip_derived`, some whose bases are not in the batcher's range are only
-     * counted.
-     */
+     * counted. */
     rw_root_callback *on_derived;
     void *context;
     size_t derived_seen;

@@ -7,7 +7,7 @@ static bool has_location(const rw_value *value)
     return value->kind == RW_VALUE_STORED || value->kind == RW_VALUE_ADDRESS;
 }
 
-rw_status rw_value_check(const rw_cursor *cursor, const rw_value *value, rw_error *error)
+static rw_status check_value(const rw_cursor *cursor, const rw_value *value, rw_error *error)
 {
     const rw_frame *frame = &cursor->frame;
     rw_register reg = value->location.reg;
@@ -26,7 +26,7 @@ rw_status rw_values_check(const rw_cursor *cursor, rw_error *error)
     const rw_value *values = rw_body_values(cursor->frame.code) + cold.first_value;
     rw_status status = RW_OK;
     for (uint32_t i = 0; i < cold.value_count && status == RW_OK; i++)
-        status = rw_value_check(cursor, &values[i], error);
+        status = check_value(cursor, &values[i], error);
     return status;
 }
 
@@ -55,7 +55,7 @@ rw_status rw_frame_read_value(const rw_cursor *cursor, uint32_t index, rw_frame_
         return rw_fail(error, RW_ERR_USAGE, "the frame has %u values, so there is no value %u",
                        frame->value_count, index);
     const rw_value *wanted = &rw_body_values(frame->code)[rw_walk_of(cursor)->first_value + index];
-    rw_status status = rw_value_check(cursor, wanted, error);
+    rw_status status = check_value(cursor, wanted, error);
     if (status != RW_OK)
         return status;
     *value = rw_value_read(cursor, wanted);

@@ -4,9 +4,7 @@
 
 #include "roots/patch.h"
 
-/* Fails if the value needs a register that has not been saved. */
-rw_status rw_value_check(const rw_cursor *cursor, const rw_value *value, rw_error *error);
-/* Checks those of every level and removed object. */
+/* Fails if a value, of any level or removed object, needs a register that has not been saved. */
 rw_status rw_values_check(const rw_cursor *cursor, rw_error *error);
 
 /* Of a value that has been checked. It takes no account of writes. */

@@ -129,12 +129,12 @@ rw_code *rw_body_create(rw_shapes *shapes, rw_pool *pool, uintptr_t start, const
     code->shares_slots = body->shares_slots;
     code->has_packed_rules = packed != 0;
     code->signs_return_address = body->signs_return_address;
-    code->has_rules = body->holds_no_references;
+    code->holds_no_references = body->holds_no_references;
     memcpy(code->ranges, body->range_count ? body->ranges : &(rw_code_range){0, body->size},
            ranges * sizeof(rw_code_range));
     put_tail(code, map);
     list_safepoints(map, entries_of(code));
-    if (!code->has_rules || list_rules(shapes, pool, map, code))
+    if (!code->holds_no_references || list_rules(shapes, pool, map, code))
         return code;
     rw_body_retire(shapes, pool, code);
     return NULL;
@@ -142,7 +142,7 @@ rw_code *rw_body_create(rw_shapes *shapes, rw_pool *pool, uintptr_t start, const
 
 void rw_body_retire(rw_shapes *shapes, rw_pool *pool, rw_code *code)
 {
-    for (uint32_t i = 0; code->has_rules && i < code->entry_count; i++)
+    for (uint32_t i = 0; code->holds_no_references && i < code->entry_count; i++)
         rw_site_drop(shapes, pool, entries_of(code)[i].rule);
     if (!code->block.next)
         rw_pool_retire(pool, &code->block);
@@ -165,12 +165,12 @@ static rw_body_entry entry_at(const rw_code *code, uintptr_t offset)
 
 rw_body_entry rw_body_safepoint(const rw_code *code, uintptr_t pc)
 {
-    return code->has_rules ? (rw_body_entry){0} : entry_at(code, pc - code->start);
+    return code->holds_no_references ? (rw_body_entry){0} : entry_at(code, pc - code->start);
 }
 
 rw_site rw_body_rule(const rw_code *code, uintptr_t pc)
 {
-    return code->has_rules ? entry_at(code, pc - 1 - code->start).rule : 0;
+    return code->holds_no_references ? entry_at(code, pc - 1 - code->start).rule : 0;
 }
 
 bool rw_body_brief_step(const rw_code *code, uintptr_t address, rw_brief_step *step)

@@ -31,7 +31,7 @@ struct rw_code {
     uint32_t range_count, entry_count, value_count, call_count;
     uint32_t method;
     uint32_t argument_size : 25;
-    bool has_rules : 1; /* it holds no references, and its entries are rules */
+    bool holds_no_references : 1; /* so its entries are rules */
     bool is_movable : 1, shares_slots : 1, has_packed_rules : 1;
     rw_key signs_return_address : 2;
     /* Then entries, values, calls, the name, packed rules, and the calls' names. */

@@ -5,13 +5,13 @@
  *    | slot bitmap| address of a shape |
  *    +------------+--------------------+
  *
- * The bitmap covers the window: 16 words from the stack pointer up, or in a larger frame from
- * its lowest plain slot. It is what varies
- * most between safepoints. All else is in the shape, and a runtime stores equal shapes once. */
+ * The bitmap covers the window: 16 words from the stack pointer up, or in a larger frame from its
+ * lowest plain slot. It is what varies most between safepoints. All else is in the shape, and a
+ * runtime stores equal shapes once. */
 #ifndef STACKMAPS_SITE_H
 #define STACKMAPS_SITE_H
 
-#include "arch/kernels.h"
+#include "arch/expand.h"
 #include "stackmaps/memory.h"
 #include "stackmaps/pool.h"
 

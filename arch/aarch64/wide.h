@@ -2,9 +2,10 @@
 #ifndef ARCH_AARCH64_WIDE_H
 #define ARCH_AARCH64_WIDE_H
 
-#include "arch/kernels.h"
-
 #include <arm_neon.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 
 /* Unmarked words are no business of a sanitizer's. */
 #define RW_WIDE __attribute__((no_sanitize("address", "thread")))

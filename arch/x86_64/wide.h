@@ -2,9 +2,10 @@
 #ifndef ARCH_X86_64_WIDE_H
 #define ARCH_X86_64_WIDE_H
 
-#include "arch/kernels.h"
-
 #include <immintrin.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 
 /* Unmarked words are no business of a sanitizer's. */
 #define RW_WIDE __attribute__((target("avx2,bmi,bmi2,popcnt"), no_sanitize("address", "thread")))

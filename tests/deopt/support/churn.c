@@ -35,7 +35,8 @@ void churn_check(const churn_reference *reference)
         ck_abort_msg("a reference to object %u is stale", reference->object);
 }
 
-void churn_use(churn_reference *reference)
+/* Checks, and then perhaps assigns. */
+static void churn_use(churn_reference *reference)
 {
     churn_check(reference);
     if (random_below(100) < churn.young_percent)

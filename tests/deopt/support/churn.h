@@ -40,8 +40,6 @@ TCase *add_churn_case(Suite *suite, const char *name);
 
 void churn_assign(churn_reference *reference, bool is_young);
 void churn_check(const churn_reference *reference);
-/* Checks, and then perhaps assigns. */
-void churn_use(churn_reference *reference);
 
 const void *churn_code(void);
 void churn_enter(void);

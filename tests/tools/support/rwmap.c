@@ -13,7 +13,7 @@ size_t file_size(const char *path)
     return (size_t)about.st_size;
 }
 
-const char *file_text(const char *path)
+static const char *file_text(const char *path)
 {
     size_t size = file_size(path);
     char *contents = calloc(size + 1, 1);

@@ -30,7 +30,6 @@ void unpack(json_t *value, const char *format, ...);
 /* The item of a dump's "functions" or "maps" that has this name. */
 json_t *find_named(json_t *dump, const char *list, const char *name);
 
-const char *file_text(const char *path);
 size_t file_size(const char *path);
 
 /* Converts with `options`, and returns the map file's path. */
