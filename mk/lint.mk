@@ -20,10 +20,12 @@ lint-text: packages
 # Another processor's files are read as that processor's compiler would.
 tidy_arch = $(or $(findstring aarch64,$(1)),x86_64)
 TIDY_FLAGS = $(if $(filter %.cc,$<),$(CXX_PROJECT_FLAGS),$(PROJECT_FLAGS) $(LLVM_C_FLAGS))
-# Each assertion in a test doubles its paths, so the analyser would spend all of its usual budget.
-$(BUILD)/tidy/tests/%: TIDY_FLAGS += -Xclang -analyzer-config -Xclang max-nodes=10000
+# The analyser's steps for each function. With its own 225000, `make lint` would take half of CI's
+# time. Tests get fewer, since each assertion doubles their paths.
+TIDY_STEPS = 30000
+$(BUILD)/tidy/tests/% $(BUILD)/tidy/bench/%: TIDY_STEPS = 5000
 $(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(C_FILES)) | packages
 	mkdir -p $(@D)
 	clang-tidy --quiet $< -- --target=$(call tidy_arch,$<)-linux-gnu $(TIDY_FLAGS) \
-	    -fno-caret-diagnostics
+	    -fno-caret-diagnostics -Xclang -analyzer-config -Xclang max-nodes=$(TIDY_STEPS)
 	touch $@
