@@ -101,7 +101,7 @@ static rw_status add_shape(rw_heap *heap, const rw_layout *layout, rw_class *def
                        RW_MAX_CLASSES);
     rw_shape shape = {
         .of = {heap->shape_count, layout->element_size,
-               (layout->field_count + 1) * sizeof(rw_word)},
+               .size = (layout->field_count + 1) * sizeof(rw_word)},
         .element_type = layout->element_size ? *layout->element_type : RW_INT,
         .owns_fiber = layout->owns_fiber,
     };
