@@ -57,6 +57,15 @@ START_TEST(programs_agree_and_reach_every_statistic)
         ck_assert_msg(totals.statistics[i] >= programs / 8, "too few %s", statistic_keys[i]);
 }
 
+/* The JIT removes every object that this one makes by chance. */
+START_TEST(even_the_shortest_program_has_an_object_to_move)
+{
+    struct matrix matrix = {.reference = RWVM, .subject = RWVM, .rows = (uint32_t)sized(9, 1)};
+    char *report = check(matrix, 2346, &(struct totals){0});
+    ck_assert_msg(!*report, "%s", report);
+    free(report);
+}
+
 /* Conversion to int, joining two variables and resuming are reached through the library. */
 static const char *const constructs[] = {
     ": int",         ": float",      ": bool",        ": string",   ": any",
@@ -136,5 +145,6 @@ Suite *test_suite(void)
     tcase_add_test(tests, seed_decides_the_program);
     tcase_add_loop_test(tests, difference_is_reported_and_its_program_kept, 0,
                         sizeof faults / sizeof *faults);
+    tcase_add_test(tests, even_the_shortest_program_has_an_object_to_move);
     return suite;
 }

@@ -340,6 +340,9 @@ void put_main(struct program *program, int budget)
     close_scope(&body, 0);
     if (program->locks_log)
         line(&body, "join(new thread relock(log));");
+    /* A short program's other objects may all be removed, and then stress would move nothing. */
+    for (int i = 0; i < 2; i++)
+        line(&body, "g%d = new %s(1);", INTS, type_names[INTS]);
     line(&body, "print(log.sum);");
     put(&body, "}\n");
     move_text(&body.text, program->out);
