@@ -53,7 +53,7 @@ void create_heap()
 
     const rw_type reference = RW_REF;
     rw_layout array_layout{};
-    array_layout.element_size = sizeof(box *);
+    array_layout.element_size = sizeof(rw_word);
     array_layout.element_type = &reference;
     check(rw_heap_define(heap, &array_layout, &array_class, &error));
 }
@@ -162,7 +162,7 @@ void emit_fibonacci(Assembler &a, rw_builder *builder)
     a.mov(rsi, element);
     a.mov(rdx, rax);
     a.call(asmjit::imm(store));
-    a.add(element, sizeof(box *));
+    a.add(element, sizeof(rw_word));
     a.dec(count);
     a.jnz(loop);
 
