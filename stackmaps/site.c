@@ -96,11 +96,12 @@ static void lay_out_slot(layout *out, rw_location slot, int32_t *start)
 static bool is_small(const rw_safepoint *point)
 {
     uint32_t size = point->step->frame_size;
-    for (const rw_root *root = point->roots; root < point->roots + point->root_count; root++)
-        if (root->type == RW_REF && root->location.is_slot &&
-            (root->location.reg != RW_FRAME_BASE ||
-             (uint32_t)root->location.offset + size >= RW_WINDOW_SIZE))
+    for (uint32_t i = 0; i < point->root_count; i++) {
+        rw_location at = point->roots[i].location;
+        if (point->roots[i].type == RW_REF && at.is_slot &&
+            (at.reg != RW_FRAME_BASE || (uint32_t)at.offset + size >= RW_WINDOW_SIZE))
             return false;
+    }
     return size != 0;
 }
 
