@@ -40,7 +40,12 @@ test: $(RUNS)
 	echo 'All $(words $(RUNS)) test programs passed.'
 
 $(RUNS): %.run: %
-	$(RUN) $<
+	$(BRIEF) $(RUN) $<
+
+# These sweeps would be over a third of the sanitizers' time.
+LONGEST_TESTS = vm/samples vm/failures vm/threads llvm/records roots/scan stackmaps/index \
+    stackmaps/liveness_oracle
+$(LONGEST_TESTS:%=$(BUILD)/tests/%.run): BRIEF = $(if $(findstring -fsanitize,$(CFLAGS)),RW_BRIEF=1)
 
 THREADED_TESTS = $(addprefix roots/,concurrency conservative fibers moves native parallel threads) \
     deopt/marks deopt/rewrite gc/threads gc/watermarks

@@ -16,7 +16,7 @@ TCase *add_case(Suite *suite, const char *name)
 
 int sized(int native, int emulated)
 {
-    return *EMULATOR && !getenv("RW_THOROUGH") ? emulated : native;
+    return (*EMULATOR || getenv("RW_BRIEF")) && !getenv("RW_THOROUGH") ? emulated : native;
 }
 
 void check_failure(const char *file, int line, rw_status status, rw_status expected,

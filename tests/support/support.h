@@ -10,7 +10,7 @@ Suite *test_suite(void);
 /* A case in `suite` with a time limit that holds under sanitizers and emulation. */
 TCase *add_case(Suite *suite, const char *name);
 
-/* Emulation is slow, so sweeps are thinner there, unless RW_THOROUGH is set. */
+/* Emulation is slow, so sweeps are thinner there, or with RW_BRIEF, unless RW_THOROUGH is set. */
 int sized(int native, int emulated);
 
 /* Every call that takes an rw_error in the two assertions below is given this one. */

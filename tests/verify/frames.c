@@ -105,7 +105,7 @@ static void expect_culprit(void)
         uintptr_t offset = (uintptr_t)strtol(location + strlen(name), NULL, 10);
         ck_assert_uint_eq(*(rw_word *)(cursor_at(culprit).frame.base + offset), old_address(DECOY));
     }
-    ck_assert(!explain(DECOY, OBJECT_SIZE));
+    ck_assert_msg(!explain(DECOY, OBJECT_SIZE), "%s", error.message);
 }
 
 /* The frames around it see its register too, and the older one holds its stack arguments. */

@@ -112,6 +112,14 @@ static void run_in_c(layer *running)
         running->values[i].found = run.slots[i];
 }
 
+/* What C has left there could pass for a pointer, in a word that a frame does not set. */
+__attribute__((noinline, no_sanitize("address", "thread"))) static void clear_stack(void)
+{
+    volatile rw_word words[1024];
+    for (size_t i = 0; i < sizeof words / sizeof *words; i++)
+        words[i] = 0;
+}
+
 static void run_next(void)
 {
     static const rw_type integers[8 + ARGUMENT_WORDS] = {
@@ -130,6 +138,7 @@ static void run_next(void)
     while (scene.layers[scene.next - 1].leave == CALL)
         scene.next++;
     rw_signature signature = {integers, machine.argument_count + ARGUMENT_WORDS};
+    clear_stack();
     rw_enter(world.stack, next->start, &signature, (const rw_word[8 + ARGUMENT_WORDS]){0});
 }
 
