@@ -79,6 +79,11 @@ static void emit_prologue(code_buffer *code, const tower_shape *shape, const fra
         if (home.is_slot)
             emit_store(code, machine.count, machine.sp, home.offset);
     }
+    /* Or padding and unused slots would keep the young addresses of another case. */
+    emit_constant(code, machine.count, 0);
+    for (int32_t i = 0; i < plan->size / WORD - 1 - (int32_t)plan->save_count; i++)
+        if (i >= (int32_t)shape->slots || !plan->homes[i].is_slot)
+            emit_store(code, machine.count, machine.sp, i * WORD);
 }
 
 static void emit_next_call(code_buffer *code)

@@ -12,7 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { ROUNDS = 15, PATH_SIZE = 32 };
+enum { ROUNDS = 60, PATH_SIZE = 32 };
 
 /* It builds and counts trees, under as many frames as its argument says. */
 static const char source[] = "record Tree { left: Tree; right: Tree; }\n"
@@ -77,8 +77,12 @@ static void compare(char *vm, const char *case_name, char *frames)
     (void)snprintf(option, sizeof option, "--profile=%s", folded);
     series plain = {0}, sampled = {0}, slowdowns = {0}, rates = {0};
     for (uint32_t round = round_count(ROUNDS); round > 0; round--) {
-        double without = milliseconds_of((char *[]){vm, program, frames, NULL});
-        double with = milliseconds_of((char *[]){vm, option, program, frames, NULL});
+        double times[2];
+        for (uint32_t turn = round; turn < round + 2; turn++)
+            times[turn % 2] =
+                milliseconds_of(turn % 2 ? (char *[]){vm, option, program, frames, NULL}
+                                         : (char *[]){vm, program, frames, NULL});
+        double without = times[0], with = times[1];
         series_add(&plain, without);
         series_add(&sampled, with);
         series_add(&slowdowns, 100 * (with / without - 1));

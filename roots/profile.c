@@ -9,12 +9,13 @@
 #include <rootwalk/sample.h>
 #include <string.h>
 
-/* Only `count` changes once it is in a bucket. */
+/* Only `count` and `latest` change once it is in a bucket. */
 typedef struct node {
     struct node *next;
     const struct node *parent;
     _Atomic(uint64_t) count;
-    bool is_label; /* the profile's own, not a function's */
+    _Atomic(struct node *) latest; /* of its children, to be sampled */
+    bool is_label;                 /* the profile's own, not a function's */
     char name[];
 } node;
 
@@ -69,7 +70,7 @@ static node *cut_node(rw_profile *profile, size_t name_size)
 }
 
 /* NULL if the profile is full. */
-static node *child_of(rw_profile *profile, const node *parent, const char *name, bool is_label)
+static node *find_child(rw_profile *profile, const node *parent, const char *name, bool is_label)
 {
     size_t size = strlen(name) + 1;
     uint64_t place = parent ? (uintptr_t)parent - (uintptr_t)profile : 0;
@@ -85,11 +86,24 @@ static node *child_of(rw_profile *profile, const node *parent, const char *name,
     made->parent = parent;
     made->is_label = is_label;
     atomic_init(&made->count, 0);
+    atomic_init(&made->latest, NULL);
     memcpy(made->name, name, size);
     do
         made->next = first;
     while (!atomic_compare_exchange_weak(bucket, &first, made));
     return made;
+}
+
+/* One sample is much like the last, and the buckets have left the cache since then. */
+static node *child_of(rw_profile *profile, node *parent, const char *name, bool is_label)
+{
+    node *child = parent ? atomic_load_explicit(&parent->latest, memory_order_acquire) : NULL;
+    if (child && child->is_label == is_label && strcmp(child->name, name) == 0)
+        return child;
+    child = find_child(profile, parent, name, is_label);
+    if (parent)
+        atomic_store_explicit(&parent->latest, child, memory_order_release);
+    return child;
 }
 
 static bool is_function(const rw_sample_frame *frame)

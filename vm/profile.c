@@ -52,7 +52,7 @@ static void take_sample(int signal, siginfo_t *info, void *context)
     int saved = errno;
     rw_profile_sample(profile, own_stack, context);
     int64_t end = now();
-    set_timer(end + MAX(period, 2 * MIN(end - due, LONGEST_SAMPLE)));
+    set_timer(MAX(due + period, end + 2 * MIN(end - due, LONGEST_SAMPLE)));
     errno = saved;
 }
 

@@ -13,7 +13,7 @@ typedef struct rw_profile rw_profile;
 
 enum { RW_PROFILE_DEPTH = 256, RW_MIN_PROFILE_SIZE = 4096 };
 
-/* The profile has `size` bytes, and never grows: each distinct call path takes about 40 and the
+/* The profile has `size` bytes, and never grows: each distinct call path takes about 48 and the
  * length of its last name. Fails with RW_ERR_USAGE if that is too few, or RW_ERR_MEMORY. */
 rw_status rw_profile_create(const rw_allocator *allocator, size_t size, rw_profile **profile,
                             rw_error *error);
