@@ -21,7 +21,7 @@ ALWAYS_INLINE const rw_page *page_of(const rw_table *region, uintptr_t first_tab
         (const rw_page *const *)pages->links)[rw_wide_bits(address, RW_PAGE_BITS, RW_TABLE_BITS)];
 }
 
-/* The entry of a site, or NULL. A line has at most 64 sites, so no match is never taken for one. */
+/* The entry of a site, or NULL. A failed match gives 64, which is past the sites of any line. */
 ALWAYS_INLINE const rw_page_entry *look_up(const rw_table *region, uintptr_t first_table,
                                            uintptr_t pc)
 {
