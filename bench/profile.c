@@ -77,7 +77,7 @@ static void compare(char *vm, const char *case_name, char *frames)
     (void)snprintf(option, sizeof option, "--profile=%s", folded);
     series plain = {0}, sampled = {0}, slowdowns = {0}, rates = {0};
     for (uint32_t round = round_count(ROUNDS); round > 0; round--) {
-        double times[2];
+        double times[2] = {0};
         for (uint32_t turn = round; turn < round + 2; turn++)
             times[turn % 2] =
                 milliseconds_of(turn % 2 ? (char *[]){vm, option, program, frames, NULL}
