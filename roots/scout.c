@@ -103,7 +103,7 @@ RW_WIDE __attribute__((flatten, noinline)) static void
 confirm_chain(rw_run *run, const trail *seen, size_t most, rw_stretch *restrict out)
 {
     uintptr_t sp = run->sp;
-    uint64_t slots = 0, tally = 0, saved_registers = 0;
+    rw_totals totals = {0};
     size_t count = 0;
     for (; count < most; count++) {
         site found = site_at(seen->entries[count]);
@@ -112,15 +112,11 @@ confirm_chain(rw_run *run, const trail *seen, size_t most, rw_stretch *restrict 
         sp += found.shape->depth;
         out->shapes[count] = found.shape;
         out->bitmaps[count] = (uint16_t)found.bitmap;
-        slots += (uint64_t)__builtin_popcount(found.bitmap);
-        tally += found.shape->tally;
-        saved_registers |= found.shape->saved_registers;
+        rw_totals_add(&totals, found.shape, __builtin_popcount(found.bitmap));
     }
     /* Only the last can pass the end, as each lies below the next one's frame pointer. */
     out->count = sp <= run->end ? count : 0;
-    out->slots = slots;
-    out->tally = tally;
-    out->saved_registers = saved_registers;
+    out->totals = totals;
     if (out->count) {
         run->sp = sp;
         run->registers[RW_ARCH_FP] = (rw_word *)seen->fps[count - 1];
@@ -189,16 +185,11 @@ confirm_by_sp(rw_run *run, const sifted *seen, size_t most, rw_stretch *restrict
         sp += found.shape->depth & -is_wanted;
         wanted += (base + (uintptr_t)found.shape->return_offset - wanted) & -is_wanted;
     }
-    uint64_t slots = 0, tally = 0, saved_registers = 0;
-    for (size_t i = 0; i < count; i++) {
-        slots += (uint64_t)__builtin_popcount(out->bitmaps[i]);
-        tally += out->shapes[i]->tally;
-        saved_registers |= out->shapes[i]->saved_registers;
-    }
+    rw_totals totals = {0};
+    for (size_t i = 0; i < count; i++)
+        rw_totals_add(&totals, out->shapes[i], __builtin_popcount(out->bitmaps[i]));
     out->count = count;
-    out->slots = slots;
-    out->tally = tally;
-    out->saved_registers = saved_registers;
+    out->totals = totals;
     run->sp = sp;
 }
 

@@ -77,7 +77,7 @@ RW_WIDE static void find_last_saves(rw_run *run, const stretch *taken)
 {
     uintptr_t base = run->sp;
     const rw_shape *const *frame = taken->frames.shapes + taken->frames.count - 1;
-    for (uint64_t wanted = taken->frames.saved_registers; wanted;) {
+    for (uint64_t wanted = taken->frames.totals.saved_registers; wanted;) {
         const rw_shape *shape = *frame;
         uint64_t here = shape->saved_registers & wanted, bit = here & -here;
         /* With none, it sets the stack pointer's entry, which is unused. */
@@ -95,21 +95,23 @@ RW_WIDE static void find_last_saves(rw_run *run, const stretch *taken)
 static void skip_extras(rw_run *run, rw_sprinter *sprinter, const stretch *taken)
 {
     find_last_saves(run, taken);
-    uint64_t in_registers = rw_tally_count(taken->frames.tally, RW_TALLY_REGISTERS);
+    uint64_t in_registers = rw_tally_count(taken->frames.totals.tally, RW_TALLY_REGISTERS);
     sprinter->batcher->in_registers += in_registers;
-    sprinter->batcher->seen += in_registers + rw_tally_count(taken->frames.tally, RW_TALLY_SLOTS);
-    sprinter->derived_seen += rw_tally_count(taken->frames.tally, RW_TALLY_DERIVED);
+    sprinter->batcher->seen +=
+        in_registers + rw_tally_count(taken->frames.totals.tally, RW_TALLY_SLOTS);
+    sprinter->derived_seen += rw_tally_count(taken->frames.totals.tally, RW_TALLY_DERIVED);
 }
 
 /* Whether the extras can be skipped, if the probe has found nothing among them. */
 static bool is_ruled_out(const rw_run *run, const rw_sprinter *sprinter, const stretch *taken)
 {
     const rw_batcher *batcher = sprinter->batcher;
-    if (!taken->is_probed || rw_tally_count(taken->frames.tally, RW_TALLY_UNPROBED) ||
-        (!sprinter->may_skip_derived && rw_tally_count(taken->frames.tally, RW_TALLY_DERIVED)))
+    if (!taken->is_probed || rw_tally_count(taken->frames.totals.tally, RW_TALLY_UNPROBED) ||
+        (!sprinter->may_skip_derived &&
+         rw_tally_count(taken->frames.totals.tally, RW_TALLY_DERIVED)))
         return false;
     bool is_inside = false;
-    if (rw_tally_count(taken->frames.tally, RW_TALLY_REGISTERS))
+    if (rw_tally_count(taken->frames.totals.tally, RW_TALLY_REGISTERS))
         for (uint32_t left = (uint32_t)RW_ARCH_CALLEE_SAVED; left; left &= left - 1)
             is_inside |= (uint32_t)(*run->registers[rw_lowest_bit(left)] - batcher->low) <=
                          batcher->probe_span;
@@ -121,7 +123,7 @@ static bool list_slots(rw_batcher *batcher, stretch *taken, uintptr_t end)
 {
     size_t words = (end - taken->frames.sp) / sizeof(rw_word);
     taken->is_probed = batcher->can_probe && words >= RW_PROBE_WORDS && words <= MOST_PROBED;
-    batcher->seen += taken->frames.slots;
+    batcher->seen += taken->frames.totals.slots;
     if (taken->is_probed && !rw_probe((const rw_word *)taken->frames.sp, words,
                                       (uint32_t)batcher->low, batcher->probe_span, taken->inside))
         return false;
@@ -139,8 +141,8 @@ static void list_stretch(rw_run *run, rw_sprinter *sprinter, stretch *taken)
     bool is_chained = taken->frames.shapes[0]->flags & RW_SHAPE_CHAIN;
     rw_word *fp = run->registers[RW_ARCH_FP];
     if (is_chained)
-        taken->frames.saved_registers &= ~rw_bit(RW_ARCH_FP);
-    if (!(taken->frames.tally | taken->frames.saved_registers))
+        taken->frames.totals.saved_registers &= ~rw_bit(RW_ARCH_FP);
+    if (!(taken->frames.totals.tally | taken->frames.totals.saved_registers))
         return;
     if (is_alarmed || !is_ruled_out(run, sprinter, taken))
         list_extras(run, sprinter, taken);

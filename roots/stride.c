@@ -20,8 +20,8 @@ step(rw_run *run, const rw_table *region, rw_stretch *restrict out, bool is_chai
     uintptr_t pc = run->pc, sp = run->sp;
     rw_word *saved_fp = is_chained ? run->registers[RW_ARCH_FP] : NULL;
     rw_site site = rw_site_of(out->shapes[0], out->bitmaps[0]);
-    const uint64_t first_slots = (uint64_t)__builtin_popcount(out->bitmaps[0]);
-    uint64_t slots = 0, tally = 0, saved_registers = 0;
+    const int first_slots = __builtin_popcount(out->bitmaps[0]);
+    rw_totals totals = {0};
     size_t count = 0;
     for (; count < RW_STRETCH && (repeats ? pc == first_pc : (site = find_site(region, pc)));
          count++) {
@@ -36,14 +36,11 @@ step(rw_run *run, const rw_table *region, rw_stretch *restrict out, bool is_chai
         sp = base;
         out->shapes[count] = shape;
         out->bitmaps[count] = (uint16_t)rw_site_bitmap(site);
-        slots += repeats ? first_slots : (uint64_t)__builtin_popcount(rw_site_bitmap(site));
-        tally += shape->tally;
-        saved_registers |= shape->saved_registers;
+        rw_totals_add(&totals, shape,
+                      repeats ? first_slots : __builtin_popcount(rw_site_bitmap(site)));
     }
     out->count = count;
-    out->slots = slots;
-    out->tally = tally;
-    out->saved_registers = saved_registers;
+    out->totals = totals;
     run->sp = sp;
     if (is_chained)
         run->registers[RW_ARCH_FP] = saved_fp;

@@ -7,10 +7,21 @@
 
 enum { RW_STRETCH = 64, RW_PREFETCH_DISTANCE = 1024 };
 
+typedef struct rw_totals {
+    uint64_t slots, tally, saved_registers;
+} rw_totals;
+
+static inline void rw_totals_add(rw_totals *totals, const rw_shape *shape, int slots)
+{
+    totals->slots += (uint64_t)slots;
+    totals->tally += shape->tally;
+    totals->saved_registers |= shape->saved_registers;
+}
+
 typedef struct rw_stretch {
     uintptr_t sp;
     size_t count;
-    uint64_t slots, tally, saved_registers; /* of all its frames */
+    rw_totals totals; /* of all its frames */
     const rw_shape *shapes[RW_STRETCH];
     uint16_t bitmaps[RW_STRETCH];
 } rw_stretch;
