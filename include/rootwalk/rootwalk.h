@@ -11,7 +11,8 @@
  * - A struct with a `reserved` member grows into that in later versions. Begin one that you fill in
  *   as zeros: the call that takes it fails with RW_ERR_VERSION if `reserved` is not. Ignore that
  *   member where the library fills it in, and never touch an `opaque` one.
- * - Later versions may add to the end of an enum, and of a struct that only the library allocates.
+ * - Later versions may add to the end of an enum, and of a struct that only the library allocates
+ *   and that is never in an array. Every other struct is fixed.
  */
 #ifndef ROOTWALK_H
 #define ROOTWALK_H
