@@ -1,6 +1,7 @@
 /* What rwmap says about a wrong command line, a file that it cannot use, or a full disk. */
 #include "tests/tools/support/rwmap.h"
 
+#include <string.h>
 #include <sys/stat.h>
 
 static const struct {
@@ -14,7 +15,14 @@ static const struct {
     {"check --json file", "check does not take --json"},
     {"stats --maps file", "stats does not take --maps"},
     {"dump --for=binary file", "dump does not take --for"},
-    {"dump --verbose file", "--help lists the options"},
+    {"dump --verbose file", "no option '--verbose'; --help lists"},
+    {"dump -vx file", "no option '-v'"},
+    {"dump --json=yes file", "no option '--json=yes'"},
+    {"check file --for", "'--for' needs a value"},
+    {"'\033[2J' file", "no command '\\x1b[2J'"},
+    {"dump '--\033[2J' file", "no option '--\\x1b[2J'"},
+    {"dump '-\033' file", "no option '-\\x1b'"},
+    {"dump '--statepoints=\033[2J' file", "'\\x1b[2J' is not a list of IDs"},
     {"dump --statepoints= file", "not a list of IDs"},
     {"dump --statepoints=-1 file", "not a list of IDs"},
     {"dump --statepoints=1, file", "not a list of IDs"},
@@ -27,6 +35,7 @@ START_TEST(a_wrong_command_line_gives_status_2)
 {
     run_rwmap("%s", mistakes[_i].arguments);
     assert_complains(2, mistakes[_i].phrase);
+    ck_assert_ptr_null(strchr(outcome.err, '\033'));
 }
 END_TEST
 

@@ -34,11 +34,11 @@ static const char help[] =
     "\n"
     "Exits with 1 if a file is refused or cannot be read or written, and 2 on a usage error.\n";
 
-/* The first three are for some commands only, and so make a mask. */
+/* None is a character. The first three are for some commands only, and so make a mask. */
 enum {
-    JSON = 1,
-    MAPS = 2,
-    FOR = 4,
+    JSON = 1 << 8,
+    MAPS = 1 << 9,
+    FOR = 1 << 10,
     STATEPOINTS,
     NOT_STATEPOINTS,
     STEP_THROUGH,
@@ -81,14 +81,32 @@ static uint32_t id_as_position(void *context, uint64_t id)
     return (uint32_t)id;
 }
 
+/* A word of the command line may be any file's name, so it is escaped as one. */
+static _Noreturn void refuse_word(const char *before, const char *word, const char *after)
+{
+    (void)fprintf(stderr, "rwmap: %s'", before);
+    put_name(stderr, word);
+    (void)fprintf(stderr, "'%s\n", after);
+    exit(EXIT_USAGE);
+}
+
+/* `word` is the last that getopt_long finished, which it has not amid a cluster of letters. */
+static _Noreturn void refuse_option(int option, const char *word)
+{
+    if (option == ':')
+        refuse_word("", word, " needs a value");
+    bool is_letter = optopt && optopt < JSON;
+    refuse_word("there is no option ", is_letter ? (char[]){'-', (char)optopt, '\0'} : word,
+                "; --help lists the options");
+}
+
 static void add_ids(rw_vector *ranges)
 {
     if (!filter_add_ids(ranges, optarg))
-        errx(EXIT_USAGE, "'%s' is not a list of IDs and ascending ranges, such as 5,0x10-0x1f",
-             optarg);
+        refuse_word("", optarg, " is not a list of IDs and ascending ranges, such as 5,0x10-0x1f");
 }
 
-static void read_option(int option, request *asked, filter *given)
+static void read_option(int option, const char *word, request *asked, filter *given)
 {
     switch (option) {
     case JSON:
@@ -121,7 +139,7 @@ static void read_option(int option, request *asked, filter *given)
         output_finish();
         exit(EXIT_SUCCESS);
     default:
-        errx(EXIT_USAGE, "--help lists the options");
+        refuse_option(option, word);
     }
 }
 
@@ -132,7 +150,7 @@ static const verb *find_verb(const char *name)
     for (size_t i = 0; i < sizeof verbs / sizeof *verbs; i++)
         if (strcmp(verbs[i].name, name) == 0)
             return &verbs[i];
-    errx(EXIT_USAGE, "there is no command '%s'; --help lists them", name);
+    refuse_word("there is no command ", name, "; --help lists them");
 }
 
 static void check_usage(const verb *chosen, const request *asked, int operands)
@@ -180,8 +198,9 @@ int main(int argc, char **argv)
     request asked = {0};
     output_start();
     filter_attach(&given, &asked.options);
-    for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;)
-        read_option(option, &asked, &given);
+    /* The colon keeps getopt_long from printing what it refuses. */
+    for (int option; (option = getopt_long(argc, argv, ":", options, NULL)) != -1;)
+        read_option(option, argv[optind - 1], &asked, &given);
     const verb *chosen = find_verb(argv[optind]);
     check_usage(chosen, &asked, argc - optind - 1);
     if (chosen->run == run_convert)
