@@ -98,12 +98,20 @@ static rw_status collect_and_grant(rw_heap *heap, void *context, rw_error *error
                    wanted->size);
 }
 
+static bool is_defined(const rw_heap *heap, const rw_class *of)
+{
+    if (of->id >= heap->shape_count)
+        return false;
+    const rw_class *own = &heap->model.shapes[of->id].of;
+    return of->size == own->size && of->element_size == own->element_size;
+}
+
 static rw_status check_request(const rw_heap *heap, const rw_class *of, size_t size,
                                rw_error *error)
 {
-    if (of->id >= heap->shape_count)
+    if (!is_defined(heap, of))
         return rw_fail(error, RW_ERR_USAGE,
-                       "this heap has no class %u; define it with rw_heap_define", of->id);
+                       "class %u is not this heap's; use what rw_heap_define gave for it", of->id);
     if (size > heap->options.limit)
         return rw_fail(error, RW_ERR_HEAP_FULL,
                        "an object of %zu bytes exceeds the heap's limit of %zu; raise the limit",

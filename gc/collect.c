@@ -96,6 +96,9 @@ static rw_status collect_as_asked(rw_heap *heap, void *collection, rw_error *err
 
 rw_status rw_heap_collect(rw_heap *heap, rw_collection collection, rw_error *error)
 {
+    if ((unsigned)collection > RW_COLLECT_FULL)
+        return rw_fail(error, RW_ERR_USAGE, "collection %d is unknown; use an rw_collection value",
+                       (int)collection);
     return rw_with_world_stopped(heap, collect_as_asked, &collection, error);
 }
 

@@ -1,6 +1,7 @@
 /* A heap's creation, statistics and end. */
 #include "gc/heap.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 enum { DEFAULT_NURSERY_SIZE = 8 << 20, LEAST_DEFAULT_LIMIT = 64 << 20 };
@@ -80,6 +81,22 @@ static bool reserve_old_space(rw_heap *heap)
     }
 }
 
+/* Tries the address that has every bit that one of the heap's can have. */
+static rw_status check_format(const rw_heap *heap, rw_error *error)
+{
+    const rw_format *format = &heap->model.format;
+    uintptr_t seen = heap->nursery.end | heap->old.end | (uintptr_t)heap;
+    uintptr_t address = UINTPTR_MAX >> __builtin_clzl(seen) & ~(sizeof(rw_word) - 1);
+    rw_word tagged = address | format->tag_min;
+    if (rw_slot_load(format, RW_TAGGED, (rw_slot){&tagged}) == address)
+        return RW_OK;
+    return rw_fail(error, RW_ERR_USAGE,
+                   "the runtime's format cannot tag the address %#" PRIxPTR
+                   "; this heap's objects are aligned to 8 and may lie that high, so keep the tags "
+                   "out of those bits",
+                   address);
+}
+
 static rw_status set_up(rw_heap *heap, rw_error *error)
 {
     if (!rw_list_create(&heap->large, &heap->allocator) ||
@@ -96,7 +113,7 @@ static rw_status set_up(rw_heap *heap, rw_error *error)
     if (!rw_space_commit(&heap->nursery, 0) || !rw_space_commit(&heap->old, 0))
         return rw_heap_refused(error, "a heap");
     rw_heap_resize(heap);
-    return RW_OK;
+    return check_format(heap, error);
 }
 
 rw_status rw_heap_create(rw_runtime *runtime, const rw_heap_options *options, rw_heap **heap,

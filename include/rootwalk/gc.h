@@ -1,6 +1,7 @@
 /* librootwalk-gc: a generational moving collector for the roots of one runtime.
  * Any number of attached threads may use a heap, each with a mutator of its own; a collection
- * stops the world. If threads are not attached, one at a time may.
+ * stops the world. If threads are not attached, one at a time may. An attached thread must be
+ * managed, except for the functions that say "any thread".
  *
  *                  +---------------------------+
  *                  | length:32 class:24 gc:8   |  the header, one word
@@ -11,7 +12,7 @@
  *
  * Objects are aligned to 8. The header's low byte is the collector's, and changes at any time.
  * References that point outside the heap are left alone.
- * To run compiled code, include <rootwalk/rootwalk.h> too. */
+ * The rules in <rootwalk/rootwalk.h> apply here. To run compiled code, include that too. */
 #ifndef ROOTWALK_GC_H
 #define ROOTWALK_GC_H
 
@@ -54,10 +55,10 @@ typedef struct rw_heap_options {
     void (*observe)(void *context, rw_heap_event event, rw_collection collection);
     /* Called in a collection, or by rw_heap_destroy, for the fiber of each object that has died.
      * The heap then destroys the stack, and touches its memory no more; so the host may free that
-     * here, but not allocate or collect. */
+     * here, but not allocate, collect or adopt. */
     void (*release_fiber)(void *context, rw_stack *stack);
-    void *context;
-    uint32_t stop_timeout_ms; /* for rw_world_stop */
+    void *context;            /* for those two, which may be NULL */
+    uint32_t stop_timeout_ms; /* for rw_world_stop; by default there is none */
     /* Minor collections then skip the frames and fibers that have not run since the last one. The
      * host must keep the rules in <rootwalk/watermark.h>. */
     bool uses_watermarks;
@@ -68,11 +69,13 @@ typedef struct rw_heap_options {
 } rw_heap_options;
 
 /* Metadata comes from the runtime's allocator, and so do large objects except under stress.
- * The runtime must outlive the heap. `options` may be NULL.
- * Fails with RW_ERR_LIMIT, RW_ERR_USAGE or RW_ERR_MEMORY. */
+ * The runtime must outlive the heap, and have no other. Copies `options`, which may be NULL.
+ * Fails with RW_ERR_LIMIT or RW_ERR_MEMORY; or with RW_ERR_USAGE for an unknown `stress`, or if the
+ * runtime's format has its tags in bits that an address aligned to 8 may need. */
 rw_status rw_heap_create(rw_runtime *runtime, const rw_heap_options *options, rw_heap **heap,
                          rw_error *error);
-/* Frees every object and mutator. Accepts NULL. */
+/* Frees every object and mutator, and releases every adopted fiber that is not active. Roots and
+ * handles are left as they are. No other thread may be using the heap. Accepts NULL. */
 void rw_heap_destroy(rw_heap *heap);
 
 /* One kind of object. Fields are words, and RW_NARROW is not supported. */
@@ -81,7 +84,8 @@ typedef struct rw_layout {
     const rw_type *fields;
     uint32_t element_size;       /* bytes: 0 if it has no elements, 8 if they can be references */
     const rw_type *element_type; /* must be given if they have a size */
-    /* Field 0, an RW_INT, is NULL or the stack that rw_heap_adopt_fiber put there. */
+    /* Field 0, an RW_INT, is NULL or the stack that rw_heap_adopt_fiber put there. The host may set
+     * it to NULL, and must then destroy that stack itself before the next collection. */
     bool owns_fiber;
     uint64_t reserved[4];
 } rw_layout;
@@ -94,7 +98,7 @@ typedef struct rw_class {
     uint64_t reserved[1];
 } rw_class;
 
-/* Copies the layout. Fails with RW_ERR_USAGE, RW_ERR_LIMIT or RW_ERR_MEMORY. */
+/* Copies the layout. For any thread. Fails with RW_ERR_USAGE, RW_ERR_LIMIT or RW_ERR_MEMORY. */
 rw_status rw_heap_define(rw_heap *heap, const rw_layout *layout, rw_class *defined,
                          rw_error *error);
 
@@ -106,20 +110,23 @@ typedef struct rw_mutator {
     uintptr_t young_start, young_size;
 } rw_mutator;
 
-/* The heap owns the mutator. One thread at a time may use it. Fails with RW_ERR_MEMORY. */
+/* The heap owns the mutator. One thread at a time may use it. This and the next are for any thread.
+ * Fails with RW_ERR_MEMORY. */
 rw_status rw_mutator_create(rw_heap *heap, rw_mutator **mutator, rw_error *error);
 
-/* For a thread that is about to detach. Accepts NULL. */
+/* The heap keeps its memory for the next mutator. Accepts NULL. */
 void rw_mutator_destroy(rw_mutator *mutator);
 
 /* Makes an owned fiber part of `object`, whose layout has `owns_fiber`: what its frames refer to
- * lives as long as the object does. An active fiber is never released. Does not collect.
- * A fiber is for one object only. Fails with RW_ERR_USAGE or RW_ERR_MEMORY. */
+ * lives as long as the object does, and the heap destroys it, though never while it is active.
+ * Call it before the fiber first runs. Does not collect. Fails with RW_ERR_USAGE if the object
+ * cannot own a fiber or has one, as rw_fiber_adopt does, or with RW_ERR_MEMORY. */
 rw_status rw_heap_adopt_fiber(rw_heap *heap, void *object, rw_stack *stack, rw_error *error);
 
 /* For a JIT: where the parts of the header are. The collector's bits are the lowest. */
 enum { RW_HEADER_OFFSET = -8, RW_LENGTH_OFFSET = -4, RW_HEADER_GC_BITS = 0xff };
 
+/* That of a new object. This and rw_object_size are for any thread, and async-signal-safe. */
 static inline rw_word rw_object_header(const rw_class *of, uint32_t length)
 {
     return (rw_word)length << 32 | (rw_word)of->id << 8;
@@ -128,7 +135,7 @@ static inline rw_word rw_object_header(const rw_class *of, uint32_t length)
 /* Only for the functions below. */
 typedef uint32_t __attribute__((may_alias)) rw_half_word;
 
-/* This and the next are for any thread that may touch the heap. The length never changes. */
+/* What this and the next return never changes, and they need no lock. */
 static inline uint32_t rw_object_length(const void *object)
 {
     return ((const rw_half_word *)object)[-1];
@@ -151,7 +158,8 @@ static inline size_t rw_object_size(const rw_class *of, uint32_t length)
 void *rw_allocate_slow(rw_mutator *mutator, const rw_class *of, uint32_t length, rw_error *error);
 
 /* Returns a zeroed object, and may collect first. Returns NULL on RW_ERR_HEAP_FULL, RW_ERR_MEMORY
- * or a failed collection; the heap is then intact, though objects may have moved.
+ * or a failed collection; the heap is then intact, though objects may have moved. A class of
+ * another heap gives RW_ERR_USAGE, but only under stress is that sure to be noticed.
  * Until the next collection, stores into the new object need no barrier. */
 static inline void *rw_allocate(rw_mutator *mutator, const rw_class *of, uint32_t length,
                                 rw_error *error)
@@ -165,10 +173,12 @@ static inline void *rw_allocate(rw_mutator *mutator, const rw_class *of, uint32_
     return header + 1;
 }
 
-/* Never collects and cannot fail, so compiled code calls it directly, without an exit stub. */
+/* The slow path of rw_write_barrier. It never collects and cannot fail, so compiled code calls it
+ * directly, without an exit stub. */
 void rw_remember(rw_mutator *mutator, void *object, const void *slot);
 
-/* Call it after storing a reference to `target` in `slot`, a field or element of `object`.
+/* Call it after storing a reference to `target` in `slot`, a field or element of `object`, with no
+ * safepoint in between. `object` must be in the heap: not static, and not in a frame.
  * For a tagged slot, `target` is the address without its tag; a false alarm is harmless. */
 static inline void rw_write_barrier(rw_mutator *mutator, void *object, const void *slot,
                                     const void *target)
@@ -178,16 +188,18 @@ static inline void rw_write_barrier(rw_mutator *mutator, void *object, const voi
         rw_remember(mutator, object, slot);
 }
 
-/* A minor collection may turn into a full one. Fails as rw_world_stop and rw_scan do, with
- * RW_ERR_USAGE if it meets an RW_NARROW root, with RW_ERR_HEAP_FULL if pinned objects leave no room
- * for the rest, or with RW_ERR_MEMORY; it has then moved nothing. */
+/* A safepoint. A minor collection may turn into a full one. Fails as rw_world_stop, rw_scan and
+ * rw_verify do; with RW_ERR_USAGE for an unknown `collection`, in one of the heap's callbacks, or
+ * if it meets an RW_NARROW root; with RW_ERR_HEAP_FULL if pinned objects leave no room for the
+ * rest; or with RW_ERR_MEMORY. It has then moved nothing, though another thread may have. */
 rw_status rw_heap_collect(rw_heap *heap, rw_collection collection, rw_error *error);
 
 /* Call it at polls and resolves. It collects under stress, and fails as rw_heap_collect does;
- * otherwise it does nothing. */
+ * otherwise it does nothing, not even poll. */
 rw_status rw_heap_stress(rw_heap *heap, rw_error *error);
 
-/* As rw_verifier_explain, for a heap with `verify`; otherwise false. Async-signal-safe. */
+/* As rw_verifier_explain, for a heap with `verify`; otherwise false. For any thread, and
+ * async-signal-safe. */
 bool rw_heap_explain(const rw_heap *heap, const void *address, rw_error *report);
 
 typedef struct rw_heap_stats {

@@ -29,7 +29,8 @@ static inline void rw_jemalloc_release(void *context, void *memory, size_t size)
     sdallocx(memory, size, rw_jemalloc_flags(context));
 }
 
-/* The hooks are thread-safe. Fails with RW_ERR_MEMORY. */
+/* Makes an arena, which is the caller's to destroy, and fills in its hooks. They and this are for
+ * any thread. Fails with RW_ERR_MEMORY. */
 static inline rw_status rw_jemalloc_create(rw_allocator *allocator, rw_error *error)
 {
     unsigned arena = 0;
@@ -43,7 +44,8 @@ static inline rw_status rw_jemalloc_create(rw_allocator *allocator, rw_error *er
     return RW_OK;
 }
 
-/* Frees the arena and whatever is left in it. Accepts NULL. */
+/* Frees the arena and whatever is left in it, so all that was given the hooks must be gone.
+ * Accepts NULL. */
 static inline void rw_jemalloc_destroy(const rw_allocator *allocator)
 {
     if (!allocator)

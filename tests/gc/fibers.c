@@ -167,6 +167,27 @@ START_TEST(finished_fiber_stays_with_its_holder_until_the_heap_ends)
 }
 END_TEST
 
+START_TEST(host_may_take_a_fiber_back_and_give_its_holder_another)
+{
+    open_with((rw_heap_options){.uses_watermarks = _i});
+    task first = {RW_REF, .count = 1};
+    start_with_cell(&first, 0);
+    ((holder *)w.roots[0].word)->stack = NULL;
+    rw_stack_destroy(first.stack);
+    collect(&w, RW_COLLECT_MINOR);
+    collect(&w, RW_COLLECT_FULL);
+    ck_assert_uint_eq(stats(&w).bytes_used, holder_class.size);
+
+    rw_stack *second;
+    rw_fiber_options options = {
+        .memory = first.memory, .size = ROOMY, .start = (const void *)run_task, .is_owned = true};
+    assert_ok(rw_fiber_create(w.runtime, &options, &second, &error));
+    assert_ok(rw_heap_adopt_fiber(w.heap, w.roots[0].cell, second, &error));
+    close_with(&first);
+    ck_assert_ptr_eq(last_released, second);
+}
+END_TEST
+
 START_TEST(fiber_that_is_reached_last_still_pins)
 {
     open_with((rw_heap_options){.stress = RW_STRESS_FULL});
@@ -354,11 +375,7 @@ START_TEST(only_an_empty_holder_takes_a_stack_and_only_an_owned_one)
     assert_ok(rw_fiber_create(w.runtime, &options, &unowned, &error));
     assert_fails(rw_heap_adopt_fiber(w.heap, new_object(&w, &holder_class, 0), unowned, &error),
                  RW_ERR_USAGE, "is_owned");
-    rw_layout layout = {.field_count = 1,
-                        .fields = (const rw_type[]){RW_REF},
-                        .element_size = 0,
-                        .element_type = NULL,
-                        .owns_fiber = true};
+    rw_layout layout = {.field_count = 1, .fields = (const rw_type[]){RW_REF}, .owns_fiber = true};
     assert_fails(rw_heap_define(w.heap, &layout, &holder_class, &error), RW_ERR_USAGE, "field 0");
     close_with(&parked);
 }
@@ -374,6 +391,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, active_fiber_is_scanned_once_and_released_only_when_parked, 0,
                         2 * STRESS_MODES);
     tcase_add_test(tests, finished_fiber_stays_with_its_holder_until_the_heap_ends);
+    tcase_add_loop_test(tests, host_may_take_a_fiber_back_and_give_its_holder_another, 0, 2);
     tcase_add_loop_test(tests, fiber_that_is_reached_last_still_pins, 0, 2);
     tcase_add_test(tests, hundred_thousand_fibers_are_each_scanned_once);
 

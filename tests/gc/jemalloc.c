@@ -54,11 +54,7 @@ START_TEST(large_objects_live_and_die_in_the_arena)
     assert_ok(rw_heap_create(w.runtime, NULL, &w.heap, &error));
     assert_ok(rw_mutator_create(w.heap, &w.mutator, &error));
     assert_ok(rw_heap_define(w.heap,
-                             &(rw_layout){.field_count = 0,
-                                          .fields = NULL,
-                                          .element_size = 1,
-                                          .element_type = &(rw_type){RW_INT},
-                                          .owns_fiber = false},
+                             &(rw_layout){.element_size = 1, .element_type = &(rw_type){RW_INT}},
                              &w.bytes_class, &error));
 
     size_t before = arena_statistic(&allocator, "large.allocated");

@@ -116,64 +116,50 @@ START_TEST(impossible_layouts_are_refused)
     static const rw_type narrow[] = {RW_INT, RW_NARROW};
     static const rw_type unknown[] = {(rw_type)99};
     open_world(&w, (rw_heap_options){0});
-    assert_fails(try_define((rw_layout){.field_count = 2,
-                                        .fields = narrow,
-                                        .element_size = 0,
-                                        .element_type = NULL,
-                                        .owns_fiber = false}),
-                 RW_ERR_USAGE, "field 1", "RW_NARROW");
-    assert_fails(try_define((rw_layout){.field_count = 1,
-                                        .fields = unknown,
-                                        .element_size = 0,
-                                        .element_type = NULL,
-                                        .owns_fiber = false}),
-                 RW_ERR_USAGE, "field 0", "99");
-    assert_fails(try_define((rw_layout){.field_count = 1,
-                                        .fields = NULL,
-                                        .element_size = 0,
-                                        .element_type = NULL,
-                                        .owns_fiber = false}),
-                 RW_ERR_USAGE, "no types");
-    assert_fails(try_define((rw_layout){.field_count = 0,
-                                        .fields = NULL,
-                                        .element_size = 4,
-                                        .element_type = &(rw_type){RW_NARROW},
-                                        .owns_fiber = false}),
+    assert_fails(try_define((rw_layout){.field_count = 2, .fields = narrow}), RW_ERR_USAGE,
+                 "field 1", "RW_NARROW");
+    assert_fails(try_define((rw_layout){.field_count = 1, .fields = unknown}), RW_ERR_USAGE,
+                 "field 0", "99");
+    assert_fails(try_define((rw_layout){.field_count = 1}), RW_ERR_USAGE, "no types");
+    assert_fails(try_define((rw_layout){.element_size = 4, .element_type = &(rw_type){RW_NARROW}}),
                  RW_ERR_USAGE, "elements");
     assert_fails(try_define((rw_layout){.element_size = 8}), RW_ERR_USAGE, "set `element_type`");
     assert_fails(try_define((rw_layout){.reserved = {1}}), RW_ERR_VERSION, "rw_layout.reserved");
-    rw_heap *other;
-    assert_fails(rw_heap_create(w.runtime, &(rw_heap_options){.reserved = {1}}, &other, &error),
-                 RW_ERR_VERSION, "rw_heap_options.reserved");
-    assert_fails(try_define((rw_layout){.field_count = 0,
-                                        .fields = NULL,
-                                        .element_size = 4,
-                                        .element_type = &(rw_type){RW_REF},
-                                        .owns_fiber = false}),
+    assert_fails(try_define((rw_layout){.element_size = 4, .element_type = &(rw_type){RW_REF}}),
                  RW_ERR_USAGE, "4 bytes");
-    assert_fails(try_define((rw_layout){.field_count = 0,
-                                        .fields = NULL,
-                                        .element_size = 16,
-                                        .element_type = &(rw_type){RW_TAGGED},
-                                        .owns_fiber = false}),
+    assert_fails(try_define((rw_layout){.element_size = 16, .element_type = &(rw_type){RW_TAGGED}}),
                  RW_ERR_USAGE, "16 bytes");
-    assert_fails(try_define((rw_layout){.field_count = RW_MAX_FIELDS + 1,
-                                        .fields = narrow,
-                                        .element_size = 0,
-                                        .element_type = NULL,
-                                        .owns_fiber = false}),
+    assert_fails(try_define((rw_layout){.field_count = RW_MAX_FIELDS + 1, .fields = narrow}),
                  RW_ERR_LIMIT, "fields");
-    assert_fails(try_define((rw_layout){.field_count = 0,
-                                        .fields = NULL,
-                                        .element_size = RW_MAX_ELEMENT_SIZE + 1,
-                                        .element_type = &(rw_type){RW_INT},
-                                        .owns_fiber = false}),
+    assert_fails(try_define((rw_layout){.element_size = RW_MAX_ELEMENT_SIZE + 1,
+                                        .element_type = &(rw_type){RW_INT}}),
                  RW_ERR_LIMIT, "elements");
 
-    rw_class next = {.id = w.bytes_class.id + 1, .size = sizeof(rw_word)};
-    assert_fails(try_allocate(&w, &next, 0), RW_ERR_USAGE, "rw_heap_define");
+    rw_class next;
     assert_ok(rw_heap_define(w.heap, &(rw_layout){0}, &next, &error));
     ck_assert_uint_eq(next.id, w.bytes_class.id + 1);
+    close_world(&w);
+}
+END_TEST
+
+START_TEST(class_of_another_heap_is_refused)
+{
+    open_world(&w, (rw_heap_options){0});
+    rw_class strangers[] = {w.bytes_class, w.cell_class, w.vector_class};
+    strangers[0].id++;
+    strangers[1].size += sizeof(rw_word);
+    strangers[2].element_size = 1;
+    assert_fails(try_allocate(&w, &strangers[_i], 1), RW_ERR_USAGE, "rw_heap_define");
+    close_world(&w);
+}
+END_TEST
+
+START_TEST(unknown_kind_of_collection_is_refused)
+{
+    open_world(&w, (rw_heap_options){0});
+    assert_fails(rw_heap_collect(w.heap, (rw_collection)COLLECTION_KINDS, &error), RW_ERR_USAGE,
+                 "collection 2");
+    ck_assert_uint_eq(collections(&w), 0);
     close_world(&w);
 }
 END_TEST
@@ -193,7 +179,27 @@ START_TEST(impossible_options_are_refused)
                  "at most");
     assert_fails(try_create((rw_heap_options){.nursery_size = SIZE_MAX}), RW_ERR_LIMIT, "at most");
     assert_fails(try_create((rw_heap_options){.stress = (rw_stress)3}), RW_ERR_USAGE, "stress");
+    assert_fails(try_create((rw_heap_options){.reserved = {1}}), RW_ERR_VERSION,
+                 "rw_heap_options.reserved");
     close_world(&w);
+}
+END_TEST
+
+/* The first two need objects aligned to 16, and the others need them in the lowest 16 MiB. */
+static const rw_format cramped_formats[] = {
+    {.tag_mask = 15, .tag_min = 1, .tag_max = 3, .address_mask = ~UINT64_C(15)},
+    {.tag_mask = 15, .address_mask = UINT64_MAX},
+    {.tag_mask = UINT64_C(1) << 63, .address_mask = 16 * MIB - 1},
+    {.tag_mask = UINT64_MAX << 24, .address_mask = UINT64_MAX},
+};
+
+START_TEST(format_whose_tags_take_bits_of_an_address_is_refused)
+{
+    rw_runtime_options options = {.format = cramped_formats[_i]};
+    assert_ok(rw_runtime_create(&options, &w.runtime, &error));
+    assert_fails(try_create((rw_heap_options){.limit = (size_t)16 * MIB}), RW_ERR_USAGE, "format",
+                 "aligned to 8");
+    rw_runtime_destroy(w.runtime);
 }
 END_TEST
 
@@ -211,6 +217,10 @@ Suite *test_suite(void)
 
     tests = add_case(suite, "input");
     tcase_add_test(tests, impossible_layouts_are_refused);
+    tcase_add_loop_test(tests, class_of_another_heap_is_refused, 0, 3);
+    tcase_add_test(tests, unknown_kind_of_collection_is_refused);
     tcase_add_test(tests, impossible_options_are_refused);
+    tcase_add_loop_test(tests, format_whose_tags_take_bits_of_an_address_is_refused, 0,
+                        sizeof cramped_formats / sizeof *cramped_formats);
     return suite;
 }

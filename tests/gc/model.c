@@ -98,9 +98,7 @@ static void define_kinds(void)
         kind *made = &kinds[i];
         made->layout = (rw_layout){.field_count = i < 3 ? 0 : random_below(MAX_FIELDS + 1),
                                    .fields = made->fields,
-                                   .element_size = 0,
-                                   .element_type = &made->element,
-                                   .owns_fiber = false};
+                                   .element_type = &made->element};
         made->element = types[random_below(6)];
         for (uint32_t field = 0; field < MAX_FIELDS; field++)
             made->fields[field] = types[random_below(6)];

@@ -64,13 +64,8 @@ START_TEST(last_field_of_a_wide_object_is_traced)
     for (uint32_t i = 0; i <= last; i++)
         fields[i] = i == last ? RW_REF : RW_INT;
     rw_class wide;
-    assert_ok(rw_heap_define(w.heap,
-                             &(rw_layout){.field_count = last + 1,
-                                          .fields = fields,
-                                          .element_size = 0,
-                                          .element_type = NULL,
-                                          .owns_fiber = false},
-                             &wide, &error));
+    assert_ok(rw_heap_define(w.heap, &(rw_layout){.field_count = last + 1, .fields = fields}, &wide,
+                             &error));
     w.roots[0].vector = new_object(&w, &wide, 0);
     cell *before = w.roots[0].vector[0] = w.roots[0].vector[last] = new_cell(&w, 7);
     collect(&w, (rw_collection)(_i % COLLECTION_KINDS));

@@ -58,21 +58,12 @@ static void use_every_kind_of_memory(rw_heap_options options)
     retry(rw_heap_create(w.runtime, &options, &w.heap, &error));
     retry(rw_mutator_create(w.heap, &w.mutator, &error));
     for (uint32_t id = 0; id < 20; id++) {
-        retry(rw_heap_define(w.heap,
-                             &(rw_layout){.field_count = 3,
-                                          .fields = fields,
-                                          .element_size = 0,
-                                          .element_type = NULL,
-                                          .owns_fiber = false},
+        retry(rw_heap_define(w.heap, &(rw_layout){.field_count = 3, .fields = fields},
                              &w.cell_class, &error));
         require(w.cell_class.id == id);
     }
     retry(rw_heap_define(w.heap,
-                         &(rw_layout){.field_count = 0,
-                                      .fields = NULL,
-                                      .element_size = 8,
-                                      .element_type = &(rw_type){RW_REF},
-                                      .owns_fiber = false},
+                         &(rw_layout){.element_size = 8, .element_type = &(rw_type){RW_REF}},
                          &w.vector_class, &error));
     hang_young_cells_on_old_ones(0);
     for (rw_collection kind = RW_COLLECT_MINOR; kind <= RW_COLLECT_FULL; kind++) {

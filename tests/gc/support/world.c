@@ -26,26 +26,13 @@ static void open_with(world *w, rw_heap_options options, rw_runtime_options runt
     assert_ok(rw_globals_add(w->runtime, w->roots, ROOT_COUNT, RW_REF, NULL, &error));
     assert_ok(rw_heap_create(w->runtime, &options, &w->heap, &error));
     assert_ok(rw_mutator_create(w->heap, &w->mutator, &error));
-    assert_ok(rw_heap_define(w->heap,
-                             &(rw_layout){.field_count = 3,
-                                          .fields = cell_fields,
-                                          .element_size = 0,
-                                          .element_type = NULL,
-                                          .owns_fiber = false},
+    assert_ok(rw_heap_define(w->heap, &(rw_layout){.field_count = 3, .fields = cell_fields},
                              &w->cell_class, &error));
     assert_ok(rw_heap_define(w->heap,
-                             &(rw_layout){.field_count = 0,
-                                          .fields = NULL,
-                                          .element_size = 8,
-                                          .element_type = &(rw_type){RW_REF},
-                                          .owns_fiber = false},
+                             &(rw_layout){.element_size = 8, .element_type = &(rw_type){RW_REF}},
                              &w->vector_class, &error));
     assert_ok(rw_heap_define(w->heap,
-                             &(rw_layout){.field_count = 0,
-                                          .fields = NULL,
-                                          .element_size = 1,
-                                          .element_type = &(rw_type){RW_INT},
-                                          .owns_fiber = false},
+                             &(rw_layout){.element_size = 1, .element_type = &(rw_type){RW_INT}},
                              &w->bytes_class, &error));
 }
 
