@@ -10,7 +10,7 @@ typedef struct compactor {
     rw_space old, nursery;
     rw_packing plan;
     /* The old words below this stay where they are. Long-lived objects gather there. */
-    size_t settled;
+    size_t unmoved;
     rw_heap *heap;
     bool met_young;
 } compactor;
@@ -22,7 +22,7 @@ RW_INLINE void update_slot(void *context, rw_slot slot, rw_type type)
     size_t rank;
     if (rw_space_holds(&compact->old, reference)) {
         size_t word = rw_word_index(&compact->old, rw_header_of(reference));
-        if (word < compact->settled)
+        if (word < compact->unmoved)
             return;
         rank = rw_live_rank(&compact->old, word);
     } else if (rw_space_holds(&compact->nursery, reference)) {
@@ -51,12 +51,12 @@ static void move_freely(compactor *compact)
     rw_heap *heap = compact->heap;
     rw_word *start = compact->plan.start;
     if ((uintptr_t)start == heap->old.start)
-        compact->settled = rw_live_next(&heap->old, 0, false);
+        compact->unmoved = rw_live_next(&heap->old, 0, false);
     rw_pack(heap, &compact->plan);
     rw_roots_update(heap, update_slot, compact);
-    update_objects(*compact, start, start + compact->settled);
+    update_objects(*compact, start, start + compact->unmoved);
     heap->stats.objects_moved +=
-        update_objects(*compact, start + compact->settled, compact->plan.top);
+        update_objects(*compact, start + compact->unmoved, compact->plan.top);
     for (size_t i = 0; i < heap->large.count; i++)
         rw_each_slot(&compact->model, heap->large.items[i], update_slot, compact);
 }

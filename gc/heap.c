@@ -102,7 +102,7 @@ static rw_status set_up(rw_heap *heap, rw_error *error)
     if (!rw_list_create(&heap->large, &heap->allocator) ||
         !rw_list_create(&heap->remembered, &heap->allocator) ||
         !rw_list_create(&heap->interiors, &heap->allocator) ||
-        !rw_list_create(&heap->holders, &heap->allocator) ||
+        !rw_list_create(&heap->owners, &heap->allocator) ||
         !rw_list_create(&heap->grey, &heap->allocator))
         return rw_heap_refused(error, "a heap");
     if (!reserve_nursery(heap) || !reserve_old_space(heap))
@@ -169,7 +169,7 @@ void rw_heap_destroy(rw_heap *heap)
     rw_verifier_destroy(heap->verifier);
     rw_list_destroy(&heap->large);
     rw_list_destroy(&heap->remembered);
-    rw_list_destroy(&heap->holders);
+    rw_list_destroy(&heap->owners);
     rw_list_destroy(&heap->grey);
     rw_list_destroy(&heap->interiors);
     destroy_space(heap, &heap->nursery);
@@ -191,7 +191,7 @@ rw_heap_stats rw_heap_stats_of(const rw_heap *heap)
     stats.bytes_committed = space_bytes(&heap->nursery) + space_bytes(&heap->old) +
                             heap->large_bytes + heap->card_bytes + rw_list_bytes(&heap->large) +
                             rw_list_bytes(&heap->remembered) + rw_list_bytes(&heap->interiors) +
-                            rw_list_bytes(&heap->grey) + rw_list_bytes(&heap->holders);
+                            rw_list_bytes(&heap->grey) + rw_list_bytes(&heap->owners);
     rw_buffers_count(heap, &stats);
     rw_heap_unlock(heap);
     return stats;

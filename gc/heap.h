@@ -54,9 +54,9 @@ struct rw_heap {
     rw_list remembered;  /* the objects that the last collection left referring to young ones */
     rw_list interiors;   /* for each RW_INTERIOR root, its slot and then its object */
     rw_list grey;        /* marked objects whose slots are yet to be read */
-    rw_list holders;     /* the objects with RW_HOLDER */
-    size_t old_holders;  /* so many of the first are not young, and minor collections skip them */
-    size_t orphan_count; /* stacks of dead holders, yet to be released */
+    rw_list owners;      /* the objects with RW_OWNER */
+    size_t old_owners;   /* so many of the first are not young, and minor collections skip them */
+    size_t orphan_count; /* stacks of dead owners, yet to be released */
     rw_buffer *buffers;
 
     rw_model model;
@@ -162,13 +162,12 @@ rw_status rw_check_not_collecting(const rw_heap *heap, rw_error *error);
 
 /* fibers.c */
 
-/* Makes every held stack a root of this collection. */
+/* Makes every adopted fiber a root of this collection. */
 void rw_fibers_claim(const rw_heap *heap);
-/* Calls `keep` for a copy of the reference to each holder that could die, if its fiber is active.
- */
+/* Calls `keep` for a copy of the reference to each owner that could die, if its fiber is active. */
 void rw_fibers_keep_active(const rw_heap *heap, rw_collection collection, rw_slot_action *keep,
                            void *context);
-/* Updates the list, while the dead holders can still be read. */
+/* Updates the list, while the dead owners can still be read. */
 void rw_fibers_sweep(rw_heap *heap, rw_collection collection, rw_fate *fate, void *context);
 /* Hands the stacks of the dead to the host. */
 void rw_fibers_release(rw_heap *heap);
@@ -203,13 +202,13 @@ void rw_forget_all(rw_heap *heap);
  * one, for each. It moves nothing, so a failure does no harm. */
 void rw_roots_find(rw_heap *heap, rw_collection collection, rw_slot_action *reach, void *context,
                    rw_error *error);
-/* Goes on to the fiber of a holder, unless that has been scanned. */
-void rw_roots_find_in(rw_heap *heap, const rw_word *holder);
+/* Goes on to the fiber of an owner, unless that has been scanned. */
+void rw_roots_find_in(rw_heap *heap, const rw_word *owner);
 /* Whether those two have found every root. */
 rw_status rw_roots_status(const rw_heap *heap);
 /* Calls `update` for each root that was found, and whose object may move. */
 void rw_roots_update(rw_heap *heap, rw_slot_action *update, void *context);
-/* Updates or clears the weak handles and the list of holders. */
+/* Updates or clears the weak handles and the list of owners. */
 void rw_weak_update(rw_heap *heap, rw_fate *fate, void *context);
 
 /* Each of these three moves nothing if it fails. */

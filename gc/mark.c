@@ -77,7 +77,7 @@ static void trace(marker mark, rw_word *header)
 {
     rw_list *grey = &mark.heap->grey;
     for (;; header = grey->items[--grey->count]) {
-        if (*header & RW_HOLDER)
+        if (*header & RW_OWNER)
             rw_roots_find_in(mark.heap, header);
         size_t words = rw_each_slot(&mark.model, header, mark_slot, &mark);
         if (rw_space_holds(&mark.old, rw_reference_to(header)))

@@ -13,7 +13,7 @@ enum rw_object_flag {
     RW_REMEMBERED = 2, /* not young, and may refer to a young object */
     RW_HAS_CARDS = 4,  /* large, with slots */
     RW_MARKED = 8,     /* large, and reached by the latest marking */
-    RW_HOLDER = 16,    /* has been given a fiber's stack */
+    RW_OWNER = 16,     /* has been given a fiber's stack */
     RW_STAYS = 32,     /* not large, and pinned in this collection */
     RW_FILLER = 64,    /* no object but a gap: the rest of the word is its size in words */
 };

@@ -142,10 +142,10 @@ void rw_roots_find(rw_heap *heap, rw_collection collection, rw_slot_action *reac
     log->scan_status = rw_scan(heap->runtime, &log->visitor, error);
 }
 
-void rw_roots_find_in(rw_heap *heap, const rw_word *holder)
+void rw_roots_find_in(rw_heap *heap, const rw_word *owner)
 {
     rw_root_log *log = &heap->roots;
-    rw_stack *stack = rw_stack_of(holder);
+    rw_stack *stack = rw_stack_of(owner);
     if (log->scan_status == RW_OK && stack && rw_stack_claim(stack))
         log->scan_status = rw_scan_stack(stack, &log->visitor, log->error);
 }

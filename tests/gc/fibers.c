@@ -5,9 +5,9 @@
 
 enum { ROOMY = 256 * KIB };
 
-typedef struct holder {
+typedef struct owner {
     rw_stack *stack;
-} holder;
+} owner;
 
 /* A fiber whose frame holds `count` roots of one type, at first all the same. */
 typedef struct task {
@@ -21,7 +21,7 @@ typedef struct task {
 } task;
 
 static world w;
-static rw_class holder_class;
+static rw_class owner_class;
 static size_t released;
 static rw_stack *last_released;
 
@@ -43,7 +43,7 @@ static void open_with(rw_heap_options options)
                         .element_size = 8,
                         .element_type = &(rw_type){RW_INT},
                         .owns_fiber = true};
-    assert_ok(rw_heap_define(w.heap, &layout, &holder_class, &error));
+    assert_ok(rw_heap_define(w.heap, &layout, &owner_class, &error));
 }
 
 static rw_word run_task(rw_word argument)
@@ -67,23 +67,23 @@ static void resume(const task *of, rw_word value)
     require(rw_fiber_resume(w.stack, of->stack, &value, &error) == RW_OK);
 }
 
-/* Root 0 goes into a new fiber's frame, and is replaced by the object that holds the fiber. */
-static void start(task *made, size_t size, uint32_t holder_length)
+/* Root 0 goes into a new fiber's frame, and is replaced by the object that owns the fiber. */
+static void start(task *made, size_t size, uint32_t owner_length)
 {
     made->memory = malloc(size);
     rw_fiber_options options = {
         .memory = made->memory, .size = size, .start = (const void *)run_task, .is_owned = true};
-    holder *object = new_object(&w, &holder_class, holder_length);
+    owner *object = new_object(&w, &owner_class, owner_length);
     retry(rw_fiber_create(w.runtime, &options, &made->stack, &error));
     retry(rw_heap_adopt_fiber(w.heap, object, made->stack, &error));
     resume(made, (rw_word)made);
     w.roots[0].word = (rw_word)object;
 }
 
-static void start_with_cell(task *made, uint32_t holder_length)
+static void start_with_cell(task *made, uint32_t owner_length)
 {
     w.roots[0].cell = new_cell(&w, 7);
-    start(made, ROOMY, holder_length);
+    start(made, ROOMY, owner_length);
 }
 
 static void close_with(const task *made)
@@ -93,7 +93,7 @@ static void close_with(const task *made)
     free(made->memory);
 }
 
-START_TEST(fiber_keeps_objects_alive_for_as_long_as_its_holder_lives)
+START_TEST(fiber_keeps_objects_alive_for_as_long_as_its_owner_lives)
 {
     open_with((rw_heap_options){.stress = (rw_stress)(_i / 4)});
     task parked = {RW_REF, .count = _i % 2 ? 5000 : 1};
@@ -117,7 +117,7 @@ START_TEST(fiber_keeps_objects_alive_for_as_long_as_its_holder_lives)
 }
 END_TEST
 
-START_TEST(young_holder_that_dies_is_released_by_a_minor_collection)
+START_TEST(young_owner_that_dies_is_released_by_a_minor_collection)
 {
     open_with((rw_heap_options){0});
     task parked = {RW_REF, .count = 1};
@@ -154,7 +154,7 @@ START_TEST(active_fiber_is_scanned_once_and_released_only_when_parked)
 }
 END_TEST
 
-START_TEST(finished_fiber_stays_with_its_holder_until_the_heap_ends)
+START_TEST(finished_fiber_stays_with_its_owner_until_the_heap_ends)
 {
     open_with((rw_heap_options){0});
     task finished = {RW_REF, .count = 1};
@@ -162,21 +162,21 @@ START_TEST(finished_fiber_stays_with_its_holder_until_the_heap_ends)
     resume(&finished, false);
     collect(&w, RW_COLLECT_FULL);
     ck_assert_uint_eq(released, 0);
-    ck_assert_uint_eq(stats(&w).bytes_used, holder_class.size);
+    ck_assert_uint_eq(stats(&w).bytes_used, owner_class.size);
     close_with(&finished);
 }
 END_TEST
 
-START_TEST(host_may_take_a_fiber_back_and_give_its_holder_another)
+START_TEST(host_may_take_a_fiber_back_and_give_its_owner_another)
 {
     open_with((rw_heap_options){.uses_watermarks = _i});
     task first = {RW_REF, .count = 1};
     start_with_cell(&first, 0);
-    ((holder *)w.roots[0].word)->stack = NULL;
+    ((owner *)w.roots[0].word)->stack = NULL;
     rw_stack_destroy(first.stack);
     collect(&w, RW_COLLECT_MINOR);
     collect(&w, RW_COLLECT_FULL);
-    ck_assert_uint_eq(stats(&w).bytes_used, holder_class.size);
+    ck_assert_uint_eq(stats(&w).bytes_used, owner_class.size);
 
     rw_stack *second;
     rw_fiber_options options = {
@@ -295,8 +295,8 @@ START_TEST(with_watermarks_a_dead_fiber_is_never_scanned_again)
 }
 END_TEST
 
-/* Minor collections pass over old holders, but one that is pinned stays young. */
-START_TEST(holder_that_was_pinned_is_still_followed_by_minor_collections)
+/* Minor collections pass over old owners, but one that is pinned stays young. */
+START_TEST(owner_that_was_pinned_is_still_followed_by_minor_collections)
 {
     open_with((rw_heap_options){.uses_watermarks = _i});
     task parked = {RW_REF, .count = 1};
@@ -331,7 +331,7 @@ static void collect_a_chain(size_t length)
     collect(&w, RW_COLLECT_FULL);
     require(released == length / 2 && ((cell *)chain[0].slots[0])->value == 7);
     for (size_t i = 1; i < length / 2; i++)
-        require(((holder *)chain[i].slots[0])->stack == chain[i - 1].stack);
+        require(((owner *)chain[i].slots[0])->stack == chain[i - 1].stack);
     close_world(&w);
     require(released == length);
     for (size_t i = 0; i < length; i++)
@@ -346,8 +346,8 @@ START_TEST(hundred_thousand_fibers_are_each_scanned_once)
 }
 END_TEST
 
-/* Past the first length of the list of holders, which only its last fibers need. */
-START_TEST(allocator_may_refuse_to_list_a_holder)
+/* Past the first length of the list of owners, which only its last fibers need. */
+START_TEST(allocator_may_refuse_to_list_an_owner)
 {
     enum { LISTED = 1024 };
     for (size_t call = LISTED; call <= LISTED + 3; call++) {
@@ -359,7 +359,7 @@ START_TEST(allocator_may_refuse_to_list_a_holder)
 }
 END_TEST
 
-START_TEST(only_an_empty_holder_takes_a_stack_and_only_an_owned_one)
+START_TEST(only_an_empty_owner_takes_a_stack_and_only_an_owned_one)
 {
     open_with((rw_heap_options){0});
     task parked = {RW_REF, .count = 1};
@@ -373,10 +373,10 @@ START_TEST(only_an_empty_holder_takes_a_stack_and_only_an_owned_one)
     rw_fiber_options options = {
         .memory = memory, .size = sizeof memory, .start = (const void *)run_task};
     assert_ok(rw_fiber_create(w.runtime, &options, &unowned, &error));
-    assert_fails(rw_heap_adopt_fiber(w.heap, new_object(&w, &holder_class, 0), unowned, &error),
+    assert_fails(rw_heap_adopt_fiber(w.heap, new_object(&w, &owner_class, 0), unowned, &error),
                  RW_ERR_USAGE, "is_owned");
     rw_layout layout = {.field_count = 1, .fields = (const rw_type[]){RW_REF}, .owns_fiber = true};
-    assert_fails(rw_heap_define(w.heap, &layout, &holder_class, &error), RW_ERR_USAGE, "field 0");
+    assert_fails(rw_heap_define(w.heap, &layout, &owner_class, &error), RW_ERR_USAGE, "field 0");
     close_with(&parked);
 }
 END_TEST
@@ -385,13 +385,13 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("gc fibers");
     TCase *tests = add_case(suite, "life");
-    tcase_add_loop_test(tests, fiber_keeps_objects_alive_for_as_long_as_its_holder_lives, 0,
+    tcase_add_loop_test(tests, fiber_keeps_objects_alive_for_as_long_as_its_owner_lives, 0,
                         4 * STRESS_MODES);
-    tcase_add_test(tests, young_holder_that_dies_is_released_by_a_minor_collection);
+    tcase_add_test(tests, young_owner_that_dies_is_released_by_a_minor_collection);
     tcase_add_loop_test(tests, active_fiber_is_scanned_once_and_released_only_when_parked, 0,
                         2 * STRESS_MODES);
-    tcase_add_test(tests, finished_fiber_stays_with_its_holder_until_the_heap_ends);
-    tcase_add_loop_test(tests, host_may_take_a_fiber_back_and_give_its_holder_another, 0, 2);
+    tcase_add_test(tests, finished_fiber_stays_with_its_owner_until_the_heap_ends);
+    tcase_add_loop_test(tests, host_may_take_a_fiber_back_and_give_its_owner_another, 0, 2);
     tcase_add_loop_test(tests, fiber_that_is_reached_last_still_pins, 0, 2);
     tcase_add_test(tests, hundred_thousand_fibers_are_each_scanned_once);
 
@@ -401,12 +401,12 @@ Suite *test_suite(void)
     tcase_add_test(tests, with_watermarks_a_parked_fiber_follows_a_survivor_that_was_pinned);
     tcase_add_loop_test(tests, with_watermarks_a_dead_fiber_is_never_scanned_again, 0,
                         COLLECTION_KINDS);
-    tcase_add_loop_test(tests, holder_that_was_pinned_is_still_followed_by_minor_collections, 0, 2);
+    tcase_add_loop_test(tests, owner_that_was_pinned_is_still_followed_by_minor_collections, 0, 2);
 
     tests = add_case(suite, "errors");
     tcase_add_loop_test(tests, failed_scan_of_a_fiber_moves_and_releases_nothing, 0,
                         COLLECTION_KINDS);
-    tcase_add_test(tests, allocator_may_refuse_to_list_a_holder);
-    tcase_add_test(tests, only_an_empty_holder_takes_a_stack_and_only_an_owned_one);
+    tcase_add_test(tests, allocator_may_refuse_to_list_an_owner);
+    tcase_add_test(tests, only_an_empty_owner_takes_a_stack_and_only_an_owned_one);
     return suite;
 }

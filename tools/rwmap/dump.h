@@ -1,5 +1,4 @@
-/* The two forms of a dump. Each writes one function at a time, so a file of any size can be dumped.
- */
+/* The two forms of a dump. Each writes one function at a time, so a file may be of any size. */
 #ifndef TOOLS_RWMAP_DUMP_H
 #define TOOLS_RWMAP_DUMP_H
 
