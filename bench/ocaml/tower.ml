@@ -58,6 +58,15 @@ let evict_caches () =
 
 let minor_collections () = (Gc.quick_stat ()).minor_collections
 
+external request_major_slice : unit -> (int[@untagged]) = "none" "caml_request_major_slice"
+  [@@noalloc]
+
+(* Every other Gc.minor also does a slice of major collection. The one after this does not, unless
+   a major cycle has just ended. *)
+let collect_with_slice () =
+  ignore (request_major_slice ());
+  Gc.minor ()
+
 let time_collection evicts =
   (* This allocates too, and Gc.minor skips the stack unless something has been allocated. *)
   let before = minor_collections () in
@@ -65,6 +74,8 @@ let time_collection evicts =
   let start = nanoseconds () in
   Gc.minor ();
   let taken = nanoseconds () - start in
+  (* Nothing has been allocated since, so this one neither scans nor counts. *)
+  collect_with_slice ();
   if minor_collections () = before then failwith "Gc.minor did not collect";
   taken
 
@@ -84,7 +95,7 @@ let answer shape seed depth young_percent samples evicts =
       0);
   seed_with seed;
   deal shape depth young_percent;
-  Gc.minor ();
+  collect_with_slice ();
   if young_percent > 0 then
     for index = first_young to object_count - 1 do
       objects.(index) <- { index }
