@@ -104,12 +104,6 @@ static void remember_fields(const struct task *task, rw_word *record)
             rw_write_barrier(task->thread->mutator, record, &record[i], (const void *)record[i]);
 }
 
-static bool was_called_from_c(const rw_deopt *deopt)
-{
-    const rw_exit_record *caller = (const rw_exit_record *)deopt->record.older;
-    return caller->sp == ((const rw_entry_record *)caller->record.older)->sp;
-}
-
 void deoptimize(void *context, rw_stack *stack, rw_deopt *deopt, rw_result *result)
 {
     (void)context;
@@ -135,7 +129,7 @@ void deoptimize(void *context, rw_stack *stack, rw_deopt *deopt, rw_result *resu
         remember_fields(task, (rw_word *)deopt->result.integers[0]);
     rw_deopt_consume(deopt);
     /* Run here, a loop that keeps entering compiled code and leaving it would use up the stack. */
-    if (was_called_from_c(deopt)) {
+    if (!has_compiled_caller(task)) {
         task->rebuilt = frame;
         return;
     }

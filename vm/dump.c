@@ -1,11 +1,9 @@
+/* --dump-stack. */
 #include "vm/inspect.h"
 #include "vm/natives.h"
 
 #include <inttypes.h>
-#include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 /* The roots' values before the collection, in the cursor's order, which that does not change. */
@@ -79,42 +77,4 @@ void dump_collection(struct vm *vm, rw_heap_event event, rw_collection collectio
             (void)fputs("That is a fiber's stack. It was resumed from this one:\n", stderr);
     }
     pool_free(&before.pool);
-}
-
-static const rw_heap *verified;
-static struct sigaction usual;
-
-static void put(const char *text)
-{
-    if (write(STDERR_FILENO, text, strlen(text)) < 0)
-        _exit(EXIT_FAILURE);
-}
-
-/* Any other fault comes again on return, and is then dealt with as usual. */
-static void on_fault(int number, siginfo_t *info, void *context)
-{
-    (void)context;
-    rw_error report;
-    bool was_sent = info->si_code <= 0;
-    if (!was_sent && rw_heap_explain(verified, info->si_addr, &report)) {
-        put("rwvm: ");
-        put(report.message);
-        put("\n");
-        _exit(EXIT_FAILURE);
-    }
-    stop_explaining_faults();
-    if (was_sent)
-        (void)raise(number);
-}
-
-void explain_faults(const rw_heap *heap)
-{
-    verified = heap;
-    sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO},
-              &usual);
-}
-
-void stop_explaining_faults(void)
-{
-    sigaction(SIGSEGV, &usual, NULL);
 }

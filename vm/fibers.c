@@ -117,12 +117,12 @@ rw_word native_start_fiber(struct task *task, const struct instruction *at, rw_w
         .memory = fiber->machine_stack,
         .size = sizeof fiber->machine_stack,
         .start = (const void *)run_fiber,
+        .context = &fiber->task,
         .is_owned = true,
     };
     rw_stack *stack = NULL;
     require(rw_fiber_create(vm->runtime, &options, &stack, error), error);
     rw_stack_allow_objects(stack, NULL, 0);
-    stack->context = &fiber->task;
     require(rw_heap_adopt_fiber(vm->heap, (void *)a, stack, error), error);
     return a;
 }

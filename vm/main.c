@@ -5,6 +5,7 @@
 #include <err.h>
 #include <errno.h>
 #include <getopt.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,53 +18,46 @@ static const char help[] =
     "\n"
     "  --tier=TIER         interp, baseline, opt, or mixed (the default), which\n"
     "                      compiles the functions that are called often\n"
-    "  --seed=N            in mixed, pick each function's tier at random; also seeds\n"
-    "                      the two kinds of stress\n"
-    "  --hot=N             in mixed, use opt after N calls or laps of a loop (default 100)\n"
+    "  --seed=N            in mixed, pick each function's tier at random; also\n"
+    "                      seeds the two kinds of stress\n"
+    "  --hot=N             in mixed, use opt after N calls or laps of a loop, up\n"
+    "                      to 1000000 (default 100)\n"
     "  --gc-stress[=full]  collect at every allocation, poll and resolve; with full,\n"
     "                      move every object every time\n"
     "  --deopt-stress      mark random frames for deoptimisation at every safepoint\n"
     "  --fail-compile=N    for testing, make the Nth compilation fail\n"
     "  --debug             stop at the first statement, and take commands from stdin\n"
-    "  --heap-limit=SIZE   bytes of objects, as in 64M (default 1G)\n"
-    "  --stack-limit=SIZE  bytes of stack for each thread (default 1G)\n"
+    "  --heap-limit=SIZE   bytes of objects, from 64K to 1024G (default 1G)\n"
+    "  --stack-limit=SIZE  bytes of stack for each thread, likewise (default 1G)\n"
     "  --profile=FILE      sample every thread, and write folded stacks at the end\n"
     "  --profile-rate=N    samples a second, up to 20000 (default 1000)\n"
     "  --perf-map          name compiled code for perf, in /tmp/perf-PID.map\n"
-    "  --verify            check the roots at every collection; with stress, name the\n"
-    "                      slot or register that a map left out\n"
+    "  --verify            check the roots at every collection; with stress, name\n"
+    "                      the slot or register that a map left out\n"
     "  --dump-stack=N      print the stack on stderr at the Nth collection; N,json\n"
     "                      prints it as JSON\n"
-    "  --stats             print the collector's counts on stderr at the end\n"
+    "  --stats             print counts on stderr at the end, as key=value lines\n"
     "  --help              print this\n"
     "  --version           print the version\n";
 
-static const struct option known_options[] = {
-    {"tier", required_argument, NULL, 't'},
-    {"seed", required_argument, NULL, 's'},
-    {"hot", required_argument, NULL, 'n'},
-    {"gc-stress", optional_argument, NULL, 'g'},
-    {"deopt-stress", no_argument, NULL, 'o'},
-    {"fail-compile", required_argument, NULL, 'f'},
-    {"debug", no_argument, NULL, 'D'},
-    {"heap-limit", required_argument, NULL, 'H'},
-    {"stack-limit", required_argument, NULL, 'S'},
-    {"profile", required_argument, NULL, 'p'},
-    {"profile-rate", required_argument, NULL, 'r'},
-    {"perf-map", no_argument, NULL, 'm'},
-    {"verify", no_argument, NULL, 'v'},
-    {"dump-stack", required_argument, NULL, 'd'},
-    {"stats", no_argument, NULL, 'c'},
-    {"help", no_argument, NULL, 'h'},
-    {"version", no_argument, NULL, 'V'},
-    {0},
-};
-
+static struct options options = {.tier = TIER_MIXED,
+                                 .hot = 100,
+                                 .profile_rate = 1000,
+                                 .heap_limit = 1 << 30,
+                                 .stack_limit = 1 << 30};
+static bool has_profile_rate, wants_help, wants_version;
 static struct pool messages;
 
-static _Noreturn void reject(const char *option, const char *wanted)
+struct flag {
+    const char *name;
+    bool *is_given;
+    void (*parse)(const struct flag *flag); /* NULL if it takes no value */
+    uint64_t *number, least, most;
+};
+
+static _Noreturn void reject(const struct flag *flag, const char *wanted)
 {
-    errx(EXIT_USAGE, "--%s takes %s, not '%s'", option, wanted, pool_escape(&messages, optarg));
+    errx(EXIT_USAGE, "--%s takes %s, not '%s'", flag->name, wanted, pool_escape(&messages, optarg));
 }
 
 /* Returns what follows the digits, or NULL if there are none or too many. */
@@ -75,125 +69,123 @@ static const char *read_number(uint64_t *number)
     return errno || !isdigit((unsigned char)*optarg) ? NULL : end;
 }
 
-static uint64_t parse_number(const char *option, uint64_t least)
+static void parse_number(const struct flag *flag)
 {
-    uint64_t number = 0;
-    const char *rest = read_number(&number);
-    if (!rest || *rest || number < least)
-        reject(option, least ? "a positive whole number" : "a whole number below 2^64");
-    return number;
+    const char *rest = read_number(flag->number);
+    if (!rest || *rest || *flag->number < flag->least || *flag->number > flag->most)
+        reject(flag, pool_format(&messages, "a whole number from %" PRIu64 " to %" PRIu64,
+                                 flag->least, flag->most));
 }
 
-static uint32_t parse_count(const char *option, uint32_t most)
-{
-    uint64_t number = 0;
-    const char *rest = read_number(&number);
-    if (!rest || *rest || number < 1 || number > most)
-        reject(option, pool_format(&messages, "a whole number from 1 to %u", most));
-    return (uint32_t)number;
-}
-
-static void parse_dump(struct options *options)
-{
-    const char *rest = read_number(&options->dump_at);
-    if (!rest || !options->dump_at || (*rest && strcmp(rest, ",json") != 0))
-        reject("dump-stack", "N or N,json, where N is a positive whole number");
-    options->dump_format = *rest ? RW_DUMP_JSON : RW_DUMP_TEXT;
-}
-
-static size_t parse_size(const char *option)
+static void parse_size(const struct flag *flag)
 {
     static const char *const units[] = {"", "K", "M", "G"};
     const uint64_t least = UINT64_C(64) << 10, most = UINT64_C(1024) << 30;
-    uint64_t number = 0;
-    const char *rest = read_number(&number);
-    for (unsigned i = 0; rest && i < sizeof units / sizeof *units; i++)
-        if (strcasecmp(rest, units[i]) == 0 && number <= most >> 10 * i &&
-            number << 10 * i >= least)
-            return number << 10 * i;
-    reject(option, "a size from 64K to 1024G");
+    uint64_t count = 0;
+    const char *rest = read_number(&count);
+    for (unsigned i = 0; rest && i < sizeof units / sizeof *units; i++) {
+        *flag->number = count << 10 * i;
+        if (strcasecmp(rest, units[i]) == 0 && count <= most >> 10 * i && *flag->number >= least)
+            return;
+    }
+    reject(flag, "a size from 64K to 1024G");
 }
 
-static enum tier parse_tier(void)
+static void parse_tier(const struct flag *flag)
 {
-    for (enum tier tier = TIER_INTERP; tier <= TIER_MIXED; tier++)
-        if (strcmp(optarg, tier_names[tier]) == 0)
-            return tier;
-    reject("tier", "interp, baseline, opt or mixed");
+    for (options.tier = TIER_INTERP; options.tier <= TIER_MIXED; options.tier++)
+        if (strcmp(optarg, tier_names[options.tier]) == 0)
+            return;
+    reject(flag, "interp, baseline, opt or mixed");
 }
 
-static void apply_option(struct options *options, int letter)
+static void parse_stress(const struct flag *flag)
 {
-    switch (letter) {
-    case 't':
-        options->tier = parse_tier();
-        break;
-    case 's':
-        options->seed = parse_number("seed", 0);
-        options->seeded = true;
-        break;
-    case 'n':
-        options->hot = parse_count("hot", MAX_HOT);
-        break;
-    case 'g':
-        if (optarg && strcmp(optarg, "full") != 0)
-            reject("gc-stress", "full or no value");
-        options->stress = optarg ? RW_STRESS_FULL : RW_STRESS_MIXED;
-        break;
-    case 'o':
-        options->deopt_stress = true;
-        break;
-    case 'f':
-        options->failing_compile = parse_number("fail-compile", 1);
-        break;
-    case 'D':
-        options->debug = true;
-        break;
-    case 'H':
-        options->heap_limit = parse_size("heap-limit");
-        break;
-    case 'S':
-        options->stack_limit = parse_size("stack-limit");
-        break;
-    case 'v':
-        options->verify = true;
-        break;
-    case 'd':
-        parse_dump(options);
-        break;
-    case 'p':
-        options->profile = optarg;
-        break;
-    case 'r':
-        options->profile_rate = parse_count("profile-rate", MAX_PROFILE_RATE);
-        break;
-    case 'm':
-        options->perf_map = true;
-        break;
-    case 'c':
-        options->stats = true;
-        break;
-    case 'h':
-        printf("%s", help);
-        exit(EXIT_SUCCESS);
-    case 'V':
-        puts("rwvm (rootwalk) " RW_VERSION);
-        exit(EXIT_SUCCESS);
-    default:
-        errx(EXIT_USAGE, "--help lists the options");
+    if (optarg && strcmp(optarg, "full") != 0)
+        reject(flag, "full or no value");
+    options.stress = optarg ? RW_STRESS_FULL : RW_STRESS_MIXED;
+}
+
+static void parse_dump(const struct flag *flag)
+{
+    const char *rest = read_number(&options.dump_at);
+    if (!rest || !options.dump_at || (*rest && strcmp(rest, ",json") != 0))
+        reject(flag, "N or N,json, where N is a positive whole number");
+    options.dump_format = *rest ? RW_DUMP_JSON : RW_DUMP_TEXT;
+}
+
+static void parse_profile(const struct flag *flag)
+{
+    if (!*optarg)
+        reject(flag, "a file's name");
+    options.profile = optarg;
+}
+
+static const struct flag flags[] = {
+    {"tier", .parse = parse_tier},
+    {"seed", &options.seeded, parse_number, &options.seed, 0, UINT64_MAX},
+    {"hot", NULL, parse_number, &options.hot, 1, MAX_HOT},
+    {"gc-stress", .parse = parse_stress},
+    {"deopt-stress", .is_given = &options.deopt_stress},
+    {"fail-compile", NULL, parse_number, &options.failing_compile, 1, UINT64_MAX},
+    {"debug", .is_given = &options.debug},
+    {"heap-limit", .parse = parse_size, .number = &options.heap_limit},
+    {"stack-limit", .parse = parse_size, .number = &options.stack_limit},
+    {"profile", .parse = parse_profile},
+    {"profile-rate", &has_profile_rate, parse_number, &options.profile_rate, 1, MAX_PROFILE_RATE},
+    {"perf-map", .is_given = &options.perf_map},
+    {"verify", .is_given = &options.verify},
+    {"dump-stack", .parse = parse_dump},
+    {"stats", .is_given = &options.stats},
+    {"help", .is_given = &wants_help},
+    {"version", .is_given = &wants_version},
+};
+
+/* getopt_long gives a flag as its index plus FIRST_FLAG, which no letter can be taken for. */
+enum { FLAG_COUNT = sizeof flags / sizeof *flags, FIRST_FLAG = 256 };
+
+/* getopt_long's own messages would repeat the word's control bytes. */
+static _Noreturn void reject_word(const char *word)
+{
+    if (optopt < FIRST_FLAG)
+        errx(EXIT_USAGE, "'%s' is unknown or ambiguous; --help lists the options",
+             pool_escape(&messages, word));
+    const struct flag *flag = &flags[optopt - FIRST_FLAG];
+    errx(EXIT_USAGE, "--%s %s value", flag->name, flag->parse ? "needs a" : "takes no");
+}
+
+static void parse_flags(int argc, char **argv)
+{
+    struct option known[FLAG_COUNT + 1] = {0};
+    for (int i = 0; i < FLAG_COUNT; i++) {
+        int value = flags[i].parse == parse_stress ? optional_argument : required_argument;
+        known[i] = (struct option){flags[i].name, flags[i].parse ? value : no_argument,
+                                   .val = FIRST_FLAG + i};
+    }
+    opterr = 0;
+    /* The "+" stops at FILE, so that the program's arguments may be negative. */
+    for (int at = 1, found; (found = getopt_long(argc, argv, "+", known, NULL)) != -1;
+         at = optind) {
+        if (found < FIRST_FLAG)
+            reject_word(argv[at]);
+        const struct flag *flag = &flags[found - FIRST_FLAG];
+        if (flag->is_given)
+            *flag->is_given = true;
+        if (flag->parse)
+            flag->parse(flag);
     }
 }
 
 int main(int argc, char **argv)
 {
-    struct options options = {.tier = TIER_MIXED,
-                              .hot = 100,
-                              .profile_rate = 1000,
-                              .heap_limit = 1 << 30,
-                              .stack_limit = 1 << 30};
-    /* The "+" stops at FILE, so that the program's arguments may be negative. */
-    for (int letter; (letter = getopt_long(argc, argv, "+", known_options, NULL)) != -1;)
-        apply_option(&options, letter);
+    parse_flags(argc, argv);
+    if (wants_help || wants_version) {
+        printf("%s", wants_help ? help : "rwvm (rootwalk) " RW_VERSION "\n");
+        finish_output();
+        return EXIT_SUCCESS;
+    }
+    if (has_profile_rate && !options.profile)
+        errx(EXIT_USAGE, "--profile-rate needs --profile");
     if (optind == argc)
         errx(EXIT_USAGE, "no file to run; --help shows the usage");
     options.source = argv[optind];

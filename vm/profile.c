@@ -114,7 +114,7 @@ void start_profile(const struct vm *vm)
     require(rw_profile_create(NULL, PROFILE_SIZE, &profile, &error), &error);
     if (atexit(write_after_error) != 0)
         errx(EXIT_FAILURE, "out of memory");
-    period = SECOND / options->profile_rate;
+    period = SECOND / (int64_t)options->profile_rate;
     struct sigaction action = {.sa_sigaction = take_sample, .sa_flags = SA_SIGINFO | SA_RESTART};
     sigaction(SIGPROF, &action, NULL);
 }

@@ -50,6 +50,14 @@ static bool next_compiled(rw_cursor *cursor)
     return false;
 }
 
+/* Not inlined, so that its cursor is off the stack before its caller runs the program. */
+__attribute__((noinline)) bool has_compiled_caller(const struct task *task)
+{
+    rw_cursor cursor;
+    rw_cursor_start(&cursor, task->stack);
+    return next_compiled(&cursor);
+}
+
 /* Whether the cursor's inline level has a handler, or one that it was inlined in does. */
 static bool catches(const struct vm *vm, rw_cursor cursor)
 {

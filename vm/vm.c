@@ -16,6 +16,12 @@ void require(rw_status status, const rw_error *error)
         errx(EXIT_FAILURE, "%s", error->message);
 }
 
+void finish_output(void)
+{
+    if (fflush(stdout) != 0 || ferror(stdout))
+        errx(EXIT_FAILURE, "cannot write the output");
+}
+
 static void define_class(const struct vm *vm, struct type *type)
 {
     static const rw_type byte = RW_INT;
@@ -65,67 +71,39 @@ void run_main(struct task *task)
     check_caught(task);
 }
 
-/* A scan never looks at inline levels, so it cannot count them. */
-static void count_inlined_frames(struct vm *vm)
-{
-    rw_cursor cursor;
-    rw_cursor_start(&cursor, this_thread.attached.stack);
-    while (rw_cursor_next(&cursor, NULL))
-        vm->frames_inlined += cursor.frame.level > 0;
-}
-
-/* A thread counts once, by the stack that it is running. */
-static void count_stopped_threads(struct vm *vm)
-{
-    for (const rw_stack *stack = NULL; (stack = rw_stack_next(vm->runtime, stack));) {
-        const rw_thread *thread = rw_stack_thread(stack);
-        vm->threads_stopped += thread && thread != &this_thread.attached && thread->stack == stack;
-    }
-}
-
 /* Looking for unused bodies walks every stack, which only a full collection can afford. */
 static void observe_collection(void *context, rw_heap_event event, rw_collection collection)
 {
     struct vm *vm = context;
     dump_collection(vm, event, collection);
-    if (event == RW_BEFORE_COLLECTION && vm->options->stats) {
-        count_inlined_frames(vm);
-        count_stopped_threads(vm);
-    }
+    if (event == RW_BEFORE_COLLECTION && vm->options->stats)
+        count_collection(vm);
     if (event == RW_AFTER_COLLECTION && collection == RW_COLLECT_FULL)
         find_unused_bodies(vm);
 }
 
-static void print_statistics(const struct vm *vm)
+/* And its runtime. */
+static void create_heap(struct vm *vm, const rw_allocator *allocator)
 {
-    rw_heap_stats stats = rw_heap_stats_of(vm->heap);
-    const struct {
-        const char *key;
-        uint64_t value;
-    } lines[] = {
-        {"collections", stats.minor_collections + stats.full_collections},
-        {"collections_minor", stats.minor_collections},
-        {"collections_full", stats.full_collections},
-        {"collections_moving", stats.moving_collections},
-        {"objects_moved", stats.objects_moved},
-        {"frames_interp", stats.scan.frames_interpreted},
-        {"frames_compiled", stats.scan.frames_compiled},
-        {"frames_resolve", stats.scan.frames_resolve},
-        {"frames_transition", stats.scan.frames_transition},
-        {"roots_slot", stats.scan.roots_slot},
-        {"roots_register", stats.scan.roots_register},
-        {"roots_derived", stats.scan.roots_derived},
-        {"roots_pinned", stats.scan.roots_pinned},
-        {"threads_stopped", vm->threads_stopped},
-        {"fibers_scanned", stats.scan.fibers_scanned},
-        {"bodies_unloaded", vm->bodies_unloaded},
-        {"frames_inlined", vm->frames_inlined},
-        {"deopts", vm->deopts},
-        {"osr_entries", vm->osr_entries},
-        {"compilations", vm->compilations},
+    const struct options *options = vm->options;
+    rw_error error;
+    rw_runtime_options runtime_options = {
+        .allocator = allocator,
+        .format = {.tag_mask = SMALL_INTEGER_TAG, .address_mask = UINT64_MAX},
+        .deoptimize = deoptimize,
     };
-    for (size_t i = 0; i < sizeof lines / sizeof *lines; i++)
-        (void)fprintf(stderr, "%s=%" PRIu64 "\n", lines[i].key, lines[i].value);
+    require(rw_runtime_create(&runtime_options, &vm->runtime, &error), &error);
+    rw_heap_options heap_options = {
+        .limit = options->heap_limit,
+        .stress = options->stress,
+        .seed = options->seed,
+        .uses_watermarks = true,
+        .verify = options->verify,
+        .observe = observe_collection,
+        .release_fiber = release_fiber,
+        .context = vm,
+    };
+    require(rw_heap_create(vm->runtime, &heap_options, &vm->heap, &error), &error);
 }
 
 void run_program(struct program *program, const struct options *options)
@@ -135,26 +113,11 @@ void run_program(struct program *program, const struct options *options)
     rw_error error;
     rw_allocator allocator;
     require(rw_jemalloc_create(&allocator, &error), &error);
-    rw_runtime_options runtime_options = {
-        .allocator = &allocator,
-        .format = {.tag_mask = SMALL_INTEGER_TAG, .address_mask = UINT64_MAX},
-        .deoptimize = deoptimize,
-    };
-    require(rw_runtime_create(&runtime_options, &vm.runtime, &error), &error);
-    rw_heap_options heap_options = {
-        .limit = options->heap_limit,
-        .stress = options->stress,
-        .seed = options->seed,
-        .uses_watermarks = true,
-        .verify = options->verify,
-        .observe = observe_collection,
-        .release_fiber = release_fiber,
-        .context = &vm,
-    };
-    require(rw_heap_create(vm.runtime, &heap_options, &vm.heap, &error), &error);
+    create_heap(&vm, &allocator);
     for (uint32_t i = 0; i < program->type_count; i++)
         define_class(&vm, program->types[i]);
-    prepare_functions(&vm);
+    prepare_calls(program);
+    choose_goals(&vm);
 
     start_profile(&vm);
     if (options->verify)
@@ -164,8 +127,7 @@ void run_program(struct program *program, const struct options *options)
         stop_explaining_faults();
     finish_profile(&vm);
 
-    if (fflush(stdout) != 0 || ferror(stdout))
-        errx(EXIT_FAILURE, "cannot write the output");
+    finish_output();
     if (options->stats)
         print_statistics(&vm);
     if (vm.collections < options->dump_at)

@@ -13,13 +13,13 @@ struct options {
     bool seeded, stats, deopt_stress, debug, verify;
     uint64_t seed;
     rw_stress stress;
-    size_t heap_limit, stack_limit;
+    uint64_t heap_limit, stack_limit;
     uint64_t dump_at; /* the collection at which to dump the stack, from 1; or 0 */
     rw_dump_format dump_format;
-    uint32_t hot;             /* calls, or laps of a loop, after which `mixed` uses `opt` */
+    uint64_t hot;             /* calls, or laps of a loop, after which `mixed` uses `opt` */
     uint64_t failing_compile; /* from 1; or 0 */
     const char *profile;      /* the file for folded stacks, or NULL */
-    uint32_t profile_rate;    /* samples a second */
+    uint64_t profile_rate;    /* samples a second */
     bool perf_map;
     const char *source;
     uint32_t argument_count;
@@ -129,6 +129,8 @@ static inline const struct type *type_of(const struct vm *vm, rw_word object)
 void run_program(struct program *program, const struct options *options);
 /* Ends the process unless `status` is RW_OK. */
 void require(rw_status status, const rw_error *error);
+/* Ends the process unless all that was printed has been written. */
+void finish_output(void);
 void run_main(struct task *task);
 
 /* SplitMix64's mixer: neighbouring seeds must give unrelated choices. */
@@ -175,6 +177,16 @@ void release_lock(struct task *task, rw_word record);
 void release_fiber(void *context, rw_stack *stack);
 void unmap_fibers(struct vm *vm);
 
+/* tiers.c */
+
+/* Gives each function its `goal`. */
+void choose_goals(const struct vm *vm);
+/* Counts a call, compiling if it is time to. Returns NULL to have the function interpreted.
+ * The body may be unloaded at the next safepoint, unless it has a frame by then. */
+const struct body *choose_body(struct vm *vm, struct function *function);
+/* The same for a function with a hot loop. */
+const struct body *choose_loop_body(struct vm *vm, struct function *function);
+
 /* calls.c */
 
 /* The code of one class's method. */
@@ -195,12 +207,7 @@ struct call_site {
 
 /* With the world stopped: sends every call back to its resolver. */
 void unbind_calls(const struct program *program);
-void prepare_functions(const struct vm *vm);
-/* Counts a call, compiling if it is time to. Returns NULL to have the function interpreted.
- * The body may be unloaded at the next safepoint, unless it has a frame by then. */
-const struct body *choose_body(struct vm *vm, struct function *function);
-/* The same for a function with a hot loop. */
-const struct body *choose_loop_body(struct vm *vm, struct function *function);
+void prepare_calls(struct program *program);
 /* `receiver` matters only to a method call. */
 struct function *find_callee(const struct vm *vm, const struct instruction *call, rw_word receiver);
 _Noreturn void fail_overflow(const struct function *function);
@@ -254,6 +261,8 @@ bool unwind_frame(struct task *task, struct frame *frame);
 /* For C code that is about to return, and holds nothing more. If the task is unwinding and the
  * caller is compiled, it unwinds that code and does not return. */
 void unwind_compiled(struct task *task);
+/* Whether compiled code called the C code that is running, or the frame that it deoptimises. */
+bool has_compiled_caller(const struct task *task);
 /* At the bottom of a stack: ends the process if an exception has come this far. */
 void check_caught(const struct task *task);
 

@@ -11,12 +11,21 @@ static const struct {
     const char *message;
 } mistakes[] = {
     {"", 2, "no file to run"},
-    {"--fast x.rw", 2, "--help lists the options"},
+    {"--fast x.rw", 2, "'--fast' is unknown or ambiguous; --help lists the options"},
+    {"--stats -xy x.rw", 2, "'-xy' is unknown"},
+    {"--ver x.rw", 2, "'--ver' is unknown or ambiguous"},
+    {"--\033c x.rw", 2, "'--\\x1bc' is unknown"},
+    {"--tier", 2, "--tier needs a value"},
+    {"--stats=1 x.rw", 2, "--stats takes no value"},
     {"--tier=jit x.rw", 2, "--tier takes interp, baseline, opt or mixed, not 'jit'"},
-    {"--seed=-1 x.rw", 2, "--seed takes a whole number below 2^64, not '-1'"},
+    {"--seed=-1 x.rw", 2, "--seed takes a whole number from 0 to 18446744073709551615, not '-1'"},
     {"--seed=1x x.rw", 2, "not '1x'"},
     {"--seed= x.rw", 2, "not ''"},
     {"--seed=18446744073709551616 x.rw", 2, "not '18446744073709551616'"},
+    {"--hot=1000001 x.rw", 2, "--hot takes a whole number from 1 to 1000000, not '1000001'"},
+    {"--fail-compile=0 x.rw", 2, "--fail-compile takes a whole number from 1 to"},
+    {"--profile= x.rw", 2, "--profile takes a file's name, not ''"},
+    {"--profile-rate=10 x.rw", 2, "--profile-rate needs --profile"},
     {"--gc-stress=minor x.rw", 2, "--gc-stress takes full or no value, not 'minor'"},
     {"--heap-limit=1K x.rw", 2, "--heap-limit takes a size from 64K to 1024G, not '1K'"},
     {"--heap-limit=1MB x.rw", 2, "not '1MB'"},
@@ -52,6 +61,30 @@ START_TEST(help_gives_the_usage)
     run_vm("--help");
     ck_assert_int_eq(outcome.status, 0);
     ck_assert_ptr_nonnull(strstr(outcome.out, "usage: rwvm [OPTION...] FILE [ARG...]"));
+}
+
+START_TEST(output_that_cannot_be_written_is_an_error)
+{
+    static const char *const arguments[] = {"--help", "--version", "vm/programs/any.rw"};
+    output_path = "/dev/full";
+    run_vm("%s", arguments[_i]);
+    assert_error(1, "cannot write the output");
+}
+
+/* Scripts read them, so one may be added, but never renamed or taken away. */
+START_TEST(stats_has_the_keys_that_the_manual_lists)
+{
+    run_vm("--stats vm/programs/any.rw");
+    char *manual = read_file("man/rwvm.1");
+    size_t count = 0;
+    for (char *line = strtok(outcome.err, "\n"); line; line = strtok(NULL, "\n"), count++) {
+        char key[32], entry[64];
+        ck_assert_int_eq(sscanf(line, "%31[a-z_]=%1[0-9]", key, entry), 2);
+        (void)snprintf(entry, sizeof entry, "\n.B %s\n", key);
+        ck_assert_msg(strstr(manual, entry), "the manual does not list %s", key);
+    }
+    ck_assert_uint_eq(count, 20);
+    free(manual);
 }
 
 START_TEST(words_after_the_file_are_the_programs)
@@ -105,6 +138,8 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, mistake_is_named, 0, sizeof mistakes / sizeof *mistakes);
     tcase_add_test(tests, control_bytes_in_the_files_name_are_escaped);
     tcase_add_test(tests, help_gives_the_usage);
+    tcase_add_loop_test(tests, output_that_cannot_be_written_is_an_error, 0, 3);
+    tcase_add_test(tests, stats_has_the_keys_that_the_manual_lists);
     tcase_add_test(tests, words_after_the_file_are_the_programs);
     add_mixes(tests, clock_advances, TIER_COUNT);
     tcase_add_loop_test(tests, mixed_compiles_what_is_called_often, 0, 3);

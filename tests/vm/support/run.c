@@ -1,5 +1,6 @@
 #include "tests/vm/support/run.h"
 
+#include <fcntl.h>
 #include <spawn.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -14,6 +15,7 @@ const char *const mixes[MIX_COUNT] = {
 };
 
 const char *emulator = EMULATOR;
+const char *output_path;
 struct outcome outcome;
 
 void add_mixes(TCase *tests, const TTest *test, int count)
@@ -52,6 +54,8 @@ static void spawn(char *const *words)
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, fileno(out), STDOUT_FILENO);
     posix_spawn_file_actions_adddup2(&actions, fileno(err), STDERR_FILENO);
+    if (output_path)
+        posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, output_path, O_WRONLY, 0);
     pid_t child = 0;
     ck_assert_int_eq(posix_spawnp(&child, words[0], &actions, NULL, words, environ), 0);
     posix_spawn_file_actions_destroy(&actions);

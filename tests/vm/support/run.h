@@ -12,6 +12,8 @@ extern const char *const mixes[MIX_COUNT];
 
 /* The words that come before rwvm's path: none, unless this is a cross build. A test may set it. */
 extern const char *emulator;
+/* If a test sets it, rwvm's output goes there. */
+extern const char *output_path;
 
 /* Adds a loop test over the first `count` mixes; under emulation, over the two compiled tiers. */
 void add_mixes(TCase *tests, const TTest *test, int count);
