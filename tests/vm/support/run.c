@@ -1,5 +1,6 @@
 #include "tests/vm/support/run.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <spawn.h>
 #include <stdarg.h>
@@ -17,6 +18,7 @@ const char *const mixes[MIX_COUNT] = {
 const char *emulator = EMULATOR;
 const char *output_path;
 struct outcome outcome;
+static bool is_guarded;
 
 void add_mixes(TCase *tests, const TTest *test, int count)
 {
@@ -95,6 +97,18 @@ void run_vm(const char *format, ...)
     ck_assert_ptr_nonnull(words[0]);
     spawn(words);
     free(line);
+    if (is_guarded)
+        ck_assert_uint_gt(statistic("guarded_signals"), 0);
+}
+
+void guard_signal_handler(void)
+{
+    static const char setting[] = "LD_PRELOAD=" BUILD_DIR "/tests/handler_guard.so";
+    is_guarded = !dlsym(RTLD_DEFAULT, "__asan_init");
+    if (is_guarded && *emulator)
+        setenv("QEMU_SET_ENV", setting, true);
+    else if (is_guarded)
+        putenv((char *)setting);
 }
 
 FILE *write_source(void)

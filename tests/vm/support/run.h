@@ -36,6 +36,10 @@ FILE *write_source(void);
 void run_written(FILE *source, const char *options);
 void run_source(const char *options, const char *text);
 
+/* This test's later runs fail if their profiling signal's handler allocates or locks. It does
+ * nothing under AddressSanitizer, which must be the first to take over malloc. */
+void guard_signal_handler(void);
+
 /* The caller frees the result. */
 char *read_file(const char *path);
 
