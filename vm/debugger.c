@@ -216,7 +216,7 @@ static bool obey(struct task *task, char *line)
     uint32_t count = 0;
     for (char *word; count <= MAX_WORDS && (word = strsep(&line, " \t\r\n"));)
         if (*word)
-            words[count++] = word;
+            words[count++] = pool_escape(&task->vm->program->pool, word);
     if (count-- == 0)
         return false;
     const struct command *end = commands + sizeof commands / sizeof *commands;

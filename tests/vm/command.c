@@ -87,6 +87,16 @@ START_TEST(stats_has_the_keys_that_the_manual_lists)
     free(manual);
 }
 
+START_TEST(program_in_the_manual_runs)
+{
+    static const char fence[] = "\n```\n";
+    char *page = read_file("docs/vm.md"), *program = strstr(page, fence) + strlen(fence);
+    *strstr(program, fence) = '\0';
+    run_source("", program);
+    assert_output("3 shapes cover 5\n");
+    free(page);
+}
+
 START_TEST(words_after_the_file_are_the_programs)
 {
     run_vm("vm/programs/register-pressure.rw -1");
@@ -140,6 +150,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, help_gives_the_usage);
     tcase_add_loop_test(tests, output_that_cannot_be_written_is_an_error, 0, 3);
     tcase_add_test(tests, stats_has_the_keys_that_the_manual_lists);
+    tcase_add_test(tests, program_in_the_manual_runs);
     tcase_add_test(tests, words_after_the_file_are_the_programs);
     add_mixes(tests, clock_advances, TIER_COUNT);
     tcase_add_loop_test(tests, mixed_compiles_what_is_called_often, 0, 3);

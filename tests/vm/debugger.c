@@ -130,6 +130,13 @@ START_TEST(bad_commands_are_explained)
                         "scale = 1.5\n" UNDISTURBED);
 }
 
+START_TEST(control_bytes_in_a_command_are_escaped)
+{
+    debug("--tier=interp", "", "detach\nprint \033c\nbreak \a\n");
+    assert_output(ATTACHED "leaf has no variable '\\x1bc' here\n"
+                           "expected an int, found '\\x07'\n" UNDISTURBED);
+}
+
 START_TEST(end_of_input_detaches_for_good)
 {
     debug(mixes[_i], "", "break 5\n");
@@ -153,6 +160,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, failed_compilation_changes_nothing, sized(BASELINE, OPT), OPT + 1);
     tcase_add_test(tests, failed_detach_leaves_the_traps);
     tcase_add_test(tests, bad_commands_are_explained);
+    tcase_add_test(tests, control_bytes_in_a_command_are_escaped);
     add_mixes(tests, end_of_input_detaches_for_good, TIER_COUNT);
     tcase_add_test(tests, breakpoint_does_nothing_without_the_option);
     return suite;

@@ -333,11 +333,10 @@ static void translate_operation(struct jit *jit)
     deliver(jit, destination(jit));
 }
 
-uint32_t translate(struct jit *jit)
+/* From OP_CONSTANT to OP_LENGTH. */
+static void translate_access(struct jit *jit)
 {
     const struct instruction *at = jit->at;
-    if (has_target(at))
-        return translate_jump(jit);
     switch (at->op) {
     case OP_CONSTANT:
         asm_constant(&jit->out, destination(jit), at->constant);
@@ -361,10 +360,18 @@ uint32_t translate(struct jit *jit)
     case OP_SET_ELEMENT:
         translate_store(jit);
         break;
-    case OP_LENGTH:
+    default:
         asm_load32(&jit->out, destination(jit), fetch_object(jit), RW_LENGTH_OFFSET);
         deliver(jit, destination(jit));
-        break;
+    }
+}
+
+uint32_t translate(struct jit *jit)
+{
+    const struct instruction *at = jit->at;
+    if (has_target(at))
+        return translate_jump(jit);
+    switch (at->op) {
     case OP_NEW_RECORD:
     case OP_NEW_ARRAY:
         if (jit->result->object)
@@ -403,7 +410,10 @@ uint32_t translate(struct jit *jit)
         leave_frame(jit);
         break;
     default:
-        translate_operation(jit);
+        if (at->op < OP_CONSTANT)
+            translate_operation(jit);
+        else
+            translate_access(jit);
     }
     return 0;
 }
