@@ -41,15 +41,20 @@ static void append(rw_builder *builder, rw_vector *vector, const void *items, si
         builder->status = RW_ERR_MEMORY;
 }
 
-static rw_note *current_point(rw_builder *builder)
+static void note_misuse(rw_builder *builder, const char *misuse)
 {
     if (!is_usable(builder))
-        return NULL;
-    if (builder->points.count == 0) {
-        builder->status = RW_ERR_USAGE;
-        return NULL;
-    }
-    return (rw_note *)builder->points.items + builder->points.count - 1;
+        return;
+    builder->status = RW_ERR_USAGE;
+    builder->misuse = misuse;
+}
+
+static rw_note *current_point(rw_builder *builder)
+{
+    if (builder && builder->points.count == 0)
+        note_misuse(builder,
+                    "a root or other part of a safepoint came before any rw_builder_safepoint");
+    return is_usable(builder) ? (rw_note *)builder->points.items + builder->points.count - 1 : NULL;
 }
 
 static uint32_t note_step(rw_builder *builder, const rw_step *step)
@@ -98,6 +103,10 @@ void rw_builder_derived(rw_builder *builder, rw_location location, rw_location b
 void rw_builder_object(rw_builder *builder, rw_location slot, const rw_type *fields,
                        uint32_t field_count)
 {
+    if (!slot.is_slot)
+        note_misuse(
+            builder,
+            "rw_builder_object was given a register; give the slot where the object begins");
     if (builder)
         builder->has_objects = true;
     for (uint32_t i = 0; i < field_count; i++) {

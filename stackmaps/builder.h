@@ -28,7 +28,8 @@ struct rw_builder {
     rw_interner names;     /* of inlined calls */
     rw_vector name_starts; /* uint32_t, by a name's number */
     bool has_objects;
-    rw_status status; /* the first failure: RW_ERR_MEMORY, RW_ERR_USAGE or RW_ERR_LIMIT */
+    rw_status status;   /* the first failure: RW_ERR_MEMORY, RW_ERR_USAGE or RW_ERR_LIMIT */
+    const char *misuse; /* for RW_ERR_USAGE */
 };
 
 #endif

@@ -249,9 +249,7 @@ rw_status rw_builder_finish(const rw_builder *builder, const rw_body *body, rw_m
         return rw_fail_in(error, RW_ERR_LIMIT, name, RW_WHOLE_BODY,
                           "more safepoints than the limit of %d in one body", RW_MAX_SAFEPOINTS);
     if (builder && builder->status == RW_ERR_USAGE)
-        return rw_fail_in(
-            error, RW_ERR_USAGE, name, RW_WHOLE_BODY,
-            "a root or other part of a safepoint came before any rw_builder_safepoint");
+        return rw_fail_in(error, RW_ERR_USAGE, name, RW_WHOLE_BODY, "%s", builder->misuse);
     rw_map *made = builder && builder->status == RW_OK
                        ? rw_map_create(&builder->allocator, name, name_length)
                        : NULL;

@@ -62,9 +62,10 @@ static rw_status check_free(const rw_index *index, const rw_code *code, rw_error
         const rw_code *other = rw_page_code(rw_index_page(index, cut.page), cut.start, cut.end);
         if (other)
             return rw_fail_in(error, RW_ERR_OVERLAP, rw_code_name(code), RW_WHOLE_BODY,
-                              "its code at 0x%" PRIxPTR " overlaps %.120s, at 0x%" PRIxPTR
+                              "its code at 0x%" PRIxPTR " overlaps %.*s, at 0x%" PRIxPTR
                               "; unregister that first",
-                              code->start, rw_code_name(other), other->start);
+                              code->start, rw_name_cut(rw_code_name(other), 120),
+                              rw_code_name(other), other->start);
     }
     return RW_OK;
 }

@@ -1,6 +1,8 @@
 /* The table that a scan reads: a position names a row, and a row points at its bitmaps. */
 #include "stackmaps/liveness.h"
 
+#include "stackmaps/map.h"
+
 /* Where a sparse bitmap goes among the table's words. It is as wide as the widest row that has
  * it, so rows of different widths can share it. */
 typedef struct placement {
@@ -133,20 +135,20 @@ static rw_status tabulate(const rw_flow *flow, rw_liveness **liveness)
 static rw_status check_arguments(const rw_bytecode *bytecode, rw_error *error)
 {
     if (bytecode->argument_count > bytecode->slot_count)
-        return rw_fail(error, RW_ERR_BYTECODE,
-                       "%.200s: argument_count %u is above slot_count %u; arguments are slots too",
-                       bytecode->name, bytecode->argument_count, bytecode->slot_count);
+        return rw_fail_in(error, RW_ERR_BYTECODE, bytecode->name, RW_WHOLE_BODY,
+                          "argument_count %u is above slot_count %u; arguments are slots too",
+                          bytecode->argument_count, bytecode->slot_count);
     if (bytecode->argument_count && !bytecode->arguments)
-        return rw_fail(error, RW_ERR_USAGE,
-                       "%.200s: argument_count is %u, but `arguments` is NULL; list their types",
-                       bytecode->name, bytecode->argument_count);
+        return rw_fail_in(error, RW_ERR_USAGE, bytecode->name, RW_WHOLE_BODY,
+                          "argument_count is %u, but `arguments` is NULL; list their types",
+                          bytecode->argument_count);
     for (uint32_t i = 0; i < bytecode->argument_count; i++)
         if ((uint32_t)bytecode->arguments[i] >= RW_ORDINARY_TYPE_COUNT &&
             bytecode->arguments[i] != RW_INT && bytecode->arguments[i] != RW_FLOAT)
-            return rw_fail(error, RW_ERR_BYTECODE,
-                           "%.200s: argument %u has type %u, which is not an ordinary reference, "
-                           "RW_INT or RW_FLOAT",
-                           bytecode->name, i, (uint32_t)bytecode->arguments[i]);
+            return rw_fail_in(error, RW_ERR_BYTECODE, bytecode->name, RW_WHOLE_BODY,
+                              "argument %u has type %u, which is not an ordinary reference, "
+                              "RW_INT or RW_FLOAT",
+                              i, (uint32_t)bytecode->arguments[i]);
     return RW_OK;
 }
 
@@ -157,20 +159,19 @@ static rw_status check_bytecode(const rw_bytecode *bytecode, rw_error *error)
     if (status != RW_OK)
         return status;
     if (!bytecode->describe)
-        return rw_fail(error, RW_ERR_USAGE, "%.200s: the `describe` callback is NULL; set it",
-                       bytecode->name);
+        return rw_fail_in(error, RW_ERR_USAGE, bytecode->name, RW_WHOLE_BODY,
+                          "the `describe` callback is NULL; set it");
     if (bytecode->length == 0)
-        return rw_fail(error, RW_ERR_BYTECODE,
-                       "%.200s: the length is 0, but execution starts at position 0",
-                       bytecode->name);
+        return rw_fail_in(error, RW_ERR_BYTECODE, bytecode->name, RW_WHOLE_BODY,
+                          "the length is 0, but execution starts at position 0");
     if (bytecode->length > RW_MAX_BYTECODE_LENGTH)
-        return rw_fail(error, RW_ERR_LIMIT,
-                       "%.200s: length %u is above RW_MAX_BYTECODE_LENGTH (%d); split the function",
-                       bytecode->name, bytecode->length, RW_MAX_BYTECODE_LENGTH);
+        return rw_fail_in(error, RW_ERR_LIMIT, bytecode->name, RW_WHOLE_BODY,
+                          "length %u is above RW_MAX_BYTECODE_LENGTH (%d); split the function",
+                          bytecode->length, RW_MAX_BYTECODE_LENGTH);
     if (bytecode->slot_count > RW_MAX_BYTECODE_SLOTS)
-        return rw_fail(error, RW_ERR_LIMIT,
-                       "%.200s: slot_count %u is above RW_MAX_BYTECODE_SLOTS (%d); reuse slots",
-                       bytecode->name, bytecode->slot_count, RW_MAX_BYTECODE_SLOTS);
+        return rw_fail_in(error, RW_ERR_LIMIT, bytecode->name, RW_WHOLE_BODY,
+                          "slot_count %u is above RW_MAX_BYTECODE_SLOTS (%d); reuse slots",
+                          bytecode->slot_count, RW_MAX_BYTECODE_SLOTS);
     return check_arguments(bytecode, error);
 }
 

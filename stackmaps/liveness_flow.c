@@ -1,6 +1,7 @@
 /* Turns the host's description of its bytecode into a graph, by a depth-first search that keeps
  * track of the slots' types along its current path. */
 #include "stackmaps/liveness.h"
+#include "stackmaps/map.h"
 
 #include <string.h>
 
@@ -28,16 +29,16 @@ typedef rw_instruction search;
 
 rw_status rw_flow_out_of_memory(const rw_flow *flow)
 {
-    return rw_fail(flow->error, RW_ERR_MEMORY, "%.200s: out of memory while computing liveness",
-                   flow->bytecode->name);
+    return rw_fail_in(flow->error, RW_ERR_MEMORY, flow->bytecode->name, RW_WHOLE_BODY,
+                      "out of memory while computing liveness");
 }
 
 rw_status rw_flow_too_many_bitmaps(const rw_flow *flow)
 {
-    return rw_fail(flow->error, RW_ERR_LIMIT,
-                   "%.200s: the bitmaps take more than RW_MAX_LIVENESS_BYTES (%d); reuse slots, "
-                   "or split the function",
-                   flow->bytecode->name, RW_MAX_LIVENESS_BYTES);
+    return rw_fail_in(flow->error, RW_ERR_LIMIT, flow->bytecode->name, RW_WHOLE_BODY,
+                      "the bitmaps take more than RW_MAX_LIVENESS_BYTES (%d); reuse slots, "
+                      "or split the function",
+                      RW_MAX_LIVENESS_BYTES);
 }
 
 static void append(search *state, rw_vector *vector, const void *items, size_t count, size_t size)
@@ -53,9 +54,9 @@ static bool check_below(search *state, const char *what, uint32_t value, const c
 {
     if (state->status == RW_OK && value >= bound)
         state->status =
-            rw_fail(state->flow->error, RW_ERR_BYTECODE,
-                    "%.200s: position %u: %s %u is out of range; it must be below %s, %u",
-                    state->flow->bytecode->name, state->position, what, value, bound_name, bound);
+            rw_fail_in(state->flow->error, RW_ERR_BYTECODE, state->flow->bytecode->name,
+                       RW_WHOLE_BODY, "position %u: %s %u is out of range; it must be below %s, %u",
+                       state->position, what, value, bound_name, bound);
     return state->status == RW_OK;
 }
 

@@ -1,6 +1,7 @@
 /* Carries reads backwards through the graph, for one type and one bitmap word at a time. A pass
  * visits only the instructions where its slots are live, so dead slots cost nothing. */
 #include "stackmaps/liveness.h"
+#include "stackmaps/map.h"
 
 #include <stdio.h>
 
@@ -181,11 +182,11 @@ static rw_status report_conflict(solver *state, group pass, uint64_t slots)
     char origin[32] = "the start";
     if (found.writer != rw_flow_prologue(flow))
         (void)snprintf(origin, sizeof origin, "position %u", rw_flow_position(flow, found.writer));
-    return rw_fail(flow->error, RW_ERR_BYTECODE,
-                   "%.200s: position %u: slot %u is read, but holds %s on one path and %s on "
-                   "another (from %s); write one type to it on every path, or use two slots",
-                   flow->bytecode->name, rw_flow_position(flow, found.reader), slot,
-                   type_name(pass.type), other, origin);
+    return rw_fail_in(flow->error, RW_ERR_BYTECODE, flow->bytecode->name, RW_WHOLE_BODY,
+                      "position %u: slot %u is read, but holds %s on one path and %s on "
+                      "another (from %s); write one type to it on every path, or use two slots",
+                      rw_flow_position(flow, found.reader), slot, type_name(pass.type), other,
+                      origin);
 }
 
 static rw_status record_roots(const solver *state, group pass, rw_interner *words,
@@ -218,10 +219,11 @@ static rw_status solve_group(solver *state, group pass, rw_interner *words, rw_s
     if (found.slots)
         return report_conflict(state, pass, found.slots);
     if (state->steps > RW_MAX_LIVENESS_STEPS)
-        return rw_fail(state->flow->error, RW_ERR_LIMIT,
-                       "%.200s: too many slots are live across too many instructions, which takes "
-                       "more than RW_MAX_LIVENESS_STEPS (%d); split the function",
-                       state->flow->bytecode->name, RW_MAX_LIVENESS_STEPS);
+        return rw_fail_in(state->flow->error, RW_ERR_LIMIT, state->flow->bytecode->name,
+                          RW_WHOLE_BODY,
+                          "too many slots are live across too many instructions, which takes "
+                          "more than RW_MAX_LIVENESS_STEPS (%d); split the function",
+                          RW_MAX_LIVENESS_STEPS);
     rw_status status = pass.type == RW_NO_REFERENCE && !state->flow->bytecode->tracks_all_slots
                            ? RW_OK
                            : record_roots(state, pass, words, roots);

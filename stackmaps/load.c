@@ -92,6 +92,14 @@ static rw_root get_root(reader *in, uint32_t *last_offset)
     return root;
 }
 
+static rw_location get_location(reader *in, uint32_t *last_offset)
+{
+    rw_root root = get_root(in, last_offset);
+    if (root.type)
+        set_fault(in, "a location that is no root has a type");
+    return root.location;
+}
+
 static uint32_t get_descriptor(reader *in)
 {
     rw_map *map = in->map;
@@ -108,8 +116,8 @@ static uint32_t get_descriptor(reader *in)
     }
     descriptor.derived_count = get_number(in);
     for (uint32_t i = 0; i < descriptor.derived_count && is_reading(in); i++) {
-        rw_derived derived = {.location = get_root(in, &last_offset).location};
-        derived.base = get_root(in, &last_offset).location;
+        rw_derived derived = {.location = get_location(in, &last_offset)};
+        derived.base = get_location(in, &last_offset);
         rw_map_append(map, &map->derived, &derived, 1, sizeof derived);
     }
     rw_map_append(map, &map->descriptors, &descriptor, 1, sizeof descriptor);
@@ -131,7 +139,7 @@ static uint32_t get_values(reader *in)
             value.constant = get_number(in);
             value.constant |= (uint64_t)get_number(in) << 32;
         } else {
-            value.location = get_root(in, &last_offset).location;
+            value.location = get_location(in, &last_offset);
         }
         rw_map_append(in->map, &in->map->values, &value, 1, sizeof value);
     }
@@ -163,10 +171,9 @@ static uint32_t get_calls(reader *in)
     return count;
 }
 
-static void get_contents(reader *in)
+static void get_body(reader *in, uint32_t flags)
 {
     rw_map *map = in->map;
-    uint32_t flags = get_at_most(in, RW_ALL_FLAGS, "a flag is unknown");
     map->body.holds_no_references = flags & RW_FLAG_NO_REFERENCES;
     map->body.is_movable = flags & RW_FLAG_MOVABLE;
     map->body.shares_slots = flags & RW_FLAG_SHARES;
@@ -182,7 +189,11 @@ static void get_contents(reader *in)
     get_step(in);
     map->body.method = get_number(in);
     get_call_names(in);
+}
 
+static void get_safepoints(reader *in)
+{
+    rw_map *map = in->map;
     rw_map_point point = {0};
     uint32_t points = get_at_most(in, RW_MAX_SAFEPOINTS, "it has too many safepoints");
     for (; points && is_reading(in); points--) {
@@ -195,15 +206,36 @@ static void get_contents(reader *in)
         point.call_count = get_calls(in);
         rw_map_append(map, &map->points, &point, 1, sizeof point);
     }
+}
 
+static void get_rules(reader *in)
+{
     rw_map_rule_entry rule = {0};
     for (uint32_t left = get_number(in); left && is_reading(in); left--) {
         rule.offset += get_number(in);
         rule.step = get_step(in);
-        rw_map_append(map, &map->rules, &rule, 1, sizeof rule);
+        rw_map_append(in->map, &in->map->rules, &rule, 1, sizeof rule);
     }
-    if (is_reading(in) && in->at != in->end)
+}
+
+/* Lack of memory is left for rw_map_seal to report. */
+static rw_status get_contents(reader *in, rw_error *error)
+{
+    const char *name = in->map->body.name;
+    uint32_t flags = get_number(in);
+    if (flags > RW_ALL_FLAGS)
+        return rw_fail_in(error, RW_ERR_VERSION, name, RW_WHOLE_BODY,
+                          "the map has unknown flags 0x%x, so a later version wrote it",
+                          flags & ~(uint32_t)RW_ALL_FLAGS);
+    get_body(in, flags);
+    get_safepoints(in);
+    get_rules(in);
+    if (in->at != in->end)
         set_fault(in, "it has bytes left over");
+    if (!in->fault || in->map->out_of_memory)
+        return RW_OK;
+    return rw_fail_in(error, RW_ERR_CORRUPT, name, RW_WHOLE_BODY, "the map is corrupt: %s",
+                      in->fault);
 }
 
 /* Checks all that surrounds the contents, and leaves the reader on just those. */
@@ -257,15 +289,12 @@ rw_status rw_map_load(const rw_allocator *allocator, const uint8_t *bytes, size_
     in.at += name_length;
 
     rw_status status = check_envelope(&in, bytes, version, error);
-    if (status == RW_OK) {
-        if (strlen(in.map->body.name) != name_length)
-            set_fault(&in, "its name has a zero byte");
-        get_contents(&in);
-        if (!in.fault || in.map->out_of_memory)
-            return rw_map_seal(in.map, map, error);
-        status = rw_fail_in(error, RW_ERR_CORRUPT, in.map->body.name, RW_WHOLE_BODY,
-                            "the map is corrupt: %s", in.fault);
-    }
+    if (strlen(in.map->body.name) != name_length)
+        set_fault(&in, "its name has a zero byte");
+    if (status == RW_OK)
+        status = get_contents(&in, error);
+    if (status == RW_OK)
+        return rw_map_seal(in.map, map, error);
     rw_map_destroy(in.map);
     return status;
 }

@@ -60,6 +60,9 @@ rw_status rw_map_seal(rw_map *map, rw_map **sealed, rw_error *error);
 
 rw_status rw_map_validate(const rw_map *map, rw_error *error);
 
+/* For "%.*s": how much of `name` fits in `room` bytes, with no UTF-8 character cut in two. */
+int rw_name_cut(const char *name, int room);
+
 /* Fails with a message that begins with the name, cut short if it would crowd out the cause, and
  * with `offset` unless that is RW_WHOLE_BODY. */
 enum { RW_WHOLE_BODY = -1 };

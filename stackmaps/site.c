@@ -280,7 +280,7 @@ rw_site rw_site_make(rw_shapes *shapes, rw_pool *pool, const rw_body *body,
     if (!shape)
         return 0;
     uint64_t untouched = body->preserves_registers ? UINT64_MAX : RW_ARCH_CALLEE_SAVED;
-    shape->kept_registers = untouched & ~(uint64_t)shape->held_registers;
+    shape->kept_registers = untouched & ~(uint64_t)(shape->held_registers | shape->base_registers);
     int flags = body->shares_slots ? RW_SHAPE_SHARES_SLOTS : classify(shape, safepoint);
     shape->to_fp =
         flags & RW_SHAPE_CHAIN ? shape->depth - (uint64_t)shape->base_offset : RW_NO_CHAIN;

@@ -174,6 +174,14 @@ static void check_register_slot(checker *check, rw_location slot)
     check_base_is_saved(check, slot.reg);
 }
 
+/* Most likely a slot was meant, whose root would be missed. */
+static void check_no_offset(checker *check, rw_location location)
+{
+    if (!location.is_slot && location.offset)
+        refuse(check, RW_ERR_MAP, "the register %s has an offset; for a slot, use rw_in_slot",
+               spell(check, location).text);
+}
+
 /* Masks of the registers that a safepoint names. */
 typedef struct register_roles {
     uint64_t values, bases;
@@ -182,6 +190,7 @@ typedef struct register_roles {
 static void check_location(checker *check, rw_location location, int32_t size,
                            register_roles *roles)
 {
+    check_no_offset(check, location);
     if (!location.is_slot) {
         if (check_general(check, location.reg, "a root or derived pointer"))
             roles->values |= rw_bit(location.reg);
@@ -264,7 +273,13 @@ static bool is_well_formed(const rw_value *value, const rw_safepoint *point)
         value->size > (stored && value->location.is_slot ? RW_MAX_FRAME_SIZE : WORD))
         return false;
     return stored || value->kind == RW_VALUE_CONSTANT ||
-           (value->kind == RW_VALUE_ADDRESS && value->location.is_slot);
+           (value->kind == RW_VALUE_ADDRESS && value->location.is_slot && value->size == WORD);
+}
+
+/* As a signed number, or an unsigned one. */
+static bool fits(uint64_t constant, uint32_t size)
+{
+    return size >= WORD || constant >> 8 * size == 0 || ~constant >> (8 * size - 1) == 0;
 }
 
 static bool has_class(const rw_safepoint *point, uint64_t object)
@@ -304,9 +319,13 @@ static void check_value(checker *check, const rw_safepoint *point, uint32_t inde
     rw_location location = value->location;
     check->step = point->step;
     check_role(check, point, value);
+    check_no_offset(check, location);
     if (!is_well_formed(value, point))
         refuse(check, RW_ERR_MAP, "the kind, type, size and location of value %u do not agree",
                index);
+    else if (!fits(value->constant, value->size))
+        refuse(check, RW_ERR_MAP, "the constant of value %u does not fit its size of %u bytes",
+               index, value->size);
     else if (value->kind == RW_VALUE_CONSTANT || value->kind == RW_VALUE_REMOVED)
         return;
     else if (!location.is_slot && (!rw_register_name(location.reg) || location.reg == RW_ARCH_SP))

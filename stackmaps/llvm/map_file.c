@@ -43,11 +43,13 @@ rw_status rw_map_file_load(const rw_allocator *allocator, const rw_map_file *fil
                            rw_error *error)
 {
     rw_status status = RW_OK;
+    uint64_t lowest = 0;
     for (rw_bytes in = file->bodies; in.left && status == RW_OK;) {
         uint64_t address = rw_take_unsigned(&in, 8);
         rw_bytes stored = rw_take(&in, rw_take_unsigned(&in, 4));
-        if (in.overrun)
+        if (in.overrun || address < lowest)
             return fail_corrupt(file->origin, error);
+        lowest = address + 1;
         rw_map *map = NULL;
         status = rw_map_load(allocator, stored.at, stored.left, &map, error);
         if (status == RW_OK)
@@ -66,9 +68,9 @@ static rw_status register_bytes(rw_registrar *registrar, const rw_image *image, 
         return status;
     if (!rw_image_matches(image, &file.header.fingerprint))
         return rw_fail_in(error, RW_ERR_VERSION, path, RW_WHOLE_BODY,
-                          "the map file is for another build than %.150s; make it again from this "
+                          "the map file is for another build than %.*s; make it again from this "
                           "build, before its section is dropped",
-                          image->path);
+                          rw_name_cut(image->path, 150), image->path);
     registrar->bias = image->bias;
     return rw_map_file_load(rw_runtime_allocator(registrar->runtime), &file,
                             rw_registrar_sink(registrar), error);

@@ -95,6 +95,17 @@ START_TEST(damaged_map_file_is_refused)
 }
 END_TEST
 
+START_TEST(map_file_that_does_not_ascend_is_refused)
+{
+    build_with_maps("");
+    size_t size = read_maps();
+    bytes[sizeof(rw_map_file_header) + 3] = 1;
+    write_sealed_maps(size);
+    assert_fails(register_maps(symbol(load(binary), "run")), RW_ERR_CORRUPT, maps, "damaged");
+    ck_assert_uint_eq(rw_code_memory_of(rt.runtime).cold, 0);
+}
+END_TEST
+
 static const struct {
     size_t offset;
     const char *cause;
@@ -177,6 +188,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, map_file_outlasts_the_section_and_the_symbols, 0, 2);
     tcase_add_loop_test(tests, map_file_for_another_build_is_refused, 0, 2);
     tcase_add_test(tests, damaged_map_file_is_refused);
+    tcase_add_test(tests, map_file_that_does_not_ascend_is_refused);
     tcase_add_loop_test(tests, map_file_with_a_foreign_header_is_refused, 0,
                         sizeof header_changes / sizeof *header_changes);
     tcase_add_test(tests, unusable_paths_are_named);

@@ -72,6 +72,32 @@ START_TEST(overlap_is_refused_and_touching_is_not)
 }
 END_TEST
 
+START_TEST(overlapped_name_is_cut_between_characters)
+{
+    char name[302] = "x";
+    for (size_t i = 1; i < 301; i += 2)
+        memcpy(name + i, "é", 3);
+    rw_map *map = map_with_points(name, 64, 8);
+    assert_ok(rw_index_add(table, 0x10000, map, NULL, &error));
+    assert_fails(rw_index_add(table, 0x10000, map, NULL, &error), RW_ERR_OVERLAP, "é, at 0x10000");
+    rw_map_destroy(map);
+}
+END_TEST
+
+START_TEST(unsaved_base_register_no_longer_holds_the_callers_value)
+{
+    enum { BASE = 1, OTHER = 2 }; /* caller-saved on both processors */
+    rw_builder *builder = rw_builder_create(NULL);
+    rw_builder_safepoint(builder, 8, 0);
+    rw_builder_root(builder, rw_in_slot(BASE, 0), RW_REF);
+    rw_map *map = finish(builder, (rw_body){"body", 8, .preserves_registers = true}, 32);
+    assert_ok(rw_index_add(table, 0x10000, map, NULL, &error));
+    uint64_t kept = rw_site_shape(rw_index_site(table, 0x10008))->kept_registers;
+    ck_assert_uint_eq(kept & (1 << BASE | 1 << OTHER), 1 << OTHER);
+    rw_map_destroy(map);
+}
+END_TEST
+
 START_TEST(code_may_lie_anywhere_below_the_limit)
 {
     const uintptr_t limit = (uintptr_t)1 << 48;
@@ -268,6 +294,8 @@ Suite *test_suite(void)
     TCase *tests = add_case(suite, "index");
     tcase_add_checked_fixture(tests, open_index, close_index);
     tcase_add_test(tests, overlap_is_refused_and_touching_is_not);
+    tcase_add_test(tests, overlapped_name_is_cut_between_characters);
+    tcase_add_test(tests, unsaved_base_register_no_longer_holds_the_callers_value);
     tcase_add_test(tests, code_may_lie_anywhere_below_the_limit);
     add_property(tests, every_address_agrees_with_a_model_as_bodies_come_and_go, 40);
     tcase_add_test(tests, retired_page_outlives_its_reader);

@@ -215,6 +215,17 @@ START_TEST(incomplete_description_is_refused)
 }
 END_TEST
 
+START_TEST(long_name_is_cut_between_characters)
+{
+    char name[302] = "x";
+    for (size_t i = 1; i < 301; i += 2)
+        memcpy(name + i, "é", 3);
+    code.name = name;
+    add(0, USE, 999, 0);
+    assert_fails(compute(), RW_ERR_BYTECODE, "é...: position 0");
+}
+END_TEST
+
 START_TEST(needs_no_allocator_error_name_or_slots)
 {
     code = (rw_bytecode){.length = 1, .describe = describe_effects, .context = effects};
@@ -245,5 +256,6 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, first_operand_out_of_range_is_named, 0,
                         sizeof operand_bounds / sizeof *operand_bounds);
     tcase_add_test(tests, incomplete_description_is_refused);
+    tcase_add_test(tests, long_name_is_cut_between_characters);
     return suite;
 }

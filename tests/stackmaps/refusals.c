@@ -103,6 +103,27 @@ START_TEST(unknown_register_is_refused)
 }
 END_TEST
 
+START_TEST(slot_that_is_given_as_a_register_is_refused)
+{
+    const rw_location half_slot = {.offset = 8, .reg = machine.context};
+    if (_i == 0)
+        rw_builder_root(builder, half_slot, RW_REF);
+    else if (_i == 1)
+        rw_builder_derived(builder, half_slot, by_fp(-16));
+    else
+        rw_builder_value(builder, &(rw_value){RW_VALUE_STORED, RW_INT, 8, .location = half_slot});
+    rw_builder_root(builder, by_fp(-16), RW_REF);
+    assert_fails(finish(), RW_ERR_MAP, "list_sum+0x10: ", "has an offset", "rw_in_slot");
+}
+END_TEST
+
+START_TEST(object_in_a_register_is_refused)
+{
+    rw_builder_object(builder, rw_in_register(machine.context), (const rw_type[]){RW_REF}, 1);
+    assert_fails(finish(), RW_ERR_USAGE, "list_sum: ", "rw_builder_object", "a register");
+}
+END_TEST
+
 START_TEST(register_that_points_into_the_frame_is_no_root)
 {
     assert_fails(finish_with_root(rw_in_register(machine.sp), RW_REF), RW_ERR_MAP, "cannot hold");
@@ -223,6 +244,9 @@ START_TEST(impossible_value_is_refused)
         {{RW_VALUE_STORED, RW_REF, 4, .location = by_fp(-16)}, "do not agree"},
         {{RW_VALUE_STORED, RW_INT, 16, .location = rw_in_register(0)}, "do not agree"},
         {{RW_VALUE_ADDRESS, RW_INT, 8, .location = rw_in_register(0)}, "do not agree"},
+        {{RW_VALUE_ADDRESS, RW_INT, 4, .location = by_fp(-16)}, "do not agree"},
+        {{RW_VALUE_CONSTANT, RW_INT, 4, .constant = UINT64_C(1) << 32}, "does not fit"},
+        {{RW_VALUE_CONSTANT, RW_INT, 1, .constant = (uint64_t)-129}, "does not fit"},
         {{RW_VALUE_STORED, RW_INT, 8, .location = rw_in_register(200)}, "unknown register 200"},
         {{RW_VALUE_STORED, RW_INT, 32, .location = by_fp(16)}, "outside its frame"},
         {{RW_VALUE_REMOVED, RW_INT, 8, .constant = 0}, "do not agree"},
@@ -241,6 +265,10 @@ START_TEST(impossible_value_is_refused)
     rw_builder_inlined(builder, &(rw_inlined){0});
     rw_builder_value(builder, &(rw_value){RW_VALUE_CONSTANT, RW_INT, 8, .role = RW_ROLE_CLASS});
     rw_builder_value(builder, &(rw_value){RW_VALUE_REMOVED, RW_REF, 8, .owner = 1});
+    rw_builder_value(builder,
+                     &(rw_value){RW_VALUE_CONSTANT, RW_INT, 1, .index = 1, .constant = 255});
+    rw_builder_value(
+        builder, &(rw_value){RW_VALUE_CONSTANT, RW_INT, 1, .index = 2, .constant = (uint64_t)-128});
     assert_ok(finish());
     rw_builder_value(builder, &cases[_i].value);
     assert_fails(finish(), RW_ERR_MAP, "list_sum+0x10: ", cases[_i].phrase);
@@ -347,6 +375,8 @@ Suite *test_suite(void)
     tcase_add_test(tests, slot_outside_its_frame_is_refused);
     tcase_add_test(tests, slot_that_is_not_the_frames_to_name_is_refused);
     tcase_add_test(tests, unknown_register_is_refused);
+    tcase_add_loop_test(tests, slot_that_is_given_as_a_register_is_refused, 0, 3);
+    tcase_add_test(tests, object_in_a_register_is_refused);
     tcase_add_test(tests, register_that_points_into_the_frame_is_no_root);
     tcase_add_loop_test(tests, roots_that_overlap_are_refused, 0, 2);
     tcase_add_loop_test(tests, derived_pointer_needs_exactly_one_base_that_is_a_root, 0, 4);
@@ -355,7 +385,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, only_a_rule_may_leave_the_return_address_in_a_link_register);
     tcase_add_test(tests, object_in_a_frame_makes_its_body_share_slots);
     tcase_add_test(tests, unknown_key_is_refused);
-    tcase_add_loop_test(tests, impossible_value_is_refused, 0, 16);
+    tcase_add_loop_test(tests, impossible_value_is_refused, 0, 19);
     tcase_add_loop_test(tests, safepoint_must_end_a_call_in_the_code_and_be_alone_there, 0, 5);
     tcase_add_test(tests, impossible_body_is_refused);
     tcase_add_test(tests, root_before_any_safepoint_is_refused);

@@ -340,6 +340,37 @@ START_TEST(unknown_version_and_other_processor_are_refused)
 }
 END_TEST
 
+START_TEST(unknown_flag_is_taken_for_a_later_version)
+{
+    size_t size = store_random_map(1);
+    stored[NAME_AT + strlen(meant.body.name) + 10] |= 64;
+    mend_checksum(size);
+    assert_fails(load(size), RW_ERR_VERSION, meant.body.name, "unknown flags 0x40");
+}
+END_TEST
+
+/* A later version may give a meaning to any bit, so none may be passed over. */
+START_TEST(every_bit_that_loads_is_stored_again)
+{
+    static uint8_t again[sizeof stored];
+    size_t size = store_random_map(1), loaded = 0;
+    for (size_t bit = 0; bit < 8 * (size - 8); bit += (size_t)sized(1, 11)) {
+        stored[bit / 8] ^= (uint8_t)(1 << bit % 8);
+        mend_checksum(size);
+        rw_map *map = NULL;
+        /* A number that now has a needless last byte comes back shorter. */
+        if (rw_map_load(NULL, stored, size, &map, NULL) == RW_OK &&
+            rw_map_encode(map, again, sizeof again) == size) {
+            ck_assert_msg(memcmp(again, stored, size) == 0, "bit %zu was lost", bit);
+            loaded++;
+        }
+        rw_map_destroy(map);
+        stored[bit / 8] ^= (uint8_t)(1 << bit % 8);
+    }
+    ck_assert_uint_gt(loaded, 0);
+}
+END_TEST
+
 START_TEST(damage_under_a_good_checksum_is_refused_or_harmless)
 {
     size_t size = store_random_map(_i), contents = NAME_AT + strlen(meant.body.name) + 10;
@@ -387,6 +418,8 @@ Suite *test_suite(void)
     tcase_add_test(tests, every_truncation_is_refused);
     tcase_add_test(tests, every_damaged_byte_is_refused);
     tcase_add_test(tests, unknown_version_and_other_processor_are_refused);
+    tcase_add_test(tests, unknown_flag_is_taken_for_a_later_version);
+    tcase_add_test(tests, every_bit_that_loads_is_stored_again);
     add_property(tests, damage_under_a_good_checksum_is_refused_or_harmless, 20);
     tcase_add_loop_test(tests, each_refused_allocation_fails_cleanly, 0, 2);
     return suite;

@@ -3,7 +3,8 @@
 #define ROOTWALK_THUNK_H
 
 /* At file scope: defines the function `name`, which calls `function` through rw_exit_stub.
- * `function` has C linkage and is not static. It takes `stack_words` words of stack arguments. */
+ * `function` has C linkage and is not static; under gcc's -flto it needs __attribute__((used)).
+ * It takes `stack_words` words of stack arguments, which must be written as a number. */
 #define RW_EXIT_THUNK(name, function, stack_words)                                                 \
     __asm__(".pushsection .text\n"                                                                 \
             ".globl " #name "\n"                                                                   \
