@@ -25,9 +25,7 @@ static void put_fixed(writer *out, uint64_t value, size_t size)
 
 static void put_number(writer *out, uint32_t value)
 {
-    for (; value >= 0x80; value >>= 7)
-        put_fixed(out, value | 0x80, 1);
-    put_fixed(out, value, 1);
+    out->size = rw_put_leb(out->bytes, out->size, value);
 }
 
 static void put_step(writer *out, uint32_t number)
@@ -105,7 +103,7 @@ static void put_calls(writer *out, const rw_map_point *point)
     }
 }
 
-static void put_contents(writer *out)
+static void put_body(writer *out)
 {
     const rw_map *map = out->map;
     put_number(out, (map->body.holds_no_references ? RW_FLAG_NO_REFERENCES : 0) |
@@ -125,7 +123,11 @@ static void put_contents(writer *out)
     put_number(out, map->call_names.count);
     for (uint32_t i = 0; i < map->call_names.count; i++)
         put_number(out, ((const uint8_t *)map->call_names.items)[i]);
+}
 
+static void put_safepoints(writer *out)
+{
+    const rw_map *map = out->map;
     const rw_map_point *points = map->points.items;
     put_number(out, map->points.count);
     for (uint32_t i = 0; i < map->points.count; i++) {
@@ -136,7 +138,11 @@ static void put_contents(writer *out)
         put_values(out, &point);
         put_calls(out, &points[i]);
     }
+}
 
+static void put_rules(writer *out)
+{
+    const rw_map *map = out->map;
     const rw_map_rule_entry *rules = map->rules.items;
     put_number(out, map->rules.count);
     for (uint32_t i = 0; i < map->rules.count; i++) {
@@ -155,7 +161,9 @@ static size_t put_map(const rw_map *map, uint8_t *bytes, size_t total)
     put_bytes(&out, map->name.items, map->name.count - 1);
     put_fixed(&out, RW_ARCH_MACHINE, RW_MACHINE_SIZE);
     put_fixed(&out, total, RW_TOTAL_SIZE);
-    put_contents(&out);
+    put_body(&out);
+    put_safepoints(&out);
+    put_rules(&out);
     put_fixed(&out, bytes ? rw_hash(RW_HASH_SEED, bytes, out.size) : 0, RW_CHECKSUM_SIZE);
     return out.size;
 }

@@ -6,16 +6,6 @@
 
 enum { WORD = sizeof(rw_word) };
 
-static size_t put_number(uint8_t *bytes, size_t at, uint32_t value)
-{
-    do {
-        if (bytes)
-            bytes[at] = (uint8_t)(value < 0x80 ? value : value | 0x80);
-        at++;
-    } while (value >>= 7);
-    return at;
-}
-
 static int32_t fp_offset(const rw_step *step)
 {
     for (uint32_t i = 0; i < step->save_count; i++)
@@ -32,11 +22,11 @@ size_t rw_rules_pack(const rw_map *map, uint8_t *bytes)
     size_t size = 0;
     for (uint32_t i = 0; i < count; i++) {
         rw_rule rule = rw_map_rule(map, i);
-        size = put_number(bytes, size, rule.step->base_register);
-        size = put_number(bytes, size, rw_zigzag(rule.step->base_offset / WORD));
-        size = put_number(bytes, size, (uint32_t)-rule.step->return_offset / WORD);
-        size = put_number(bytes, size, (uint32_t)-fp_offset(rule.step) / WORD);
-        size = put_number(bytes, size,
+        size = rw_put_leb(bytes, size, rule.step->base_register);
+        size = rw_put_leb(bytes, size, rw_zigzag(rule.step->base_offset / WORD));
+        size = rw_put_leb(bytes, size, (uint32_t)-rule.step->return_offset / WORD);
+        size = rw_put_leb(bytes, size, (uint32_t)-fp_offset(rule.step) / WORD);
+        size = rw_put_leb(bytes, size,
                           i + 1 < count ? rw_map_rule(map, i + 1).offset - rule.offset : 0);
     }
     return size;
