@@ -18,6 +18,22 @@ START_TEST(failed_guard_deoptimises_its_frame_without_allocating)
 }
 END_TEST
 
+static void report_failure(rw_stack *stack, rw_deopt *deopt, rw_result *result)
+{
+    (void)stack;
+    (void)result;
+    ck_assert(deopt->failure && deopt->level_count == 0);
+    error = *deopt->failure;
+}
+
+START_TEST(guard_that_is_at_no_safepoint_tells_the_handler_and_returns)
+{
+    world.deoptimize = report_failure;
+    rw_enter(world.stack, (const void *)rw_guard_stub, NULL, NULL);
+    assert_fails(error.status, RW_ERR_NO_MAP, "not called at a safepoint");
+}
+END_TEST
+
 static uint32_t chosen; /* a bit for each frame to mark */
 static size_t calls_after_marking;
 
@@ -281,6 +297,7 @@ static TCase *add_tests(Suite *suite, const char *name)
 {
     TCase *tests = add_rig_case(suite, name);
     tcase_add_loop_test(tests, failed_guard_deoptimises_its_frame_without_allocating, CALL, NATIVE);
+    tcase_add_test(tests, guard_that_is_at_no_safepoint_tells_the_handler_and_returns);
     tcase_add_loop_test(tests, any_set_of_frames_is_deoptimised_on_return_without_allocating, 0, 9);
     tcase_add_test(tests, frames_of_a_parked_fiber_are_deoptimised_when_it_is_resumed);
     tcase_add_test(tests, fiber_that_is_destroyed_frees_its_marks);

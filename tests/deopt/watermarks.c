@@ -1,46 +1,11 @@
-/* What a watermark skips, and what it must not. */
+/* What a watermark skips, and how it moves. */
 #include "roots/runtime.h"
-#include "tests/deopt/support/churn.h"
+#include "tests/deopt/support/dive.h"
 
 #include <setjmp.h>
 #include <string.h>
 
 enum { DEEP = 3000, FIBERS = 20, ACT_SPACING = 7 };
-
-static uint32_t deepest, sharing_depth;
-static bool is_descending;
-
-/* Down to `deepest`, and back, with an act there. */
-static churn_move dive(uint32_t depth)
-{
-    if (!is_descending)
-        return CHURN_RETURN;
-    is_descending = depth < deepest;
-    if (!is_descending)
-        return CHURN_ACT;
-    return depth + 1 == sharing_depth ? CHURN_CALL_SHARING : CHURN_CALL;
-}
-
-static void prepare_dive(uint32_t depth, void (*act)(void))
-{
-    churn.choose = dive;
-    churn.act = act;
-    deepest = depth;
-    is_descending = true;
-}
-
-static void run_dive(uint32_t depth, void (*act)(void))
-{
-    prepare_dive(depth, act);
-    churn_code();
-    churn_enter();
-}
-
-static uint64_t minor(void)
-{
-    churn_collect(true);
-    return churn.frames_scanned;
-}
 
 static void collect_in_every_way(void)
 {
@@ -111,16 +76,6 @@ START_TEST(a_long_way_back_leaves_the_watermark_near)
     ck_assert_uint_eq(acted_at, DEEP / 2);
 }
 
-static rw_cursor cursor_at_depth(uint32_t depth)
-{
-    rw_cursor cursor;
-    rw_cursor_start(&cursor, world.stack);
-    do
-        assert_quietly(rw_cursor_next(&cursor, &error));
-    while (!cursor.frame.code || ((const churn_frame *)cursor.frame.sp)->depth != depth);
-    return cursor;
-}
-
 static void throw_far(void)
 {
     minor();
@@ -137,39 +92,6 @@ START_TEST(an_exception_takes_the_watermark_below_its_handler)
     prepare_dive(DEEP, throw_far);
     churn.choose = act_on_the_way_back;
     churn_enter();
-}
-
-static void write_into_the_sharing_frame(void)
-{
-    churn_frame *sharing = (churn_frame *)cursor_at_depth(sharing_depth).frame.sp;
-    minor();
-    uintptr_t distance = sharing->derived - sharing->slot.word;
-    churn_assign(&sharing->slot, true);
-    sharing->derived = sharing->slot.word + distance;
-    ck_assert_uint_eq(minor(), 100 - sharing_depth + 1);
-}
-
-START_TEST(the_watermark_stays_below_a_frame_that_shares_its_slots)
-{
-    sharing_depth = 40;
-    run_dive(100, write_into_the_sharing_frame);
-    sharing_depth = 0;
-}
-
-static void keep_survivors_young(void)
-{
-    churn.survival_percent = 100;
-    ck_assert_uint_eq(minor(), 100);
-    ck_assert_uint_eq(minor(), 100);
-    churn.survival_percent = 0;
-    ck_assert_uint_eq(minor(), 100);
-    ck_assert_uint_eq(minor(), churn.gap);
-}
-
-START_TEST(the_watermark_stays_below_survivors_that_are_still_young)
-{
-    churn.young_percent = 100;
-    run_dive(100, keep_survivors_young);
 }
 
 START_TEST(an_interpreter_is_skipped_only_if_it_has_a_barrier)
@@ -378,8 +300,6 @@ static TCase *add_tests(Suite *suite, const char *name)
     tcase_add_test(tests, returns_lower_the_watermark);
     tcase_add_test(tests, a_long_way_back_leaves_the_watermark_near);
     tcase_add_test(tests, an_exception_takes_the_watermark_below_its_handler);
-    tcase_add_test(tests, the_watermark_stays_below_a_frame_that_shares_its_slots);
-    tcase_add_test(tests, the_watermark_stays_below_survivors_that_are_still_young);
     tcase_add_loop_test(tests, an_interpreter_is_skipped_only_if_it_has_a_barrier, 0, 2);
     tcase_add_test(tests, a_parked_fiber_that_has_not_run_is_not_touched);
     tcase_add_test(tests, a_watermark_holds_only_for_its_own_range);

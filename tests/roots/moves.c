@@ -1,4 +1,5 @@
 /* Moving a parked fiber to other memory. */
+#include "roots/runtime.h"
 #include "tests/roots/support/scene.h"
 #include "tests/roots/support/workers.h"
 
@@ -28,6 +29,23 @@ static void move_and_poison(void)
     ck_assert_int_eq(mprotect(old, FIBER_SIZE, PROT_NONE), 0);
 }
 
+static void visit_nothing(void *context, const rw_batch *batch)
+{
+    (void)context;
+    ck_abort_msg("%zu roots were reported", batch->count);
+}
+
+static bool wants_watermarks;
+static uint32_t watermarks_moved;
+
+static void raise_watermark(void)
+{
+    rw_visitor visitor = {visit_nothing, .low = 1, .high = 2, .watermark_gap = 1};
+    assert_ok(rw_scan_stack(fiber, &visitor, &error));
+    rw_settle_stack(fiber);
+    watermarks_moved += rw_state_of(fiber)->patches.watermark.sp != 0;
+}
+
 /* Moves it before it starts and at every yield. Collects once, when all the layers have frames. */
 static void run_moving(layer *const *layers, uint32_t count)
 {
@@ -36,6 +54,8 @@ static void run_moving(layer *const *layers, uint32_t count)
     world.stack = fiber;
     uint32_t moves = 0;
     for (; rw_fiber_state_of(fiber) == RW_FIBER_PARKED; moves++) {
+        if (wants_watermarks)
+            raise_watermark();
         move_and_poison();
         if (moves == count)
             collect_or_fail();
@@ -85,6 +105,17 @@ START_TEST(frame_pointer_that_is_biased_beyond_the_stack_follows)
     layer *layers[] = {add_moving_layer(LOOSE_FP, 1), add_moving_layer(CHAINED, 2)};
     layers[0]->base_offset = _i ? 1 << 16 : -128;
     run_moving(layers, 2);
+}
+END_TEST
+
+START_TEST(frames_return_past_where_a_watermark_was_before_a_move)
+{
+    layer *layers[] = {add_moving_layer((style)_i, 1), add_moving_layer((style)_i, 2),
+                       add_moving_layer((style)_i, 3)};
+    wants_watermarks = true;
+    run_moving(layers, 3);
+    wants_watermarks = false;
+    ck_assert_uint_gt(watermarks_moved, 0);
 }
 END_TEST
 
@@ -179,6 +210,8 @@ static TCase *add_tests(Suite *suite, const char *name)
     tcase_add_loop_test(tests, stack_pointer_in_each_saved_register_follows_wherever_it_is_saved, 0,
                         __builtin_popcount(machine.callee_saved));
     tcase_add_loop_test(tests, frame_pointer_that_is_biased_beyond_the_stack_follows, 0, 2);
+    tcase_add_loop_test(tests, frames_return_past_where_a_watermark_was_before_a_move, 0,
+                        COMPILED_STYLES);
     add_property(tests, random_stacks_run_on_after_a_move_at_every_safepoint, 40);
     tcase_add_test(tests, refused_move_leaves_the_fiber_to_run_where_it_is);
     tcase_add_test(tests, c_fiber_can_move_only_before_it_starts);
