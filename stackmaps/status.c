@@ -1,6 +1,12 @@
 #include <rootwalk/status.h>
+#include <rootwalk/version.h>
 #include <stdarg.h>
 #include <stdio.h>
+
+const char *rw_version(void)
+{
+    return RW_VERSION;
+}
 
 const char *rw_status_name(rw_status status)
 {

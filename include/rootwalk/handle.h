@@ -16,7 +16,7 @@ typedef enum rw_handle_kind {
 /* `*slot` is the object's address or 0. Managed code may read and write it. */
 typedef struct rw_handle {
     rw_word *slot;
-    uint64_t generation;
+    uint64_t generation; /* the library's */
 } rw_handle;
 
 /* `object` may be 0. The handle may be copied. Fails with RW_ERR_USAGE for an unknown kind, or

@@ -31,7 +31,7 @@ typedef uint16_t rw_register;
 /* Stands for the frame base where a slot's base register is expected. */
 enum { RW_FRAME_BASE = 0xffff };
 
-/* A register, or the slot at that register's value plus `offset`. */
+/* A register, with `offset` 0, or the slot at that register's value plus `offset`. */
 typedef struct rw_location {
     int32_t offset;
     rw_register reg;
@@ -138,8 +138,10 @@ typedef enum rw_role {
 /* Part of the program's state at a safepoint, such as a local for deoptimisation to restore. */
 typedef struct rw_value {
     rw_value_kind kind;
-    rw_type type;  /* only a stored or removed value can be a reference, or a constant 0 */
-    uint32_t size; /* bytes: at most 8, unless it is stored in a slot and is no reference */
+    rw_type type; /* only a stored or removed value can be a reference, or a constant 0 */
+    /* Bytes: at most 8, unless it is stored in a slot and is no reference. An address takes 8, and
+     * a constant must fit, signed or not. */
+    uint32_t size;
     rw_location location;
     rw_role role;
     uint32_t owner; /* the inline level of a local or monitor; else the removed object */

@@ -24,7 +24,7 @@ typedef struct rw_sample_frame {
 
 typedef struct rw_sample {
     const rw_stack *stack; /* the one that was sampled */
-    uint64_t generation;
+    uint64_t generation;   /* for rw_sample_name */
     size_t count;
     bool is_partial;   /* frames may be missing, anywhere, though those given are true */
     bool is_truncated; /* the oldest did not fit */

@@ -76,7 +76,7 @@ static inline rw_status rw_record_pop(rw_stack *stack, const rw_record *record, 
 }
 
 /* A longjmp or foreign exception skips pops. Take a checkpoint before it can happen, and drop to
- * that where it lands, before anything can collect. */
+ * that where it lands, before anything can collect. Its members are the library's. */
 typedef struct rw_checkpoint {
     rw_record *top;
     rw_stack *running;

@@ -96,6 +96,7 @@ const void *rw_resolve_return(rw_exit_record *record, const rw_result *result);
  * them. It calls the stack's `poll`. */
 void rw_poll_stub(void);
 
+/* Its members are the library's. */
 typedef struct rw_signal_record {
     rw_exit_record exit;
     rw_word resume;

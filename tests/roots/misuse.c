@@ -168,7 +168,7 @@ START_TEST(statuses_and_the_version_have_names)
     char version[32];
     (void)snprintf(version, sizeof version, "%d.%d.%d", RW_VERSION_MAJOR, RW_VERSION_MINOR,
                    RW_VERSION_PATCH);
-    ck_assert_str_eq(version, RW_VERSION);
+    ck_assert_str_eq(version, rw_version());
 }
 
 Suite *test_suite(void)
