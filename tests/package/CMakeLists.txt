@@ -1,5 +1,5 @@
 # A user's project, which builds the EXAMPLES against an installed rootwalk.
-cmake_minimum_required(VERSION 3.19)
+cmake_minimum_required(VERSION 3.21)
 project(examples C)
 
 foreach(request IN ITEMS "99" "0.99" "0.0...<0.1" "COMPONENTS;absent")
@@ -34,3 +34,6 @@ foreach(name IN LISTS EXAMPLES)
     target_link_libraries(${name}${suffix} ${libraries} ${others})
   endforeach()
 endforeach()
+
+install(TARGETS llvm)
+install(IMPORTED_RUNTIME_ARTIFACTS rootwalk::rootwalk rootwalk::gc rootwalk::llvm DESTINATION lib)

@@ -56,6 +56,12 @@ has_no_executable_stack() {
     [[ $(readelf -lW "$1" | grep GNU_STACK) == *' RW '* ]] || fail "$1 has an executable stack"
 }
 
+has_no_plt_for_stubs() {
+    if readelf -rW "$1" | grep -E 'JUMP_SLO.* rw_(exit|native|resolve|poll|guard)_stub'; then
+        fail "$1 reaches a stub through its PLT"
+    fi
+}
+
 # compile_ir CASE OBJECT [LLC-FLAG...]: rt_collect becomes a plain, lazy call of the poll stub.
 compile_ir() {
     sed 's/@rt_collect/@rw_poll_stub/g; s/ nonlazybind//' "$source/tests/llvm/cases/$1.ll" >"$2.ll"
