@@ -3,6 +3,10 @@
 VERSION := $(shell sed -n 's/.*define RW_VERSION "\(.*\)"/\1/p' include/rootwalk/version.h)
 HOST_ARCH := $(shell uname -m)
 ARCH = $(HOST_ARCH)
+ARCHES := $(patsubst arch/%/machine.h,%,$(wildcard arch/*/machine.h))
+ifeq ($(filter $(ARCH),$(ARCHES)),)
+$(error ARCH is '$(ARCH)', but must be one of: $(ARCHES))
+endif
 ifeq ($(ARCH),$(HOST_ARCH))
 BUILD = build
 else

@@ -36,3 +36,5 @@ deps: packages
 packages:
 	mk/packages $(if $(filter deps,$(MAKECMDGOALS)),install,check) '$(GOALS)' \
 	    $(sort $(foreach goal,$(GOALS),$(NEEDS_$(goal))))
+	target=$$($(CC) $(CFLAGS) -dumpmachine 2>/dev/null); case $$target in '' | $(ARCH)-*) ;; *) \
+	    echo "CC compiles for $$target, but ARCH is $(ARCH); set the two alike" >&2; exit 1; esac

@@ -4,7 +4,8 @@
     abicheck abi-update
 
 SCRATCH = $(abspath $(BUILD))/scratch
-INSTALL_CHECKS = $(addprefix installcheck-,libraries headers manuals pkg-config cmake stubs staging)
+INSTALL_CHECKS = $(addprefix installcheck-,libraries headers manuals pkg-config cmake stubs \
+    staging refusals)
 .PHONY: $(INSTALL_CHECKS)
 
 scratch-install: $(CORE_FILES) $(LLVM_FILES) $(PROGRAMS)
@@ -22,7 +23,8 @@ installcheck: $(INSTALL_CHECKS)
 DIST = rootwalk-$(VERSION)
 dist: packages
 	mkdir -p $(BUILD)
-	git archive --prefix=$(DIST)/ -o $(BUILD)/$(DIST).tar.gz HEAD
+	git archive --prefix=$(DIST)/ -o $(BUILD)/$(DIST).tar.gz HEAD || \
+	    { $(RM) $(BUILD)/$(DIST).tar.gz; exit 1; }
 
 STRICT = CFLAGS='-O2 -Werror' BUILD=build
 distcheck: distcheck-tarball distcheck-clone
@@ -51,8 +53,10 @@ $(ABI): $(BUILD)/abi/%.abi: $(BUILD)/%.so.$(SOVERSION) abi/private.suppr
 	    --type-id-style hash --out-file $@ $<
 	grep -q '<class-decl' $@ || { echo '$<: no types; build it with -g' >&2; exit 1; }
 
+# A member's new name is harmless to binaries, but not to a host's source.
 abicheck: $(ABI)
-	for built in $^; do abidiff --no-added-syms abi/$(ARCH)/$${built##*/} $$built || exit; done
+	$(foreach built,$^,abidiff --no-added-syms $(if $(filter %/types.abi,$(built)),--harmless) \
+	    abi/$(ARCH)/$(notdir $(built)) $(built) &&) true
 	echo 'The ABI is compatible with abi/$(ARCH).'
 
 abi-update: $(ABI)
