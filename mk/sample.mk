@@ -32,4 +32,7 @@ $(SAMPLE_TESTS)/llvm_code: SAMPLE_FLAGS = -rdynamic $(LLVM_RUNTIME_FLAGS) -Wl,-z
 $(SAMPLE_TESTS)/frames: $(ASSEMBLER)
 $(SAMPLE_TESTS)/frames: SAMPLE_FLAGS = $(call wrap,malloc calloc pthread_mutex_lock)
 
-$(SAMPLE_TESTS)/timers: $(call objects,tests/vm/support/run.c) $(BUILD)/rwvm
+$(SAMPLE_TESTS)/timers: $(call objects,tests/vm/support/run.c) $(BUILD)/rwvm \
+    | $(BUILD)/tests/handler_guard.so
+$(BUILD)/tests/handler_guard.so: $(call objects,tests/vm/preload/handler_guard.c)
+	$(LINK) -shared
