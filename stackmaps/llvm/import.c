@@ -89,13 +89,15 @@ static bool are_same_functions(const rw_llvm_options *options, rw_llvm_function 
 
 /* A linker leaves the records of code that it drops. They point at the copy that it kept, if the
  * function had several, and otherwise at 0. */
-static rw_status choose_functions(importer *import)
+static rw_status choose_functions(importer *import, const char *origin)
 {
     rw_llvm_function *functions = import->functions.items;
     uint32_t kept = 0;
+    bool has_records = false;
     for (uint32_t i = 0; i < import->functions.count; i++) {
         rw_llvm_function function = functions[i], rest = function;
         rw_llvm_record record;
+        has_records |= function.address && function.records.left;
         if (function.address == 0 || !rw_next_statepoint(import->options, &rest, &record))
             continue;
         if (kept == 0 || functions[kept - 1].address != function.address)
@@ -109,7 +111,11 @@ static rw_status choose_functions(importer *import)
                               functions[kept - 1].blob, function.blob);
     }
     import->functions.count = kept;
-    return RW_OK;
+    if (kept == 0 && has_records)
+        return rw_fail_in(import->error, RW_ERR_NO_MAP, origin, RW_WHOLE_BODY,
+                          "no statepoints: the section has records, but is_statepoint accepts "
+                          "none of their IDs");
+    return kept ? RW_OK : rw_fail_no_statepoints(origin, import->error);
 }
 
 /* `function` is NULL if the FDE's has no statepoints. */
@@ -205,7 +211,7 @@ static rw_status read_input(importer *import, const rw_llvm_input *input)
     sort(&import->functions, sizeof(rw_llvm_function), compare_functions);
     sort(&import->fdes, sizeof(rw_fde), compare_fdes);
     sort(&import->symbols, sizeof(rw_llvm_symbol), compare_symbols);
-    return choose_functions(import);
+    return choose_functions(import, input->origin);
 }
 
 rw_status rw_llvm_import(const rw_allocator *allocator, const rw_llvm_input *input,
@@ -222,8 +228,7 @@ rw_status rw_llvm_import(const rw_allocator *allocator, const rw_llvm_input *inp
         return rw_fail(error, RW_ERR_USAGE, "LLVM's references must be RW_REF or RW_TAGGED");
     status = read_input(&import, input);
     if (status == RW_OK)
-        status = import.functions.count ? import_functions(&import)
-                                        : rw_fail_no_statepoints(input->origin, error);
+        status = import_functions(&import);
     rw_vector_free(&import.functions, allocator, sizeof(rw_llvm_function));
     rw_vector_free(&import.fdes, allocator, sizeof(rw_fde));
     rw_vector_free(&import.symbols, allocator, sizeof(rw_llvm_symbol));

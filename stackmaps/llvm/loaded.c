@@ -8,6 +8,7 @@
 typedef struct loader {
     rw_registrar registrar;
     const rw_llvm_options *options;
+    bool needs_section; /* else an object that has none is passed over */
     rw_status status;
     rw_error *error;
 } loader;
@@ -25,19 +26,25 @@ static rw_status check_file(const rw_elf_file *file, const rw_image *image, rw_e
                       "the file is another build than the one that was loaded; load it again");
 }
 
+static rw_status register_file(loader *load, const rw_elf_file *file, const rw_image *image)
+{
+    if (file->input.stackmaps.left == 0)
+        return load->needs_section ? rw_fail_no_statepoints(image->path, load->error) : RW_OK;
+    rw_status status = check_file(file, image, load->error);
+    if (status != RW_OK)
+        return status;
+    load->registrar.bias = image->bias;
+    return rw_llvm_import(rw_runtime_allocator(load->registrar.runtime), &file->input,
+                          load->options, rw_registrar_sink(&load->registrar), load->error);
+}
+
 static rw_status register_image(loader *load, const rw_image *image)
 {
     const rw_allocator *allocator = rw_runtime_allocator(load->registrar.runtime);
     rw_elf_file file;
     rw_status status = rw_elf_open(allocator, image->path, &file, load->error);
-    if (status == RW_OK && file.input.stackmaps.left == 0)
-        status = rw_fail_no_statepoints(image->path, load->error);
     if (status == RW_OK)
-        status = check_file(&file, image, load->error);
-    load->registrar.bias = image->bias;
-    if (status == RW_OK)
-        status = rw_llvm_import(allocator, &file.input, load->options,
-                                rw_registrar_sink(&load->registrar), load->error);
+        status = register_file(load, &file, image);
     rw_elf_close(&file);
     return status;
 }
@@ -46,7 +53,7 @@ rw_status rw_llvm_register_object(rw_runtime *runtime, const void *address,
                                   const rw_llvm_options *options, rw_llvm_code **code,
                                   rw_error *error)
 {
-    loader load = {{.runtime = runtime}, options, .error = error};
+    loader load = {{.runtime = runtime}, options, .needs_section = true, .error = error};
     rw_image image;
     rw_status status = rw_image_find(address, &image, error);
     if (status == RW_OK)
@@ -73,10 +80,9 @@ rw_status rw_llvm_register_program(rw_runtime *runtime, const rw_llvm_options *o
     /* Kept apart, since an object with no statepoints fails without failing the call. */
     rw_error latest;
     loader load = {{.runtime = runtime}, options, .error = &latest};
+    rw_fail_no_statepoints("the program and its shared objects", &latest);
     dl_iterate_phdr(register_next, &load);
-    if (load.status != RW_OK)
-        rw_fail(error, load.status, "%s", latest.message);
-    else if (load.registrar.bodies.count == 0)
-        load.status = rw_fail_no_statepoints("the program and its shared objects", error);
+    if (load.status != RW_OK || load.registrar.bodies.count == 0)
+        load.status = rw_fail(error, latest.status, "%s", latest.message);
     return rw_registrar_finish(&load.registrar, load.status, code, error);
 }

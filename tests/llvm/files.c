@@ -139,6 +139,24 @@ START_TEST(unusable_paths_are_named)
 }
 END_TEST
 
+static bool accept_none(void *context, uint64_t id)
+{
+    (void)context;
+    (void)id;
+    return false;
+}
+
+START_TEST(filter_that_accepts_no_record_is_named_as_the_cause)
+{
+    const void *run = symbol(load(build("", "")), "run");
+    const rw_llvm_options options = {.is_statepoint = accept_none};
+    assert_fails(rw_llvm_register_object(rt.runtime, run, &options, NULL, &error), RW_ERR_NO_MAP,
+                 "is_statepoint accepts none");
+    assert_fails(rw_llvm_register_program(rt.runtime, &options, NULL, &error), RW_ERR_NO_MAP,
+                 "is_statepoint accepts none");
+}
+END_TEST
+
 enum { OBJECT, PROGRAM, MAP_FILE, WRITING, WAYS };
 
 static rw_status try_way(int way, rw_runtime *runtime, const void *run, rw_llvm_code **code)
@@ -192,6 +210,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, map_file_with_a_foreign_header_is_refused, 0,
                         sizeof header_changes / sizeof *header_changes);
     tcase_add_test(tests, unusable_paths_are_named);
+    tcase_add_test(tests, filter_that_accepts_no_record_is_named_as_the_cause);
     tcase_add_loop_test(tests, any_allocation_may_fail_and_leaves_nothing, 0, WAYS);
     return suite;
 }
