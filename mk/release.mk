@@ -15,7 +15,7 @@ scratch-install: $(CORE_FILES) $(LLVM_FILES) $(PROGRAMS)
 
 $(INSTALL_CHECKS): installcheck-%: scratch-install
 	SCRATCH=$(call quoted,$(SCRATCH)) BUILD=$(BUILD) ARCH=$(ARCH) VERSION=$(VERSION) CC='$(CC)' \
-	    CXX='$(CXX)' RUN='$(RUN)' tests/package/$*
+	    CXX='$(CXX)' RUN='$(RUN)' VM_OBJECTS='$(VM_OBJECTS)' tests/package/$*
 
 installcheck: $(INSTALL_CHECKS)
 	echo 'The installed copy passed.'

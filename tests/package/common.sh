@@ -1,6 +1,7 @@
 # shellcheck shell=bash disable=SC2034 # the checks read these variables
 # What the checks of an installed copy share. mk/release.mk sets SCRATCH, BUILD, ARCH, VERSION, CC,
-# CXX and RUN. Each check works in a folder of its own, where no header of the tree is in reach.
+# CXX, RUN and VM_OBJECTS. Each check works in a folder of its own, where no header of the tree is in
+# reach.
 set -euo pipefail
 shopt -s inherit_errexit
 trap 'echo "$0:$LINENO: failed: $BASH_COMMAND" >&2' ERR
