@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """usage: docs.py PAGE...
 
-Checks that each C block in the pages is an excerpt of the example named on the line before it, and
-that relative links resolve.
+Checks that each block of C or IR in the pages is an excerpt of the example or LLVM case named on
+the line before it, and that relative links resolve.
 """
 
 import re
@@ -12,9 +12,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 BLOCK = re.compile(r"^( *)```(\S*)\n(.*?)^\1```$", re.M | re.S)
-SOURCE = re.compile(r"<!-- (examples/\S+) -->\n\Z")
+SOURCE = re.compile(r"<!-- ((?:examples|tests/llvm/cases)/\S+) -->\n\Z")
 LINK = re.compile(r"\]\(([^)\s]+)\)")
-C_LANGUAGES = {"c", "cpp", "c++", "cc"}
+COMPILED = {"c", "cpp", "c++", "cc", "llvm", "ll"}
 
 Fault = tuple[int, str]  # an offset in the page, and a message
 
@@ -29,7 +29,7 @@ def is_excerpt(code: str, source: Path) -> bool:
 def false_excerpts(text: str) -> Iterator[Fault]:
     for block in BLOCK.finditer(text):
         named = SOURCE.search(text, 0, block.start())
-        if not named and block[2].lower() in C_LANGUAGES:
+        if not named and block[2].lower() in COMPILED:
             yield block.start(), "no <!-- examples/NAME --> comes before this code"
         elif named and not (Path(named[1]).is_file() and is_excerpt(block[3], Path(named[1]))):
             yield block.start(), f"this code is not an excerpt of {named[1]}"

@@ -13,7 +13,8 @@ lint-text: packages
 	clang-format --dry-run --Werror $(C_FILES)
 	shellcheck --external-sources $(SCRIPTS) tests/package/common.sh
 	mk/layers
-	mk/docs.py *.md docs/*.md
+	mk/docs.py *.md docs/*.md tests/*/*.md
+	tests/package/excerpts
 	! groff -man -ww -z man/*.1 2>&1 | grep .
 	python3 vm/programs/expected.py --check
 
