@@ -1,8 +1,12 @@
 #include "bench/bench.h"
 
 #include <err.h>
+#include <libgen.h>
+#include <limits.h>
 #include <pthread.h>
 #include <sched.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
 
@@ -18,6 +22,19 @@ void *allocate_array(size_t count, size_t size)
     if (!array)
         errx(EXIT_FAILURE, "no memory for %zu times %zu bytes", count, size);
     return array;
+}
+
+char *path_beside(const char *format, ...)
+{
+    char self[PATH_MAX], *name, *path;
+    va_list arguments;
+    va_start(arguments, format);
+    if (vasprintf(&name, format, arguments) < 0 || !realpath("/proc/self/exe", self) ||
+        asprintf(&path, "%s/%s", dirname(self), name) < 0)
+        err(EXIT_FAILURE, "cannot find rwbench's own folder");
+    va_end(arguments);
+    free(name);
+    return path;
 }
 
 double nanoseconds(void)

@@ -23,6 +23,9 @@ void require(rw_status status, const rw_error *error);
 /* Zeroed. Ends the process if there is no room. */
 void *allocate_array(size_t count, size_t size);
 
+/* A path in rwbench's own folder, which the caller frees. */
+char *path_beside(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
 double nanoseconds(void);
 
 /* Below `bound`, from the sequence that srand48 began. */
@@ -41,6 +44,8 @@ void bench_minor(const rw_allocator *allocator);
 void bench_pause(const rw_allocator *allocator);
 void bench_shadow(const rw_allocator *allocator);
 void bench_threads(const rw_allocator *allocator);
+/* The part of `threads` that needs only one. */
+void bench_crossings(rw_runtime *runtime);
 void bench_fibers(const rw_allocator *allocator);
 void bench_deopt(const rw_allocator *allocator);
 void bench_maps(const rw_allocator *allocator);

@@ -25,8 +25,10 @@ static void set_marks(bool is_marked)
             continue;
         if (is_marked)
             require(rw_frame_mark(&cursor, 1, &error), &error);
-        else
+        else if (rw_frame_reasons(&cursor) == 1)
             rw_frame_unmark(&cursor, 1);
+        else
+            errx(EXIT_FAILURE, "frame %zu was not marked", frames);
         frames++;
     }
     require(cursor.status, &error);
@@ -36,7 +38,7 @@ static void set_marks(bool is_marked)
 
 static void time_marking(void)
 {
-    for (int sample = 0; sample < SAMPLES; sample++) {
+    for (uint32_t sample = 0; sample < round_count(SAMPLES); sample++) {
         double start = nanoseconds();
         set_marks(true);
         series_add(times, nanoseconds() - start);
@@ -80,12 +82,11 @@ static void report_per_frame(const char *case_name, tower *timed, series *taken)
     tower_destroy(timed);
 }
 
-/* The same seed gives the same functions, roots and calls. */
+/* With the data or without, it has the same functions, roots and calls. */
 static void build(tower *built, uint32_t depth, bool has_deopt_data, const rw_allocator *allocator,
                   void (*at_top)(void))
 {
     tower_shape shape = {"varied", 4096, 8, 0, 8, .depth = depth, .has_deopt_data = has_deopt_data};
-    srand48(1);
     tower_build(built, &shape, &objects, allocator, at_top);
 }
 
@@ -93,6 +94,8 @@ static void measure_marking(const rw_allocator *allocator)
 {
     static const char *const names[] = {"mark-1000", "mark-10000", "mark-100000"};
     for (uint32_t i = 0, depth = 1000; i < sizeof names / sizeof *names; i++, depth *= 10) {
+        if (!is_wanted(names[i], NULL))
+            continue;
         build(&towers[0], depth, true, allocator, time_marking);
         climb(&towers[0], &samples[0]);
         report_per_frame(names[i], &towers[0], &samples[0]);
@@ -102,6 +105,8 @@ static void measure_marking(const rw_allocator *allocator)
 static void measure_scanning(const rw_allocator *allocator)
 {
     static const char *const names[] = {"scan-without-data", "scan-with-data"};
+    if (!is_wanted(names[0], NULL) && !is_wanted(names[1], NULL))
+        return;
     for (int i = 0; i < 2; i++)
         build(&towers[i], TOWER_DEPTH, i, allocator, time_scanning);
     for (uint32_t round = 0; round < 2 * round_count(ROUNDS); round++)

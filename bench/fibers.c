@@ -42,6 +42,10 @@ void bench_fibers(const rw_allocator *allocator)
     tower_build(&built, &shape, &(tower_objects){&object, 1, 1}, allocator, park);
     char *slab = allocate_array(MOST_FIBERS, FIBER_SIZE);
     for (size_t made = 0, count = 1000; count <= MOST_FIBERS; count *= 10) {
+        char name[32];
+        (void)snprintf(name, sizeof name, "parked-%zu", count);
+        if (!is_wanted(name, NULL))
+            continue;
         for (; made < count; made++)
             tower_start_fiber(&built, FLOORS, slab + made * FIBER_SIZE, FIBER_SIZE);
         series times[2] = {0};
@@ -51,8 +55,6 @@ void bench_fibers(const rw_allocator *allocator)
                 evict_caches();
             series_add(&times[i % 2], time_scan(built.runtime, count) / (double)count);
         }
-        char name[32];
-        (void)snprintf(name, sizeof name, "parked-%zu", count);
         for (int i = 0; i < 2; i++) {
             report_figure("fibers", name, i ? "rootwalk-warm" : "rootwalk-cold",
                           figure_of(&times[i], LEAST), "ns/fiber");

@@ -5,8 +5,6 @@
 #include <err.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <libgen.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -50,9 +48,7 @@ static uint64_t gcbench_checksum(void)
 /* With no environment, so that each allocator has its default settings. */
 static _Noreturn void become_trial(const char *system, const char *workload, int output)
 {
-    char self[PATH_MAX], *path;
-    if (!realpath("/proc/self/exe", self) || asprintf(&path, "%s/gc/%s", dirname(self), system) < 0)
-        err(EXIT_FAILURE, "cannot find rwbench's own folder");
+    char *path = path_beside("gc/%s", system);
     dup2(output, STDOUT_FILENO);
     execle(path, path, workload, (char *)NULL, (char *[]){NULL});
     err(EXIT_FAILURE, "cannot run %s", path);

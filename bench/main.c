@@ -1,6 +1,7 @@
 /* rwbench: the command line and the output. */
 #include "bench/bench.h"
 
+#include <ctype.h>
 #include <err.h>
 #include <getopt.h>
 #include <rootwalk/jemalloc.h>
@@ -69,6 +70,12 @@ uint32_t round_count(uint32_t usual)
     return rounds ? rounds : usual;
 }
 
+static void finish_output(void)
+{
+    if (fflush(stdout) != 0 || ferror(stdout))
+        errx(EXIT_FAILURE, "cannot write the output");
+}
+
 static void print_row(const char *bench, const char *case_name, const char *system, double value,
                       double spread, const char *unit)
 {
@@ -78,8 +85,7 @@ static void print_row(const char *bench, const char *case_name, const char *syst
                bench, case_name, system, value, unit, spread);
     else
         printf("%-9s %-20s %-15s %10.2f %9.2f %s\n", bench, case_name, system, value, spread, unit);
-    if (fflush(stdout) != 0)
-        err(EXIT_FAILURE, "cannot write the figures");
+    finish_output();
 }
 
 void report_figure(const char *bench, const char *case_name, const char *system, figure measured,
@@ -148,13 +154,19 @@ static void run_in_child(void)
         exit(WEXITSTATUS(status));
 }
 
-static void print_usage(FILE *to)
+static void print_usage(void)
 {
-    (void)fprintf(to, "usage: rwbench [--json] [--rounds=N] [NAME[/CASE[/SYSTEM]]...]\n"
-                      "Runs the named benchmarks, or all. Compare figures only within one run.\n"
-                      "Fewer rounds are quicker, and less exact.\n\n");
+    printf("usage: rwbench [--json] [--rounds=N] [NAME[/CASE[/SYSTEM]]...]\n"
+           "Runs the named benchmarks, or all. Compare figures only within one run.\n"
+           "\n"
+           "  --json      print one object a line, in place of the table\n"
+           "  --rounds=N  from 1 to %d, in place of each benchmark's own number;\n"
+           "              fewer are quicker, and less exact\n"
+           "  --help      print this\n"
+           "\n",
+           MAX_ROUNDS);
     for (size_t i = 0; i < BENCHMARKS; i++)
-        (void)fprintf(to, "  %-9s %s\n", benchmarks[i].name, benchmarks[i].summary);
+        printf("  %-9s %s\n", benchmarks[i].name, benchmarks[i].summary);
 }
 
 static request parse_request(char *text)
@@ -171,28 +183,40 @@ static uint32_t parse_rounds(const char *text)
     char *end;
     long number = strtol(text, &end, 10);
     if (*end || number < 1 || number > MAX_ROUNDS)
-        errx(EXIT_USAGE, "--rounds takes a number from 1 to %d, not '%s'", MAX_ROUNDS, text);
+        errx(EXIT_USAGE, "--rounds takes a whole number from 1 to %d, not '%s'", MAX_ROUNDS, text);
     return (uint32_t)number;
 }
 
-int main(int argc, char **argv)
+static void parse_arguments(int argc, char **argv)
 {
     static const struct option options[] = {
         {"json", 0, NULL, 'j'}, {"rounds", 1, NULL, 'r'}, {"help", 0, NULL, 'h'}, {0}};
+    /* No name has one, and the messages below repeat the words. */
+    for (int i = 1; i < argc; i++)
+        for (const char *at = argv[i]; *at; at++)
+            if (iscntrl((unsigned char)*at))
+                errx(EXIT_USAGE, "argument %d has the control byte \\x%02x", i, *at);
     for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
         if (option == 'j') {
             as_json = true;
         } else if (option == 'r') {
             rounds = parse_rounds(optarg);
+        } else if (option == 'h') {
+            print_usage();
+            finish_output();
+            exit(EXIT_SUCCESS);
         } else {
-            print_usage(option == 'h' ? stdout : stderr);
-            return option == 'h' ? EXIT_SUCCESS : EXIT_USAGE;
+            errx(EXIT_USAGE, "--help lists the options");
         }
     }
     requests = allocate_array((size_t)argc, sizeof *requests);
     for (int i = optind; i < argc; i++)
         requests[request_count++] = parse_request(argv[i]);
+}
 
+int main(int argc, char **argv)
+{
+    parse_arguments(argc, argv);
     if (!as_json)
         printf("%-9s %-20s %-15s %10s %9s %s\n", "bench", "case", "system", "value", "spread",
                "unit");

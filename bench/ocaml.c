@@ -3,36 +3,13 @@
 #include <err.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <libgen.h>
-#include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* Each set of functions is a program of its own, so that no other's descriptors are in its table.
- */
-static void find_program(char path[static PATH_MAX], const tower_shape *shape)
+static void start_program(ocaml_peer *peer, const char *path)
 {
-    char self[PATH_MAX];
-    if (!realpath("/proc/self/exe", self))
-        err(EXIT_FAILURE, "cannot find rwbench's own folder");
-    if (snprintf(path, PATH_MAX, "%s/ocaml/%u-%u-%u/peer", dirname(self), shape->functions,
-                 shape->fewest_roots, shape->most_roots) >= PATH_MAX)
-        errx(EXIT_FAILURE, "the path of the OCaml peer is too long");
-}
-
-bool ocaml_start(ocaml_peer *peer, const tower_shape *shape)
-{
-    static bool has_warned;
-    char path[PATH_MAX];
-    find_program(path, shape);
-    if (access(path, X_OK) != 0) {
-        if (!has_warned)
-            warnx("leaving out OCaml, whose peer is not built; `make deps bench-peers` builds it");
-        has_warned = true;
-        return false;
-    }
     int to[2], from[2];
     if (pipe2(to, O_CLOEXEC) != 0 || pipe2(from, O_CLOEXEC) != 0 || (peer->process = fork()) < 0)
         err(EXIT_FAILURE, "cannot start %s", path);
@@ -50,7 +27,23 @@ bool ocaml_start(ocaml_peer *peer, const tower_shape *shape)
     peer->replies = fdopen(from[0], "r");
     if (!peer->requests || !peer->replies)
         err(EXIT_FAILURE, "cannot talk to %s", path);
-    return true;
+}
+
+/* Each set of functions is a program of its own, so that no other's descriptors are in its table.
+ */
+bool ocaml_start(ocaml_peer *peer, const tower_shape *shape)
+{
+    static bool has_warned;
+    char *path = path_beside("ocaml/%u-%u-%u/peer", shape->functions, shape->fewest_roots,
+                             shape->most_roots);
+    bool is_built = access(path, X_OK) == 0;
+    if (is_built)
+        start_program(peer, path);
+    else if (!has_warned)
+        warnx("leaving out OCaml, whose peer is not built; `make deps bench-peers` builds it");
+    has_warned |= !is_built;
+    free(path);
+    return is_built;
 }
 
 static uint64_t read_reply(const ocaml_peer *peer)

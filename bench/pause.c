@@ -2,6 +2,7 @@
  * two collections the newest frames all return, and others are called with new objects. */
 #include "bench/host.h"
 
+#include <err.h>
 #include <stdlib.h>
 
 /* So few young objects that copying them cannot hide what the stack costs. */
@@ -64,7 +65,6 @@ static void open_trial(trial *opened, bool has_watermarks, const rw_allocator *a
     tower_shape shape = tower_young;
     shape.depth = opened->of->depth;
     shape.changing_floors = CHANGING_FLOORS;
-    srand48(1);
     host_open(&opened->host, &shape, has_watermarks, allocator, at_top);
     current = opened;
     opened->fiber_memory = allocate_array(opened->of->fibers + 1, FIBER_SIZE);
@@ -79,7 +79,10 @@ static void open_trial(trial *opened, bool has_watermarks, const rw_allocator *a
 /* The first collection of a climb has to scan it all, so it is reported apart. */
 static void climb(host *in, uint32_t seed, uint32_t laps)
 {
+    uint64_t before = rw_heap_stats_of(in->heap).scan.fibers_scanned;
     host_collect_fully(in);
+    if (rw_heap_stats_of(in->heap).scan.fibers_scanned - before != current->of->fibers)
+        errx(EXIT_FAILURE, "%s: a full collection did not scan every fiber", current->of->name);
     deal(in, seed);
     in->tower.repeats = laps;
     times = &current->firsts;

@@ -2,8 +2,6 @@
 #include "bench/bench.h"
 
 #include <err.h>
-#include <libgen.h>
-#include <limits.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -101,9 +99,7 @@ static void compare(char *vm, const char *case_name, char *frames)
 void bench_profile(const rw_allocator *allocator)
 {
     (void)allocator;
-    char self[PATH_MAX], *vm;
-    if (!realpath("/proc/self/exe", self) || asprintf(&vm, "%s/rwvm", dirname(self)) < 0)
-        err(EXIT_FAILURE, "cannot find rwbench's own folder");
+    char *vm = path_beside("rwvm");
     stay_on_this_core();
     compare(vm, "shallow", "0");
     compare(vm, "depth-100", "100");

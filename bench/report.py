@@ -110,7 +110,7 @@ def judge(figures: list[Figure], target: Target) -> list[str]:
     other = find(figures, bench, to_case or case, to_system or system)
     against = to_case or to_system
     goal = f"{limit:g}x {against}" if against else f"{limit:g} {ours.unit if ours else ''}"
-    if not ours or not other or min(ours.value, other.value) <= 0:
+    if not ours or not other or (against and min(ours.value, other.value) <= 0):
         return [bench, case, system, goal, "", "not measured"]
     reached = ours.value / other.value if against else ours.value
     return [bench, case, system, goal, f"{reached:.2f}", "met" if reached <= limit else "missed"]

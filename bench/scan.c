@@ -1,5 +1,5 @@
-/* The time to scan one frame. Every round deals each case a new stack, which no branch predictor
- * can have learnt, and every system then has its turn on that stack. */
+/* The time to scan one frame. Every turn is on a new stack, which no branch predictor can have
+ * learnt. */
 #include "bench/ocaml.h"
 
 #include <err.h>
@@ -58,6 +58,14 @@ static void scan_all(void)
     check_count("roots", scan_with(count_marked, 0, 0), scanned->holds.roots);
 }
 
+static void collect_with_boehm(void)
+{
+    GC_word before = GC_get_gc_no();
+    GC_gcollect();
+    if (GC_get_gc_no() != before + 1)
+        errx(EXIT_FAILURE, "Boehm GC did not collect; its environment may forbid that");
+}
+
 /* The limit: no maps, and four slots read from every frame. */
 static void follow_chain(void)
 {
@@ -102,7 +110,7 @@ static const struct {
 } scanners[SCANNERS] = {
     [ROOTWALK] = {"rootwalk", scan_young},   [ALL] = {"rootwalk-all", scan_all},
     [NO_FP] = {"rootwalk-nofp", scan_young}, [OCAML] = {"ocaml", NULL},
-    [BOEHM] = {"boehm", GC_gcollect},        [FP_CHAIN] = {"fp-chain", follow_chain},
+    [BOEHM] = {"boehm", collect_with_boehm}, [FP_CHAIN] = {"fp-chain", follow_chain},
 };
 
 typedef struct scan_case {
@@ -111,7 +119,7 @@ typedef struct scan_case {
     tower with_fp, without_fp;
     ocaml_peer peer;
     series times[SCANNERS][2]; /* by whether at full depth */
-    double frames;             /* in all rounds */
+    double frames[SCANNERS];   /* in all rounds */
 } scan_case;
 
 typedef struct method {
@@ -148,40 +156,39 @@ static void open_case(scan_case *opened, const rw_allocator *allocator)
         needs_fp |= !skips[each] && each != NO_FP;
     }
     skips[OCAML] = skips[OCAML] || !ocaml_start(&opened->peer, &shape);
-    srand48(1);
     if (needs_fp)
         tower_build(&opened->with_fp, &shape, NULL, allocator, take_samples);
     shape.omits_frame_pointer = true;
-    srand48(1);
     if (!skips[NO_FP])
         tower_build(&opened->without_fp, &shape, NULL, allocator, take_samples);
 }
 
-static void play_round(scan_case *played, uint32_t seed)
+static void take_turn(scan_case *played, scanner by, uint32_t seed)
 {
-    tower *towers[] = {&played->with_fp, &played->without_fp};
-    size_t frames = 0;
-    for (size_t i = 0; i < 2; i++) {
-        if (!towers[i]->runtime)
-            continue;
-        srand48(seed);
-        tower_deal(towers[i], &objects);
-        frames = towers[i]->holds.frames;
+    tower *dealt = by == NO_FP ? &played->without_fp : &played->with_fp;
+    srand48(seed);
+    tower_deal(dealt, &objects);
+    played->frames[by] += (double)dealt->holds.frames;
+    scanned = dealt;
+    timed = scanners[by].run;
+    for (int full = 0; full < 2; full++) {
+        at_full_depth = full;
+        times = &played->times[by][full];
+        ocaml_climb climb = {dealt, seed, followed->samples, full, followed->evicts};
+        if (by == OCAML)
+            ocaml_sample(&played->peer, climb, times);
+        else
+            tower_climb(dealt, full);
     }
-    played->frames += (double)frames;
-    for (scanner each = 0; each < SCANNERS; each++) {
-        for (int full = 0; full < 2 && !played->skips[each]; full++) {
-            scanned = towers[each == NO_FP];
-            at_full_depth = full;
-            timed = scanners[each].run;
-            times = &played->times[each][full];
-            ocaml_climb climb = {scanned, seed, followed->samples, full, followed->evicts};
-            if (each == OCAML)
-                ocaml_sample(&played->peer, climb, times);
-            else
-                tower_climb(scanned, full);
-        }
-    }
+}
+
+/* Each system gets every stack, but in a round of its own. Those that share the library's code
+ * would otherwise train the branch predictor for one another. */
+static void play_round(scan_case *played, uint32_t round, uint32_t rounds)
+{
+    for (scanner each = 0; each < SCANNERS; each++)
+        if (!played->skips[each])
+            take_turn(played, each, (round + each * rounds / SCANNERS) % rounds);
 }
 
 static void close_case(scan_case *closed, uint32_t rounds)
@@ -193,7 +200,7 @@ static void close_case(scan_case *closed, uint32_t rounds)
         figure extra =
             figure_less(figure_of(&taken[1], followed->rank), figure_of(&taken[0], followed->rank));
         report_figure(followed->bench, closed->shape.name, scanners[each].name,
-                      figure_per(extra, closed->frames / rounds), "ns/frame");
+                      figure_per(extra, closed->frames[each] / rounds), "ns/frame");
         series_clear(&taken[0]);
         series_clear(&taken[1]);
     }
@@ -216,7 +223,7 @@ static void measure(const method *by, scan_case *cases, size_t count, const rw_a
     uint32_t rounds = round_count(by->rounds);
     for (uint32_t round = 0; round < rounds; round++)
         for (size_t i = 0; i < count; i++)
-            play_round(&cases[i], round);
+            play_round(&cases[i], round, rounds);
     for (size_t i = 0; i < count; i++)
         close_case(&cases[i], rounds);
     free(marks);

@@ -26,9 +26,7 @@ typedef struct frame {
 
 static buffer make_buffer(size_t capacity)
 {
-    uint8_t *start = calloc(capacity, 1);
-    if (!start)
-        err(EXIT_FAILURE, "no memory for the sections");
+    uint8_t *start = allocate_array(capacity, 1);
     return (buffer){start, start};
 }
 
@@ -162,7 +160,7 @@ rw_llvm_sections sections_make(uint32_t bodies, uint32_t safepoints_each)
     buffer table = make_buffer(table_end + records * MAX_RECORD_SIZE);
     buffer stackmaps = {table.start, table.start + table_end};
     buffer eh_frame = make_buffer(((size_t)bodies + 1) * MAX_ENTRY_SIZE);
-    rw_llvm_symbol *symbols = (rw_llvm_symbol *)make_buffer(bodies * sizeof *symbols).start;
+    rw_llvm_symbol *symbols = allocate_array(bodies, sizeof *symbols);
     put(&table, 3, 4);
     put(&table, bodies, 4);
     put(&table, 0, 4); /* no constants */

@@ -1,6 +1,5 @@
-/* The time to stop threads, and what polls and calls to native code cost them. */
+/* The time to stop threads, beside Boehm GC. */
 #include "bench/bench.h"
-#include "tests/machine/code.h"
 
 #define GC_THREADS
 #define GC_NO_THREAD_REDIRECTS
@@ -11,7 +10,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { MAX_THREADS = 256, STOPS = 200, PAUSE_MICROSECONDS = 200, CACHE_LINE = 64 };
+enum { MAX_THREADS = 256, STOPS = 200, CACHE_LINE = 64 };
+enum { PAUSE_MICROSECONDS = 200, CHECK_MICROSECONDS = 10000 };
 
 /* Each is attached to both systems. */
 typedef struct mutator {
@@ -85,7 +85,17 @@ static void let_all_run(void)
             usleep(PAUSE_MICROSECONDS);
 }
 
-static double time_stop(bool by_boehm)
+static void check_that_none_runs(void)
+{
+    for (uint32_t i = 0; i < measured->size; i++)
+        mutators[i].has_run = false;
+    usleep(CHECK_MICROSECONDS);
+    for (uint32_t i = 0; i < measured->size; i++)
+        if (mutators[i].has_run)
+            errx(EXIT_FAILURE, "%s: a thread ran during a stop", measured->name);
+}
+
+static double time_stop(bool by_boehm, bool checks)
 {
     rw_error error;
     let_all_run();
@@ -95,6 +105,8 @@ static double time_stop(bool by_boehm)
     else
         require(rw_world_stop(runtime, RW_NO_TIMEOUT, &error), &error);
     double taken = nanoseconds() - start;
+    if (checks)
+        check_that_none_runs();
     if (by_boehm)
         GC_start_world_external();
     else
@@ -120,7 +132,10 @@ static void measure_stops(void)
     }
     series times[2] = {0};
     for (uint32_t i = 0; i < 2 * round_count(STOPS); i++)
-        series_add(&times[i % 2], time_stop(i % 2));
+        series_add(&times[i % 2], time_stop(i % 2, false));
+    /* Apart from the timed stops, since a long one changes how the threads are scheduled. */
+    for (int i = 0; i < 2 && measured->behave == keep_polling; i++)
+        time_stop(i, true);
     report_stops("rootwalk", &times[0]);
     report_stops("boehm", &times[1]);
     is_over = true;
@@ -129,75 +144,6 @@ static void measure_stops(void)
     for (uint32_t i = 0; i < measured->size; i++)
         pthread_join(mutators[i].id, NULL);
     pthread_barrier_destroy(&release);
-}
-
-typedef enum operation { NOTHING, POLL, PLAIN_CALL, EXIT_CALL, NATIVE_CALL, OPERATIONS } operation;
-
-enum { LAPS = 20000, UNROLLED = 8, SAMPLES = 200 };
-
-static void return_at_once(void)
-{
-}
-
-/* Nothing walks it, so it needs no map. */
-static const void *emit_loop(code_buffer *code, operation repeated, const rw_thread *thread)
-{
-    const rw_register laps = machine.context, request = machine.base_pointer;
-    const void *start = code->here;
-    emit_open_frame(code, 16);
-    emit_constant(code, laps, LAPS);
-    emit_constant(code, request, (uintptr_t)&thread->request);
-    const uint8_t *loop = code->here;
-    for (int i = 0; i < UNROLLED; i++) {
-        if (repeated == POLL) {
-            emit_poll(code, request);
-        } else if (repeated == PLAIN_CALL) {
-            emit_constant(code, machine.target, (uintptr_t)return_at_once);
-            emit_call_register(code, machine.target);
-        } else if (repeated != NOTHING) {
-            emit_stub_call(code, repeated == EXIT_CALL ? rw_exit_stub : rw_native_stub,
-                           (const void *)return_at_once, 0);
-        }
-    }
-    emit_add(code, laps, laps, -1);
-    emit_repeat(code, laps, loop);
-    emit_close_frame(code, 16);
-    emit_return(code);
-    return start;
-}
-
-static void measure_operations(void)
-{
-    rw_error error;
-    rw_thread thread;
-    require(rw_thread_attach(runtime, &thread, NULL, &error), &error);
-    code_buffer code;
-    code_open(&code, 1 << 16);
-    const void *loops[OPERATIONS];
-    series times[OPERATIONS] = {0};
-    for (operation each = NOTHING; each < OPERATIONS; each++)
-        loops[each] = emit_loop(&code, each, &thread);
-    code_seal(&code);
-    for (uint32_t i = 0; i < round_count(SAMPLES) * OPERATIONS; i++) {
-        double start = nanoseconds();
-        rw_enter(thread.stack, loops[i % OPERATIONS], NULL, NULL);
-        series_add(&times[i % OPERATIONS], (nanoseconds() - start) / (LAPS * UNROLLED));
-    }
-    static const char *const names[OPERATIONS][2] = {
-        [POLL] = {"poll", "rootwalk"},
-        [PLAIN_CALL] = {"call", "plain"},
-        [EXIT_CALL] = {"call", "exit-stub"},
-        [NATIVE_CALL] = {"call", "native-stub"},
-    };
-    for (operation each = POLL; each < OPERATIONS; each++) {
-        figure extra =
-            figure_less(figure_of(&times[each], LEAST), figure_of(&times[NOTHING], LEAST));
-        report_figure("threads", names[each][0], names[each][1], extra, "ns");
-        series_clear(&times[each]);
-    }
-    series_clear(&times[NOTHING]);
-    code_close(&code);
-    require(rw_thread_detach(&thread, &error), &error);
 }
 
 void bench_threads(const rw_allocator *allocator)
@@ -211,10 +157,12 @@ void bench_threads(const rw_allocator *allocator)
     rw_error error;
     require(rw_runtime_create(&(rw_runtime_options){.allocator = allocator}, &runtime, &error),
             &error);
-    measure_operations();
+    if (is_wanted("poll", NULL) || is_wanted("call", NULL))
+        bench_crossings(runtime);
     GC_INIT();
     GC_allow_register_threads();
     for (measured = crowds; measured < crowds + sizeof crowds / sizeof *crowds; measured++)
-        measure_stops();
+        if (is_wanted(measured->name, NULL))
+            measure_stops();
     rw_runtime_destroy(runtime);
 }

@@ -54,6 +54,7 @@ void tower_build(tower *built, const tower_shape *shape, const tower_objects *ob
     require(rw_runtime_create(&options, &built->runtime, &error), &error);
     require(rw_stack_create(built->runtime, &built->stack, &error), &error);
     code_open(&built->code, (shape->functions + 3) * floor_size(shape));
+    srand48(1);
     add_functions(built);
     built->script[depth].function = floor_compile(built, 0, false, at_top).start;
     built->repeater = floor_repeater(built);

@@ -68,7 +68,7 @@ typedef struct tower {
     rw_word repeats;
 } tower;
 
-/* Deals too, unless `objects` is NULL. */
+/* One shape always gets the same functions. Deals too, unless `objects` is NULL. */
 void tower_build(tower *built, const tower_shape *shape, const tower_objects *objects,
                  const rw_allocator *allocator, void (*at_top)(void));
 /* Writes a new script, by `pick`. bench/ocaml/tower.ml makes the same picks. */

@@ -3,6 +3,7 @@
 #include "tests/support/support.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 
@@ -22,10 +23,19 @@ static int run(const char *arguments)
 }
 
 static const char *const parts[][3] = {
-    {"scan", "young", "rootwalk"},         {"scan", "varied", "rootwalk-nofp"},
-    {"scan", "registers", "rootwalk-all"}, {"scan", "mixed", "rootwalk"},
-    {"minor", "young", "rootwalk"},        {"pause", "depth-1000", "rootwalk"},
-    {"pause", "fibers-100", "rootwalk"},   {"shadow", "calls", "shadow-stack"},
+    {"scan", "young", "rootwalk"},
+    {"scan", "varied", "rootwalk-nofp"},
+    {"scan", "registers", "rootwalk-all"},
+    {"scan", "mixed", "rootwalk"},
+    {"minor", "young", "rootwalk"},
+    {"pause", "depth-1000", "rootwalk"},
+    {"pause", "fibers-100", "rootwalk"},
+    {"shadow", "calls", "shadow-stack"},
+    {"scan", "recursive", "boehm"},
+    {"threads", "running-2", "boehm"},
+    {"threads", "call", "native-stub"},
+    {"deopt", "mark-1000", "rootwalk"},
+    {"fibers", "parked-1000", "rootwalk-warm"},
 };
 
 START_TEST(a_part_passes_its_checksums_and_reports_only_itself)
@@ -46,13 +56,23 @@ static const char *const mistakes[][2] = {
     {"scna", "no benchmark 'scna'"},
     {"scan/vareid", "scan has no figure for 'vareid'"},
     {"shadow scan/mixed/ocaml", "scan has no figure for 'mixed/ocaml'"},
-    {"--rounds=0 scan", "--rounds takes a number from 1"},
+    {"--rounds=0 scan", "--rounds takes a whole number from 1"},
+    {"--fast", "--help lists the options"},
+    {"scan/\033c", "argument 3 has the control byte \\x1b"},
 };
 
 START_TEST(a_mistake_in_the_arguments_is_named)
 {
     ck_assert_int_eq(run(mistakes[_i][0]), 2);
     ck_assert_msg(strstr(output, mistakes[_i][1]), "%.1000s", output);
+}
+END_TEST
+
+START_TEST(a_peer_that_skips_its_work_gets_no_figure)
+{
+    setenv("GC_DONT_GC", "1", true);
+    ck_assert_int_eq(run("scan/recursive/boehm"), 1);
+    ck_assert_msg(strstr(output, "Boehm GC did not collect"), "%.1000s", output);
 }
 END_TEST
 
@@ -64,5 +84,6 @@ Suite *test_suite(void)
                         sizeof parts / sizeof *parts);
     tcase_add_loop_test(tests, a_mistake_in_the_arguments_is_named, 0,
                         sizeof mistakes / sizeof *mistakes);
+    tcase_add_test(tests, a_peer_that_skips_its_work_gets_no_figure);
     return suite;
 }
