@@ -67,14 +67,21 @@ static void resume(const task *of, rw_word value)
     require(rw_fiber_resume(w.stack, of->stack, &value, &error) == RW_OK);
 }
 
+static rw_stack *new_fiber(void *memory, size_t size, bool is_owned)
+{
+    rw_fiber_options options = {
+        .memory = memory, .size = size, .start = (const void *)run_task, .is_owned = is_owned};
+    rw_stack *made = NULL;
+    retry(rw_fiber_create(w.runtime, &options, &made, &error));
+    return made;
+}
+
 /* Root 0 goes into a new fiber's frame, and is replaced by the object that owns the fiber. */
 static void start(task *made, size_t size, uint32_t owner_length)
 {
     made->memory = malloc(size);
-    rw_fiber_options options = {
-        .memory = made->memory, .size = size, .start = (const void *)run_task, .is_owned = true};
     owner *object = new_object(&w, &owner_class, owner_length);
-    retry(rw_fiber_create(w.runtime, &options, &made->stack, &error));
+    made->stack = new_fiber(made->memory, size, true);
     retry(rw_heap_adopt_fiber(w.heap, object, made->stack, &error));
     resume(made, (rw_word)made);
     w.roots[0].word = (rw_word)object;
@@ -93,6 +100,13 @@ static void close_with(const task *made)
     free(made->memory);
 }
 
+static uint64_t fibers_scanned_by(rw_collection collection)
+{
+    uint64_t before = stats(&w).scan.fibers_scanned;
+    collect(&w, collection);
+    return stats(&w).scan.fibers_scanned - before;
+}
+
 START_TEST(fiber_keeps_objects_alive_for_as_long_as_its_owner_lives)
 {
     open_with((rw_heap_options){.stress = (rw_stress)(_i / 4)});
@@ -101,11 +115,9 @@ START_TEST(fiber_keeps_objects_alive_for_as_long_as_its_owner_lives)
     for (rw_word round = 0; round < 4; round++) {
         rw_word young = (rw_word)new_cell(&w, round);
         parked.slots[parked.count - 1] = young;
-        uint64_t scanned = stats(&w).scan.fibers_scanned;
-        collect(&w, (rw_collection)(round % COLLECTION_KINDS));
+        require(fibers_scanned_by((rw_collection)(round % COLLECTION_KINDS)) == 1 && !released);
         const cell *moved = (cell *)parked.slots[parked.count - 1];
         require((rw_word)moved != young && moved->value == round);
-        require(stats(&w).scan.fibers_scanned == scanned + 1 && !released);
     }
     /* A cycle through the fiber. */
     parked.slots[0] = w.roots[0].word;
@@ -117,14 +129,15 @@ START_TEST(fiber_keeps_objects_alive_for_as_long_as_its_owner_lives)
 }
 END_TEST
 
-START_TEST(young_owner_that_dies_is_released_by_a_minor_collection)
+START_TEST(fiber_of_a_young_owner_that_dies_is_released_and_never_scanned_again)
 {
-    open_with((rw_heap_options){0});
+    open_with((rw_heap_options){.uses_watermarks = _i / COLLECTION_KINDS});
     task parked = {RW_REF, .count = 1};
     start_with_cell(&parked, 0);
     w.roots[0].word = 0;
-    collect(&w, RW_COLLECT_MINOR);
+    collect(&w, (rw_collection)(_i % COLLECTION_KINDS));
     ck_assert_uint_eq(released, 1);
+    ck_assert_uint_eq(fibers_scanned_by(RW_COLLECT_MINOR), 0);
     close_with(&parked);
 }
 END_TEST
@@ -132,9 +145,7 @@ END_TEST
 static void collect_on_fiber(task *self)
 {
     for (int round = 0; round < 4; round++) {
-        uint64_t scanned = stats(&w).scan.fibers_scanned;
-        collect(&w, (rw_collection)(round % COLLECTION_KINDS));
-        require(stats(&w).scan.fibers_scanned == scanned + 1 && !released);
+        require(fibers_scanned_by((rw_collection)(round % COLLECTION_KINDS)) == 1 && !released);
         require(((cell *)self->slots[0])->value == 7);
     }
 }
@@ -178,10 +189,7 @@ START_TEST(host_may_take_a_fiber_back_and_give_its_owner_another)
     collect(&w, RW_COLLECT_FULL);
     ck_assert_uint_eq(stats(&w).bytes_used, owner_class.size);
 
-    rw_stack *second;
-    rw_fiber_options options = {
-        .memory = first.memory, .size = ROOMY, .start = (const void *)run_task, .is_owned = true};
-    assert_ok(rw_fiber_create(w.runtime, &options, &second, &error));
+    rw_stack *second = new_fiber(first.memory, ROOMY, true);
     assert_ok(rw_heap_adopt_fiber(w.heap, w.roots[0].cell, second, &error));
     close_with(&first);
     ck_assert_ptr_eq(last_released, second);
@@ -226,13 +234,6 @@ static void take_a_young_cell(task *self)
 {
     rw_word young = (rw_word)new_cell(&w, 8);
     self->slots[self->count - 1] = young;
-}
-
-static uint64_t fibers_scanned_by(rw_collection collection)
-{
-    uint64_t before = stats(&w).scan.fibers_scanned;
-    collect(&w, collection);
-    return stats(&w).scan.fibers_scanned - before;
 }
 
 static const cell *last_cell_of(const task *of)
@@ -283,18 +284,6 @@ START_TEST(with_watermarks_a_parked_fiber_follows_a_survivor_that_was_pinned)
 }
 END_TEST
 
-START_TEST(with_watermarks_a_dead_fiber_is_never_scanned_again)
-{
-    open_with((rw_heap_options){.uses_watermarks = true});
-    task dead = {RW_REF, .count = 1};
-    start_with_cell(&dead, 0);
-    w.roots[0].word = 0;
-    collect(&w, (rw_collection)_i);
-    ck_assert_uint_eq(fibers_scanned_by(RW_COLLECT_MINOR), 0);
-    close_with(&dead);
-}
-END_TEST
-
 /* Minor collections pass over old owners, but one that is pinned stays young. */
 START_TEST(owner_that_was_pinned_is_still_followed_by_minor_collections)
 {
@@ -322,11 +311,8 @@ static void collect_a_chain(size_t length)
         /* The first needs room for the dynamic linker to bind what they all call. */
         start(&chain[i], i ? (size_t)2 * KIB : ROOMY, 0);
     }
-    for (rw_collection kind = RW_COLLECT_MINOR; kind <= RW_COLLECT_FULL; kind++) {
-        uint64_t scanned = stats(&w).scan.fibers_scanned;
-        collect(&w, kind);
-        require(stats(&w).scan.fibers_scanned == scanned + length && !released);
-    }
+    for (rw_collection kind = RW_COLLECT_MINOR; kind <= RW_COLLECT_FULL; kind++)
+        require(fibers_scanned_by(kind) == length && !released);
     w.roots[0].word = chain[length / 2].slots[0];
     collect(&w, RW_COLLECT_FULL);
     require(released == length / 2 && ((cell *)chain[0].slots[0])->value == 7);
@@ -369,10 +355,7 @@ START_TEST(only_an_empty_owner_takes_a_stack_and_only_an_owned_one)
     assert_fails(rw_heap_adopt_fiber(w.heap, new_cell(&w, 0), parked.stack, &error), RW_ERR_USAGE,
                  "owns_fiber");
     static char memory[RW_MIN_FIBER_SIZE];
-    rw_stack *unowned;
-    rw_fiber_options options = {
-        .memory = memory, .size = sizeof memory, .start = (const void *)run_task};
-    assert_ok(rw_fiber_create(w.runtime, &options, &unowned, &error));
+    rw_stack *unowned = new_fiber(memory, sizeof memory, false);
     assert_fails(rw_heap_adopt_fiber(w.heap, new_object(&w, &owner_class, 0), unowned, &error),
                  RW_ERR_USAGE, "is_owned");
     rw_layout layout = {.field_count = 1, .fields = (const rw_type[]){RW_REF}, .owns_fiber = true};
@@ -387,7 +370,8 @@ Suite *test_suite(void)
     TCase *tests = add_case(suite, "life");
     tcase_add_loop_test(tests, fiber_keeps_objects_alive_for_as_long_as_its_owner_lives, 0,
                         4 * STRESS_MODES);
-    tcase_add_test(tests, young_owner_that_dies_is_released_by_a_minor_collection);
+    tcase_add_loop_test(tests, fiber_of_a_young_owner_that_dies_is_released_and_never_scanned_again,
+                        0, 2 * COLLECTION_KINDS);
     tcase_add_loop_test(tests, active_fiber_is_scanned_once_and_released_only_when_parked, 0,
                         2 * STRESS_MODES);
     tcase_add_test(tests, finished_fiber_stays_with_its_owner_until_the_heap_ends);
@@ -399,8 +383,6 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, with_watermarks_a_minor_collection_scans_only_fibers_that_have_run,
                         0, 2);
     tcase_add_test(tests, with_watermarks_a_parked_fiber_follows_a_survivor_that_was_pinned);
-    tcase_add_loop_test(tests, with_watermarks_a_dead_fiber_is_never_scanned_again, 0,
-                        COLLECTION_KINDS);
     tcase_add_loop_test(tests, owner_that_was_pinned_is_still_followed_by_minor_collections, 0, 2);
 
     tests = add_case(suite, "errors");

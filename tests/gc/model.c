@@ -1,37 +1,8 @@
 /* A random object graph is mutated in the heap and in a model that never moves, and compared. */
 #include "tests/gc/support/climb.h"
+#include "tests/gc/support/graph.h"
 
-#include <stdlib.h>
-
-enum { CLASS_COUNT = 12, MAX_FIELDS = 9, MAX_STEPS = 30000, RARE_COUNT = 8 };
-
-/* What a word should hold: `bits`, together with the address of `target` if there is one. */
-typedef struct value {
-    struct node *target;
-    rw_word bits;
-} value;
-
-typedef struct kind {
-    rw_type fields[MAX_FIELDS], element;
-    rw_layout layout;
-    rw_class of;
-} kind;
-
-typedef struct node {
-    const kind *kind;
-    uint32_t length;
-    size_t words; /* after the header */
-    value *values;
-    /* Which comparison reached it last, and at what address. */
-    size_t comparison;
-    rw_word *address;
-} node;
-
-/* An object and its model. It is good until the next collection. */
-typedef struct pair {
-    node *node;
-    rw_word *object;
-} pair;
+enum { RARE_COUNT = 8 };
 
 typedef struct tagging {
     rw_format format;
@@ -50,9 +21,6 @@ static const tagging taggings[] = {
 
 static world w;
 static const tagging *tags;
-static kind kinds[CLASS_COUNT];
-static node nodes[MAX_STEPS];
-static size_t node_count;
 
 /* The world's plain roots, and as many tagged ones. */
 static rw_word tagged_roots[ROOT_COUNT];
@@ -83,34 +51,6 @@ static rw_word *root_slot(size_t root)
 static rw_type root_type(size_t root)
 {
     return root < ROOT_COUNT ? RW_REF : RW_TAGGED;
-}
-
-static rw_type type_at(const node *of, size_t word)
-{
-    const rw_layout *layout = &of->kind->layout;
-    return word < layout->field_count ? layout->fields[word] : *layout->element_type;
-}
-
-static void define_kinds(void)
-{
-    static const rw_type types[] = {RW_REF, RW_TAGGED, RW_REF, RW_TAGGED, RW_INT, RW_FLOAT};
-    for (uint32_t i = 0; i < CLASS_COUNT; i++) {
-        kind *made = &kinds[i];
-        made->layout = (rw_layout){.field_count = i < 3 ? 0 : random_below(MAX_FIELDS + 1),
-                                   .fields = made->fields,
-                                   .element_type = &made->element};
-        made->element = types[random_below(6)];
-        for (uint32_t field = 0; field < MAX_FIELDS; field++)
-            made->fields[field] = types[random_below(6)];
-        if (i % 2)
-            made->layout.element_size = made->element <= RW_TAGGED ? 8 : 1 + random_below(12);
-        assert_ok(rw_heap_define(w.heap, &made->layout, &made->of, &error));
-    }
-}
-
-static pair follow(value model, rw_word word)
-{
-    return (pair){model.target, (rw_word *)(word ^ model.bits)};
 }
 
 /* Favours both ends, so that stores into a long object are met again. */
@@ -175,13 +115,7 @@ static void link_from_object(pair target)
 
 static pair allocate(void)
 {
-    node *made = &nodes[node_count++];
-    made->kind = &kinds[random_below(CLASS_COUNT)];
-    if (made->kind->layout.element_size)
-        made->length = random_below(random_below(40) ? 6 : random_below(2) ? 200 : 8000);
-    made->words = rw_object_size(&made->kind->of, made->length) / sizeof(rw_word) - 1;
-    made->values = calloc(made->words + 1, sizeof(value));
-    require(made->values);
+    node *made = new_node();
     rw_word *object = new_object(&w, &made->kind->of, made->length);
     for (uint32_t stores = made->words ? random_below(6) : 0; stores; stores--) {
         size_t word = random_word_of(made);
@@ -224,7 +158,7 @@ static void link_from_rare_root(pair target)
 /* A word near where an object is, was or will be. */
 static void write_noise(void)
 {
-    rw_word near = (rw_word)nodes[random_below((uint32_t)node_count + 1)].address;
+    rw_word near = (rw_word)random_old_address();
     if (random_below(2))
         near = random_below(2) ? w.mutator->cursor : (rw_word)random_object().object;
     set_rare_root(&rare_roots[AMBIGUOUS][random_below(RARE_COUNT)], NULL, near,
@@ -237,74 +171,29 @@ static void clear_rare_roots(rare_kind of)
         set_rare_root(&rare_roots[of][i], NULL, 0, 0);
 }
 
-typedef struct comparison {
-    size_t number;
-    size_t reached_count;
-    node *reached[MAX_STEPS];
-} comparison;
-
-static void compare_word(comparison *state, value model, rw_word word)
-{
-    node *target = model.target;
-    if (!target) {
-        require(word == model.bits);
-        return;
-    }
-    rw_word *object = follow(model, word).object;
-    if (target->comparison != state->number) {
-        target->comparison = state->number;
-        target->address = object;
-        state->reached[state->reached_count++] = target;
-    }
-    require(target->address == object);
-}
-
-static void compare_rare_roots(comparison *state)
+static void compare_rare_roots(void)
 {
     for (rare_kind of = PINNED; of < WEAK; of++) {
         for (const rare_root *root = rare_roots[of]; root < rare_roots[of] + RARE_COUNT; root++) {
             require(*root->slot == root->written || (of == INTERIOR && root->target));
             if (root->target)
-                compare_word(state, (value){root->target, 0}, *root->slot - root->offset);
+                compare_word((value){root->target, 0}, *root->slot - root->offset);
         }
-    }
-}
-
-/* Unless `is_exact`, an object that the model cannot reach may have survived. */
-static void compare_weak_roots(const comparison *state, bool is_exact)
-{
-    for (const rare_root *root = rare_roots[WEAK]; root < rare_roots[WEAK] + RARE_COUNT; root++) {
-        const rw_word *object = (const rw_word *)*root->slot;
-        if (root->target && root->target->comparison == state->number)
-            require(object == root->target->address);
-        else if (object)
-            require(!is_exact && root->target &&
-                    rw_object_class_id(object) == root->target->kind->of.id &&
-                    rw_object_length(object) == root->target->length);
     }
 }
 
 /* Returns the bytes that are reachable. */
 static size_t compare(bool is_exact)
 {
-    static comparison state;
-    state.number++;
-    state.reached_count = 0;
+    begin_comparison();
     for (size_t root = 0; root < sizeof root_values / sizeof *root_values; root++)
-        compare_word(&state, root_values[root], *root_slot(root));
+        compare_word(root_values[root], *root_slot(root));
     for (size_t frame = 0; frame < stack->count; frame++)
-        compare_word(&state, frame_values[frame], *stack->slots[frame]);
-    compare_rare_roots(&state);
-    size_t bytes = 0;
-    for (size_t i = 0; i < state.reached_count; i++) {
-        const node *model = state.reached[i];
-        require(rw_object_class_id(model->address) == model->kind->of.id);
-        require(rw_object_length(model->address) == model->length);
-        for (size_t word = 0; word < model->words; word++)
-            compare_word(&state, model->values[word], model->address[word]);
-        bytes += rw_object_size(&model->kind->of, model->length);
-    }
-    compare_weak_roots(&state, is_exact);
+        compare_word(frame_values[frame], *stack->slots[frame]);
+    compare_rare_roots();
+    size_t bytes = compare_reachable();
+    for (const rare_root *root = rare_roots[WEAK]; root < rare_roots[WEAK] + RARE_COUNT; root++)
+        compare_weak(root->target, (const rw_word *)*root->slot, is_exact);
     return bytes;
 }
 
@@ -387,7 +276,7 @@ static void run(int seed, rw_stress stress, int steps)
                                .uses_watermarks = seed % 5 != 0};
     open_world_with_format(&w, options, tags->format);
     assert_ok(rw_globals_add(w.runtime, tagged_roots, ROOT_COUNT, RW_TAGGED, NULL, &error));
-    define_kinds();
+    open_graph(w.heap);
     add_rare_roots();
     steps_left = steps;
     rare_odds = seed % 2 == 0 ? 0 : stress ? 10 : 100;
@@ -399,13 +288,12 @@ static void run(int seed, rw_stress stress, int steps)
     ck_assert_uint_gt(stats(&w).objects_moved, 0);
     ck_assert((stats(&w).minor_collections == 0) == (stress == RW_STRESS_FULL));
     close_world(&w);
-    for (size_t i = 0; i < node_count; i++)
-        free(nodes[i].values);
+    close_graph();
 }
 
 START_TEST(heap_matches_its_model)
 {
-    run(_i, RW_STRESS_OFF, MAX_STEPS);
+    run(_i, RW_STRESS_OFF, MAX_NODES);
 }
 END_TEST
 
