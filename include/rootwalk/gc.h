@@ -1,7 +1,8 @@
 /* librootwalk-gc: a generational moving collector for the roots of one runtime.
  * Any number of attached threads may use a heap, each with a mutator of its own; a collection
  * stops the world. If threads are not attached, one at a time may. An attached thread must be
- * managed, except for the functions that say "any thread".
+ * managed, except for the functions that say "any thread". A call that may collect needs about
+ * 20 KiB of stack, on a fiber too.
  *
  *                  +---------------------------+
  *                  | length:32 class:24 gc:8   |  the header, one word
@@ -50,8 +51,8 @@ typedef struct rw_heap_options {
     size_t nursery_size; /* bytes, raised to RW_MAX_SMALL_OBJECT if less; the default is 8 MiB */
     rw_stress stress;
     uint64_t seed;
-    /* Called with the world stopped and the stacks settled. It may walk them, but not allocate or
-     * collect. The events come in pairs, around a failed collection too. */
+    /* Called with the world stopped and the stacks settled. It may walk them, but not allocate,
+     * collect or store a reference. The events come in pairs, around a failed collection too. */
     void (*observe)(void *context, rw_heap_event event, rw_collection collection);
     /* Called in a collection, or by rw_heap_destroy, for the fiber of each object that has died.
      * The heap then destroys the stack, and touches its memory no more; so the host may free that
