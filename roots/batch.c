@@ -12,6 +12,10 @@ rw_status rw_visitor_check(const rw_visitor *visitor, rw_error *error)
                        "the visitor's `types`, %#x, is no set of root types; use RW_ALL_ROOTS, "
                        "RW_PINNING_ROOTS or RW_TYPE_BIT(type)",
                        visitor->types);
+    if (visitor->high && visitor->high < visitor->low)
+        return rw_fail(
+            error, RW_ERR_USAGE,
+            "the visitor's range ends before it begins; `high` is an address, not a size");
     return rw_check_reserved("rw_visitor", visitor->reserved, sizeof visitor->reserved, error);
 }
 
@@ -26,8 +30,7 @@ void rw_batcher_start(rw_batcher *batcher, const rw_visitor *visitor, const rw_r
     batcher->format = &runtime->format;
     batcher->expand = runtime->is_wide ? rw_expand_widely : rw_expand_portably;
     batcher->low = visitor->high && visitor->low ? visitor->low : 1;
-    batcher->size =
-        !visitor->high || visitor->high > batcher->low ? visitor->high - batcher->low : 0;
+    batcher->size = visitor->high - batcher->low;
     /* A tag can add this much to a word's low half. */
     uint64_t span = batcher->size - 1, tag = (uint32_t)~runtime->format.address_mask;
     batcher->can_probe = runtime->is_wide && visitor->high && span < UINT32_MAX - tag;

@@ -6,6 +6,7 @@
 #include "roots/unloaded.h"
 #include "roots/watermark.h"
 #include "stackmaps/index.h"
+#include "stackmaps/map.h"
 
 #include <pthread.h>
 #include <rootwalk/fiber.h>
@@ -65,6 +66,12 @@ static_assert(sizeof(rw_member) <= sizeof((rw_thread *)0)->opaque, "a thread's s
 static inline rw_member *rw_member_of(const rw_thread *thread)
 {
     return (rw_member *)thread->opaque;
+}
+
+/* How much of its name leaves room in a message for the cause. */
+static inline int rw_thread_name_cut(const rw_thread *thread)
+{
+    return rw_name_cut(rw_member_of(thread)->name, 200);
 }
 
 /* Stops take turns. While one is under way, no thread attaches, and none that it asks for detaches.

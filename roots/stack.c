@@ -148,7 +148,7 @@ rw_status rw_stack_check_stopped(const rw_stack *stack, rw_error *error)
         pthread_equal(rw_member_of(thread)->id, pthread_self()))
         return RW_OK;
     return rw_fail(error, RW_ERR_USAGE,
-                   "thread %.200s may be running this stack; stop it first, with rw_world_stop or "
+                   "thread %.*s may be running this stack; stop it first, with rw_world_stop or "
                    "rw_thread_stop",
-                   rw_member_of(thread)->name);
+                   rw_thread_name_cut(thread), rw_member_of(thread)->name);
 }

@@ -114,8 +114,8 @@ rw_status rw_thread_detach(rw_thread *thread, rw_error *error)
         rw_member_of(thread)->runtime = NULL;
     }
     pthread_mutex_unlock(&world->lock);
-    return reason ? rw_fail(error, RW_ERR_USAGE, "thread %.200s cannot detach: %s",
-                            rw_member_of(thread)->name, reason)
+    return reason ? rw_fail(error, RW_ERR_USAGE, "thread %.*s cannot detach: %s",
+                            rw_thread_name_cut(thread), rw_member_of(thread)->name, reason)
                   : RW_OK;
 }
 
@@ -193,9 +193,10 @@ static rw_status await_arrivals(const stop *under_way)
         int64_t time = now();
         if (under_way->timeout_ms && time - start >= (int64_t)under_way->timeout_ms * MILLISECOND)
             return rw_fail(under_way->error, RW_ERR_TIMEOUT,
-                           "thread %.200s did not reach a safepoint in %u ms; poll in every loop, "
+                           "thread %.*s did not reach a safepoint in %u ms; poll in every loop, "
                            "and block only as native code",
-                           rw_member_of(late)->name, under_way->timeout_ms);
+                           rw_thread_name_cut(late), rw_member_of(late)->name,
+                           under_way->timeout_ms);
         time += interval;
         if (pthread_cond_clockwait(&world->arrived, &world->lock, CLOCK_MONOTONIC,
                                    &(struct timespec){time / SECOND, time % SECOND}) &&

@@ -41,9 +41,9 @@ static void check_root(void *context, const rw_frame_root *root)
     survey *walk = context;
     if (root->base.word || root->type == RW_STACK_POINTER)
         return;
-    uintptr_t low = walk->mark->low ? walk->mark->low : 1, high = walk->mark->high;
+    uintptr_t low = walk->mark->low ? walk->mark->low : 1;
     if (rw_refers_to(&walk->state->runtime->format, root->type, root->slot, low,
-                     high > low ? high - low : 0))
+                     walk->mark->high - low))
         hold_below(walk);
 }
 

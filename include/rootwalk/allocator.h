@@ -9,7 +9,7 @@ RW_BEGIN_DECLS
 
 /* The hooks are called by whichever thread calls the library, but never by a walk itself.
  * Whatever takes an allocator copies it; `context` must outlive the copy. NULL in its place means
- * malloc and free. */
+ * malloc and free; neither hook may be NULL. */
 typedef struct rw_allocator {
     /* Returns `size` (never 0) uninitialised bytes, aligned to 16 and below 2^48, or NULL. */
     void *(*allocate)(void *context, size_t size);

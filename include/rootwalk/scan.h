@@ -49,8 +49,8 @@ typedef struct rw_scan_stats {
 
 enum { RW_DEFAULT_WATERMARK_GAP = 16 };
 
-/* Every scan fails with RW_ERR_USAGE, having done nothing, if `visit` is NULL or `types` is no set
- * of root types. */
+/* Every scan fails with RW_ERR_USAGE, having done nothing, if `visit` is NULL, `types` is no set
+ * of root types, or the range ends before it begins. */
 typedef struct rw_visitor {
     /* It cannot fail or end the scan. It may move objects, and claim and scan other stacks, but
      * must not run managed code, or add or remove stacks, code, globals or handles. */

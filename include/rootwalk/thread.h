@@ -25,8 +25,9 @@ typedef struct rw_thread {
 } rw_thread;
 
 /* Attaches the calling thread as managed, and makes its stack. Waits for a stop that is under way.
- * `name`, for errors, must last until it detaches. Fails with RW_ERR_USAGE if it is attached to
- * this runtime already, RW_ERR_SYSTEM if the kernel refuses membarrier(2), or RW_ERR_MEMORY. */
+ * Sets all of `thread`, so `request` begins as 0. `name`, for errors, must last until it detaches.
+ * Fails with RW_ERR_USAGE if it is attached to this runtime already, RW_ERR_SYSTEM if the kernel
+ * refuses membarrier(2), or RW_ERR_MEMORY. */
 rw_status rw_thread_attach(rw_runtime *runtime, rw_thread *thread, const char *name,
                            rw_error *error);
 

@@ -36,6 +36,8 @@ START_TEST(visitor_that_makes_no_sense_is_refused_before_anything_is_claimed)
     for (size_t i = 0; i < sizeof wrong / sizeof *wrong; i++)
         every_scan_fails(&(rw_visitor){ignore_batch, .types = wrong[i]}, RW_ERR_USAGE,
                          "RW_TYPE_BIT");
+    every_scan_fails(&(rw_visitor){ignore_batch, .low = 4096, .high = 4095}, RW_ERR_USAGE,
+                     "not a size");
     every_scan_fails(&(rw_visitor){ignore_batch, .reserved[3] = 1}, RW_ERR_VERSION, "rw_visitor");
 }
 

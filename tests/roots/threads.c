@@ -271,6 +271,20 @@ START_TEST(attaching_stopping_or_detaching_twice_is_refused)
 }
 END_TEST
 
+START_TEST(long_name_of_a_thread_is_cut_between_characters)
+{
+    char name[1 + 2 * 300 + 1] = "x";
+    for (char *at = name + 1; at < name + sizeof name - 1;)
+        at = stpcpy(at, "\u00e9");
+    rw_thread thread;
+    assert_ok(rw_thread_attach(world.runtime, &thread, name, &error));
+    assert_ok(rw_world_stop(world.runtime, RW_NO_TIMEOUT, &error));
+    assert_fails(rw_thread_detach(&thread, &error), RW_ERR_USAGE, "\u00e9 cannot detach");
+    rw_world_resume(world.runtime);
+    assert_ok(rw_thread_detach(&thread, &error));
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("threads");
@@ -285,5 +299,6 @@ Suite *test_suite(void)
     tcase_add_test(tests, stop_leaves_the_hosts_bits_of_the_request);
     tcase_add_test(tests, detaching_with_frames_scopes_or_a_fiber_live_is_refused);
     tcase_add_test(tests, attaching_stopping_or_detaching_twice_is_refused);
+    tcase_add_test(tests, long_name_of_a_thread_is_cut_between_characters);
     return suite;
 }

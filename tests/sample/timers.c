@@ -66,6 +66,7 @@ START_TEST(ten_thousand_samples_a_second_leave_stressed_threads_right)
     static const char *const programs[] = {"threads", "fibers", "locks", "exceptions", "hot-swap"};
     enum { PROGRAMS = sizeof programs / sizeof *programs };
     const char *name = programs[_i / 2 % PROGRAMS];
+    guard_signal_handler();
     run_vm("%s --gc-stress%s --seed=%d %s --stats vm/programs/%s.rw",
            with_profile("--profile-rate=10000"), _i % 2 ? "=full" : "", _i,
            _i / 2 / PROGRAMS % 2 ? "--deopt-stress" : "", name);
