@@ -70,6 +70,8 @@ struct function {
     enum tier goal;    /* TIER_MIXED if that depends on `calls` */
     bool keeps_goal;   /* whatever the seed */
     bool is_annotated; /* with a tier, so it is never inlined */
+    uint32_t
+        withdrawals; /* of its bodies, for wrong guesses; changes only with the world stopped */
     _Atomic uint32_t calls;
     struct body *_Atomic body; /* the latest, or NULL */
 };

@@ -16,6 +16,7 @@ void withdraw_guess(struct vm *vm, const struct body *body, struct instruction *
     require(rw_world_stop(vm->runtime, RW_NO_TIMEOUT, &error), &error);
     at->has_misled = true;
     if (body->function->body == body) {
+        body->function->withdrawals++;
         replace_body(vm, body->function, NULL);
         unbind_calls(vm->program);
     }

@@ -123,6 +123,23 @@ START_TEST(loop_that_keeps_leaving_compiled_code_needs_no_more_stack)
     ck_assert_uint_gt(statistic("osr_entries"), 1000);
 }
 
+/* Each wrong guess costs a compilation of the whole function. */
+START_TEST(function_that_keeps_misleading_is_compiled_without_guesses)
+{
+    FILE *source = write_source();
+    (void)fputs("record A { fn m(): int { return 1; } } record B: A { fn m(): int { return 2; } }"
+                "var g: any; var n: int; @opt fn f(x: int, a: A) {",
+                source);
+    for (int i = 0; i < 30; i++)
+        (void)fputs(_i ? "n = n + a.m();" : "g = x; n = n + 1;", source);
+    (void)fputs(
+        "} fn main() { for i in 0..25 { f(1 << 62, new B); f(1 << 62, new A); } print(n); }",
+        source);
+    run_written(source, "--stats");
+    assert_output(_i ? "2250\n" : "1500\n");
+    ck_assert_uint_eq(statistic("deopts"), 16);
+}
+
 START_TEST(redefinition_reaches_other_threads)
 {
     run_source(mixes[_i], "var spins: int; fn done(): bool { return false; }"
@@ -214,6 +231,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, inlined_calls_are_dumped_as_frames);
     tcase_add_loop_test(tests, wrong_guess_is_made_once, 0,
                         sizeof wrong_guesses / sizeof *wrong_guesses);
+    tcase_add_loop_test(tests, function_that_keeps_misleading_is_compiled_without_guesses, 0, 2);
     tcase_add_test(tests, hot_loop_enters_compiled_code_with_its_cursors_and_stack_arguments);
     tcase_add_test(tests, loop_that_keeps_leaving_compiled_code_needs_no_more_stack);
     add_mixes(tests, redefinition_reaches_other_threads, TIER_COUNT);

@@ -8,6 +8,7 @@ enum {
     MAX_CALLEE_SLOTS = 32,
     MAX_DEPTH = 3,
     MAX_INLINED = 32, /* calls in one body */
+    MAX_WITHDRAWALS = 16,
 };
 
 static void copy_level(struct jit *jit, const struct level *level);
@@ -28,6 +29,13 @@ static struct instruction *append(struct jit *jit, const struct level *level,
     if (at->result != NO_SLOT)
         copy->result = (uint16_t)(level->first_slot + at->result);
     return copy;
+}
+
+/* Each wrong guess has the whole function compiled again, so without a limit that would take
+ * quadratic time and memory. */
+static bool may_guess(const struct jit *jit, const struct instruction *at)
+{
+    return !at->has_misled && jit->function->withdrawals < MAX_WITHDRAWALS;
 }
 
 /* Failing any history, the class that declares the method. */
@@ -53,7 +61,8 @@ static bool inline_call(struct jit *jit, const struct level *level, const struct
     const struct type *receiver = call->op == OP_CALL_METHOD ? guess_receiver(call) : NULL;
     const struct function *callee =
         receiver ? receiver->methods[call->callee->method_index] : call->callee->definition;
-    if (call->has_misled || !is_reachable(level->function, call) || !may_inline(jit, level, callee))
+    if ((receiver && !may_guess(jit, call)) || !is_reachable(level->function, call) ||
+        !may_inline(jit, level, callee))
         return false;
     struct body *body = jit->body;
     body->inlined =
@@ -100,10 +109,10 @@ static void copy_return(struct jit *jit, const struct level *level, const struct
         (struct instruction){.op = OP_JUMP, .result = NO_SLOT, .target = level->function->length};
 }
 
-static void guess_small_integer(struct instruction *at)
+static void guess_small_integer(const struct jit *jit, struct instruction *at)
 {
     bool boxes = at->native == native_box;
-    if ((boxes || at->native == native_cast) && at->type->kind == TYPE_INT && !at->has_misled)
+    if ((boxes || at->native == native_cast) && at->type->kind == TYPE_INT && may_guess(jit, at))
         at->op = boxes ? OP_TAG : OP_UNTAG;
 }
 
@@ -122,7 +131,7 @@ static void copy_level(struct jit *jit, const struct level *level)
         else if (at->op == OP_RETURN && level->caller)
             copy_return(jit, level, at, returns++ == 0);
         else if (at->op != OP_STATEMENT && !(is_call(at) && inline_call(jit, level, at)))
-            guess_small_integer(append(jit, level, at));
+            guess_small_integer(jit, append(jit, level, at));
     }
     starts[function->length] = jit->length;
     for (uint32_t i = starts[0]; i < jit->length; i++)
