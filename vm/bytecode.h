@@ -98,6 +98,12 @@ struct handler {
     const struct held_lock *lock; /* the innermost outside it */
 };
 
+/* A `for` over an array. */
+struct walk {
+    uint16_t array, cursors[2]; /* slots */
+    const struct walk *outer;
+};
+
 struct variable {
     const char *name;
     const struct type *type;
@@ -109,6 +115,7 @@ struct variable {
 struct surroundings {
     const struct held_lock *lock;
     const struct handler *handler;
+    const struct walk *walk;
     const struct variable *variable;
 };
 

@@ -10,9 +10,11 @@ struct function *find_callee(const struct vm *vm, const struct instruction *call
     return type->methods[call->callee->method_index];
 }
 
-static void bind_site(const struct vm *vm, struct call_site *site, rw_exit_record *record,
+static void bind_site(struct vm *vm, struct call_site *site, rw_exit_record *record,
                       const void *target)
 {
+    if (!atomic_exchange(&site->is_bound, true))
+        site->next_bound = atomic_exchange(&vm->bound, site);
     if (site->call->op == OP_CALL_METHOD) {
         const struct type *type = type_of(vm, *rw_resolve_argument(record, 0));
         struct binding *binding = &type->bindings[site->call->callee->method_index];
@@ -54,16 +56,13 @@ static void unbind_site(struct call_site *site)
     static const struct binding unbound;
     site->target = (const void *)rw_resolve_stub;
     site->binding = &unbound;
+    site->is_bound = false;
 }
 
-void unbind_calls(const struct program *program)
+void unbind_calls(struct vm *vm)
 {
-    for (uint32_t i = 0; i < program->function_count; i++) {
-        const struct function *function = program->functions[i];
-        for (uint32_t position = 0; position < function->length; position++)
-            if (function->code[position].site)
-                unbind_site(function->code[position].site);
-    }
+    for (struct call_site *site = atomic_exchange(&vm->bound, NULL); site; site = site->next_bound)
+        unbind_site(site);
 }
 
 static void create_call_sites(struct pool *pool, const struct function *function)

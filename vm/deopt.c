@@ -19,13 +19,11 @@ void stress_frames(struct task *task)
 /* A captured cursor is no derived pointer, so this must come before any collection. */
 static void turn_cursors_into_indices(struct frame *frame)
 {
-    const struct instruction *code = frame->function->code;
-    for (const struct instruction *at = code; at < frame->at; at++)
-        if (at->op == OP_NEXT && frame->at < &code[at->target])
-            for (uint32_t i = 1; i <= 2; i++) {
-                rw_word *cursor = &frame->slots[at->operands[i]];
-                *cursor = (*cursor - frame->slots[at->operands[0]]) / sizeof(rw_word);
-            }
+    for (const struct walk *walk = frame->at->in.walk; walk; walk = walk->outer)
+        for (uint32_t i = 0; i < 2; i++) {
+            rw_word *cursor = &frame->slots[walk->cursors[i]];
+            *cursor = (*cursor - frame->slots[walk->array]) / sizeof(rw_word);
+        }
 }
 
 /* A lock names its task and not its frame, so the monitors need no moving. */

@@ -18,7 +18,7 @@ void withdraw_guess(struct vm *vm, const struct body *body, struct instruction *
     if (body->function->body == body) {
         body->function->withdrawals++;
         replace_body(vm, body->function, NULL);
-        unbind_calls(vm->program);
+        unbind_calls(vm);
     }
     rw_world_resume(vm->runtime);
 }
@@ -55,7 +55,7 @@ rw_word native_redefine(struct task *task, const struct instruction *at, rw_word
     for (uint32_t i = 0; i < program->function_count; i++)
         if (inlines(program->functions[i]->body, at->callee))
             replace_body(vm, program->functions[i], NULL);
-    unbind_calls(program);
+    unbind_calls(vm);
     find_unused_bodies(vm);
     rw_world_resume(vm->runtime);
     return 0;
@@ -102,7 +102,7 @@ rw_status switch_debugger(struct vm *vm, bool attaches, rw_error *error)
     }
     if (status == RW_OK) {
         rw_rewrite_commit(rewrite);
-        unbind_calls(program);
+        unbind_calls(vm);
         vm->debugger.is_attached = attaches;
     }
     pool_free(&pool);

@@ -71,7 +71,8 @@ struct vm {
     atomic_size_t thread_count, fiber_count, fiber_quota;
     _Atomic(struct launch *) last_ended;
     sem_t finished;
-    struct body *_Atomic unused; /* outgrown, and on no stack */
+    struct body *_Atomic unused;     /* outgrown, and on no stack */
+    struct call_site *_Atomic bound; /* a list that is read only with the world stopped */
 
     /* For compiling, and the fields below. Its holder never stops at a safepoint, so managed code
      * may wait for it, and a collection finds it free. */
@@ -203,10 +204,12 @@ struct call_site {
     const struct binding *_Atomic binding;
     const struct instruction *call;
     const struct type *_Atomic receiver; /* the latest that was looked up, or NULL */
+    atomic_bool is_bound;
+    struct call_site *next_bound;
 };
 
 /* With the world stopped: sends every call back to its resolver. */
-void unbind_calls(const struct program *program);
+void unbind_calls(struct vm *vm);
 void prepare_calls(struct program *program);
 /* `receiver` matters only to a method call. */
 struct function *find_callee(const struct vm *vm, const struct instruction *call, rw_word receiver);

@@ -111,16 +111,35 @@ static shape long_programs[] = {
     {"fn main() { var n = 0;", "n = n + len(\"s\");", "print(n); }"},
 };
 
+/* Each repeated part is deoptimised. */
+static shape deoptimised_programs[] = {
+    {"var g: any; var n: int;", "@opt fn f$() { g = 1 << 62; n = n + 1; }", "fn main() {", "f$();",
+     "print(n); }"},
+    {"fn main() { var n = 0;", "while n < $ { try { n = n + 1; throw null; } catch e {} }",
+     "print(n); }"},
+};
+
 /* Ten times the text would take a hundred times as long if anything were quadratic. */
+static void assert_linear(const char *options, const shape parts, int few)
+{
+    run_shape(options, parts, few);
+    assert_count(few);
+    double short_time = outcome.cpu_seconds;
+    run_shape(options, parts, 10 * few);
+    assert_count(10 * few);
+    ck_assert_double_lt(outcome.cpu_seconds, 30 * short_time + 0.2);
+}
+
 START_TEST(time_grows_linearly)
 {
-    enum { FEW = 3000, MANY = 10 * FEW };
-    run_shape("--tier=opt", long_programs[_i], FEW);
-    assert_count(FEW);
-    double short_time = outcome.cpu_seconds;
-    run_shape("--tier=opt", long_programs[_i], MANY);
-    assert_count(MANY);
-    ck_assert_double_lt(outcome.cpu_seconds, 30 * short_time + 0.2);
+    assert_linear("--tier=opt", long_programs[_i], 3000);
+}
+
+START_TEST(deoptimisation_takes_no_longer_in_a_longer_program)
+{
+    int few = _i ? 2000 : 1000;
+    assert_linear("--tier=opt --hot=1 --stats", deoptimised_programs[_i], few);
+    ck_assert_uint_eq(statistic("deopts"), 10 * (uint64_t)few);
 }
 
 Suite *test_suite(void)
@@ -132,5 +151,6 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, branches_cross_over_a_mebibyte_of_code, sized(BASELINE, MIXED),
                         TIER_COUNT);
     add_sweep(tests, time_grows_linearly, sizeof long_programs / sizeof(shape), 4, 8);
+    tcase_add_loop_test(tests, deoptimisation_takes_no_longer_in_a_longer_program, 0, sized(2, 0));
     return suite;
 }

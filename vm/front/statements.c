@@ -135,7 +135,11 @@ static void parse_walk(struct parser *parser, const struct token *name, struct v
         emit(parser, OP_NEXT, name->where, 3, (struct value[]){array, first, last});
     add_jump(parser, &loop.breaks, next);
     keep(parser, name, produce(parser, next, array.type->element));
+    struct walk *walk = pool_allocate(parser->pool, 1, sizeof *walk);
+    *walk = (struct walk){array.slot, {first.slot, last.slot}, parser->in.walk};
+    parser->in.walk = walk;
     parse_loop_body(parser, &loop, NULL);
+    parser->in.walk = walk->outer;
 }
 
 static void parse_for(struct parser *parser)
