@@ -129,10 +129,11 @@ static void register_body(const tower *in, const uint8_t *start, const frame_pla
         .size = (uint32_t)(in->code.here - start),
         .step = {.base_register = by_sp ? machine.sp : machine.fp,
                  .base_offset = by_sp ? plan->size : 2 * WORD,
-                 .frame_size = (uint32_t)plan->size,
+                 .frame_size = in->shape.omits_size ? 0 : (uint32_t)plan->size,
                  .return_offset = -WORD,
                  .save_count = plan->save_count,
                  .saves = plan->saves},
+        .shares_slots = in->shape.shares_slots,
     };
     rw_map *map;
     rw_error error;

@@ -238,6 +238,10 @@ void bench_scan(const rw_allocator *allocator)
         {.shape = tower_varied},
         /* Gc.minor would move the young objects, so `minor` has that comparison. */
         {.shape = tower_young, .skips = {[OCAML] = true}},
+        {.shape = {"unsized", 4096, 8, 0, 8, .omits_size = true},
+         .skips = {[NO_FP] = true, [OCAML] = true, [BOEHM] = true}},
+        {.shape = {"uncommon", 4096, 8, 0, 8, .shares_slots = true},
+         .skips = {[NO_FP] = true, [OCAML] = true, [BOEHM] = true}},
         {.shape = {"registers", 4096, 8, 0, 8, .uses_registers = true},
          .skips = {[OCAML] = true, [BOEHM] = true}},
         {.shape = {"mixed", 4096, 8, 0, 8, .is_mixed = true},

@@ -98,18 +98,21 @@ fetch_pages(const rw_run *run, const rw_table *region, size_t most)
     }
 }
 
-/* Takes the frames of the trail that are as their maps say. */
-RW_WIDE __attribute__((flatten, noinline)) static void
-confirm_chain(rw_run *run, const trail *seen, size_t most, rw_stretch *restrict out)
+/* Takes the frames of the trail that are as their maps say. Unless sizes vary, each must have its
+ * least, which is quicker to test. */
+RW_WIDE ALWAYS_INLINE void confirm(rw_run *run, const trail *seen, size_t most,
+                                   rw_stretch *restrict out, bool varies)
 {
     uintptr_t sp = run->sp;
     rw_totals totals = {0};
     size_t count = 0;
     for (; count < most; count++) {
         site found = site_at(seen->entries[count]);
-        if (__builtin_expect(sp + found.shape->to_fp != seen->fps[count], 0))
+        uintptr_t fp = seen->fps[count];
+        if (__builtin_expect(
+                varies ? !rw_chain_fits(found.shape, sp, fp) : sp + found.shape->to_fp != fp, 0))
             break;
-        sp += found.shape->depth;
+        out->edges[count + 1] = sp = fp + (uintptr_t)found.shape->base_offset;
         out->shapes[count] = found.shape;
         out->bitmaps[count] = (uint16_t)found.bitmap;
         rw_totals_add(&totals, found.shape, __builtin_popcount(found.bitmap));
@@ -123,14 +126,24 @@ confirm_chain(rw_run *run, const trail *seen, size_t most, rw_stretch *restrict 
     }
 }
 
-bool rw_scout_chain(rw_run *run, const rw_table *region, size_t most, rw_stretch *out)
+RW_WIDE __attribute__((flatten, noinline)) static void
+confirm_chain(rw_run *run, const trail *seen, size_t most, rw_stretch *restrict out, bool varies)
+{
+    if (varies)
+        confirm(run, seen, most, out, true);
+    else
+        confirm(run, seen, most, out, false);
+}
+
+bool rw_scout_chain(rw_run *run, const rw_pace *pace, size_t most, rw_stretch *out)
 {
     enum { MUCH_CODE = 4 << 20 };
+    const rw_table *region = pace->region;
     trail seen;
     if (region->highest - region->lowest > MUCH_CODE)
         fetch_pages(run, region, most);
     size_t count = follow_chain(run, region, most, &seen);
-    confirm_chain(run, &seen, count, out);
+    confirm_chain(run, &seen, count, out, pace->varies);
     return out->count == count;
 }
 
@@ -171,6 +184,7 @@ confirm_by_sp(rw_run *run, const sifted *seen, size_t most, rw_stretch *restrict
 {
     uintptr_t sp = run->sp + out->shapes[0]->depth;
     uintptr_t wanted = sp + (uintptr_t)out->shapes[0]->return_offset;
+    out->edges[1] = sp;
     size_t count = 1;
     for (size_t i = 0; i < most && (uintptr_t)seen->slots[i] <= wanted; i++) {
         site found = site_at(seen->entries[i]);
@@ -181,6 +195,7 @@ confirm_by_sp(rw_run *run, const sifted *seen, size_t most, rw_stretch *restrict
             break;
         out->shapes[count] = found.shape;
         out->bitmaps[count] = (uint16_t)found.bitmap;
+        out->edges[count + 1] = base;
         count += is_wanted;
         sp += found.shape->depth & -is_wanted;
         wanted += (base + (uintptr_t)found.shape->return_offset - wanted) & -is_wanted;
@@ -193,14 +208,15 @@ confirm_by_sp(rw_run *run, const sifted *seen, size_t most, rw_stretch *restrict
     run->sp = sp;
 }
 
-bool rw_scout_by_sp(rw_run *run, const rw_table *region, size_t most, rw_stretch *out)
+bool rw_scout_by_sp(rw_run *run, const rw_pace *pace, size_t most, rw_stretch *out)
 {
     /* From the first frame's return slot, so that a large frame is not sifted in vain. */
     uintptr_t start = run->sp + out->shapes[0]->depth + (uintptr_t)out->shapes[0]->return_offset;
     size_t words = (run->end - start) / sizeof(rw_word);
     sifted seen;
-    size_t count = sift((const rw_word *)start,
-                        words < most * WORDS_A_FRAME ? words : most * WORDS_A_FRAME, region, &seen);
+    size_t count =
+        sift((const rw_word *)start, words < most * WORDS_A_FRAME ? words : most * WORDS_A_FRAME,
+             pace->region, &seen);
     confirm_by_sp(run, &seen, count, out);
     return 2 * out->count > count;
 }

@@ -16,13 +16,13 @@ static_assert((int)RW_STRETCH <= (int)RW_PENDING_WINDOWS, "a stretch's windows c
 typedef struct stretch {
     rw_stretch frames;
     bool is_probed;
-    uint8_t inside[MOST_PROBED / 8 + sizeof(uint32_t)]; /* a bit for each word from its `sp` up */
+    uint8_t inside[MOST_PROBED / 8 + sizeof(uint32_t)]; /* a bit for each of their words */
 } stretch;
 
 /* The bits of the probe for the window at `address`. */
 static inline uint32_t inside_window(const stretch *taken, uintptr_t address)
 {
-    size_t word = (address - taken->frames.sp) / sizeof(rw_word);
+    size_t word = (address - taken->frames.edges[0]) / sizeof(rw_word);
     uint32_t bits;
     memcpy(&bits, &taken->inside[word / 8], sizeof bits);
     return bits >> word % 8;
@@ -33,12 +33,11 @@ __attribute__((always_inline)) static inline bool list_windows(rw_batcher *batch
                                                                const stretch *taken, bool is_probed)
 {
     rw_placed_window *next = batcher->pending;
-    uintptr_t base = taken->frames.sp;
     uint32_t alarm = 0;
     for (size_t i = 0; i < taken->frames.count; i++) {
         const rw_shape *shape = taken->frames.shapes[i];
-        base += shape->depth;
-        uintptr_t window = base + (uintptr_t)shape->window;
+        uintptr_t window = taken->frames.edges[i + (shape->slot_register == RW_FRAME_BASE)] +
+                           (uintptr_t)shape->window;
         uint32_t inside = is_probed ? inside_window(taken, window) : UINT32_MAX;
         uint32_t bitmap = taken->frames.bitmaps[i] & inside;
         alarm |= (inside & shape->probe) | (shape->flags & RW_SHAPE_SPRAWLS);
@@ -52,12 +51,12 @@ __attribute__((always_inline)) static inline bool list_windows(rw_batcher *batch
 static void list_extras(rw_run *run, rw_sprinter *sprinter, const stretch *taken)
 {
     rw_batcher *batcher = sprinter->batcher;
-    run->base = taken->frames.sp;
     for (size_t i = 0; i < taken->frames.count; i++) {
         const rw_shape *shape = taken->frames.shapes[i];
-        run->base += shape->depth;
         if (!(shape->flags & RW_SHAPE_EXTRAS))
             continue;
+        run->sp = taken->frames.edges[i];
+        run->base = taken->frames.edges[i + 1];
         run->site = rw_site_of(shape, 0);
         if (shape->derived_count && sprinter->on_derived)
             rw_run_derived(run, sprinter->on_derived, sprinter->context);
@@ -69,26 +68,25 @@ static void list_extras(rw_run *run, rw_sprinter *sprinter, const stretch *taken
             rw_run_rare_roots(run, rw_batcher_add_root, batcher);
         rw_run_note_saves(run, shape, run->base);
     }
+    run->sp = taken->frames.edges[taken->frames.count];
 }
 
 /* Finds the last save of each register, which is seldom far back. Each turn takes one register from
  * a frame, or none, and then may go back a frame; so the only branch is the loop's. */
 RW_WIDE static void find_last_saves(rw_run *run, const stretch *taken)
 {
-    uintptr_t base = run->sp;
-    const rw_shape *const *frame = taken->frames.shapes + taken->frames.count - 1;
+    size_t frame = taken->frames.count - 1;
     for (uint64_t wanted = taken->frames.totals.saved_registers; wanted;) {
-        const rw_shape *shape = *frame;
+        const rw_shape *shape = taken->frames.shapes[frame];
         uint64_t here = shape->saved_registers & wanted, bit = here & -here;
         /* With none, it sets the stack pointer's entry, which is unused. */
         const int32_t *offset =
             shape->saves + __builtin_popcountll(shape->saved_registers & (bit - 1));
         run->registers[rw_lowest_bit(bit | (uint64_t)!bit << RW_ARCH_SP)] =
-            (rw_word *)(base + (uintptr_t) * (bit ? offset : &shape->window));
+            (rw_word *)(taken->frames.edges[frame + 1] +
+                        (uintptr_t) * (bit ? offset : &shape->window));
         wanted ^= bit;
-        uintptr_t goes_back = here == bit;
-        base -= shape->depth & -goes_back;
-        frame -= goes_back;
+        frame -= here == bit;
     }
 }
 
@@ -121,10 +119,10 @@ static bool is_ruled_out(const rw_run *run, const rw_sprinter *sprinter, const s
 /* Returns whether the extras may hold something to report. */
 static bool list_slots(rw_batcher *batcher, stretch *taken, uintptr_t end)
 {
-    size_t words = (end - taken->frames.sp) / sizeof(rw_word);
+    size_t words = (end - taken->frames.edges[0]) / sizeof(rw_word);
     taken->is_probed = batcher->can_probe && words >= RW_PROBE_WORDS && words <= MOST_PROBED;
     batcher->seen += taken->frames.totals.slots;
-    if (taken->is_probed && !rw_probe((const rw_word *)taken->frames.sp, words,
+    if (taken->is_probed && !rw_probe((const rw_word *)taken->frames.edges[0], words,
                                       (uint32_t)batcher->low, batcher->probe_span, taken->inside))
         return false;
     rw_batcher_expand(batcher);
@@ -152,16 +150,24 @@ static void list_stretch(rw_run *run, rw_sprinter *sprinter, stretch *taken)
         run->registers[RW_ARCH_FP] = fp;
 }
 
+/* Below a poll the other registers are known too, for as long as the frames preserve them. */
+static void forget_lost_registers(rw_run *run, const rw_stretch *frames)
+{
+    for (size_t i = 0; run->known != RW_ARCH_CALLEE_SAVED && i < frames->count; i++)
+        run->known &= frames->shapes[i]->kept_registers | RW_ARCH_CALLEE_SAVED;
+}
+
 uint64_t rw_sprint(rw_run *run, rw_sprinter *sprinter, uint64_t most)
 {
     /* Common frames keep it so. */
-    if (run->known != RW_ARCH_CALLEE_SAVED || run->sp % sizeof(rw_word))
+    if (RW_ARCH_CALLEE_SAVED & ~run->known || run->sp % sizeof(rw_word))
         return 0;
     uint64_t frames = 0;
     stretch taken; /* too large to zero */
     while (frames + RW_STRETCH <= most && !rw_run_is_over(run) &&
            rw_stride(run, sprinter->index, sprinter->is_wide, &sprinter->pace, &taken.frames)) {
         list_stretch(run, sprinter, &taken);
+        forget_lost_registers(run, &taken.frames);
         frames += taken.frames.count;
     }
     return frames;

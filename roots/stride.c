@@ -26,14 +26,18 @@ step(rw_run *run, const rw_table *region, rw_stretch *restrict out, bool is_chai
     for (; count < RW_STRETCH && (repeats ? pc == first_pc : (site = find_site(region, pc)));
          count++) {
         const rw_shape *shape = rw_site_shape(site);
-        uintptr_t base = sp + shape->depth, fp = base - (uintptr_t)shape->base_offset;
-        if (!(shape->flags & (is_chained ? RW_SHAPE_CHAIN : RW_SHAPE_BY_SP)) || base > end ||
-            (is_chained && *saved_fp != fp))
+        /* A frame that repeats has a fixed size, so its place need not wait for a load. */
+        uintptr_t fp = is_chained && !repeats ? *saved_fp : sp + shape->to_fp;
+        uintptr_t base = is_chained ? fp + (uintptr_t)shape->base_offset : sp + shape->depth;
+        bool fits = !is_chained ? shape->flags & RW_SHAPE_BY_SP
+                    : repeats   ? *saved_fp == fp
+                                : rw_chain_fits(shape, sp, fp);
+        if (!fits || base > end)
             break;
         saved_fp = (rw_word *)fp;
         pc = rw_arch_return_address(*(rw_word *)(base + (uintptr_t)shape->return_offset));
         __builtin_prefetch((const char *)sp + RW_PREFETCH_DISTANCE);
-        sp = base;
+        out->edges[count + 1] = sp = base;
         out->shapes[count] = shape;
         out->bitmaps[count] = (uint16_t)rw_site_bitmap(site);
         rw_totals_add(&totals, shape,
@@ -49,7 +53,7 @@ step(rw_run *run, const rw_table *region, rw_stretch *restrict out, bool is_chai
 static void scout(rw_run *run, rw_pace *pace, rw_stretch *out, bool is_chained)
 {
     size_t most = RW_STRETCH >> pace->setback;
-    if (!(is_chained ? rw_scout_chain : rw_scout_by_sp)(run, pace->region, most, out))
+    if (!(is_chained ? rw_scout_chain : rw_scout_by_sp)(run, pace, most, out))
         pace->setback = SETBACK;
     else if (pace->setback)
         pace->setback--;
@@ -66,9 +70,11 @@ bool rw_stride(rw_run *run, const rw_index *index, bool is_wide, rw_pace *pace, 
         shape->depth > run->end - run->sp)
         return false;
     bool is_chained = shape->flags & RW_SHAPE_CHAIN;
-    taken->sp = run->sp;
+    pace->varies |= shape->slack != 0;
+    taken->edges[0] = run->sp;
     taken->shapes[0] = shape;
     taken->bitmaps[0] = (uint16_t)rw_site_bitmap(first);
+    pace->repeats &= !shape->slack;
     if (pace->repeats && is_chained)
         step(run, NULL, taken, true, true);
     else if (pace->repeats)

@@ -48,9 +48,8 @@ static void note_value(rw_shape *shape, rw_location location)
     note_location(shape, location);
     if (!location.is_slot || (location.reg == RW_FRAME_BASE && location.offset < 0))
         return;
-    /* Rounded up, so that it seldom tells shapes apart. */
     uint64_t end =
-        (uint64_t)((location.offset < 0 ? 0 : location.offset) | (RW_WINDOW_SIZE - 1)) + 1;
+        location.reg == RW_ARCH_SP ? (uint64_t)(location.offset | (WORD - 1)) + 1 : RW_ANYWHERE;
     if (end > shape->reach)
         shape->reach = end;
 }
@@ -176,7 +175,7 @@ static bool is_chained(const rw_step *step)
 static void add_to_probe(rw_shape *shape, rw_location location)
 {
     uint32_t distance = (uint32_t)location.offset - (uint32_t)shape->window;
-    if (location.is_slot && distance < RW_WINDOW_SIZE)
+    if (location.is_slot && location.reg == shape->slot_register && distance < RW_WINDOW_SIZE)
         shape->probe |= (uint16_t)(1U << distance / WORD);
     else if (location.is_slot)
         shape->flags |= RW_SHAPE_SPRAWLS;
@@ -217,13 +216,20 @@ static int classify(rw_shape *shape, const rw_safepoint *point)
 {
     bool chained = is_chained(point->step);
     uint64_t fp = chained ? rw_bit(RW_ARCH_FP) : 0;
-    if (shape->slack || shape->reach || shape->depth % WORD || shape->base_registers != fp ||
-        shape->slot_register != RW_FRAME_BASE || shape->saved_registers & ~RW_ARCH_CALLEE_SAVED ||
+    if ((shape->slack ? !chained : shape->depth % WORD) || shape->reach == RW_ANYWHERE ||
+        shape->base_registers != fp || shape->saved_registers & ~RW_ARCH_CALLEE_SAVED ||
         shape->held_registers & ~(shape->saved_registers & ~fp))
         return 0;
     tally_extras(shape, point, chained);
     return (chained ? RW_SHAPE_CHAIN : RW_SHAPE_BY_SP) |
            (shape->tally || shape->saved_registers != fp ? RW_SHAPE_EXTRAS : 0);
+}
+
+/* Of a common frame, in whole words. */
+static uint64_t least_size(const rw_shape *shape)
+{
+    uint64_t size = shape->reach > shape->depth ? shape->reach : shape->depth;
+    return (size + WORD - 1) / WORD * WORD;
 }
 
 typedef struct rw_buckets {
@@ -283,7 +289,7 @@ rw_site rw_site_make(rw_shapes *shapes, rw_pool *pool, const rw_body *body,
     shape->kept_registers = untouched & ~(uint64_t)(shape->held_registers | shape->base_registers);
     int flags = body->shares_slots ? RW_SHAPE_SHARES_SLOTS : classify(shape, safepoint);
     shape->to_fp =
-        flags & RW_SHAPE_CHAIN ? shape->depth - (uint64_t)shape->base_offset : RW_NO_CHAIN;
+        flags & RW_SHAPE_CHAIN ? least_size(shape) - (uint64_t)shape->base_offset : RW_NO_CHAIN;
     shape->flags |= (uint8_t)(flags + (int)body->signs_return_address * RW_SHAPE_KEY_UNIT);
     if (rw_site_shape((rw_site)shape) != shape || !make_room(shapes, pool)) {
         rw_pool_free(pool, &shape->block);

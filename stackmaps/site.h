@@ -22,9 +22,9 @@ typedef uint64_t rw_site;
 
 enum { RW_ADDRESS_BITS = 48 };
 
-/* A frame is common if it has one of the first two flags: its size is fixed, its slots lie in it
- * and are its own, and it uses only callee-saved registers, having saved them. Only the plain walk
- * takes others. */
+/* A frame is common if it has one of the first two flags: its slots lie in it and are its own, and
+ * it uses only callee-saved registers, having saved them. Its size may vary only if it is chained.
+ * Only the plain walk takes others. */
 enum {
     RW_SHAPE_CHAIN = 1,  /* the frame pointer points at the caller's, then the return address */
     RW_SHAPE_BY_SP = 2,  /* the base is given from the stack pointer */
@@ -62,7 +62,7 @@ typedef struct rw_shape {
     rw_block block;
     size_t uses;
     /* Shapes are equal if their bytes from here on are, so there is no padding. */
-    uint64_t to_fp; /* from the stack pointer, if it is common and chained; else RW_NO_CHAIN */
+    uint64_t to_fp; /* at least, from the stack pointer, if common and chained; else RW_NO_CHAIN */
     int32_t base_offset, return_offset;
     uint32_t depth; /* the frame's size; if that varies, as much of it as is named from the base */
     int32_t window; /* from `slot_register` */
@@ -73,8 +73,9 @@ typedef struct rw_shape {
     uint64_t kept_registers;  /* those that still hold the caller's values */
     uint32_t held_registers;  /* roots of any type, and derived pointers */
     uint32_t base_registers;  /* of the frame and of slots, less the stack pointer */
-    /* 0 if every slot is within `depth` of the base. Else a walk has to check them, though if they
-     * are all plain, it is enough that they end within this distance from `slot_register`. */
+    /* Where the slots that are named from the stack pointer end; or RW_ANYWHERE if a slot is
+     * neither such nor within `depth` of the base. Unless this is 0, the plain walk checks each
+     * slot. */
     uint64_t reach;
     uint64_t tally;
     uint16_t probe; /* a bitmap of the window: the saves, the tagged slots, and the bases */
@@ -85,6 +86,7 @@ typedef struct rw_shape {
 } rw_shape;
 
 #define RW_NO_CHAIN (UINT64_C(1) << 62)
+#define RW_ANYWHERE UINT64_MAX
 
 /* It is not common. */
 extern const rw_shape rw_no_shape;

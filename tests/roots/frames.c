@@ -85,7 +85,7 @@ static void collect_with_misaligned_frame_pointer(void)
 
 START_TEST(misaligned_frame_pointer_is_an_error)
 {
-    add_value(add_layer(DYNAMIC, EXIT), FIXED, 0, RW_REF, 1);
+    add_value(add_layer(_i ? UNSIZED : DYNAMIC, EXIT), FIXED, 0, RW_REF, 1);
     run_scene(collect_with_misaligned_frame_pointer);
     assert_fails(outcome, RW_ERR_STACK, "layer0+0x", "does not fit");
     ck_assert_uint_eq(world.updates, 0);
@@ -141,7 +141,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests,
                         caller_saved_root_under_a_poll_needs_every_frame_between_to_preserve_it, 0,
                         3 * COMPILED_STYLES);
-    tcase_add_test(tests, misaligned_frame_pointer_is_an_error);
+    tcase_add_loop_test(tests, misaligned_frame_pointer_is_an_error, 0, 2);
     tcase_add_loop_test(tests, hosts_exit_record_needs_the_frame_pointer_only_if_a_frame_does, 0,
                         2);
     tcase_add_test(tests, stale_entry_record_is_an_error);

@@ -269,7 +269,9 @@ END_TEST
 static void fill_sparsely(layer *filled, uint32_t young_odds)
 {
     filled->words = random_below(30) ? 2 : 2 + random_below(30);
-    for (area where = BY_SP; where <= REGISTER; where += REGISTER - BY_SP) {
+    const area areas[] = {BY_SP, REGISTER, FIXED};
+    for (size_t at = 0, used = random_below(4) ? 2 : 3; at < used; at++) {
+        area where = areas[at];
         uint32_t count = where == REGISTER ? 32 : filled->words;
         for (uint32_t i = 0; i < count; i++) {
             if (where == REGISTER ? !(free_registers(filled) >> i & 1) || random_below(8)
@@ -298,9 +300,10 @@ START_TEST(long_runs_with_few_young_roots_scan_as_the_cursor_lists)
     world.updating = random_below(4) ? YOUNG_ONLY : TWO_RANGES;
     add_value(add_layer(SCOPE, EXIT), FIXED, 0, RW_REF, 1);
     uint32_t young_odds = 4U << random_below(7), change_odds = 2U << random_below(8);
-    style chosen = CHAINED;
+    const style styles[] = {CHAINED, NO_FP, UNSIZED};
+    style chosen = styles[random_below(3)];
     for (uint32_t left = 1 + random_below(150); left > 0; left--) {
-        chosen = random_below(change_odds) ? chosen : chosen == CHAINED ? NO_FP : CHAINED;
+        chosen = random_below(change_odds) ? chosen : styles[random_below(3)];
         fill_sparsely(add_layer(chosen, left > 1 ? CALL : EXIT), young_odds);
     }
     check_scene();

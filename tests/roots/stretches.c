@@ -1,4 +1,6 @@
 /* The edges of the tuned scan: where one stretch of frames meets the next, and its guesses. */
+#include "roots/runtime.h"
+#include "roots/sprint.h"
 #include "tests/roots/support/scene.h"
 
 enum { FRAMES = 150, YOUNG = 1, OLD = OBJECTS, FRAME_SIZE = 32 };
@@ -7,7 +9,7 @@ enum { FRAMES = 150, YOUNG = 1, OLD = OBJECTS, FRAME_SIZE = 32 };
 START_TEST(a_young_register_is_found_across_stretches_that_hold_nothing_young)
 {
     world.updating = YOUNG_ONLY;
-    style chosen = _i % 2 ? CHAINED : NO_FP;
+    style chosen = (const style[]){NO_FP, CHAINED, UNSIZED}[_i % 3];
     layer *oldest = add_layer(chosen, CALL);
     oldest->words = 2;
     rw_register reg = nth_register(free_registers(oldest) & machine.callee_saved, 0);
@@ -45,6 +47,69 @@ START_TEST(a_tag_does_not_take_a_reference_out_of_the_range)
     for (int i = 0; i < 4; i++)
         add_layer(CHAINED, i < 3 ? CALL : EXIT)->words = 2;
     check_scene_with(scan_for_one_address);
+}
+END_TEST
+
+static uint64_t sprinted;
+
+static void sprint_and_collect(void)
+{
+    rw_run run;
+    assert_ok(rw_run_open(&run, world.stack, (rw_exit_record *)world.stack->top, &error));
+    rw_sprinter sprinter = {&world.runtime->index, .is_wide = world.runtime->is_wide};
+    sprinted = rw_sprint(&run, &sprinter, UINT64_MAX);
+    collect_or_fail();
+}
+
+START_TEST(chained_frames_of_no_known_size_are_taken_with_the_others)
+{
+    world.updating = _i % 2 ? YOUNG_ONLY : AT_ONCE;
+    world.runtime->is_wide &= _i < 2;
+    for (uint32_t i = 1; i <= FRAMES; i++) {
+        layer *added = add_layer(i % 5 ? UNSIZED : CHAINED, i < FRAMES ? CALL : EXIT);
+        added->words = 2 + i % 7;
+        add_derived(added, BY_SP, 1, add_value(added, i % 2 ? BY_SP : FIXED, 0, RW_REF, i), 8);
+    }
+    check_scene_with(sprint_and_collect);
+    ck_assert(sprinted == FRAMES && world.updates == FRAMES);
+}
+END_TEST
+
+START_TEST(frames_that_preserve_every_register_are_taken_below_a_poll)
+{
+    world.updating = YOUNG_ONLY;
+    add_value(add_layer(CHAINED, CALL), REGISTER, machine.arguments[2], RW_REF, YOUNG);
+    for (uint32_t i = 1; i <= FRAMES; i++)
+        add_layer(_i ? UNSIZED : NO_FP, i < FRAMES ? CALL : POLL)->preserves_registers = true;
+    check_scene_with(sprint_and_collect);
+    ck_assert(sprinted == FRAMES && world.updates == 1);
+}
+END_TEST
+
+/* The caller is not common, so a stretch that had the frame would not have the argument. */
+START_TEST(a_slot_beyond_a_frame_of_no_known_size_is_found)
+{
+    world.updating = YOUNG_ONLY;
+    world.runtime->is_wide &= _i;
+    add_layer(DYNAMIC, CALL);
+    add_value(add_layer(UNSIZED, CALL), ARGUMENT, 0, RW_REF, YOUNG);
+    add_layer(UNSIZED, EXIT);
+    check_scene_with(sprint_and_collect);
+    ck_assert(sprinted == 1 && world.updates == 1);
+}
+END_TEST
+
+/* Its offset would put it in the window, if the two had the same base. */
+START_TEST(a_young_root_beside_the_slots_of_a_frame_of_no_known_size_is_found)
+{
+    world.updating = YOUNG_ONLY;
+    layer *frame = add_layer(UNSIZED, CALL);
+    frame->words = 20;
+    add_value(frame, FIXED, 19, RW_REF, OLD);
+    add_value(frame, BY_SP, 0, RW_TAGGED, YOUNG);
+    add_layer(UNSIZED, EXIT);
+    check_scene();
+    ck_assert_uint_eq(world.updates, 1);
 }
 END_TEST
 
@@ -104,6 +169,40 @@ static const uint8_t *add_recursion(void (*at_top)(void))
     return entry;
 }
 
+/* The same with a frame pointer. Unless the size is given, the frame is realigned too. */
+static const uint8_t *add_chained_recursion(uint32_t size)
+{
+    enum { FP_AT = FRAME_SIZE - 2 * sizeof(rw_word) };
+    code_buffer *code = &world.code;
+    rw_builder *builder = rw_builder_create(NULL);
+    const uint8_t *start = code->here, *entry = NULL;
+    for (int is_top = 0; is_top < 2; is_top++) {
+        if (is_top) {
+            entry = code->here;
+            emit_open_frame(code, FRAME_SIZE);
+            emit_store(code, machine.fp, machine.sp, FP_AT);
+            emit_add(code, machine.fp, machine.sp, FP_AT);
+            if (!size)
+                emit_align_stack(code);
+            emit_constant(code, machine.count, old_address(YOUNG));
+            emit_store(code, machine.count, machine.sp, 0);
+            emit_add(code, machine.arguments[0], machine.arguments[0], -1);
+            emit_repeat(code, machine.arguments[0], start);
+            emit_exit(code, (const void *)sprint_and_collect, 0);
+        } else {
+            emit_call_register(code, machine.arguments[1]);
+        }
+        add_safepoint(builder, start);
+        rw_builder_root(builder, rw_in_slot(machine.sp, 0), RW_REF);
+        emit_add(code, machine.sp, machine.fp, -FP_AT);
+        emit_load(code, machine.fp, machine.sp, FP_AT);
+        close_frame();
+    }
+    register_body(builder, start,
+                  (rw_body){"chained", .step = rw_frame_pointer_step(size, NULL, 0)});
+    return entry;
+}
+
 static void run(const uint8_t *code, rw_word depth)
 {
     code_seal(&world.code);
@@ -115,6 +214,13 @@ START_TEST(recursion_ends_at_the_first_other_return_address)
     rw_word depth = (uint32_t)(250 + _i);
     run(add_caller(add_recursion(collect_or_fail), sizeof(rw_word), 0), depth);
     ck_assert_uint_eq(world.updates, depth);
+}
+END_TEST
+
+START_TEST(chained_recursion_is_taken_whole_whether_its_size_is_known_or_not)
+{
+    run(add_caller(add_chained_recursion(_i ? FRAME_SIZE : 0), 0, 0), 300);
+    ck_assert(sprinted == 301 && world.updates == 301);
 }
 END_TEST
 
@@ -164,5 +270,11 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_safepoint_with_the_same_low_byte_is_not_taken_for_a_missing_one);
     tcase_add_test(tests, return_addresses_in_dead_slots_are_passed_over);
     tcase_add_test(tests, a_chain_is_followed_among_much_code);
+    tcase_add_loop_test(tests, chained_frames_of_no_known_size_are_taken_with_the_others, 0, 4);
+    tcase_add_loop_test(tests, a_slot_beyond_a_frame_of_no_known_size_is_found, 0, 2);
+    tcase_add_test(tests, a_young_root_beside_the_slots_of_a_frame_of_no_known_size_is_found);
+    tcase_add_loop_test(tests, chained_recursion_is_taken_whole_whether_its_size_is_known_or_not, 0,
+                        2);
+    tcase_add_loop_test(tests, frames_that_preserve_every_register_are_taken_below_a_poll, 0, 2);
     return suite;
 }

@@ -11,6 +11,7 @@ typedef enum style {
     NO_FP,    /* the frame pointer is an ordinary register */
     LOOSE_FP, /* the frame pointer gives the frame base, but points elsewhere */
     DYNAMIC,  /* chained, then realigned, with a base pointer, and grown */
+    UNSIZED,  /* chained, with no size in its map, and its arguments named from the stack pointer */
     COMPILED_STYLES,
     SCOPE = COMPILED_STYLES, /* C code with a scope; its values are all RW_REF */
     INTERPRETED,

@@ -58,7 +58,7 @@ static void lay_out(frame *made, const layer *of)
                            .return_offset = -WORD,
                            .save_count = (uint32_t)count,
                            .saves = made->saves};
-    if (of->style == DYNAMIC)
+    if (of->style == DYNAMIC || of->style == UNSIZED)
         made->step.frame_size = 0;
     if (of->style == LOOSE_FP)
         made->step.base_offset = 6 * WORD;
@@ -94,7 +94,8 @@ static rw_location word_of(const frame *in, const value *of)
     case BY_SP:
         return rw_in_slot(machine.sp, PUSHED + offset);
     case ARGUMENT:
-        return from_base(in, offset);
+        return in->layer->style == UNSIZED ? rw_in_slot(machine.sp, PUSHED + in->size + offset)
+                                           : from_base(in, offset);
     default:
         return rw_in_register((rw_register)of->index);
     }
