@@ -170,7 +170,7 @@ static const uint8_t *add_recursion(void (*at_top)(void))
 }
 
 /* The same with a frame pointer. Unless the size is given, the frame is realigned too. */
-static const uint8_t *add_chained_recursion(uint32_t size)
+static const uint8_t *add_chained_recursion(uint32_t size, void (*at_top)(void))
 {
     enum { FP_AT = FRAME_SIZE - 2 * sizeof(rw_word) };
     code_buffer *code = &world.code;
@@ -188,7 +188,7 @@ static const uint8_t *add_chained_recursion(uint32_t size)
             emit_store(code, machine.count, machine.sp, 0);
             emit_add(code, machine.arguments[0], machine.arguments[0], -1);
             emit_repeat(code, machine.arguments[0], start);
-            emit_exit(code, (const void *)sprint_and_collect, 0);
+            emit_exit(code, (const void *)at_top, 0);
         } else {
             emit_call_register(code, machine.arguments[1]);
         }
@@ -219,8 +219,28 @@ END_TEST
 
 START_TEST(chained_recursion_is_taken_whole_whether_its_size_is_known_or_not)
 {
-    run(add_caller(add_chained_recursion(_i ? FRAME_SIZE : 0), 0, 0), 300);
+    run(add_caller(add_chained_recursion(_i ? FRAME_SIZE : 0, sprint_and_collect), 0, 0), 300);
     ck_assert(sprinted == 301 && world.updates == 301);
+}
+END_TEST
+
+static void scan_with_a_wrong_link(void)
+{
+    rw_word *fp = &((rw_exit_record *)world.stack->top)->registers[machine.fp];
+    for (int i = 0; i < 200; i++)
+        fp = (rw_word *)*fp;
+    *fp += sizeof(rw_word);
+    rw_run run;
+    assert_ok(rw_run_open(&run, world.stack, (rw_exit_record *)world.stack->top, &error));
+    rw_sprinter sprinter = {&world.runtime->index, .is_wide = world.runtime->is_wide};
+    sprinted = rw_sprint(&run, &sprinter, UINT64_MAX);
+    *fp -= sizeof(rw_word);
+}
+
+START_TEST(chained_recursion_ends_at_a_wrong_frame_pointer)
+{
+    run(add_caller(add_chained_recursion(FRAME_SIZE, scan_with_a_wrong_link), 0, 0), 300);
+    ck_assert_uint_eq(sprinted, 200);
 }
 END_TEST
 
@@ -276,5 +296,6 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, chained_recursion_is_taken_whole_whether_its_size_is_known_or_not, 0,
                         2);
     tcase_add_loop_test(tests, frames_that_preserve_every_register_are_taken_below_a_poll, 0, 2);
+    tcase_add_test(tests, chained_recursion_ends_at_a_wrong_frame_pointer);
     return suite;
 }
