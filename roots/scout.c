@@ -7,31 +7,45 @@
 /* What is taken for a frame pointer may be anything. */
 typedef rw_word __attribute__((aligned(1))) rw_loose_word;
 
-/* The address of each load depends on the one before, which orders them. */
-ALWAYS_INLINE const rw_page *page_of(const rw_table *region, uintptr_t first_table,
-                                     uintptr_t address)
+enum { PAGES_BITS = RW_PAGE_BITS + RW_TABLE_BITS };
+
+/* Where look-ups begin: at a region's table, or at a table of pages. */
+typedef struct finder {
+    const rw_table *table;
+    uintptr_t start; /* of the addresses that it covers */
+    bool has_pages;
+} finder;
+
+ALWAYS_INLINE finder whole_region(const rw_table *region)
 {
-    uintptr_t slot = (address >> (RW_PAGE_BITS + RW_TABLE_BITS)) - first_table;
+    return (finder){region, region->region << RW_REGION_BITS, false};
+}
+
+/* The address of each load depends on the one before, which orders them. */
+ALWAYS_INLINE const rw_page *page_of(finder in, uintptr_t offset)
+{
+    uintptr_t slot = offset >> (in.has_pages ? RW_PAGE_BITS : PAGES_BITS);
     if (__builtin_expect(slot >= 1 << RW_TABLE_BITS, 0))
         return NULL;
-    const rw_table *pages = ((const rw_table *const *)region->links)[slot];
+    if (in.has_pages)
+        return ((const rw_page *const *)in.table->links)[slot];
+    const rw_table *pages = ((const rw_table *const *)in.table->links)[slot];
     if (__builtin_expect(!pages, 0))
         return NULL;
     return (
-        (const rw_page *const *)pages->links)[rw_wide_bits(address, RW_PAGE_BITS, RW_TABLE_BITS)];
+        (const rw_page *const *)pages->links)[rw_wide_bits(offset, RW_PAGE_BITS, RW_TABLE_BITS)];
 }
 
 /* The entry of a site, or NULL. A failed match gives 64, which is past the sites of any line. */
-ALWAYS_INLINE const rw_page_entry *look_up(const rw_table *region, uintptr_t first_table,
-                                           uintptr_t pc)
+ALWAYS_INLINE const rw_page_entry *look_up(finder in, uintptr_t pc)
 {
-    uintptr_t address = pc - 1;
-    const rw_page *page = page_of(region, first_table, address);
+    uintptr_t offset = pc - 1 - in.start;
+    const rw_page *page = page_of(in, offset);
     if (__builtin_expect(!page, 0))
         return NULL;
-    size_t line = rw_wide_bits(address, RW_LINE_BITS, RW_PAGE_BITS - RW_LINE_BITS);
+    size_t line = rw_wide_bits(offset, RW_LINE_BITS, RW_PAGE_BITS - RW_LINE_BITS);
     size_t at = page->first[line];
-    at += rw_wide_match(page->keys + at, (uint8_t)address);
+    at += rw_wide_match(page->keys + at, (uint8_t)offset);
     if (__builtin_expect((uint16_t)at >= page->first[line + 1], 0))
         return NULL;
     if (!page->entries)
@@ -55,17 +69,15 @@ typedef struct trail {
     uintptr_t fps[RW_STRETCH];
 } trail;
 
-RW_WIDE __attribute__((flatten, noinline)) static size_t
-follow_chain(const rw_run *run, const rw_table *region, size_t most, trail *restrict seen)
+RW_WIDE ALWAYS_INLINE size_t follow(const rw_run *run, finder in, size_t most, trail *restrict seen)
 {
-    const uintptr_t first_table = region->region << RW_TABLE_BITS;
     const uintptr_t low = run->sp, room = run->end - low - 2 * sizeof(rw_word);
     uintptr_t pc = run->pc, fp = *run->registers[RW_ARCH_FP];
     size_t count = 0;
     for (; count < most; count++) {
         if (__builtin_expect(fp - low > room, 0))
             break;
-        const rw_page_entry *entry = look_up(region, first_table, pc);
+        const rw_page_entry *entry = look_up(in, pc);
         if (!entry)
             break;
         seen->entries[count] = entry;
@@ -77,16 +89,27 @@ follow_chain(const rw_run *run, const rw_table *region, size_t most, trail *rest
     return count;
 }
 
+RW_WIDE __attribute__((flatten, noinline)) static size_t
+follow_chain(const rw_run *run, const rw_table *region, size_t most, trail *restrict seen)
+{
+    if (region->lowest >> PAGES_BITS != (region->highest - 1) >> PAGES_BITS)
+        return follow(run, whole_region(region), most, seen);
+    /* One table has all the region's pages, so each look-up saves a step. */
+    uintptr_t start = (run->pc - 1) >> PAGES_BITS << PAGES_BITS;
+    const rw_table *pages = (const rw_table *)rw_table_follow(region, start, 1);
+    return follow(run, (finder){pages, start, true}, most, seen);
+}
+
 /* Among much code, the pages that a stack needs are not in the nearer caches. */
 RW_WIDE __attribute__((flatten, noinline)) static void
 fetch_pages(const rw_run *run, const rw_table *region, size_t most)
 {
     enum { CACHE_LINE = 64 };
-    const uintptr_t first_table = region->region << RW_TABLE_BITS;
+    const finder in = whole_region(region);
     const uintptr_t low = run->sp, room = run->end - low - 2 * sizeof(rw_word);
     uintptr_t pc = run->pc, fp = *run->registers[RW_ARCH_FP];
     for (; most && fp - low <= room; most--) {
-        const rw_page *page = page_of(region, first_table, pc - 1);
+        const rw_page *page = page_of(in, pc - 1 - in.start);
         if (!page)
             break;
         __builtin_prefetch(page);
@@ -158,7 +181,7 @@ typedef struct sifted {
 RW_WIDE __attribute__((flatten, noinline)) static size_t
 sift(const rw_word *words, size_t word_count, const rw_table *region, sifted *restrict seen)
 {
-    const uintptr_t first_table = region->region << RW_TABLE_BITS;
+    const finder in = whole_region(region);
     uintptr_t low = region->lowest, span = region->highest - low;
     uint64_t in_code[MOST_SIFTED / 64 + 1] = {0};
     if (word_count < RW_PROBE_WORDS || span > UINT32_MAX ||
@@ -170,7 +193,7 @@ sift(const rw_word *words, size_t word_count, const rw_table *region, sifted *re
             const rw_word *slot = &words[rw_lowest_bit(left)];
             __builtin_prefetch(slot + MOST_SIFTED);
             seen->slots[count] = slot;
-            seen->entries[count] = look_up(region, first_table, rw_arch_return_address(*slot));
+            seen->entries[count] = look_up(in, rw_arch_return_address(*slot));
             if (__builtin_expect(seen->entries[count] != NULL, 1))
                 count++;
         }
