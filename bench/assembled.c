@@ -7,6 +7,7 @@ enum { IDLE_SAFEPOINTS = 16, IDLE_SPACING = 45, IDLE_SIZE = (IDLE_SAFEPOINTS + 1
 
 typedef struct frame_plan {
     int32_t size;
+    bool has_frame_pointer;
     uint32_t save_count;
     rw_save saves[1 + MOST_SAVES];
     rw_location homes[TOWER_SLOTS]; /* where each of the script's slots is kept */
@@ -50,10 +51,11 @@ static void plan_registers(frame_plan *plan, uint32_t roots)
 
 static frame_plan plan_frame(const tower_shape *shape, uint32_t roots)
 {
-    frame_plan plan = {0};
+    frame_plan plan = {.has_frame_pointer =
+                           shape->alternates ? pick(2) == 0 : !shape->omits_frame_pointer};
     for (int32_t i = 0; i < TOWER_SLOTS; i++)
         plan.homes[i] = rw_in_slot(machine.sp, i * WORD);
-    if (!shape->omits_frame_pointer)
+    if (plan.has_frame_pointer)
         plan_save(&plan, machine.fp);
     if (shape->uses_registers)
         plan_registers(&plan, roots);
@@ -66,7 +68,7 @@ static void emit_prologue(code_buffer *code, const tower_shape *shape, const fra
     emit_open_frame(code, plan->size);
     for (uint32_t i = 0; i < plan->save_count; i++)
         emit_store(code, plan->saves[i].reg, machine.sp, plan->size + plan->saves[i].offset);
-    if (!shape->omits_frame_pointer)
+    if (plan->has_frame_pointer)
         emit_add(code, machine.fp, machine.sp, plan->size - 2 * WORD);
     /* So that a root is lost if a scan looks for it in the register, not where it was saved. */
     for (uint32_t i = 0; i < plan->save_count; i++)
@@ -123,7 +125,7 @@ static void add_deopt_data(rw_builder *builder, uint32_t slots, uint32_t roots)
 static void register_body(const tower *in, const uint8_t *start, const frame_plan *plan,
                           rw_builder *builder)
 {
-    bool by_sp = in->shape.omits_frame_pointer;
+    bool by_sp = !plan->has_frame_pointer;
     rw_body body = {
         .name = "floor",
         .size = (uint32_t)(in->code.here - start),

@@ -242,6 +242,8 @@ void bench_scan(const rw_allocator *allocator)
          .skips = {[NO_FP] = true, [OCAML] = true, [BOEHM] = true}},
         {.shape = {"uncommon", 4096, 8, 0, 8, .shares_slots = true},
          .skips = {[NO_FP] = true, [OCAML] = true, [BOEHM] = true}},
+        {.shape = {"alternating", 4096, 8, 0, 8, .alternates = true},
+         .skips = {[NO_FP] = true, [OCAML] = true, [BOEHM] = true, [FP_CHAIN] = true}},
         {.shape = {"registers", 4096, 8, 0, 8, .uses_registers = true},
          .skips = {[OCAML] = true, [BOEHM] = true}},
         {.shape = {"mixed", 4096, 8, 0, 8, .is_mixed = true},

@@ -19,7 +19,8 @@ typedef struct tower_shape {
     uint32_t depth;      /* 0 for TOWER_DEPTH */
     bool has_deopt_data; /* two inlined calls at each safepoint, and each slot as a local */
     bool omits_frame_pointer;
-    bool shares_slots;    /* so that only the plain walk takes its frames */
+    bool alternates;      /* each function has a frame pointer or none, at random */
+    bool shares_slots;    /* as its maps declare */
     bool omits_size;      /* from its maps */
     bool uses_registers;  /* each function saves 0 to 5, for up to half of its roots */
     bool is_mixed;        /* with interpreter frames, transitions and derived pointers */

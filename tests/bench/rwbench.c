@@ -27,6 +27,7 @@ static const char *const parts[][3] = {
     {"scan", "varied", "rootwalk-nofp"},
     {"scan", "registers", "rootwalk-all"},
     {"scan", "mixed", "rootwalk"},
+    {"scan", "alternating", "rootwalk-all"},
     {"minor", "young", "rootwalk"},
     {"pause", "depth-1000", "rootwalk"},
     {"pause", "fibers-100", "rootwalk"},
