@@ -10,12 +10,6 @@
 #include <stdlib.h>
 #include <time.h>
 
-void require(rw_status status, const rw_error *error)
-{
-    if (status != RW_OK)
-        errx(EXIT_FAILURE, "%s", error->message);
-}
-
 void *allocate_array(size_t count, size_t size)
 {
     void *array = calloc(count, size);

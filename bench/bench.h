@@ -4,7 +4,9 @@
 
 #include "bench/figure.h"
 
+#include <err.h>
 #include <rootwalk/rootwalk.h>
+#include <stdlib.h>
 
 /* Prints a figure that has no spread, such as a size. The names are the benchmark's own, and need
  * no escaping. */
@@ -18,8 +20,14 @@ bool is_wanted(const char *case_name, const char *system);
 /* `usual`, unless the command line says otherwise. */
 uint32_t round_count(uint32_t usual);
 
-/* Ends the process with the error's message unless `status` is RW_OK. */
-void require(rw_status status, const rw_error *error);
+/* Ends the process with the error's message unless `status` is RW_OK. It is static because one
+ * peer is linked with the VM, which has a function of this name. */
+static inline void require(rw_status status, const rw_error *error)
+{
+    if (status != RW_OK)
+        errx(EXIT_FAILURE, "%s", error->message);
+}
+
 /* Zeroed. Ends the process if there is no room. */
 void *allocate_array(size_t count, size_t size);
 

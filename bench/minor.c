@@ -6,6 +6,7 @@
 
 enum { ROUNDS = 200, SAMPLES = 4, ROUNDS_TO_A_FULL = 50 };
 
+static tower climbed;
 static host collected;
 static series *times;
 static uint32_t young, samples;
@@ -17,9 +18,9 @@ static void take_samples(void)
         rw_error error;
         if (!rw_allocate(collected.mutator, &collected.object_class, 0, &error))
             require(error.status, &error);
-        series_add(times, host_time_minor(&collected, young));
+        series_add(times, time_minor(collected.heap, young));
     }
-    tower_check(&collected.tower);
+    tower_check(&climbed);
 }
 
 static void report_least(const char *case_name, const char *system, series *taken)
@@ -35,24 +36,26 @@ static void measure(const tower_shape *shape, const rw_allocator *allocator)
     young = shape->young_percent ? TOWER_OBJECTS - TOWER_OLD_OBJECTS : 0;
     /* After one collection, nothing on a stack is young. */
     samples = young ? 1 : SAMPLES;
-    ocaml_peer peer;
-    bool has_peer = is_wanted(shape->name, "ocaml") && ocaml_start(&peer, shape);
-    host_open(&collected, shape, false, allocator, take_samples);
+    peer ocaml;
+    bool has_peer = is_wanted(shape->name, "ocaml") && ocaml_start(&ocaml, shape);
+    tower_build(&climbed, shape, NULL, allocator, take_samples);
+    host_open(&collected, climbed.runtime, false);
     for (uint32_t round = 0; round < round_count(ROUNDS); round++) {
         if (round % ROUNDS_TO_A_FULL == 0)
-            host_collect_fully(&collected);
+            collect_fully(collected.heap);
         tower_objects objects = host_renew(&collected, young);
         srand48(round);
-        tower_deal(&collected.tower, &objects);
-        tower_climb(&collected.tower, true);
+        tower_deal(&climbed, &objects);
+        tower_climb(&climbed, true);
         if (has_peer)
-            ocaml_sample(&peer, (ocaml_climb){&collected.tower, round, samples, .full_depth = true},
+            ocaml_sample(&ocaml, (ocaml_climb){&climbed, round, samples, .full_depth = true},
                          &theirs);
     }
     host_close(&collected);
+    tower_destroy(&climbed);
     report_least(shape->name, "rootwalk", &ours);
     if (has_peer) {
-        ocaml_stop(&peer);
+        peer_stop(&ocaml);
         report_least(shape->name, "ocaml", &theirs);
     }
 }

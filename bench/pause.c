@@ -25,6 +25,7 @@ enum { CASES = sizeof cases / sizeof *cases, SYSTEMS = sizeof systems / sizeof *
 typedef struct trial {
     const pause_case *of;
     const char *system;
+    tower tower;
     host host;
     char *fiber_memory;
     series firsts, pauses, returns;
@@ -36,26 +37,26 @@ static double left_top;
 
 static void at_top(void)
 {
-    host *in = &current->host;
+    trial *in = current;
     rw_error error;
     if (rw_running_stack != in->tower.stack)
         require(rw_fiber_yield(rw_running_stack, &(rw_word){0}, &error), &error);
-    series_add(times, host_time_minor(in, YOUNG) / 1000);
+    series_add(times, time_minor(in->host.heap, YOUNG) / 1000);
     if (times == &current->firsts) {
         times = &current->pauses;
     } else if (--in->tower.repeats == 0) {
         tower_check(&in->tower);
     }
     if (in->tower.repeats) {
-        tower_objects objects = host_renew(in, YOUNG);
+        tower_objects objects = host_renew(&in->host, YOUNG);
         tower_deal_top(&in->tower, &objects);
     }
     left_top = nanoseconds();
 }
 
-static void deal(host *in, uint32_t seed)
+static void deal(trial *in, uint32_t seed)
 {
-    tower_objects objects = host_renew(in, YOUNG);
+    tower_objects objects = host_renew(&in->host, YOUNG);
     srand48(seed);
     tower_deal(&in->tower, &objects);
 }
@@ -65,23 +66,24 @@ static void open_trial(trial *opened, bool has_watermarks, const rw_allocator *a
     tower_shape shape = tower_young;
     shape.depth = opened->of->depth;
     shape.changing_floors = CHANGING_FLOORS;
-    host_open(&opened->host, &shape, has_watermarks, allocator, at_top);
+    tower_build(&opened->tower, &shape, NULL, allocator, at_top);
+    host_open(&opened->host, opened->tower.runtime, has_watermarks);
     current = opened;
     opened->fiber_memory = allocate_array(opened->of->fibers + 1, FIBER_SIZE);
     tower_objects objects = host_renew(&opened->host, YOUNG);
     for (size_t i = 0; i < opened->of->fibers; i++) {
-        tower_deal_top(&opened->host.tower, &objects);
-        tower_start_fiber(&opened->host.tower, FIBER_FLOORS, opened->fiber_memory + i * FIBER_SIZE,
+        tower_deal_top(&opened->tower, &objects);
+        tower_start_fiber(&opened->tower, FIBER_FLOORS, opened->fiber_memory + i * FIBER_SIZE,
                           FIBER_SIZE);
     }
 }
 
 /* The first collection of a climb has to scan it all, so it is reported apart. */
-static void climb(host *in, uint32_t seed, uint32_t laps)
+static void climb(trial *in, uint32_t seed, uint32_t laps)
 {
-    uint64_t before = rw_heap_stats_of(in->heap).scan.fibers_scanned;
-    host_collect_fully(in);
-    if (rw_heap_stats_of(in->heap).scan.fibers_scanned - before != current->of->fibers)
+    uint64_t before = rw_heap_stats_of(in->host.heap).scan.fibers_scanned;
+    collect_fully(in->host.heap);
+    if (rw_heap_stats_of(in->host.heap).scan.fibers_scanned - before != current->of->fibers)
         errx(EXIT_FAILURE, "%s: a full collection did not scan every fiber", current->of->name);
     deal(in, seed);
     in->tower.repeats = laps;
@@ -92,9 +94,9 @@ static void climb(host *in, uint32_t seed, uint32_t laps)
 static void play_round(trial *played, uint32_t seed)
 {
     current = played;
-    climb(&played->host, seed, LAPS);
+    climb(played, seed, LAPS);
     /* Straight after a first collection, the stack is as warm with watermarks as without. */
-    climb(&played->host, seed, 0);
+    climb(played, seed, 0);
     series_add(&played->returns, (nanoseconds() - left_top) / played->of->depth);
 }
 
@@ -111,6 +113,7 @@ static void close_trial(trial *closed)
     series_clear(&closed->pauses);
     series_clear(&closed->returns);
     host_close(&closed->host);
+    tower_destroy(&closed->tower);
     free(closed->fiber_memory);
 }
 

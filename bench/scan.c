@@ -117,7 +117,7 @@ typedef struct scan_case {
     tower_shape shape;
     bool skips[SCANNERS];
     tower with_fp, without_fp;
-    ocaml_peer peer;
+    peer ocaml;
     series times[SCANNERS][2]; /* by whether at full depth */
     double frames[SCANNERS];   /* in all rounds */
 } scan_case;
@@ -155,7 +155,7 @@ static void open_case(scan_case *opened, const rw_allocator *allocator)
         skips[each] |= !is_wanted(shape.name, scanners[each].name);
         needs_fp |= !skips[each] && each != NO_FP;
     }
-    skips[OCAML] = skips[OCAML] || !ocaml_start(&opened->peer, &shape);
+    skips[OCAML] = skips[OCAML] || !ocaml_start(&opened->ocaml, &shape);
     if (needs_fp)
         tower_build(&opened->with_fp, &shape, NULL, allocator, take_samples);
     shape.omits_frame_pointer = true;
@@ -176,7 +176,7 @@ static void take_turn(scan_case *played, scanner by, uint32_t seed)
         times = &played->times[by][full];
         ocaml_climb climb = {dealt, seed, followed->samples, full, followed->evicts};
         if (by == OCAML)
-            ocaml_sample(&played->peer, climb, times);
+            ocaml_sample(&played->ocaml, climb, times);
         else
             tower_climb(dealt, full);
     }
@@ -205,7 +205,7 @@ static void close_case(scan_case *closed, uint32_t rounds)
         series_clear(&taken[1]);
     }
     if (!closed->skips[OCAML])
-        ocaml_stop(&closed->peer);
+        peer_stop(&closed->ocaml);
     if (closed->with_fp.runtime)
         tower_destroy(&closed->with_fp);
     if (closed->without_fp.runtime)
