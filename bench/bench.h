@@ -19,6 +19,8 @@ void report_figure(const char *bench, const char *case_name, const char *system,
 bool is_wanted(const char *case_name, const char *system);
 /* `usual`, unless the command line says otherwise. */
 uint32_t round_count(uint32_t usual);
+/* Which program `compiled` runs, as SEED-FUNCTIONS. */
+const char *generated_program(void);
 
 /* Ends the process with the error's message unless `status` is RW_OK. It is static because one
  * peer is linked with the VM, which has a function of this name. */
@@ -49,6 +51,7 @@ void bench_scan(const rw_allocator *allocator);
 void bench_cold(const rw_allocator *allocator);
 void bench_gc(const rw_allocator *allocator);
 void bench_minor(const rw_allocator *allocator);
+void bench_compiled(const rw_allocator *allocator);
 void bench_pause(const rw_allocator *allocator);
 void bench_shadow(const rw_allocator *allocator);
 void bench_threads(const rw_allocator *allocator);

@@ -47,6 +47,11 @@ tower_objects host_renew(host *in, uint32_t young)
     return (tower_objects){in->array, TOWER_OLD_OBJECTS + young, TOWER_OLD_OBJECTS};
 }
 
+void host_make_garbage(const host *in)
+{
+    allocate(in, &in->object_class, 0);
+}
+
 void host_close(const host *closed)
 {
     rw_heap_destroy(closed->heap);

@@ -19,6 +19,8 @@ typedef struct host {
 void host_open(host *opened, rw_runtime *runtime, bool has_watermarks);
 /* The old objects, and `young` new ones. They are valid until the next collection. */
 tower_objects host_renew(host *in, uint32_t young);
+/* Allocates one dead object, as the OCaml peer must to be sure of a collection. */
+void host_make_garbage(const host *in);
 void host_close(const host *closed);
 
 /* Call it now and then, or some minor collection will turn into a full one. */

@@ -21,6 +21,7 @@ static const benchmark benchmarks[] = {
     {"gc", "time, peak memory and pauses of whole programs, beside Boehm GC and jemalloc",
      bench_gc},
     {"minor", "a whole minor collection with no watermarks, beside OCaml's", bench_minor},
+    {"compiled", "the same under frames that llc and rwvm laid out", bench_compiled},
     {"pause", "minor collections under deep stacks and parked fibers; watermarks", bench_pause},
     {"shadow", "what a shadow stack costs the running program, beside maps", bench_shadow},
     {"threads", "time to stop threads, beside Boehm GC; polls and native calls", bench_threads},
@@ -33,6 +34,9 @@ static const benchmark benchmarks[] = {
 
 enum { BENCHMARKS = sizeof benchmarks / sizeof *benchmarks, EXIT_USAGE = 2, MAX_ROUNDS = 100000 };
 
+/* As BENCH_PROGRAM in mk/bench.mk. */
+#define USUAL_PROGRAM "1-4096"
+
 /* One NAME[/CASE[/SYSTEM]] of the command line. */
 typedef struct request {
     const benchmark *of;
@@ -44,6 +48,7 @@ static request *requests;
 static size_t request_count;
 static const benchmark *running;
 static uint32_t rounds;
+static const char *program = USUAL_PROGRAM;
 static bool as_json;
 
 static bool matches(const char *asked, const char *name)
@@ -68,6 +73,11 @@ bool is_wanted(const char *case_name, const char *system)
 uint32_t round_count(uint32_t usual)
 {
     return rounds ? rounds : usual;
+}
+
+const char *generated_program(void)
+{
+    return program;
 }
 
 static void finish_output(void)
@@ -156,12 +166,14 @@ static void run_in_child(void)
 
 static void print_usage(void)
 {
-    printf("usage: rwbench [--json] [--rounds=N] [NAME[/CASE[/SYSTEM]]...]\n"
+    printf("usage: rwbench [--json] [--rounds=N] [--program=P] [NAME[/CASE[/SYSTEM]]...]\n"
            "Runs the named benchmarks, or all. Compare figures only within one run.\n"
            "\n"
            "  --json      print one object a line, in place of the table\n"
            "  --rounds=N  from 1 to %d, in place of each benchmark's own number;\n"
            "              fewer are quicker, and less exact\n"
+           "  --program=P the generated program that `compiled` runs, as SEED-FUNCTIONS\n"
+           "              (default " USUAL_PROGRAM ")\n"
            "  --help      print this\n"
            "\n",
            MAX_ROUNDS);
@@ -189,8 +201,11 @@ static uint32_t parse_rounds(const char *text)
 
 static void parse_arguments(int argc, char **argv)
 {
-    static const struct option options[] = {
-        {"json", 0, NULL, 'j'}, {"rounds", 1, NULL, 'r'}, {"help", 0, NULL, 'h'}, {0}};
+    static const struct option options[] = {{"json", 0, NULL, 'j'},
+                                            {"rounds", 1, NULL, 'r'},
+                                            {"program", 1, NULL, 'p'},
+                                            {"help", 0, NULL, 'h'},
+                                            {0}};
     /* No name has one, and the messages below repeat the words. */
     for (int i = 1; i < argc; i++)
         for (const char *at = argv[i]; *at; at++)
@@ -201,6 +216,8 @@ static void parse_arguments(int argc, char **argv)
             as_json = true;
         } else if (option == 'r') {
             rounds = parse_rounds(optarg);
+        } else if (option == 'p') {
+            program = optarg;
         } else if (option == 'h') {
             print_usage();
             finish_output();

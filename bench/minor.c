@@ -13,11 +13,8 @@ static uint32_t young, samples;
 
 static void take_samples(void)
 {
-    /* As on the OCaml side, which must allocate to be sure of a collection. */
     for (uint32_t i = 0; i < samples; i++) {
-        rw_error error;
-        if (!rw_allocate(collected.mutator, &collected.object_class, 0, &error))
-            require(error.status, &error);
+        host_make_garbage(&collected);
         series_add(times, time_minor(collected.heap, young));
     }
     tower_check(&climbed);

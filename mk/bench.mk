@@ -1,7 +1,8 @@
 # rwbench and its peers.
 
-NEEDS_bench-peers = $(NEEDS_CC) ocaml-nox
-NEEDS_bench += $(NEEDS_bench-peers) gnuplot-nox python3
+NEEDS_bench-peers = $(NEEDS_install) ocaml-nox llvm-19 python3
+NEEDS_bench += $(NEEDS_bench-peers) gnuplot-nox
+NEEDS_test += python3
 
 $(BUILD)/rwbench: $(call objects,bench/*.c) $(ASSEMBLER) $(LLVM) $(GC) $(CORE)
 	$(LINK) -lgc $(JEMALLOC)
@@ -21,12 +22,53 @@ $(OCAML_PEERS): $(BUILD)/ocaml/%/peer: bench/ocaml/generate.ml bench/ocaml/tower
 	ocaml bench/ocaml/generate.ml $* >$(@D)/floors.ml
 	cd $(@D) && ocamlopt -unsafe -S tower.ml floors.ml -o peer
 
+# `rwbench compiled` runs the builds of one generated program, which is named SEED-FUNCTIONS.
+BENCH_PROGRAM = 1-4096
+GENERATED = $(BUILD)/compiled
+LLC_BUILDS = default fp registers
+LLC_FLAGS_fp = -frame-pointer=all
+LLC_FLAGS_registers = $(LLC_FLAGS_fp) $(LLVM_REGISTERS)
+generated_peers = $(addprefix $(GENERATED)/$(1)/,$(LLC_BUILDS) vm)
+SERVER = $(call objects,bench/compiled/serve.c bench/bench.c bench/figure.c bench/host.c)
+
+$(addprefix $(GENERATED)/%/,program.ll program.ml functions.rw table.c): bench/compiled/generate.py \
+    | packages
+	$< $(subst -, ,$*) $(@D)
+$(GENERATED)/%/table.o: $(GENERATED)/%/table.c bench/compiled/serve.h
+	$(COMPILE)
+
+# Without the threshold, LLVM would compute each interior pointer again after the call.
+$(GENERATED)/%/program.bc: $(GENERATED)/%/program.ll
+	opt-19 -mtriple=$(ARCH)-linux-gnu -passes=rewrite-statepoints-for-gc \
+	    -spp-rematerialization-threshold=0 $< -o $@
+
+define llc_build
+$$(GENERATED)/%/$(1).o: $$(GENERATED)/%/program.bc
+	llc-19 -O2 -relocation-model=pic -filetype=obj $$(LLC_FLAGS_$(1)) $$< -o $$@
+	llvm-objcopy-19 --rename-section .llvm_stackmaps=llvm_stackmaps,alloc,load,data,contents $$@
+$$(GENERATED)/%/$(1): $$(GENERATED)/%/$(1).o $$(GENERATED)/%/table.o \
+    $$(call objects,bench/compiled/llvm.c) $$(SERVER) $$(LLVM) $$(GC) $$(CORE)
+	$$(LINK) -lelf
+endef
+$(foreach build,$(LLC_BUILDS),$(eval $(call llc_build,$(build))))
+
+$(GENERATED)/%/program.rw: bench/compiled/driver.rw $(GENERATED)/%/functions.rw
+	cat $^ >$@
+$(GENERATED)/%/vm: $(GENERATED)/%/program.rw $(GENERATED)/%/table.o \
+    $(call objects,bench/compiled/vm.c) $(SERVER) $(VM_OBJECTS) $(GC) $(CORE)
+	$(LINK) $(JEMALLOC) -lm $(call wrap,rw_heap_create native_arg)
+
+$(GENERATED)/%/ocaml: bench/ocaml/tower.ml $(GENERATED)/%/program.ml bench/compiled/main.ml
+	cp $(filter bench/%,$^) $(@D)
+	cd $(@D) && ocamlopt -unsafe $(^F) -o $(@F)
+
 .PHONY: bench-peers
-bench-peers: $(OCAML_PEERS)
+bench-peers: $(OCAML_PEERS) $(call generated_peers,$(BENCH_PROGRAM)) \
+    $(GENERATED)/$(BENCH_PROGRAM)/ocaml
 
 bench: $(BUILD)/rwbench bench-peers
 	echo 'Measuring takes three or four minutes. $(BUILD)/bench.json grows meanwhile.'
-	$(BUILD)/rwbench --json >$(BUILD)/bench.json
+	$(BUILD)/rwbench --json --program=$(BENCH_PROGRAM) >$(BUILD)/bench.json
 	bench/report.py $(BUILD)/bench.json --chart $(BUILD)/scan.svg
 	echo; echo 'The chart is $(BUILD)/scan.svg.'
 
@@ -34,6 +76,7 @@ bench: $(BUILD)/rwbench bench-peers
 ifeq ($(RUN)$(findstring -fsanitize,$(CFLAGS)),)
 TEST_FOLDERS += bench
 $(eval $(call test_rule,bench,$(BUILD)/rwbench))
+$(BUILD)/tests/bench/rwbench: | $(call generated_peers,1-64)
 .PHONY: $(BUILD)/tests/bench/rwbench.run
 test: $(BUILD)/tests/bench/rwbench.run
 $(BUILD)/tests/bench/rwbench.run: %.run: %

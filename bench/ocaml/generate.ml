@@ -14,7 +14,7 @@ let print_function index roots =
   print_string ");\n"
 
 let print_tower count fewest most =
-  print_string "open Tower\n";
+  Printf.printf "open Tower\nlet functions = function_table %d\n" count;
   (* In groups, since the compiler is slow on one huge definition. *)
   let group = 64 in
   for first = 0 to (count - 1) / group do
@@ -24,6 +24,8 @@ let print_tower count fewest most =
     done;
     print_string "  ()\nlet () = define ()\n"
   done;
-  Printf.printf "let () = serve { count = %d; fewest = %d; most = %d }\n" count fewest most
+  Printf.printf "let roots = Array.init %d (fun index -> %d + (index mod %d))\n" count fewest
+    (most - fewest + 1);
+  Printf.printf "let () = serve { functions; roots; frames = Array.make %d 1 }\n" count
 
 let () = Scanf.sscanf Sys.argv.(1) "%d-%d-%d" print_tower

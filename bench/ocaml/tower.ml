@@ -1,13 +1,12 @@
-(* bench/tower.c in OCaml. A request is a line, SEED DEPTH YOUNG_PERCENT SAMPLES EVICTS. The reply
-   is the checksum and then each sample's nanoseconds, as 64-bit words. *)
+(* bench/tower.c and bench/compiled/serve.c in OCaml. bench/peer.h gives the protocol. *)
 
-type shape = { count : int; fewest : int; most : int }
+(* The arrays go by a function's index. `functions` has one more entry, for the top of the stack. *)
+type program = { functions : (int -> int) array; roots : int array; frames : int array }
 
 (* Mutable, so that the compiler cannot read it before the call and drop the root. *)
 type obj = { mutable index : int }
 
 let max_depth = 10_000
-let max_functions = 4096
 let object_count = 4096
 let first_young = object_count - (object_count / 10)
 
@@ -15,7 +14,7 @@ let first_young = object_count - (object_count / 10)
 let floor_size = 9
 let script = Array.make ((max_depth + 1) * floor_size) 0
 let objects = Array.init object_count (fun index -> { index })
-let functions : (int -> int) array = Array.make (max_functions + 1) (fun _ -> 0)
+let function_table count : (int -> int) array = Array.make (count + 1) (fun _ -> 0)
 
 (* The generator of srand48 and lrand48, as POSIX defines it. *)
 let state = ref 0
@@ -25,17 +24,22 @@ let pick bound =
   state := ((!state * 0x5DEECE66D) + 0xB) land ((1 lsl 48) - 1);
   (!state lsr 17) mod bound
 
-let deal shape depth young_percent =
-  for floor = 0 to depth - 1 do
-    let at = floor * floor_size and called = pick shape.count in
-    script.(at) <- called;
-    for i = 1 to shape.fewest + (called mod (shape.most - shape.fewest + 1)) do
-      script.(at + i) <-
-        (if pick 100 < young_percent then first_young + pick (object_count - first_young)
-         else pick first_young)
-    done
+let deal program depth young_percent =
+  let count = Array.length program.roots and at = ref 0 and frames_left = ref depth in
+  while !frames_left > 0 do
+    let called = pick count in
+    if program.frames.(called) <= !frames_left then begin
+      script.(!at) <- called;
+      for i = 1 to program.roots.(called) do
+        script.(!at + i) <-
+          (if pick 100 < young_percent then first_young + pick (object_count - first_young)
+           else pick first_young)
+      done;
+      frames_left := !frames_left - program.frames.(called);
+      at := !at + floor_size
+    end
   done;
-  script.(depth * floor_size) <- max_functions
+  script.(!at) <- count
 
 external clock_gettime : (int[@untagged]) -> bytes -> (int[@untagged]) = "none" "clock_gettime"
   [@@noalloc]
@@ -57,6 +61,7 @@ let evict_caches () =
   done
 
 let minor_collections () = (Gc.quick_stat ()).minor_collections
+let promoted_words () = int_of_float (Gc.quick_stat ()).promoted_words
 
 external request_major_slice : unit -> (int[@untagged]) = "none" "caml_request_major_slice"
   [@@noalloc]
@@ -84,30 +89,38 @@ let reply number =
   Bytes.set_int64_le word 0 (Int64.of_int number);
   print_bytes word
 
-let answer shape seed depth young_percent samples evicts =
+let answer program seed depth young_percent samples evicts =
   if depth > max_depth then invalid_arg "the tower is too deep";
   let times = Array.make samples 0 in
-  functions.(max_functions) <-
+  let first_renewed = if young_percent > 0 then first_young else object_count in
+  program.functions.(Array.length program.roots) <-
     (fun _ ->
       for i = 0 to samples - 1 do
         times.(i) <- time_collection (evicts <> 0)
       done;
+      (* A young object holds its index only once it has been promoted. *)
+      for index = first_renewed to object_count - 1 do
+        objects.(index).index <- index
+      done;
       0);
   seed_with seed;
-  deal shape depth young_percent;
+  deal program depth young_percent;
   collect_with_slice ();
-  if young_percent > 0 then
-    for index = first_young to object_count - 1 do
-      objects.(index) <- { index }
-    done;
-  reply (functions.(script.(0)) 0);
+  let before = promoted_words () in
+  for index = first_renewed to object_count - 1 do
+    objects.(index) <- { index = 0 }
+  done;
+  let checksum = program.functions.(script.(0)) 0 in
+  if promoted_words () - before < 2 * (object_count - first_renewed) then
+    failwith "Gc.minor did not promote every young object";
+  reply checksum;
   Array.iter reply times;
   flush stdout
 
-let rec serve shape =
+let rec serve program =
   match List.map int_of_string (String.split_on_char ' ' (read_line ())) with
   | [ seed; depth; young_percent; samples; evicts ] ->
-      answer shape seed depth young_percent samples evicts;
-      serve shape
+      answer program seed depth young_percent samples evicts;
+      serve program
   | _ -> invalid_arg "a request has five numbers"
   | exception End_of_file -> ()
