@@ -83,11 +83,10 @@ def llvm_read_script(name: str, place: int) -> str:
   %{name}.index = load i64, ptr %{name}.entry"""
 
 
-LLVM_NEXT_CALL = f"""\
+LLVM_FIND_NEXT = f"""\
 {llvm_read_script("next", FLOOR_SIZE)}
   %next.slot = getelementptr ptr, ptr @program_code, i64 %next.index
-  %next = load ptr, ptr %next.slot
-  %above = call i64 %next(i64 %next.at)"""
+  %next = load ptr, ptr %next.slot"""
 
 
 def llvm_return(references: range) -> Iterator[str]:
@@ -100,14 +99,28 @@ def llvm_return(references: range) -> Iterator[str]:
     yield f"  ret i64 {total}\n}}"
 
 
+def llvm_helper(function: Function) -> Iterator[str]:
+    """llc would copy the references out of the stack arguments and make the copies the roots. An
+    alloca that only holds an argument shares its slot, so the statepoint names such allocas."""
+    passed = function.passed
+    parameters = f"i64 %at{each(', i64 %pad#', PADDING)}{each(f', {REFERENCE} %given#', passed)}"
+    yield f"define internal i64 @helper{function.number}({parameters}) noinline {STRATEGY} {{"
+    yield each(f"  %home# = alloca {REFERENCE}\n  store {REFERENCE} %given#, ptr %home#\n", passed)
+    yield f"""\
+{LLVM_FIND_NEXT}
+  %call = call token (i64, i32, ptr, i32, i32, ...) @llvm.experimental.gc.statepoint.p0(
+      i64 0, i32 0, ptr elementtype(i64 (i64)) %next, i32 1, i32 0, i64 %next.at, i32 0, i32 0)
+      ["gc-live"({", ".join(f"ptr %home{i}" for i in passed)})]
+  %above = call i64 @llvm.experimental.gc.result.i64(token %call)"""
+    yield each(f"  %r# = load {REFERENCE}, ptr %home#\n", passed)
+    yield from llvm_return(passed)
+
+
 def llvm_function(function: Function) -> Iterator[str]:
     number, kind = function.number, function.kind
     passed = each(f", {REFERENCE} %r#", function.passed)
     if passed:
-        parameters = f"i64 %at{each(', i64 %pad#', PADDING)}{passed}"
-        yield f"define internal i64 @helper{number}({parameters}) noinline {STRATEGY} {{"
-        yield LLVM_NEXT_CALL
-        yield from llvm_return(function.passed)
+        yield from llvm_helper(function)
     yield f"define internal i64 @f{number}(i64 %at) {STRATEGY} {{"
     yield "  %objects = load ptr, ptr @program_objects"
     for i in function.all:
@@ -125,7 +138,8 @@ def llvm_function(function: Function) -> Iterator[str]:
     if passed:
         yield f"  %above = call i64 @helper{number}(i64 %at{each(', i64 #', PADDING)}{passed})"
     else:
-        yield LLVM_NEXT_CALL
+        yield LLVM_FIND_NEXT
+        yield "  %above = call i64 %next(i64 %next.at)"
     if kind is Kind.INTERIOR:
         yield f"  %r1 = getelementptr i8, {REFERENCE} %interior, i64 -4"
     yield from llvm_return(function.kept)
