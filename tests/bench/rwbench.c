@@ -9,17 +9,25 @@
 
 static char output[1 << 14];
 
-static int run(const char *arguments)
+/* mk/bench.mk builds this small program for `compiled`. */
+#define PROGRAM "1-64"
+
+static int run_command(const char *command)
 {
-    char command[256];
-    (void)snprintf(command, sizeof command, BUILD_DIR "/rwbench --json --rounds=1 %s 2>&1",
-                   arguments);
     FILE *pipe = popen(command, "r");
     ck_assert_ptr_nonnull(pipe);
     output[fread(output, 1, sizeof output - 1, pipe)] = '\0';
     int status = pclose(pipe);
     ck_assert_msg(WIFEXITED(status), "%.1000s", output);
     return WEXITSTATUS(status);
+}
+
+static int run(const char *arguments)
+{
+    char command[256];
+    (void)snprintf(command, sizeof command,
+                   BUILD_DIR "/rwbench --json --rounds=1 --program=" PROGRAM " %s 2>&1", arguments);
+    return run_command(command);
 }
 
 static const char *const parts[][3] = {
@@ -29,6 +37,11 @@ static const char *const parts[][3] = {
     {"scan", "mixed", "rootwalk"},
     {"scan", "alternating", "rootwalk-all"},
     {"minor", "young", "rootwalk"},
+    {"compiled", "default-all", "rootwalk"},
+    {"compiled", "fp-none", "rootwalk"},
+    {"compiled", "registers-tenth", "rootwalk"},
+    {"compiled", "vm-all", "rootwalk"},
+    {"compiled", "shallow", "rootwalk"},
     {"pause", "depth-1000", "rootwalk"},
     {"pause", "fibers-100", "rootwalk"},
     {"shadow", "calls", "shadow-stack"},
@@ -59,7 +72,7 @@ static const char *const mistakes[][2] = {
     {"shadow scan/mixed/ocaml", "scan has no figure for 'mixed/ocaml'"},
     {"--rounds=0 scan", "--rounds takes a whole number from 1"},
     {"--fast", "--help lists the options"},
-    {"scan/\033c", "argument 3 has the control byte \\x1b"},
+    {"scan/\033c", "argument 4 has the control byte \\x1b"},
 };
 
 START_TEST(a_mistake_in_the_arguments_is_named)
@@ -77,6 +90,23 @@ START_TEST(a_peer_that_skips_its_work_gets_no_figure)
 }
 END_TEST
 
+START_TEST(a_build_that_lacks_its_register_roots_gets_no_figure)
+{
+    ck_assert_int_eq(
+        run_command("echo 1 10000 0 1 0 | " BUILD_DIR "/compiled/" PROGRAM "/fp --registers 2>&1"),
+        1);
+    ck_assert_msg(strstr(output, "no roots in registers"), "%.1000s", output);
+}
+END_TEST
+
+START_TEST(a_program_that_is_not_built_is_left_out_with_the_way_to_build_it)
+{
+    ck_assert_int_eq(run("--program=0-0 compiled"), 0);
+    ck_assert_msg(strstr(output, "bench-peers BENCH_PROGRAM=0-0"), "%.1000s", output);
+    ck_assert_ptr_null(strstr(output, "\"bench\":\"compiled\""));
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("rwbench");
@@ -86,5 +116,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, a_mistake_in_the_arguments_is_named, 0,
                         sizeof mistakes / sizeof *mistakes);
     tcase_add_test(tests, a_peer_that_skips_its_work_gets_no_figure);
+    tcase_add_test(tests, a_build_that_lacks_its_register_roots_gets_no_figure);
+    tcase_add_test(tests, a_program_that_is_not_built_is_left_out_with_the_way_to_build_it);
     return suite;
 }
