@@ -31,7 +31,19 @@ class Target(NamedTuple):
     to_system: str = ""
 
 
+# The cases of `compiled` that llc makes are each of these builds with each share of young roots.
+LLC_BUILDS = ("default", "fp", "registers")
+YOUNG_SHARES = ("none", "tenth", "all")
+VARIED_IN_OCAML = {"to_case": "varied", "to_system": "ocaml"}
+
 TARGETS = [
+    *(
+        Target("compiled", f"{build}-{share}", 0.75, to_system="ocaml")
+        for build in LLC_BUILDS
+        for share in YOUNG_SHARES
+    ),
+    Target("compiled", "fp-none", 0.5, to_system="ocaml"),
+    Target("compiled", "shallow", 1, to_system="ocaml"),
     Target("scan", "recursive", 0.7, to_system="ocaml"),
     Target("scan", "scattered", 0.5, to_system="ocaml"),
     Target("scan", "varied", 0.5, to_system="ocaml"),
@@ -42,6 +54,12 @@ TARGETS = [
     Target("scan", "young", 2.5, to_case="varied"),
     Target("scan", "registers", 1.5, to_case="varied"),
     Target("scan", "mixed", 2, to_case="varied"),
+    Target("scan", "uncommon", 0.8, **VARIED_IN_OCAML),
+    Target("scan", "alternating", 0.8, **VARIED_IN_OCAML),
+    Target("scan", "registers-young", 0.8, **VARIED_IN_OCAML),
+    Target("scan", "registers", 0.9, "rootwalk-all", **VARIED_IN_OCAML),
+    Target("scan", "mixed-young", 1, **VARIED_IN_OCAML),
+    Target("scan", "mixed", 1, "rootwalk-all", **VARIED_IN_OCAML),
     Target("scan", "million", 2, to_case="scattered"),
     Target("pause", "depth-100000", 2, to_case="depth-100"),
     Target("maps", "varied", 16),
@@ -108,7 +126,7 @@ def judge(figures: list[Figure], target: Target) -> list[str]:
     bench, case, limit, system, to_case, to_system = target
     ours = find(figures, bench, case, system)
     other = find(figures, bench, to_case or case, to_system or system)
-    against = to_case or to_system
+    against = f"{to_case} {to_system}".strip()
     goal = f"{limit:g}x {against}" if against else f"{limit:g} {ours.unit if ours else ''}"
     if not ours or not other or (against and min(ours.value, other.value) <= 0):
         return [bench, case, system, goal, "", "not measured"]
@@ -143,17 +161,19 @@ def update(page: Path, made: dict[str, str]) -> None:
 
 
 def draw(figures: list[Figure], chart: Path) -> None:
-    """Gives bench/chart.gp a row for each case, with a column for each system."""
+    """Gives bench/chart.gp a row for each share of young roots, with llc's builds and OCaml."""
     rows = []
-    for case in ("recursive", "scattered", "varied"):
+    bars = [*((build, "rootwalk") for build in LLC_BUILDS), ("default", "ocaml")]
+    for share in YOUNG_SHARES:
         values = []
-        for system in ("rootwalk", "rootwalk-all", "ocaml", "boehm", "fp-chain"):
-            if not (figure := find(figures, "scan", case, system)):
-                sys.exit(f"the chart needs scan/{case}/{system}, which this run does not have")
+        for build, system in bars:
+            case = f"{build}-{share}"
+            if not (figure := find(figures, "compiled", case, system)):
+                sys.exit(f"the chart needs compiled/{case}/{system}, which this run does not have")
             values.append(str(figure.value))
-        rows.append(" ".join([case, *values]))
+        rows.append(" ".join(values))
     script = Path(__file__).with_name("chart.gp").read_text()
-    commands = "\n".join(["$scan << END", *rows, "END", script])
+    commands = "\n".join(["$compiled << END", *rows, "END", script])
     drawn = subprocess.run(["gnuplot"], input=commands.encode(), stdout=subprocess.PIPE, check=True)
     chart.write_bytes(drawn.stdout)
 
@@ -161,7 +181,7 @@ def draw(figures: list[Figure], chart: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("figures", type=Path)
-    parser.add_argument("--chart", type=Path, metavar="SVG", help="also draw the scan's figures")
+    parser.add_argument("--chart", type=Path, metavar="SVG", help="also draw `compiled`")
     parser.add_argument("--update", type=Path, metavar="PAGE", help="also rewrite its tables")
     arguments = parser.parse_args()
     try:
