@@ -12,6 +12,7 @@
  *   RW_ARCH_EXIT_FRAME       bytes from an exit stub's record up to its caller's stack pointer
  *   RW_ARCH_EXIT_RETURN      bytes from that record to its return slot
  *   RW_ARCH_START_TARGET, RW_ARCH_START_FUNCTION   see rw_arch_start_fiber
+ *   RW_ARCH_LANES            how many general registers are callee-saved, rounded up to even
  *   RW_ARCH_CALLEE_SAVED     a mask of indexes into a record's registers
  *   rw_arch_return_address   the address in a return slot's contents
  *   rw_arch_sign             what a frame that signs its return address with a key would keep there

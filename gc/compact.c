@@ -34,6 +34,11 @@ RW_INLINE void update_slot(void *context, rw_slot slot, rw_type type)
     rw_slot_store(&compact->model.format, type, slot, rw_reference_to(compact->plan.start + rank));
 }
 
+static void update_roots(void *compact, const rw_batch *batch)
+{
+    rw_each_root(batch, update_slot, compact);
+}
+
 /* Returns how many objects there are. `compact` comes by value to stay in registers. */
 static uint64_t update_objects(compactor compact, rw_word *header, const rw_word *end)
 {
@@ -53,7 +58,7 @@ static void move_freely(compactor *compact)
     if ((uintptr_t)start == heap->old.start)
         compact->unmoved = rw_live_next(&heap->old, 0, false);
     rw_pack(heap, &compact->plan);
-    rw_roots_update(heap, update_slot, compact);
+    rw_roots_update(heap, update_roots, compact);
     update_objects(*compact, start, start + compact->unmoved);
     heap->stats.objects_moved +=
         update_objects(*compact, start + compact->unmoved, compact->plan.top);
@@ -97,6 +102,11 @@ RW_INLINE void update_slot_among_islands(void *context, rw_slot slot, rw_type ty
     rw_slot_store(&compact->model.format, type, slot, reference);
 }
 
+static void update_roots_among_islands(void *compact, const rw_batch *batch)
+{
+    rw_each_root(batch, update_slot_among_islands, compact);
+}
+
 /* Returns the size in words of the object or filler. */
 static size_t update_among_islands(compactor *compact, rw_word *header)
 {
@@ -124,7 +134,7 @@ static void move_among_islands(compactor *compact)
 {
     rw_heap *heap = compact->heap;
     heap->stats.objects_moved += rw_pack(heap, &compact->plan);
-    rw_roots_update(heap, update_slot_among_islands, compact);
+    rw_roots_update(heap, update_roots_among_islands, compact);
     for (rw_word *header = compact->plan.start; header < compact->plan.top;)
         header += update_among_islands(compact, header);
     update_islands(compact, &heap->old);

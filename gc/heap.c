@@ -103,6 +103,8 @@ static rw_status set_up(rw_heap *heap, rw_error *error)
         !rw_list_create(&heap->remembered, &heap->allocator) ||
         !rw_list_create(&heap->interiors, &heap->allocator) ||
         !rw_list_create(&heap->owners, &heap->allocator) ||
+        !rw_list_create(&heap->roots.slots[RW_REF], &heap->allocator) ||
+        !rw_list_create(&heap->roots.slots[RW_TAGGED], &heap->allocator) ||
         !rw_list_create(&heap->grey, &heap->allocator))
         return rw_heap_refused(error, "a heap");
     if (!reserve_nursery(heap) || !reserve_old_space(heap))
@@ -127,7 +129,7 @@ rw_status rw_heap_create(rw_runtime *runtime, const rw_heap_options *options, rw
     rw_heap *made = allocator->allocate(allocator->context, sizeof *made);
     if (!made)
         return rw_heap_refused(error, "a heap");
-    memset(made, 0, offsetof(rw_heap, roots));
+    memset(made, 0, sizeof *made);
     made->lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
     made->runtime = runtime;
     made->allocator = *allocator;
@@ -172,6 +174,8 @@ void rw_heap_destroy(rw_heap *heap)
     rw_list_destroy(&heap->owners);
     rw_list_destroy(&heap->grey);
     rw_list_destroy(&heap->interiors);
+    rw_list_destroy(&heap->roots.slots[RW_REF]);
+    rw_list_destroy(&heap->roots.slots[RW_TAGGED]);
     destroy_space(heap, &heap->nursery);
     destroy_space(heap, &heap->old);
     rw_heap_release(heap, heap, sizeof *heap);
@@ -191,7 +195,9 @@ rw_heap_stats rw_heap_stats_of(const rw_heap *heap)
     stats.bytes_committed = space_bytes(&heap->nursery) + space_bytes(&heap->old) +
                             heap->large_bytes + heap->card_bytes + rw_list_bytes(&heap->large) +
                             rw_list_bytes(&heap->remembered) + rw_list_bytes(&heap->interiors) +
-                            rw_list_bytes(&heap->grey) + rw_list_bytes(&heap->owners);
+                            rw_list_bytes(&heap->grey) + rw_list_bytes(&heap->owners) +
+                            rw_list_bytes(&heap->roots.slots[RW_REF]) +
+                            rw_list_bytes(&heap->roots.slots[RW_TAGGED]);
     rw_buffers_count(heap, &stats);
     rw_heap_unlock(heap);
     return stats;

@@ -20,21 +20,18 @@ typedef struct rw_buffer {
     bool is_spare;  /* destroyed, and kept for the next rw_mutator_create */
 } rw_buffer;
 
-enum { RW_LOGGED_ROOTS = 4096 };
-
-/* What the first scans of a collection found, by type. A count beyond RW_LOGGED_ROOTS means that
- * the log is incomplete. */
+/* What the scans of a collection found. */
 typedef struct rw_root_log {
     rw_collection collection;
     rw_visitor visitor;
     rw_scan_stats stats; /* the heap's, if the collection succeeds */
-    rw_slot_action *reach;
+    rw_batch_action *reach;
     void *context;
     rw_status scan_status;
     rw_error *error;
     bool was_refused; /* by the allocator */
-    size_t counts[RW_NARROW + 1];
-    rw_slot slots[RW_TAGGED + 1][RW_LOGGED_ROOTS];
+    bool has_narrow;
+    rw_list slots[RW_TAGGED + 1]; /* by type */
 } rw_root_log;
 
 /* Invariants:
@@ -199,15 +196,15 @@ void rw_forget_all(rw_heap *heap);
 /* roots.c */
 
 /* Scans for the roots that a collection needs, pins what they pin, and calls `reach`, if there is
- * one, for each. It moves nothing, so a failure does no harm. */
-void rw_roots_find(rw_heap *heap, rw_collection collection, rw_slot_action *reach, void *context,
+ * one, with them. It moves nothing, so a failure does no harm. */
+void rw_roots_find(rw_heap *heap, rw_collection collection, rw_batch_action *reach, void *context,
                    rw_error *error);
 /* Goes on to the fiber of an owner, unless that has been scanned. */
 void rw_roots_find_in(rw_heap *heap, const rw_word *owner);
 /* Whether those two have found every root. */
 rw_status rw_roots_status(const rw_heap *heap);
-/* Calls `update` for each root that was found, and whose object may move. */
-void rw_roots_update(rw_heap *heap, rw_slot_action *update, void *context);
+/* Calls `update` with the roots that were found, and whose objects may move. */
+void rw_roots_update(rw_heap *heap, rw_batch_action *update, void *context);
 /* Updates or clears the weak handles and the list of owners. */
 void rw_weak_update(rw_heap *heap, rw_fate *fate, void *context);
 

@@ -44,6 +44,24 @@ void rw_list_clear(rw_list *list)
         (void)set_capacity(list, FIRST_CAPACITY);
 }
 
+void rw_list_reuse(rw_list *list)
+{
+    enum { WELL_USED = 8 }; /* one item in so many */
+    if (list->incomplete || list->count < list->capacity / WELL_USED)
+        rw_list_clear(list);
+    list->count = 0;
+}
+
+void rw_list_append(rw_list *list, const rw_slot *slots, size_t count)
+{
+    if (!list->incomplete && count > list->capacity - list->count)
+        list->incomplete = !set_capacity(list, 2 * list->capacity + count);
+    if (list->incomplete)
+        return;
+    memcpy(list->items + list->count, slots, count * sizeof *slots);
+    list->count += count;
+}
+
 int rw_compare_addresses(const void *a, const void *b)
 {
     rw_word first = *(const rw_word *)a, second = *(const rw_word *)b;

@@ -21,6 +21,11 @@ void rw_list_destroy(rw_list *list);
 bool rw_list_reserve(rw_list *list);
 /* Also gives back the memory of a list that has grown long. */
 void rw_list_clear(rw_list *list);
+/* Empties a list that will be filled again, and keeps its memory if that was well used. */
+void rw_list_reuse(rw_list *list);
+
+/* As rw_list_push, for many. */
+void rw_list_append(rw_list *list, const rw_slot *slots, size_t count);
 
 static inline bool rw_list_push(rw_list *list, rw_word *item)
 {

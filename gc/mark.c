@@ -72,6 +72,11 @@ RW_INLINE void mark_slot(void *context, rw_slot slot, rw_type type)
         widen(mark->dropped, (uintptr_t)header);
 }
 
+static void mark_roots(void *mark, const rw_batch *batch)
+{
+    rw_each_root(batch, mark_slot, mark);
+}
+
 /* Reads a marked object, and all that are grey. `mark` comes by value to stay in registers. */
 static void trace(marker mark, rw_word *header)
 {
@@ -136,7 +141,7 @@ rw_status rw_mark_live(rw_heap *heap, rw_error *error)
 
     span dropped = no_span;
     marker mark = {heap->model, heap->old, heap->nursery, heap, &dropped};
-    rw_roots_find(heap, RW_COLLECT_FULL, mark_slot, &mark, error);
+    rw_roots_find(heap, RW_COLLECT_FULL, mark_roots, &mark, error);
     rw_fibers_keep_active(heap, RW_COLLECT_FULL, mark_slot, &mark);
     if (heap->grey.count)
         trace(mark, heap->grey.items[--heap->grey.count]);

@@ -98,6 +98,20 @@ static inline bool rw_has_slots(const rw_shape *shape)
 /* `type` is RW_REF or RW_TAGGED. */
 typedef void rw_slot_action(void *context, rw_slot slot, rw_type type);
 
+/* For roots, which come many at a time, so that each costs no call. */
+typedef void rw_batch_action(void *context, const rw_batch *batch);
+
+RW_INLINE void rw_each_root(const rw_batch *batch, rw_slot_action *action, void *context)
+{
+    const rw_slot *slot = batch->slots, *end = slot + batch->count;
+    if (batch->type == RW_REF)
+        for (; slot < end; slot++)
+            action(context, *slot, RW_REF);
+    else
+        for (; slot < end; slot++)
+            action(context, *slot, RW_TAGGED);
+}
+
 /* What a reference becomes after this collection: 0 if its object has died. */
 typedef uintptr_t rw_fate(void *context, uintptr_t reference);
 

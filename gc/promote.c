@@ -61,6 +61,14 @@ RW_INLINE void promote_slot(void *context, rw_slot slot, rw_type type)
     rw_slot_store(&copy->model.format, type, slot, *header & ~(rw_word)RW_FORWARDED);
 }
 
+/* It works on a copy of the copier, which can stay in registers. */
+static void promote_roots(void *context, const rw_batch *batch)
+{
+    copier copy = *(copier *)context;
+    rw_each_root(batch, promote_slot, &copy);
+    *(copier *)context = copy;
+}
+
 /* Returns the size in words of the object, which is old. */
 RW_INLINE size_t promote_from(copier *copy, rw_word *header)
 {
@@ -145,7 +153,7 @@ rw_status rw_promote(rw_heap *heap, rw_error *error)
     rw_islands_sort(nursery);
     rw_word *top = rw_space_top(&heap->old);
     copier copy = {heap->model, *nursery, top, rw_space_limit(&heap->old, top), .heap = heap};
-    rw_roots_update(heap, promote_slot, &copy);
+    rw_roots_update(heap, promote_roots, &copy);
     rw_fibers_keep_active(heap, RW_COLLECT_MINOR, promote_slot, &copy);
     for (size_t i = 0; i < nursery->island_count; i++)
         if (nursery->islands[i].is_pinned)

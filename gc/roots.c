@@ -1,37 +1,30 @@
-/* A collection's roots. A scan can fail half way, so the first one moves nothing. If its roots all
- * fit in the log, as a minor collection's usually do, there is no other scan. */
+/* A collection's roots. A scan can fail half way, so it moves nothing, but logs their slots for
+ * later. Only if the allocator refuses the log room is there a second scan. */
 #include "gc/heap.h"
-
-#include <string.h>
-
-typedef struct root_action {
-    rw_slot_action *call;
-    void *context;
-} root_action;
-
-static void act_on_batch(void *context, const rw_batch *batch)
-{
-    const root_action *action = context;
-    for (size_t i = 0; i < batch->count; i++)
-        action->call(action->context, batch->slots[i], batch->type);
-}
 
 static void log_batch(rw_root_log *log, const rw_batch *batch)
 {
-    size_t before = log->counts[batch->type];
-    log->counts[batch->type] += batch->count;
-    if (batch->type == RW_NARROW)
+    if (batch->type == RW_NARROW) {
+        log->has_narrow = true;
         return;
-    if (log->counts[batch->type] <= RW_LOGGED_ROOTS)
-        memcpy(&log->slots[batch->type][before], batch->slots, batch->count * sizeof(rw_slot));
+    }
+    rw_list_append(&log->slots[batch->type], batch->slots, batch->count);
     if (log->reach)
-        act_on_batch(&(root_action){log->reach, log->context}, batch);
+        log->reach(log->context, batch);
 }
 
-static void keep_alive(const rw_root_log *log, rw_word reference)
+/* For a reference that is in no root's slot. */
+static rw_word act_on_copy(const rw_heap *heap, rw_batch_action *action, void *context,
+                           rw_word reference)
 {
-    if (log->reach)
-        log->reach(log->context, (rw_slot){&reference}, RW_REF);
+    action(context, &(rw_batch){RW_REF, 1, &(rw_slot){&reference}, &heap->model.format});
+    return reference;
+}
+
+static void keep_alive(const rw_heap *heap, rw_word reference)
+{
+    if (heap->roots.reach)
+        act_on_copy(heap, heap->roots.reach, heap->roots.context, reference);
 }
 
 static bool add_island(const rw_heap *heap, rw_space *space, rw_word *header)
@@ -52,7 +45,7 @@ static bool add_island(const rw_heap *heap, rw_space *space, rw_word *header)
 /* This and the next three return false if the allocator refuses. */
 static bool pin(rw_heap *heap, uintptr_t reference)
 {
-    keep_alive(&heap->roots, reference);
+    keep_alive(heap, reference);
     rw_space *space = rw_space_of(heap, reference);
     rw_word *header = rw_header_of(reference);
     if (!space || *header & RW_STAYS)
@@ -81,7 +74,7 @@ static bool note_interior(rw_heap *heap, rw_slot slot)
     rw_word *header = rw_object_at(heap, heap->roots.collection, *slot.word - 1);
     if (!header)
         return true;
-    keep_alive(&heap->roots, rw_reference_to(header));
+    keep_alive(heap, rw_reference_to(header));
     return rw_list_push(&heap->interiors, slot.word) && rw_list_push(&heap->interiors, header);
 }
 
@@ -117,11 +110,13 @@ static uint32_t watermark_gap(const rw_heap *heap)
                                 : RW_DEFAULT_WATERMARK_GAP;
 }
 
-void rw_roots_find(rw_heap *heap, rw_collection collection, rw_slot_action *reach, void *context,
+void rw_roots_find(rw_heap *heap, rw_collection collection, rw_batch_action *reach, void *context,
                    rw_error *error)
 {
     rw_root_log *log = &heap->roots;
-    memset(log, 0, offsetof(rw_root_log, slots));
+    log->was_refused = log->has_narrow = false;
+    rw_list_reuse(&log->slots[RW_REF]);
+    rw_list_reuse(&log->slots[RW_TAGGED]);
     rw_list_clear(&heap->interiors);
     log->collection = collection;
     log->stats = heap->stats.scan;
@@ -155,7 +150,7 @@ rw_status rw_roots_status(const rw_heap *heap)
     const rw_root_log *log = &heap->roots;
     if (log->scan_status != RW_OK)
         return log->scan_status;
-    if (log->counts[RW_NARROW])
+    if (log->has_narrow)
         return rw_fail(log->error, RW_ERR_USAGE,
                        "a root has type RW_NARROW, which this collector does not support; keep "
                        "references in RW_REF or RW_TAGGED slots");
@@ -163,8 +158,7 @@ rw_status rw_roots_status(const rw_heap *heap)
 }
 
 /* One that reports the same references as the first scan did. */
-static rw_visitor visitor_for(const rw_heap *heap, void (*visit)(void *, const rw_batch *),
-                              void *context)
+static rw_visitor visitor_for(const rw_heap *heap, rw_batch_action *visit, void *context)
 {
     const rw_visitor *first = &heap->roots.visitor;
     return (rw_visitor){.visit = visit,
@@ -175,29 +169,29 @@ static rw_visitor visitor_for(const rw_heap *heap, void (*visit)(void *, const r
                         .watermark_gap = first->watermark_gap};
 }
 
-static void update_interiors(const rw_list *interiors, rw_slot_action *update, void *context)
+static void update_interiors(const rw_heap *heap, rw_batch_action *update, void *context)
 {
+    const rw_list *interiors = &heap->interiors;
     for (size_t i = 0; i < interiors->count; i += 2) {
-        rw_word before = rw_reference_to(interiors->items[i + 1]), after = before;
-        update(context, (rw_slot){&after}, RW_REF);
-        *interiors->items[i] += after - before;
+        rw_word before = rw_reference_to(interiors->items[i + 1]);
+        *interiors->items[i] += act_on_copy(heap, update, context, before) - before;
     }
 }
 
-void rw_roots_update(rw_heap *heap, rw_slot_action *update, void *context)
+void rw_roots_update(rw_heap *heap, rw_batch_action *update, void *context)
 {
-    update_interiors(&heap->interiors, update, context);
-    const rw_root_log *log = &heap->roots;
-    root_action each = {update, context};
-    if (log->counts[RW_REF] > RW_LOGGED_ROOTS || log->counts[RW_TAGGED] > RW_LOGGED_ROOTS) {
-        rw_visitor visitor = visitor_for(heap, act_on_batch, &each);
+    update_interiors(heap, update, context);
+    const rw_list *slots = heap->roots.slots;
+    if (slots[RW_REF].incomplete || slots[RW_TAGGED].incomplete) {
+        rw_visitor visitor = visitor_for(heap, update, context);
         /* The same frames have been scanned once, so this cannot fail. */
         (void)rw_scan(heap->runtime, &visitor, NULL);
         return;
     }
     for (rw_type type = RW_REF; type <= RW_TAGGED; type++)
-        act_on_batch(&each,
-                     &(rw_batch){type, log->counts[type], log->slots[type], &heap->model.format});
+        if (slots[type].count)
+            update(context, &(rw_batch){type, slots[type].count, (const rw_slot *)slots[type].items,
+                                        &heap->model.format});
 }
 
 typedef struct weak_action {

@@ -1,19 +1,21 @@
 /* The scan of a whole runtime: its sets of roots, and then its stacks. */
+#include "roots/batch.h"
 #include "roots/handle.h"
 #include "roots/runtime.h"
+#include "roots/scan.h"
 
 static rw_status scan_sets(rw_runtime *runtime, const struct rw_globals_list *list,
                            bool and_handles, const rw_visitor *visitor, rw_error *error)
 {
     rw_status status = rw_visitor_check(visitor, error);
-    if (status != RW_OK)
+    if (status != RW_OK || (LIST_EMPTY(list) && !(and_handles && runtime->handle_blocks)))
         return status;
     rw_batcher batcher;
     rw_batcher_start(&batcher, visitor, runtime);
     for (const rw_globals *set = LIST_FIRST(list); set; set = LIST_NEXT(set, link))
-        rw_batcher_add_array(&batcher, set->slots, set->count, set->type);
+        batcher.sink.array(&batcher.sink, set->slots, set->count, set->type);
     if (and_handles)
-        rw_handles_list(runtime, false, &batcher);
+        rw_handles_list(runtime, false, &batcher.sink);
     return rw_batcher_finish(&batcher, RW_OK, error);
 }
 
@@ -30,12 +32,12 @@ rw_status rw_scan_code(rw_runtime *runtime, const rw_visitor *visitor, rw_error 
 rw_status rw_scan_weak(rw_runtime *runtime, const rw_visitor *visitor, rw_error *error)
 {
     rw_status status = rw_visitor_check(visitor, error);
-    if (status != RW_OK)
+    if (status != RW_OK || !runtime->handle_blocks)
         return status;
     rw_batcher batcher;
     rw_batcher_start(&batcher, visitor, runtime);
-    rw_handles_list(runtime, true, &batcher);
-    rw_batcher_flush(&batcher, RW_REF);
+    rw_handles_list(runtime, true, &batcher.sink);
+    batcher.sink.drain(&batcher.sink, RW_REF);
     return RW_OK;
 }
 
@@ -76,16 +78,26 @@ rw_status rw_scan(rw_runtime *runtime, const rw_visitor *visitor, rw_error *erro
     return status;
 }
 
-void rw_settle(rw_runtime *runtime)
+static void settle_all(rw_runtime *runtime, bool is_range_empty)
 {
     bool of_all = runtime->needs_roll_call;
     for (rw_stack_state *state = next_stack(runtime, NULL, of_all), *next; state; state = next) {
         next = next_stack(runtime, state, of_all);
-        rw_settle_stack(&state->stack);
+        rw_settle_frames(&state->stack, is_range_empty);
         const rw_watermark *mark = &state->watermark;
         rw_stack_list(state, !mark->is_asleep || mark->low != runtime->young_low ||
                                  mark->high != runtime->young_high);
     }
     runtime->needs_roll_call = false;
     runtime->collection++;
+}
+
+void rw_settle(rw_runtime *runtime)
+{
+    settle_all(runtime, false);
+}
+
+void rw_settle_promoted(rw_runtime *runtime)
+{
+    settle_all(runtime, true);
 }

@@ -72,13 +72,12 @@ static void capture(rw_deopt *deopt, const rw_cursor *cursor, rw_captured *buffe
     state_of(deopt)->values = buffer;
 }
 
-void rw_deopt_roots(rw_deopt *deopt, rw_root_callback *each, void *context)
+void rw_deopt_roots(rw_deopt *deopt, rw_root_sink *sink)
 {
     for (uint32_t i = 0; i < state_of(deopt)->value_count; i++)
-        rw_captured_root(&state_of(deopt)->values[i], each, context);
+        rw_captured_root(&state_of(deopt)->values[i], sink);
     if (deopt->result_type < RW_INT)
-        each(context,
-             &(rw_frame_root){.slot.word = deopt->result.integers, .type = deopt->result_type});
+        rw_sink_add(sink, deopt->result_type, (rw_slot){deopt->result.integers});
 }
 
 static uintptr_t removed_object(rw_deopt *deopt, uint64_t number)
@@ -133,8 +132,8 @@ static void hide_frame(rw_deopt *deopt, rw_cursor *cursor, rw_landing *landing)
 {
     rw_stack *stack = state_of(deopt)->stack;
     rw_return own = rw_return_from(cursor);
-    rw_run_step(&rw_walk_of(cursor)->run);
-    rw_landing_prepare(landing, &rw_walk_of(cursor)->run, cursor->frame.record);
+    rw_run_step(&rw_iter_of(cursor)->run);
+    rw_landing_prepare(landing, &rw_iter_of(cursor)->run, cursor->frame.record);
     /* The landing has taken over any patch, so unwinders can pass through the dead frame. */
     const rw_patch *callers =
         rw_patch_at(stack, (rw_return){own.sp, &landing->pc, RW_NO_KEY}, false);

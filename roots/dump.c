@@ -132,19 +132,18 @@ static void dump_frame(dumper *dump, uintptr_t *arguments_end)
 static const char *pass_gap(rw_cursor *cursor)
 {
     rw_status status = cursor->status;
-    rw_chain *chain = &rw_walk_of(cursor)->chain;
+    const rw_chain *chain = &rw_iter_of(cursor)->chain;
     const char *reason = status == RW_ERR_NO_MAP ? "no map describes the next frame"
                                                  : "the next frame contradicts its description";
     if (status == RW_ERR_USAGE && chain->length == 0)
         return "another thread may be running this stack";
-    if (!chain->record) {
-        rw_record *refused = chain->newer ? chain->newer->older : rw_walk_of(cursor)->stack->top;
-        if (refused == chain->landmark ||
-            (refused->kind != RW_FRAME_ENTRY && refused->kind != RW_FRAME_CONSERVATIVE))
+    if (rw_chain_check(chain, NULL) != RW_OK) {
+        rw_frame_kind kind = chain->record->kind;
+        if (rw_chain_is_damaged(chain) || (kind != RW_FRAME_ENTRY && kind != RW_FRAME_CONSERVATIVE))
             return "a record is damaged";
-        chain->record = refused;
         reason = "this code is running, or called C without a stub";
     }
+    rw_iter_skip_record(rw_iter_of(cursor));
     cursor->frame = (rw_frame){.kind = RW_FRAME_ENTRY};
     cursor->status = RW_OK;
     return reason;

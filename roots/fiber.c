@@ -59,7 +59,7 @@ rw_status rw_fiber_take(rw_stack *fiber, rw_error *error)
     if (!atomic_compare_exchange_strong(&state->state, &found, RW_FIBER_ACTIVE))
         return rw_fail(error, RW_ERR_USAGE, "the fiber %s",
                        found == RW_FIBER_FINISHED ? "has finished" : "is running");
-    if (state->unsettled == 0)
+    if (state->unsettled.count == 0)
         return RW_OK;
     state->state = RW_FIBER_PARKED;
     return rw_fail(error, RW_ERR_USAGE, "the fiber has been scanned but not settled");

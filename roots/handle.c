@@ -68,13 +68,13 @@ rw_status rw_handle_destroy(rw_runtime *runtime, rw_handle handle, rw_error *err
                              (void *)handle.slot);
 }
 
-void rw_handles_list(const rw_runtime *runtime, bool weak, rw_batcher *batcher)
+void rw_handles_list(const rw_runtime *runtime, bool weak, rw_root_sink *sink)
 {
     for (rw_handle_block *block = runtime->handle_blocks; block; block = block->next)
         for (rw_handle_entry *at = block->entries; at < block->entries + BLOCK_ENTRIES; at++)
             if (at->generation % 2 && (at->kind == RW_HANDLE_WEAK) == weak)
-                rw_batcher_add(batcher, at->kind == RW_HANDLE_PINNED ? RW_PINNED : RW_REF,
-                               (rw_slot){&at->object});
+                rw_sink_add(sink, at->kind == RW_HANDLE_PINNED ? RW_PINNED : RW_REF,
+                            (rw_slot){&at->object});
 }
 
 void rw_handles_free(rw_runtime *runtime)

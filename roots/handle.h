@@ -3,12 +3,12 @@
 #ifndef ROOTS_HANDLE_H
 #define ROOTS_HANDLE_H
 
-#include "roots/batch.h"
+#include "roots/root_sink.h"
 
 #include <rootwalk/handle.h>
 
 /* Adds the weak handles, or all the others. */
-void rw_handles_list(const rw_runtime *runtime, bool weak, rw_batcher *batcher);
+void rw_handles_list(const rw_runtime *runtime, bool weak, rw_root_sink *sink);
 void rw_handles_free(rw_runtime *runtime);
 
 #endif

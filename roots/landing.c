@@ -29,11 +29,11 @@ static rw_status check_target(const rw_cursor *cursor, rw_error *error)
     if (cursor->frame.kind != RW_FRAME_COMPILED)
         return rw_fail(error, RW_ERR_USAGE,
                        "only a compiled frame can be dropped to or forced out");
-    if (rw_walk_of(cursor)->stack != rw_running_stack)
+    if (rw_iter_of(cursor)->stack != rw_running_stack)
         return rw_fail(error, RW_ERR_USAGE,
                        "frames can be dropped only by the thread that runs them; mark the frame, "
                        "and act when it is deoptimised");
-    if (rw_state_of(rw_walk_of(cursor)->stack)->unsettled)
+    if (rw_state_of(rw_iter_of(cursor)->stack)->unsettled.count)
         return rw_fail(error, RW_ERR_USAGE, "the stack has been scanned but not settled");
     return RW_OK;
 }
@@ -41,17 +41,17 @@ static rw_status check_target(const rw_cursor *cursor, rw_error *error)
 /* The true address goes back first, since a sample may yet walk the frame. */
 static void discard_patch_into(const rw_cursor *cursor)
 {
-    rw_patch *patch = rw_patch_find(rw_walk_of(cursor)->stack, cursor->frame.sp);
+    rw_patch *patch = rw_patch_find(rw_iter_of(cursor)->stack, cursor->frame.sp);
     if (patch)
         rw_return_set(rw_return_into(cursor), patch->pc);
-    rw_patch_discard(rw_walk_of(cursor)->stack, patch);
+    rw_patch_discard(rw_iter_of(cursor)->stack, patch);
 }
 
 /* Those of the return slots that are newer than the one into the target. It walks, so that the
  * time goes by the frames dropped, however many patches there are. */
 static void discard_newer_patches(const rw_cursor *target)
 {
-    const rw_stack *stack = rw_walk_of(target)->stack;
+    const rw_stack *stack = rw_iter_of(target)->stack;
     rw_cursor cursor;
     rw_cursor_start(&cursor, stack);
     while (rw_has_patches(stack) && rw_cursor_next(&cursor, NULL)) {
@@ -80,7 +80,7 @@ rw_status rw_frame_drop(const rw_cursor *cursor, const void *pc, const rw_result
     rw_watermark_pass(stack, cursor->frame.sp);
     discard_newer_patches(cursor);
     rw_landing landing;
-    rw_landing_prepare(&landing, &rw_walk_of(cursor)->run, cursor->frame.record);
+    rw_landing_prepare(&landing, &rw_iter_of(cursor)->run, cursor->frame.record);
     rw_patch *patch = rw_patch_find(stack, cursor->frame.sp);
     if (patch && patch->reasons) {
         /* Not in the result registers, where a frame at a poll may have values. */
@@ -104,7 +104,7 @@ rw_status rw_frame_return(const rw_cursor *cursor, const rw_result *result, rw_e
     rw_watermark_pass(stack, cursor->frame.sp);
     discard_newer_patches(cursor);
     discard_patch_into(cursor);
-    rw_run caller = rw_walk_of(cursor)->run;
+    rw_run caller = rw_iter_of(cursor)->run;
     rw_run_step(&caller);
     rw_landing landing;
     rw_landing_prepare(&landing, &caller, cursor->frame.record);

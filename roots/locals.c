@@ -20,9 +20,9 @@ static bool find_live_type(const rw_live_slots *live, uint32_t local, rw_type *t
 static rw_status read_interpreted(const rw_cursor *cursor, uint32_t local, rw_frame_value *value,
                                   rw_error *error)
 {
-    const rw_span *span = &rw_walk_of(cursor)->described.spans[0];
+    const rw_span *span = &rw_iter_of(cursor)->described.spans[0];
     rw_type type = RW_INT;
-    bool is_live = rw_walk_of(cursor)->described.span_count > 0;
+    bool is_live = rw_iter_of(cursor)->described.span_count > 0;
     if (is_live && span->liveness) {
         rw_live_slots live;
         rw_liveness_at(span->liveness, cursor->frame.position, &live);
@@ -50,7 +50,7 @@ static rw_status read_interpreted(const rw_cursor *cursor, uint32_t local, rw_fr
 static uint32_t find_local(const rw_cursor *cursor, uint32_t local)
 {
     const rw_frame *frame = &cursor->frame;
-    const rw_value *values = rw_body_values(frame->code) + rw_walk_of(cursor)->first_value;
+    const rw_value *values = rw_body_values(frame->code) + rw_cursor_state_of(cursor)->first_value;
     uint32_t at = rw_values_before(values, frame->value_count, RW_ROLE_LOCAL, frame->level, local);
     bool found =
         at < frame->value_count && values[at].role == RW_ROLE_LOCAL && values[at].index == local;
@@ -83,17 +83,17 @@ rw_status rw_frame_write_local(const rw_cursor *cursor, uint32_t local, rw_word 
         return rw_fail_in(error, RW_ERR_USAGE, frame->name, RW_WHOLE_BODY,
                           "local %u is %s at position %u", local,
                           old.is_dead ? "dead" : "wider than a word", frame->position);
-    rw_stack_touch(&rw_state_of(rw_walk_of(cursor)->stack)->stack);
+    rw_stack_touch(&rw_state_of(rw_iter_of(cursor)->stack)->stack);
     if (frame->kind == RW_FRAME_INTERPRETER) {
         memcpy(old.storage, &word, old.size);
         return RW_OK;
     }
     status = rw_frame_mark(cursor, RW_REASON_WRITTEN, error);
     if (status == RW_OK) {
-        uint32_t at = rw_walk_of(cursor)->first_value + find_local(cursor, local);
+        uint32_t at = rw_cursor_state_of(cursor)->first_value + find_local(cursor, local);
         uint32_t first = rw_body_safepoint(frame->code, frame->pc).first_value;
         rw_captured *kept =
-            &rw_patch_find(rw_walk_of(cursor)->stack, frame->sp)->buffer[at - first];
+            &rw_patch_find(rw_iter_of(cursor)->stack, frame->sp)->buffer[at - first];
         *kept = (rw_captured){0, old.type, true, &rw_body_values(frame->code)[at]};
         memcpy(&kept->word, &word, old.size);
     }

@@ -68,14 +68,14 @@ static void mend_root(void *context, const rw_frame_root *root)
 
 static void mend_frame(move *moving, const rw_cursor *cursor)
 {
-    const rw_run *run = &rw_walk_of(cursor)->run;
+    const rw_run *run = &rw_iter_of(cursor)->run;
     const rw_shape *shape = rw_site_shape(run->site);
     /* Wherever they point: a base register may be biased to beyond the stack's end. */
     for (uint32_t left = shape->base_registers; left; left &= left - 1)
         mend(moving, run->registers[rw_lowest_bit(left)]);
     rw_frame_roots(cursor, mend_root, moving);
     if (cursor->frame.code->signs_return_address) {
-        const rw_word *slot = (const rw_word *)(run->base + (uintptr_t)shape->return_offset);
+        const rw_word *slot = rw_return_slot(shape, run->base);
         *copy_of(moving, slot) =
             rw_arch_sign(rw_arch_return_address(*slot), run->base + moving->distance,
                          cursor->frame.code->signs_return_address);

@@ -7,15 +7,14 @@
 
 rw_return rw_return_into(const rw_cursor *cursor)
 {
-    return (rw_return){rw_walk_of(cursor)->run.sp, rw_walk_of(cursor)->run.return_slot,
-                       rw_walk_of(cursor)->run.slot_key};
+    return (rw_return){rw_iter_of(cursor)->run.sp, rw_iter_of(cursor)->run.return_slot,
+                       rw_iter_of(cursor)->run.slot_key};
 }
 
 rw_return rw_return_from(const rw_cursor *cursor)
 {
-    const rw_run *run = &rw_walk_of(cursor)->run;
-    uintptr_t slot = run->base + (uintptr_t)rw_site_shape(run->site)->return_offset;
-    return (rw_return){run->base, (rw_word *)slot, cursor->frame.code->signs_return_address};
+    const rw_run *run = &rw_iter_of(cursor)->run;
+    return rw_return_of(rw_site_shape(run->site), run->base);
 }
 
 /* A host's stub may put its return slot in the same place, but then that is the end of its frame,
@@ -30,7 +29,7 @@ bool rw_is_signal_record(const rw_exit_record *record)
 bool rw_was_interrupted(const rw_cursor *cursor)
 {
     const rw_exit_record *record = (const rw_exit_record *)cursor->frame.record;
-    return rw_walk_of(cursor)->run.sp == record->sp && rw_is_signal_record(record);
+    return rw_iter_of(cursor)->run.sp == record->sp && rw_is_signal_record(record);
 }
 
 /* A sampler on this thread has finished before this goes on, and one on another soon does. */
@@ -40,6 +39,7 @@ static rw_patches *begin_change(const rw_stack *stack)
     atomic_store(&patches->is_changing, true);
     while (atomic_load(&patches->samplers))
         sched_yield();
+    patches->version++;
     return patches;
 }
 
@@ -272,6 +272,7 @@ void rw_patches_forget(const rw_stack *stack, uintptr_t sp)
 void rw_patches_move(const rw_stack *stack, uintptr_t distance)
 {
     rw_patches *patches = &rw_state_of(stack)->patches;
+    patches->version++;
     rw_patch *list = unlink_all(patches);
     for (rw_patch *patch = list; patch; patch = patch->next) {
         patch->sp += distance;
@@ -284,6 +285,7 @@ rw_status rw_stack_lift_patches(rw_stack *stack, rw_error *error)
 {
     rw_patches *patches = &rw_state_of(stack)->patches;
     patches->are_lifted = true;
+    patches->version++;
     if (!rw_has_patches(stack))
         return RW_OK;
     rw_cursor cursor;

@@ -6,7 +6,7 @@
 #ifndef ROOTS_PATCH_H
 #define ROOTS_PATCH_H
 
-#include "roots/run.h"
+#include "roots/cursor.h"
 
 #include <rootwalk/deopt.h>
 
@@ -38,6 +38,7 @@ typedef struct rw_patch {
 typedef struct rw_patches {
     rw_patch **buckets;
     size_t bucket_count, count;
+    uint64_t version; /* changes when they are made, freed or lifted, and when the stack moves */
     bool any_written; /* one of them may have RW_REASON_WRITTEN */
     bool are_lifted;  /* until the next rw_patches_forget */
     /* The stack's thread may be sampled while another changes them. */
@@ -53,6 +54,12 @@ typedef struct rw_return {
     rw_word *slot;
     rw_key key;
 } rw_return;
+
+/* The one by which the frame with this shape and base returns. */
+static inline rw_return rw_return_of(const rw_shape *shape, uintptr_t base)
+{
+    return (rw_return){base, rw_return_slot(shape, base), (rw_key)shape->key};
+}
 
 /* The one by which control comes back to the cursor's compiled frame, and that frame's own. */
 rw_return rw_return_into(const rw_cursor *cursor);
@@ -95,15 +102,15 @@ void rw_patches_move(const rw_stack *stack, uintptr_t distance);
 /* A patch with a buffer for the cursor's frame, and no more reasons than before. */
 rw_status rw_patch_reserve(const rw_cursor *cursor, rw_patch **patch, rw_error *error);
 /* The references among a marked frame's written locals. Accepts NULL. */
-void rw_patch_roots(rw_patch *patch, rw_root_callback *each, void *context);
+void rw_patch_roots(rw_patch *patch, rw_root_sink *sink);
 
 /* Those of all the stack's patches, lifted or not. */
-void rw_patches_roots(const rw_stack *stack, rw_root_callback *each, void *context);
+void rw_patches_roots(const rw_stack *stack, rw_root_sink *sink);
 
 /* deopt.c */
 
 size_t rw_deopt_buffer_size(const rw_body_entry *safepoint);
-void rw_deopt_roots(rw_deopt *deopt, rw_root_callback *each, void *context);
+void rw_deopt_roots(rw_deopt *deopt, rw_root_sink *sink);
 /* The patch that owns its buffer, or NULL. */
 const rw_patch *rw_deopt_patch(const rw_deopt *deopt);
 /* What rw_guard_stub calls. */

@@ -1,11 +1,12 @@
-/* The roots that records hold, and the checks on their chain. */
+/* The chain of a stack's records, and the checks on it. */
 #ifndef ROOTS_RECORD_H
 #define ROOTS_RECORD_H
 
+#include "roots/root_sink.h"
 #include "roots/run.h"
-#include "stackmaps/types.h"
 
 #include <rootwalk/conservative.h>
+#include <rootwalk/interpreter.h>
 #include <rootwalk/scope.h>
 
 typedef struct rw_conservative_record {
@@ -13,48 +14,59 @@ typedef struct rw_conservative_record {
     uintptr_t end; /* the frames lie below this, down to the next entry record */
 } rw_conservative_record;
 
-/* Moves a chain that began as zeros to the next `record`, and checks it. That is NULL at the bottom
- * and after a failure. `entry` is the newer record at which the C frames around it end. */
-rw_status rw_chain_next(rw_chain *chain, const rw_stack *stack, rw_error *error);
+/* A place in the chain. */
+typedef struct rw_chain {
+    rw_record *record, *newer;
+    rw_record *entry;    /* the newer record at which the C frames around `record` end */
+    rw_record *landmark; /* a newer record, which a chain that loops comes back to */
+    size_t length;
+} rw_chain;
+
+/* The record that rw_chain_next will come to, which this does not read. A chain begins as zeros. */
+static inline rw_record *rw_chain_peek(const rw_chain *chain, const rw_stack *stack)
+{
+    return chain->length == 0 ? stack->top : chain->record ? chain->record->older : NULL;
+}
+
+/* Moves to the next record, and returns it; or NULL at the bottom. */
+static inline rw_record *rw_chain_next(rw_chain *chain, const rw_stack *stack)
+{
+    rw_record *newer = chain->record;
+    chain->record = rw_chain_peek(chain, stack);
+    if (newer && (newer->kind == RW_FRAME_ENTRY || newer->kind == RW_FRAME_CONSERVATIVE))
+        chain->entry = newer;
+    /* Brent's method of finding a cycle. */
+    if ((chain->length & (chain->length - 1)) == 0)
+        chain->landmark = newer;
+    chain->newer = newer;
+    chain->length++;
+    return chain->record;
+}
+
+/* Whether the chain's record cannot be one, so that nothing more of it may be read. */
+static inline bool rw_chain_is_damaged(const rw_chain *chain)
+{
+    return (uint32_t)chain->record->kind >= RW_FRAME_COMPILED || chain->record == chain->landmark;
+}
+
+/* Whether the chain is at an entry record whose run has left through no stub. */
+static inline bool rw_chain_lacks_exit(const rw_chain *chain)
+{
+    return chain->record->kind == RW_FRAME_ENTRY &&
+           !(chain->newer && rw_is_exit(chain->newer->kind));
+}
+
+/* Fails unless all the roots of the chain's record can be found. */
+rw_status rw_chain_check(const rw_chain *chain, rw_error *error);
 
 /* The words that the frames of the chain's conservative record can hold. */
 rw_span rw_conservative_span(const rw_chain *chain);
 
 /* The references among a resolve record's arguments. */
-void rw_argument_roots(rw_exit_record *record, rw_root_callback *each, void *context);
+void rw_argument_roots(rw_exit_record *record, rw_root_sink *sink);
 
 /* The result registers of a resolve or poll record. */
 rw_result rw_result_load(const rw_exit_record *record);
 void rw_result_store(rw_exit_record *record, const rw_result *result);
-
-/* What `span_count` is until `describe` sets it. */
-#define RW_SPANS_UNSET UINT32_MAX
-
-/* Checks that every span of the frame can be scanned. */
-rw_status rw_spans_check(const rw_interpreter_frame *frame, rw_error *error);
-
-/* The roots of a span that has been checked. */
-void rw_span_roots(const rw_span *span, uint32_t position, rw_root_callback *each, void *context);
-
-static inline rw_span rw_scope_span(const rw_scope *scope)
-{
-    return (rw_span){.slots = scope->slots, .count = scope->count, .type = scope->type};
-}
-
-static inline rw_slot rw_span_slot(const rw_span *span, size_t index)
-{
-    intptr_t natural = !span->liveness && span->type == RW_NARROW ? 4 : 8;
-    return (rw_slot){(rw_word *)((char *)span->slots +
-                                 (intptr_t)index * (span->stride ? span->stride : natural))};
-}
-
-/* For a span without liveness. */
-static inline bool rw_span_has_root(const rw_span *span, size_t index)
-{
-    if (span->bitmap && !rw_has_bit(span->bitmap, index))
-        return false;
-    return !span->tag_mask ||
-           ((const uint8_t *)rw_span_slot(span, index).word)[span->tag_offset] & span->tag_mask;
-}
 
 #endif

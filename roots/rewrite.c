@@ -27,7 +27,7 @@ static rw_status check_move(rw_runtime *runtime, const rw_cursor *cursor, uintpt
     atomic_size_t *reading = rw_pool_enter(&runtime->index.pool);
     rw_site site = rw_index_site(&runtime->index, pc);
     rw_pool_leave(reading);
-    if (site == rw_walk_of(cursor)->run.site)
+    if (site == rw_iter_of(cursor)->run.site)
         return RW_OK;
     return rw_fail_in(error, RW_ERR_MAP, frame->name, offset,
                       "the frame cannot go on at %p, which %s", (const void *)pc,
@@ -42,13 +42,13 @@ static rw_status prepare_frame(rw_rewrite *rewrite, const rw_cursor *cursor, rw_
     rw_status status = decision.pc
                            ? check_move(rewrite->runtime, cursor, (uintptr_t)decision.pc, error)
                            : rw_patch_reserve(cursor, &patch, error);
-    change planned = {rw_walk_of(cursor)->stack, rw_return_into(cursor), decision};
+    change planned = {rw_iter_of(cursor)->stack, rw_return_into(cursor), decision};
     if (status == RW_OK && !rw_vector_append(&rewrite->changes, &rewrite->runtime->allocator,
                                              &planned, 1, sizeof planned))
         status = rw_fail(error, RW_ERR_MEMORY, "out of memory for a rewrite");
     if (patch) {
         patch->holds += status == RW_OK;
-        rw_patch_update(rw_walk_of(cursor)->stack, patch);
+        rw_patch_update(rw_iter_of(cursor)->stack, patch);
     }
     return status;
 }

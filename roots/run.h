@@ -1,67 +1,117 @@
-/* The plain walk through a compiled run, from an exit record down to its entry record:
+/* A compiled run: the frames from an exit record down to its entry record. The frame iterator goes
+ * through it in batches, which may be of one frame:
  *
- *     rw_run_open; until rw_run_is_over: rw_run_find, look at the frame, rw_run_step
- *
- * `registers[r]` is where the current frame's value of register r is saved, if bit r of `known` is
- * set. A frame that holds a reference in a register without saving it first has destroyed its
- * caller's value, so the register is unknown from there on: no location is reported twice. */
+ *     rw_run_open; until rw_run_is_over: rw_run_find (roots/step.h), use the frames, rw_run_leave
+ */
 #ifndef ROOTS_RUN_H
 #define ROOTS_RUN_H
 
-#include "arch/arch.h"
-#include "roots/walk.h"
-#include "stackmaps/index.h"
+#include "roots/look_ahead.h"
 
-typedef void rw_root_callback(void *context, const rw_frame_root *root);
+/* A frame of a run, and its register map. `registers[r]` is the *home* of register r: where the
+ * frame's value of it is saved now, if bit r of `known` is set. A frame that holds a reference in a
+ * register without saving it first has destroyed its caller's value, so the register is unknown
+ * from there on, and no location is reported twice. */
+typedef struct rw_run {
+    uintptr_t pc, sp;
+    uintptr_t end, limit; /* the oldest frame's base, and the end of its stack arguments */
+    rw_word *return_slot; /* holds `pc`, unless it is patched */
+    rw_key slot_key;      /* that signs it */
+    const rw_stack *stack;
+    rw_site site; /* this and `base` are set by rw_run_find */
+    uintptr_t base;
+    uint64_t known;
+    rw_word *registers[RW_RECORD_REGISTER_COUNT];
+} rw_run;
+
+/* A run's frame and some that follow it, newest first. Each has been checked against its map. */
+typedef struct rw_frames {
+    size_t count;
+    rw_summary summary;                  /* of them all */
+    uint64_t known;                      /* the registers that are known after the last */
+    uintptr_t edges[RW_MOST_FRAMES + 1]; /* frame i has stack pointer i, and base i + 1 */
+    const rw_shape *shapes[RW_MOST_FRAMES];
+    uint16_t bitmaps[RW_MOST_FRAMES];
+} rw_frames;
 
 static inline bool rw_is_exit(rw_frame_kind kind)
 {
     return kind == RW_FRAME_EXIT || kind == RW_FRAME_RESOLVE || kind == RW_FRAME_POLL;
 }
 
-rw_status rw_run_open(rw_run *run, const rw_stack *stack, rw_exit_record *record, rw_error *error);
+/* Puts the run at the frame that left through the record, with the registers of `wanted` that the
+ * record has. It checks nothing. */
+void rw_run_place(rw_run *run, const rw_exit_record *record, const rw_entry_record *entry,
+                  uint64_t wanted);
+
+rw_status rw_run_open(rw_run *run, const rw_stack *stack, const rw_exit_record *record,
+                      rw_error *error);
 
 static inline bool rw_run_is_over(const rw_run *run)
 {
     return run->sp == run->end;
 }
 
-/* Sees through a patch, sets `site` and `base` for the frame at `pc`, and checks that the frame can
- * be as it says. The caller is one of the index's readers. */
-rw_status rw_run_find(rw_run *run, const rw_index *index, rw_error *error);
-
-/* Where a slot or register of the current frame is. The register must be known. */
-rw_word *rw_run_locate(const rw_run *run, rw_location location);
-
-/* Derived pointers come first, while no collector can have updated their bases. */
-void rw_run_derived(const rw_run *run, rw_root_callback *each, void *context);
-void rw_run_roots(const rw_run *run, rw_root_callback *each, void *context);
-
-/* Those roots that are neither plain registers nor in the site's window. */
-void rw_run_rare_roots(const rw_run *run, rw_root_callback *each, void *context);
-
+/* Moves the run past the frames, or past its own. */
+void rw_run_leave(rw_run *run, const rw_frames *frames);
 void rw_run_step(rw_run *run);
 
-/* Whether a frame of this shape with this base lies inside what is left of the run. */
-static inline bool rw_frame_fits(const rw_shape *shape, uintptr_t base, uintptr_t sp, uintptr_t end)
+/* Makes a batch of the run's own frame, which has been found. */
+void rw_run_frame(const rw_run *run, rw_frames *frames);
+
+/* The home of a known general register, as frame `index` of the run's batch sees it. */
+rw_word *rw_frames_home(const rw_run *run, const rw_frames *frames, size_t index, rw_register reg);
+
+/* Where a slot or general register of that frame is. */
+static inline rw_word *rw_frames_locate(const rw_run *run, const rw_frames *frames, size_t index,
+                                        rw_location location)
 {
-    return base - sp - shape->depth <= shape->slack && base > sp && base <= end &&
-           base % sizeof(rw_word) == 0;
+    bool is_from_base = location.reg == RW_FRAME_BASE;
+    if (is_from_base | (location.reg == RW_ARCH_SP))
+        return (rw_word *)(frames->edges[index + is_from_base] + (uintptr_t)location.offset);
+    rw_word *home = rw_frames_home(run, frames, index, location.reg);
+    return location.is_slot ? (rw_word *)(*home + (uintptr_t)location.offset) : home;
 }
 
-static inline void rw_run_note_return(rw_run *run, const rw_shape *shape, uintptr_t base)
+/* Where a slot or any register of the run's own frame is. The register must be known. */
+rw_word *rw_run_locate(const rw_run *run, rw_location location);
+
+/* Whether a frame of this shape can have this stack pointer and base. The rotation moves the bits
+ * of a misaligned size to the top, where they exceed any slack. */
+static inline bool rw_frame_has_size(const rw_shape *shape, uintptr_t sp, uintptr_t base)
 {
-    run->return_slot = (rw_word *)(base + (uintptr_t)shape->return_offset);
-    run->slot_key = (rw_key)(shape->flags / RW_SHAPE_KEY_UNIT);
+    uint64_t excess = base - sp - shape->depth;
+    return (excess >> 3 | excess << 61) <= shape->slack;
 }
 
-/* Only after the frame's roots are reported: these words hold its caller's values. */
-static inline void rw_run_note_saves(rw_run *run, const rw_shape *shape, uintptr_t base)
+static inline bool rw_frame_fits(const rw_shape *shape, uintptr_t sp, uintptr_t base, uintptr_t end)
 {
-    const int32_t *offset = shape->saves;
-    for (uint64_t left = shape->saved_registers; left; left &= left - 1)
-        run->registers[rw_lowest_bit(left)] = (rw_word *)(base + (uintptr_t)*offset++);
-    run->known = (run->known & shape->kept_registers) | shape->saved_registers;
+    return rw_frame_has_size(shape, sp, base) && base <= end && base % sizeof(rw_word) == 0;
+}
+
+/* Gives the registers of `wanted` that the frame saves their homes in it. Only after its roots have
+ * been reported, since these words hold its caller's values. */
+static inline void rw_run_note_saves(rw_run *run, const rw_shape *shape, uintptr_t base,
+                                     uint64_t wanted)
+{
+    for (const rw_shape_save *save = shape->saves; save < shape->saves + shape->save_count;
+         save++) {
+        /* The stack pointer has no home, so its entry takes those that are not wanted. */
+        size_t index = wanted >> save->index & 1 ? save->index : RW_ARCH_SP;
+        run->registers[index] = (rw_word *)(base + (uintptr_t)save->offset);
+    }
+}
+
+static inline uint64_t rw_known_after(const rw_shape *shape, uint64_t known)
+{
+    return (known & shape->kept_registers) | shape->summary.saved_registers;
+}
+
+static inline rw_word *rw_return_slot(const rw_shape *shape, uintptr_t base)
+{
+    /* Where a call pushes the address, maps are refused unless they say the same. */
+    intptr_t offset = RW_ARCH_CALL_PUSHES ? -RW_ARCH_CALL_PUSHES : shape->return_offset;
+    return (rw_word *)(base + (uintptr_t)offset);
 }
 
 #endif

@@ -2,6 +2,7 @@
 #ifndef ROOTS_RUNTIME_H
 #define ROOTS_RUNTIME_H
 
+#include "roots/derived.h"
 #include "roots/patch.h"
 #include "roots/unloaded.h"
 #include "roots/watermark.h"
@@ -34,9 +35,7 @@ typedef struct rw_stack_state {
     void (*divert)(rw_stack *stack, rw_exit_record *record);
     LIST_ENTRY(rw_stack_state) link, awake_link;
     rw_runtime *runtime;
-    /* So many derived pointers, in the order of a walk and after the first `passed_over`, hold
-     * their distance from their base. */
-    size_t unsettled, passed_over;
+    rw_unsettled unsettled;
     _Atomic(uint64_t) claimed_in; /* a collection's number */
     _Atomic(rw_fiber_state) state;
     bool is_owned, has_been_conservative;
@@ -112,6 +111,7 @@ struct rw_runtime {
     rw_unloaded unloaded;
     FILE *perf_map;
     rw_index index;
+    rw_derived_pool derived;
 };
 
 static inline rw_stack_state *rw_state_of(const rw_stack *stack)
@@ -128,9 +128,6 @@ void rw_stack_list(rw_stack_state *state, bool listed);
 
 /* Ends its sleep, outside a collection. */
 void rw_stack_wake(rw_stack *stack);
-
-/* rw_scan_stack, for a visitor that has been checked. */
-rw_status rw_scan_checked(rw_stack *stack, const rw_visitor *visitor, rw_error *error);
 
 /* Fails if another attached thread may be running the stack. */
 rw_status rw_stack_check_stopped(const rw_stack *stack, rw_error *error);

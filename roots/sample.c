@@ -12,9 +12,6 @@ __attribute__((weak)) void *__asan_addr_is_in_fake_stack(void *fake_stack, const
                                                          void **start, void **end);
 /* NOLINTEND(bugprone-reserved-identifier) */
 
-/* Against a damaged chain that loops through records which give no frame. */
-enum { MAX_RECORDS = 1 << 20 };
-
 typedef struct sampler {
     rw_sample sample;
     rw_sample_frame *frames;
@@ -94,20 +91,10 @@ static bool add_run(sampler *walk, rw_run *run, bool is_at_call)
     return true;
 }
 
-static void open_run(rw_run *run, const rw_exit_record *from, const rw_entry_record *entry)
-{
-    run->sp = from->sp;
-    run->end = entry->sp;
-    run->known = from->saved & (rw_bit(RW_ARCH_GENERALS) - 1);
-    for (uint64_t left = run->known; left; left &= left - 1)
-        run->registers[rw_lowest_bit(left)] = (rw_word *)&from->registers[rw_lowest_bit(left)];
-}
-
 static bool add_exited_run(sampler *walk, const rw_exit_record *from, const rw_entry_record *entry)
 {
     rw_run run;
-    open_run(&run, from, entry);
-    run.known &= RW_ARCH_CALLEE_SAVED;
+    rw_run_place(&run, from, entry, RW_LANE_REGISTERS);
     run.pc = rw_arch_return_address(__atomic_load_n(from->return_slot, __ATOMIC_RELAXED));
     return add_run(walk, &run, true);
 }
@@ -128,7 +115,7 @@ static bool add_interrupted_run(sampler *walk, const ucontext_t *context,
     rw_exit_record registers;
     rw_run run;
     run.pc = rw_arch_read_context(context, &registers);
-    open_run(&run, &registers, entry);
+    rw_run_place(&run, &registers, entry, rw_bit(RW_ARCH_GENERALS) - 1);
     bool has_returned = run.pc == (uintptr_t)rw_arch_barrier;
     run.pc += !has_returned;
     return is_on_stack(rw_state_of(walk->sample.stack), context, run.sp, run.end) &&
@@ -141,26 +128,25 @@ static void add_records(sampler *walk, const ucontext_t *context)
         [RW_FRAME_ENTRY] = "entry", [RW_FRAME_EXIT] = "exit",   [RW_FRAME_RESOLVE] = "resolve",
         [RW_FRAME_POLL] = "poll",   [RW_FRAME_DEOPT] = "deopt",
     };
-    const rw_record *newer = NULL, *record = walk->sample.stack->top;
-    for (size_t seen = 0; record && !walk->sample.is_truncated; seen++) {
-        if ((uint32_t)record->kind >= RW_FRAME_COMPILED || seen == MAX_RECORDS) {
+    rw_chain chain = {0};
+    for (const rw_record *record;
+         !walk->sample.is_truncated && (record = rw_chain_next(&chain, walk->sample.stack));) {
+        if (rw_chain_is_damaged(&chain)) {
             walk->sample.is_partial = true;
             return;
         }
         if (record->kind == RW_FRAME_ENTRY) {
             const rw_entry_record *entry = (const rw_entry_record *)record;
             walk->sample.is_partial |=
-                newer && rw_is_exit(newer->kind)
-                    ? !add_exited_run(walk, (const rw_exit_record *)newer, entry)
-                    : !context || !add_interrupted_run(walk, context, entry);
+                rw_chain_lacks_exit(&chain)
+                    ? !context || !add_interrupted_run(walk, context, entry)
+                    : !add_exited_run(walk, (const rw_exit_record *)chain.newer, entry);
             context = NULL;
         }
         if (record->kind == RW_FRAME_INTERPRETER)
             add_interpreted(walk, record);
         else if (names[record->kind])
             add_frame(walk, record, names[record->kind], 0);
-        newer = record;
-        record = record->older;
     }
 }
 

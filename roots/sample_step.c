@@ -49,11 +49,11 @@ static bool go_to_caller(rw_run *run, int32_t return_offset)
 static bool step_by_shape(rw_run *run, const rw_shape *shape)
 {
     if (!(shape->slack ? set_base(run, shape->base_register, shape->base_offset)
-                       : set_base(run, RW_ARCH_SP, shape->depth)) ||
-        !rw_frame_fits(shape, run->base, run->sp, run->end))
+                       : set_base(run, RW_ARCH_SP, (int64_t)shape->depth)) ||
+        !rw_frame_has_size(shape, run->sp, run->base))
         return false;
-    rw_run_note_saves(run, shape, run->base);
-    run->known &= RW_ARCH_CALLEE_SAVED;
+    rw_run_note_saves(run, shape, run->base, UINT64_MAX);
+    run->known = rw_known_after(shape, run->known) & RW_ARCH_CALLEE_SAVED;
     return go_to_caller(run, shape->return_offset);
 }
 

@@ -81,6 +81,7 @@ void rw_stack_destroy(rw_stack *stack)
     rw_stack_list(state, false);
     pthread_mutex_unlock(&runtime->lock);
     rw_patches_forget(stack, UINTPTR_MAX);
+    rw_derived_forget(&state->unsettled, &runtime->derived);
     if (state->is_fiber)
         rw_fiber_abandon(state);
     rw_release(&runtime->allocator, state, sizeof *state);

@@ -1,5 +1,6 @@
 /* The C side of the stubs. */
 #include "roots/record.h"
+#include "stackmaps/types.h"
 
 rw_location rw_place_argument(rw_placer *placer, rw_type type)
 {
@@ -38,15 +39,16 @@ static rw_word *argument_at(rw_exit_record *record, rw_location location)
                             : &record->registers[rw_register_index(location.reg)];
 }
 
-void rw_argument_roots(rw_exit_record *record, rw_root_callback *each, void *context)
+void rw_argument_roots(rw_exit_record *record, rw_root_sink *sink)
 {
     rw_placer placer = {0};
     for (uint32_t i = 0; i < record->signature->count; i++) {
         rw_type type = record->signature->types[i];
         rw_location at = rw_place_argument(&placer, type);
-        if ((uint32_t)type < RW_ROOT_TYPE_COUNT)
-            each(context,
-                 &(rw_frame_root){{argument_at(record, at)}, type, !at.is_slot, at.reg, {0}});
+        if ((uint32_t)type >= RW_ROOT_TYPE_COUNT)
+            continue;
+        sink->in_registers += !at.is_slot;
+        rw_sink_add(sink, type, (rw_slot){argument_at(record, at)});
     }
 }
 

@@ -10,10 +10,10 @@ rw_status rw_values_check(const rw_cursor *cursor, rw_error *error);
 /* Of a value that has been checked. It takes no account of writes. */
 rw_frame_value rw_value_read(const rw_cursor *cursor, const rw_value *value);
 
-static inline void rw_captured_root(rw_captured *captured, rw_root_callback *each, void *context)
+static inline void rw_captured_root(rw_captured *captured, rw_root_sink *sink)
 {
     if (captured->type < RW_INT)
-        each(context, &(rw_frame_root){.slot.word = &captured->word, .type = captured->type});
+        rw_sink_add(sink, captured->type, (rw_slot){&captured->word});
 }
 
 #endif

@@ -1,6 +1,7 @@
 /* The checks on a collection's roots. */
 #include "roots/verify.h"
 
+#include "roots/scan.h"
 #include "stackmaps/types.h"
 
 #include <inttypes.h>
@@ -212,7 +213,7 @@ static void check_scanned(void *context, const rw_frame_root *root)
                 "same?");
 }
 
-/* The tuned scan must report just those of the cursor's roots that point into the range. Not by
+/* The scan must report just those of the cursor's roots that point into the range. Not by
  * rw_scan_stack, which would take the watermark away. */
 static void compare_scan(checker *check, uintptr_t low, uintptr_t high, bool uses_watermark)
 {
@@ -228,9 +229,7 @@ static void compare_scan(checker *check, uintptr_t low, uintptr_t high, bool use
                           .high = high,
                           .types = RW_ALL_ROOTS & ~RW_TYPE_BIT(RW_AMBIGUOUS),
                           .stats = &met};
-    bool matched = false;
-    rw_status status =
-        rw_scan_frames(check->stack, &visitor, uses_watermark, &matched, check->error);
+    rw_status status = rw_scan_aside(check->stack, &visitor, uses_watermark, check->error);
     rw_settle_stack(check->stack);
     if (status != RW_OK)
         check->status = status;

@@ -60,7 +60,7 @@ static void read_slot(void *context, const rw_frame_word *word)
  * register or loses it. If the run ends first, the oldest frame is as good a guess as any. */
 static void read_registers(search *walk)
 {
-    const rw_run *run = &rw_walk_of(&walk->cursor)->run;
+    const rw_run *run = &rw_iter_of(&walk->cursor)->run;
     rw_run caller = *run;
     rw_run_step(&caller);
     for (uint64_t left = run->known & (rw_bit(RW_RECORD_FIRST_FLOAT) - 1); left; left &= left - 1) {

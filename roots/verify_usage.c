@@ -55,13 +55,14 @@ rw_status rw_verify_usage(const rw_stack *stack, rw_error *error)
         return rw_fail(error, RW_ERR_USAGE,
                        "a stack was scanned but not settled; end each collection with rw_settle");
     rw_chain chain = {0};
-    for (const rw_record *record = stack->top; record; record = record->older) {
+    for (const rw_record *record; (record = rw_chain_peek(&chain, stack));) {
         if (is_dead(state, record))
             return rw_fail(error, RW_ERR_USAGE,
                            "the scope or record at %p is in a frame that has returned; close it on "
                            "every way out, or call rw_stack_drop after a longjmp",
                            (const void *)record);
-        if ((status = rw_chain_next(&chain, stack, error)) != RW_OK)
+        rw_chain_next(&chain, stack);
+        if ((status = rw_chain_check(&chain, error)) != RW_OK)
             return status;
         const rw_interpreter_record *run = (const rw_interpreter_record *)record;
         if (record->kind == RW_FRAME_INTERPRETER && run->watermark &&

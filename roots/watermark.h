@@ -6,8 +6,9 @@
 #ifndef ROOTS_WATERMARK_H
 #define ROOTS_WATERMARK_H
 
+#include "roots/survey.h"
+
 #include <rootwalk/scan.h>
-#include <rootwalk/scope.h>
 #include <rootwalk/watermark.h>
 #include <stdatomic.h>
 
@@ -24,6 +25,10 @@ typedef struct rw_watermark {
     bool is_due;      /* settling is to raise it */
     bool found_young; /* a scan may have reported a root since the last settling */
     rw_record *open;  /* the newest open record below it */
+    /* The survey that the latest scan took along. It stands unless the patches have changed since,
+     * or a root that the scan reported still refers to the young range. */
+    rw_survey survey;
+    uint64_t patches_version;
 } rw_watermark;
 
 static inline bool rw_watermark_holds(const rw_watermark *mark)
@@ -31,28 +36,16 @@ static inline bool rw_watermark_holds(const rw_watermark *mark)
     return mark->is_valid && !mark->is_touched;
 }
 
-/* Callees may write to the roots of an open record. Returns its link to the next such record below
- * the watermark, or NULL for any other record. */
-static inline rw_record **rw_open_link(rw_record *record)
-{
-    if (record->kind == RW_FRAME_SCOPE)
-        return (rw_record **)((rw_scope *)record)->opaque;
-    if (record->kind == RW_FRAME_INTERPRETER && !((rw_interpreter_record *)record)->has_barrier)
-        return (rw_record **)((rw_interpreter_record *)record)->opaque;
-    return NULL;
-}
+/* Before a scan: makes the watermark invalid unless it holds for this visitor. Returns the survey
+ * that the scan must take along, or NULL if settling will not raise the watermark. */
+rw_survey *rw_watermark_consult(rw_stack *stack, const rw_visitor *visitor);
 
-/* Before a scan: makes the watermark invalid unless it holds for this visitor. */
-void rw_watermark_consult(rw_stack *stack, const rw_visitor *visitor);
+/* The last step of settling. */
+void rw_watermark_raise(rw_stack *stack, bool is_range_empty);
 
-/* A scan that leaves the watermark as it is, and stops there only if told to. Sets `matched` if it
- * may have met a root in the visitor's range. */
-rw_status rw_scan_frames(rw_stack *stack, const rw_visitor *visitor, bool uses_watermark,
-                         bool *matched, rw_error *error);
-
-/* The first and last steps of settling. */
-void rw_watermark_review(rw_stack *stack);
-void rw_watermark_raise(rw_stack *stack);
+/* Lists the roots of the open records below the watermark, which the iterator is at, and returns
+ * how many interpreter frames those have. The iterator's status tells of a failure. */
+uint64_t rw_open_roots(rw_frame_iter *iter, rw_root_sink *sink, rw_error *error);
 
 /* Before control comes back to the compiled frame at `sp`: keeps the watermark below that. */
 void rw_watermark_pass(rw_stack *stack, uintptr_t sp);

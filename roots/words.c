@@ -11,7 +11,7 @@ __attribute__((no_sanitize("address", "thread"), noinline)) rw_word rw_peek(rw_s
 static void list_compiled(const rw_cursor *cursor, uintptr_t from, uintptr_t to,
                           rw_word_callback *each, void *context)
 {
-    rw_run caller = rw_walk_of(cursor)->run;
+    rw_run caller = rw_iter_of(cursor)->run;
     rw_run_step(&caller);
     for (uintptr_t address = from; address < to; address += WORD) {
         rw_frame_word word = {.slot = (rw_word *)address, .size = WORD};
@@ -43,15 +43,10 @@ static uintptr_t list_exit(rw_exit_record *record, rw_word_callback *each, void 
     return record->sp + (uintptr_t)placer.stacked * WORD;
 }
 
-static intptr_t stride_of(const rw_span *span)
-{
-    return (intptr_t)rw_span_slot(span, 1).word - (intptr_t)span->slots;
-}
-
 /* SIZE_MAX if the slot is not the span's. One with liveness need not give its count. */
 static size_t index_in(const rw_span *span, const void *slot)
 {
-    intptr_t distance = (intptr_t)slot - (intptr_t)span->slots, stride = stride_of(span);
+    intptr_t distance = (intptr_t)slot - (intptr_t)span->slots, stride = rw_span_stride(span);
     size_t count = span->liveness && !span->count ? RW_MAX_BYTECODE_SLOTS : span->count;
     return distance % stride == 0 && (size_t)(distance / stride) < count
                ? (size_t)(distance / stride)
@@ -62,9 +57,9 @@ static void list_interpreted(const rw_interpreter_frame *frame, rw_word_callback
                              void *context)
 {
     for (const rw_span *span = frame->spans; span < frame->spans + frame->span_count; span++) {
-        size_t size = stride_of(span) % WORD ? sizeof(uint32_t)
-                      : span->liveness       ? WORD
-                                             : rw_type_size(span->type);
+        size_t size = rw_span_stride(span) % WORD ? sizeof(uint32_t)
+                      : span->liveness            ? WORD
+                                                  : rw_type_size(span->type);
         for (size_t i = 0; i < span->count; i++) {
             rw_word *slot = rw_span_slot(span, i).word;
             /* Spans of different types may share a row. */
@@ -85,12 +80,12 @@ void rw_frame_words(const rw_cursor *cursor, uintptr_t *arguments_end, rw_word_c
         uintptr_t from = *arguments_end > frame->sp ? *arguments_end : frame->sp;
         uintptr_t arguments = frame->code->argument_size;
         uintptr_t to = frame->base + (arguments + WORD - 1) / WORD * WORD;
-        *arguments_end = to < rw_walk_of(cursor)->run.limit ? to : rw_walk_of(cursor)->run.limit;
+        *arguments_end = to < rw_iter_of(cursor)->run.limit ? to : rw_iter_of(cursor)->run.limit;
         list_compiled(cursor, from, *arguments_end, each, context);
     } else if (rw_is_exit(frame->kind)) {
         *arguments_end = list_exit((rw_exit_record *)frame->record, each, context);
     } else if (frame->kind == RW_FRAME_INTERPRETER) {
-        list_interpreted(&rw_walk_of(cursor)->described, each, context);
+        list_interpreted(&rw_iter_of(cursor)->described, each, context);
     }
 }
 
@@ -105,22 +100,14 @@ static void put_slot(rw_text *text, const char *base_name, uintptr_t base, const
 /* Not so for a local that a debugger has written, which waits in a buffer. */
 static bool is_in_frame(const rw_cursor *cursor, const void *slot)
 {
-    return (uintptr_t)slot >= cursor->frame.sp && (uintptr_t)slot < rw_walk_of(cursor)->run.limit;
-}
-
-static const char *register_saved_at(const rw_run *run, const void *slot)
-{
-    for (uint64_t left = run->known; left; left &= left - 1)
-        if (run->registers[rw_lowest_bit(left)] == slot)
-            return rw_register_name(rw_register_at(rw_lowest_bit(left)));
-    return NULL;
+    return (uintptr_t)slot >= cursor->frame.sp && (uintptr_t)slot < rw_iter_of(cursor)->run.limit;
 }
 
 static void put_in_compiled(rw_text *text, const rw_cursor *cursor, const void *slot)
 {
-    const char *reg = register_saved_at(&rw_walk_of(cursor)->run, slot);
-    if (reg)
-        rw_put(text, reg);
+    int index = rw_register_saved_at(&rw_iter_of(cursor)->run, slot);
+    if (index >= 0)
+        rw_put(text, rw_register_name(rw_register_at((uint32_t)index)));
     else if (is_in_frame(cursor, slot))
         put_slot(text, "base", cursor->frame.base, slot);
     else
@@ -158,13 +145,13 @@ static void put_in_spans(rw_text *text, const char *noun, const rw_span *spans, 
 void rw_put_location(rw_text *text, const rw_cursor *cursor, const void *slot)
 {
     rw_frame_kind kind = cursor->frame.kind;
-    const rw_span *spans = rw_walk_of(cursor)->described.spans;
+    const rw_span *spans = rw_iter_of(cursor)->described.spans;
     if (kind == RW_FRAME_COMPILED)
         put_in_compiled(text, cursor, slot);
     else if (rw_is_exit(kind))
         put_in_exit(text, (const rw_exit_record *)cursor->frame.record, slot);
     else if (kind == RW_FRAME_INTERPRETER)
-        put_in_spans(text, "slot ", spans, rw_walk_of(cursor)->described.span_count, slot);
+        put_in_spans(text, "slot ", spans, rw_iter_of(cursor)->described.span_count, slot);
     else if (kind == RW_FRAME_DEOPT)
         rw_put(text, "captured");
     else
@@ -186,7 +173,7 @@ void rw_put_place(rw_text *text, const rw_cursor *cursor, const void *slot)
     rw_put(text, ": ");
     rw_put_location(text, cursor, slot);
     /* That is how a disassembly is likely to have it. */
-    if (is_compiled && !register_saved_at(&rw_walk_of(cursor)->run, slot) &&
+    if (is_compiled && rw_register_saved_at(&rw_iter_of(cursor)->run, slot) < 0 &&
         is_in_frame(cursor, slot)) {
         rw_put(text, " = ");
         put_slot(text, rw_register_name(RW_ARCH_SP), frame->sp, slot);

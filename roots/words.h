@@ -3,7 +3,7 @@
 #ifndef ROOTS_WORDS_H
 #define ROOTS_WORDS_H
 
-#include "roots/record.h"
+#include "roots/cursor.h"
 #include "roots/text.h"
 
 typedef enum rw_word_role { RW_WORD_DATA, RW_WORD_SAVED, RW_WORD_RETURN } rw_word_role;
@@ -24,11 +24,6 @@ void rw_frame_words(const rw_cursor *cursor, uintptr_t *arguments_end, rw_word_c
 
 /* Reads a word of any frame, even one that a sanitizer guards. */
 rw_word rw_peek(rw_slot slot, size_t size);
-
-static inline size_t rw_type_size(rw_type type)
-{
-    return type == RW_NARROW ? sizeof(uint32_t) : sizeof(rw_word);
-}
 
 /* What rw_slot_load would give for a slot that holds `word`. */
 static inline uintptr_t rw_word_address(const rw_format *format, rw_type type, rw_word word)

@@ -10,24 +10,37 @@ rw_code *rw_index_code(const rw_index *index, uintptr_t address)
     return rw_page_code(rw_index_page(index, address), offset, offset + 1);
 }
 
-/* The link to the page of `address`. Makes the tables on the way, or returns NULL. */
+/* The link to the page of `address`. Makes its table if need be, or returns NULL. */
 static rw_link *page_link(rw_index *index, uintptr_t address)
 {
-    rw_table *region = rw_index_region(index, address);
-    if (!region && (region = rw_pool_allocate(&index->pool, sizeof *region))) {
-        region->block.next = (rw_block *)index->regions;
-        region->region = address >> RW_REGION_BITS;
-        region->lowest = region->highest = address;
-        index->regions = region;
+    rw_table *table = rw_index_table(index, address);
+    if (!table && (table = rw_pool_allocate(&index->pool, sizeof *table))) {
+        table->chunk = address >> RW_CHUNK_BITS;
+        table->block.next = (rw_block *)index->buckets[table->chunk % RW_TABLE_BUCKETS];
+        index->buckets[table->chunk % RW_TABLE_BUCKETS] = table;
+        index->only_table = index->table_count++ ? NULL : table;
     }
-    if (region && address < region->lowest)
-        region->lowest = address;
-    if (region && address + RW_PAGE_SIZE > region->highest)
-        region->highest = address + RW_PAGE_SIZE;
-    rw_link *link = region ? &region->links[rw_table_slot(address, 1)] : NULL;
-    if (link && !*link)
-        *link = rw_pool_allocate(&index->pool, sizeof(rw_table));
-    return link && *link ? &((rw_table *)*link)->links[rw_table_slot(address, 0)] : NULL;
+    return table ? rw_table_link(table, address) : NULL;
+}
+
+/* By how much the span would grow to take in the addresses from `start` up to `end`. An empty one
+ * is kept for code that is further than a table's reach from the other. */
+static uintptr_t growth(const rw_code_span *span, uintptr_t start, uintptr_t end)
+{
+    if (!span->highest)
+        return end - start + ((uintptr_t)1 << RW_CHUNK_BITS);
+    return (start < span->lowest ? span->lowest - start : 0) +
+           (end > span->highest ? end - span->highest : 0);
+}
+
+static void note_span(rw_index *index, uintptr_t start, uintptr_t end)
+{
+    rw_code_span *span = index->spans;
+    span += growth(&span[1], start, end) < growth(&span[0], start, end);
+    if (!span->highest || start < span->lowest)
+        span->lowest = start;
+    if (end > span->highest)
+        span->highest = end;
 }
 
 /* Cuts a body's ranges at page boundaries. It begins with only `code` set. */
@@ -124,7 +137,7 @@ static bool prepare_page(addition *add, const cutter *cut, const rw_placed_site 
     }
     rw_page *draft = last->page;
     rw_piece piece = {add->code, cut->start, cut->end};
-    last->page = rw_page_with(pool, draft ? draft : (rw_page *)*link, &piece, sites, site_count);
+    last->page = rw_page_with(pool, draft ? draft : *link, &piece, sites, site_count);
     if (draft)
         rw_pool_free(pool, &draft->block);
     return last->page != NULL;
@@ -150,9 +163,9 @@ static void commit(addition *add)
         rw_site_keep(((const rw_placed_site *)add->sites.items)[i].site);
     new_page *pages = add->pages.items;
     for (uint32_t i = 0; i < add->pages.count; i++) {
-        rw_block *old = atomic_exchange(pages[i].link, &pages[i].page->block);
+        rw_page *old = atomic_exchange(pages[i].link, pages[i].page);
         if (old)
-            rw_pool_retire(&add->index->pool, old);
+            rw_pool_retire(&add->index->pool, &old->block);
         pages[i].page = NULL;
     }
     add->index->cold_bytes += rw_body_cold_size(add->code);
@@ -192,6 +205,7 @@ rw_status rw_index_add(rw_index *index, uintptr_t start, const rw_map *map, rw_c
     if (status == RW_OK) {
         if (code)
             *code = add.code;
+        note_span(index, start, start + map->body.size);
         commit(&add);
     }
     clean_up(&add);
@@ -202,41 +216,38 @@ void rw_index_remove(rw_index *index, rw_code *code)
 {
     for (cutter cut = {.code = code}; next_piece(&cut);) {
         rw_link *link = page_link(index, cut.page);
-        rw_page *page = (rw_page *)*link;
+        rw_page *page = *link;
         rw_page_remove(page, cut.start, &index->shapes, &index->pool);
-        if (page->live_pieces == 0)
-            rw_pool_retire(&index->pool, atomic_exchange(link, NULL));
+        if (page->live_pieces == 0) {
+            *link = NULL;
+            rw_pool_retire(&index->pool, &page->block);
+        }
     }
     index->cold_bytes -= rw_body_cold_size(code);
     rw_body_retire(&index->shapes, &index->pool, code);
     rw_pool_reclaim(&index->pool);
 }
 
-static void each_table(rw_index *index, void (*each)(rw_index *index, rw_table *pages))
-{
-    for (rw_table *region = index->regions; region; region = (rw_table *)region->block.next)
-        for (size_t i = 0; i < 1 << RW_TABLE_BITS; i++)
-            if (region->links[i])
-                each(index, (rw_table *)region->links[i]);
-}
-
-static void remove_bodies(rw_index *index, rw_table *pages)
+static void remove_bodies(rw_index *index, rw_table *table)
 {
     for (size_t i = 0; i < 1 << RW_TABLE_BITS; i++)
-        while (pages->links[i])
-            rw_index_remove(index, rw_page_code((rw_page *)pages->links[i], 0, RW_PAGE_SIZE));
+        while (table->links[i])
+            rw_index_remove(index, rw_page_code(table->links[i], 0, RW_PAGE_SIZE));
 }
 
-static void free_table(rw_index *index, rw_table *pages)
-{
-    rw_pool_free(&index->pool, &pages->block);
-}
-
+/* A body may lie in several tables, so none is freed until all are empty. */
 void rw_index_clear(rw_index *index)
 {
-    each_table(index, remove_bodies);
-    each_table(index, free_table);
-    for (rw_table *region; (region = index->regions); free_table(index, region))
-        index->regions = (rw_table *)region->block.next;
+    for (size_t i = 0; i < RW_TABLE_BUCKETS; i++)
+        for (rw_table *table = index->buckets[i]; table; table = (rw_table *)table->block.next)
+            remove_bodies(index, table);
+    for (size_t i = 0; i < RW_TABLE_BUCKETS; i++) {
+        for (rw_table *table; (table = index->buckets[i]);) {
+            index->buckets[i] = (rw_table *)table->block.next;
+            rw_pool_free(&index->pool, &table->block);
+        }
+    }
+    index->table_count = 0;
+    index->only_table = NULL;
     rw_pool_reclaim(&index->pool);
 }

@@ -1,5 +1,5 @@
-/* From any address to its body, and from a return address to its site, in constant time: a short
- * list has a table for each region of 64 GiB with code, and that a table of pages for each 16 MiB.
+/* From any address to its body, and from a return address to its site, in constant time. Each
+ * 16 MiB that has held code has a table of pages, and those tables are hashed by their address.
  *
  * Look-ups run between rw_pool_enter and rw_pool_leave, and take no lock. A site or body stays
  * valid after that for as long as the body is registered. The caller serialises all changes.
@@ -10,63 +10,62 @@
 #include "stackmaps/body.h"
 #include "stackmaps/page.h"
 
-enum { RW_TABLE_BITS = 12, RW_REGION_BITS = RW_PAGE_BITS + 2 * RW_TABLE_BITS };
+enum { RW_TABLE_BITS = 12, RW_CHUNK_BITS = RW_PAGE_BITS + RW_TABLE_BITS, RW_TABLE_BUCKETS = 256 };
 
-/* A link leads to a table or, in the last level, to a page. */
-typedef _Atomic(rw_block *) rw_link;
+typedef _Atomic(rw_page *) rw_link;
 
 typedef struct rw_table {
-    rw_block block;   /* a region's `next` is the one made before it */
-    uintptr_t region; /* its addresses, less their low RW_REGION_BITS */
-    _Atomic(uintptr_t) lowest,
-        highest; /* a region's return addresses have all lain between these */
+    rw_block block;  /* its `next` is the one made before it in the same bucket */
+    uintptr_t chunk; /* its addresses, less their low RW_CHUNK_BITS */
     rw_link links[1 << RW_TABLE_BITS];
 } rw_table;
+
+/* From `lowest` up to `highest`; empty if that is 0. */
+typedef struct rw_code_span {
+    _Atomic(uintptr_t) lowest, highest;
+} rw_code_span;
 
 /* Zeros and the pool's allocator make an empty one. */
 typedef struct rw_index {
     rw_pool pool;
     rw_shapes shapes;
     size_t cold_bytes;
-    _Atomic(rw_table *) regions;
+    /* All code that was ever registered lies in these. There are two, since a program's own code
+     * and its JIT's are far apart. A walk uses them only to guess which words are return addresses.
+     */
+    rw_code_span spans[2];
+    size_t table_count;
+    _Atomic(rw_table *) only_table; /* NULL unless there is just one */
+    _Atomic(rw_table *) buckets[RW_TABLE_BUCKETS];
 } rw_index;
 
-static inline size_t rw_table_slot(uintptr_t address, int level)
+/* The table that covers `address`, or NULL. */
+static inline rw_table *rw_index_table(const rw_index *index, uintptr_t address)
 {
-    return (address >> (RW_PAGE_BITS + level * RW_TABLE_BITS)) % (1 << RW_TABLE_BITS);
-}
-
-static inline rw_block *rw_table_follow(const rw_table *table, uintptr_t address, int level)
-{
-    return table ? atomic_load_explicit(&table->links[rw_table_slot(address, level)],
-                                        memory_order_acquire)
-                 : NULL;
-}
-
-/* The table of the region that `address` is in, or NULL. */
-static inline rw_table *rw_index_region(const rw_index *index, uintptr_t address)
-{
-    rw_table *table = atomic_load_explicit(&index->regions, memory_order_acquire);
-    while (table && table->region != address >> RW_REGION_BITS)
+    uintptr_t chunk = address >> RW_CHUNK_BITS;
+    rw_table *table =
+        atomic_load_explicit(&index->buckets[chunk % RW_TABLE_BUCKETS], memory_order_acquire);
+    while (table && __builtin_expect(table->chunk != chunk, 0))
         table = (rw_table *)table->block.next;
     return table;
 }
 
-static inline const rw_page *rw_region_page(const rw_table *region, uintptr_t address)
+static inline rw_link *rw_table_link(rw_table *table, uintptr_t address)
 {
-    const rw_table *pages = (const rw_table *)rw_table_follow(region, address, 1);
-    return (const rw_page *)rw_table_follow(pages, address, 0);
+    return &table->links[(address >> RW_PAGE_BITS) % (1 << RW_TABLE_BITS)];
 }
 
 static inline const rw_page *rw_index_page(const rw_index *index, uintptr_t address)
 {
-    return rw_region_page(rw_index_region(index, address), address);
+    rw_table *table = rw_index_table(index, address);
+    return table ? atomic_load_explicit(rw_table_link(table, address), memory_order_acquire) : NULL;
 }
 
 /* The site of the safepoint whose call returns to `pc`, or 0. */
 static inline rw_site rw_index_site(const rw_index *index, uintptr_t pc)
 {
-    return rw_page_site(rw_index_page(index, pc - 1), pc - 1);
+    const rw_page *page = rw_index_page(index, pc - 1);
+    return page ? rw_entry_site(rw_page_find(page, pc - 1)) : 0;
 }
 
 rw_code *rw_index_code(const rw_index *index, uintptr_t address);

@@ -67,6 +67,22 @@ static size_t place_bitmaps(layout *plan)
     return total;
 }
 
+static rw_liveness_entry entry_for(const rw_liveness *table, uint32_t row)
+{
+    const rw_live_slots *live = &rw_liveness_rows(table)[row];
+    rw_liveness_entry entry = {row + 1, .is_brief = true};
+    for (uint32_t type = 0; type < RW_ORDINARY_TYPE_COUNT; type++) {
+        const uint64_t *bitmap = live->bitmaps[type];
+        if (!bitmap)
+            continue;
+        if (entry.bitmap || live->word_count > 1 || *bitmap >> RW_BRIEF_SLOTS || type == RW_NARROW)
+            return (rw_liveness_entry){.row = row + 1};
+        entry.type = type & 3;
+        entry.bitmap = *bitmap & ((1 << RW_BRIEF_SLOTS) - 1);
+    }
+    return entry;
+}
+
 static void fill_table(const layout *plan, rw_liveness *table, uint64_t *words)
 {
     const placement *placements = plan->placements.items;
@@ -79,15 +95,16 @@ static void fill_table(const layout *plan, rw_liveness *table, uint64_t *words)
     }
     const rw_sparse_roots *rows = plan->rows.bytes.items;
     for (uint32_t i = 0; i < plan->rows.entries.count; i++) {
-        table->rows[i].tracks_all_slots = plan->flow->bytecode->tracks_all_slots;
-        table->rows[i].word_count = row_width(plan, &rows[i]);
+        rw_liveness_rows(table)[i].tracks_all_slots = plan->flow->bytecode->tracks_all_slots;
+        rw_liveness_rows(table)[i].word_count = row_width(plan, &rows[i]);
         for (int type = 0; type <= RW_NO_REFERENCE; type++)
             if (rows[i].bitmaps[type])
-                table->rows[i].bitmaps[type] = words + placements[rows[i].bitmaps[type]].start;
+                rw_liveness_rows(table)[i].bitmaps[type] =
+                    words + placements[rows[i].bitmaps[type]].start;
     }
     const uint32_t *row_of = plan->row_of.items;
     for (uint32_t i = 0; i < plan->row_of.count; i++)
-        table->row_at[rw_flow_position(plan->flow, i)] = row_of[i] + 1;
+        table->entries[rw_flow_position(plan->flow, i)] = entry_for(table, row_of[i]);
 }
 
 static rw_status build_table(layout *plan, rw_liveness **liveness)
@@ -103,13 +120,12 @@ static rw_status build_table(layout *plan, rw_liveness **liveness)
 
     uint32_t row_count = plan->rows.entries.count, length = flow->bytecode->length;
     size_t size = sizeof(rw_liveness) + row_count * sizeof(rw_live_slots) +
-                  word_count * sizeof(uint64_t) + length * sizeof(uint32_t);
+                  word_count * sizeof(uint64_t) + length * sizeof(rw_liveness_entry);
     rw_liveness *table = rw_zeroed(flow->allocator, size);
     if (!table)
         return rw_flow_out_of_memory(flow);
-    uint64_t *words = (uint64_t *)(table->rows + row_count);
-    *table = (rw_liveness){*flow->allocator, size, length, (uint32_t *)(words + word_count)};
-    fill_table(plan, table, words);
+    *table = (rw_liveness){*flow->allocator, size, length};
+    fill_table(plan, table, (uint64_t *)(rw_liveness_rows(table) + row_count));
     *liveness = table;
     return RW_OK;
 }

@@ -16,21 +16,35 @@
 
 static_assert((int)RW_NO_REFERENCE == (int)RW_ORDINARY_TYPE_COUNT, "bitmaps go by type");
 
-/* One block: this header, the rows, the bitmaps, then `row_at`. */
+enum { RW_BRIEF_SLOTS = 29 };
+
+/* What the table has for each position. Most positions' roots are words of one type, and lie among
+ * the first few slots. Those are repeated here in brief, which saves a scan two cache misses for
+ * each frame. */
+typedef struct rw_liveness_entry {
+    uint32_t row; /* its index plus 1, or 0 where no instruction starts */
+    uint32_t is_brief : 1, type : 2, bitmap : RW_BRIEF_SLOTS;
+} rw_liveness_entry;
+
+/* One block: this header, the entries, the rows, then the bitmaps. */
 struct rw_liveness {
     rw_allocator allocator;
     size_t size;
-    uint32_t length;
-    uint32_t *row_at; /* by position: a row's index plus 1, or 0 where no instruction starts */
-    rw_live_slots rows[];
+    size_t length;
+    rw_liveness_entry entries[];
 };
+
+static inline rw_live_slots *rw_liveness_rows(const rw_liveness *liveness)
+{
+    return (rw_live_slots *)(liveness->entries + liveness->length);
+}
 
 /* As rw_liveness_at, or NULL. */
 static inline const rw_live_slots *rw_liveness_row(const rw_liveness *liveness, uint32_t position)
 {
-    if (position >= liveness->length || !liveness->row_at[position])
+    if (position >= liveness->length || !liveness->entries[position].row)
         return NULL;
-    return &liveness->rows[liveness->row_at[position] - 1];
+    return &rw_liveness_rows(liveness)[liveness->entries[position].row - 1];
 }
 
 typedef enum rw_access { RW_ACCESS_USE, RW_ACCESS_CONSUME, RW_ACCESS_WRITE } rw_access;

@@ -2,6 +2,9 @@
 
 enum { LINES = RW_PAGE_SIZE / RW_LINE_SIZE, WORD = sizeof(rw_word) };
 
+const struct rw_lone_entry rw_no_entry = {
+    {offsetof(struct rw_lone_entry, shape) / sizeof(rw_page_entry), 0}, &rw_no_shape};
+
 static size_t in_words(size_t bytes)
 {
     return (bytes + WORD - 1) / WORD;
@@ -111,7 +114,7 @@ static void copy_sites(draft *into, const rw_page *old, uint32_t from, uint32_t 
     for (uint32_t at = from, line = 0; at < to; at++) {
         while (at >= old->first[line + 1])
             line++;
-        rw_site site = rw_page_site_at(old, at);
+        rw_site site = rw_entry_site(&old->entries[at]);
         if (site)
             append_site(into, line, old->keys[at], site);
     }
@@ -140,7 +143,7 @@ rw_page *rw_page_with(rw_pool *pool, const rw_page *old, const rw_piece *piece,
         old = &empty;
     size_t live_sites = 0;
     for (uint32_t at = 0; at < old->first[LINES]; at++)
-        live_sites += rw_page_site_at(old, at) != 0;
+        live_sites += rw_entry_site(&old->entries[at]) != 0;
     draft made = open_draft(pool, old->live_pieces + (size_t)1, live_sites + site_count);
     rw_page *page = made.page;
     if (!page)
@@ -168,7 +171,7 @@ void rw_page_remove(rw_page *page, uint32_t start, rw_shapes *shapes, rw_pool *p
     rw_piece *piece = &pieces_of(page)[piece_after(page, start)];
     const rw_page_entry *no_shape = (const rw_page_entry *)(pieces_of(page) + page->piece_count);
     for (uint32_t at = site_from(page, start), end = site_from(page, piece->end); at < end; at++) {
-        rw_site site = rw_page_site_at(page, at);
+        rw_site site = rw_entry_site(&page->entries[at]);
         atomic_store(&page->entries[at].distance, (uint16_t)(no_shape - &page->entries[at]));
         rw_site_drop(shapes, pool, site);
     }

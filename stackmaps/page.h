@@ -39,24 +39,29 @@ typedef struct rw_page {
     uint8_t keys[];                                  /* with RW_SPARE_KEYS to spare */
 } rw_page;
 
-static inline const rw_shape *rw_entry_shape(const rw_page_entry *entry, size_t distance)
+/* An entry for an address that has no site. */
+extern const struct rw_lone_entry {
+    rw_page_entry entry;
+    const rw_shape *shape;
+} rw_no_entry;
+
+/* rw_no_shape if the entry has been removed. */
+static inline const rw_shape *rw_entry_shape(const rw_page_entry *entry)
 {
-    return *(const rw_shape *const *)(entry + distance);
+    return *(const rw_shape *const *)(entry +
+                                      atomic_load_explicit(&entry->distance, memory_order_relaxed));
 }
 
-static inline rw_site rw_page_site_at(const rw_page *page, size_t index)
+/* 0 if the entry is NULL, or has been removed. */
+static inline rw_site rw_entry_site(const rw_page_entry *entry)
 {
-    const rw_page_entry *entry = &page->entries[index];
-    const rw_shape *shape =
-        rw_entry_shape(entry, atomic_load_explicit(&entry->distance, memory_order_relaxed));
+    const rw_shape *shape = entry ? rw_entry_shape(entry) : &rw_no_shape;
     return shape != &rw_no_shape ? rw_site_of(shape, entry->bitmap) : 0;
 }
 
-/* The site at `address`, or 0. `page` may be NULL. */
-static inline rw_site rw_page_site(const rw_page *page, uintptr_t address)
+/* The entry at `address`, or NULL. */
+static inline const rw_page_entry *rw_page_find(const rw_page *page, uintptr_t address)
 {
-    if (!page)
-        return 0;
     const uint64_t ones = UINT64_MAX / 0xff;
     const uint16_t *line = &page->first[address % RW_PAGE_SIZE / RW_LINE_SIZE];
     for (size_t at = line[0];; at += sizeof(uint64_t)) {
@@ -66,10 +71,10 @@ static inline rw_site rw_page_site(const rw_page *page, uintptr_t address)
         uint64_t zeros = (keys - ones) & ~keys & ones << 7; /* its lowest bit is exact */
         if (__builtin_expect(zeros != 0, 1)) {
             at += (unsigned)__builtin_ctzll(zeros) / 8;
-            return at < line[1] ? rw_page_site_at(page, at) : 0;
+            return __builtin_expect(at < line[1], 1) ? &page->entries[at] : NULL;
         }
         if (at + sizeof keys >= line[1])
-            return 0;
+            return NULL;
     }
 }
 

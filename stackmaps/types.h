@@ -3,9 +3,15 @@
 #define STACKMAPS_TYPES_H
 
 #include <rootwalk/slot.h>
+#include <stddef.h>
 
 /* The ordinary types come first, then the other root types. */
 enum { RW_ORDINARY_TYPE_COUNT = RW_NARROW + 1, RW_ROOT_TYPE_COUNT = RW_AMBIGUOUS + 1 };
+
+static inline size_t rw_type_size(rw_type type)
+{
+    return type == RW_NARROW ? sizeof(uint32_t) : sizeof(rw_word);
+}
 
 /* Such as "RW_REF", for a root type. */
 static inline const char *rw_root_type_name(rw_type type)

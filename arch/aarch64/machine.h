@@ -21,6 +21,7 @@ enum {
     RW_ARCH_EXIT_RETURN = 288,
     RW_ARCH_START_TARGET = 19,
     RW_ARCH_START_FUNCTION = 20,
+    RW_ARCH_LANES = 12,
 };
 
 /* x19 to x29, and d8 to d15. */

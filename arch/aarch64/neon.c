@@ -1,29 +1,107 @@
+/* The kernels of arch/kernels.h, for Advanced SIMD. */
 #include "arch/wide.h"
 
-/* Its vectors are as wide as these get. */
-rw_slot *rw_expand_widely(const rw_placed_window *windows, size_t count, rw_slot *out)
+enum { GROUP = 8 }; /* words that are tested together */
+
+RW_WIDE static inline rw_slot *expand_byte(rw_slot *out, uint64x2_t start, uint8_t byte,
+                                           int8x8_t shift)
 {
-    return rw_expand_portably(windows, count, out);
+    uint16x8_t offsets = vmovl_u8(vshl_u8(vcreate_u8(rw_marked_words[byte]), shift));
+    uint32x4_t first = vmovl_u16(vget_low_u16(offsets)), second = vmovl_high_u16(offsets);
+    vst1q_u64((uint64_t *)out, vaddw_u32(start, vget_low_u32(first)));
+    vst1q_u64((uint64_t *)out + 2, vaddw_high_u32(start, first));
+    vst1q_u64((uint64_t *)out + 4, vaddw_u32(start, vget_low_u32(second)));
+    vst1q_u64((uint64_t *)out + 6, vaddw_high_u32(start, second));
+    return out + __builtin_popcount(byte);
 }
 
-RW_WIDE static inline uint32x4_t probe_four(const rw_word *words, uint32_t low, uint32_t span)
+RW_WIDE static size_t expand(const rw_placed_window *windows, size_t count, rw_row_kind kind,
+                             rw_slot_list *list)
 {
-    uint32x4_t halves = vld2q_u32((const uint32_t *)words).val[0];
-    return vcleq_u32(vsubq_u32(halves, vdupq_n_u32(low)), vdupq_n_u32(span));
+    const bool is_narrow = kind == RW_ROW_OF_NARROW_SLOTS;
+    const int8x8_t shift = vdup_n_s8(is_narrow ? -1 : 0);
+    const uint64x2_t half = vdupq_n_u64(RW_WINDOW_SLOTS / 2 * sizeof(rw_word) >> is_narrow);
+    rw_slot *out = list->next, *full = list->full;
+    size_t taken = 0;
+    do {
+        uint64x2_t start = vdupq_n_u64(windows[taken].address);
+        uint64_t bitmap = windows[taken].bitmap;
+        out = expand_byte(out, start, (uint8_t)bitmap, shift);
+        if (kind != RW_SHORT_ROW_OF_WORDS)
+            out = expand_byte(out, vaddq_u64(start, half), (uint8_t)(bitmap >> 8), shift);
+    } while (++taken < count && out < full);
+    list->next = out;
+    return taken;
 }
 
-RW_WIDE static inline uint32_t probe_eight(const rw_word *words, uint32_t low, uint32_t span)
+/* Of four words' low halves, from the filter's low end. */
+RW_WIDE static inline uint32x4_t distances(const rw_word *words, rw_prefilter filter)
 {
-    return vaddvq_u32((probe_four(words, low, span) & (uint32x4_t){1, 2, 4, 8}) |
-                      (probe_four(words + 4, low, span) & (uint32x4_t){16, 32, 64, 128}));
+    uint32x4_t halves =
+        vuzp1q_u32(vld1q_u32((const uint32_t *)words), vld1q_u32((const uint32_t *)(words + 2)));
+    return vsubq_u32(halves, vdupq_n_u32(filter.low));
 }
 
-RW_WIDE bool rw_probe(const rw_word *words, size_t count, uint32_t low, uint32_t span,
-                      uint8_t *bits)
+RW_WIDE static inline uint32x4_t least_distances(const rw_word *words, rw_prefilter filter)
 {
-    uint32_t any = probe_eight(words + count - RW_PROBE_WORDS, low, span);
-    bits[count / RW_PROBE_WORDS] = (uint8_t)(any >> (RW_PROBE_WORDS - count % RW_PROBE_WORDS));
-    for (size_t i = 0; i < count / RW_PROBE_WORDS; i++)
-        any |= bits[i] = (uint8_t)probe_eight(words + i * RW_PROBE_WORDS, low, span);
-    return any;
+    return vminq_u32(distances(words, filter), distances(words + 4, filter));
 }
+
+RW_WIDE static bool probe(const rw_word *words, size_t count, rw_prefilter filter)
+{
+    enum { BLOCK = 8 * GROUP };
+    if (count < GROUP)
+        return rw_portable_kernels.probe(words, count, filter);
+    uint32x4_t least = least_distances(words + count - GROUP, filter);
+    for (; count > BLOCK; count -= BLOCK, words += BLOCK) {
+#pragma GCC unroll 8
+        for (size_t i = 0; i < BLOCK; i += GROUP)
+            least = vminq_u32(least, least_distances(words + i, filter));
+        if (vminvq_u32(least) <= filter.span)
+            return true;
+    }
+    for (; count > GROUP; count -= GROUP, words += GROUP)
+        least = vminq_u32(least, least_distances(words, filter));
+    return vminvq_u32(least) <= filter.span;
+}
+
+RW_WIDE static inline uint32x4_t four_passing(const rw_word *words, rw_prefilter first,
+                                              rw_prefilter second)
+{
+    return vorrq_u32(vcleq_u32(distances(words, first), vdupq_n_u32(first.span)),
+                     vcleq_u32(distances(words, second), vdupq_n_u32(second.span)));
+}
+
+/* A bit for each word of a group that passes either filter. */
+RW_WIDE static inline uint32_t passing(const rw_word *words, rw_prefilter first,
+                                       rw_prefilter second)
+{
+    return vaddvq_u32((four_passing(words, first, second) & (uint32x4_t){1, 2, 4, 8}) |
+                      (four_passing(words + 4, first, second) & (uint32x4_t){16, 32, 64, 128}));
+}
+
+RW_WIDE static inline size_t put_positions(uint16_t *out, uint32_t bits, size_t start)
+{
+    vst1q_u16(out, vaddw_u8(vdupq_n_u16((uint16_t)start),
+                            vcreate_u8(rw_marked_words[bits] / sizeof(rw_word))));
+    return (size_t)__builtin_popcount(bits);
+}
+
+RW_WIDE static size_t sift(const rw_word *words, size_t count, const rw_prefilter filters[2],
+                           uint16_t *positions, size_t most)
+{
+    if (count < GROUP)
+        return rw_portable_kernels.sift(words, count, filters, positions, most);
+    rw_prefilter first = filters[0], second = filters[1];
+    size_t found = 0, at = 0;
+    for (; at + GROUP < count; at += GROUP) {
+        found += put_positions(positions + found, passing(words + at, first, second), at);
+        if (found >= most)
+            return found;
+    }
+    /* The last group is read from the end, and overlaps the one before. */
+    uint32_t last = passing(words + count - GROUP, first, second) >> (at + GROUP - count);
+    return found + put_positions(positions + found, last, at);
+}
+
+const rw_kernels rw_wide_kernels = {expand, probe, sift};

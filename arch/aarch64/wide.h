@@ -7,8 +7,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Unmarked words are no business of a sanitizer's. */
-#define RW_WIDE __attribute__((no_sanitize("address", "thread")))
+#define RW_WIDE RW_UNSANITIZED
 
 static inline bool rw_has_wide(void)
 {
@@ -25,6 +24,17 @@ RW_WIDE static inline size_t rw_wide_match(const uint8_t *keys, uint8_t key)
 static inline uint64_t rw_wide_bits(uint64_t word, uint32_t first, uint32_t count)
 {
     return word >> first & ((UINT64_C(1) << count) - 1);
+}
+
+RW_WIDE static inline void rw_wide_note_saves(uintptr_t *homes, uintptr_t base,
+                                              const int32_t *offsets)
+{
+#pragma GCC unroll 6
+    for (size_t lane = 0; lane < RW_ARCH_LANES; lane += 2) {
+        int64x2_t two = vmovl_s32(vld1_s32(offsets + lane));
+        uint64x2_t saved_at = vaddq_u64(vdupq_n_u64(base), vreinterpretq_u64_s64(two));
+        vst1q_u64(homes + lane, vbslq_u64(vcltzq_s64(two), saved_at, vld1q_u64(homes + lane)));
+    }
 }
 
 #endif

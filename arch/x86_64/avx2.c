@@ -1,71 +1,127 @@
+/* The kernels of arch/kernels.h, for AVX2. */
 #include "arch/wide.h"
 
-/* For each value of a byte: the byte offsets of the words that it marks, lowest first. A bit's
- * place in its row is the number of set bits below it. */
-#define ITEM(b, bit)                                                                               \
-    ((uint64_t)((b) >> (bit)&1) * 8 * (bit) << 8 * __builtin_popcount((b) % (1 << (bit))))
-#define ROW1(b)                                                                                    \
-    (ITEM(b, 1) | ITEM(b, 2) | ITEM(b, 3) | ITEM(b, 4) | ITEM(b, 5) | ITEM(b, 6) | ITEM(b, 7))
-#define ROW4(b) ROW1(b), ROW1((b) + 1), ROW1((b) + 2), ROW1((b) + 3)
-#define ROW16(b) ROW4(b), ROW4((b) + 4), ROW4((b) + 8), ROW4((b) + 12)
-#define ROW64(b) ROW16(b), ROW16((b) + 16), ROW16((b) + 32), ROW16((b) + 48)
-static const uint64_t offsets[256] = {ROW64(0), ROW64(64), ROW64(128), ROW64(192)};
+enum { GROUP = 8 }; /* words whose low halves fill a vector */
 
-RW_WIDE static inline rw_slot *expand_byte(rw_slot *out, __m256i start, uint8_t byte)
+RW_WIDE static inline rw_slot *expand_byte(rw_slot *out, __m256i start, uint8_t byte, int shift)
 {
-    const char *row = (const char *)&offsets[byte];
-    __m256i first = _mm256_cvtepu8_epi64(_mm_loadu_si32(row));
-    __m256i second = _mm256_cvtepu8_epi64(_mm_loadu_si32(row + 4));
+    const char *row = (const char *)&rw_marked_words[byte];
+    __m256i first = _mm256_srli_epi64(_mm256_cvtepu8_epi64(_mm_loadu_si32(row)), shift);
+    __m256i second = _mm256_srli_epi64(_mm256_cvtepu8_epi64(_mm_loadu_si32(row + 4)), shift);
     _mm256_storeu_si256((__m256i *)out, _mm256_add_epi64(start, first));
     _mm256_storeu_si256((__m256i *)out + 1, _mm256_add_epi64(start, second));
     return out + __builtin_popcount(byte);
 }
 
-RW_WIDE rw_slot *rw_expand_widely(const rw_placed_window *windows, size_t count, rw_slot *out)
+RW_WIDE RW_ALWAYS_INLINE size_t expand_rows(const rw_placed_window *windows, size_t count,
+                                            rw_row_kind kind, rw_slot_list *list)
 {
-    const __m256i half = _mm256_set1_epi64x(RW_WINDOW_SIZE / 2);
-    for (size_t i = 0; i < count; i++) {
-        __m256i start = _mm256_set1_epi64x((int64_t)windows[i].address);
-        uint64_t bitmap = windows[i].bitmap;
-        out = expand_byte(out, start, (uint8_t)bitmap);
-        out = expand_byte(out, _mm256_add_epi64(start, half), (uint8_t)(bitmap >> 8));
+    const int shift = kind == RW_ROW_OF_NARROW_SLOTS;
+    const __m256i half = _mm256_set1_epi64x(RW_WINDOW_SLOTS / 2 * sizeof(rw_word) >> shift);
+    rw_slot *out = list->next, *full = list->full;
+    size_t taken = 0;
+    do {
+        __m256i start = _mm256_set1_epi64x((int64_t)windows[taken].address);
+        uint64_t bitmap = windows[taken].bitmap;
+        out = expand_byte(out, start, (uint8_t)bitmap, shift);
+        if (kind != RW_SHORT_ROW_OF_WORDS)
+            out = expand_byte(out, _mm256_add_epi64(start, half), (uint8_t)(bitmap >> 8), shift);
+    } while (++taken < count && out < full);
+    list->next = out;
+    return taken;
+}
+
+RW_WIDE static size_t expand(const rw_placed_window *windows, size_t count, rw_row_kind kind,
+                             rw_slot_list *list)
+{
+    if (kind == RW_SHORT_ROW_OF_WORDS)
+        return expand_rows(windows, count, RW_SHORT_ROW_OF_WORDS, list);
+    if (kind == RW_ROW_OF_WORDS)
+        return expand_rows(windows, count, RW_ROW_OF_WORDS, list);
+    return expand_rows(windows, count, RW_ROW_OF_NARROW_SLOTS, list);
+}
+
+/* AVX2 compares only signed numbers, so both members have their top bit flipped. */
+typedef struct wide_filter {
+    __m256i low, span;
+} wide_filter;
+
+RW_WIDE static inline wide_filter widen(rw_prefilter filter)
+{
+    const uint32_t top = UINT32_C(1) << 31;
+    return (wide_filter){_mm256_set1_epi32((int32_t)(filter.low ^ top)),
+                         _mm256_set1_epi32((int32_t)(filter.span ^ top))};
+}
+
+/* Of a group of words, in the order 0 1 4 5 2 3 6 7. */
+RW_WIDE static inline __m256i low_halves(const rw_word *words)
+{
+    return _mm256_castps_si256(
+        _mm256_shuffle_ps(*(const __m256_u *)words, *(const __m256_u *)(words + 4), 0x88));
+}
+
+RW_WIDE static inline __m256i distances(const rw_word *words, wide_filter filter)
+{
+    return _mm256_sub_epi32(low_halves(words), filter.low);
+}
+
+RW_WIDE static inline bool has_inside(__m256i distance, wide_filter filter)
+{
+    return _mm256_movemask_epi8(_mm256_cmpgt_epi32(distance, filter.span)) != -1;
+}
+
+RW_WIDE static bool probe(const rw_word *words, size_t count, rw_prefilter wanted)
+{
+    enum { BLOCK = 8 * GROUP };
+    if (count < GROUP)
+        return rw_portable_kernels.probe(words, count, wanted);
+    wide_filter filter = widen(wanted);
+    __m256i least = distances(words + count - GROUP, filter);
+    for (; count > BLOCK; count -= BLOCK, words += BLOCK) {
+#pragma GCC unroll 8
+        for (size_t i = 0; i < BLOCK; i += GROUP)
+            least = _mm256_min_epi32(least, distances(words + i, filter));
+        if (has_inside(least, filter))
+            return true;
     }
-    return out;
+    for (; count > GROUP; count -= GROUP, words += GROUP)
+        least = _mm256_min_epi32(least, distances(words, filter));
+    return has_inside(least, filter);
 }
 
-/* Of eight words' low halves from `low`, in the order 0 1 4 5 2 3 6 7. */
-RW_WIDE static inline __m256i distances(const rw_word *words, __m256i low)
+/* A bit for each word of a group that passes either filter. */
+RW_WIDE static inline uint32_t passing(const rw_word *words, wide_filter first, wide_filter second)
 {
-    __m256 halves =
-        _mm256_shuffle_ps(*(const __m256_u *)words, *(const __m256_u *)(words + 4), 0x88);
-    return _mm256_sub_epi32(_mm256_castps_si256(halves), low);
-}
-
-RW_WIDE static inline uint32_t probe_eight(const rw_word *words, __m256i low, __m256i span)
-{
-    __m256i outside = _mm256_cmpgt_epi32(distances(words, low), span);
+    __m256i outside = _mm256_and_si256(_mm256_cmpgt_epi32(distances(words, first), first.span),
+                                       _mm256_cmpgt_epi32(distances(words, second), second.span));
     outside = _mm256_permute4x64_epi64(outside, _MM_SHUFFLE(3, 1, 2, 0));
     return (uint32_t)_mm256_movemask_ps(_mm256_castsi256_ps(outside)) ^ UINT8_MAX;
 }
 
-/* AVX2 compares only signed numbers, so both sides have their top bit flipped. */
-RW_WIDE bool rw_probe(const rw_word *words, size_t count, uint32_t low, uint32_t span,
-                      uint8_t *bits)
+RW_WIDE static inline size_t put_positions(uint16_t *out, uint32_t bits, __m128i start)
 {
-    const uint32_t top = UINT32_C(1) << 31;
-    __m256i start = _mm256_set1_epi32((int32_t)(low ^ top));
-    __m256i bound = _mm256_set1_epi32((int32_t)(span ^ top));
-    /* The least distance says whether there is any, at half the cost. */
-    __m256i least = distances(words + count - RW_PROBE_WORDS, start);
-#pragma GCC unroll 4
-    for (size_t i = 0; i < count / RW_PROBE_WORDS; i++)
-        least = _mm256_min_epi32(least, distances(words + i * RW_PROBE_WORDS, start));
-    if (_mm256_movemask_epi8(_mm256_cmpgt_epi32(least, bound)) == -1)
-        return false;
-    for (size_t i = 0; i < count / RW_PROBE_WORDS; i++)
-        bits[i] = (uint8_t)probe_eight(words + i * RW_PROBE_WORDS, start, bound);
-    bits[count / RW_PROBE_WORDS] =
-        (uint8_t)(probe_eight(words + count - RW_PROBE_WORDS, start, bound) >>
-                  (RW_PROBE_WORDS - count % RW_PROBE_WORDS));
-    return true;
+    __m128i numbers = _mm_srli_epi16(_mm_cvtepu8_epi16(_mm_loadu_si64(&rw_marked_words[bits])), 3);
+    _mm_storeu_si128((__m128i *)out, _mm_add_epi16(numbers, start));
+    return (size_t)__builtin_popcount(bits);
 }
+
+RW_WIDE static size_t sift(const rw_word *words, size_t count, const rw_prefilter filters[2],
+                           uint16_t *positions, size_t most)
+{
+    if (count < GROUP)
+        return rw_portable_kernels.sift(words, count, filters, positions, most);
+    wide_filter first = widen(filters[0]), second = widen(filters[1]);
+    __m128i start = _mm_setzero_si128();
+    size_t found = 0, at = 0;
+    for (; at + GROUP < count; at += GROUP) {
+        found += put_positions(positions + found, passing(words + at, first, second), start);
+        if (found >= most)
+            return found;
+        start = _mm_add_epi16(start, _mm_set1_epi16(GROUP));
+    }
+    /* The last group is read from the end, and overlaps the one before. */
+    uint32_t last = passing(words + count - GROUP, first, second) >> (at + GROUP - count);
+    return found + put_positions(positions + found, last, start);
+}
+
+const rw_kernels rw_wide_kernels = {expand, probe, sift};

@@ -21,6 +21,7 @@ enum {
     RW_ARCH_EXIT_RETURN = 176,
     RW_ARCH_START_TARGET = RW_R12,
     RW_ARCH_START_FUNCTION = RW_R13,
+    RW_ARCH_LANES = 6,
 };
 
 #define RW_ARCH_CALLEE_SAVED ((uint64_t)(1 << RW_RBX | 1 << RW_RBP | 0xf << RW_R12))

@@ -1,47 +1,104 @@
-/* The vector kernels, and the portable one, against a loop over the bits. */
+/* The vector kernels, and the portable ones, against plain loops. */
 #include "arch/wide.h"
 #include "tests/support/support.h"
 
 #include <string.h>
 
+enum { MOST_WORDS = 150 };
+
+static const rw_kernels *kernels_for_case(int number)
+{
+    return rw_kernels_for(number % 2 && rw_has_wide());
+}
+
 START_TEST(every_bitmap_expands_to_its_slots)
 {
-    for (uint32_t bitmap = 0; bitmap < 1 << RW_WINDOW_SLOTS; bitmap++) {
-        const rw_placed_window windows[] = {{0x7000, bitmap}, {0x9008, bitmap ^ 0x8421}};
-        rw_slot slots[2 * RW_WINDOW_SLOTS], *next = slots;
-        const rw_slot *end = (_i ? rw_expand_widely : rw_expand_portably)(windows, 2, slots);
-        for (uint32_t bit = 0; bit < 2 * RW_WINDOW_SLOTS; bit++) {
+    rw_row_kind kind = (rw_row_kind)(_i / 2);
+    bool is_narrow = kind == RW_ROW_OF_NARROW_SLOTS;
+    uint32_t all = kind == RW_SHORT_ROW_OF_WORDS ? UINT8_MAX : UINT16_MAX;
+    for (uint32_t bitmap = 0; bitmap <= all; bitmap++) {
+        const rw_placed_window windows[] = {{0x7000, bitmap}, {0x9008, (bitmap ^ 0x8421) & all}};
+        rw_slot slots[2 * RW_WINDOW_SLOTS + 1], *next = slots;
+        rw_slot_list list = {slots, slots, slots + RW_WINDOW_SLOTS + 1};
+        assert_quietly(kernels_for_case(_i)->expand(windows, 2, kind, &list) == 2);
+        for (size_t bit = 0; bit < (size_t)2 * RW_WINDOW_SLOTS; bit++) {
             rw_placed_window window = windows[bit / RW_WINDOW_SLOTS];
             if (window.bitmap >> bit % RW_WINDOW_SLOTS & 1 &&
-                next++->word != (rw_word *)window.address + bit % RW_WINDOW_SLOTS)
-                ck_abort_msg("bitmap %#x, bit %u", bitmap, bit);
+                (uintptr_t)next++->word !=
+                    window.address + bit % RW_WINDOW_SLOTS * (is_narrow ? 4 : 8))
+                ck_abort_msg("bitmap %#x, bit %zu", bitmap, bit);
         }
-        if (next != end)
-            ck_abort_msg("bitmap %#x gave %td slots", bitmap, end - slots);
+        if (next != list.next)
+            ck_abort_msg("bitmap %#x gave %td slots", bitmap, list.next - slots);
     }
 }
 END_TEST
 
-/* Words lie on both sides of both ends of the range, which may be anywhere and of any size. */
-START_TEST(a_probe_finds_exactly_the_words_whose_low_halves_are_in_range)
+START_TEST(expansion_stops_at_the_window_that_fills_the_list)
+{
+    const rw_placed_window windows[] = {{0x7000, 0x3}, {0x8000, 0xffff}, {0x9000, 0x1}};
+    rw_slot slots[3 + RW_WINDOW_SLOTS];
+    rw_slot_list list = {slots, slots, slots + 3};
+    ck_assert_uint_eq(kernels_for_case(_i)->expand(windows, 3, RW_ROW_OF_WORDS, &list), 2);
+    ck_assert_ptr_eq(list.next, slots + 2 + RW_WINDOW_SLOTS);
+}
+END_TEST
+
+static rw_prefilter random_filter(void)
+{
+    uint32_t low = (uint32_t)random_word() >> random_below(32);
+    return (rw_prefilter){low, (uint32_t)random_word() >> random_below(32)};
+}
+
+/* On one side or the other of an end of the range, and seldom inside. Its high half may be too. */
+static rw_word word_near(rw_prefilter filter)
+{
+    const uint32_t choices[] = {filter.low - 1, filter.low + filter.span + 1, filter.low,
+                                filter.low + filter.span, random_below(~0U)};
+    return (rw_word)choices[random_below(5)] << 32 |
+           choices[random_below(random_below(40) ? 2 : 5)];
+}
+
+static bool passes(rw_word word, rw_prefilter filter)
+{
+    return (uint32_t)word - filter.low <= filter.span;
+}
+
+START_TEST(a_probe_finds_any_word_whose_low_half_is_in_range)
 {
     seed_random(_i);
-    uint32_t low = (uint32_t)random_word() >> random_below(32);
-    uint32_t span = (uint32_t)random_word() >> random_below(32);
-    for (size_t count = RW_PROBE_WORDS; count < 70; count++) {
-        rw_word words[70];
-        uint8_t bits[9], expected[9] = {0};
+    rw_prefilter filter = random_filter();
+    for (size_t count = 0; count < MOST_WORDS; count++) {
+        rw_word words[MOST_WORDS];
         bool any = false;
-        for (size_t i = 0; i < count; i++) {
-            const uint32_t choices[] = {low - 1, low + span + 1, low, low + span,
-                                        random_below(~0U)};
-            words[i] = random_word() << 32 | choices[random_below(random_below(20) ? 2 : 5)];
-            bool is_inside = (uint32_t)words[i] - low <= span;
-            expected[i / 8] |= (uint8_t)(is_inside << i % 8);
-            any |= is_inside;
+        for (size_t i = 0; i < MOST_WORDS; i++) {
+            words[i] = i < count ? word_near(filter) : filter.low;
+            any |= i < count && passes(words[i], filter);
         }
-        ck_assert(rw_probe(words, count, low, span, bits) == any &&
-                  (!any || memcmp(bits, expected, count / 8 + 1) == 0));
+        assert_quietly(kernels_for_case(_i)->probe(words, count, filter) == any);
+    }
+}
+END_TEST
+
+START_TEST(a_sift_lists_the_words_in_either_range_until_it_has_enough)
+{
+    seed_random(_i);
+    rw_prefilter filters[2] = {random_filter()};
+    filters[1] = random_below(2) ? random_filter() : filters[0];
+    for (size_t count = 0; count < MOST_WORDS; count++) {
+        rw_word words[MOST_WORDS];
+        uint16_t expected[MOST_WORDS], positions[MOST_WORDS + RW_SIFT_SLACK];
+        size_t all = 0, most = random_below(MOST_WORDS);
+        for (size_t i = 0; i < MOST_WORDS; i++) {
+            words[i] = i < count ? word_near(filters[random_below(2)]) : filters[0].low;
+            if (i < count && (passes(words[i], filters[0]) || passes(words[i], filters[1])))
+                expected[all++] = (uint16_t)i;
+        }
+        positions[most + RW_SIFT_SLACK] = UINT16_MAX;
+        size_t found = kernels_for_case(_i)->sift(words, count, filters, positions, most);
+        assert_quietly(found == all || (found >= most && found < all));
+        assert_quietly(memcmp(positions, expected, found * sizeof *positions) == 0);
+        assert_quietly(positions[most + RW_SIFT_SLACK] == UINT16_MAX);
     }
 }
 END_TEST
@@ -64,10 +121,11 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("kernels");
     TCase *tests = add_case(suite, "kernels");
-    tcase_add_loop_test(tests, every_bitmap_expands_to_its_slots, 0, rw_has_wide() ? 2 : 1);
-    if (rw_has_wide()) {
-        add_property(tests, a_probe_finds_exactly_the_words_whose_low_halves_are_in_range, 30);
+    tcase_add_loop_test(tests, every_bitmap_expands_to_its_slots, 0, 6);
+    tcase_add_loop_test(tests, expansion_stops_at_the_window_that_fills_the_list, 0, 2);
+    add_property(tests, a_probe_finds_any_word_whose_low_half_is_in_range, 60);
+    add_property(tests, a_sift_lists_the_words_in_either_range_until_it_has_enough, 60);
+    if (rw_has_wide())
         add_property(tests, a_match_is_the_first_equal_key, 10);
-    }
     return suite;
 }

@@ -324,7 +324,7 @@ static void scan_an_empty_range(void)
     rw_visitor visitor = {visit_nothing, .low = new_address(2), .high = new_address(1),
                           .stats = &met};
     assert_ok(rw_scan_stack(world.stack, &visitor, &error));
-    ck_assert(met.roots_derived == 1 && rw_state_of(world.stack)->unsettled == 0);
+    ck_assert(met.roots_derived == 1 && rw_state_of(world.stack)->unsettled.count == 0);
     collect_or_fail();
 }
 

@@ -45,4 +45,11 @@ typedef struct test_allocator {
 
 void test_allocator_init(test_allocator *allocator);
 
+/* An assertion that passes takes a lock inside Check, which would hide races. This does not. */
+#define assert_quietly(condition)                                                                  \
+    do {                                                                                           \
+        if (!(condition))                                                                          \
+            ck_abort_msg("%s; the last error: %s", #condition, error.message);                     \
+    } while (0)
+
 #endif

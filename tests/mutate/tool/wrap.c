@@ -161,9 +161,9 @@ static void advance(entry at, progress reached)
 
 static bool will_move(const rw_cursor *cursor, rw_location location, rw_type type)
 {
-    const rw_stack_state *state = rw_state_of(rw_walk_of(cursor)->stack);
+    const rw_stack_state *state = rw_state_of(rw_iter_of(cursor)->stack);
     uintptr_t address = rw_slot_load(&state->runtime->format, type,
-                                     (rw_slot){rw_run_locate(&rw_walk_of(cursor)->run, location)});
+                                     (rw_slot){rw_run_locate(&rw_iter_of(cursor)->run, location)});
     return type < RW_PINNED && address && (address < state->low || address >= state->high);
 }
 

@@ -6,13 +6,6 @@
 #include "tests/machine/code.h"
 #include "tests/support/support.h"
 
-/* An assertion that passes takes a lock inside Check, which would hide races. This does not. */
-#define assert_quietly(condition)                                                                  \
-    do {                                                                                           \
-        if (!(condition))                                                                          \
-            ck_abort_msg("%s; the last error: %s", #condition, error.message);                     \
-    } while (0)
-
 enum { OBJECTS = 1024, OBJECT_SIZE = 32 };
 
 typedef enum tagging { LOW_BITS, NAN_BOXED, TAGGINGS } tagging;

@@ -1,12 +1,12 @@
-/* The edges of the tuned scan: where one stretch of frames meets the next, and its guesses. */
+/* The iterator's batches of frames: where one meets the next, and the look-ahead's guesses. */
+#include "roots/frame_iter.h"
 #include "roots/runtime.h"
-#include "roots/sprint.h"
 #include "tests/roots/support/scene.h"
 
 enum { FRAMES = 150, YOUNG = 1, OLD = OBJECTS, FRAME_SIZE = 32 };
 
 /* One newer frame saves it, further up each time, until none does. */
-START_TEST(a_young_register_is_found_across_stretches_that_hold_nothing_young)
+START_TEST(a_young_register_is_found_across_batches_that_hold_nothing_young)
 {
     world.updating = YOUNG_ONLY;
     style chosen = (const style[]){NO_FP, CHAINED, UNSIZED}[_i % 3];
@@ -50,15 +50,37 @@ START_TEST(a_tag_does_not_take_a_reference_out_of_the_range)
 }
 END_TEST
 
-static uint64_t sprinted;
+/* What an iterator made of the stack. */
+static struct {
+    uint64_t frames, batches;
+    rw_status status;
+} taken;
 
-static void sprint_and_collect(void)
+static void count_batches(void)
 {
-    rw_run run;
-    assert_ok(rw_run_open(&run, world.stack, (rw_exit_record *)world.stack->top, &error));
-    rw_sprinter sprinter = {&world.runtime->index, .is_wide = world.runtime->is_wide};
-    sprinted = rw_sprint(&run, &sprinter, UINT64_MAX);
+    rw_frame_iter iter;
+    rw_frame_batch batch;
+    rw_iter_start(&iter, world.stack);
+    rw_frame_batch_start(&batch, world.stack);
+    taken.frames = taken.batches = 0;
+    while (rw_iter_next(&iter, &batch, &error)) {
+        taken.batches += iter.kind == RW_FRAME_COMPILED;
+        taken.frames += iter.kind == RW_FRAME_COMPILED ? batch.frames.count : 0;
+    }
+    taken.status = iter.status;
+}
+
+static void count_and_collect(void)
+{
+    count_batches();
     collect_or_fail();
+}
+
+/* A few batches may be short, while the look-ahead finds its method. */
+static void assert_taken_in_batches(uint64_t frames)
+{
+    ck_assert_uint_eq(taken.frames, frames);
+    ck_assert_uint_le(taken.batches, 3 + frames / (RW_MOST_FRAMES / 4));
 }
 
 START_TEST(chained_frames_of_no_known_size_are_taken_with_the_others)
@@ -70,8 +92,9 @@ START_TEST(chained_frames_of_no_known_size_are_taken_with_the_others)
         added->words = 2 + i % 7;
         add_derived(added, BY_SP, 1, add_value(added, i % 2 ? BY_SP : FIXED, 0, RW_REF, i), 8);
     }
-    check_scene_with(sprint_and_collect);
-    ck_assert(sprinted == FRAMES && world.updates == FRAMES);
+    check_scene_with(count_and_collect);
+    assert_taken_in_batches(FRAMES);
+    ck_assert_uint_eq(world.updates, FRAMES);
 }
 END_TEST
 
@@ -81,21 +104,23 @@ START_TEST(frames_that_preserve_every_register_are_taken_below_a_poll)
     add_value(add_layer(CHAINED, CALL), REGISTER, machine.arguments[2], RW_REF, YOUNG);
     for (uint32_t i = 1; i <= FRAMES; i++)
         add_layer(_i ? UNSIZED : NO_FP, i < FRAMES ? CALL : POLL)->preserves_registers = true;
-    check_scene_with(sprint_and_collect);
-    ck_assert(sprinted == FRAMES && world.updates == 1);
+    check_scene_with(count_and_collect);
+    assert_taken_in_batches(FRAMES + 1);
+    ck_assert_uint_eq(world.updates, 1);
 }
 END_TEST
 
-/* The caller is not common, so a stretch that had the frame would not have the argument. */
+/* The argument lies in the caller, which is the first frame of the next batch for some depth. */
 START_TEST(a_slot_beyond_a_frame_of_no_known_size_is_found)
 {
     world.updating = YOUNG_ONLY;
-    world.runtime->is_wide &= _i;
+    world.runtime->is_wide &= _i % 2;
     add_layer(DYNAMIC, CALL);
     add_value(add_layer(UNSIZED, CALL), ARGUMENT, 0, RW_REF, YOUNG);
-    add_layer(UNSIZED, EXIT);
-    check_scene_with(sprint_and_collect);
-    ck_assert(sprinted == 1 && world.updates == 1);
+    for (int left = RW_MOST_FRAMES - 2 + _i / 2; left > 0; left--)
+        add_layer(UNSIZED, left > 1 ? CALL : EXIT)->words = 2;
+    check_scene();
+    ck_assert_uint_eq(world.updates, 1);
 }
 END_TEST
 
@@ -219,8 +244,9 @@ END_TEST
 
 START_TEST(chained_recursion_is_taken_whole_whether_its_size_is_known_or_not)
 {
-    run(add_caller(add_chained_recursion(_i ? FRAME_SIZE : 0, sprint_and_collect), 0, 0), 300);
-    ck_assert(sprinted == 301 && world.updates == 301);
+    run(add_caller(add_chained_recursion(_i ? FRAME_SIZE : 0, count_and_collect), 0, 0), 300);
+    assert_taken_in_batches(301);
+    ck_assert_uint_eq(world.updates, 301);
 }
 END_TEST
 
@@ -230,17 +256,15 @@ static void scan_with_a_wrong_link(void)
     for (int i = 0; i < 200; i++)
         fp = (rw_word *)*fp;
     *fp += sizeof(rw_word);
-    rw_run run;
-    assert_ok(rw_run_open(&run, world.stack, (rw_exit_record *)world.stack->top, &error));
-    rw_sprinter sprinter = {&world.runtime->index, .is_wide = world.runtime->is_wide};
-    sprinted = rw_sprint(&run, &sprinter, UINT64_MAX);
+    count_batches();
     *fp -= sizeof(rw_word);
 }
 
 START_TEST(chained_recursion_ends_at_a_wrong_frame_pointer)
 {
     run(add_caller(add_chained_recursion(FRAME_SIZE, scan_with_a_wrong_link), 0, 0), 300);
-    ck_assert_uint_eq(sprinted, 200);
+    ck_assert_uint_eq(taken.frames, 200);
+    assert_fails(taken.status, RW_ERR_STACK, "chained+0x", "does not fit");
 }
 END_TEST
 
@@ -281,17 +305,17 @@ END_TEST
 
 Suite *test_suite(void)
 {
-    Suite *suite = suite_create("stretches");
-    TCase *tests = add_world_case(suite, "stretches");
-    tcase_add_loop_test(tests, a_young_register_is_found_across_stretches_that_hold_nothing_young,
-                        0, 16);
+    Suite *suite = suite_create("batches");
+    TCase *tests = add_world_case(suite, "batches");
+    tcase_add_loop_test(tests, a_young_register_is_found_across_batches_that_hold_nothing_young, 0,
+                        16);
     tcase_add_test(tests, a_tag_does_not_take_a_reference_out_of_the_range);
     tcase_add_loop_test(tests, recursion_ends_at_the_first_other_return_address, 0, 10);
     tcase_add_test(tests, a_safepoint_with_the_same_low_byte_is_not_taken_for_a_missing_one);
     tcase_add_test(tests, return_addresses_in_dead_slots_are_passed_over);
     tcase_add_test(tests, a_chain_is_followed_among_much_code);
     tcase_add_loop_test(tests, chained_frames_of_no_known_size_are_taken_with_the_others, 0, 4);
-    tcase_add_loop_test(tests, a_slot_beyond_a_frame_of_no_known_size_is_found, 0, 2);
+    tcase_add_loop_test(tests, a_slot_beyond_a_frame_of_no_known_size_is_found, 0, 6);
     tcase_add_test(tests, a_young_root_beside_the_slots_of_a_frame_of_no_known_size_is_found);
     tcase_add_loop_test(tests, chained_recursion_is_taken_whole_whether_its_size_is_known_or_not, 0,
                         2);

@@ -1,0 +1,242 @@
+/* A step needs a frame's shape, its stack pointer, and seldom any register but the frame pointer.
+ * So only those are followed here. The other registers' homes are worked out by whoever needs them,
+ * and what else could be wrong with the frames is checked afterwards, for the whole batch. */
+#include "roots/step.h"
+
+#include "roots/frame_check.h"
+#include "roots/runtime.h"
+
+/* Where the step stands: at the frame that is to be the batch's next. */
+typedef struct stepper {
+    size_t count;
+    uintptr_t sp, fp;
+    const rw_word *return_slot;
+    const rw_guess *guess;
+    rw_summary summary;
+} stepper;
+
+/* Whether a frame has a frame pointer cannot be predicted, so this must not become a branch. */
+static inline uintptr_t choose(bool condition, uintptr_t if_true, uintptr_t if_false)
+{
+    __asm__("" : "+r"(if_true), "+r"(if_false));
+    return __builtin_expect_with_probability(condition, 1, 0.5) ? if_true : if_false;
+}
+
+RW_ALWAYS_INLINE void add_frame(stepper *at, rw_frames *frames, const rw_shape *shape,
+                                uint16_t bitmap, uintptr_t base)
+{
+    frames->shapes[at->count] = shape;
+    frames->bitmaps[at->count] = bitmap;
+    frames->edges[++at->count] = at->sp = base;
+    at->summary.halves[0] |= shape->summary.halves[0];
+    at->summary.halves[1] += shape->summary.halves[1];
+}
+
+/* Reads what the frame that was added last has kept for its caller. */
+RW_ALWAYS_INLINE void follow_links(stepper *at, const rw_shape *shape)
+{
+    at->return_slot = rw_return_slot(shape, at->sp);
+    at->fp = choose(shape->fp_offset != shape->return_offset,
+                    *(const rw_word *)(at->sp + (uintptr_t)shape->fp_offset), at->fp);
+}
+
+/* Takes frames for as long as they were guessed and fit. No branch depends on a frame's kind. */
+__attribute__((noinline)) static void take_guessed(stepper *state, uintptr_t end,
+                                                   rw_frames *restrict frames)
+{
+    stepper at = *state;
+    do {
+        const rw_shape *shape = rw_entry_shape(at.guess->entry);
+        uintptr_t base = choose(shape->base_register == RW_ARCH_SP, at.sp, at.fp) +
+                         (uintptr_t)shape->from_pointer;
+        if (__builtin_expect(!rw_frame_has_size(shape, at.sp, base) || base > end, 0))
+            break;
+        add_frame(&at, frames, shape, at.guess->entry->bitmap, base);
+        follow_links(&at, shape);
+        /* Dead slots keep old return addresses. */
+        do
+            at.guess++;
+        while (__builtin_expect((uintptr_t)at.guess->slot < (uintptr_t)at.return_slot, 0));
+    } while (at.guess->slot == at.return_slot);
+    *state = at;
+}
+
+/* The same for guesses that are a chain of frame pointers from `fp` on. The look-ahead has followed
+ * the links already, so no frame waits for the one before. */
+__attribute__((noinline)) static void take_chained(stepper *state, uintptr_t end,
+                                                   rw_frames *restrict frames)
+{
+    stepper at = *state;
+    for (;; at.guess++) {
+        const rw_shape *shape = rw_entry_shape(at.guess->entry);
+        uintptr_t base = (uintptr_t)at.guess[1].slot + (uintptr_t)shape->from_chain;
+        if (__builtin_expect(!rw_frame_has_size(shape, at.sp, base) || base > end, 0))
+            break;
+        add_frame(&at, frames, shape, at.guess->entry->bitmap, base);
+    }
+    if (at.count > state->count)
+        follow_links(&at, frames->shapes[at.count - 1]);
+    *state = at;
+}
+
+/* A recursion needs no look-ups. Takes copies of the last frame, for as long as each has the same
+ * return address, and its frame pointer, if that gives its base, is as far on as the frame is
+ * large.
+ */
+static void take_repeats(stepper *at, const rw_run *run, uintptr_t end, size_t most,
+                         rw_frames *restrict frames)
+{
+    const rw_shape *shape = frames->shapes[0];
+    const uint16_t bitmap = frames->bitmaps[0];
+    const uintptr_t pc = run->pc, size = at->sp - run->sp, fp_offset = (uintptr_t)shape->fp_offset;
+    const uintptr_t to_fp = size - (uintptr_t)shape->from_pointer;
+    const uintptr_t fp_mask = shape->base_register == RW_ARCH_SP ? 0 : UINTPTR_MAX;
+    const uintptr_t return_offset = (uintptr_t)rw_return_slot(shape, 0);
+    size_t count = 1;
+    uintptr_t sp = at->sp;
+    while (count < most && end - sp >= size &&
+           rw_arch_return_address(*(const rw_word *)(sp + return_offset)) == pc &&
+           !((*(const rw_word *)(sp + fp_offset) ^ (sp + to_fp)) & fp_mask)) {
+        __builtin_prefetch((const char *)sp + RW_PREFETCH_DISTANCE);
+        frames->shapes[count] = shape;
+        frames->bitmaps[count] = bitmap;
+        frames->edges[++count] = sp += size;
+    }
+    at->count = count;
+    at->sp = sp;
+    at->summary.halves[1] *= (uint32_t)count;
+    follow_links(at, shape);
+}
+
+/* 0 if its register is not saved anywhere, which the check of the batch will report. */
+static uintptr_t base_of(const stepper *at, const rw_run *run, const rw_frames *frames,
+                         const rw_shape *shape)
+{
+    rw_register reg = shape->base_register;
+    if (shape->from_pointer != RW_NO_SHORTCUT)
+        return choose(reg == RW_ARCH_SP, at->sp, at->fp) + (uintptr_t)shape->base_offset;
+    if (!((run->known | at->summary.saved_registers) & rw_bit(reg)))
+        return 0;
+    return *rw_frames_home(run, frames, at->count, reg) + (uintptr_t)shape->base_offset;
+}
+
+/* Takes one frame of any kind, if it fits. */
+static bool take_site(stepper *at, const rw_run *run, rw_frames *frames, rw_site site)
+{
+    const rw_shape *shape = rw_site_shape(site);
+    uintptr_t base = base_of(at, run, frames, shape);
+    frames->edges[at->count + 1] = base;
+    if (!rw_frame_fits(shape, at->sp, base, run->end))
+        return false;
+    add_frame(at, frames, shape, (uint16_t)rw_site_bitmap(site), base);
+    follow_links(at, shape);
+    return true;
+}
+
+/* The true address in the return slot that leads to the frame at `sp`. */
+static uintptr_t return_address(const rw_stack *stack, const rw_word *slot, uintptr_t sp)
+{
+    uintptr_t pc = rw_arch_return_address(*slot);
+    const rw_patch *patch = pc == (uintptr_t)rw_arch_barrier ? rw_patch_find(stack, sp) : NULL;
+    return patch ? patch->pc : pc;
+}
+
+/* A safepoint's site, or that of any call in a body that holds no references; or 0. */
+static rw_site look_up(const rw_index *index, uintptr_t pc)
+{
+    rw_site site = rw_index_site(index, pc);
+    const rw_code *code = site ? NULL : rw_index_code(index, pc - 1);
+    return code ? rw_body_rule(code, pc) : site;
+}
+
+static bool take_unguessed(stepper *at, const rw_run *run, const rw_index *index, rw_frames *frames)
+{
+    rw_site site = look_up(index, return_address(run->stack, at->return_slot, at->sp));
+    return site && take_site(at, run, frames, site);
+}
+
+/* Takes frames up to `end` until the guesses run out, or prove to be of the wrong kind. */
+static void take_guesses(stepper *at, const rw_run *run, rw_look_ahead *ahead, uintptr_t end,
+                         size_t most, rw_frames *frames)
+{
+    enum { MOST_BLIND = 8 };
+    const bool is_chain = ahead->method == RW_GUESS_BY_CHAIN;
+    size_t guess_count =
+        rw_look_ahead_guess(ahead, &(rw_foothold){at->return_slot, at->sp, at->fp, end}, most);
+    for (at->guess = ahead->guesses;;) {
+        if (at->guess->slot == at->return_slot) {
+            if (!is_chain)
+                take_guessed(at, end, frames);
+            else if ((uintptr_t)at->guess[1].slot == at->fp + sizeof(rw_word))
+                take_chained(at, end, frames);
+        }
+        if (at->sp == end || at->count == most)
+            return;
+        bool has_guesses = at->guess->slot != RW_END_OF_GUESSES &&
+                           !(is_chain && at->summary.flags & RW_SHAPE_UNCHAINED);
+        if (at->count >= (ahead->method == RW_GUESS_NOTHING ? MOST_BLIND : 1) && !has_guesses)
+            return;
+        at->guess += at->guess->slot == at->return_slot;
+        if (!take_unguessed(at, run, ahead->index, frames) || at->sp >= end)
+            return;
+        while ((uintptr_t)at->guess->slot < (uintptr_t)at->return_slot)
+            at->guess++;
+        /* A frame that was not guessed takes the room of the last that was. */
+        size_t last = (size_t)(at->guess - ahead->guesses) + most - at->count;
+        if (last < guess_count)
+            ahead->guesses[last] = rw_last_guess();
+    }
+}
+
+static void take_many(stepper *at, const rw_run *run, rw_look_ahead *ahead, size_t most,
+                      rw_frames *frames)
+{
+    uintptr_t watermark = rw_state_of(run->stack)->patches.watermark.sp;
+    uintptr_t end = watermark > run->sp && watermark < run->end ? watermark : run->end;
+    if (ahead->method != RW_GUESS_RECURSION)
+        take_guesses(at, run, ahead, end, most, frames);
+    else if (take_unguessed(at, run, ahead->index, frames) && at->sp < end &&
+             frames->shapes[0]->from_pointer != RW_NO_SHORTCUT)
+        take_repeats(at, run, end, most, frames);
+    if (at->count)
+        rw_look_ahead_learn(ahead, at->count, at->sp - run->sp,
+                            !(at->summary.flags & RW_SHAPE_UNCHAINED),
+                            rw_arch_return_address(*at->return_slot) == run->pc);
+}
+
+/* Fills the batch with frames that fit, but have not been checked. There may be none. */
+static void take_frames(const rw_run *run, rw_look_ahead *ahead, size_t most, rw_frames *frames)
+{
+    stepper at = {.sp = run->sp, .return_slot = run->return_slot};
+    at.fp = run->known & rw_bit(RW_ARCH_FP) ? *run->registers[RW_ARCH_FP] : 0;
+    frames->edges[0] = run->sp;
+    if (ahead && run->sp != rw_state_of(run->stack)->patches.watermark.sp &&
+        run->sp % sizeof(rw_word) == 0)
+        take_many(&at, run, ahead, most, frames);
+    else
+        take_unguessed(&at, run, &rw_state_of(run->stack)->runtime->index, frames);
+    frames->count = at.count;
+    frames->summary = at.summary;
+}
+
+rw_status rw_run_find(rw_run *run, rw_look_ahead *ahead, size_t most, rw_frames *frames,
+                      rw_error *error)
+{
+    run->pc = return_address(run->stack, run->return_slot, run->sp);
+    /* If a frame proves faulty, the batch is taken again, as far as the one before. */
+    for (most = most < RW_MOST_FRAMES ? most : RW_MOST_FRAMES; most;) {
+        take_frames(run, ahead, most, frames);
+        most = frames->count ? rw_frames_check(run, frames) : 0;
+        if (most && most == frames->count) {
+            run->site = rw_site_of(frames->shapes[0], frames->bitmaps[0]);
+            run->base = frames->edges[1];
+            return RW_OK;
+        }
+    }
+    const rw_index *index = &rw_state_of(run->stack)->runtime->index;
+    run->site = look_up(index, run->pc);
+    if (!run->site)
+        return rw_fail_unmapped(run, index, error);
+    run->base = frames->edges[1];
+    return rw_fail_misfit(run, index, error);
+}
