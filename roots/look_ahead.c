@@ -2,7 +2,7 @@
 
 #include "arch/wide.h"
 
-enum { WORD = sizeof(rw_word), MOST_SIFTED = 1024 };
+enum { WORD = sizeof(rw_word), MOST_SIFTED = 1024, MANY_PAGES = 1024 };
 
 #define INLINE RW_UNSANITIZED RW_ALWAYS_INLINE
 
@@ -20,30 +20,56 @@ RW_WIDE static inline const rw_page_entry *find_widely(const rw_page *page, uint
         return NULL;
     if (!page->entries)
         __builtin_unreachable();
-    __builtin_prefetch(&page->entries[at]);
     return &page->entries[at];
 }
 
-/* How to look up. Each loop is compiled for each way, so none of this is tested in it. */
+/* How to look up. Each loop is compiled for each `find`, and with and without one table. */
 typedef struct finder {
     const rw_page_entry *(*find)(const rw_page *page, uintptr_t address);
     const rw_index *index;
     bool has_one_table; /* which has all the code, so that it need not be found each time */
     const rw_table *table;
-    uintptr_t start; /* of that table's addresses */
+    uintptr_t origin; /* the first return address that such a table covers; or else 1 */
+    bool has_much_code;
 } finder;
 
-/* The entry of the return address in a slot, or NULL. The address of each load depends on the one
+/* The page of the address `origin + offset`, or NULL. The address of each load depends on the one
  * before, which orders them. */
+INLINE const rw_page *page_at(finder in, uintptr_t offset)
+{
+    uintptr_t link = offset >> RW_PAGE_BITS;
+    if (!in.has_one_table)
+        return rw_index_page(in.index, offset);
+    return __builtin_expect(link < 1 << RW_TABLE_BITS, 1)
+               ? ((const rw_page *const *)in.table->links)[link]
+               : NULL;
+}
+
+/* Among much code, the pages that a stack needs are not in the nearer caches, and a look-up would
+ * wait for three lines in a row. So they are all asked for in a pass before the look-ups. The place
+ * of the key is a guess, which is right for about a safepoint in each line of code. */
+INLINE void fetch_page(finder in, const loose_word *slot)
+{
+    uintptr_t offset = rw_arch_return_address(*slot) - in.origin;
+    uintptr_t page = (uintptr_t)page_at(in, offset), line = offset % RW_PAGE_SIZE / RW_LINE_SIZE;
+    __builtin_prefetch((const void *)(page + offsetof(rw_page, entries)));
+    __builtin_prefetch((const void *)(page + offsetof(rw_page, first) + line * sizeof(uint16_t)));
+    __builtin_prefetch((const void *)(page + offsetof(rw_page, keys) + line + RW_WIDE_KEYS));
+}
+
+/* The entry of the return address in a slot, or NULL. */
 INLINE const rw_page_entry *look_up(finder in, const loose_word *slot)
 {
-    uintptr_t offset = rw_arch_return_address(*slot) - 1 - in.start;
-    const rw_page *page = NULL;
-    if (!in.has_one_table)
-        page = rw_index_page(in.index, offset);
-    else if (__builtin_expect(offset >> RW_PAGE_BITS < 1 << RW_TABLE_BITS, 1))
-        page = ((const rw_page *const *)in.table->links)[offset >> RW_PAGE_BITS];
-    return __builtin_expect(page != NULL, 1) ? in.find(page, offset) : NULL;
+    uintptr_t offset = rw_arch_return_address(*slot) - in.origin;
+    const rw_page *page = page_at(in, offset);
+    if (__builtin_expect(!page, 0))
+        return NULL;
+    const rw_page_entry *entry = in.find(page, offset);
+    if (in.has_much_code) {
+        __builtin_prefetch(entry);
+        __builtin_prefetch((const char *)page + page->block.size - 1);
+    }
+    return entry;
 }
 
 INLINE rw_guess *follow_chain(rw_guess *restrict out, finder in, const rw_foothold *from,
@@ -52,6 +78,8 @@ INLINE rw_guess *follow_chain(rw_guess *restrict out, finder in, const rw_footho
     const uintptr_t low = from->sp, size = from->end - low;
     const uintptr_t room = size > WORD ? size - 2 * WORD + 1 : 0;
     const rw_guess *full = out + most;
+    for (uintptr_t fp = from->fp; in.has_much_code && most-- && fp - low < room; fp = *(const loose_word *)fp)
+        fetch_page(in, (const loose_word *)fp + 1);
     const loose_word *slot = from->return_slot;
     for (uintptr_t fp = from->fp; out < full && fp - low < room; fp = *(const loose_word *)fp) {
         const rw_page_entry *entry = look_up(in, slot);
@@ -89,6 +117,8 @@ INLINE rw_guess *sift_words(rw_guess *restrict out, finder in, const rw_foothold
     size_t count = rw_kernels_for(is_wide)->sift(
         words, word_count < MOST_SIFTED ? word_count : MOST_SIFTED, filters, positions, most - 1);
     count = count < most - 1 ? count : most - 1;
+    for (size_t i = 0; in.has_much_code && i < count; i++)
+        fetch_page(in, &words[positions[i]]);
     out = try_slot(out, in, from->return_slot);
     for (size_t i = 0; i < count; i++) {
         __builtin_prefetch(&words[positions[i] + MOST_SIFTED]);
@@ -113,10 +143,10 @@ INLINE size_t guess_with(rw_look_ahead *ahead, const rw_foothold *from, size_t m
 {
     const rw_index *index = ahead->index;
     const rw_table *table = atomic_load_explicit(&index->only_table, memory_order_acquire);
-    if (table)
-        return guess_by(ahead, (finder){find, index, true, table, table->chunk << RW_CHUNK_BITS},
-                        from, most);
-    return guess_by(ahead, (finder){find, index, .has_one_table = false}, from, most);
+    bool has_much_code = atomic_load_explicit(&index->page_count, memory_order_relaxed) > MANY_PAGES;
+    if (table && !has_much_code)
+        return guess_by(ahead, (finder){find, index, true, table, table->origin, false}, from, most);
+    return guess_by(ahead, (finder){find, index, false, NULL, 1, has_much_code}, from, most);
 }
 
 RW_WIDE __attribute__((flatten)) static size_t guess_widely(rw_look_ahead *ahead,

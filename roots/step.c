@@ -6,14 +6,33 @@
 #include "roots/frame_check.h"
 #include "roots/runtime.h"
 
-/* Where the step stands: at the frame that is to be the batch's next. */
+/* Where the step stands: at the frame that is to be the batch's next, whose stack pointer is the
+ * batch's last edge. */
 typedef struct stepper {
-    size_t count;
-    uintptr_t sp, fp;
+    uintptr_t fp;
     const rw_word *return_slot;
     const rw_guess *guess;
-    rw_summary summary;
 } stepper;
+
+/* The end of a batch while a loop adds to it. It is a copy, so that it can stay in registers. */
+typedef struct tail {
+    size_t count;
+    uintptr_t sp;
+    rw_summary_half any, sum;
+} tail;
+
+RW_ALWAYS_INLINE tail open_tail(const rw_frames *frames)
+{
+    return (tail){frames->count, frames->edges[frames->count], frames->summary.halves[0],
+                  frames->summary.halves[1]};
+}
+
+RW_ALWAYS_INLINE void close_tail(const tail *added, rw_frames *frames)
+{
+    frames->count = added->count;
+    frames->summary.halves[0] = added->any;
+    frames->summary.halves[1] = added->sum;
+}
 
 /* Whether a frame has a frame pointer cannot be predicted, so this must not become a branch. */
 static inline uintptr_t choose(bool condition, uintptr_t if_true, uintptr_t if_false)
@@ -22,90 +41,105 @@ static inline uintptr_t choose(bool condition, uintptr_t if_true, uintptr_t if_f
     return __builtin_expect_with_probability(condition, 1, 0.5) ? if_true : if_false;
 }
 
-RW_ALWAYS_INLINE void add_frame(stepper *at, rw_frames *frames, const rw_shape *shape,
-                                uint16_t bitmap, uintptr_t base)
+RW_ALWAYS_INLINE void add_frame(tail *to, rw_frames *frames, const rw_shape *shape, uint16_t bitmap,
+                                uintptr_t base)
 {
-    frames->shapes[at->count] = shape;
-    frames->bitmaps[at->count] = bitmap;
-    frames->edges[++at->count] = at->sp = base;
-    at->summary.halves[0] |= shape->summary.halves[0];
-    at->summary.halves[1] += shape->summary.halves[1];
+    frames->shapes[to->count] = shape;
+    frames->bitmaps[to->count] = bitmap;
+    frames->edges[to->count + 1] = to->sp = base;
+    to->count++;
+    to->any |= shape->summary.halves[0];
+    to->sum += shape->summary.halves[1];
 }
 
-/* Reads what the frame that was added last has kept for its caller. */
-RW_ALWAYS_INLINE void follow_links(stepper *at, const rw_shape *shape)
+/* The frame pointer that a frame's caller has. */
+RW_ALWAYS_INLINE uintptr_t callers_fp(const rw_shape *shape, uintptr_t base, uintptr_t fp)
 {
-    at->return_slot = rw_return_slot(shape, at->sp);
-    at->fp = choose(shape->fp_offset != shape->return_offset,
-                    *(const rw_word *)(at->sp + (uintptr_t)shape->fp_offset), at->fp);
+    return choose(shape->fp_offset != shape->return_offset,
+                  *(const rw_word *)(base + (uintptr_t)shape->fp_offset), fp);
+}
+
+/* Goes on to the caller of the batch's last frame. */
+static inline void pass_last(stepper *at, const rw_frames *frames)
+{
+    const rw_shape *shape = frames->shapes[frames->count - 1];
+    at->return_slot = rw_return_slot(shape, frames->edges[frames->count]);
+    at->fp = callers_fp(shape, frames->edges[frames->count], at->fp);
 }
 
 /* Takes frames for as long as they were guessed and fit. No branch depends on a frame's kind. */
-__attribute__((noinline)) static void take_guessed(stepper *state, uintptr_t end,
+__attribute__((noinline)) static void take_guessed(stepper *at, uintptr_t end,
                                                    rw_frames *restrict frames)
 {
-    stepper at = *state;
+    tail to = open_tail(frames);
+    const rw_guess *guess = at->guess;
+    const rw_word *slot = at->return_slot;
+    uintptr_t fp = at->fp;
     do {
-        const rw_shape *shape = rw_entry_shape(at.guess->entry);
-        uintptr_t base = choose(shape->base_register == RW_ARCH_SP, at.sp, at.fp) +
-                         (uintptr_t)shape->from_pointer;
-        if (__builtin_expect(!rw_frame_has_size(shape, at.sp, base) || base > end, 0))
+        const rw_shape *shape = rw_entry_shape(guess->entry);
+        uintptr_t base =
+            choose(shape->base_register == RW_ARCH_SP, to.sp, fp) + (uintptr_t)shape->from_pointer;
+        if (__builtin_expect(!rw_frame_has_size(shape, to.sp, base) || base > end, 0))
             break;
-        add_frame(&at, frames, shape, at.guess->entry->bitmap, base);
-        follow_links(&at, shape);
+        add_frame(&to, frames, shape, guess->entry->bitmap, base);
+        fp = callers_fp(shape, base, fp);
+        slot = rw_return_slot(shape, base);
+        if (__builtin_expect((++guess)->slot == slot, 1))
+            continue;
         /* Dead slots keep old return addresses. */
-        do
-            at.guess++;
-        while (__builtin_expect((uintptr_t)at.guess->slot < (uintptr_t)at.return_slot, 0));
-    } while (at.guess->slot == at.return_slot);
-    *state = at;
+        while ((uintptr_t)guess->slot < (uintptr_t)slot)
+            guess++;
+    } while (guess->slot == slot);
+    close_tail(&to, frames);
+    *at = (stepper){fp, slot, guess};
 }
 
-/* The same for guesses that are a chain of frame pointers from `fp` on. The look-ahead has followed
- * the links already, so no frame waits for the one before. */
-__attribute__((noinline)) static void take_chained(stepper *state, uintptr_t end,
+/* The same for `count` guesses that are a chain of frame pointers from `fp` on. The look-ahead has
+ * followed the links already, so no frame waits for the one before. */
+__attribute__((noinline)) static void take_chained(stepper *at, uintptr_t end, size_t count,
                                                    rw_frames *restrict frames)
 {
-    stepper at = *state;
-    for (;; at.guess++) {
-        const rw_shape *shape = rw_entry_shape(at.guess->entry);
-        uintptr_t base = (uintptr_t)at.guess[1].slot + (uintptr_t)shape->from_chain;
-        if (__builtin_expect(!rw_frame_has_size(shape, at.sp, base) || base > end, 0))
+    tail to = open_tail(frames);
+    const rw_guess *guess = at->guess;
+    for (const size_t full = to.count + count; to.count < full; guess++) {
+        const rw_shape *shape = rw_entry_shape(guess->entry);
+        uintptr_t base = (uintptr_t)guess[1].slot + (uintptr_t)shape->from_chain;
+        if (__builtin_expect(!rw_frame_has_size(shape, to.sp, base), 0))
             break;
-        add_frame(&at, frames, shape, at.guess->entry->bitmap, base);
+        add_frame(&to, frames, shape, guess->entry->bitmap, base);
     }
-    if (at.count > state->count)
-        follow_links(&at, frames->shapes[at.count - 1]);
-    *state = at;
+    /* The frames ascend, so if the last lies in the run, they all do. */
+    if (guess == at->guess || to.sp > end)
+        return;
+    close_tail(&to, frames);
+    at->guess = guess;
+    pass_last(at, frames);
 }
 
-/* A recursion needs no look-ups. Takes copies of the last frame, for as long as each has the same
- * return address, and its frame pointer, if that gives its base, is as far on as the frame is
- * large.
- */
-static void take_repeats(stepper *at, const rw_run *run, uintptr_t end, size_t most,
+/* A recursion needs no look-ups. Takes copies of the batch's one frame, for as long as each has the
+ * same return address, and its frame pointer, if that gives its base, has the same place in it. */
+static void take_repeats(stepper *at, uintptr_t pc, uintptr_t end, size_t most,
                          rw_frames *restrict frames)
 {
     const rw_shape *shape = frames->shapes[0];
     const uint16_t bitmap = frames->bitmaps[0];
-    const uintptr_t pc = run->pc, size = at->sp - run->sp, fp_offset = (uintptr_t)shape->fp_offset;
+    const uintptr_t size = frames->edges[1] - frames->edges[0];
+    const uintptr_t fp_offset = (uintptr_t)shape->fp_offset;
     const uintptr_t to_fp = size - (uintptr_t)shape->from_pointer;
     const uintptr_t fp_mask = shape->base_register == RW_ARCH_SP ? 0 : UINTPTR_MAX;
-    const uintptr_t return_offset = (uintptr_t)rw_return_slot(shape, 0);
     size_t count = 1;
-    uintptr_t sp = at->sp;
-    while (count < most && end - sp >= size &&
-           rw_arch_return_address(*(const rw_word *)(sp + return_offset)) == pc &&
-           !((*(const rw_word *)(sp + fp_offset) ^ (sp + to_fp)) & fp_mask)) {
+    for (uintptr_t sp = frames->edges[1];
+         count < most && end - sp >= size &&
+         rw_arch_return_address(*rw_return_slot(shape, sp)) == pc &&
+         !((*(const rw_word *)(sp + fp_offset) ^ (sp + to_fp)) & fp_mask);) {
         __builtin_prefetch((const char *)sp + RW_PREFETCH_DISTANCE);
         frames->shapes[count] = shape;
         frames->bitmaps[count] = bitmap;
         frames->edges[++count] = sp += size;
     }
-    at->count = count;
-    at->sp = sp;
-    at->summary.halves[1] *= (uint32_t)count;
-    follow_links(at, shape);
+    frames->count = count;
+    frames->summary.halves[1] *= (uint32_t)count;
+    pass_last(at, frames);
 }
 
 /* 0 if its register is not saved anywhere, which the check of the batch will report. */
@@ -114,23 +148,11 @@ static uintptr_t base_of(const stepper *at, const rw_run *run, const rw_frames *
 {
     rw_register reg = shape->base_register;
     if (shape->from_pointer != RW_NO_SHORTCUT)
-        return choose(reg == RW_ARCH_SP, at->sp, at->fp) + (uintptr_t)shape->base_offset;
-    if (!((run->known | at->summary.saved_registers) & rw_bit(reg)))
+        return choose(reg == RW_ARCH_SP, frames->edges[frames->count], at->fp) +
+               (uintptr_t)shape->base_offset;
+    if (!((run->known | frames->summary.saved_registers) & rw_bit(reg)))
         return 0;
-    return *rw_frames_home(run, frames, at->count, reg) + (uintptr_t)shape->base_offset;
-}
-
-/* Takes one frame of any kind, if it fits. */
-static bool take_site(stepper *at, const rw_run *run, rw_frames *frames, rw_site site)
-{
-    const rw_shape *shape = rw_site_shape(site);
-    uintptr_t base = base_of(at, run, frames, shape);
-    frames->edges[at->count + 1] = base;
-    if (!rw_frame_fits(shape, at->sp, base, run->end))
-        return false;
-    add_frame(at, frames, shape, (uint16_t)rw_site_bitmap(site), base);
-    follow_links(at, shape);
-    return true;
+    return *rw_frames_home(run, frames, frames->count, reg) + (uintptr_t)shape->base_offset;
 }
 
 /* The true address in the return slot that leads to the frame at `sp`. */
@@ -149,10 +171,21 @@ static rw_site look_up(const rw_index *index, uintptr_t pc)
     return code ? rw_body_rule(code, pc) : site;
 }
 
+/* Takes one frame of any kind, if it has a map and fits. */
 static bool take_unguessed(stepper *at, const rw_run *run, const rw_index *index, rw_frames *frames)
 {
-    rw_site site = look_up(index, return_address(run->stack, at->return_slot, at->sp));
-    return site && take_site(at, run, frames, site);
+    tail to = open_tail(frames);
+    rw_site site = look_up(index, return_address(run->stack, at->return_slot, to.sp));
+    if (!site)
+        return false;
+    const rw_shape *shape = rw_site_shape(site);
+    uintptr_t base = frames->edges[to.count + 1] = base_of(at, run, frames, shape);
+    if (!rw_frame_fits(shape, to.sp, base, run->end))
+        return false;
+    add_frame(&to, frames, shape, (uint16_t)rw_site_bitmap(site), base);
+    close_tail(&to, frames);
+    pass_last(at, frames);
+    return true;
 }
 
 /* Takes frames up to `end` until the guesses run out, or prove to be of the wrong kind. */
@@ -161,30 +194,32 @@ static void take_guesses(stepper *at, const rw_run *run, rw_look_ahead *ahead, u
 {
     enum { MOST_BLIND = 8 };
     const bool is_chain = ahead->method == RW_GUESS_BY_CHAIN;
-    size_t guess_count =
-        rw_look_ahead_guess(ahead, &(rw_foothold){at->return_slot, at->sp, at->fp, end}, most);
+    const size_t fewest = ahead->method == RW_GUESS_NOTHING ? MOST_BLIND : 1;
+    rw_guess *last = ahead->guesses +
+        rw_look_ahead_guess(ahead, &(rw_foothold){at->return_slot, run->sp, at->fp, end}, most);
     for (at->guess = ahead->guesses;;) {
         if (at->guess->slot == at->return_slot) {
             if (!is_chain)
                 take_guessed(at, end, frames);
             else if ((uintptr_t)at->guess[1].slot == at->fp + sizeof(rw_word))
-                take_chained(at, end, frames);
+                take_chained(at, end, (size_t)(last - at->guess) - 1, frames);
         }
-        if (at->sp == end || at->count == most)
-            return;
-        bool has_guesses = at->guess->slot != RW_END_OF_GUESSES &&
-                           !(is_chain && at->summary.flags & RW_SHAPE_UNCHAINED);
-        if (at->count >= (ahead->method == RW_GUESS_NOTHING ? MOST_BLIND : 1) && !has_guesses)
+        bool has_guesses =
+            at->guess < last && !(is_chain && frames->summary.flags & RW_SHAPE_UNCHAINED);
+        if (frames->edges[frames->count] == end || frames->count == most ||
+            (frames->count >= fewest && !has_guesses))
             return;
         at->guess += at->guess->slot == at->return_slot;
-        if (!take_unguessed(at, run, ahead->index, frames) || at->sp >= end)
+        if (!take_unguessed(at, run, ahead->index, frames) || frames->edges[frames->count] >= end)
             return;
         while ((uintptr_t)at->guess->slot < (uintptr_t)at->return_slot)
             at->guess++;
         /* A frame that was not guessed takes the room of the last that was. */
-        size_t last = (size_t)(at->guess - ahead->guesses) + most - at->count;
-        if (last < guess_count)
-            ahead->guesses[last] = rw_last_guess();
+        size_t room = most - frames->count;
+        if ((size_t)(last - at->guess) > room) {
+            last -= (size_t)(last - at->guess) - room;
+            *last = rw_last_guess();
+        }
     }
 }
 
@@ -195,28 +230,28 @@ static void take_many(stepper *at, const rw_run *run, rw_look_ahead *ahead, size
     uintptr_t end = watermark > run->sp && watermark < run->end ? watermark : run->end;
     if (ahead->method != RW_GUESS_RECURSION)
         take_guesses(at, run, ahead, end, most, frames);
-    else if (take_unguessed(at, run, ahead->index, frames) && at->sp < end &&
+    else if (take_unguessed(at, run, ahead->index, frames) && frames->edges[1] < end &&
              frames->shapes[0]->from_pointer != RW_NO_SHORTCUT)
-        take_repeats(at, run, end, most, frames);
-    if (at->count)
-        rw_look_ahead_learn(ahead, at->count, at->sp - run->sp,
-                            !(at->summary.flags & RW_SHAPE_UNCHAINED),
+        take_repeats(at, run->pc, end, most, frames);
+    if (frames->count)
+        rw_look_ahead_learn(ahead, frames->count, frames->edges[frames->count] - run->sp,
+                            !(frames->summary.flags & RW_SHAPE_UNCHAINED),
                             rw_arch_return_address(*at->return_slot) == run->pc);
 }
 
 /* Fills the batch with frames that fit, but have not been checked. There may be none. */
 static void take_frames(const rw_run *run, rw_look_ahead *ahead, size_t most, rw_frames *frames)
 {
-    stepper at = {.sp = run->sp, .return_slot = run->return_slot};
+    stepper at = {.return_slot = run->return_slot};
     at.fp = run->known & rw_bit(RW_ARCH_FP) ? *run->registers[RW_ARCH_FP] : 0;
+    frames->count = 0;
+    frames->summary = (rw_summary){0};
     frames->edges[0] = run->sp;
     if (ahead && run->sp != rw_state_of(run->stack)->patches.watermark.sp &&
         run->sp % sizeof(rw_word) == 0)
         take_many(&at, run, ahead, most, frames);
     else
         take_unguessed(&at, run, &rw_state_of(run->stack)->runtime->index, frames);
-    frames->count = at.count;
-    frames->summary = at.summary;
 }
 
 rw_status rw_run_find(rw_run *run, rw_look_ahead *ahead, size_t most, rw_frames *frames,

@@ -16,6 +16,7 @@ static rw_link *page_link(rw_index *index, uintptr_t address)
     rw_table *table = rw_index_table(index, address);
     if (!table && (table = rw_pool_allocate(&index->pool, sizeof *table))) {
         table->chunk = address >> RW_CHUNK_BITS;
+        table->origin = (table->chunk << RW_CHUNK_BITS) + 1;
         table->block.next = (rw_block *)index->buckets[table->chunk % RW_TABLE_BUCKETS];
         index->buckets[table->chunk % RW_TABLE_BUCKETS] = table;
         index->only_table = index->table_count++ ? NULL : table;
@@ -166,6 +167,8 @@ static void commit(addition *add)
         rw_page *old = atomic_exchange(pages[i].link, pages[i].page);
         if (old)
             rw_pool_retire(&add->index->pool, &old->block);
+        else
+            add->index->page_count++;
         pages[i].page = NULL;
     }
     add->index->cold_bytes += rw_body_cold_size(add->code);
@@ -220,6 +223,7 @@ void rw_index_remove(rw_index *index, rw_code *code)
         rw_page_remove(page, cut.start, &index->shapes, &index->pool);
         if (page->live_pieces == 0) {
             *link = NULL;
+            index->page_count--;
             rw_pool_retire(&index->pool, &page->block);
         }
     }

@@ -17,6 +17,7 @@ typedef _Atomic(rw_page *) rw_link;
 typedef struct rw_table {
     rw_block block;  /* its `next` is the one made before it in the same bucket */
     uintptr_t chunk; /* its addresses, less their low RW_CHUNK_BITS */
+    uintptr_t origin; /* the first of them, plus 1 */
     rw_link links[1 << RW_TABLE_BITS];
 } rw_table;
 
@@ -35,6 +36,7 @@ typedef struct rw_index {
      */
     rw_code_span spans[2];
     size_t table_count;
+    atomic_size_t page_count;
     _Atomic(rw_table *) only_table; /* NULL unless there is just one */
     _Atomic(rw_table *) buckets[RW_TABLE_BUCKETS];
 } rw_index;
