@@ -7,7 +7,9 @@ void rw_frame_batch_start(rw_frame_batch *batch, const rw_stack *stack)
 {
     const rw_runtime *runtime = rw_state_of(stack)->runtime;
     batch->most = RW_MOST_FRAMES;
-    rw_look_ahead_start(&batch->ahead, &runtime->index, runtime->is_wide);
+    batch->ahead.index = &runtime->index;
+    batch->ahead.is_wide = runtime->is_wide;
+    batch->ahead.method = rw_state_of(stack)->guess_method;
 }
 
 static bool enter_record(rw_frame_iter *iter, rw_error *error)

@@ -46,11 +46,14 @@ typedef struct rw_foothold {
     uintptr_t sp, fp, end;
 } rw_foothold;
 
-static inline void rw_look_ahead_start(rw_look_ahead *ahead, const rw_index *index, bool is_wide)
+/* A walk asks for the stack RW_PREFETCH_DISTANCE ahead of each frame. This asks for what comes before
+ * that, at the start of a run. */
+static inline void rw_fetch_stack(uintptr_t sp)
 {
-    ahead->index = index;
-    ahead->is_wide = is_wide;
-    ahead->method = RW_GUESS_BY_CHAIN;
+    enum { CACHE_LINE = 64 };
+#pragma GCC unroll 16
+    for (size_t offset = 0; offset < RW_PREFETCH_DISTANCE; offset += CACHE_LINE)
+        __builtin_prefetch((const void *)(sp + offset));
 }
 
 /* Guesses at up to `most` frames, and returns how many guesses there are. A chain has one more, for

@@ -31,6 +31,8 @@ rw_status rw_run_open(rw_run *run, const rw_stack *stack, const rw_exit_record *
                        "the code at 0x%" PRIxPTR " left through a stub, but no entry record is "
                        "below it; call compiled code through rw_enter",
                        run->pc);
+    rw_fetch_stack(record->sp);
+    __builtin_prefetch(entry->record.older);
     /* Other registers are lost across any call but a poll, or hold the callee's arguments. */
     rw_run_place(run, record, entry,
                  record->record.kind == RW_FRAME_POLL ? UINT64_MAX : RW_ARCH_CALLEE_SAVED);

@@ -36,6 +36,7 @@ typedef struct rw_stack_state {
     LIST_ENTRY(rw_stack_state) link, awake_link;
     rw_runtime *runtime;
     rw_unsettled unsettled;
+    rw_guess_method guess_method; /* as the last scan left it */
     _Atomic(uint64_t) claimed_in; /* a collection's number */
     _Atomic(rw_fiber_state) state;
     bool is_owned, has_been_conservative;

@@ -119,6 +119,7 @@ static rw_status scan_frames(rw_stack *stack, const rw_visitor *visitor, bool us
     atomic_size_t *reading = rw_pool_enter(&state->runtime->index.pool);
     scan_stops(&scan, error);
     rw_pool_leave(reading);
+    state->guess_method = scan.batch.ahead.method;
     if (scan.iter.status == RW_OK)
         rw_patches_roots(stack, &scan.batcher.sink);
 
