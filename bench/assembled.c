@@ -7,7 +7,8 @@ enum { IDLE_SAFEPOINTS = 16, IDLE_SPACING = 45, IDLE_SIZE = (IDLE_SAFEPOINTS + 1
 
 typedef struct frame_plan {
     int32_t size;
-    bool has_frame_pointer;
+    bool has_frame_pointer, has_base_pointer, holds_no_references;
+    rw_type types[TOWER_SLOTS];
     uint32_t save_count;
     rw_save saves[1 + MOST_SAVES];
     rw_location homes[TOWER_SLOTS]; /* where each of the script's slots is kept */
@@ -53,10 +54,15 @@ static frame_plan plan_frame(const tower_shape *shape, uint32_t roots)
 {
     frame_plan plan = {.has_frame_pointer =
                            shape->alternates ? pick(2) == 0 : !shape->omits_frame_pointer};
-    for (int32_t i = 0; i < TOWER_SLOTS; i++)
-        plan.homes[i] = rw_in_slot(machine.sp, i * WORD);
+    plan.has_base_pointer = shape->uses_base_pointer && pick(2);
+    for (int32_t i = 0; i < TOWER_SLOTS; i++) {
+        plan.homes[i] = rw_in_slot(plan.has_base_pointer ? machine.base_pointer : machine.sp, i * WORD);
+        plan.types[i] = shape->mixes_types ? (rw_type)pick(RW_NARROW + 1) : RW_REF;
+    }
     if (plan.has_frame_pointer)
         plan_save(&plan, machine.fp);
+    if (plan.has_base_pointer)
+        plan_save(&plan, machine.base_pointer);
     if (shape->uses_registers)
         plan_registers(&plan, roots);
     plan.size = (int32_t)((shape->slots + plan.save_count + 2) & ~1U) * WORD;
@@ -74,6 +80,8 @@ static void emit_prologue(code_buffer *code, const tower_shape *shape, const fra
     for (uint32_t i = 0; i < plan->save_count; i++)
         if (plan->saves[i].reg != machine.fp)
             emit_constant(code, plan->saves[i].reg, i);
+    if (plan->has_base_pointer)
+        emit_add(code, machine.base_pointer, machine.sp, 0);
     for (int32_t i = 0; i < (int32_t)shape->slots; i++) {
         rw_location home = plan->homes[i];
         emit_load(code, home.is_slot ? machine.count : home.reg, machine.arguments[0],
@@ -107,7 +115,7 @@ static void emit_epilogue(code_buffer *code, const frame_plan *plan)
 static void add_roots(rw_builder *builder, const frame_plan *plan, uint32_t roots)
 {
     for (; roots; roots &= roots - 1)
-        rw_builder_root(builder, plan->homes[__builtin_ctz(roots)], RW_REF);
+        rw_builder_root(builder, plan->homes[__builtin_ctz(roots)], plan->types[__builtin_ctz(roots)]);
 }
 
 static void add_deopt_data(rw_builder *builder, uint32_t slots, uint32_t roots)
@@ -131,10 +139,11 @@ static void register_body(const tower *in, const uint8_t *start, const frame_pla
         .size = (uint32_t)(in->code.here - start),
         .step = {.base_register = by_sp ? machine.sp : machine.fp,
                  .base_offset = by_sp ? plan->size : 2 * WORD,
-                 .frame_size = in->shape.omits_size ? 0 : (uint32_t)plan->size,
+                 .frame_size = in->shape.omits_size || plan->has_base_pointer ? 0 : (uint32_t)plan->size,
                  .return_offset = -WORD,
                  .save_count = plan->save_count,
                  .saves = plan->saves},
+        .holds_no_references = plan->holds_no_references,
         .shares_slots = in->shape.shares_slots,
     };
     rw_map *map;
@@ -164,6 +173,7 @@ tower_function floor_compile(tower *in, uint32_t roots, bool has_derived, void (
     code_buffer *code = &in->code;
     tower_function made = {.start = code->here, .roots = roots};
     frame_plan plan = plan_frame(&in->shape, roots);
+    plan.holds_no_references = in->shape.omits_safepoints && !roots;
     emit_prologue(code, &in->shape, &plan);
     if (at_top) {
         emit_exit(code, (const void *)at_top, 0);
@@ -171,8 +181,11 @@ tower_function floor_compile(tower *in, uint32_t roots, bool has_derived, void (
         emit_next_call(code);
     }
     rw_builder *builder = rw_builder_create(rw_runtime_allocator(in->runtime));
-    rw_builder_safepoint(builder, (uint32_t)(code->here - made.start), 0);
+    if (!plan.holds_no_references)
+        rw_builder_safepoint(builder, (uint32_t)(code->here - made.start), 0);
     add_roots(builder, &plan, roots);
+    for (uint32_t i = 0; i < TOWER_SLOTS; i++)
+        made.narrow |= roots & (uint32_t)(plan.types[i] == RW_NARROW) << i;
     if (has_derived) {
         int spare = __builtin_ctz(~roots);
         made.derived = 1U << spare;

@@ -1,6 +1,7 @@
 /* The time to scan one frame. Every turn is on a new stack, which no branch predictor can have
  * learnt. */
 #include "bench/ocaml.h"
+#include "roots/runtime.h"
 
 #include <err.h>
 #include <gc/gc.h>
@@ -34,16 +35,21 @@ static size_t scan_with(void (*visit)(void *, const rw_batch *), uintptr_t low, 
 }
 
 /* What any collector does with a root: is it in the heap, and is its object marked? */
-static void count_marked(void *context, const rw_batch *batch)
+static inline size_t count_marked_as(const rw_batch *batch, rw_type type)
 {
     uintptr_t start = addresses[0], size = addresses[OBJECTS - 1] + 1 - start;
     size_t marked = 0;
     for (size_t i = 0; i < batch->count; i++) {
-        uintptr_t offset = *batch->slots[i].word - start;
+        uintptr_t offset = rw_slot_load(batch->format, type, batch->slots[i]) - start;
         if (offset < size)
             marked += marks[offset / GRANULE / 64] >> (offset / GRANULE % 64) & 1;
     }
-    *(size_t *)context += marked;
+    return marked;
+}
+
+static void count_marked(void *context, const rw_batch *batch)
+{
+    *(size_t *)context += batch->type == RW_REF ? count_marked_as(batch, RW_REF) : count_marked_as(batch, batch->type);
 }
 
 static void scan_young(void)
@@ -51,6 +57,15 @@ static void scan_young(void)
     size_t found =
         scan_with(count_marked, addresses[objects.first_young], addresses[OBJECTS - 1] + 1);
     check_count("young roots", found, scanned->holds.young_roots);
+}
+
+/* As on a processor without the vector instructions. The public API has no switch for that. */
+static void scan_portably(void)
+{
+    bool was_wide = scanned->runtime->is_wide;
+    scanned->runtime->is_wide = false;
+    scan_young();
+    scanned->runtime->is_wide = was_wide;
 }
 
 static void scan_all(void)
@@ -102,14 +117,14 @@ static void make_objects(void)
     }
 }
 
-typedef enum scanner { ROOTWALK, ALL, NO_FP, OCAML, BOEHM, FP_CHAIN, SCANNERS } scanner;
+typedef enum scanner { ROOTWALK, ALL, NO_FP, PORTABLE, OCAML, BOEHM, FP_CHAIN, SCANNERS } scanner;
 
 static const struct {
     const char *name;
     void (*run)(void);
 } scanners[SCANNERS] = {
     [ROOTWALK] = {"rootwalk", scan_young},   [ALL] = {"rootwalk-all", scan_all},
-    [NO_FP] = {"rootwalk-nofp", scan_young}, [OCAML] = {"ocaml", NULL},
+    [NO_FP] = {"rootwalk-nofp", scan_young}, [PORTABLE] = {"rootwalk-portable", scan_portably}, [OCAML] = {"ocaml", NULL},
     [BOEHM] = {"boehm", collect_with_boehm}, [FP_CHAIN] = {"fp-chain", follow_chain},
 };
 
@@ -157,10 +172,10 @@ static void open_case(scan_case *opened, const rw_allocator *allocator)
     }
     skips[OCAML] = skips[OCAML] || !ocaml_start(&opened->ocaml, &shape);
     if (needs_fp)
-        tower_build(&opened->with_fp, &shape, NULL, allocator, take_samples);
+        tower_build(&opened->with_fp, &shape, &objects, allocator, take_samples);
     shape.omits_frame_pointer = true;
     if (!skips[NO_FP])
-        tower_build(&opened->without_fp, &shape, NULL, allocator, take_samples);
+        tower_build(&opened->without_fp, &shape, &objects, allocator, take_samples);
 }
 
 static void take_turn(scan_case *played, scanner by, uint32_t seed)
@@ -252,6 +267,12 @@ void bench_scan(const rw_allocator *allocator)
          .skips = {[ALL] = true, [OCAML] = true, [BOEHM] = true, [FP_CHAIN] = true}},
         {.shape = {"mixed-young", 4096, 8, 0, 8, 10, .is_mixed = true},
          .skips = {[ALL] = true, [OCAML] = true, [BOEHM] = true, [FP_CHAIN] = true}},
+        {.shape = {"types-young", 4096, 8, 0, 8, 10, .mixes_types = true},
+         .skips = {[ALL] = true, [NO_FP] = true, [OCAML] = true, [BOEHM] = true, [FP_CHAIN] = true}},
+        {.shape = {"base-pointer-young", 4096, 8, 0, 8, 10, .uses_base_pointer = true},
+         .skips = {[ALL] = true, [NO_FP] = true, [OCAML] = true, [BOEHM] = true, [FP_CHAIN] = true}},
+        {.shape = {"rules-young", 4096, 8, 0, 8, 10, .omits_safepoints = true},
+         .skips = {[ALL] = true, [OCAML] = true, [BOEHM] = true, [FP_CHAIN] = true}},
         {.shape = {"million", 4096, 6, 4, 4, .idle_bodies = 16},
          .skips = {[NO_FP] = true, [OCAML] = true, [BOEHM] = true}},
     };
@@ -264,9 +285,9 @@ void bench_cold(const rw_allocator *allocator)
     static const method cold = {"cold",       1000,           .rounds = 40,
                                 .samples = 1, .evicts = true, .rank = MEDIAN};
     scan_case cases[] = {
-        {.shape = tower_recursive, .skips = {[BOEHM] = true}},
-        {.shape = tower_scattered, .skips = {[BOEHM] = true}},
-        {.shape = tower_varied, .skips = {[BOEHM] = true}},
+        {.shape = tower_recursive, .skips = {[PORTABLE] = true, [BOEHM] = true}},
+        {.shape = tower_scattered, .skips = {[PORTABLE] = true, [BOEHM] = true}},
+        {.shape = tower_varied, .skips = {[PORTABLE] = true, [BOEHM] = true}},
     };
     measure(&cold, cases, sizeof cases / sizeof *cases, allocator);
 }

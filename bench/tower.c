@@ -51,6 +51,8 @@ void tower_build(tower *built, const tower_shape *shape, const tower_objects *ob
         .depth = depth,
     };
     rw_runtime_options options = {.allocator = allocator, .deoptimize = refuse_to_deoptimize};
+    if (shape->mixes_types)
+        options.format.narrow_base = objects->addresses[0] - sizeof(rw_word);
     require(rw_runtime_create(&options, &built->runtime, &error), &error);
     require(rw_stack_create(built->runtime, &built->stack, &error), &error);
     code_open(&built->code, (shape->functions + 3) * floor_size(shape));
@@ -80,6 +82,8 @@ static void deal_floor(tower *in, tower_floor *floor, const tower_function *func
         in->holds.young_roots += young;
         in->holds.checksum += index;
     }
+    for (uint32_t left = called->narrow; left; left &= left - 1)
+        floor->slots[__builtin_ctz(left)] -= rw_runtime_format(in->runtime)->narrow_base;
     if (called->derived) {
         floor->slots[__builtin_ctz(called->derived)] =
             floor->slots[__builtin_ctz(called->roots)] + sizeof(rw_word);
@@ -137,7 +141,7 @@ void tower_start_fiber(const tower *in, size_t floors, void *memory, size_t size
 static void add_indexes(void *sum, const rw_batch *batch)
 {
     for (size_t i = 0; i < batch->count; i++)
-        *(uint64_t *)sum += *(const rw_word *)*batch->slots[i].word;
+        *(uint64_t *)sum += *(const rw_word *)rw_batch_load(batch, i);
 }
 
 void tower_check(const tower *checked)
