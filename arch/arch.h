@@ -2,6 +2,7 @@
  *
  *   RW_ARCH_MACHINE          its ELF machine number
  *   RW_ARCH_SP, RW_ARCH_FP   the stack and frame pointers
+ *   RW_ARCH_BASE_POINTER     where compilers keep the base of a realigned frame that also grows
  *   RW_ARCH_GENERALS         how many general registers there are, numbered from 0
  *   RW_ARCH_FLOAT_0          the DWARF number of the first float register
  *   RW_ARCH_FLOATS           how many of those follow it

@@ -86,8 +86,10 @@ static extent slot_extent(const rw_run *run, const rw_frames *frames, size_t ind
 {
     const rw_shape *shape = frames->shapes[index];
     extent slots = {frames->edges[index], frames->edges[index]};
-    add_row(&slots, frames->edges[index + shape->is_window_from_base] + (uintptr_t)shape->window,
-            frames->bitmaps[index], (rw_type)shape->type);
+    for (rw_type type = RW_REF; type < (rw_type)RW_ORDINARY_TYPE_COUNT; type++) {
+        rw_placed_window main = rw_frames_window(frames, index, type);
+        add_row(&slots, main.address, (uint32_t)main.bitmap, type);
+    }
     const rw_window *windows = rw_shape_windows(shape);
     for (uint32_t i = 0; i < shape->window_count; i++)
         if (windows[i].is_slot)
@@ -102,6 +104,25 @@ static extent slot_extent(const rw_run *run, const rw_frames *frames, size_t ind
     return slots;
 }
 
+bool rw_frames_find_base_pointers(const rw_run *run, rw_frames *frames)
+{
+    const size_t lane = rw_lane_of(RW_ARCH_BASE_POINTER);
+    uintptr_t pointer = rw_run_value(run, RW_ARCH_BASE_POINTER);
+    uint32_t outside = 0;
+    for (size_t i = 0, count = frames->count; i < count; i++) {
+        const rw_shape *shape = frames->shapes[i];
+        uintptr_t sp = frames->edges[i], base = frames->edges[i + 1];
+        uintptr_t low = pointer + (uintptr_t)shape->pointer_low;
+        uintptr_t high = pointer + (uintptr_t)shape->pointer_high;
+        outside |= shape->summary.flags & -(uint32_t)((low < sp) | (low > high) | (high > base));
+        frames->base_pointers[i] = pointer;
+        /* Where it is not saved, any word of the frame will do to read. */
+        uintptr_t saved_at = (uintptr_t)shape->lane_saves[lane];
+        pointer = rw_choose(saved_at, *(const rw_word *)(base + rw_choose(saved_at, saved_at, (uintptr_t)shape->return_offset)), pointer);
+    }
+    return !(outside & RW_SHAPE_BASE_POINTER);
+}
+
 size_t rw_frames_check_each(const rw_run *run, rw_frames *frames)
 {
     uint64_t known = run->known;
@@ -110,7 +131,7 @@ size_t rw_frames_check_each(const rw_run *run, rw_frames *frames)
         uintptr_t base = frames->edges[i + 1];
         if (summary->used_registers & ~known)
             return i;
-        if (summary->flags & RW_SHAPE_UNBOUNDED ||
+        if (summary->flags & (RW_SHAPE_BASE_POINTER | RW_SHAPE_UNBOUNDED) ||
             base + summary->words_above * sizeof(rw_word) > run->limit) {
             extent slots = slot_extent(run, frames, i);
             if (slots.lowest < frames->edges[i] || slots.highest >= run->limit)

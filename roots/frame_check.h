@@ -4,6 +4,10 @@
 
 #include "roots/run.h"
 
+/* Sets the batch's `base_pointers`, and returns whether the slots that are given from them all lie in
+ * their own frames. */
+bool rw_frames_find_base_pointers(const rw_run *run, rw_frames *frames);
+
 /* The slow path of rw_frames_check. */
 size_t rw_frames_check_each(const rw_run *run, rw_frames *frames);
 
@@ -13,7 +17,8 @@ size_t rw_frames_check_each(const rw_run *run, rw_frames *frames);
 static inline size_t rw_frames_check(const rw_run *run, rw_frames *frames)
 {
     const rw_summary *summary = &frames->summary;
-    if (summary->flags & (RW_SHAPE_LOSES_REGISTERS | RW_SHAPE_UNBOUNDED) ||
+    if ((summary->flags & RW_SHAPE_BASE_POINTER && !rw_frames_find_base_pointers(run, frames)) ||
+        summary->flags & (RW_SHAPE_LOSES_REGISTERS | RW_SHAPE_UNBOUNDED) ||
         (summary->used_registers | summary->saved_registers) & ~run->known ||
         run->known & ~RW_ARCH_CALLEE_SAVED ||
         frames->edges[frames->count] + summary->words_above * sizeof(rw_word) > run->limit)

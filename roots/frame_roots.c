@@ -46,7 +46,6 @@ static inline void note_saves_portably(uintptr_t *homes, uintptr_t base, const i
 RW_ALWAYS_INLINE void list_lanes(const rw_run *run, const rw_frames *frames, rw_type type,
                                  rw_root_sink *sink, save_noter *note_saves)
 {
-    enum { USUAL_LANES = 4 };
     uintptr_t homes[RW_ARCH_LANES] __attribute__((aligned(32))) = {0};
     size_t lane = 0;
 #pragma GCC unroll 32
@@ -58,12 +57,13 @@ RW_ALWAYS_INLINE void list_lanes(const rw_run *run, const rw_frames *frames, rw_
         rw_slot *out = list->next, *full = list->full;
         do {
             const rw_shape *shape = frames->shapes[i];
-            size_t count = shape->root_lane_count & -(size_t)(shape->type == type);
+            const uint8_t *lanes = shape->root_lanes + shape->main[type].first_lane;
+            size_t count = shape->main[type].lane_count;
 #pragma GCC unroll 4
-            for (lane = 0; lane < USUAL_LANES; lane++)
-                out[lane].word = (rw_word *)homes[shape->root_lanes[lane]];
+            for (lane = 0; lane < RW_USUAL_LANES; lane++)
+                out[lane].word = (rw_word *)homes[lanes[lane]];
             for (; __builtin_expect(lane < count, 0); lane++)
-                out[lane].word = (rw_word *)homes[shape->root_lanes[lane]];
+                out[lane].word = (rw_word *)homes[lanes[lane]];
             out += count;
             note_saves(homes, frames->edges[i + 1], shape->lane_saves);
         } while (++i < frames->count && out < full);
@@ -89,12 +89,9 @@ static void list_main_windows(const rw_frames *frames, rw_type type, rw_root_sin
     rw_placed_window *next = rw_sink_open_windows(sink, type);
     uint64_t bits = 0;
     for (size_t i = 0, count = frames->count; i < count; i++) {
-        const rw_shape *shape = frames->shapes[i];
-        *next = (rw_placed_window){frames->edges[i + shape->is_window_from_base] +
-                                       (uintptr_t)shape->window,
-                                   frames->bitmaps[i]};
-        bits |= frames->bitmaps[i];
-        next += shape->type == type;
+        rw_placed_window window = *next = rw_frames_window(frames, i, type);
+        bits |= window.bitmap;
+        next += window.bitmap != 0;
     }
     rw_sink_close_windows(sink, next, bits);
 }

@@ -9,7 +9,7 @@
 
 #include "stackmaps/index.h"
 
-enum { RW_MOST_FRAMES = 64, RW_PREFETCH_DISTANCE = 1024 };
+enum { RW_PREFETCH_DISTANCE = 1024 };
 
 /* A word of the stack that may be a return slot, and the entry of the address in it. If that is no
  * safepoint's, the entry gives rw_no_shape. */

@@ -103,6 +103,8 @@ void rw_run_frame(const rw_run *run, rw_frames *frames)
     frames->known = rw_known_after(shape, run->known);
     frames->edges[0] = run->sp;
     frames->edges[1] = run->base;
+    if (shape->summary.flags & RW_SHAPE_BASE_POINTER)
+        frames->base_pointers[0] = *run->registers[RW_ARCH_BASE_POINTER];
     frames->shapes[0] = shape;
     frames->bitmaps[0] = (uint16_t)rw_site_bitmap(run->site);
 }

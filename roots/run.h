@@ -29,10 +29,24 @@ typedef struct rw_frames {
     size_t count;
     rw_summary summary;                  /* of them all */
     uint64_t known;                      /* the registers that are known after the last */
-    uintptr_t edges[RW_MOST_FRAMES + 1]; /* frame i has stack pointer i, and base i + 1 */
+    union {
+        struct {
+            uintptr_t edges[RW_MOST_FRAMES + 1]; /* frame i has stack pointer i, and base i + 1 */
+            uintptr_t base_pointers[RW_MOST_FRAMES]; /* of the frames that have one */
+        };
+        uintptr_t origins[RW_FROM_BASE_POINTER + RW_MOST_FRAMES]; /* see rw_origin */
+    };
     const rw_shape *shapes[RW_MOST_FRAMES];
     uint16_t bitmaps[RW_MOST_FRAMES];
 } rw_frames;
+
+/* The main window of frame `index` for an ordinary type. No branch is needed to find it. */
+static inline rw_placed_window rw_frames_window(const rw_frames *frames, size_t index, rw_type type)
+{
+    const rw_main_roots *main = &frames->shapes[index]->main[type];
+    return (rw_placed_window){frames->origins[index + main->origin] + (uintptr_t)main->offset,
+                              (uint16_t)(main->bitmap | (frames->bitmaps[index] & main->site_mask))};
+}
 
 static inline bool rw_is_exit(rw_frame_kind kind)
 {
@@ -112,6 +126,19 @@ static inline rw_word *rw_return_slot(const rw_shape *shape, uintptr_t base)
     /* Where a call pushes the address, maps are refused unless they say the same. */
     intptr_t offset = RW_ARCH_CALL_PUSHES ? -RW_ARCH_CALL_PUSHES : shape->return_offset;
     return (rw_word *)(base + (uintptr_t)offset);
+}
+
+/* The value of a general register in the run's own frame, or 0 if that is unknown. */
+static inline uintptr_t rw_run_value(const rw_run *run, rw_register reg)
+{
+    return run->known & rw_bit(reg) ? *run->registers[reg] : 0;
+}
+
+/* For a condition that varies from frame to frame, so that a branch would be mispredicted. */
+static inline uintptr_t rw_choose(bool condition, uintptr_t if_true, uintptr_t if_false)
+{
+    __asm__("" : "+r"(if_true), "+r"(if_false));
+    return __builtin_expect_with_probability(condition, 1, 0.5) ? if_true : if_false;
 }
 
 #endif

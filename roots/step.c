@@ -34,13 +34,6 @@ RW_ALWAYS_INLINE void close_tail(const tail *added, rw_frames *frames)
     frames->summary.halves[1] = added->sum;
 }
 
-/* Whether a frame has a frame pointer cannot be predicted, so this must not become a branch. */
-static inline uintptr_t choose(bool condition, uintptr_t if_true, uintptr_t if_false)
-{
-    __asm__("" : "+r"(if_true), "+r"(if_false));
-    return __builtin_expect_with_probability(condition, 1, 0.5) ? if_true : if_false;
-}
-
 RW_ALWAYS_INLINE void add_frame(tail *to, rw_frames *frames, const rw_shape *shape, uint16_t bitmap,
                                 uintptr_t base)
 {
@@ -55,7 +48,7 @@ RW_ALWAYS_INLINE void add_frame(tail *to, rw_frames *frames, const rw_shape *sha
 /* The frame pointer that a frame's caller has. */
 RW_ALWAYS_INLINE uintptr_t callers_fp(const rw_shape *shape, uintptr_t base, uintptr_t fp)
 {
-    return choose(shape->fp_offset != shape->return_offset,
+    return rw_choose(shape->fp_offset != shape->return_offset,
                   *(const rw_word *)(base + (uintptr_t)shape->fp_offset), fp);
 }
 
@@ -78,7 +71,7 @@ __attribute__((noinline)) static void take_guessed(stepper *at, uintptr_t end,
     do {
         const rw_shape *shape = rw_entry_shape(guess->entry);
         uintptr_t base =
-            choose(shape->base_register == RW_ARCH_SP, to.sp, fp) + (uintptr_t)shape->from_pointer;
+            rw_choose(shape->base_register == RW_ARCH_SP, to.sp, fp) + (uintptr_t)shape->from_pointer;
         if (__builtin_expect(!rw_frame_has_size(shape, to.sp, base) || base > end, 0))
             break;
         add_frame(&to, frames, shape, guess->entry->bitmap, base);
@@ -148,7 +141,7 @@ static uintptr_t base_of(const stepper *at, const rw_run *run, const rw_frames *
 {
     rw_register reg = shape->base_register;
     if (shape->from_pointer != RW_NO_SHORTCUT)
-        return choose(reg == RW_ARCH_SP, frames->edges[frames->count], at->fp) +
+        return rw_choose(reg == RW_ARCH_SP, frames->edges[frames->count], at->fp) +
                (uintptr_t)shape->base_offset;
     if (!((run->known | frames->summary.saved_registers) & rw_bit(reg)))
         return 0;
@@ -243,7 +236,7 @@ static void take_many(stepper *at, const rw_run *run, rw_look_ahead *ahead, size
 static void take_frames(const rw_run *run, rw_look_ahead *ahead, size_t most, rw_frames *frames)
 {
     stepper at = {.return_slot = run->return_slot};
-    at.fp = run->known & rw_bit(RW_ARCH_FP) ? *run->registers[RW_ARCH_FP] : 0;
+    at.fp = rw_run_value(run, RW_ARCH_FP);
     frames->count = 0;
     frames->summary = (rw_summary){0};
     frames->edges[0] = run->sp;

@@ -12,7 +12,9 @@ const rw_shape rw_no_shape = {.from_pointer = RW_NO_SHORTCUT, .from_chain = RW_N
 typedef struct layout {
     const rw_safepoint *point;
     rw_shape *shape;
-    uint32_t bitmap; /* of the main window */
+    uint32_t bitmap; /* for the site */
+    rw_type site_type; /* the commonest ordinary one */
+    uint8_t lane_count;
     /* NULL when counting. */
     rw_window *windows;
     rw_shape_derived *derived;
@@ -31,21 +33,22 @@ static bool is_lane(rw_register reg)
     return reg < RW_ARCH_GENERALS && RW_LANE_REGISTERS >> reg & 1;
 }
 
-static uint8_t lane_of(rw_register reg)
+/* RW_NO_ORIGIN for a register, or a slot that is given from none of them. */
+static rw_origin origin_of(rw_location location)
 {
-    return (uint8_t)__builtin_popcount(RW_LANE_REGISTERS & ((1U << reg) - 1));
-}
-
-static bool is_from_edge(rw_location location)
-{
-    return location.is_slot && (location.reg == RW_FRAME_BASE || location.reg == RW_ARCH_SP);
+    if (!location.is_slot)
+        return RW_NO_ORIGIN;
+    return location.reg == RW_ARCH_SP             ? RW_FROM_SP
+           : location.reg == RW_FRAME_BASE        ? RW_FROM_BASE
+           : location.reg == RW_ARCH_BASE_POINTER ? RW_FROM_BASE_POINTER
+                                                  : RW_NO_ORIGIN;
 }
 
 static void note_location(rw_shape *shape, rw_location location)
 {
     if (!location.is_slot)
         shape->summary.used_registers |= 1U << location.reg;
-    else if (!is_from_edge(location))
+    else if (origin_of(location) > RW_FROM_BASE)
         shape->base_registers |= 1U << location.reg;
     else if (location.reg == RW_FRAME_BASE && location.offset < -(int64_t)shape->depth)
         shape->depth = (uint64_t) - (location.offset & -WORD);
@@ -54,13 +57,21 @@ static void note_location(rw_shape *shape, rw_location location)
 /* The stack pointer is at least `depth` below the base, so this needs the final depth. */
 static void note_reach(rw_shape *shape, rw_location location)
 {
-    int64_t end = (location.offset | (WORD - 1)) + 1;
-    if (location.reg == RW_ARCH_SP)
-        end -= (int64_t)shape->depth;
-    if (is_from_edge(location) && end > 0)
-        rw_summary_reach(&shape->summary, (uint64_t)end);
-    else if (location.is_slot && !is_from_edge(location))
+    rw_origin origin = origin_of(location);
+    int32_t end = (location.offset | (WORD - 1)) + 1;
+    int64_t above = origin == RW_FROM_SP ? end - (int64_t)shape->depth : end;
+    if (origin == RW_FROM_BASE_POINTER) {
+        bool is_first = !(shape->summary.flags & RW_SHAPE_BASE_POINTER);
+        shape->summary.flags |= RW_SHAPE_BASE_POINTER;
+        if (is_first || location.offset < shape->pointer_low)
+            shape->pointer_low = location.offset;
+        if (is_first || end > shape->pointer_high)
+            shape->pointer_high = end;
+    } else if (origin != RW_NO_ORIGIN && above > 0) {
+        rw_summary_reach(&shape->summary, (uint64_t)above);
+    } else if (origin == RW_NO_ORIGIN && location.is_slot) {
         shape->summary.flags |= RW_SHAPE_UNBOUNDED;
+    }
 }
 
 static void each_location(rw_shape *shape, const rw_safepoint *point,
@@ -89,10 +100,10 @@ static void lay_out_step(rw_shape *shape, const rw_body *body, const rw_safepoin
         shape->saves[shape->save_count++] = (rw_shape_save){save.offset, index};
         shape->summary.saved_registers |= rw_bit(index);
         if (is_lane(save.reg))
-            shape->lane_saves[lane_of(save.reg)] = save.offset;
+            shape->lane_saves[rw_lane_of(save.reg)] = save.offset;
         note_location(shape, rw_in_slot(RW_FRAME_BASE, save.offset));
     }
-    int32_t fp_offset = shape->lane_saves[lane_of(RW_ARCH_FP)];
+    int32_t fp_offset = shape->lane_saves[rw_lane_of(RW_ARCH_FP)];
     shape->fp_offset = fp_offset ? fp_offset : step->return_offset;
 
     each_location(shape, point, note_location);
@@ -117,18 +128,6 @@ static void lay_out_shortcuts(rw_shape *shape)
         shape->summary.flags |= RW_SHAPE_UNCHAINED;
 }
 
-static rw_type commonest_ordinary_type(const rw_safepoint *point)
-{
-    uint32_t counts[RW_INT] = {0};
-    for (uint32_t i = 0; i < point->root_count; i++)
-        counts[point->roots[i].type]++;
-    rw_type commonest = RW_REF;
-    for (rw_type type = RW_REF; type < (rw_type)RW_ORDINARY_TYPE_COUNT; type++)
-        if (counts[type] > counts[commonest])
-            commonest = type;
-    return commonest;
-}
-
 /* The bit of a slot in the window that begins at `first`, or 0 if it lies outside. */
 static uint32_t bit_in(rw_location first, rw_root root)
 {
@@ -147,7 +146,7 @@ static rw_location place_main_window(const rw_safepoint *point, rw_type type)
     bool is_small = true;
     for (uint32_t i = point->root_count; i-- > 0;) {
         rw_root root = point->roots[i];
-        if (root.type != type || !is_from_edge(root.location))
+        if (root.type != type || origin_of(root.location) == RW_NO_ORIGIN)
             continue;
         first = root.location;
         is_small &= bit_in(bottom, root) != 0;
@@ -155,53 +154,76 @@ static rw_location place_main_window(const rw_safepoint *point, rw_type type)
     return is_small ? bottom : first;
 }
 
-static void count_other_root(rw_summary *summary, rw_root root)
-{
-    summary->flags |= RW_SHAPE_MORE_WINDOWS;
-    if (root.type != RW_STACK_POINTER)
-        ++*(root.location.is_slot ? &summary->other_slots : &summary->register_roots);
-}
-
-/* Roots ascend, so a further window is finished once a root of its type lies outside it. */
-static void lay_out_roots(layout *out)
+/* Returns whether the root is a main one. */
+static bool add_main_root(layout *out, rw_root root, rw_location window)
 {
     rw_shape *shape = out->shape;
-    rw_type main_type = commonest_ordinary_type(out->point);
-    rw_location main_window = place_main_window(out->point, main_type);
-    shape->type = (uint8_t)main_type;
-    shape->window = main_window.offset;
-    shape->is_window_from_base = main_window.reg == RW_FRAME_BASE;
-    struct {
-        rw_location first;
-        uint32_t index;
-    } newest[RW_INT] = {0};
+    rw_main_roots *main = &shape->main[root.type];
+    uint32_t bit = bit_in(window, root);
+    if (bit && main->site_mask) {
+        out->bitmap |= bit;
+    } else if (bit) {
+        main->bitmap |= (uint16_t)bit;
+        shape->summary.other_slots++;
+    } else if (!root.location.is_slot && is_lane(root.location.reg)) {
+        shape->root_lanes[out->lane_count++] = rw_lane_of(root.location.reg);
+        main->lane_count++;
+        shape->summary.register_roots++;
+        shape->summary.flags |= RW_SHAPE_LANE_ROOTS;
+    } else {
+        return false;
+    }
+    shape->summary.flags |= (uint16_t)(1U << root.type);
+    return true;
+}
+
+/* Roots ascend, so a window is finished once a root lies outside it. `window` is where the latest
+ * of this type begins. */
+static void add_other_root(const layout *out, rw_root root, rw_location *window)
+{
+    rw_shape *shape = out->shape;
+    shape->summary.flags |= RW_SHAPE_MORE_WINDOWS;
+    if (root.type != RW_STACK_POINTER)
+        ++*(root.location.is_slot ? &shape->summary.other_slots : &shape->summary.register_roots);
+    uint32_t bit = bit_in(*window, root);
+    if (!bit) {
+        *window = root.location;
+        shape->window_count++;
+    }
+    if (!out->windows)
+        return;
+    rw_window *last = &out->windows[shape->window_count - 1];
+    *last = (rw_window){window->offset, (uint16_t)(last->bitmap | (bit ? bit : 1)),
+                        (int8_t)window->reg, root.type & 0x7f, window->is_slot};
+}
+
+static void lay_out_type(layout *out, rw_type type)
+{
+    bool is_ordinary = type < (rw_type)RW_ORDINARY_TYPE_COUNT;
+    rw_location main_window = place_main_window(out->point, type), other_window = {0};
+    if (is_ordinary)
+        out->shape->main[type] = (rw_main_roots){main_window.offset, .site_mask = type == out->site_type ? UINT16_MAX : 0, .origin = (uint8_t)origin_of(main_window),
+                                                 .first_lane = out->lane_count};
+    if (type > RW_TAGGED && type != RW_STACK_POINTER)
+        out->shape->summary.flags |= RW_SHAPE_UNFILTERED;
     for (uint32_t i = 0; i < out->point->root_count; i++) {
         rw_root root = out->point->roots[i];
-        if (root.type == main_type)
-            shape->summary.flags |= (uint16_t)(1U << main_type);
-        if (root.type > RW_TAGGED && root.type != RW_STACK_POINTER)
-            shape->summary.flags |= RW_SHAPE_UNFILTERED;
-        if (root.type == main_type && bit_in(main_window, root)) {
-            out->bitmap |= bit_in(main_window, root);
-        } else if (root.type == main_type && !root.location.is_slot && is_lane(root.location.reg)) {
-            shape->root_lanes[shape->root_lane_count++] = lane_of(root.location.reg);
-            shape->summary.register_roots++;
-            shape->summary.flags |= RW_SHAPE_LANE_ROOTS;
-        } else {
-            count_other_root(&shape->summary, root);
-            uint32_t bit = bit_in(newest[root.type].first, root);
-            if (!bit) {
-                newest[root.type].first = root.location;
-                newest[root.type].index = shape->window_count++;
-            }
-            if (!out->windows)
-                continue;
-            rw_window *window = &out->windows[newest[root.type].index];
-            rw_location first = newest[root.type].first;
-            *window = (rw_window){first.offset, (uint16_t)(window->bitmap | (bit ? bit : 1)),
-                                  (int8_t)first.reg, root.type & 0x7f, first.is_slot};
-        }
+        if (root.type == type && !(is_ordinary && add_main_root(out, root, main_window)))
+            add_other_root(out, root, &other_window);
     }
+}
+
+static void lay_out_roots(layout *out)
+{
+    uint32_t counts[RW_STACK_POINTER + 1] = {0};
+    for (uint32_t i = 0; i < out->point->root_count; i++)
+        counts[out->point->roots[i].type]++;
+    for (rw_type type = RW_REF; type < (rw_type)RW_ORDINARY_TYPE_COUNT; type++)
+        if (counts[type] > counts[out->site_type])
+            out->site_type = type;
+    for (rw_type type = RW_REF; type <= RW_STACK_POINTER; type++)
+        if (counts[type])
+            lay_out_type(out, type);
 }
 
 static void lay_out_derived(const layout *out)

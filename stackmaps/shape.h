@@ -1,9 +1,8 @@
 /* A shape is a frame's descriptor: how to step to the caller, and where the roots are.
  *
- * Roots come in two parts. The *main* roots have the frame's commonest ordinary type. They are the
- * slots of one window, which is a row of 16 whose bitmap is in the site, and the callee-saved
- * registers. A scan lists those with no branch. All other roots are in further windows, each with
- * a type and a bitmap of its own; a window of one can also be a register.
+ * Roots come in two parts. The *main* roots are, for each ordinary type, the slots of one window,
+ * which is a row of 16, and the callee-saved registers. A scan lists those with no branch. All other
+ * roots are in further windows, each with a type of its own; a window of one can be a register.
  *
  * The general callee-saved registers are numbered from 0 as *lanes*, in the order of their DWARF
  * numbers, so that a vector can hold where each of them is saved. */
@@ -13,21 +12,27 @@
 #include "arch/arch.h"
 #include "arch/kernels.h"
 #include "stackmaps/pool.h"
+#include "stackmaps/types.h"
 
 #include <rootwalk/map.h>
 
 #define RW_LANE_REGISTERS ((uint32_t)RW_ARCH_CALLEE_SAVED)
 
-/* The first three bits are the ordinary types: 1 << type is set for the type of the main roots. */
+static inline uint8_t rw_lane_of(rw_register reg)
+{
+    return (uint8_t)__builtin_popcount(RW_LANE_REGISTERS & ((1U << reg) - 1));
+}
+
+/* A summary's flags. Below these, 1 << type is set for each ordinary type that has main roots. */
 enum {
     RW_SHAPE_LANE_ROOTS = 1 << 3,   /* some main roots are registers */
     RW_SHAPE_MORE_WINDOWS = 1 << 4, /* there are roots besides the main ones */
-    RW_SHAPE_UNCHAINED = 1 << 5, /* no frame pointer leads to the caller's and the return address */
+    RW_SHAPE_UNCHAINED = 1 << 5,    /* its frame pointer is no link in a chain */
     RW_SHAPE_SHARES_SLOTS = 1 << 6,
     RW_SHAPE_UNFILTERED = 1 << 7,      /* an rw_prefilter over its words may miss a root */
     RW_SHAPE_LOSES_REGISTERS = 1 << 8, /* it uses a register that it has not saved */
-    RW_SHAPE_UNBOUNDED =
-        1 << 9, /* `words_above` may not hold, as for slots given from a base pointer */
+    RW_SHAPE_BASE_POINTER = 1 << 9,    /* a slot is given from RW_ARCH_BASE_POINTER */
+    RW_SHAPE_UNBOUNDED = 1 << 10, /* a slot is given from some other register, or is very far up */
 };
 
 typedef uint32_t rw_summary_half __attribute__((vector_size(16)));
@@ -39,8 +44,9 @@ typedef union rw_summary {
         uint64_t saved_registers; /* by index in a record */
         uint32_t used_registers;  /* those that hold its values, or from which any are given */
         uint16_t flags;
-        uint16_t words_above; /* no slot lies further than this above the frame base */
-        uint32_t other_slots; /* roots in the further windows, less the registers */
+        /* Slots that are given from its base or stack pointer end at most so far above the base. */
+        uint16_t words_above;
+        uint32_t other_slots; /* its roots in slots, but for those that the site's bitmap marks */
         uint32_t register_roots, derived_count, unused;
     };
     rw_summary_half halves[2];
@@ -54,6 +60,31 @@ static inline void rw_summary_reach(rw_summary *summary, uint64_t above)
     if (words > UINT16_MAX)
         summary->flags |= RW_SHAPE_UNFILTERED | RW_SHAPE_UNBOUNDED;
 }
+
+/* How many frames a walk takes at once, at most. */
+enum { RW_MOST_FRAMES = 64 };
+
+/* What a main window is given from. A walk keeps all these addresses in one array, and has a frame's
+ * at its own index plus the origin. */
+typedef enum rw_origin {
+    RW_FROM_SP = 0,
+    RW_FROM_BASE = 1,
+    RW_FROM_BASE_POINTER = RW_MOST_FRAMES + 1,
+    RW_NO_ORIGIN,
+} rw_origin;
+
+/* Those of one type. */
+typedef struct rw_main_roots {
+    int32_t offset; /* of the window */
+    /* The window's bitmap is this, and the site's under the mask. Only one type uses the site's. */
+    uint16_t bitmap, site_mask;
+    uint8_t origin;                 /* rw_origin */
+    uint8_t first_lane, lane_count; /* their part of the shape's `root_lanes` */
+    uint8_t unused;
+} rw_main_roots;
+
+/* How many of a type's root lanes a scan reads, whether or not there are so many. */
+enum { RW_USUAL_LANES = 4 };
 
 /* It begins at an rw_location, which is packed so that a huge frame costs less. */
 typedef struct rw_window {
@@ -100,19 +131,16 @@ typedef struct rw_shape {
     int32_t base_offset, return_offset;
     int32_t fp_offset; /* where it saves the frame pointer; if nowhere, `return_offset` */
     rw_register base_register;
+    uint8_t key; /* the rw_key that signs its return address */
 
-    /* The main roots. */
-    uint8_t type;             /* rw_type */
-    bool is_window_from_base; /* or else from the stack pointer */
-    int32_t window;
+    rw_main_roots main[RW_ORDINARY_TYPE_COUNT];
     int32_t lane_saves[RW_ARCH_LANES]; /* where it saves each lane, or 0 */
-    uint8_t root_lanes[RW_ARCH_LANES];
-    uint8_t root_lane_count;
+    uint8_t root_lanes[RW_ARCH_LANES + RW_USUAL_LANES];
 
     uint8_t save_count;
-    uint8_t key; /* the rw_key that signs its return address */
     uint32_t window_count;
     uint32_t base_registers; /* of the frame and of slots, less the stack pointer */
+    int32_t pointer_low, pointer_high; /* the slots given from the base pointer lie between these */
     /* Then the further windows, and the derived pointers. */
     rw_shape_save saves[] __attribute__((aligned(8)));
 } rw_shape;
@@ -130,7 +158,7 @@ static inline const rw_shape_derived *rw_shape_derived_of(const rw_shape *shape)
     return (const rw_shape_derived *)(rw_shape_windows(shape) + shape->window_count);
 }
 
-/* The shape of a valid safepoint, and the bitmap of its main window. NULL for lack of memory. */
+/* The shape of a valid safepoint, and the bitmap for its site. NULL for lack of memory. */
 rw_shape *rw_shape_make(rw_pool *pool, const rw_body *body, const rw_safepoint *safepoint,
                         uint32_t *bitmap);
 

@@ -5,8 +5,8 @@
  *    | slot bitmap| address of a shape |
  *    +------------+--------------------+
  *
- * A runtime stores equal shapes once. The bitmap of a shape's main window is kept out of it,
- * because that is what varies most between safepoints. */
+ * A runtime stores equal shapes once. The bitmap of the main window of a shape's commonest type is
+ * kept out of it, because that is what varies most between safepoints. */
 #ifndef STACKMAPS_SITE_H
 #define STACKMAPS_SITE_H
 
