@@ -131,22 +131,24 @@ void rw_frames_roots(const rw_run *run, const rw_frames *frames, rw_root_sink *s
         list_other_windows(run, frames, sink);
 }
 
-/* Not every processor counts bits in one instruction, so this counts four bitmaps at a time. */
+/* Not every processor counts bits in one instruction, so this counts four bitmaps at a time, and
+ * keeps a sum for each of their bytes. */
 uint64_t rw_frames_slot_count(const rw_frames *frames)
 {
     enum { AT_ONCE = sizeof(uint64_t) / sizeof *frames->bitmaps };
     const uint64_t ones = UINT64_MAX / UINT8_MAX;
-    uint64_t count = frames->summary.other_slots;
-    for (size_t i = 0; i < frames->count; i += AT_ONCE) {
+    uint64_t sums = 0, wanted = UINT64_MAX >> -frames->count % AT_ONCE * RW_WINDOW_SLOTS;
+    for (size_t i = (frames->count + AT_ONCE - 1) / AT_ONCE; i-- > 0; wanted = UINT64_MAX) {
         uint64_t bits;
-        memcpy(&bits, &frames->bitmaps[i], sizeof bits);
-        if (frames->count - i < AT_ONCE)
-            bits &= rw_bit((uint32_t)(frames->count - i) * RW_WINDOW_SLOTS) - 1;
+        memcpy(&bits, &frames->bitmaps[i * AT_ONCE], sizeof bits);
+        bits &= wanted;
         bits -= bits >> 1 & 0x55 * ones;
         bits = (bits & 0x33 * ones) + (bits >> 2 & 0x33 * ones);
-        count += ((bits + (bits >> 4)) & 0x0f * ones) * ones >> 56;
+        sums += (bits + (bits >> 4)) & 0x0f * ones;
     }
-    return count;
+    const uint64_t pairs = UINT64_MAX / UINT16_MAX;
+    sums = (sums & UINT8_MAX * pairs) + (sums >> 8 & UINT8_MAX * pairs);
+    return frames->summary.other_slots + (sums * pairs >> 48);
 }
 
 /* A register's value is in the frame that saved it, unless that is newer than the batch. */

@@ -1,5 +1,8 @@
 (* Prints the functions of a tower, given FUNCTIONS-FEWEST-MOST as in bench/tower.h. Each reads its
-   objects after its call, so they are the roots of its frame, and it has no others. *)
+   objects after its call, so they are the roots of its frame, and it has no others.
+
+   OCaml hashes return addresses by their low bits, so its time depends on the size of this code. As
+   it stands few collide; small changes have made its scan of `scattered` half as slow again. *)
 
 let print_function index roots =
   Printf.printf "  functions.(%d) <- (fun at ->\n" index;
@@ -14,7 +17,7 @@ let print_function index roots =
   print_string ");\n"
 
 let print_tower count fewest most =
-  Printf.printf "open Tower\nlet functions = function_table %d\n" count;
+  print_string "open Tower\n";
   (* In groups, since the compiler is slow on one huge definition. *)
   let group = 64 in
   for first = 0 to (count - 1) / group do
@@ -24,8 +27,6 @@ let print_tower count fewest most =
     done;
     print_string "  ()\nlet () = define ()\n"
   done;
-  Printf.printf "let roots = Array.init %d (fun index -> %d + (index mod %d))\n" count fewest
-    (most - fewest + 1);
-  Printf.printf "let () = serve { functions; roots; frames = Array.make %d 1 }\n" count
+  Printf.printf "let () = serve (tower %d %d %d)\n" count fewest most
 
 let () = Scanf.sscanf Sys.argv.(1) "%d-%d-%d" print_tower

@@ -1,6 +1,6 @@
 (* bench/tower.c and bench/compiled/serve.c in OCaml. bench/peer.h gives the protocol. *)
 
-(* The arrays go by a function's index. `functions` has one more entry, for the top of the stack. *)
+(* The arrays go by a function's index. `functions` has a further entry, for the top of the stack. *)
 type program = { functions : (int -> int) array; roots : int array; frames : int array }
 
 (* Mutable, so that the compiler cannot read it before the call and drop the root. *)
@@ -15,6 +15,14 @@ let floor_size = 9
 let script = Array.make ((max_depth + 1) * floor_size) 0
 let objects = Array.init object_count (fun index -> { index })
 let function_table count : (int -> int) array = Array.make (count + 1) (fun _ -> 0)
+
+(* For the program that generate.ml prints. Its functions take the numbers of roots from `fewest` to
+   `most` in turn. *)
+let functions = function_table 4096
+
+let[@inline never] tower count fewest most =
+  let roots = Array.init count (fun index -> fewest + (index mod (most - fewest + 1))) in
+  { functions; roots; frames = Array.make count 1 }
 
 (* The generator of srand48 and lrand48, as POSIX defines it. *)
 let state = ref 0
