@@ -3,8 +3,8 @@
  *
  *   RW_WIDE                           the attributes of a function that uses vector code
  *   rw_has_wide()                     whether this processor can run such a function
- *   rw_wide_match(keys, key)          the index of the first of RW_WIDE_KEYS bytes that equals
- *                                     `key`, or else 64
+ *   rw_wide_match(keys, key)          a mask of those of RW_WIDE_KEYS bytes that equal `key`
+ *   RW_WIDE_BITS_A_KEY                how many bits that has for each
  *   rw_wide_bits(word, first, count)  those bits of the word
  *   rw_wide_note_saves(homes, base, offsets)
  *                                     for each of RW_ARCH_LANES lanes whose offset is negative,

@@ -9,13 +9,15 @@ enum { WORD = sizeof(rw_word), MOST_SIFTED = 1024, MANY_PAGES = 1024 };
 /* What is taken for a frame pointer may be anything. */
 typedef rw_word __attribute__((aligned(1))) loose_word;
 
-/* As rw_page_find, but it may miss an entry in a line that has more than RW_WIDE_KEYS. */
+/* As rw_page_find. The first keys of a line are nearly always all of them. */
 RW_WIDE static inline const rw_page_entry *find_widely(const rw_page *page, uintptr_t address)
 {
     size_t line = rw_wide_bits(address, RW_LINE_BITS, RW_PAGE_BITS - RW_LINE_BITS);
     size_t at = page->first[line];
-    /* A failed match gives 64, which is past the entries of any line. */
-    at += rw_wide_match(page->keys + at, (uint8_t)address);
+    uint64_t matches = rw_wide_match(page->keys + at, (uint8_t)address);
+    if (__builtin_expect(!matches, 0))
+        return page->first[line + 1] > at + RW_WIDE_KEYS ? rw_page_find(page, address) : NULL;
+    at += (size_t)__builtin_ctzll(matches) / RW_WIDE_BITS_A_KEY;
     if (__builtin_expect((uint16_t)at >= page->first[line + 1], 0))
         return NULL;
     if (!page->entries)
@@ -46,15 +48,14 @@ INLINE const rw_page *page_at(finder in, uintptr_t offset)
 }
 
 /* Among much code, the pages that a stack needs are not in the nearer caches, and a look-up would
- * wait for three lines in a row. So they are all asked for in a pass before the look-ups. The place
- * of the key is a guess, which is right for about a safepoint in each line of code. */
+ * wait for one cache line after another. So the first few, which have the header and most pages' keys,
+ * are asked for in a pass before the look-ups. */
 INLINE void fetch_page(finder in, const loose_word *slot)
 {
-    uintptr_t offset = rw_arch_return_address(*slot) - in.origin;
-    uintptr_t page = (uintptr_t)page_at(in, offset), line = offset % RW_PAGE_SIZE / RW_LINE_SIZE;
-    __builtin_prefetch((const void *)(page + offsetof(rw_page, entries)));
-    __builtin_prefetch((const void *)(page + offsetof(rw_page, first) + line * sizeof(uint16_t)));
-    __builtin_prefetch((const void *)(page + offsetof(rw_page, keys) + line + RW_WIDE_KEYS));
+    uintptr_t page = (uintptr_t)page_at(in, rw_arch_return_address(*slot) - in.origin);
+#pragma GCC unroll 3
+    for (size_t i = 0; i < 3; i++)
+        __builtin_prefetch((const void *)(page + offsetof(rw_page, entries) + i * RW_CACHE_LINE));
 }
 
 /* The entry of the return address in a slot, or NULL. */
@@ -67,7 +68,7 @@ INLINE const rw_page_entry *look_up(finder in, const loose_word *slot)
     const rw_page_entry *entry = in.find(page, offset);
     if (in.has_much_code) {
         __builtin_prefetch(entry);
-        __builtin_prefetch((const char *)page + page->block.size - 1);
+        __builtin_prefetch(rw_page_shapes(page) + 1);
     }
     return entry;
 }

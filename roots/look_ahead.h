@@ -9,7 +9,7 @@
 
 #include "stackmaps/index.h"
 
-enum { RW_PREFETCH_DISTANCE = 1024 };
+enum { RW_PREFETCH_DISTANCE = 1024, RW_CACHE_LINE = 64 };
 
 /* A word of the stack that may be a return slot, and the entry of the address in it. If that is no
  * safepoint's, the entry gives rw_no_shape. */
@@ -50,9 +50,8 @@ typedef struct rw_foothold {
  * that, at the start of a run. */
 static inline void rw_fetch_stack(uintptr_t sp)
 {
-    enum { CACHE_LINE = 64 };
 #pragma GCC unroll 16
-    for (size_t offset = 0; offset < RW_PREFETCH_DISTANCE; offset += CACHE_LINE)
+    for (size_t offset = 0; offset < RW_PREFETCH_DISTANCE; offset += RW_CACHE_LINE)
         __builtin_prefetch((const void *)(sp + offset));
 }
 

@@ -12,8 +12,7 @@ static size_t in_words(size_t bytes)
 
 static rw_piece *pieces_of(const rw_page *page)
 {
-    return (rw_piece *)((rw_word *)page->entries +
-                        in_words(page->first[LINES] * sizeof(rw_page_entry)));
+    return (rw_piece *)((char *)page + page->block.size) - page->piece_count;
 }
 
 /* The index of the first piece that ends after `offset`. */
@@ -48,7 +47,7 @@ static uint32_t site_from(const rw_page *page, uint32_t offset)
 {
     uint32_t line = offset / RW_LINE_SIZE, at = page->first[line];
     while (line < LINES && at < page->first[line + 1] &&
-           page->keys[at] % RW_LINE_SIZE < offset % RW_LINE_SIZE)
+           page->keys[at] < offset % RW_LINE_SIZE)
         at++;
     return at;
 }
@@ -56,29 +55,30 @@ static uint32_t site_from(const rw_page *page, uint32_t offset)
 /* A page that is being filled, with room for a shape for each entry. */
 typedef struct draft {
     rw_page *page;
-    size_t entry_count, first_shape, word_count;
+    size_t entry_count, piece_count, first_shape, word_count;
 } draft;
 
 static draft open_draft(rw_pool *pool, size_t pieces, size_t sites)
 {
     size_t head = in_words(offsetof(rw_page, keys) + sites + RW_SPARE_KEYS);
-    size_t words =
-        head + in_words(sites * sizeof(rw_page_entry)) + in_words(pieces * sizeof(rw_piece));
-    rw_page *page = rw_pool_allocate(pool, (words + 1 + sites) * WORD);
+    size_t words = head + in_words(sites * sizeof(rw_page_entry));
+    rw_page *page = rw_pool_allocate(pool, (words + 1 + sites) * WORD + pieces * sizeof(rw_piece));
     if (page) {
         page->entries = (rw_page_entry *)((rw_word *)page + head);
+        page->piece_count = page->live_pieces = (uint16_t)pieces;
         page->first[LINES] = (uint16_t)sites;
         ((const rw_shape **)page)[words] = &rw_no_shape;
     }
-    return (draft){page, 0, words, words + 1};
+    return (draft){page, 0, 0, words, words + 1};
 }
 
 static rw_page *close_draft(rw_pool *pool, const draft *filled)
 {
     size_t size = filled->word_count * WORD;
-    rw_page *page = rw_pool_allocate(pool, size);
+    rw_page *page = rw_pool_allocate(pool, size + filled->piece_count * sizeof(rw_piece));
     if (page) {
         memcpy(&page->block + 1, &filled->page->block + 1, size - sizeof page->block);
+        memcpy(pieces_of(page), pieces_of(filled->page), filled->piece_count * sizeof(rw_piece));
         page->entries = (rw_page_entry *)((char *)page +
                                           ((char *)filled->page->entries - (char *)filled->page));
     }
@@ -120,19 +120,19 @@ static void copy_sites(draft *into, const rw_page *old, uint32_t from, uint32_t 
     }
 }
 
-static void append_piece(rw_page *page, const rw_piece *piece)
+static void append_piece(draft *to, const rw_piece *piece)
 {
-    rw_piece *added = &pieces_of(page)[page->piece_count++];
+    rw_piece *added = &pieces_of(to->page)[to->piece_count++];
     atomic_init(&added->code, piece->code);
     added->start = piece->start;
     added->end = piece->end;
 }
 
-static void copy_pieces(rw_page *page, const rw_page *old, uint32_t from, uint32_t to)
+static void copy_pieces(draft *into, const rw_page *old, uint32_t from, uint32_t to)
 {
     for (uint32_t i = from; i < to; i++)
         if (pieces_of(old)[i].code)
-            append_piece(page, &pieces_of(old)[i]);
+            append_piece(into, &pieces_of(old)[i]);
 }
 
 rw_page *rw_page_with(rw_pool *pool, const rw_page *old, const rw_piece *piece,
@@ -150,10 +150,9 @@ rw_page *rw_page_with(rw_pool *pool, const rw_page *old, const rw_piece *piece,
         return NULL;
 
     uint32_t split = piece_after(old, piece->start);
-    copy_pieces(page, old, 0, split);
-    append_piece(page, piece);
-    copy_pieces(page, old, split, old->piece_count);
-    page->live_pieces = page->piece_count;
+    copy_pieces(&made, old, 0, split);
+    append_piece(&made, piece);
+    copy_pieces(&made, old, split, old->piece_count);
 
     split = site_from(old, piece->start);
     copy_sites(&made, old, 0, split);
@@ -169,7 +168,7 @@ rw_page *rw_page_with(rw_pool *pool, const rw_page *old, const rw_piece *piece,
 void rw_page_remove(rw_page *page, uint32_t start, rw_shapes *shapes, rw_pool *pool)
 {
     rw_piece *piece = &pieces_of(page)[piece_after(page, start)];
-    const rw_page_entry *no_shape = (const rw_page_entry *)(pieces_of(page) + page->piece_count);
+    const rw_page_entry *no_shape = (const rw_page_entry *)rw_page_shapes(page);
     for (uint32_t at = site_from(page, start), end = site_from(page, piece->end); at < end; at++) {
         rw_site site = rw_entry_site(&page->entries[at]);
         atomic_store(&page->entries[at].distance, (uint16_t)(no_shape - &page->entries[at]));

@@ -1,7 +1,7 @@
 /* The safepoints and bodies in 4 KiB of code.
  *
  * A safepoint goes by the last byte of its call, so that it lies in its own body even when the
- * call ends it. Sites are sorted by address; `first` narrows a search to one 64-byte line, and
+ * call ends it. Sites are sorted by address; `first` narrows a search to one line of 256 bytes, and
  * `keys` has each site's low address byte, many of which are compared at once.
  *
  * A page is replaced, not changed, to add a body. To remove one, its entries are emptied. */
@@ -14,7 +14,7 @@
 #include <string.h>
 
 enum { RW_PAGE_BITS = 12, RW_PAGE_SIZE = 1 << RW_PAGE_BITS, RW_SPARE_KEYS = 16 };
-enum { RW_LINE_BITS = 6, RW_LINE_SIZE = 1 << RW_LINE_BITS };
+enum { RW_LINE_BITS = 8, RW_LINE_SIZE = 1 << RW_LINE_BITS };
 
 /* Part of a body, from offset `start` in the page up to `end`. */
 typedef struct rw_piece {
@@ -29,8 +29,9 @@ typedef struct rw_page_entry {
     uint16_t bitmap;
 } rw_page_entry;
 
-/* After the keys come the entries, the pieces in ascending order, and the shapes' addresses.
- * The first of those is rw_no_shape's, for the entries that have been removed. */
+/* After the keys come the entries, the shapes' addresses, and the pieces in ascending order, so that
+ * all that a look-up reads is close together. The first shape is rw_no_shape, for the entries that
+ * have been removed. */
 typedef struct rw_page {
     rw_block block;
     rw_page_entry *entries;
@@ -38,6 +39,12 @@ typedef struct rw_page {
     uint16_t first[RW_PAGE_SIZE / RW_LINE_SIZE + 1]; /* the last is the number of entries */
     uint8_t keys[];                                  /* with RW_SPARE_KEYS to spare */
 } rw_page;
+
+static inline const rw_shape *const *rw_page_shapes(const rw_page *page)
+{
+    size_t count = page->first[RW_PAGE_SIZE / RW_LINE_SIZE];
+    return (const rw_shape *const *)(page->entries + count + count % 2);
+}
 
 /* An entry for an address that has no site. */
 extern const struct rw_lone_entry {

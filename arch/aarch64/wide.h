@@ -14,11 +14,12 @@ static inline bool rw_has_wide(void)
     return true;
 }
 
-RW_WIDE static inline size_t rw_wide_match(const uint8_t *keys, uint8_t key)
+enum { RW_WIDE_BITS_A_KEY = 4 };
+
+RW_WIDE static inline uint64_t rw_wide_match(const uint8_t *keys, uint8_t key)
 {
     uint16x8_t equal = vreinterpretq_u16_u8(vceqq_u8(vld1q_u8(keys), vdupq_n_u8(key)));
-    uint64_t nibbles = vget_lane_u64(vreinterpret_u64_u8(vshrn_n_u16(equal, 4)), 0);
-    return nibbles ? (size_t)__builtin_ctzll(nibbles) / 4 : 64;
+    return vget_lane_u64(vreinterpret_u64_u8(vshrn_n_u16(equal, 4)), 0);
 }
 
 static inline uint64_t rw_wide_bits(uint64_t word, uint32_t first, uint32_t count)

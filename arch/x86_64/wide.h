@@ -16,10 +16,12 @@ static inline bool rw_has_wide(void)
            __builtin_cpu_supports("bmi2");
 }
 
-RW_WIDE static inline size_t rw_wide_match(const uint8_t *keys, uint8_t key)
+enum { RW_WIDE_BITS_A_KEY = 1 };
+
+RW_WIDE static inline uint64_t rw_wide_match(const uint8_t *keys, uint8_t key)
 {
     __m128i equal = _mm_cmpeq_epi8(_mm_set1_epi8((char)key), *(const __m128i_u *)keys);
-    return _tzcnt_u64((uint32_t)_mm_movemask_epi8(equal));
+    return (uint32_t)_mm_movemask_epi8(equal);
 }
 
 RW_WIDE static inline uint64_t rw_wide_bits(uint64_t word, uint32_t first, uint32_t count)

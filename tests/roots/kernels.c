@@ -111,8 +111,8 @@ START_TEST(a_match_is_the_first_equal_key)
         keys[i] = (uint8_t)(120 + random_below(16));
     for (uint8_t key = 120; key < 136; key++) {
         const uint8_t *first = memchr(keys, key, sizeof keys);
-        size_t match = rw_wide_match(keys, key);
-        ck_assert(first ? keys + match == first : match == 64);
+        uint64_t matches = rw_wide_match(keys, key);
+        ck_assert_ptr_eq(matches ? keys + __builtin_ctzll(matches) / RW_WIDE_BITS_A_KEY : NULL, first);
     }
 }
 END_TEST
