@@ -2,7 +2,7 @@
 
 #include "arch/wide.h"
 
-enum { WORD = sizeof(rw_word), MOST_SIFTED = 1024, MANY_PAGES = 1024 };
+enum { WORD = sizeof(rw_word), MOST_SIFTED = 1024, MANY_PAGES = 1024, FETCHED_LINES = 2 };
 
 #define INLINE RW_UNSANITIZED RW_ALWAYS_INLINE
 
@@ -25,71 +25,71 @@ RW_WIDE static inline const rw_page_entry *find_widely(const rw_page *page, uint
     return &page->entries[at];
 }
 
-/* How to look up. Each loop is compiled for each `find`, and with and without one table. */
+/* How to look up. Each loop is compiled for each `find`, with and without a table.
+ *
+ * A small program has all its code in one table, and its pages in the nearer caches, so each look-up
+ * is done at once. Otherwise one would wait for a cache line after another, so it is done in two
+ * passes, each of which asks for the lines that the next reads. */
 typedef struct finder {
     const rw_page_entry *(*find)(const rw_page *page, uintptr_t address);
     const rw_index *index;
-    bool has_one_table; /* which has all the code, so that it need not be found each time */
+    bool is_small;
     const rw_table *table;
-    uintptr_t origin; /* the first return address that such a table covers; or else 1 */
-    bool has_much_code;
 } finder;
 
-/* The page of the address `origin + offset`, or NULL. The address of each load depends on the one
- * before, which orders them. */
-INLINE const rw_page *page_at(finder in, uintptr_t offset)
+/* The address of each load depends on the one before, which orders them. */
+INLINE const rw_page_entry *look_up_at_once(finder in, const loose_word *slot)
 {
+    uintptr_t offset = rw_arch_return_address(*slot) - in.table->origin;
     uintptr_t link = offset >> RW_PAGE_BITS;
-    if (!in.has_one_table)
-        return rw_index_page(in.index, offset);
-    return __builtin_expect(link < 1 << RW_TABLE_BITS, 1)
-               ? ((const rw_page *const *)in.table->links)[link]
-               : NULL;
-}
-
-/* Among much code, the pages that a stack needs are not in the nearer caches, and a look-up would
- * wait for one cache line after another. So the first few, which have the header and most pages' keys,
- * are asked for in a pass before the look-ups. */
-INLINE void fetch_page(finder in, const loose_word *slot)
-{
-    uintptr_t page = (uintptr_t)page_at(in, rw_arch_return_address(*slot) - in.origin);
-#pragma GCC unroll 3
-    for (size_t i = 0; i < 3; i++)
-        __builtin_prefetch((const void *)(page + offsetof(rw_page, entries) + i * RW_CACHE_LINE));
-}
-
-/* The entry of the return address in a slot, or NULL. */
-INLINE const rw_page_entry *look_up(finder in, const loose_word *slot)
-{
-    uintptr_t offset = rw_arch_return_address(*slot) - in.origin;
-    const rw_page *page = page_at(in, offset);
-    if (__builtin_expect(!page, 0))
+    if (__builtin_expect(link >= 1 << RW_TABLE_BITS, 0))
         return NULL;
-    const rw_page_entry *entry = in.find(page, offset);
-    if (in.has_much_code) {
-        __builtin_prefetch(entry);
-        __builtin_prefetch(rw_page_shapes(page) + 1);
-    }
+    const rw_page *page = ((const rw_page *const *)in.table->links)[link];
+    return __builtin_expect(page != NULL, 1) ? in.find(page, offset) : NULL;
+}
+
+/* The first lines of a page have its header, and usually its keys. */
+INLINE rw_guess begin_look_up(finder in, const loose_word *slot)
+{
+    const rw_page *page = rw_index_page(in.index, rw_arch_return_address(*slot) - 1);
+#pragma GCC unroll 3
+    for (size_t i = 0; i < FETCHED_LINES; i++)
+        __builtin_prefetch((const void *)((uintptr_t)page + offsetof(rw_page, entries) + i * RW_CACHE_LINE));
+    return (rw_guess){(const rw_word *)slot, .page = page};
+}
+
+INLINE const rw_page_entry *finish_look_up(finder in, rw_guess begun)
+{
+    if (__builtin_expect(!begun.page, 0))
+        return NULL;
+    const rw_page_entry *entry =
+        in.find(begun.page, rw_arch_return_address(*(const loose_word *)begun.slot) - 1);
+    __builtin_prefetch(entry);
+    __builtin_prefetch(rw_page_shapes(begun.page) + 1);
     return entry;
 }
 
-INLINE rw_guess *follow_chain(rw_guess *restrict out, finder in, const rw_foothold *from,
+INLINE const rw_page_entry *or_no_entry(const rw_page_entry *entry)
+{
+    return entry ? entry : &rw_no_entry.entry;
+}
+
+INLINE rw_guess *follow_chain(rw_guess *restrict guesses, finder in, const rw_foothold *from,
                               size_t most)
 {
     const uintptr_t low = from->sp, size = from->end - low;
     const uintptr_t room = size > WORD ? size - 2 * WORD + 1 : 0;
-    const rw_guess *full = out + most;
-    for (uintptr_t fp = from->fp; in.has_much_code && most-- && fp - low < room; fp = *(const loose_word *)fp)
-        fetch_page(in, (const loose_word *)fp + 1);
     const loose_word *slot = from->return_slot;
-    for (uintptr_t fp = from->fp; out < full && fp - low < room; fp = *(const loose_word *)fp) {
-        const rw_page_entry *entry = look_up(in, slot);
-        *out++ = (rw_guess){(const rw_word *)slot, entry ? entry : &rw_no_entry.entry};
+    size_t count = 0;
+    for (uintptr_t fp = from->fp; count < most && fp - low < room; fp = *(const loose_word *)fp) {
+        guesses[count++] = in.is_small ? (rw_guess){(const rw_word *)slot, .entry = or_no_entry(look_up_at_once(in, slot))} : begin_look_up(in, slot);
         slot = (const loose_word *)fp + 1;
         __builtin_prefetch((const char *)fp + RW_PREFETCH_DISTANCE);
     }
-    *out++ = (rw_guess){(const rw_word *)slot, &rw_no_entry.entry};
-    return out;
+    for (size_t i = 0; !in.is_small && i < count; i++)
+        guesses[i].entry = or_no_entry(finish_look_up(in, guesses[i]));
+    guesses[count] = (rw_guess){(const rw_word *)slot, .entry = &rw_no_entry.entry};
+    return guesses + count + 1;
 }
 
 static rw_prefilter prefilter_of(const rw_code_span *span)
@@ -99,14 +99,22 @@ static rw_prefilter prefilter_of(const rw_code_span *span)
     return (rw_prefilter){(uint32_t)low, size < UINT32_MAX ? (uint32_t)size : UINT32_MAX};
 }
 
-INLINE rw_guess *try_slot(rw_guess *out, finder in, const rw_word *slot)
+/* Keeps the guess, unless its address is no safepoint's. */
+INLINE rw_guess *add_if_found(rw_guess *out, const rw_word *slot, const rw_page_entry *entry)
 {
-    const rw_page_entry *entry = look_up(in, slot);
-    *out = (rw_guess){slot, entry};
+    *out = (rw_guess){slot, .entry = entry};
     return out + (entry != NULL);
 }
 
-INLINE rw_guess *sift_words(rw_guess *restrict out, finder in, const rw_foothold *from, size_t most,
+INLINE rw_guess *try_slot(rw_guess *out, finder in, const rw_word *slot)
+{
+    if (in.is_small)
+        return add_if_found(out, slot, look_up_at_once(in, slot));
+    *out = begin_look_up(in, slot);
+    return out + 1;
+}
+
+INLINE rw_guess *sift_words(rw_guess *restrict guesses, finder in, const rw_foothold *from, size_t most,
                             bool is_wide)
 {
     const rw_code_span *spans = in.index->spans;
@@ -118,14 +126,17 @@ INLINE rw_guess *sift_words(rw_guess *restrict out, finder in, const rw_foothold
     size_t count = rw_kernels_for(is_wide)->sift(
         words, word_count < MOST_SIFTED ? word_count : MOST_SIFTED, filters, positions, most - 1);
     count = count < most - 1 ? count : most - 1;
-    for (size_t i = 0; in.has_much_code && i < count; i++)
-        fetch_page(in, &words[positions[i]]);
-    out = try_slot(out, in, from->return_slot);
+    rw_guess *end = try_slot(guesses, in, from->return_slot);
     for (size_t i = 0; i < count; i++) {
         __builtin_prefetch(&words[positions[i] + MOST_SIFTED]);
-        out = try_slot(out, in, &words[positions[i]]);
+        end = try_slot(end, in, &words[positions[i]]);
     }
-    return out;
+    if (in.is_small)
+        return end;
+    rw_guess *kept = guesses;
+    for (const rw_guess *begun = guesses; begun < end; begun++)
+        kept = add_if_found(kept, begun->slot, finish_look_up(in, *begun));
+    return kept;
 }
 
 INLINE size_t guess_by(rw_look_ahead *ahead, finder in, const rw_foothold *from, size_t most)
@@ -144,10 +155,9 @@ INLINE size_t guess_with(rw_look_ahead *ahead, const rw_foothold *from, size_t m
 {
     const rw_index *index = ahead->index;
     const rw_table *table = atomic_load_explicit(&index->only_table, memory_order_acquire);
-    bool has_much_code = atomic_load_explicit(&index->page_count, memory_order_relaxed) > MANY_PAGES;
-    if (table && !has_much_code)
-        return guess_by(ahead, (finder){find, index, true, table, table->origin, false}, from, most);
-    return guess_by(ahead, (finder){find, index, false, NULL, 1, has_much_code}, from, most);
+    if (table && atomic_load_explicit(&index->page_count, memory_order_relaxed) <= MANY_PAGES)
+        return guess_by(ahead, (finder){find, index, true, table}, from, most);
+    return guess_by(ahead, (finder){find, index, false, NULL}, from, most);
 }
 
 RW_WIDE __attribute__((flatten)) static size_t guess_widely(rw_look_ahead *ahead,

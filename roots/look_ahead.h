@@ -15,7 +15,10 @@ enum { RW_PREFETCH_DISTANCE = 1024, RW_CACHE_LINE = 64 };
  * safepoint's, the entry gives rw_no_shape. */
 typedef struct rw_guess {
     const rw_word *slot;
-    const rw_page_entry *entry;
+    union {
+        const rw_page_entry *entry;
+        const rw_page *page; /* while it is being looked up */
+    };
 } rw_guess;
 
 /* The slot of the guess that ends a list. It is above all others, and is no frame's. */
@@ -23,7 +26,7 @@ typedef struct rw_guess {
 
 static inline rw_guess rw_last_guess(void)
 {
-    return (rw_guess){RW_END_OF_GUESSES, &rw_no_entry.entry};
+    return (rw_guess){RW_END_OF_GUESSES, .entry = &rw_no_entry.entry};
 }
 
 typedef enum rw_guess_method {
