@@ -56,7 +56,8 @@ static frame_plan plan_frame(const tower_shape *shape, uint32_t roots)
                            shape->alternates ? pick(2) == 0 : !shape->omits_frame_pointer};
     plan.has_base_pointer = shape->uses_base_pointer && pick(2);
     for (int32_t i = 0; i < TOWER_SLOTS; i++) {
-        plan.homes[i] = rw_in_slot(plan.has_base_pointer ? machine.base_pointer : machine.sp, i * WORD);
+        plan.homes[i] =
+            rw_in_slot(plan.has_base_pointer ? machine.base_pointer : machine.sp, i * WORD);
         plan.types[i] = shape->mixes_types ? (rw_type)pick(RW_NARROW + 1) : RW_REF;
     }
     if (plan.has_frame_pointer)
@@ -115,7 +116,8 @@ static void emit_epilogue(code_buffer *code, const frame_plan *plan)
 static void add_roots(rw_builder *builder, const frame_plan *plan, uint32_t roots)
 {
     for (; roots; roots &= roots - 1)
-        rw_builder_root(builder, plan->homes[__builtin_ctz(roots)], plan->types[__builtin_ctz(roots)]);
+        rw_builder_root(builder, plan->homes[__builtin_ctz(roots)],
+                        plan->types[__builtin_ctz(roots)]);
 }
 
 static void add_deopt_data(rw_builder *builder, uint32_t slots, uint32_t roots)
@@ -139,7 +141,8 @@ static void register_body(const tower *in, const uint8_t *start, const frame_pla
         .size = (uint32_t)(in->code.here - start),
         .step = {.base_register = by_sp ? machine.sp : machine.fp,
                  .base_offset = by_sp ? plan->size : 2 * WORD,
-                 .frame_size = in->shape.omits_size || plan->has_base_pointer ? 0 : (uint32_t)plan->size,
+                 .frame_size =
+                     in->shape.omits_size || plan->has_base_pointer ? 0 : (uint32_t)plan->size,
                  .return_offset = -WORD,
                  .save_count = plan->save_count,
                  .saves = plan->saves},

@@ -49,7 +49,8 @@ static inline size_t count_marked_as(const rw_batch *batch, rw_type type)
 
 static void count_marked(void *context, const rw_batch *batch)
 {
-    *(size_t *)context += batch->type == RW_REF ? count_marked_as(batch, RW_REF) : count_marked_as(batch, batch->type);
+    *(size_t *)context += batch->type == RW_REF ? count_marked_as(batch, RW_REF)
+                                                : count_marked_as(batch, batch->type);
 }
 
 static void scan_young(void)
@@ -123,9 +124,13 @@ static const struct {
     const char *name;
     void (*run)(void);
 } scanners[SCANNERS] = {
-    [ROOTWALK] = {"rootwalk", scan_young},   [ALL] = {"rootwalk-all", scan_all},
-    [NO_FP] = {"rootwalk-nofp", scan_young}, [PORTABLE] = {"rootwalk-portable", scan_portably}, [OCAML] = {"ocaml", NULL},
-    [BOEHM] = {"boehm", collect_with_boehm}, [FP_CHAIN] = {"fp-chain", follow_chain},
+    [ROOTWALK] = {"rootwalk", scan_young},
+    [ALL] = {"rootwalk-all", scan_all},
+    [NO_FP] = {"rootwalk-nofp", scan_young},
+    [PORTABLE] = {"rootwalk-portable", scan_portably},
+    [OCAML] = {"ocaml", NULL},
+    [BOEHM] = {"boehm", collect_with_boehm},
+    [FP_CHAIN] = {"fp-chain", follow_chain},
 };
 
 typedef struct scan_case {
@@ -268,9 +273,11 @@ void bench_scan(const rw_allocator *allocator)
         {.shape = {"mixed-young", 4096, 8, 0, 8, 10, .is_mixed = true},
          .skips = {[ALL] = true, [OCAML] = true, [BOEHM] = true, [FP_CHAIN] = true}},
         {.shape = {"types-young", 4096, 8, 0, 8, 10, .mixes_types = true},
-         .skips = {[ALL] = true, [NO_FP] = true, [OCAML] = true, [BOEHM] = true, [FP_CHAIN] = true}},
+         .skips =
+             {[ALL] = true, [NO_FP] = true, [OCAML] = true, [BOEHM] = true, [FP_CHAIN] = true}},
         {.shape = {"base-pointer-young", 4096, 8, 0, 8, 10, .uses_base_pointer = true},
-         .skips = {[ALL] = true, [NO_FP] = true, [OCAML] = true, [BOEHM] = true, [FP_CHAIN] = true}},
+         .skips =
+             {[ALL] = true, [NO_FP] = true, [OCAML] = true, [BOEHM] = true, [FP_CHAIN] = true}},
         {.shape = {"rules-young", 4096, 8, 0, 8, 10, .omits_safepoints = true},
          .skips = {[ALL] = true, [OCAML] = true, [BOEHM] = true, [FP_CHAIN] = true}},
         {.shape = {"million", 4096, 6, 4, 4, .idle_bodies = 16},

@@ -19,15 +19,15 @@ typedef struct tower_shape {
     uint32_t depth;      /* 0 for TOWER_DEPTH */
     bool has_deopt_data; /* two inlined calls at each safepoint, and each slot as a local */
     bool omits_frame_pointer;
-    bool alternates;      /* each function has a frame pointer or none, at random */
-    bool shares_slots;    /* as its maps declare */
-    bool omits_size;      /* from its maps */
-    bool uses_registers;  /* each function saves 0 to 5, for up to half of its roots */
-    bool mixes_types; /* each root is RW_REF, RW_TAGGED or RW_NARROW, at random */
+    bool alternates;        /* each function has a frame pointer or none, at random */
+    bool shares_slots;      /* as its maps declare */
+    bool omits_size;        /* from its maps */
+    bool uses_registers;    /* each function saves 0 to 5, for up to half of its roots */
+    bool mixes_types;       /* each root is RW_REF, RW_TAGGED or RW_NARROW, at random */
     bool uses_base_pointer; /* half of the functions give their slots from one, and have no size */
     bool omits_safepoints; /* where a function has no roots: it is declared to hold no references */
-    bool is_mixed;        /* with interpreter frames, transitions and derived pointers */
-    uint32_t idle_bodies; /* registered after each function, with 16 safepoints each */
+    bool is_mixed;         /* with interpreter frames, transitions and derived pointers */
+    uint32_t idle_bodies;  /* registered after each function, with 16 safepoints each */
     /* The floor below so many of the newest calls them over again while tower.repeats is not 0. */
     uint32_t changing_floors;
 } tower_shape;
@@ -38,7 +38,7 @@ extern const tower_shape tower_recursive, tower_scattered, tower_varied, tower_y
 typedef struct tower_function {
     const uint8_t *start;
     uint32_t roots;        /* a bitmap of its slots */
-    uint32_t narrow; /* those of them that are RW_NARROW */
+    uint32_t narrow;       /* those of them that are RW_NARROW */
     uint32_t derived;      /* the bit of a slot that is derived from its first root, or 0 */
     rw_liveness *liveness; /* if it is interpreted */
 } tower_function;

@@ -9,7 +9,7 @@
 #include <rootwalk/scan.h>
 
 /* How many slots make a list full: of RW_REF, of the other ordinary types, and of the rest. */
-enum { RW_PLAIN_BATCH = 256, RW_ORDINARY_BATCH = 96, RW_RARE_BATCH = 16 };
+enum { RW_PLAIN_BATCH = 256, RW_ORDINARY_BATCH = 64, RW_RARE_BATCH = 16 };
 
 typedef struct rw_batcher {
     rw_root_sink sink;

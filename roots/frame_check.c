@@ -118,7 +118,10 @@ bool rw_frames_find_base_pointers(const rw_run *run, rw_frames *frames)
         frames->base_pointers[i] = pointer;
         /* Where it is not saved, any word of the frame will do to read. */
         uintptr_t saved_at = (uintptr_t)shape->lane_saves[lane];
-        pointer = rw_choose(saved_at, *(const rw_word *)(base + rw_choose(saved_at, saved_at, (uintptr_t)shape->return_offset)), pointer);
+        pointer = rw_choose(saved_at,
+                            *(const rw_word *)(base + rw_choose(saved_at, saved_at,
+                                                                (uintptr_t)shape->return_offset)),
+                            pointer);
     }
     return !(outside & RW_SHAPE_BASE_POINTER);
 }

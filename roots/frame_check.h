@@ -4,20 +4,22 @@
 
 #include "roots/run.h"
 
-/* Sets the batch's `base_pointers`, and returns whether the slots that are given from them all lie in
- * their own frames. */
+/* Sets the batch's `base_pointers`, and returns whether the slots that are given from them all lie
+ * in their own frames. */
 bool rw_frames_find_base_pointers(const rw_run *run, rw_frames *frames);
 
 /* The slow path of rw_frames_check. */
 size_t rw_frames_check_each(const rw_run *run, rw_frames *frames);
 
-/* Whether a slot may lie beyond the run's stack arguments. Only its last few frames can reach so far.
+/* Whether a slot may lie beyond the run's stack arguments. Only its last few frames can reach so
+ * far.
  */
 static inline bool rw_frames_may_overrun(const rw_run *run, const rw_frames *frames)
 {
     uintptr_t furthest = frames->summary.words_above * sizeof(rw_word);
     for (size_t i = frames->count; i && frames->edges[i] + furthest > run->limit; i--)
-        if (frames->edges[i] + frames->shapes[i - 1]->summary.words_above * sizeof(rw_word) > run->limit)
+        if (frames->edges[i] + frames->shapes[i - 1]->summary.words_above * sizeof(rw_word) >
+            run->limit)
             return true;
     return false;
 }
@@ -31,8 +33,7 @@ static inline size_t rw_frames_check(const rw_run *run, rw_frames *frames)
     if ((summary->flags & RW_SHAPE_BASE_POINTER && !rw_frames_find_base_pointers(run, frames)) ||
         summary->flags & (RW_SHAPE_LOSES_REGISTERS | RW_SHAPE_UNBOUNDED) ||
         (summary->used_registers | summary->saved_registers) & ~run->known ||
-        run->known & ~RW_ARCH_CALLEE_SAVED ||
-        rw_frames_may_overrun(run, frames))
+        run->known & ~RW_ARCH_CALLEE_SAVED || rw_frames_may_overrun(run, frames))
         return rw_frames_check_each(run, frames);
     frames->known = run->known;
     return frames->count;

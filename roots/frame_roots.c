@@ -8,7 +8,7 @@
 #include <assert.h>
 #include <string.h>
 
-static_assert(RW_WINDOW_BATCH + RW_MOST_FRAMES <= RW_WINDOW_ROOM, "a sink has room for a batch");
+static_assert(RW_MOST_FRAMES / 4 * 8 <= UINT8_MAX, "the sums of a batch's bits fit in bytes");
 static_assert((int)RW_ARCH_LANES <= (int)RW_WINDOW_SLOTS, "a list has room for a frame's lanes");
 
 void rw_frames_derived(const rw_run *run, const rw_frames *frames, rw_root_sink *sink)

@@ -2,7 +2,12 @@
 
 #include "arch/wide.h"
 
-enum { WORD = sizeof(rw_word), MOST_SIFTED = 1024, MANY_PAGES = 1024, FETCHED_LINES = 2 };
+enum {
+    WORD = sizeof(rw_word),
+    MOST_SIFTED = 16 * RW_MOST_FRAMES,
+    MANY_PAGES = 1024,
+    FETCHED_LINES = 2
+};
 
 #define INLINE RW_UNSANITIZED RW_ALWAYS_INLINE
 
@@ -27,9 +32,9 @@ RW_WIDE static inline const rw_page_entry *find_widely(const rw_page *page, uint
 
 /* How to look up. Each loop is compiled for each `find`, with and without a table.
  *
- * A small program has all its code in one table, and its pages in the nearer caches, so each look-up
- * is done at once. Otherwise one would wait for a cache line after another, so it is done in two
- * passes, each of which asks for the lines that the next reads. */
+ * A small program has all its code in one table, and its pages in the nearer caches, so each
+ * look-up is done at once. Otherwise one would wait for a cache line after another, so it is done
+ * in two passes, each of which asks for the lines that the next reads. */
 typedef struct finder {
     const rw_page_entry *(*find)(const rw_page *page, uintptr_t address);
     const rw_index *index;
@@ -52,9 +57,10 @@ INLINE const rw_page_entry *look_up_at_once(finder in, const loose_word *slot)
 INLINE rw_guess begin_look_up(finder in, const loose_word *slot)
 {
     const rw_page *page = rw_index_page(in.index, rw_arch_return_address(*slot) - 1);
-#pragma GCC unroll 3
+#pragma GCC unroll 2
     for (size_t i = 0; i < FETCHED_LINES; i++)
-        __builtin_prefetch((const void *)((uintptr_t)page + offsetof(rw_page, entries) + i * RW_CACHE_LINE));
+        __builtin_prefetch(
+            (const void *)((uintptr_t)page + offsetof(rw_page, entries) + i * RW_CACHE_LINE));
     return (rw_guess){(const rw_word *)slot, .page = page};
 }
 
@@ -82,7 +88,9 @@ INLINE rw_guess *follow_chain(rw_guess *restrict guesses, finder in, const rw_fo
     const loose_word *slot = from->return_slot;
     size_t count = 0;
     for (uintptr_t fp = from->fp; count < most && fp - low < room; fp = *(const loose_word *)fp) {
-        guesses[count++] = in.is_small ? (rw_guess){(const rw_word *)slot, .entry = or_no_entry(look_up_at_once(in, slot))} : begin_look_up(in, slot);
+        guesses[count++] = in.is_small ? (rw_guess){(const rw_word *)slot,
+                                                    .entry = or_no_entry(look_up_at_once(in, slot))}
+                                       : begin_look_up(in, slot);
         slot = (const loose_word *)fp + 1;
         __builtin_prefetch((const char *)fp + RW_PREFETCH_DISTANCE);
     }
@@ -114,8 +122,8 @@ INLINE rw_guess *try_slot(rw_guess *out, finder in, const rw_word *slot)
     return out + 1;
 }
 
-INLINE rw_guess *sift_words(rw_guess *restrict guesses, finder in, const rw_foothold *from, size_t most,
-                            bool is_wide)
+INLINE rw_guess *sift_words(rw_guess *restrict guesses, finder in, const rw_foothold *from,
+                            size_t most, bool is_wide)
 {
     const rw_code_span *spans = in.index->spans;
     bool has_two = atomic_load_explicit(&spans[1].highest, memory_order_relaxed);
@@ -128,7 +136,7 @@ INLINE rw_guess *sift_words(rw_guess *restrict guesses, finder in, const rw_foot
     count = count < most - 1 ? count : most - 1;
     rw_guess *end = try_slot(guesses, in, from->return_slot);
     for (size_t i = 0; i < count; i++) {
-        __builtin_prefetch(&words[positions[i] + MOST_SIFTED]);
+        __builtin_prefetch(&words[positions[i] + MOST_SIFTED / 2]);
         end = try_slot(end, in, &words[positions[i]]);
     }
     if (in.is_small)

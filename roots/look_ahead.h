@@ -49,8 +49,8 @@ typedef struct rw_foothold {
     uintptr_t sp, fp, end;
 } rw_foothold;
 
-/* A walk asks for the stack RW_PREFETCH_DISTANCE ahead of each frame. This asks for what comes before
- * that, at the start of a run. */
+/* A walk asks for the stack RW_PREFETCH_DISTANCE ahead of each frame. This asks for what comes
+ * before that, at the start of a run. */
 static inline void rw_fetch_stack(uintptr_t sp)
 {
 #pragma GCC unroll 16

@@ -3,11 +3,10 @@
 #ifndef ROOTS_ROOT_SINK_H
 #define ROOTS_ROOT_SINK_H
 
-#include "arch/kernels.h"
-#include "stackmaps/types.h"
+#include "stackmaps/shape.h"
 
 /* The most that a sink may let wait, and its room for them. */
-enum { RW_WINDOW_BATCH = 32, RW_WINDOW_ROOM = RW_WINDOW_BATCH + 64 };
+enum { RW_WINDOW_BATCH = 32, RW_WINDOW_ROOM = RW_WINDOW_BATCH + RW_MOST_FRAMES };
 
 typedef struct rw_root_sink rw_root_sink;
 
@@ -64,7 +63,7 @@ static inline void rw_sink_add(rw_root_sink *sink, rw_type type, rw_slot slot)
     rw_sink_add_if(sink, type, slot, true);
 }
 
-/* Returns where windows of this type go next. There is room for 64. */
+/* Returns where windows of this type go next. There is room for RW_MOST_FRAMES. */
 static inline rw_placed_window *rw_sink_open_windows(rw_root_sink *sink, rw_type type)
 {
     if (__builtin_expect(type != sink->window_type, 0)) {

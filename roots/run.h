@@ -27,8 +27,8 @@ typedef struct rw_run {
 /* A run's frame and some that follow it, newest first. Each has been checked against its map. */
 typedef struct rw_frames {
     size_t count;
-    rw_summary summary;                  /* of them all */
-    uint64_t known;                      /* the registers that are known after the last */
+    rw_summary summary; /* of them all */
+    uint64_t known;     /* the registers that are known after the last */
     union {
         struct {
             uintptr_t edges[RW_MOST_FRAMES + 1]; /* frame i has stack pointer i, and base i + 1 */
@@ -44,8 +44,9 @@ typedef struct rw_frames {
 static inline rw_placed_window rw_frames_window(const rw_frames *frames, size_t index, rw_type type)
 {
     const rw_main_roots *main = &frames->shapes[index]->main[type];
-    return (rw_placed_window){frames->origins[index + main->origin] + (uintptr_t)main->offset,
-                              (uint16_t)(main->bitmap | (frames->bitmaps[index] & main->site_mask))};
+    return (rw_placed_window){
+        frames->origins[index + main->origin] + (uintptr_t)main->offset,
+        (uint16_t)(main->bitmap | (frames->bitmaps[index] & main->site_mask))};
 }
 
 static inline bool rw_is_exit(rw_frame_kind kind)

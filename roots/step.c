@@ -49,7 +49,7 @@ RW_ALWAYS_INLINE void add_frame(tail *to, rw_frames *frames, const rw_shape *sha
 RW_ALWAYS_INLINE uintptr_t callers_fp(const rw_shape *shape, uintptr_t base, uintptr_t fp)
 {
     return rw_choose(shape->fp_offset != shape->return_offset,
-                  *(const rw_word *)(base + (uintptr_t)shape->fp_offset), fp);
+                     *(const rw_word *)(base + (uintptr_t)shape->fp_offset), fp);
 }
 
 /* Goes on to the caller of the batch's last frame. */
@@ -70,8 +70,8 @@ __attribute__((noinline)) static void take_guessed(stepper *at, uintptr_t end,
     uintptr_t fp = at->fp;
     do {
         const rw_shape *shape = rw_entry_shape(guess->entry);
-        uintptr_t base =
-            rw_choose(shape->base_register == RW_ARCH_SP, to.sp, fp) + (uintptr_t)shape->from_pointer;
+        uintptr_t base = rw_choose(shape->base_register == RW_ARCH_SP, to.sp, fp) +
+                         (uintptr_t)shape->from_pointer;
         if (__builtin_expect(!rw_frame_has_size(shape, to.sp, base) || base > end, 0))
             break;
         add_frame(&to, frames, shape, guess->entry->bitmap, base);
@@ -188,7 +188,8 @@ static void take_guesses(stepper *at, const rw_run *run, rw_look_ahead *ahead, u
     enum { MOST_BLIND = 8 };
     const bool is_chain = ahead->method == RW_GUESS_BY_CHAIN;
     const size_t fewest = ahead->method == RW_GUESS_NOTHING ? MOST_BLIND : 1;
-    rw_guess *last = ahead->guesses +
+    rw_guess *last =
+        ahead->guesses +
         rw_look_ahead_guess(ahead, &(rw_foothold){at->return_slot, run->sp, at->fp, end}, most);
     for (at->guess = ahead->guesses;;) {
         if (at->guess->slot == at->return_slot) {

@@ -15,8 +15,8 @@ enum { RW_TABLE_BITS = 12, RW_CHUNK_BITS = RW_PAGE_BITS + RW_TABLE_BITS, RW_TABL
 typedef _Atomic(rw_page *) rw_link;
 
 typedef struct rw_table {
-    rw_block block;  /* its `next` is the one made before it in the same bucket */
-    uintptr_t chunk; /* its addresses, less their low RW_CHUNK_BITS */
+    rw_block block;   /* its `next` is the one made before it in the same bucket */
+    uintptr_t chunk;  /* its addresses, less their low RW_CHUNK_BITS */
     uintptr_t origin; /* the first of them, plus 1 */
     rw_link links[1 << RW_TABLE_BITS];
 } rw_table;

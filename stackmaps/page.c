@@ -10,9 +10,26 @@ static size_t in_words(size_t bytes)
     return (bytes + WORD - 1) / WORD;
 }
 
-static rw_piece *pieces_of(const rw_page *page)
+/* A page keeps its pieces in two arrays, which saves their padding. */
+typedef struct bounds {
+    uint16_t start, end;
+} bounds;
+
+typedef _Atomic(rw_code *) shared_code;
+
+static size_t size_of_pieces(size_t count)
 {
-    return (rw_piece *)((char *)page + page->block.size) - page->piece_count;
+    return in_words(count * (sizeof(bounds) + sizeof(shared_code))) * WORD;
+}
+
+static shared_code *codes_of(const rw_page *page)
+{
+    return (shared_code *)((char *)page + page->block.size) - page->piece_count;
+}
+
+static bounds *bounds_of(const rw_page *page)
+{
+    return (bounds *)codes_of(page) - page->piece_count;
 }
 
 /* The index of the first piece that ends after `offset`. */
@@ -21,7 +38,7 @@ static uint32_t piece_after(const rw_page *page, uint32_t offset)
     uint32_t low = 0, high = page->piece_count;
     while (low < high) {
         uint32_t middle = (low + high) / 2;
-        if (pieces_of(page)[middle].end > offset)
+        if (bounds_of(page)[middle].end > offset)
             high = middle;
         else
             low = middle + 1;
@@ -34,8 +51,8 @@ rw_code *rw_page_code(const rw_page *page, uint32_t start, uint32_t end)
     if (!page)
         return NULL;
     uint32_t i = piece_after(page, start);
-    for (; i < page->piece_count && pieces_of(page)[i].start < end; i++) {
-        rw_code *code = atomic_load_explicit(&pieces_of(page)[i].code, memory_order_acquire);
+    for (; i < page->piece_count && bounds_of(page)[i].start < end; i++) {
+        rw_code *code = atomic_load_explicit(&codes_of(page)[i], memory_order_acquire);
         if (code)
             return code;
     }
@@ -46,8 +63,7 @@ rw_code *rw_page_code(const rw_page *page, uint32_t start, uint32_t end)
 static uint32_t site_from(const rw_page *page, uint32_t offset)
 {
     uint32_t line = offset / RW_LINE_SIZE, at = page->first[line];
-    while (line < LINES && at < page->first[line + 1] &&
-           page->keys[at] < offset % RW_LINE_SIZE)
+    while (line < LINES && at < page->first[line + 1] && page->keys[at] < offset % RW_LINE_SIZE)
         at++;
     return at;
 }
@@ -62,7 +78,7 @@ static draft open_draft(rw_pool *pool, size_t pieces, size_t sites)
 {
     size_t head = in_words(offsetof(rw_page, keys) + sites + RW_SPARE_KEYS);
     size_t words = head + in_words(sites * sizeof(rw_page_entry));
-    rw_page *page = rw_pool_allocate(pool, (words + 1 + sites) * WORD + pieces * sizeof(rw_piece));
+    rw_page *page = rw_pool_allocate(pool, (words + 1 + sites) * WORD + size_of_pieces(pieces));
     if (page) {
         page->entries = (rw_page_entry *)((rw_word *)page + head);
         page->piece_count = page->live_pieces = (uint16_t)pieces;
@@ -75,10 +91,11 @@ static draft open_draft(rw_pool *pool, size_t pieces, size_t sites)
 static rw_page *close_draft(rw_pool *pool, const draft *filled)
 {
     size_t size = filled->word_count * WORD;
-    rw_page *page = rw_pool_allocate(pool, size + filled->piece_count * sizeof(rw_piece));
+    size_t tail = size_of_pieces(filled->piece_count);
+    rw_page *page = rw_pool_allocate(pool, size + tail);
     if (page) {
         memcpy(&page->block + 1, &filled->page->block + 1, size - sizeof page->block);
-        memcpy(pieces_of(page), pieces_of(filled->page), filled->piece_count * sizeof(rw_piece));
+        memcpy((char *)page + size, (char *)filled->page + filled->page->block.size - tail, tail);
         page->entries = (rw_page_entry *)((char *)page +
                                           ((char *)filled->page->entries - (char *)filled->page));
     }
@@ -122,17 +139,17 @@ static void copy_sites(draft *into, const rw_page *old, uint32_t from, uint32_t 
 
 static void append_piece(draft *to, const rw_piece *piece)
 {
-    rw_piece *added = &pieces_of(to->page)[to->piece_count++];
-    atomic_init(&added->code, piece->code);
-    added->start = piece->start;
-    added->end = piece->end;
+    atomic_init(&codes_of(to->page)[to->piece_count], piece->code);
+    bounds_of(to->page)[to->piece_count++] = (bounds){piece->start, piece->end};
 }
 
 static void copy_pieces(draft *into, const rw_page *old, uint32_t from, uint32_t to)
 {
-    for (uint32_t i = from; i < to; i++)
-        if (pieces_of(old)[i].code)
-            append_piece(into, &pieces_of(old)[i]);
+    for (uint32_t i = from; i < to; i++) {
+        rw_piece piece = {codes_of(old)[i], bounds_of(old)[i].start, bounds_of(old)[i].end};
+        if (piece.code)
+            append_piece(into, &piece);
+    }
 }
 
 rw_page *rw_page_with(rw_pool *pool, const rw_page *old, const rw_piece *piece,
@@ -167,13 +184,14 @@ rw_page *rw_page_with(rw_pool *pool, const rw_page *old, const rw_piece *piece,
 
 void rw_page_remove(rw_page *page, uint32_t start, rw_shapes *shapes, rw_pool *pool)
 {
-    rw_piece *piece = &pieces_of(page)[piece_after(page, start)];
+    uint32_t piece = piece_after(page, start);
     const rw_page_entry *no_shape = (const rw_page_entry *)rw_page_shapes(page);
-    for (uint32_t at = site_from(page, start), end = site_from(page, piece->end); at < end; at++) {
+    for (uint32_t at = site_from(page, start), end = site_from(page, bounds_of(page)[piece].end);
+         at < end; at++) {
         rw_site site = rw_entry_site(&page->entries[at]);
         atomic_store(&page->entries[at].distance, (uint16_t)(no_shape - &page->entries[at]));
         rw_site_drop(shapes, pool, site);
     }
-    atomic_store(&piece->code, NULL);
+    atomic_store(&codes_of(page)[piece], NULL);
     page->live_pieces--;
 }

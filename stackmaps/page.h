@@ -18,7 +18,7 @@ enum { RW_LINE_BITS = 8, RW_LINE_SIZE = 1 << RW_LINE_BITS };
 
 /* Part of a body, from offset `start` in the page up to `end`. */
 typedef struct rw_piece {
-    _Atomic(rw_code *) code;
+    rw_code *code;
     uint16_t start, end;
 } rw_piece;
 
@@ -29,9 +29,9 @@ typedef struct rw_page_entry {
     uint16_t bitmap;
 } rw_page_entry;
 
-/* After the keys come the entries, the shapes' addresses, and the pieces in ascending order, so that
- * all that a look-up reads is close together. The first shape is rw_no_shape, for the entries that
- * have been removed. */
+/* After the keys come the entries, the shapes' addresses, and the pieces' bounds and bodies in
+ * ascending order, so that all that a look-up reads is close together. The first shape is
+ * rw_no_shape, for the entries that have been removed. */
 typedef struct rw_page {
     rw_block block;
     rw_page_entry *entries;

@@ -12,7 +12,7 @@ const rw_shape rw_no_shape = {.from_pointer = RW_NO_SHORTCUT, .from_chain = RW_N
 typedef struct layout {
     const rw_safepoint *point;
     rw_shape *shape;
-    uint32_t bitmap; /* for the site */
+    uint32_t bitmap;   /* for the site */
     rw_type site_type; /* the commonest ordinary one */
     uint8_t lane_count;
     /* NULL when counting. */
@@ -202,8 +202,9 @@ static void lay_out_type(layout *out, rw_type type)
     bool is_ordinary = type < (rw_type)RW_ORDINARY_TYPE_COUNT;
     rw_location main_window = place_main_window(out->point, type), other_window = {0};
     if (is_ordinary)
-        out->shape->main[type] = (rw_main_roots){main_window.offset, .site_mask = type == out->site_type ? UINT16_MAX : 0, .origin = (uint8_t)origin_of(main_window),
-                                                 .first_lane = out->lane_count};
+        out->shape->main[type] = (rw_main_roots){
+            main_window.offset, .site_mask = type == out->site_type ? UINT16_MAX : 0,
+            .origin = (uint8_t)origin_of(main_window), .first_lane = out->lane_count};
     if (type > RW_TAGGED && type != RW_STACK_POINTER)
         out->shape->summary.flags |= RW_SHAPE_UNFILTERED;
     for (uint32_t i = 0; i < out->point->root_count; i++) {

@@ -1,8 +1,9 @@
 /* A shape is a frame's descriptor: how to step to the caller, and where the roots are.
  *
  * Roots come in two parts. The *main* roots are, for each ordinary type, the slots of one window,
- * which is a row of 16, and the callee-saved registers. A scan lists those with no branch. All other
- * roots are in further windows, each with a type of its own; a window of one can be a register.
+ * which is a row of 16, and the callee-saved registers. A scan lists those with no branch. All
+ * other roots are in further windows, each with a type of its own; a window of one can be a
+ * register.
  *
  * The general callee-saved registers are numbered from 0 as *lanes*, in the order of their DWARF
  * numbers, so that a vector can hold where each of them is saved. */
@@ -62,10 +63,10 @@ static inline void rw_summary_reach(rw_summary *summary, uint64_t above)
 }
 
 /* How many frames a walk takes at once, at most. */
-enum { RW_MOST_FRAMES = 64 };
+enum { RW_MOST_FRAMES = 96 };
 
-/* What a main window is given from. A walk keeps all these addresses in one array, and has a frame's
- * at its own index plus the origin. */
+/* What a main window is given from. A walk keeps all these addresses in one array, and has a
+ * frame's at its own index plus the origin. */
 typedef enum rw_origin {
     RW_FROM_SP = 0,
     RW_FROM_BASE = 1,
@@ -139,7 +140,7 @@ typedef struct rw_shape {
 
     uint8_t save_count;
     uint32_t window_count;
-    uint32_t base_registers; /* of the frame and of slots, less the stack pointer */
+    uint32_t base_registers;           /* of the frame and of slots, less the stack pointer */
     int32_t pointer_low, pointer_high; /* the slots given from the base pointer lie between these */
     /* Then the further windows, and the derived pointers. */
     rw_shape_save saves[] __attribute__((aligned(8)));

@@ -112,7 +112,8 @@ START_TEST(a_match_is_the_first_equal_key)
     for (uint8_t key = 120; key < 136; key++) {
         const uint8_t *first = memchr(keys, key, sizeof keys);
         uint64_t matches = rw_wide_match(keys, key);
-        ck_assert_ptr_eq(matches ? keys + __builtin_ctzll(matches) / RW_WIDE_BITS_A_KEY : NULL, first);
+        ck_assert_ptr_eq(matches ? keys + __builtin_ctzll(matches) / RW_WIDE_BITS_A_KEY : NULL,
+                         first);
     }
 }
 END_TEST
