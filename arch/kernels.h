@@ -63,4 +63,11 @@ static inline const rw_kernels *rw_kernels_for(bool is_wide)
 /* For code that reads every word of a frame, including those that a sanitizer guards. */
 #define RW_UNSANITIZED __attribute__((no_sanitize("address", "thread")))
 
+/* For a condition that varies from frame to frame, so that a branch would be mispredicted. */
+static inline uintptr_t rw_choose(bool condition, uintptr_t if_true, uintptr_t if_false)
+{
+    __asm__("" : "+r"(if_true), "+r"(if_false));
+    return __builtin_expect_with_probability(condition, 1, 0.5) ? if_true : if_false;
+}
+
 #endif

@@ -2,6 +2,7 @@
  *
  * The frame is not popped. Its record is replaced by one that looks as if the frame's caller had
  * called the handler, so the frame is dead space until the handler is done. */
+#include "roots/cursor.h"
 #include "roots/landing.h"
 #include "roots/record.h"
 #include "roots/runtime.h"

@@ -1,6 +1,7 @@
 /* Dropping to a frame, and forced returns. */
 #include "roots/landing.h"
 
+#include "roots/cursor.h"
 #include "roots/record.h"
 #include "roots/runtime.h"
 

@@ -1,4 +1,5 @@
 /* A debugger's view of a frame's locals. */
+#include "roots/cursor.h"
 #include "roots/record.h"
 #include "roots/runtime.h"
 #include "roots/values.h"

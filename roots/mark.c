@@ -1,4 +1,5 @@
 /* Marking frames for deoptimisation, and watching for their return. */
+#include "roots/cursor.h"
 #include "roots/runtime.h"
 #include "roots/values.h"
 #include "stackmaps/map.h"

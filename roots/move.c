@@ -1,5 +1,6 @@
 /* Moving a parked fiber to other memory: check it, copy it, then walk the original and mend the
  * copy. */
+#include "roots/cursor.h"
 #include "roots/fiber.h"
 #include "roots/run.h"
 #include "stackmaps/map.h"

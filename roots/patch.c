@@ -1,5 +1,6 @@
 #include "roots/patch.h"
 
+#include "roots/cursor.h"
 #include "roots/runtime.h"
 
 #include <sched.h>

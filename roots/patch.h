@@ -6,8 +6,10 @@
 #ifndef ROOTS_PATCH_H
 #define ROOTS_PATCH_H
 
-#include "roots/cursor.h"
+#include "roots/root_sink.h"
+#include "roots/run.h"
 
+#include <rootwalk/cursor.h>
 #include <rootwalk/deopt.h>
 
 typedef struct rw_patch {

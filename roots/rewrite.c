@@ -1,3 +1,4 @@
+#include "roots/cursor.h"
 #include "roots/runtime.h"
 #include "stackmaps/map.h"
 

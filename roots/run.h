@@ -135,11 +135,4 @@ static inline uintptr_t rw_run_value(const rw_run *run, rw_register reg)
     return run->known & rw_bit(reg) ? *run->registers[reg] : 0;
 }
 
-/* For a condition that varies from frame to frame, so that a branch would be mispredicted. */
-static inline uintptr_t rw_choose(bool condition, uintptr_t if_true, uintptr_t if_false)
-{
-    __asm__("" : "+r"(if_true), "+r"(if_false));
-    return __builtin_expect_with_probability(condition, 1, 0.5) ? if_true : if_false;
-}
-
 #endif

@@ -9,6 +9,7 @@
 #include "stackmaps/index.h"
 #include "stackmaps/map.h"
 
+#include <assert.h>
 #include <pthread.h>
 #include <rootwalk/fiber.h>
 #include <rootwalk/thread.h>

@@ -1,5 +1,6 @@
 /* Records are published whole, so the chain is sound at any instruction. What it cannot give is the
  * newest run while no exit record is above it: that is stepped from the signal's registers. */
+#include "roots/record.h"
 #include "roots/runtime.h"
 #include "roots/sample_step.h"
 

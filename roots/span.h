@@ -41,7 +41,8 @@ static inline void rw_spans_roots(const rw_interpreter_frame *frame, rw_root_sin
     const rw_liveness_entry *entry = rw_brief_entry(frame);
     if (entry) {
         /* A frame with no roots has no type, and should not end a run of windows of another. */
-        rw_type type = entry->bitmap ? (rw_type)entry->type : sink->window_type;
+        rw_type type = (rw_type)rw_choose(entry->bitmap, entry->is_tagged ? RW_TAGGED : RW_REF,
+                                          sink->window_type);
         rw_sink_add_row(sink, type, (uintptr_t)frame->spans->slots, entry->bitmap);
         return;
     }

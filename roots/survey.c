@@ -1,5 +1,6 @@
 #include "roots/survey.h"
 
+#include "roots/frame_iter.h"
 #include "roots/runtime.h"
 
 bool rw_is_at_watermark(const rw_frame_iter *iter)

@@ -7,6 +7,10 @@
 
 #include "roots/patch.h"
 
+#include <rootwalk/scope.h>
+
+struct rw_frame_iter;
+
 /* A frame that the watermark can be at, if either `into` or `record` is set. */
 typedef struct rw_place {
     rw_return into;
@@ -46,11 +50,11 @@ static inline rw_record **rw_open_link(rw_record *record)
 }
 
 /* Whether the iterator is at the frame where the watermark was last put, valid or not. */
-bool rw_is_at_watermark(const rw_frame_iter *iter);
+bool rw_is_at_watermark(const struct rw_frame_iter *iter);
 
 /* Shows it a stop, which it takes to be clean unless a callee can write there. `frames` is the
  * iterator's batch. */
-void rw_survey_meet(rw_survey *survey, const rw_frame_iter *iter, const rw_frames *frames);
+void rw_survey_meet(rw_survey *survey, const struct rw_frame_iter *iter, const rw_frames *frames);
 
 /* The frame that it met last is not clean. */
 static inline void rw_survey_hold_below(rw_survey *survey)

@@ -1,5 +1,6 @@
 #include "roots/values.h"
 
+#include "roots/cursor.h"
 #include "stackmaps/map.h"
 
 static bool has_location(const rw_value *value)

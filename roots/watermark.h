@@ -45,7 +45,7 @@ void rw_watermark_raise(rw_stack *stack, bool is_range_empty);
 
 /* Lists the roots of the open records below the watermark, which the iterator is at, and returns
  * how many interpreter frames those have. The iterator's status tells of a failure. */
-uint64_t rw_open_roots(rw_frame_iter *iter, rw_root_sink *sink, rw_error *error);
+uint64_t rw_open_roots(struct rw_frame_iter *iter, rw_root_sink *sink, rw_error *error);
 
 /* Before control comes back to the compiled frame at `sp`: keeps the watermark below that. */
 void rw_watermark_pass(rw_stack *stack, uintptr_t sp);

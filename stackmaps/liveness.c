@@ -70,17 +70,14 @@ static size_t place_bitmaps(layout *plan)
 static rw_liveness_entry entry_for(const rw_liveness *table, uint32_t row)
 {
     const rw_live_slots *live = &rw_liveness_rows(table)[row];
-    rw_liveness_entry entry = {row + 1, .is_brief = true};
-    for (uint32_t type = 0; type < RW_ORDINARY_TYPE_COUNT; type++) {
-        const uint64_t *bitmap = live->bitmaps[type];
-        if (!bitmap)
-            continue;
-        if (entry.bitmap || live->word_count > 1 || *bitmap >> RW_BRIEF_SLOTS || type == RW_NARROW)
-            return (rw_liveness_entry){.row = row + 1};
-        entry.type = type & 3;
-        entry.bitmap = *bitmap & ((1 << RW_BRIEF_SLOTS) - 1);
-    }
-    return entry;
+    const uint64_t *plain = live->bitmaps[RW_REF], *tagged = live->bitmaps[RW_TAGGED];
+    uint64_t bitmap = plain ? *plain : tagged ? *tagged : 0;
+    uint32_t number = row + 1;
+    if ((plain && tagged) || live->bitmaps[RW_NARROW] || live->word_count > 1 ||
+        bitmap >> RW_BRIEF_SLOTS || number >> RW_BRIEF_ROW_BITS)
+        return (rw_liveness_entry){.row = number & INT32_MAX};
+    return (rw_liveness_entry){{true, tagged != NULL, number & ((1 << RW_BRIEF_ROW_BITS) - 1),
+                                bitmap & ((1 << RW_BRIEF_SLOTS) - 1)}};
 }
 
 static void fill_table(const layout *plan, rw_liveness *table, uint64_t *words)
@@ -120,7 +117,7 @@ static rw_status build_table(layout *plan, rw_liveness **liveness)
 
     uint32_t row_count = plan->rows.entries.count, length = flow->bytecode->length;
     size_t size = sizeof(rw_liveness) + row_count * sizeof(rw_live_slots) +
-                  word_count * sizeof(uint64_t) + length * sizeof(rw_liveness_entry);
+                  word_count * sizeof(uint64_t) + (length + length % 2) * sizeof(rw_liveness_entry);
     rw_liveness *table = rw_zeroed(flow->allocator, size);
     if (!table)
         return rw_flow_out_of_memory(flow);

@@ -16,14 +16,20 @@
 
 static_assert((int)RW_NO_REFERENCE == (int)RW_ORDINARY_TYPE_COUNT, "bitmaps go by type");
 
-enum { RW_BRIEF_SLOTS = 29 };
+enum { RW_BRIEF_SLOTS = 20, RW_BRIEF_ROW_BITS = 10 };
 
-/* What the table has for each position. Most positions' roots are words of one type, and lie among
- * the first few slots. Those are repeated here in brief, which saves a scan two cache misses for
- * each frame. */
-typedef struct rw_liveness_entry {
-    uint32_t row; /* its index plus 1, or 0 where no instruction starts */
-    uint32_t is_brief : 1, type : 2, bitmap : RW_BRIEF_SLOTS;
+/* What the table has for each position. It gives the row, as its index plus 1, or 0 where no
+ * instruction starts. Most positions' roots are words of one type among the first few slots. Their
+ * entries are *brief*, and repeat those roots, which saves a scan two cache misses for each frame.
+ */
+typedef union rw_liveness_entry {
+    struct {
+        uint32_t is_brief : 1, is_tagged : 1, brief_row : RW_BRIEF_ROW_BITS,
+                                                          bitmap : RW_BRIEF_SLOTS;
+    };
+    struct {
+        uint32_t : 1, row : 31;
+    };
 } rw_liveness_entry;
 
 /* One block: this header, the entries, the rows, then the bitmaps. */
@@ -36,15 +42,17 @@ struct rw_liveness {
 
 static inline rw_live_slots *rw_liveness_rows(const rw_liveness *liveness)
 {
-    return (rw_live_slots *)(liveness->entries + liveness->length);
+    return (rw_live_slots *)(liveness->entries + liveness->length + liveness->length % 2);
 }
 
 /* As rw_liveness_at, or NULL. */
 static inline const rw_live_slots *rw_liveness_row(const rw_liveness *liveness, uint32_t position)
 {
-    if (position >= liveness->length || !liveness->entries[position].row)
+    if (position >= liveness->length)
         return NULL;
-    return &rw_liveness_rows(liveness)[liveness->entries[position].row - 1];
+    rw_liveness_entry entry = liveness->entries[position];
+    uint32_t row = entry.is_brief ? entry.brief_row : entry.row;
+    return row ? &rw_liveness_rows(liveness)[row - 1] : NULL;
 }
 
 typedef enum rw_access { RW_ACCESS_USE, RW_ACCESS_CONSUME, RW_ACCESS_WRITE } rw_access;
