@@ -140,8 +140,10 @@ void tower_start_fiber(const tower *in, size_t floors, void *memory, size_t size
 
 static void add_indexes(void *sum, const rw_batch *batch)
 {
-    for (size_t i = 0; i < batch->count; i++)
-        *(uint64_t *)sum += *(const rw_word *)rw_batch_load(batch, i);
+    for (size_t i = 0; i < batch->count; i++) {
+        const rw_word *object = (const rw_word *)rw_batch_load(batch, i);
+        *(uint64_t *)sum += object ? *object : 0;
+    }
 }
 
 void tower_check(const tower *checked)

@@ -82,11 +82,7 @@ static rw_status collect(rw_heap *heap, rw_collection collection, rw_error *erro
     heap->stats.moving_collections += heap->stats.objects_moved != moved_before;
     if (status == RW_OK)
         note_success(heap, collection);
-    /* Only pinned objects stay young. */
-    if (status == RW_OK && !heap->nursery.island_count)
-        rw_settle_promoted(heap->runtime);
-    else
-        rw_settle(heap->runtime);
+    rw_settle(heap->runtime);
     rw_fibers_release(heap);
     observe(heap, RW_AFTER_COLLECTION, collection);
     heap->collecting = false;

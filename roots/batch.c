@@ -84,12 +84,15 @@ static void drain(rw_root_sink *sink, rw_type type)
     batcher->seen += count;
     if (type == RW_PINNED || type == RW_AMBIGUOUS)
         batcher->pinning += count;
-    if (visitor->types && !(visitor->types & RW_TYPE_BIT(type))) {
-        batcher->has_matched = true;
+    bool is_asked_for = !visitor->types || visitor->types & RW_TYPE_BIT(type);
+    if (is_asked_for || batcher->log)
+        count = keep_wanted(batcher, type, slots, count);
+    if (batcher->log && type != RW_AMBIGUOUS)
+        rw_log_add(batcher->log, batcher->pool, type, slots, count);
+    else
+        batcher->has_matched |= count != 0;
+    if (!is_asked_for)
         return;
-    }
-    count = keep_wanted(batcher, type, slots, count);
-    batcher->has_matched |= count != 0;
     if (batcher->stack_size)
         count = drop_frame_objects(batcher, type, slots, count);
     if (count && !visitor->types && type >= (rw_type)RW_ORDINARY_TYPE_COUNT)
@@ -136,18 +139,18 @@ static void add_array(rw_root_sink *sink, void *slots, size_t count, rw_type typ
 }
 
 /* Sanitizers would not let a collector read the words of C frames, so it gets copies. */
-RW_UNSANITIZED static void add_copies(rw_root_sink *sink, rw_word *words, size_t count)
+RW_UNSANITIZED static void add_copies(rw_root_sink *sink, const rw_word *words, size_t count)
 {
     rw_word copies[RW_RARE_BATCH];
     for (size_t done = 0, copied; done < count; done += copied) {
         for (copied = 0; copied < RW_RARE_BATCH && done + copied < count; copied++)
-            copies[copied] = ((volatile rw_word *)words)[done + copied];
+            copies[copied] = ((const volatile rw_word *)words)[done + copied];
         add_array(sink, copies, copied, RW_AMBIGUOUS);
         drain(sink, RW_AMBIGUOUS);
     }
 }
 
-void rw_batcher_start(rw_batcher *batcher, const rw_visitor *visitor, const rw_runtime *runtime)
+void rw_batcher_start(rw_batcher *batcher, const rw_visitor *visitor, rw_runtime *runtime)
 {
     rw_root_sink *sink = &batcher->sink;
     rw_slot *start = batcher->slots;
@@ -175,6 +178,8 @@ void rw_batcher_start(rw_batcher *batcher, const rw_visitor *visitor, const rw_r
     batcher->stack_low = batcher->stack_size = 0;
     batcher->seen = batcher->pinning = 0;
     batcher->unhandled = RW_REF;
+    batcher->log = NULL;
+    batcher->pool = &runtime->logs;
     batcher->has_matched = false;
 }
 

@@ -4,6 +4,7 @@
 #define ROOTS_BATCH_H
 
 #include "roots/root_sink.h"
+#include "roots/scan_log.h"
 #include "stackmaps/types.h"
 
 #include <rootwalk/scan.h>
@@ -22,7 +23,11 @@ typedef struct rw_batcher {
     uintptr_t stack_low, stack_size; /* references in this range are left out */
     uint64_t seen, pinning;          /* roots so far, and those of them that pin */
     rw_type unhandled;               /* RW_REF, or a type that the visitor should have asked for */
-    bool has_matched;                /* a root may have been in the range */
+    /* The owner may give it a log, for the slots that are in the range. `has_matched` tells of the
+     * others that may be: all of them, or else the ambiguous ones, which may be copies. */
+    rw_scan_log *log;
+    rw_log_pool *pool;
+    bool has_matched;
     rw_slot slots[RW_PLAIN_BATCH + 2 * RW_ORDINARY_BATCH + 4 * RW_RARE_BATCH +
                   (RW_STACK_POINTER + 1) * RW_WINDOW_SLOTS];
 } rw_batcher;
@@ -30,7 +35,7 @@ typedef struct rw_batcher {
 rw_status rw_visitor_check(const rw_visitor *visitor, rw_error *error);
 
 /* The visitor has been checked. The sink takes no derived pointers. */
-void rw_batcher_start(rw_batcher *batcher, const rw_visitor *visitor, const rw_runtime *runtime);
+void rw_batcher_start(rw_batcher *batcher, const rw_visitor *visitor, rw_runtime *runtime);
 
 /* Whether the slot refers to the visitor's range. An ambiguous word may have a tag. */
 static inline bool rw_batcher_wants(const rw_batcher *batcher, rw_type type, rw_slot slot)

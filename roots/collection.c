@@ -78,26 +78,16 @@ rw_status rw_scan(rw_runtime *runtime, const rw_visitor *visitor, rw_error *erro
     return status;
 }
 
-static void settle_all(rw_runtime *runtime, bool is_range_empty)
+void rw_settle(rw_runtime *runtime)
 {
     bool of_all = runtime->needs_roll_call;
     for (rw_stack_state *state = next_stack(runtime, NULL, of_all), *next; state; state = next) {
         next = next_stack(runtime, state, of_all);
-        rw_settle_frames(&state->stack, is_range_empty);
+        rw_settle_stack(&state->stack);
         const rw_watermark *mark = &state->watermark;
         rw_stack_list(state, !mark->is_asleep || mark->low != runtime->young_low ||
                                  mark->high != runtime->young_high);
     }
     runtime->needs_roll_call = false;
     runtime->collection++;
-}
-
-void rw_settle(rw_runtime *runtime)
-{
-    settle_all(runtime, false);
-}
-
-void rw_settle_promoted(rw_runtime *runtime)
-{
-    settle_all(runtime, true);
 }

@@ -135,9 +135,9 @@ static void hand_on_array(rw_root_sink *sink, void *slots, size_t count, rw_type
         hand_on(sink, (rw_word *)((char *)slots + i * rw_type_size(type)), (rw_slot){0}, type);
 }
 
-static void hand_on_words(rw_root_sink *sink, rw_word *words, size_t count)
+static void hand_on_words(rw_root_sink *sink, const rw_word *words, size_t count)
 {
-    hand_on_array(sink, words, count, RW_AMBIGUOUS);
+    hand_on_array(sink, (rw_word *)words, count, RW_AMBIGUOUS);
 }
 
 void rw_frame_roots(const rw_cursor *cursor, rw_root_callback *each, void *context)

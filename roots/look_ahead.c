@@ -84,7 +84,7 @@ INLINE rw_guess *follow_chain(rw_guess *restrict guesses, finder in, const rw_fo
                               size_t most)
 {
     const uintptr_t low = from->sp, size = from->end - low;
-    const uintptr_t room = size > WORD ? size - 2 * WORD + 1 : 0;
+    const uintptr_t room = size > WORD ? size - 2 * sizeof(rw_word) + 1 : 0;
     const loose_word *slot = from->return_slot;
     size_t count = 0;
     for (uintptr_t fp = from->fp; count < most && fp - low < room; fp = *(const loose_word *)fp) {

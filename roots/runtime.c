@@ -48,7 +48,7 @@ rw_status rw_runtime_create(const rw_runtime_options *options, rw_runtime **runt
     made->is_wide = rw_has_wide();
     made->vector_size = rw_arch_vector_size();
     made->collection = 1;
-    rw_derived_pool_start(&made->derived);
+    rw_log_pool_start(&made->logs);
     made->lock = made->world.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     made->world.arrived = made->world.drained = made->world.resumed =
         (pthread_cond_t)PTHREAD_COND_INITIALIZER;
@@ -76,7 +76,7 @@ void rw_runtime_destroy(rw_runtime *runtime)
     rw_handles_free(runtime);
     rw_sample_release(runtime, RW_ALL_GENERATIONS);
     rw_index_clear(&runtime->index);
-    rw_derived_pool_free(&runtime->derived, &allocator);
+    rw_log_pool_free(&runtime->logs, &allocator);
     rw_release(&allocator, runtime, sizeof *runtime);
 }
 

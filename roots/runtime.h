@@ -113,7 +113,7 @@ struct rw_runtime {
     rw_unloaded unloaded;
     FILE *perf_map;
     rw_index index;
-    rw_derived_pool derived;
+    rw_log_pool logs;
 };
 
 static inline rw_stack_state *rw_state_of(const rw_stack *stack)

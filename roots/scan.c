@@ -33,7 +33,7 @@ static void subtract_base(rw_root_sink *sink, rw_word *derived, rw_slot base, rw
     rw_unsettled *unsettled = &scan->state->unsettled;
     if (unsettled->count++ == 0 || number < unsettled->passed_over)
         unsettled->passed_over = number;
-    rw_derived_list(unsettled, &scan->state->runtime->derived, derived, base, base_type);
+    rw_derived_log(unsettled, scan->batcher.pool, (rw_slot){derived}, base, base_type);
 }
 
 /* For a batch that has no root in the range. */
@@ -90,7 +90,7 @@ static void count_frames(const scanner *scan, rw_scan_stats *stats)
     stats->fibers_scanned += scan->state->is_fiber;
 }
 
-/* Sets `matched` if it may have met a root in the visitor's range. */
+/* Sets `matched` if it may have met a root in the visitor's range, and has not logged it. */
 static rw_status scan_frames(rw_stack *stack, const rw_visitor *visitor, bool uses_watermark,
                              rw_survey *survey, bool *matched, rw_error *error)
 {
@@ -105,6 +105,7 @@ static rw_status scan_frames(rw_stack *stack, const rw_visitor *visitor, bool us
         scan.batcher.stack_low = state->low;
         scan.batcher.stack_size = state->high - state->low;
     }
+    scan.batcher.log = survey ? &state->watermark.young_slots : NULL;
     scan.state = state;
     scan.survey = survey;
     scan.uses_watermark = uses_watermark && rw_watermark_holds(&state->watermark);
@@ -143,7 +144,7 @@ rw_status rw_scan_checked(rw_stack *stack, const rw_visitor *visitor, rw_error *
         return status;
     rw_watermark *mark = &rw_state_of(stack)->watermark;
     rw_survey *survey = rw_watermark_consult(stack, visitor);
-    status = scan_frames(stack, visitor, true, survey, &mark->found_young, error);
+    status = scan_frames(stack, visitor, true, survey, &mark->has_unlogged, error);
     mark->is_due = status == RW_OK && survey;
     return status;
 }
@@ -154,14 +155,9 @@ rw_status rw_scan_stack(rw_stack *stack, const rw_visitor *visitor, rw_error *er
     return status == RW_OK ? rw_scan_checked(stack, visitor, error) : status;
 }
 
-void rw_settle_frames(rw_stack *stack, bool is_range_empty)
-{
-    rw_derived_settle(stack);
-    rw_watermark_raise(stack, is_range_empty);
-    rw_state_of(stack)->is_scanned = false;
-}
-
 void rw_settle_stack(rw_stack *stack)
 {
-    rw_settle_frames(stack, false);
+    rw_derived_settle(stack);
+    rw_watermark_raise(stack);
+    rw_state_of(stack)->is_scanned = false;
 }

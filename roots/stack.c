@@ -81,7 +81,8 @@ void rw_stack_destroy(rw_stack *stack)
     rw_stack_list(state, false);
     pthread_mutex_unlock(&runtime->lock);
     rw_patches_forget(stack, UINTPTR_MAX);
-    rw_derived_forget(&state->unsettled, &runtime->derived);
+    rw_log_clear(&state->unsettled.pairs, &runtime->logs);
+    rw_log_clear(&state->watermark.young_slots, &runtime->logs);
     if (state->is_fiber)
         rw_fiber_abandon(state);
     rw_release(&runtime->allocator, state, sizeof *state);

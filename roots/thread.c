@@ -285,7 +285,7 @@ void rw_world_resume(rw_runtime *runtime)
     if (caller_is_stopper(world))
         end_stop(world);
     pthread_mutex_unlock(&world->lock);
-    rw_derived_pool_grow(&runtime->derived, &runtime->allocator);
+    rw_log_pool_grow(&runtime->logs, &runtime->allocator);
 }
 
 rw_thread *rw_stack_thread(const rw_stack *stack)

@@ -155,19 +155,35 @@ __attribute__((noinline)) static void survey_again(rw_stack_state *state)
     walk.survey->is_dirty |= met_young(&walk) || walk.iter.status != RW_OK;
 }
 
-void rw_watermark_raise(rw_stack *stack, bool is_range_empty)
+static bool survey_stands(const rw_stack_state *state)
+{
+    const rw_watermark *mark = &state->watermark;
+    if (mark->has_unlogged || mark->young_slots.is_incomplete ||
+        mark->patches_version != state->patches.version)
+        return false;
+    const rw_format format = state->runtime->format;
+    bool is_young = false;
+    for (const rw_log_chunk *chunk = mark->young_slots.newest; chunk && !is_young;
+         chunk = chunk->older)
+        for (uint32_t i = 0; i < chunk->count; i++)
+            is_young |= rw_slot_load(&format, chunk->type, chunk->slots[i]) - mark->low <
+                        mark->high - mark->low;
+    return !is_young;
+}
+
+void rw_watermark_raise(rw_stack *stack)
 {
     rw_stack_state *state = rw_state_of(stack);
     rw_watermark *mark = &state->watermark;
     if (mark->is_due) {
-        if ((mark->found_young && !is_range_empty) ||
-            mark->patches_version != state->patches.version)
+        if (!survey_stands(state))
             survey_again(state);
         move_barrier(stack, &mark->survey);
         mark->drop = mark->gap;
         mark->is_asleep = !mark->survey.is_dirty && rw_fiber_state_of(stack) != RW_FIBER_ACTIVE;
     }
-    mark->is_due = mark->found_young = false;
+    mark->is_due = mark->has_unlogged = false;
+    rw_log_clear(&mark->young_slots, &state->runtime->logs);
 }
 
 static void lower(rw_stack *stack, uintptr_t target_sp)

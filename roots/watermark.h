@@ -6,6 +6,7 @@
 #ifndef ROOTS_WATERMARK_H
 #define ROOTS_WATERMARK_H
 
+#include "roots/scan_log.h"
 #include "roots/survey.h"
 
 #include <rootwalk/scan.h>
@@ -22,13 +23,14 @@ typedef struct rw_watermark {
     atomic_bool is_touched;
     /* The stack is not active, and no root in it refers to that range. */
     atomic_bool is_asleep;
-    bool is_due;      /* settling is to raise it */
-    bool found_young; /* a scan may have reported a root since the last settling */
-    rw_record *open;  /* the newest open record below it */
-    /* The survey that the latest scan took along. It stands unless the patches have changed since,
-     * or a root that the scan reported still refers to the young range. */
+    bool is_due;     /* settling is to raise it */
+    rw_record *open; /* the newest open record below it */
+    /* The survey that the latest scan took along, which assumed that no young object survives. It
+     * stands unless the patches have changed since, or a slot still refers to the young range. */
     rw_survey survey;
     uint64_t patches_version;
+    rw_scan_log young_slots; /* those that scans have found in that range since the last settling */
+    bool has_unlogged;       /* a scan may have found others */
 } rw_watermark;
 
 static inline bool rw_watermark_holds(const rw_watermark *mark)
@@ -41,7 +43,7 @@ static inline bool rw_watermark_holds(const rw_watermark *mark)
 rw_survey *rw_watermark_consult(rw_stack *stack, const rw_visitor *visitor);
 
 /* The last step of settling. */
-void rw_watermark_raise(rw_stack *stack, bool is_range_empty);
+void rw_watermark_raise(rw_stack *stack);
 
 /* Lists the roots of the open records below the watermark, which the iterator is at, and returns
  * how many interpreter frames those have. The iterator's status tells of a failure. */

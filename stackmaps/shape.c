@@ -48,7 +48,7 @@ static void note_location(rw_shape *shape, rw_location location)
 {
     if (!location.is_slot)
         shape->summary.used_registers |= 1U << location.reg;
-    else if (origin_of(location) > RW_FROM_BASE)
+    else if (location.reg != RW_ARCH_SP && location.reg != RW_FRAME_BASE)
         shape->base_registers |= 1U << location.reg;
     else if (location.reg == RW_FRAME_BASE && location.offset < -(int64_t)shape->depth)
         shape->depth = (uint64_t) - (location.offset & -WORD);

@@ -17,7 +17,8 @@ RW_WIDE RW_ALWAYS_INLINE size_t expand_rows(const rw_placed_window *windows, siz
                                             rw_row_kind kind, rw_slot_list *list)
 {
     const int shift = kind == RW_ROW_OF_NARROW_SLOTS;
-    const __m256i half = _mm256_set1_epi64x(RW_WINDOW_SLOTS / 2 * sizeof(rw_word) >> shift);
+    const __m256i half =
+        _mm256_set1_epi64x(RW_WINDOW_SLOTS / 2 * (int64_t)sizeof(rw_word) >> shift);
     rw_slot *out = list->next, *full = list->full;
     size_t taken = 0;
     do {

@@ -91,9 +91,6 @@ rw_status rw_scan_weak(rw_runtime *runtime, const rw_visitor *visitor, rw_error 
 rw_status rw_scan(rw_runtime *runtime, const rw_visitor *visitor, rw_error *error);
 /* Ends the collection: settles every stack, and forgets the claims. */
 void rw_settle(rw_runtime *runtime);
-/* The same, from a collector that has left no object in the range of its scans. Watermarks then
- * rise without a second look at the roots that were reported. */
-void rw_settle_promoted(rw_runtime *runtime);
 
 /* Every stack is a root but an owned fiber that is not active. Such a one is part of some object:
  * on reaching that, the collector claims the stack, and scans it if this returns true, which it

@@ -39,7 +39,7 @@ void rw_verifier_destroy(rw_verifier *verifier);
  * program's state as it was, and takes memory for each root. Fails with
  *
  *   RW_ERR_MAP     if a root is no null, immediate or object, or is reported twice
- *   RW_ERR_STACK   if the tuned scan and the cursor disagree, or a watermark hides a young root
+ *   RW_ERR_STACK   if the scan and the cursor disagree, or a watermark hides a young root
  *   RW_ERR_USAGE   if a stack was scanned and not settled, a record's frame has returned, or an
  *                  interpreter has returned past its watermark without rw_interpreter_resume
  *
