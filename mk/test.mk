@@ -24,7 +24,7 @@ $(eval $(call test_rule,gc,$(ASSEMBLER) $(GC),$(JEMALLOC)))
 $(eval $(call test_rule,vm,$(BUILD)/rwvm))
 $(eval $(call test_rule,compatibility,$(ASSEMBLER) $(LLVM),-lelf))
 $(eval $(call test_rule,examples,$(EXAMPLES) $(BUILD)/examples/asmjit))
-$(eval $(call test_rule,x86_64,$(ASSEMBLER) $(call objects,tests/roots/support/world.c)))
+$(eval $(call test_rule,x86_64,$(ASSEMBLER) $(call objects,tests/roots/support/world.c tests/roots/support/oracle.c)))
 $(eval $(call test_rule,jit/$(ARCH),$(call objects,tests/jit/support/*.c tests/vm/support/run.c \
     vm/$(ARCH)/*.c vm/jit/rules.c vm/pool.c) $(BUILD)/rwvm))
 

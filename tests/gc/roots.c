@@ -132,7 +132,7 @@ END_TEST
 
 START_TEST(any_number_of_roots_are_updated_and_counted_once)
 {
-    static const size_t counts[] = {10, 4096, 4097, 20000};
+    static const size_t counts[] = {10, 1024, 1025, 20000};
     static cell *held[20000];
     size_t count = counts[_i / 4];
     open_world(&w, (rw_heap_options){0});
@@ -153,6 +153,43 @@ START_TEST(any_number_of_roots_are_updated_and_counted_once)
     for (size_t i = 0; i < count; i++)
         require((uintptr_t)held[i] - w.mutator->young_start >= w.mutator->young_size &&
                 held[i]->value == i);
+    close_world(&w);
+}
+END_TEST
+
+typedef struct counted_run {
+    rw_interpreter_record record;
+    rw_span span;
+    size_t walks;
+} counted_run;
+
+static void *describe_counting(const rw_interpreter_record *record, void *newer,
+                               rw_interpreter_frame *frame)
+{
+    counted_run *counted = (counted_run *)record;
+    counted->walks += !newer;
+    *frame = (rw_interpreter_frame){.span_count = 1, .spans = {counted->span}};
+    return newer ? NULL : counted;
+}
+
+START_TEST(a_collection_walks_once_unless_the_allocator_refuses_its_log)
+{
+    enum { COUNT = 3000 };
+    static cell *held[COUNT], *before[COUNT];
+    bool refuses = _i / 4;
+    open_world(&w, (rw_heap_options){.uses_watermarks = _i / 2 % 2});
+    for (size_t i = 0; i < COUNT; i++) {
+        new_cell(&w, 0);
+        before[i] = held[i] = new_cell(&w, i);
+    }
+    counted_run counted = {.span = {held, .count = COUNT, .type = RW_REF}};
+    rw_interpreter_open(w.stack, &counted.record, describe_counting, true);
+    if (refuses)
+        refuse_next(&w);
+    collect(&w, (rw_collection)(_i % COLLECTION_KINDS));
+    ck_assert(refuses ? counted.walks > 1 : counted.walks == 1);
+    for (size_t i = 0; i < COUNT; i++)
+        require(held[i] != before[i] && held[i]->value == i);
     close_world(&w);
 }
 END_TEST
@@ -203,6 +240,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, missing_map_fails_the_allocation_that_collects, 0, STRESS_MODES);
     tcase_add_test(tests, narrow_root_is_refused_and_moves_nothing);
     tcase_add_loop_test(tests, any_number_of_roots_are_updated_and_counted_once, 0, 16);
+    tcase_add_loop_test(tests, a_collection_walks_once_unless_the_allocator_refuses_its_log, 0, 8);
     tcase_add_loop_test(tests, observer_sees_settled_stacks_and_cannot_allocate, 0,
                         COLLECTION_KINDS);
     return suite;

@@ -98,6 +98,30 @@ START_TEST(chained_frames_of_no_known_size_are_taken_with_the_others)
 }
 END_TEST
 
+/* The first four rounds have one style each. The rest mix them at random, with every ordinary type
+ * of root, in registers too, and with the arguments and derived pointers that some frames have. */
+START_TEST(frames_of_every_style_are_taken_in_batches_in_any_order)
+{
+    seed_random(_i);
+    world.updating = _i % 2 ? YOUNG_ONLY : AT_ONCE;
+    world.runtime->is_wide &= _i % 4 < 2;
+    const style styles[] = {CHAINED, NO_FP, DYNAMIC, LOOSE_FP, UNSIZED};
+    for (uint32_t i = 1; i <= FRAMES; i++) {
+        style chosen = styles[_i < 4 ? (uint32_t)_i : random_below(COMPILED_STYLES)];
+        layer *added = add_layer(chosen, i < FRAMES ? CALL : EXIT);
+        added->words = 2;
+        rw_register reg = nth_register(free_registers(added), (int)random_below(4));
+        const value *base = add_value(added, REGISTER, reg, (rw_type)random_below(3), i);
+        add_value(added, (area)random_below(ARGUMENT + 1), 0, (rw_type)random_below(3), i);
+        if (random_below(4) == 0)
+            add_derived(added, BY_BASE_POINTER, 1, base, 8);
+    }
+    check_scene_with(count_and_collect);
+    assert_taken_in_batches(FRAMES);
+    ck_assert_uint_eq(world.updates, (size_t)2 * FRAMES);
+}
+END_TEST
+
 START_TEST(frames_that_preserve_every_register_are_taken_below_a_poll)
 {
     world.updating = YOUNG_ONLY;
@@ -278,14 +302,45 @@ START_TEST(return_addresses_in_dead_slots_are_passed_over)
 }
 END_TEST
 
-START_TEST(a_chain_is_followed_among_much_code)
+static void add_idle_body(const uint8_t *start, uint32_t safepoints)
 {
-    const uint8_t *far = world.code.here;
-    world.code.here += 20 << 20;
-    register_body(rw_builder_create(NULL), far, (rw_body){"far", .step = plain_step(FRAME_SIZE)});
+    rw_builder *builder = rw_builder_create(NULL);
+    for (uint32_t i = 1; i <= safepoints; i++)
+        rw_builder_safepoint(builder, i, 0);
+    register_body(builder, start, (rw_body){"idle", .step = plain_step(FRAME_SIZE)});
+}
+
+/* The look-ahead has other loops for code in several tables of the index, or in many pages. */
+START_TEST(frames_are_taken_in_batches_among_much_code)
+{
+    enum { PAGES = 1100 };
+    world.runtime->is_wide &= _i % 2;
+    for (int i = 0; i < (_i / 4 ? PAGES : 1); i++) {
+        world.code.here += _i / 4 ? RW_PAGE_SIZE : 20 << 20;
+        add_idle_body(world.code.here - (_i / 4 ? RW_PAGE_SIZE : 20 << 20), 1);
+    }
     for (uint32_t i = 1; i <= FRAMES; i++)
-        add_value(add_layer(CHAINED, i < FRAMES ? CALL : EXIT), FIXED, 0, RW_REF, i);
-    check_scene();
+        add_value(add_layer(_i / 2 % 2 ? NO_FP : CHAINED, i < FRAMES ? CALL : EXIT), FIXED, 0,
+                  RW_REF, i);
+    check_scene_with(count_and_collect);
+    assert_taken_in_batches(FRAMES);
+    ck_assert_uint_eq(world.updates, FRAMES);
+}
+END_TEST
+
+/* They are more than one vector of keys. */
+START_TEST(a_safepoint_is_found_behind_many_others_in_its_line)
+{
+    enum { OTHERS = 40 };
+    world.runtime->is_wide &= _i;
+    const uint8_t *code = add_recursion(count_and_collect);
+    for (int32_t i = 0; i < FRAMES; i++) {
+        world.code.here += OTHERS + -(uintptr_t)world.code.here % RW_LINE_SIZE;
+        add_idle_body(world.code.here - OTHERS, OTHERS);
+        code = add_caller(code, 0, 0);
+    }
+    run(code, 1);
+    assert_taken_in_batches(FRAMES + 1);
     ck_assert_uint_eq(world.updates, FRAMES);
 }
 END_TEST
@@ -313,8 +368,10 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, recursion_ends_at_the_first_other_return_address, 0, 10);
     tcase_add_test(tests, a_safepoint_with_the_same_low_byte_is_not_taken_for_a_missing_one);
     tcase_add_test(tests, return_addresses_in_dead_slots_are_passed_over);
-    tcase_add_test(tests, a_chain_is_followed_among_much_code);
+    tcase_add_loop_test(tests, frames_are_taken_in_batches_among_much_code, 0, 8);
+    tcase_add_loop_test(tests, a_safepoint_is_found_behind_many_others_in_its_line, 0, 2);
     tcase_add_loop_test(tests, chained_frames_of_no_known_size_are_taken_with_the_others, 0, 4);
+    add_property(tests, frames_of_every_style_are_taken_in_batches_in_any_order, 40);
     tcase_add_loop_test(tests, a_slot_beyond_a_frame_of_no_known_size_is_found, 0, 6);
     tcase_add_test(tests, a_young_root_beside_the_slots_of_a_frame_of_no_known_size_is_found);
     tcase_add_loop_test(tests, chained_recursion_is_taken_whole_whether_its_size_is_known_or_not, 0,

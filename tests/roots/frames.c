@@ -1,4 +1,4 @@
-/* Frames and records at the edges of what the tuned scan assumes. */
+/* Frames and records at the edges of what a step assumes. */
 #include "tests/roots/support/scene.h"
 
 /* With 16, the frame pointer points at another save. 24 is `push rbx; push rbp; mov rbp, rsp`. */

@@ -125,6 +125,51 @@ START_TEST(liveness_picks_each_frames_roots_by_its_position)
 }
 END_TEST
 
+enum { ROW_SLOTS = 24, POSITIONS = 1500 };
+
+/* Which slots position p reads, and then writes again for the next. No two are alike. */
+static uint32_t slots_read_at(uint32_t position)
+{
+    return position % 2 ? position : position << position % 14;
+}
+
+static void describe_rewriting(const void *type, uint32_t position, rw_instruction *instruction)
+{
+    for (uint32_t slot = 0; slot < ROW_SLOTS; slot++) {
+        if (slots_read_at(position) >> slot & 1)
+            rw_instruction_use(instruction, slot);
+        rw_instruction_define(instruction, slot, *(const rw_type *)type);
+    }
+    if (position + 1 < POSITIONS)
+        rw_instruction_successor(instruction, position + 1);
+}
+
+/* A position's entry repeats its roots only if they are in the first slots, and its row is early.
+ */
+START_TEST(liveness_gives_the_roots_of_every_position_of_a_long_function)
+{
+    static rw_word slots[POSITIONS][ROW_SLOTS];
+    static rw_interpreter_frame frames[POSITIONS];
+    const rw_type type = (rw_type)_i;
+    rw_bytecode bytecode = {"f", POSITIONS, ROW_SLOTS, .describe = describe_rewriting,
+                            .context = &type};
+    rw_liveness *liveness;
+    assert_ok(rw_liveness_compute(NULL, &bytecode, &liveness, &error));
+    for (uint32_t i = 0; i < POSITIONS; i++) {
+        for (uint32_t slot = 0; slot < ROW_SLOTS; slot++)
+            slots[i][slot] = encode(type, old_address(1), 0);
+        frames[i] = (rw_interpreter_frame){"f", i, 1, {{.slots = slots[i], .liveness = liveness}}};
+    }
+    assert_ok(collect_frames(frames, POSITIONS));
+    for (uint32_t i = 0; i < POSITIONS; i++)
+        for (uint32_t slot = 0; slot < ROW_SLOTS; slot++)
+            assert_quietly(
+                slots[i][slot] ==
+                encode(type, (slots_read_at(i) >> slot & 1 ? new_address : old_address)(1), 0));
+    rw_liveness_destroy(liveness);
+}
+END_TEST
+
 START_TEST(frame_that_is_described_wrongly_is_an_error)
 {
     rw_interpreter_frame frame = {"f", 0, RW_MAX_SPANS + 1, {{0}}};
@@ -145,5 +190,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, narrow_slots_are_packed);
     tcase_add_test(tests, liveness_picks_each_frames_roots_by_its_position);
     tcase_add_test(tests, frame_that_is_described_wrongly_is_an_error);
+    tcase_add_loop_test(tests, liveness_gives_the_roots_of_every_position_of_a_long_function,
+                        RW_REF, RW_NARROW + 1);
     return suite;
 }

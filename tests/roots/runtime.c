@@ -1,4 +1,5 @@
 /* The root sets of a runtime: globals, references held by code, and all its stacks. */
+#include "roots/runtime.h"
 #include "tests/roots/support/world.h"
 
 /* Adds up the narrow or plain values that it is shown, which the tests make powers of two. */
@@ -69,6 +70,46 @@ START_TEST(range_includes_its_low_end_and_excludes_its_high_end)
 }
 END_TEST
 
+static void count_and_clear(void *context, const rw_batch *batch)
+{
+    *(size_t *)context += batch->count;
+    for (size_t i = 0; i < batch->count; i++)
+        *batch->slots[i].word = 0;
+}
+
+/* Its words are young, old, null, immediates, and ones whose low half alone looks young. */
+START_TEST(an_array_of_any_length_gives_just_the_slots_that_refer_to_the_range)
+{
+    enum { LONGEST = 700 };
+    static rw_word slots[LONGEST + 1], expected[LONGEST + 1];
+    seed_random(_i);
+    open_world((tagging)random_below(TAGGINGS));
+    world.runtime->is_wide &= random_below(2);
+    rw_type type = random_below(2) ? RW_REF : RW_TAGGED;
+    size_t length = 1 + random_below(random_below(2) ? LONGEST : 40), young = 0, found = 0;
+    for (size_t i = 0; i <= length; i++) {
+        uint32_t object = 1 + random_below(8), pick = random_below(6);
+        slots[i] = pick == 0                        ? 0
+                   : pick == 1 && type == RW_TAGGED ? immediate(object)
+                                                    : encode(type, old_address(object), pick);
+        slots[i] ^= pick == 2 ? UINT64_C(1) << 32 : 0;
+        bool is_young = pick > 2 || (pick == 1 && type == RW_REF);
+        is_young &= i < length && object >= 3 && object <= 5;
+        expected[i] = is_young ? 0 : slots[i];
+        young += is_young;
+    }
+    assert_ok(rw_globals_add(world.runtime, slots, length, type, NULL, &error));
+    rw_scan_stats met = {0};
+    rw_visitor visitor = {count_and_clear, &found, old_address(3), old_address(5) + 1,
+                          .stats = &met};
+    assert_ok(rw_scan_globals(world.runtime, &visitor, &error));
+    ck_assert_mem_eq(slots, expected, (length + 1) * sizeof *slots);
+    ck_assert_uint_eq(found, young);
+    ck_assert_uint_eq(met.roots_slot, length);
+    close_world();
+}
+END_TEST
+
 START_TEST(globals_that_cannot_be_scanned_are_refused)
 {
     rw_word slots[2];
@@ -111,5 +152,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, range_includes_its_low_end_and_excludes_its_high_end);
     tcase_add_test(tests, globals_that_cannot_be_scanned_are_refused);
     tcase_add_loop_test(tests, format_that_contradicts_itself_is_refused, 0, 5);
+    add_property(add_case(suite, "arrays"),
+                 an_array_of_any_length_gives_just_the_slots_that_refer_to_the_range, 100);
     return suite;
 }

@@ -241,8 +241,8 @@ static void count_pop(rw_stack *stack, void *context, rw_result *result)
     watches_left--;
 }
 
-/* `collect` compares the scan with the cursor, and the frames themselves check the result. */
-START_TEST(random_stacks_scan_as_the_cursor_lists_and_run_on_correctly)
+/* `collect` compares the scan with the oracle, and the frames themselves check the result. */
+START_TEST(random_stacks_scan_as_the_oracle_lists_and_run_on_correctly)
 {
     seed_random(_i);
     open_world((tagging)random_below(TAGGINGS));
@@ -265,7 +265,7 @@ START_TEST(random_stacks_scan_as_the_cursor_lists_and_run_on_correctly)
 }
 END_TEST
 
-/* Few of its values are young, so that a probe rules out most stretches, but not all. */
+/* Few of its values are young, so that a probe rules out most batches, but not all. */
 static void fill_sparsely(layer *filled, uint32_t young_odds)
 {
     filled->words = random_below(30) ? 2 : 2 + random_below(30);
@@ -293,7 +293,7 @@ static void fill_sparsely(layer *filled, uint32_t young_odds)
     }
 }
 
-START_TEST(long_runs_with_few_young_roots_scan_as_the_cursor_lists)
+START_TEST(long_runs_with_few_young_roots_scan_as_the_oracle_lists)
 {
     seed_random(_i);
     open_world((tagging)random_below(TAGGINGS));
@@ -358,7 +358,7 @@ Suite *test_suite(void)
 
     tests = add_case(suite, "formats");
     tcase_add_loop_test(tests, tagged_and_narrow_roots_move_and_keep_their_other_bits, 0, TAGGINGS);
-    add_property(tests, random_stacks_scan_as_the_cursor_lists_and_run_on_correctly, 300);
-    add_property(tests, long_runs_with_few_young_roots_scan_as_the_cursor_lists, 150);
+    add_property(tests, random_stacks_scan_as_the_oracle_lists_and_run_on_correctly, 300);
+    add_property(tests, long_runs_with_few_young_roots_scan_as_the_oracle_lists, 150);
     return suite;
 }

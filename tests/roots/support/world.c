@@ -1,5 +1,7 @@
 #include "tests/roots/support/world.h"
 
+#include "tests/roots/support/oracle.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -45,6 +47,7 @@ void open_world(tagging chosen)
 void close_world(void)
 {
     code_close(&world.code);
+    oracle_forget();
     rw_runtime_destroy(world.runtime);
     ck_assert_uint_eq(world.allocator.live_bytes, 0);
 }
@@ -191,22 +194,21 @@ static void expect_root(void *context, const rw_frame_root *root)
         append(list, found);
 }
 
+static void expect_frame(void *context, rw_frame_kind kind)
+{
+    rw_scan_stats *stats = &((root_list *)context)->stats;
+    stats->frames_transition += kind == RW_FRAME_ENTRY || kind == RW_FRAME_EXIT;
+    stats->frames_resolve += kind == RW_FRAME_RESOLVE || kind == RW_FRAME_POLL;
+    stats->frames_interpreted += kind == RW_FRAME_INTERPRETER;
+    stats->frames_compiled += kind == RW_FRAME_COMPILED;
+}
+
 static rw_status list_by_cursor(root_list *list, rw_error *failure)
 {
-    uint64_t scopes, *const counters[] = {
-                         [RW_FRAME_ENTRY] = &list->stats.frames_transition,
-                         [RW_FRAME_EXIT] = &list->stats.frames_transition,
-                         [RW_FRAME_RESOLVE] = &list->stats.frames_resolve,
-                         [RW_FRAME_POLL] = &list->stats.frames_resolve,
-                         [RW_FRAME_INTERPRETER] = &list->stats.frames_interpreted,
-                         [RW_FRAME_SCOPE] = &scopes,
-                         [RW_FRAME_COMPILED] = &list->stats.frames_compiled,
-                     };
-    scopes = 0;
     rw_cursor cursor;
     rw_cursor_start(&cursor, world.stack);
     while (rw_cursor_next(&cursor, failure)) {
-        ++*counters[cursor.frame.kind];
+        expect_frame(list, cursor.frame.kind);
         rw_frame_roots(&cursor, expect_root, list);
     }
     return cursor.status;
@@ -218,15 +220,17 @@ static int compare_slots(const void *left, const void *right)
     return (a->slot.word > b->slot.word) - (a->slot.word < b->slot.word);
 }
 
-static void assert_same_roots(root_list *scanned, root_list *listed)
+static void assert_same_roots(root_list *scanned, root_list *listed, const char *lister)
 {
+    listed->stats.fibers_scanned = rw_fiber_state_of(world.stack) != RW_FIBER_ACTIVE;
+    ck_assert_mem_eq(&scanned->stats, &listed->stats, sizeof listed->stats);
     ck_assert_uint_eq(scanned->count, listed->count);
     if (!scanned->roots || !listed->roots)
         return;
     qsort(scanned->roots, scanned->count, sizeof(found_root), compare_slots);
     qsort(listed->roots, listed->count, sizeof(found_root), compare_slots);
     ck_assert_msg(memcmp(scanned->roots, listed->roots, listed->count * sizeof(found_root)) == 0,
-                  "the scan and the cursor give different roots");
+                  "the scan and the %s give different roots", lister);
     for (size_t i = 1; i < scanned->count; i++)
         if (scanned->roots[i].slot.word == scanned->roots[i - 1].slot.word)
             ck_abort_msg("slot %p was reported twice", (void *)scanned->roots[i].slot.word);
@@ -237,11 +241,12 @@ typedef enum moment { NEVER, DURING, AFTER } moment;
 static rw_status scan_once(uintptr_t low, uintptr_t high, moment updates)
 {
     root_list scanned = {.updates = updates == DURING};
-    rw_scan_stats met = {0};
-    rw_visitor visitor = {visit, &scanned, .low = low, .high = high, .stats = &met};
-    root_list listed = {.visitor = &visitor};
+    rw_visitor visitor = {visit, &scanned, .low = low, .high = high, .stats = &scanned.stats};
+    root_list listed = {.visitor = &visitor}, foretold = listed;
     rw_error cursor_error;
     rw_status expected = list_by_cursor(&listed, &cursor_error);
+    if (expected == RW_OK)
+        oracle_walk(world.stack, &(oracle_client){expect_frame, expect_root, &foretold});
 
     size_t calls = world.allocator.calls;
     rw_status status = rw_scan_stack(world.stack, &visitor, &error);
@@ -249,14 +254,15 @@ static rw_status scan_once(uintptr_t low, uintptr_t high, moment updates)
     ck_assert_int_eq(status, expected);
     if (status != RW_OK)
         ck_assert_str_eq(error.message, cursor_error.message);
-    listed.stats.fibers_scanned = rw_fiber_state_of(world.stack) != RW_FIBER_ACTIVE;
-    ck_assert_mem_eq(&met, &listed.stats, sizeof listed.stats);
-    assert_same_roots(&scanned, &listed);
+    else
+        assert_same_roots(&scanned, &foretold, "oracle");
+    assert_same_roots(&scanned, &listed, "cursor");
     for (size_t i = 0; updates == AFTER && i < scanned.count; i++)
         update(scanned.roots[i]);
-    world.stats = met;
+    world.stats = scanned.stats;
     free(scanned.roots);
     free(listed.roots);
+    free(foretold.roots);
     return status;
 }
 
@@ -272,6 +278,8 @@ rw_status collect(void)
         status = scan_once(low, middle, DURING);
     else
         status = scan_once(0, 0, world.updating == QUEUED ? AFTER : DURING);
+    if (world.before_settling)
+        world.before_settling();
     rw_settle_stack(world.stack);
     return status;
 }
@@ -288,7 +296,7 @@ rw_code *register_body(rw_builder *builder, const uint8_t *start, rw_body body)
     body.size = (uint32_t)(world.code.here - start);
     assert_ok(rw_builder_finish(builder, &body, &map, &error));
     assert_ok(rw_code_register(world.runtime, start, map, &code, &error));
-    rw_map_destroy(map);
+    oracle_learn(start, map);
     rw_builder_destroy(builder);
     return code;
 }

@@ -29,8 +29,9 @@ typedef struct test_world {
     /* What the runtime's handlers call. */
     void (*deoptimize)(rw_stack *stack, rw_deopt *deopt, rw_result *result);
     void (*frame_popped)(rw_stack *stack, void *context, rw_result *result);
-    size_t updates;      /* of slots */
-    rw_scan_stats stats; /* of the last scan */
+    void (*before_settling)(void); /* for `collect` to call, if set */
+    size_t updates;                /* of slots */
+    rw_scan_stats stats;           /* of the last scan */
 } test_world;
 
 extern test_world world;
@@ -54,7 +55,7 @@ rw_word encode(rw_type type, uintptr_t address, uint32_t salt);
 rw_word immediate(uint32_t object);
 
 /* Scans, updates as `world.updating` says, and settles. Fails the test if a slot comes twice, or
- * if the scan and the cursor disagree. A failed scan leaves its message in `error`. */
+ * if the scan, the cursor and the oracle disagree. A failed scan leaves its message in `error`. */
 rw_status collect(void);
 /* The same for compiled code to call, asserting success. */
 void collect_or_fail(void);

@@ -1,0 +1,251 @@
+/* Settling works from what the scan logged, and walks the stack again only if that is not enough.
+ */
+#include "roots/scan_log.h"
+#include "tests/roots/support/scene.h"
+#include "tests/roots/support/workers.h"
+
+enum { YOUNG = 1, GAP = 4, FRAMES = 40, PAIRS_EACH = 50 };
+enum { FIRST_SLOTS = RW_FIRST_CHUNKS * RW_CHUNK_SLOTS, FEW = FIRST_SLOTS / 2 / PAIRS_EACH };
+
+static rw_record *hidden;
+
+/* A walk would now find no frame. */
+static void hide_frames(void)
+{
+    hidden = world.stack->top;
+    world.stack->top = NULL;
+}
+
+static void collect_in_one_walk(void)
+{
+    world.before_settling = hide_frames;
+    collect_or_fail();
+    world.before_settling = NULL;
+    world.stack->top = hidden;
+}
+
+static void add_derived_layers(uint32_t count, leave last, rw_type base_type)
+{
+    for (uint32_t i = 1; i <= count; i++) {
+        layer *added = add_layer((style)(i % COMPILED_STYLES), i < count ? CALL : last);
+        added->words = PAIRS_EACH;
+        added->yields = i == count && last == CALL;
+        const value *base = add_value(added, BY_SP, 0, base_type, i % 2 ? OBJECTS - i : i);
+        for (uint32_t word = 0; word < PAIRS_EACH; word++)
+            add_derived(added, FIXED, word, base, word);
+    }
+}
+
+START_TEST(derived_pointers_are_repaired_without_a_second_walk)
+{
+    world.updating = (updating)_i;
+    for (rw_type type = RW_REF; type <= RW_NARROW; type++)
+        add_derived_layers(FEW / 4, EXIT, type);
+    check_scene_with(collect_in_one_walk);
+    ck_assert_uint_gt(world.updates, 0);
+}
+END_TEST
+
+START_TEST(more_derived_pointers_than_the_log_holds_are_repaired_by_walking)
+{
+    world.updating = (updating)_i;
+    add_derived_layers(FEW, EXIT, RW_REF);
+    add_layer(INTERPRETED, EXIT);
+    add_derived_layers(FEW, EXIT, RW_TAGGED);
+    check_scene();
+    ck_assert_uint_eq(world.stats.roots_derived, (size_t)2 * FEW * PAIRS_EACH);
+}
+END_TEST
+
+static void collect_while_stopped(void)
+{
+    assert_ok(rw_world_stop(world.runtime, 0, &error));
+    collect_or_fail();
+    rw_world_resume(world.runtime);
+}
+
+static void collect_with_no_memory_to_spare(void)
+{
+    world.allocator.failing_call = world.allocator.calls + 1;
+    collect_while_stopped();
+    ck_assert_uint_eq(world.allocator.calls, world.allocator.failing_call);
+}
+
+/* The earlier code is sealed, and stays where it is registered. */
+static void begin_another_scene(void)
+{
+    code_open(&world.code, 1 << 20);
+}
+
+START_TEST(the_log_grows_when_the_world_resumes_if_the_allocator_lets_it)
+{
+    void (*const ways[])(void) = {collect_with_no_memory_to_spare, collect_while_stopped,
+                                  collect_in_one_walk};
+    for (size_t i = 0; i < sizeof ways / sizeof *ways; i++) {
+        if (i)
+            begin_another_scene();
+        add_derived_layers(2 * FEW, EXIT, RW_REF);
+        check_scene_with(ways[i]);
+    }
+}
+END_TEST
+
+START_TEST(a_stack_that_is_destroyed_unsettled_gives_its_log_back)
+{
+    add_derived_layers(FEW, CALL, RW_REF);
+    rw_stack *fiber = make_fiber((rw_fiber_options){.start = compile_scene(), .is_compiled = true});
+    resume(world.stack, fiber, 0);
+    rw_visitor visitor = {ignore_batch, .low = old_address(1), .high = old_address(OBJECTS),
+                          .watermark_gap = GAP};
+    assert_ok(rw_scan_stack(fiber, &visitor, &error));
+    rw_stack_destroy(fiber);
+    begin_another_scene();
+    add_derived_layers(FEW, EXIT, RW_REF);
+    check_scene_with(collect_in_one_walk);
+}
+END_TEST
+
+static struct {
+    uint32_t types;
+    bool promotes;
+    size_t roots;
+} minor;
+
+static void visit_young(void *context, const rw_batch *batch)
+{
+    (void)context;
+    minor.roots += batch->count;
+    for (size_t i = 0; minor.promotes && i < batch->count; i++)
+        rw_batch_store(batch, i, new_address(YOUNG));
+}
+
+/* Returns how many frames it scanned. */
+static uint64_t scan_young(uint32_t types)
+{
+    rw_scan_stats met = {0};
+    rw_visitor visitor = {
+        visit_young,    .low = old_address(YOUNG), .high = old_address(YOUNG + 1), .stats = &met,
+        .types = types, .watermark_gap = GAP};
+    minor.roots = 0;
+    assert_ok(rw_scan_stack(world.stack, &visitor, &error));
+    return met.frames_compiled;
+}
+
+/* The oldest frame has a young root of this type, and the others have so many each. */
+static void add_young_layers(rw_type type, uint32_t roots_each)
+{
+    add_value(add_layer(CHAINED, CALL), FIXED, 0, type, YOUNG);
+    for (uint32_t i = 1; i < FRAMES; i++) {
+        layer *added = add_layer((style)(i % COMPILED_STYLES), i + 1 < FRAMES ? CALL : EXIT);
+        added->words = roots_each;
+        for (uint32_t word = 0; word < roots_each; word++)
+            add_value(added, FIXED, word, RW_REF, YOUNG);
+    }
+}
+
+static void promote_in_one_walk(void)
+{
+    minor.promotes = true;
+    ck_assert_uint_eq(scan_young(RW_PINNING_ROOTS), FRAMES);
+    ck_assert_uint_eq(scan_young(RW_ALL_ROOTS), FRAMES);
+    ck_assert_uint_eq(minor.roots, FRAMES);
+    hide_frames();
+    rw_settle_stack(world.stack);
+    world.stack->top = hidden;
+    ck_assert_uint_eq(scan_young(RW_ALL_ROOTS), GAP);
+    rw_settle_stack(world.stack);
+}
+
+START_TEST(a_watermark_rises_over_promoted_roots_without_a_second_walk)
+{
+    add_young_layers(_i == RW_PINNED ? RW_INTERIOR : (rw_type)_i, 1);
+    check_scene_with(promote_in_one_walk);
+}
+END_TEST
+
+static void expect_the_survivors_again(void)
+{
+    scan_young(minor.types);
+    rw_settle_stack(world.stack);
+    ck_assert_uint_eq(scan_young(RW_ALL_ROOTS), FRAMES);
+    ck_assert_uint_eq(minor.roots, 1);
+    rw_settle_stack(world.stack);
+}
+
+START_TEST(a_survivor_of_any_type_holds_the_watermark_down_even_if_it_was_not_asked_for)
+{
+    rw_type type = (rw_type)(_i / 2);
+    minor.types = _i % 2 ? RW_ALL_ROOTS : RW_ALL_ROOTS & ~RW_TYPE_BIT(type);
+    add_young_layers(type, 0);
+    run_scene(expect_the_survivors_again);
+}
+END_TEST
+
+/* The one root that it leaves young is the last to be found. */
+static void promote_all_but_the_oldest(void)
+{
+    minor.promotes = true;
+    minor.types = RW_TYPE_BIT(RW_REF);
+    expect_the_survivors_again();
+}
+
+START_TEST(a_survivor_that_the_log_had_no_room_for_holds_the_watermark_down)
+{
+    add_young_layers(RW_TAGGED, FIRST_SLOTS / FRAMES + 10);
+    run_scene(promote_all_but_the_oldest);
+}
+END_TEST
+
+static int watches_left;
+
+static void count_pop(rw_stack *stack, void *context, rw_result *result)
+{
+    (void)stack;
+    (void)context;
+    (void)result;
+    watches_left--;
+}
+
+static void watch_every_frame_before_settling(void)
+{
+    minor.promotes = true;
+    scan_young(0);
+    rw_cursor cursor;
+    rw_cursor_start(&cursor, world.stack);
+    while (rw_cursor_next(&cursor, &error)) {
+        if (cursor.frame.code) {
+            assert_ok(rw_frame_watch(&cursor, RW_INT, NULL, &error));
+            watches_left++;
+        }
+    }
+    rw_settle_stack(world.stack);
+}
+
+START_TEST(a_watermark_keeps_off_a_return_slot_that_was_patched_after_the_scan)
+{
+    world.frame_popped = count_pop;
+    add_young_layers(RW_REF, 1);
+    check_scene_with(watch_every_frame_before_settling);
+    ck_assert_int_eq(watches_left, 0);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("settling");
+    TCase *tests = add_world_case(suite, "derived pointers");
+    tcase_add_loop_test(tests, derived_pointers_are_repaired_without_a_second_walk, 0, UPDATINGS);
+    tcase_add_loop_test(tests, more_derived_pointers_than_the_log_holds_are_repaired_by_walking, 0,
+                        UPDATINGS);
+    tcase_add_test(tests, the_log_grows_when_the_world_resumes_if_the_allocator_lets_it);
+    tcase_add_test(tests, a_stack_that_is_destroyed_unsettled_gives_its_log_back);
+    tests = add_world_case(suite, "watermarks");
+    tcase_add_loop_test(tests, a_watermark_rises_over_promoted_roots_without_a_second_walk, RW_REF,
+                        RW_PINNED + 1);
+    tcase_add_loop_test(
+        tests, a_survivor_of_any_type_holds_the_watermark_down_even_if_it_was_not_asked_for, 0,
+        2 * RW_STACK_POINTER);
+    tcase_add_test(tests, a_survivor_that_the_log_had_no_room_for_holds_the_watermark_down);
+    tcase_add_test(tests, a_watermark_keeps_off_a_return_slot_that_was_patched_after_the_scan);
+    return suite;
+}
