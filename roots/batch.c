@@ -162,7 +162,7 @@ void rw_batcher_start(rw_batcher *batcher, const rw_visitor *visitor, rw_runtime
         sink->lists[type] = (rw_slot_list){start, start, full};
         start = full + RW_WINDOW_SLOTS;
     }
-    rw_sink_start(sink, runtime->is_wide, RW_WINDOW_BATCH);
+    rw_sink_start(sink, runtime->is_wide, batcher->windows, RW_WINDOW_BATCH);
     sink->drain = drain;
     sink->array = add_array;
     sink->conservative = add_copies;

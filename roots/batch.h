@@ -11,6 +11,8 @@
 
 /* How many slots make a list full: of RW_REF, of the other ordinary types, and of the rest. */
 enum { RW_PLAIN_BATCH = 256, RW_ORDINARY_BATCH = 64, RW_RARE_BATCH = 16 };
+/* How many windows are expanded together. */
+enum { RW_WINDOW_BATCH = 32 };
 
 typedef struct rw_batcher {
     rw_root_sink sink;
@@ -28,6 +30,7 @@ typedef struct rw_batcher {
     rw_scan_log *log;
     rw_log_pool *pool;
     bool has_matched;
+    rw_placed_window windows[RW_WINDOW_BATCH + RW_MOST_FRAMES];
     rw_slot slots[RW_PLAIN_BATCH + 2 * RW_ORDINARY_BATCH + 4 * RW_RARE_BATCH +
                   (RW_STACK_POINTER + 1) * RW_WINDOW_SLOTS];
 } rw_batcher;

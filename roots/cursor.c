@@ -95,6 +95,7 @@ typedef struct relay {
     const rw_frame_iter *iter;
     rw_root_callback *each;
     void *context;
+    rw_placed_window window;
     rw_slot slots[1 + RW_WINDOW_SLOTS];
 } relay;
 
@@ -143,10 +144,10 @@ static void hand_on_words(rw_root_sink *sink, const rw_word *words, size_t count
 void rw_frame_roots(const rw_cursor *cursor, rw_root_callback *each, void *context)
 {
     const rw_frame_iter *iter = rw_iter_of(cursor);
-    if (cursor->frame.level > 0)
+    if (cursor->frame.level > 0 || cursor->status != RW_OK)
         return;
     relay to; /* too large to zero */
-    rw_sink_start(&to.sink, false, 1);
+    rw_sink_start(&to.sink, false, &to.window, 1);
     to.sink.drain = hand_on_list;
     to.sink.array = hand_on_array;
     to.sink.conservative = hand_on_words;

@@ -27,7 +27,8 @@ static void add_base(rw_root_sink *sink, rw_word *derived, rw_slot base, rw_type
     }
 }
 
-/* It stops at the last of them, so it never comes to a frame at which the scan failed. */
+/* Stops at the last unsettled pointer, and so before any frame at which the scan failed. The
+ * collector's own records may have changed since, so one that cannot be scanned is passed over. */
 __attribute__((noinline)) static void settle_by_walking(const rw_stack_state *state)
 {
     settler settle = {{.derived = add_base},
@@ -40,9 +41,16 @@ __attribute__((noinline)) static void settle_by_walking(const rw_stack_state *st
     rw_frame_batch_start(&batch, &state->stack);
     iter.skips_interpreters = true;
     atomic_size_t *reading = rw_pool_enter(&state->runtime->index.pool);
-    while (settle.left && rw_iter_next(&iter, &batch, NULL))
-        if (iter.kind == RW_FRAME_COMPILED && batch.frames.summary.derived_count)
-            rw_frames_derived(&iter.run, &batch.frames, &settle.sink);
+    while (settle.left) {
+        if (rw_iter_next(&iter, &batch, NULL)) {
+            if (iter.kind == RW_FRAME_COMPILED && batch.frames.summary.derived_count)
+                rw_frames_derived(&iter.run, &batch.frames, &settle.sink);
+        } else if (iter.status == RW_OK || rw_chain_is_damaged(&iter.chain)) {
+            break;
+        } else {
+            rw_iter_skip_record(&iter);
+        }
+    }
     rw_pool_leave(reading);
 }
 

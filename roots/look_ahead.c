@@ -49,7 +49,7 @@ INLINE const rw_page_entry *look_up_at_once(finder in, const loose_word *slot)
     uintptr_t link = offset >> RW_PAGE_BITS;
     if (__builtin_expect(link >= 1 << RW_TABLE_BITS, 0))
         return NULL;
-    const rw_page *page = ((const rw_page *const *)in.table->links)[link];
+    const rw_page *page = atomic_load_explicit(&in.table->links[link], memory_order_relaxed);
     return __builtin_expect(page != NULL, 1) ? in.find(page, offset) : NULL;
 }
 

@@ -5,9 +5,6 @@
 
 #include "stackmaps/shape.h"
 
-/* The most that a sink may let wait, and its room for them. */
-enum { RW_WINDOW_BATCH = 32, RW_WINDOW_ROOM = RW_WINDOW_BATCH + RW_MOST_FRAMES };
-
 typedef struct rw_root_sink rw_root_sink;
 
 /* Embed it at the start of its owner's state. */
@@ -28,12 +25,15 @@ struct rw_root_sink {
     size_t window_batch, window_count;
     rw_type window_type;
     uint64_t window_bits; /* the union of their bitmaps */
-    rw_placed_window windows[RW_WINDOW_ROOM];
+    rw_placed_window *windows;
 };
 
-/* Its owner must also set the lists and the functions. */
-static inline void rw_sink_start(rw_root_sink *sink, bool is_wide, size_t window_batch)
+/* `windows` needs room for `window_batch` - 1, and one more for each frame of the longest batch.
+ * The owner must also set the lists and the functions. */
+static inline void rw_sink_start(rw_root_sink *sink, bool is_wide, rw_placed_window *windows,
+                                 size_t window_batch)
 {
+    sink->windows = windows;
     sink->is_wide = is_wide;
     sink->in_registers = 0;
     sink->window_batch = window_batch;
@@ -63,7 +63,7 @@ static inline void rw_sink_add(rw_root_sink *sink, rw_type type, rw_slot slot)
     rw_sink_add_if(sink, type, slot, true);
 }
 
-/* Returns where windows of this type go next. There is room for RW_MOST_FRAMES. */
+/* Returns where windows of this type go next. There is room for one for each frame of a batch. */
 static inline rw_placed_window *rw_sink_open_windows(rw_root_sink *sink, rw_type type)
 {
     if (__builtin_expect(type != sink->window_type, 0)) {

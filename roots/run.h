@@ -11,7 +11,8 @@
 /* A frame of a run, and its register map. `registers[r]` is the *home* of register r: where the
  * frame's value of it is saved now, if bit r of `known` is set. A frame that holds a reference in a
  * register without saving it first has destroyed its caller's value, so the register is unknown
- * from there on, and no location is reported twice. */
+ * from there on, and no location is reported twice. The stack pointer has no home, and its entry is
+ * scratch. */
 typedef struct rw_run {
     uintptr_t pc, sp;
     uintptr_t end, limit; /* the oldest frame's base, and the end of its stack arguments */

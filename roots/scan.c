@@ -7,7 +7,8 @@
 typedef struct scanner {
     rw_batcher batcher;
     rw_stack_state *state;
-    rw_survey *survey; /* NULL unless settling is to raise the watermark */
+    rw_survey *survey;     /* NULL unless settling is to raise the watermark */
+    rw_scan_log discarded; /* takes nothing */
     bool uses_watermark;
     uint64_t frames[RW_FRAME_COMPILED + 1]; /* by kind */
     /* A derived pointer needs repair only if its base can move. The scan skips derived pointers
@@ -66,12 +67,28 @@ static void scan_stop(scanner *scan)
         rw_iter_roots(iter, frames, &batcher->sink);
 }
 
+/* Open records never hold the watermark down, and the collector may close or regrow its own before
+ * it settles. So their slots are logged only in a parked fiber, which they keep awake. */
+static void choose_log(scanner *scan, bool is_open)
+{
+    rw_scan_log *log = is_open && scan->state->state == RW_FIBER_ACTIVE
+                           ? &scan->discarded
+                           : &scan->state->watermark.young_slots;
+    if (log != scan->batcher.log) {
+        rw_batcher_flush(&scan->batcher);
+        scan->batcher.log = log;
+    }
+}
+
 static void scan_stops(scanner *scan, rw_error *error)
 {
     while (rw_iter_next(&scan->iter, &scan->batch, error)) {
-        if (scan->survey)
+        bool is_last = scan->uses_watermark && rw_is_at_watermark(&scan->iter);
+        if (scan->survey) {
             rw_survey_meet(scan->survey, &scan->iter, &scan->batch.frames);
-        if (scan->uses_watermark && rw_is_at_watermark(&scan->iter)) {
+            choose_log(scan, is_last || rw_open_link(scan->iter.chain.record));
+        }
+        if (is_last) {
             scan->frames[RW_FRAME_INTERPRETER] +=
                 rw_open_roots(&scan->iter, &scan->batcher.sink, error);
             return;
@@ -108,6 +125,7 @@ static rw_status scan_frames(rw_stack *stack, const rw_visitor *visitor, bool us
     scan.batcher.log = survey ? &state->watermark.young_slots : NULL;
     scan.state = state;
     scan.survey = survey;
+    scan.discarded = (rw_scan_log){.is_incomplete = true};
     scan.uses_watermark = uses_watermark && rw_watermark_holds(&state->watermark);
     memset(scan.frames, 0, sizeof scan.frames);
     scan.may_skip_derived = visitor->high && !state->unsettled.count;

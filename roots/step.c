@@ -70,7 +70,7 @@ __attribute__((noinline)) static void take_guessed(stepper *at, uintptr_t end,
     uintptr_t fp = at->fp;
     do {
         const rw_shape *shape = rw_entry_shape(guess->entry);
-        uintptr_t base = rw_choose(shape->base_register == RW_ARCH_SP, to.sp, fp) +
+        uintptr_t base = rw_choose(shape->base_register == RW_ARCH_FP, fp, to.sp) +
                          (uintptr_t)shape->from_pointer;
         if (__builtin_expect(!rw_frame_has_size(shape, to.sp, base) || base > end, 0))
             break;
@@ -135,7 +135,7 @@ static void take_repeats(stepper *at, uintptr_t pc, uintptr_t end, size_t most,
     pass_last(at, frames);
 }
 
-/* 0 if its register is not saved anywhere, which the check of the batch will report. */
+/* The next frame's base; or 0, which does not fit, if nothing has saved its base register. */
 static uintptr_t base_of(const stepper *at, const rw_run *run, const rw_frames *frames,
                          const rw_shape *shape)
 {

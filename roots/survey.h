@@ -23,7 +23,7 @@ static inline bool rw_is_place(const rw_place *at)
     return at->into.slot || at->record;
 }
 
-/* Set the first five members, and the rest to 0. */
+/* The members up to `open` say what to look for; the rest begin as zeros. */
 typedef struct rw_survey {
     uint64_t gap;
     bool lowers;
@@ -52,11 +52,11 @@ static inline rw_record **rw_open_link(rw_record *record)
 /* Whether the iterator is at the frame where the watermark was last put, valid or not. */
 bool rw_is_at_watermark(const struct rw_frame_iter *iter);
 
-/* Shows it a stop, which it takes to be clean unless a callee can write there. `frames` is the
- * iterator's batch. */
+/* Shows the survey the iterator's stop, whose batch is `frames`. The stop counts as clean, which is
+ * to say free of young references, unless a callee can write there. */
 void rw_survey_meet(rw_survey *survey, const struct rw_frame_iter *iter, const rw_frames *frames);
 
-/* The frame that it met last is not clean. */
+/* Tells the survey that the frame that it met last is not clean after all. */
 static inline void rw_survey_hold_below(rw_survey *survey)
 {
     survey->found = (rw_place){0};

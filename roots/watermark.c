@@ -1,3 +1,5 @@
+#include "roots/watermark.h"
+
 #include "roots/batch.h"
 #include "roots/frame_roots.h"
 #include "roots/runtime.h"
@@ -20,7 +22,7 @@ static void move_barrier(rw_stack *stack, const rw_survey *survey)
     if (survey->found.record)
         survey->found.record->watermark = survey->found.frame;
     rw_record *open = survey->open;
-    if (!survey->lowers)
+    if (!survey->lowers && rw_is_place(&survey->found))
         *(survey->last_open ? rw_open_link(survey->last_open) : &open) =
             survey->is_over ? mark->open : NULL;
     mark->open = open;
@@ -132,6 +134,22 @@ static void review_stop(review *walk)
         rw_survey_hold_below(walk->survey);
 }
 
+/* A collector in conservative frames may settle outside rw_call_precise, where they cannot be read.
+ * The watermark stays below them in any case. */
+static bool next_to_review(review *walk)
+{
+    while (!rw_iter_next(&walk->iter, &walk->batch, NULL)) {
+        if (walk->iter.status == RW_OK)
+            return false;
+        rw_survey_hold_below(walk->survey);
+        if (walk->iter.chain.record->kind != RW_FRAME_CONSERVATIVE ||
+            rw_chain_is_damaged(&walk->iter.chain))
+            return false;
+        rw_iter_skip_record(&walk->iter);
+    }
+    return true;
+}
+
 __attribute__((noinline)) static void survey_again(rw_stack_state *state)
 {
     rw_watermark *mark = &state->watermark;
@@ -144,11 +162,9 @@ __attribute__((noinline)) static void survey_again(rw_stack_state *state)
     rw_iter_start(&walk.iter, &state->stack);
     rw_frame_batch_start(&walk.batch, &state->stack);
     atomic_size_t *reading = rw_pool_enter(&state->runtime->index.pool);
-    while (!walk.survey->is_over && rw_iter_next(&walk.iter, &walk.batch, NULL))
+    while (!walk.survey->is_over && next_to_review(&walk))
         review_stop(&walk);
     rw_pool_leave(reading);
-    if (walk.iter.status != RW_OK)
-        rw_survey_hold_below(walk.survey);
     if (walk.survey->is_over)
         rw_open_roots(&walk.iter, &walk.batcher.sink, NULL);
     rw_patches_roots(&state->stack, &walk.batcher.sink);

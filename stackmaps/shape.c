@@ -137,8 +137,8 @@ static uint32_t bit_in(rw_location first, rw_root root)
     return is_in_row && index < RW_WINDOW_SLOTS ? 1U << index : 0;
 }
 
-/* In a small frame it begins at the stack pointer, so that all safepoints there can share a shape.
- * Otherwise it begins at the first slot that it can have. */
+/* In a small frame the main window begins at the stack pointer, so that all the safepoints there
+ * can share a shape. Otherwise it begins at the first slot of its type. */
 static rw_location place_main_window(const rw_safepoint *point, rw_type type)
 {
     rw_location bottom = rw_in_slot(RW_FRAME_BASE, -(int32_t)point->step->frame_size);

@@ -74,7 +74,7 @@ typedef enum rw_origin {
     RW_NO_ORIGIN,
 } rw_origin;
 
-/* Those of one type. */
+/* A frame's main roots of one type. */
 typedef struct rw_main_roots {
     int32_t offset; /* of the window */
     /* The window's bitmap is this, and the site's under the mask. Only one type uses the site's. */
@@ -87,7 +87,7 @@ typedef struct rw_main_roots {
 /* How many of a type's root lanes a scan reads, whether or not there are so many. */
 enum { RW_USUAL_LANES = 4 };
 
-/* It begins at an rw_location, which is packed so that a huge frame costs less. */
+/* A further window. Its start is an rw_location, packed so that a huge frame's shape is smaller. */
 typedef struct rw_window {
     int32_t offset;
     uint16_t bitmap;

@@ -50,13 +50,14 @@ typedef struct rw_frame_root {
     rw_slot slot; /* for a register, where it is saved now */
     rw_type type;
     bool is_in_register;
-    rw_register reg;
+    rw_register reg; /* if it is in one */
     /* NULL, or this is no root but a derived pointer, and `type` is that of its base here. */
     rw_slot base;
 } rw_frame_root;
 
 /* Lists the current frame's derived pointers and then its roots, nulls, immediates and stack
- * pointers included. Those of inlined calls come with level 0. It changes nothing. A collector uses
+ * pointers included. Those of inlined calls come with level 0. A cursor that has failed has none.
+ * It changes nothing. A collector uses
  * <rootwalk/scan.h> instead. */
 void rw_frame_roots(const rw_cursor *cursor, void (*each)(void *context, const rw_frame_root *),
                     void *context);

@@ -83,7 +83,8 @@ rw_status rw_world_stop(rw_runtime *runtime, uint32_t timeout_ms, rw_error *erro
 rw_status rw_thread_stop(rw_runtime *runtime, const rw_thread *thread, uint32_t timeout_ms,
                          rw_error *error);
 
-/* Ends the caller's stop, of either kind. Does nothing if it has none. */
+/* Ends the caller's stop, of either kind. Harmless if it has none. It may call the allocator
+ * afterwards, to give later scans more room for their notes, and does without if that refuses. */
 void rw_world_resume(rw_runtime *runtime);
 
 RW_END_DECLS

@@ -232,6 +232,29 @@ START_TEST(million_frames_are_scanned_and_settled)
 }
 END_TEST
 
+static void refuse_root(void *context, const rw_frame_root *root)
+{
+    (void)context;
+    ck_abort_msg("slot %p was listed", (void *)root->slot.word);
+}
+
+static void list_after_failing(void)
+{
+    rw_cursor cursor;
+    rw_cursor_start(&cursor, world.stack);
+    while (rw_cursor_next(&cursor, &error))
+        continue;
+    ck_assert_int_eq(cursor.status, RW_ERR_NO_MAP);
+    rw_frame_roots(&cursor, refuse_root, NULL);
+}
+
+START_TEST(a_cursor_that_has_failed_lists_no_roots)
+{
+    add_layer(CHAINED, EXIT)->lacks_safepoint = true;
+    run_scene(list_after_failing);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("cursor");
@@ -241,5 +264,6 @@ Suite *test_suite(void)
     tcase_add_test(tests, body_without_references_is_stepped_by_its_rules);
     tcase_add_loop_test(tests, values_can_be_read_and_references_among_them_move_once, 0, 2);
     tcase_add_test(tests, million_frames_are_scanned_and_settled);
+    tcase_add_test(tests, a_cursor_that_has_failed_lists_no_roots);
     return suite;
 }

@@ -4,6 +4,8 @@
 #include "tests/roots/support/scene.h"
 #include "tests/roots/support/workers.h"
 
+#include <sys/mman.h>
+
 enum { YOUNG = 1, GAP = 4, FRAMES = 40, PAIRS_EACH = 50 };
 enum { FIRST_SLOTS = RW_FIRST_CHUNKS * RW_CHUNK_SLOTS, FEW = FIRST_SLOTS / 2 / PAIRS_EACH };
 
@@ -115,7 +117,7 @@ static void visit_young(void *context, const rw_batch *batch)
 {
     (void)context;
     minor.roots += batch->count;
-    for (size_t i = 0; minor.promotes && i < batch->count; i++)
+    for (size_t i = 0; minor.promotes && batch->type != RW_AMBIGUOUS && i < batch->count; i++)
         rw_batch_store(batch, i, new_address(YOUNG));
 }
 
@@ -196,6 +198,64 @@ START_TEST(a_survivor_that_the_log_had_no_room_for_holds_the_watermark_down)
 }
 END_TEST
 
+static void scan_precisely(void *context)
+{
+    *(uint64_t *)context = scan_young(RW_ALL_ROOTS);
+}
+
+static void collect_from_conservative_frames(void *frames)
+{
+    rw_call_precise(world.stack, scan_precisely, frames);
+    rw_settle(world.runtime);
+}
+
+static void collect_twice_conservatively(void)
+{
+    uint64_t frames;
+    minor.promotes = true;
+    for (int i = 0; i < 2; i++)
+        rw_call_conservative(world.stack, collect_from_conservative_frames, &frames);
+    ck_assert_uint_le(frames, GAP);
+}
+
+START_TEST(settling_walks_past_conservative_frames_that_can_no_longer_be_read)
+{
+    for (uint32_t i = 1; i <= 2 * FEW; i++) {
+        layer *added = add_layer(CHAINED, i < 2 * FEW ? CALL : EXIT);
+        added->words = PAIRS_EACH;
+        const value *base = add_value(added, BY_SP, 0, RW_REF, YOUNG);
+        for (uint32_t word = 0; word < PAIRS_EACH; word++)
+            add_derived(added, FIXED, word, base, word);
+    }
+    check_scene_with(collect_twice_conservatively);
+}
+END_TEST
+
+/* The scope and its slot are in a page that is gone by the time of settling. */
+static void scan_under_a_scope(void)
+{
+    struct held {
+        rw_scope scope;
+        rw_word slot;
+    } *held = mmap(NULL, sizeof *held, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    held->slot = old_address(YOUNG);
+    rw_scope_open(world.stack, &held->scope, &held->slot, 1, RW_REF);
+    minor.promotes = true;
+    scan_young(0);
+    ck_assert_uint_eq(held->slot, new_address(YOUNG));
+    assert_ok(rw_scope_close(world.stack, &held->scope, &error));
+    munmap(held, sizeof *held);
+    rw_settle(world.runtime);
+}
+
+START_TEST(the_collectors_own_scope_may_close_before_it_settles)
+{
+    if (_i)
+        add_young_layers(RW_REF, 1);
+    check_scene_with(scan_under_a_scope);
+}
+END_TEST
+
 static int watches_left;
 
 static void count_pop(rw_stack *stack, void *context, rw_result *result)
@@ -247,5 +307,7 @@ Suite *test_suite(void)
         2 * RW_STACK_POINTER);
     tcase_add_test(tests, a_survivor_that_the_log_had_no_room_for_holds_the_watermark_down);
     tcase_add_test(tests, a_watermark_keeps_off_a_return_slot_that_was_patched_after_the_scan);
+    tcase_add_test(tests, settling_walks_past_conservative_frames_that_can_no_longer_be_read);
+    tcase_add_loop_test(tests, the_collectors_own_scope_may_close_before_it_settles, 0, 2);
     return suite;
 }
