@@ -40,16 +40,16 @@ typedef struct finder {
     const rw_index *index;
     bool is_small;
     const rw_table *table;
+    uintptr_t origin; /* the table's */
 } finder;
 
-/* The address of each load depends on the one before, which orders them. */
 INLINE const rw_page_entry *look_up_at_once(finder in, const loose_word *slot)
 {
-    uintptr_t offset = rw_arch_return_address(*slot) - in.table->origin;
+    uintptr_t offset = rw_arch_return_address(*slot) - in.origin;
     uintptr_t link = offset >> RW_PAGE_BITS;
     if (__builtin_expect(link >= 1 << RW_TABLE_BITS, 0))
         return NULL;
-    const rw_page *page = atomic_load_explicit(&in.table->links[link], memory_order_relaxed);
+    const rw_page *page = rw_table_page(in.table, link);
     return __builtin_expect(page != NULL, 1) ? in.find(page, offset) : NULL;
 }
 
@@ -164,8 +164,8 @@ INLINE size_t guess_with(rw_look_ahead *ahead, const rw_foothold *from, size_t m
     const rw_index *index = ahead->index;
     const rw_table *table = atomic_load_explicit(&index->only_table, memory_order_acquire);
     if (table && atomic_load_explicit(&index->page_count, memory_order_relaxed) <= MANY_PAGES)
-        return guess_by(ahead, (finder){find, index, true, table}, from, most);
-    return guess_by(ahead, (finder){find, index, false, NULL}, from, most);
+        return guess_by(ahead, (finder){find, index, true, table, table->origin}, from, most);
+    return guess_by(ahead, (finder){find, index, false, NULL, 0}, from, most);
 }
 
 RW_WIDE __attribute__((flatten)) static size_t guess_widely(rw_look_ahead *ahead,

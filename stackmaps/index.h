@@ -57,10 +57,15 @@ static inline rw_link *rw_table_link(rw_table *table, uintptr_t address)
     return &table->links[(address >> RW_PAGE_BITS) % (1 << RW_TABLE_BITS)];
 }
 
+static inline const rw_page *rw_table_page(const rw_table *table, size_t index)
+{
+    return atomic_load_explicit(&table->links[index], memory_order_acquire);
+}
+
 static inline const rw_page *rw_index_page(const rw_index *index, uintptr_t address)
 {
-    rw_table *table = rw_index_table(index, address);
-    return table ? atomic_load_explicit(rw_table_link(table, address), memory_order_acquire) : NULL;
+    const rw_table *table = rw_index_table(index, address);
+    return table ? rw_table_page(table, (address >> RW_PAGE_BITS) % (1 << RW_TABLE_BITS)) : NULL;
 }
 
 /* The site of the safepoint whose call returns to `pc`, or 0. */

@@ -26,7 +26,8 @@ typedef struct rw_dump_remarks {
 
 /* Writes to the file descriptor. The stack is settled, and is the caller's, or stopped, or parked.
  * `remarks` may be NULL. It reads no object, allocates nothing and keeps errno. With a NULL `error`
- * it is async-signal-safe, if the remarks and the interpreters' `describe` are.
+ * it is async-signal-safe, if the remarks and the interpreters' `describe` are. It needs about 7
+ * KiB of stack.
  *
  * Where a run of compiled frames cannot be walked, the dump says so and goes on below that run;
  * it then fails as a scan would. Also RW_ERR_SYSTEM if it cannot write, and RW_ERR_USAGE for a NULL
