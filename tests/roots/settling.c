@@ -256,6 +256,30 @@ START_TEST(the_collectors_own_scope_may_close_before_it_settles)
 }
 END_TEST
 
+static rw_word park_with_a_young_root(rw_word unused)
+{
+    rw_word held = old_address(YOUNG);
+    rw_scope scope;
+    rw_scope_open(rw_running_stack, &scope, &held, 1, RW_REF);
+    yield(rw_running_stack, unused);
+    assert_ok(rw_scope_close(rw_running_stack, &scope, &error));
+    return held;
+}
+
+START_TEST(a_survivor_in_a_scope_keeps_a_parked_fiber_awake)
+{
+    rw_stack *own = world.stack;
+    world.stack = make_fiber((rw_fiber_options){.start = (const void *)park_with_a_young_root});
+    resume(own, world.stack, 0);
+    for (int round = 0; round < 2; round++) {
+        minor.promotes = round;
+        scan_young(0);
+        rw_settle_stack(world.stack);
+    }
+    ck_assert_uint_eq(resume(own, world.stack, 0), new_address(YOUNG));
+}
+END_TEST
+
 static int watches_left;
 
 static void count_pop(rw_stack *stack, void *context, rw_result *result)
@@ -278,6 +302,8 @@ static void watch_every_frame_before_settling(void)
             watches_left++;
         }
     }
+    rw_settle_stack(world.stack);
+    ck_assert_uint_eq(scan_young(0), FRAMES);
     rw_settle_stack(world.stack);
 }
 
@@ -309,5 +335,6 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_watermark_keeps_off_a_return_slot_that_was_patched_after_the_scan);
     tcase_add_test(tests, settling_walks_past_conservative_frames_that_can_no_longer_be_read);
     tcase_add_loop_test(tests, the_collectors_own_scope_may_close_before_it_settles, 0, 2);
+    tcase_add_test(tests, a_survivor_in_a_scope_keeps_a_parked_fiber_awake);
     return suite;
 }
