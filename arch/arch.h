@@ -78,6 +78,8 @@ uint64_t rw_arch_vector_size(void);
 
 /* Fills in `registers`, `saved` and `sp` from a signal context, and returns its pc. */
 uintptr_t rw_arch_read_context(const void *ucontext, rw_exit_record *record);
+/* Adds the low words of the float registers. */
+void rw_arch_read_floats(const void *ucontext, rw_exit_record *record);
 /* Writes back the general registers. */
 void rw_arch_write_context(void *ucontext, const rw_exit_record *record);
 

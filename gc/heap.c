@@ -131,6 +131,7 @@ rw_status rw_heap_create(rw_runtime *runtime, const rw_heap_options *options, rw
         return rw_heap_refused(error, "a heap");
     memset(made, 0, sizeof *made);
     made->lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+    made->forks = 2 * rw_runtime_forks(runtime);
     made->runtime = runtime;
     made->allocator = *allocator;
     made->model.format = *rw_runtime_format(runtime);

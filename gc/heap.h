@@ -7,7 +7,9 @@
 #include "gc/space.h"
 
 #include <pthread.h>
+#include <rootwalk/thread.h>
 #include <rootwalk/verify.h>
+#include <stdatomic.h>
 
 /* A mutator's buffer is a piece of the nursery, counted as occupied and as allocated until it is
  * retired. */
@@ -67,7 +69,9 @@ struct rw_heap {
     uint64_t allocated_before; /* the last collection */
     uint64_t random;
     bool collecting;
-    pthread_mutex_t lock; /* recursive, for the sake of callbacks */
+    pthread_mutex_t lock;    /* recursive, for the sake of callbacks */
+    _Atomic(uint64_t) forks; /* twice the runtime's, when the lock was made; odd during that */
+    bool is_torn;            /* by a fork while another thread held the lock */
 
     rw_runtime *runtime;
     rw_verifier *verifier; /* made by the first collection that needs it */
@@ -88,10 +92,8 @@ static inline void rw_heap_release(const rw_heap *heap, void *memory, size_t siz
         heap->allocator.release(heap->allocator.context, memory, size);
 }
 
-static inline void rw_heap_lock(const rw_heap *heap)
-{
-    pthread_mutex_lock((pthread_mutex_t *)&heap->lock);
-}
+/* In the child of a fork, it first mends what the lost threads have left. */
+void rw_heap_lock(const rw_heap *heap);
 
 static inline void rw_heap_unlock(const rw_heap *heap)
 {

@@ -10,13 +10,16 @@
 
 void rw_perf_map_set(rw_runtime *runtime, FILE *file)
 {
-    pthread_mutex_lock(&runtime->lock);
+    rw_runtime_lock(runtime);
     runtime->perf_map = file;
     pthread_mutex_unlock(&runtime->lock);
 }
 
+/* The runtime's lock is held, so the thread must not be cancelled in a write. */
 static void put_perf_lines(FILE *file, uintptr_t start, const rw_body *body)
 {
+    int could_cancel;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &could_cancel);
     for (uint32_t i = 0; i == 0 || i < body->range_count; i++) {
         rw_code_range range = body->range_count ? body->ranges[i] : (rw_code_range){0, body->size};
         (void)fprintf(file, "%" PRIxPTR " %" PRIx32 " ", start + range.offset, range.size);
@@ -24,12 +27,13 @@ static void put_perf_lines(FILE *file, uintptr_t start, const rw_body *body)
         (void)putc('\n', file);
     }
     (void)fflush(file);
+    pthread_setcancelstate(could_cancel, &could_cancel);
 }
 
 rw_status rw_code_register(rw_runtime *runtime, const void *start, const rw_map *map,
                            rw_code **code, rw_error *error)
 {
-    pthread_mutex_lock(&runtime->lock);
+    rw_runtime_lock(runtime);
     rw_status status = rw_index_add(&runtime->index, (uintptr_t)start, map, code, error);
     if (status == RW_OK && runtime->perf_map)
         put_perf_lines(runtime->perf_map, (uintptr_t)start, rw_map_body(map));
@@ -42,7 +46,8 @@ void rw_code_unregister(rw_runtime *runtime, rw_code *code)
     if (!code)
         return;
     rw_globals_remove(runtime, code->held);
-    pthread_mutex_lock(&runtime->lock);
+    rw_runtime_lock(runtime);
+    rw_rewrites_forget_code(runtime, code);
     rw_unloaded_add(&runtime->unloaded, code);
     rw_index_remove(&runtime->index, code);
     pthread_mutex_unlock(&runtime->lock);
@@ -77,13 +82,14 @@ rw_status rw_code_on_stacks(rw_runtime *runtime, void (*each)(void *context, con
                 each(context, cursor.frame.code);
         if (cursor.status != RW_OK)
             return cursor.status;
+        rw_rewrites_list_code(stack, each, context);
     }
     return RW_OK;
 }
 
 rw_code_memory rw_code_memory_of(rw_runtime *runtime)
 {
-    pthread_mutex_lock(&runtime->lock);
+    rw_runtime_lock(runtime);
     rw_code_memory used = {.total = sizeof runtime->index + runtime->index.pool.bytes,
                            .cold = runtime->index.cold_bytes};
     pthread_mutex_unlock(&runtime->lock);

@@ -66,7 +66,7 @@ rw_status rw_scan(rw_runtime *runtime, const rw_visitor *visitor, rw_error *erro
     for (rw_stack_state *state = NULL; (state = next_stack(runtime, state, of_all));) {
         if (is_minor || rw_stack_is_root(&state->stack))
             rw_stack_claim(&state->stack);
-        state->is_due = state->claimed_in == runtime->collection;
+        state->is_due = state->claim.made_in == runtime->collection;
     }
     status = rw_scan_globals(runtime, visitor, error);
     if (status == RW_OK)
@@ -83,7 +83,7 @@ void rw_settle(rw_runtime *runtime)
     bool of_all = runtime->needs_roll_call;
     for (rw_stack_state *state = next_stack(runtime, NULL, of_all), *next; state; state = next) {
         next = next_stack(runtime, state, of_all);
-        rw_settle_stack(&state->stack);
+        rw_settle_frames(&state->stack);
         const rw_watermark *mark = &state->watermark;
         rw_stack_list(state, !mark->is_asleep || mark->low != runtime->young_low ||
                                  mark->high != runtime->young_high);

@@ -9,14 +9,14 @@ __attribute__((noinline)) void rw_call_conservative(rw_stack *stack,
                                                     void (*function)(void *context), void *context)
 {
     void (*volatile opaque)(void *context) = function;
-    rw_checkpoint checkpoint = rw_stack_checkpoint(stack);
+    rw_stack *running = rw_running();
     rw_conservative_record record = {.end = (uintptr_t)__builtin_frame_address(0)};
     rw_record_push(stack, &record.record, RW_FRAME_CONSERVATIVE);
     rw_state_of(stack)->has_been_conservative = true;
-    rw_running_stack = stack;
+    rw_set_running(stack);
     opaque(context);
-    stack->top = checkpoint.top;
-    rw_running_stack = checkpoint.running;
+    stack->top = record.record.older;
+    rw_set_running(running);
 }
 
 static bool has_unsaved_frames(const rw_stack *stack)

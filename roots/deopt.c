@@ -207,7 +207,8 @@ static void deoptimize(rw_deopt *deopt)
     rw_result result = {0};
     call_handler(deopt, &result);
     rw_deopt_consume(deopt);
-    rw_land(&space.landing, &result);
+    rw_result_return(state_of(deopt)->stack, &space.landing.exit, result);
+    rw_arch_resume(&space.landing.exit);
 }
 
 /* The stub then returns through the slot again, and comes back here if the caller is marked. */
@@ -222,7 +223,7 @@ static void report_pop(rw_stack *stack, rw_exit_record *record, rw_patch *patch)
     rw_patch_update(stack, patch);
     rw_state_of(stack)->runtime->frame_popped(context, stack, &result);
     stack->top = &record->record;
-    rw_result_store(record, &result);
+    rw_result_return(stack, record, result);
 }
 
 void rw_divert(rw_stack *stack, rw_exit_record *record)

@@ -59,6 +59,8 @@ rw_status rw_fiber_take(rw_stack *fiber, rw_error *error)
     if (!atomic_compare_exchange_strong(&state->state, &found, RW_FIBER_ACTIVE))
         return rw_fail(error, RW_ERR_USAGE, "the fiber %s",
                        found == RW_FIBER_FINISHED ? "has finished" : "is running");
+    /* A scan's survey says nothing of a stack that runs or moves before it is settled. */
+    state->watermark.has_unlogged = state->watermark.is_due;
     if (state->unsettled.count == 0)
         return RW_OK;
     state->state = RW_FIBER_PARKED;
@@ -110,18 +112,30 @@ static rw_word run_fiber(rw_stack *from, rw_stack_state *fiber, rw_word value)
     return value;
 }
 
-void rw_fiber_abandon(const rw_stack_state *fiber)
+static void unpoison(const rw_stack_state *fiber)
 {
     if (__asan_unpoison_memory_region && fiber->stack.top)
         __asan_unpoison_memory_region(fiber->stack.top, fiber->high - (uintptr_t)fiber->stack.top);
+}
+
+void rw_fiber_abandon(const rw_stack_state *fiber)
+{
+    unpoison(fiber);
     if (fiber->history)
         __tsan_destroy_fiber(fiber->history);
 }
 
-static void run_on(rw_thread *thread, rw_stack *fiber, rw_stack *resumer)
+void rw_fibers_finish_above(rw_stack_state *state)
 {
-    rw_state_of(fiber)->resumer = resumer;
-    __atomic_store_n(&rw_state_of(fiber)->thread, thread, __ATOMIC_RELEASE);
+    for (rw_stack *fiber = state->resumee; fiber; fiber = state->resumee) {
+        state->resumee = NULL;
+        state = rw_state_of(fiber);
+        unpoison(state);
+        fiber->top = NULL;
+        rw_forget_frames(fiber, UINTPTR_MAX);
+        rw_stack_run_on(fiber, NULL, NULL);
+        state->state = RW_FIBER_FINISHED;
+    }
 }
 
 rw_status rw_fiber_resume(rw_stack *from, rw_stack *fiber, rw_word *value, rw_error *error)
@@ -130,14 +144,16 @@ rw_status rw_fiber_resume(rw_stack *from, rw_stack *fiber, rw_word *value, rw_er
     if (status != RW_OK)
         return status;
     rw_stack_wake(fiber);
-    rw_thread *thread = rw_state_of(from)->thread;
-    run_on(thread, fiber, from);
-    if (thread)
-        thread->stack = fiber;
+    rw_member *member = rw_state_of(from)->member;
+    rw_stack_run_on(fiber, member, from);
+    rw_state_of(from)->resumee = fiber;
+    if (member)
+        member->thread->stack = fiber;
     *value = run_fiber(from, rw_state_of(fiber), *value);
-    if (thread)
-        thread->stack = from;
-    run_on(NULL, fiber, NULL);
+    if (member)
+        member->thread->stack = from;
+    rw_state_of(from)->resumee = NULL;
+    rw_stack_run_on(fiber, NULL, NULL);
     atomic_store_explicit(&rw_state_of(fiber)->state,
                           fiber->top ? RW_FIBER_PARKED : RW_FIBER_FINISHED, memory_order_release);
     return RW_OK;
@@ -145,7 +161,7 @@ rw_status rw_fiber_resume(rw_stack *from, rw_stack *fiber, rw_word *value, rw_er
 
 rw_status rw_fiber_yield(rw_stack *fiber, rw_word *value, rw_error *error)
 {
-    if (!rw_state_of(fiber)->resumer || fiber != rw_running_stack)
+    if (!rw_state_of(fiber)->resumer || fiber != rw_running())
         return rw_fail(error, RW_ERR_USAGE, "only the running fiber can yield");
     *value = switch_to(fiber, rw_state_of(fiber)->resumer, *value);
     return RW_OK;

@@ -14,6 +14,10 @@ static inline uintptr_t rw_fiber_high(const void *memory, size_t size)
 /* Makes a parked fiber active, so that no one else can resume or move it. */
 rw_status rw_fiber_take(rw_stack *fiber, rw_error *error);
 
+/* Finishes the fibers that the stack is waiting for, which a longjmp or its thread's end has left.
+ */
+void rw_fibers_finish_above(rw_stack_state *state);
+
 /* Has the sanitizers forget a fiber that is being destroyed, with whatever frames it still has. */
 void rw_fiber_abandon(const rw_stack_state *fiber);
 

@@ -36,7 +36,7 @@ rw_status rw_handle_create(rw_runtime *runtime, rw_handle_kind kind, uintptr_t o
 {
     if ((uint32_t)kind > RW_HANDLE_WEAK)
         return rw_fail(error, RW_ERR_USAGE, "a handle is strong, pinned or weak");
-    pthread_mutex_lock(&runtime->lock);
+    rw_runtime_lock(runtime);
     if (!runtime->free_handles)
         add_block(runtime);
     rw_handle_entry *entry = runtime->free_handles;
@@ -55,7 +55,7 @@ rw_status rw_handle_destroy(rw_runtime *runtime, rw_handle handle, rw_error *err
     rw_handle_entry *entry = (rw_handle_entry *)handle.slot;
     if (!entry)
         return RW_OK;
-    pthread_mutex_lock(&runtime->lock);
+    rw_runtime_lock(runtime);
     bool is_live = entry->generation == handle.generation;
     if (is_live) {
         entry->generation++;

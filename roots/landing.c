@@ -4,6 +4,7 @@
 #include "roots/cursor.h"
 #include "roots/record.h"
 #include "roots/runtime.h"
+#include "roots/step.h"
 
 #include <rootwalk/frame.h>
 
@@ -18,11 +19,31 @@ void rw_landing_prepare(rw_landing *landing, const rw_run *run, const rw_record 
         landing->exit.registers[rw_lowest_bit(left)] = *run->registers[rw_lowest_bit(left)];
 }
 
-void rw_land(rw_landing *landing, const rw_result *result)
+/* Whether a frame from the run's own on has a root in the register, before any has saved it. */
+static bool holds_root(rw_run run, rw_register reg)
 {
-    if (result)
-        rw_result_store(&landing->exit, result);
-    rw_arch_resume(&landing->exit);
+    rw_frames one;
+    while (run.known & rw_bit(reg) && !rw_run_is_over(&run) &&
+           rw_run_find(&run, NULL, 1, &one, NULL) == RW_OK) {
+        if ((one.summary.used_registers | one.summary.saved_registers) & rw_bit(reg))
+            return one.summary.used_registers & rw_bit(reg);
+        rw_run_step(&run);
+    }
+    return false;
+}
+
+void rw_result_return(const rw_stack *stack, rw_exit_record *record, rw_result result)
+{
+    rw_index *index = &rw_state_of(stack)->runtime->index;
+    rw_run run;
+    if (record->record.kind == RW_FRAME_POLL && rw_run_open(&run, stack, record, NULL) == RW_OK) {
+        atomic_size_t *reading = rw_pool_enter(&index->pool);
+        for (size_t i = 0; i < sizeof result.integers / sizeof *result.integers; i++)
+            if (holds_root(run, rw_arch_result_registers[i]))
+                result.integers[i] = record->registers[rw_arch_result_registers[i]];
+        rw_pool_leave(reading);
+    }
+    rw_result_store(record, &result);
 }
 
 static rw_status check_target(const rw_cursor *cursor, rw_error *error)
@@ -30,7 +51,7 @@ static rw_status check_target(const rw_cursor *cursor, rw_error *error)
     if (cursor->frame.kind != RW_FRAME_COMPILED)
         return rw_fail(error, RW_ERR_USAGE,
                        "only a compiled frame can be dropped to or forced out");
-    if (rw_iter_of(cursor)->stack != rw_running_stack)
+    if (rw_iter_of(cursor)->stack != rw_running())
         return rw_fail(error, RW_ERR_USAGE,
                        "frames can be dropped only by the thread that runs them; mark the frame, "
                        "and act when it is deoptimised");
@@ -42,6 +63,7 @@ static rw_status check_target(const rw_cursor *cursor, rw_error *error)
 /* The true address goes back first, since a sample may yet walk the frame. */
 static void discard_patch_into(const rw_cursor *cursor)
 {
+    rw_rewrites_forget_frames(rw_running(), cursor->frame.sp);
     rw_patch *patch = rw_patch_find(rw_iter_of(cursor)->stack, cursor->frame.sp);
     if (patch)
         rw_return_set(rw_return_into(cursor), patch->pc);
@@ -68,6 +90,16 @@ static void discard_newer_patches(const rw_cursor *target)
     }
 }
 
+/* They may include native code. */
+static void abandon_newer_frames(const rw_cursor *target)
+{
+    rw_stack *stack = rw_running();
+    if (rw_state_of(stack)->member)
+        rw_member_reclaim(rw_state_of(stack)->member);
+    rw_watermark_pass(stack, target->frame.sp);
+    discard_newer_patches(target);
+}
+
 rw_status rw_frame_drop(const rw_cursor *cursor, const void *pc, const rw_result *result,
                         rw_error *error)
 {
@@ -77,23 +109,27 @@ rw_status rw_frame_drop(const rw_cursor *cursor, const void *pc, const rw_result
     if (!pc && rw_was_interrupted(cursor))
         return rw_fail(error, RW_ERR_USAGE,
                        "a frame that a signal stopped has no call to go on from");
-    rw_stack *stack = rw_running_stack;
-    rw_watermark_pass(stack, cursor->frame.sp);
-    discard_newer_patches(cursor);
+    if (rw_site_shape(rw_iter_of(cursor)->run.site)->summary.used_registers & rw_bit(RW_ARCH_LINK))
+        return rw_fail(
+            error, RW_ERR_USAGE,
+            "the frame has a reference in the link register, which a drop cannot restore");
+    abandon_newer_frames(cursor);
     rw_landing landing;
     rw_landing_prepare(&landing, &rw_iter_of(cursor)->run, cursor->frame.record);
-    rw_patch *patch = rw_patch_find(stack, cursor->frame.sp);
+    rw_patch *patch = rw_patch_find(rw_iter_of(cursor)->stack, cursor->frame.sp);
     if (patch && patch->reasons) {
         /* Not in the result registers, where a frame at a poll may have values. */
         patch->is_watched = false;
         patch->was_dropped_to = true;
         patch->dropped_result = result ? *result : (rw_result){0};
         landing.pc = (uintptr_t)rw_arch_barrier;
-        rw_land(&landing, NULL);
+        rw_arch_resume(&landing.exit);
     }
     landing.pc = pc ? (uintptr_t)pc : patch ? patch->pc : landing.pc;
     discard_patch_into(cursor);
-    rw_land(&landing, result);
+    if (result)
+        rw_result_store(&landing.exit, result);
+    rw_arch_resume(&landing.exit);
 }
 
 rw_status rw_frame_return(const rw_cursor *cursor, const rw_result *result, rw_error *error)
@@ -101,13 +137,13 @@ rw_status rw_frame_return(const rw_cursor *cursor, const rw_result *result, rw_e
     rw_status status = check_target(cursor, error);
     if (status != RW_OK)
         return status;
-    rw_stack *stack = rw_running_stack;
-    rw_watermark_pass(stack, cursor->frame.sp);
-    discard_newer_patches(cursor);
+    abandon_newer_frames(cursor);
     discard_patch_into(cursor);
     rw_run caller = rw_iter_of(cursor)->run;
     rw_run_step(&caller);
     rw_landing landing;
     rw_landing_prepare(&landing, &caller, cursor->frame.record);
-    rw_land(&landing, result);
+    if (result)
+        rw_result_return(caller.stack, &landing.exit, *result);
+    rw_arch_resume(&landing.exit);
 }

@@ -14,7 +14,9 @@ typedef struct rw_landing {
  * no collection may come until it is on the chain or has been landed on. */
 void rw_landing_prepare(rw_landing *landing, const rw_run *run, const rw_record *above);
 
-/* `result` may be NULL. */
-_Noreturn void rw_land(rw_landing *landing, const rw_result *result);
+/* Gives the frame below the record the result of its call. Where the callee preserves registers,
+ * the frames may have a root in a result register that the call does not use; that one is left
+ * alone. */
+void rw_result_return(const rw_stack *stack, rw_exit_record *record, rw_result result);
 
 #endif

@@ -107,6 +107,7 @@ static void copy_and_mend(rw_stack *fiber, move *moving)
     mend(moving, &parked->sp);
     mend(moving, &((const rw_entry_record *)parked->record.older)->sp);
     rw_patches_move(fiber, moving->distance);
+    rw_rewrites_move(fiber, moving->distance);
     fiber->top = (rw_record *)copy_of(moving, fiber->top);
 }
 

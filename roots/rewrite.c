@@ -1,20 +1,42 @@
+#include "roots/rewrite.h"
+
 #include "roots/cursor.h"
 #include "roots/runtime.h"
 #include "stackmaps/map.h"
 
-#include <rootwalk/rewrite.h>
 #include <rootwalk/scan.h>
 
+/* With no `pc`, it holds the frame's patch. With no reasons either, it has been struck out. */
 typedef struct change {
-    const rw_stack *stack;
     rw_return at;
     rw_decision decision;
+    const rw_code *code; /* in which `pc` lies */
 } change;
 
-struct rw_rewrite {
-    rw_runtime *runtime;
+/* One rewrite's changes to one stack, newest frame first. */
+typedef struct rw_stack_changes {
+    struct rw_stack_changes *next;     /* of the rewrite */
+    LIST_ENTRY(rw_stack_changes) link; /* of the stack */
+    rw_stack *stack;                   /* NULL once it has lost all its frames */
     rw_vector changes;
+    uint32_t gone; /* so many of the first were for frames that are gone */
+} stack_changes;
+
+struct rw_rewrite {
+    LIST_ENTRY(rw_rewrite) link;
+    rw_runtime *runtime;
+    stack_changes *stacks;
 };
+
+static change *first_of(const stack_changes *list)
+{
+    return (change *)list->changes.items + list->gone;
+}
+
+static change *end_of(const stack_changes *list)
+{
+    return (change *)list->changes.items + list->changes.count;
+}
 
 /* Equal shapes are one, so equal sites mean the same step and the same roots. */
 static rw_status check_move(rw_runtime *runtime, const rw_cursor *cursor, uintptr_t pc,
@@ -36,6 +58,24 @@ static rw_status check_move(rw_runtime *runtime, const rw_cursor *cursor, uintpt
                            : "is no safepoint of registered code");
 }
 
+static bool append(rw_rewrite *rewrite, rw_stack_state *state, const change *planned)
+{
+    const rw_allocator *allocator = &rewrite->runtime->allocator;
+    stack_changes *list = rewrite->stacks;
+    if (list && list->stack == &state->stack)
+        return rw_vector_append(&list->changes, allocator, planned, 1, sizeof *planned);
+    list = rw_zeroed(allocator, sizeof *list);
+    if (!list || !rw_vector_append(&list->changes, allocator, planned, 1, sizeof *planned)) {
+        rw_release(allocator, list, sizeof *list);
+        return false;
+    }
+    list->next = rewrite->stacks;
+    list->stack = &state->stack;
+    rewrite->stacks = list;
+    LIST_INSERT_HEAD(&state->changes, list, link);
+    return true;
+}
+
 static rw_status prepare_frame(rw_rewrite *rewrite, const rw_cursor *cursor, rw_decision decision,
                                rw_error *error)
 {
@@ -43,9 +83,14 @@ static rw_status prepare_frame(rw_rewrite *rewrite, const rw_cursor *cursor, rw_
     rw_status status = decision.pc
                            ? check_move(rewrite->runtime, cursor, (uintptr_t)decision.pc, error)
                            : rw_patch_reserve(cursor, &patch, error);
-    change planned = {rw_iter_of(cursor)->stack, rw_return_into(cursor), decision};
-    if (status == RW_OK && !rw_vector_append(&rewrite->changes, &rewrite->runtime->allocator,
-                                             &planned, 1, sizeof planned))
+    change planned = {rw_return_into(cursor), decision,
+                      decision.pc ? rw_code_find(rewrite->runtime, (const char *)decision.pc - 1)
+                                  : NULL};
+    rw_runtime_lock(rewrite->runtime);
+    bool is_listed =
+        status == RW_OK && append(rewrite, rw_state_of(rw_iter_of(cursor)->stack), &planned);
+    pthread_mutex_unlock(&rewrite->runtime->lock);
+    if (status == RW_OK && !is_listed)
         status = rw_fail(error, RW_ERR_MEMORY, "out of memory for a rewrite");
     if (patch) {
         patch->holds += status == RW_OK;
@@ -77,6 +122,9 @@ rw_status rw_rewrite_prepare(rw_runtime *runtime, rw_decider *decide, void *cont
     if (!made)
         return rw_fail(error, RW_ERR_MEMORY, "out of memory for a rewrite");
     made->runtime = runtime;
+    rw_runtime_lock(runtime);
+    LIST_INSERT_HEAD(&runtime->rewrites, made, link);
+    pthread_mutex_unlock(&runtime->lock);
     rw_status status = RW_OK;
     for (const rw_stack *stack = NULL; status == RW_OK && (stack = rw_stack_next(runtime, stack));)
         status = prepare_stack(made, stack, decide, context, error);
@@ -87,25 +135,37 @@ rw_status rw_rewrite_prepare(rw_runtime *runtime, rw_decider *decide, void *cont
     return status;
 }
 
+static void finish_change(const rw_stack *stack, const change *planned, bool commits)
+{
+    uintptr_t pc = (uintptr_t)planned->decision.pc;
+    rw_patch *patch = rw_patch_find(stack, planned->at.sp);
+    if (!pc && planned->decision.reasons && patch) {
+        patch->holds--;
+        patch->reasons |= commits ? planned->decision.reasons : 0;
+        rw_patch_update(stack, patch);
+    } else if (pc && commits && patch) {
+        /* Its callee is watched, or the watermark is here. */
+        __atomic_store_n(&patch->pc, pc, __ATOMIC_RELAXED);
+    } else if (pc && commits) {
+        rw_return_set(planned->at, pc);
+    }
+}
+
 static void finish(rw_rewrite *rewrite, bool commits)
 {
-    const change *changes = rewrite->changes.items;
-    for (uint32_t i = 0; i < rewrite->changes.count; i++) {
-        uintptr_t pc = (uintptr_t)changes[i].decision.pc;
-        rw_patch *patch = rw_patch_find(changes[i].stack, changes[i].at.sp);
-        if (!pc) {
-            patch->holds--;
-            patch->reasons |= commits ? changes[i].decision.reasons : 0;
-            rw_patch_update(changes[i].stack, patch);
-        } else if (commits && patch) {
-            /* Its callee is watched, or the watermark is here. */
-            __atomic_store_n(&patch->pc, pc, __ATOMIC_RELAXED);
-        } else if (commits) {
-            rw_return_set(changes[i].at, pc);
-        }
-    }
     const rw_allocator *allocator = &rewrite->runtime->allocator;
-    rw_vector_free(&rewrite->changes, allocator, sizeof(change));
+    rw_runtime_lock(rewrite->runtime);
+    LIST_REMOVE(rewrite, link);
+    pthread_mutex_unlock(&rewrite->runtime->lock);
+    for (stack_changes *list = rewrite->stacks, *next; list; list = next) {
+        next = list->next;
+        if (list->stack)
+            LIST_REMOVE(list, link);
+        for (const change *at = first_of(list); at < end_of(list); at++)
+            finish_change(list->stack, at, commits);
+        rw_vector_free(&list->changes, allocator, sizeof(change));
+        rw_release(allocator, list, sizeof *list);
+    }
     rw_release(allocator, rewrite, sizeof *rewrite);
 }
 
@@ -118,4 +178,48 @@ void rw_rewrite_cancel(rw_rewrite *rewrite)
 {
     if (rewrite)
         finish(rewrite, false);
+}
+
+void rw_rewrites_forget_frames(rw_stack *stack, uintptr_t sp)
+{
+    for (stack_changes *list = LIST_FIRST(&rw_state_of(stack)->changes), *next; list; list = next) {
+        next = LIST_NEXT(list, link);
+        while (first_of(list) < end_of(list) && first_of(list)->at.sp <= sp)
+            list->gone++;
+        if (first_of(list) == end_of(list)) {
+            LIST_REMOVE(list, link);
+            list->stack = NULL;
+        }
+    }
+}
+
+void rw_rewrites_move(rw_stack *stack, uintptr_t distance)
+{
+    for (const stack_changes *list = LIST_FIRST(&rw_state_of(stack)->changes); list;
+         list = LIST_NEXT(list, link)) {
+        for (change *at = first_of(list); at < end_of(list); at++) {
+            at->at.sp += distance;
+            at->at.slot = (rw_word *)((uintptr_t)at->at.slot + distance);
+        }
+    }
+}
+
+void rw_rewrites_forget_code(rw_runtime *runtime, const rw_code *code)
+{
+    for (const rw_rewrite *rewrite = LIST_FIRST(&runtime->rewrites); rewrite;
+         rewrite = LIST_NEXT(rewrite, link))
+        for (const stack_changes *list = rewrite->stacks; list; list = list->next)
+            for (change *at = list->changes.items; at < end_of(list); at++)
+                if (at->code == code)
+                    *at = (change){.at = at->at};
+}
+
+void rw_rewrites_list_code(const rw_stack *stack, void (*each)(void *context, const rw_code *code),
+                           void *context)
+{
+    for (const stack_changes *list = LIST_FIRST(&rw_state_of(stack)->changes); list;
+         list = LIST_NEXT(list, link))
+        for (const change *at = first_of(list); at < end_of(list); at++)
+            if (at->code)
+                each(context, at->code);
 }

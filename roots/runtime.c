@@ -48,6 +48,7 @@ rw_status rw_runtime_create(const rw_runtime_options *options, rw_runtime **runt
     made->is_wide = rw_has_wide();
     made->vector_size = rw_arch_vector_size();
     made->collection = 1;
+    made->process = made->world.process = rw_this_process();
     rw_log_pool_start(&made->logs);
     made->lock = made->world.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     made->world.arrived = made->world.drained = made->world.resumed =
@@ -69,6 +70,11 @@ void rw_runtime_destroy(rw_runtime *runtime)
     if (!runtime)
         return;
     rw_allocator allocator = runtime->allocator;
+    rw_world_resume(runtime);
+    while (runtime->world.members)
+        rw_member_remove(runtime->world.members);
+    while (!LIST_EMPTY(&runtime->rewrites))
+        rw_rewrite_cancel(LIST_FIRST(&runtime->rewrites));
     while (!LIST_EMPTY(&runtime->stacks))
         rw_stack_destroy(&LIST_FIRST(&runtime->stacks)->stack);
     free_globals(&allocator, &runtime->globals);
@@ -101,7 +107,7 @@ rw_status rw_globals_insert(rw_runtime *runtime, struct rw_globals_list *list, r
     if (!made)
         return rw_fail(error, RW_ERR_MEMORY, "out of memory for a set of roots");
     *made = set;
-    pthread_mutex_lock(&runtime->lock);
+    rw_runtime_lock(runtime);
     LIST_INSERT_HEAD(list, made, link);
     pthread_mutex_unlock(&runtime->lock);
     if (inserted)
@@ -120,7 +126,7 @@ void rw_globals_remove(rw_runtime *runtime, rw_globals *globals)
 {
     if (!globals)
         return;
-    pthread_mutex_lock(&runtime->lock);
+    rw_runtime_lock(runtime);
     LIST_REMOVE(globals, link);
     pthread_mutex_unlock(&runtime->lock);
     rw_release(&runtime->allocator, globals, sizeof *globals);

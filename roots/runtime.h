@@ -2,10 +2,14 @@
 #ifndef ROOTS_RUNTIME_H
 #define ROOTS_RUNTIME_H
 
+#include "roots/claim.h"
 #include "roots/derived.h"
+#include "roots/fork.h"
 #include "roots/patch.h"
+#include "roots/rewrite.h"
 #include "roots/unloaded.h"
 #include "roots/watermark.h"
+#include "roots/world.h"
 #include "stackmaps/index.h"
 #include "stackmaps/map.h"
 
@@ -38,7 +42,10 @@ typedef struct rw_stack_state {
     rw_runtime *runtime;
     rw_unsettled unsettled;
     rw_guess_method guess_method; /* as the last scan left it */
-    _Atomic(uint64_t) claimed_in; /* a collection's number */
+    rw_claim claim;
+    _Atomic(rw_member *) member;           /* of `thread` */
+    rw_stack *resumee;                     /* the active fiber that it waits for, or NULL */
+    LIST_HEAD(, rw_stack_changes) changes; /* that rewrites have prepared for it */
     _Atomic(rw_fiber_state) state;
     bool is_owned, has_been_conservative;
     bool is_due;     /* in the rw_scan under way */
@@ -53,42 +60,6 @@ typedef struct rw_stack_state {
     rw_watermark watermark;
 } rw_stack_state;
 
-/* What is in an rw_thread's `opaque`. */
-typedef struct __attribute__((may_alias)) rw_member {
-    rw_runtime *runtime;
-    rw_thread *next;
-    const char *name;
-    pthread_t id;
-    bool is_held;
-} rw_member;
-
-static_assert(sizeof(rw_member) <= sizeof((rw_thread *)0)->opaque, "a thread's size is fixed");
-
-static inline rw_member *rw_member_of(const rw_thread *thread)
-{
-    return (rw_member *)thread->opaque;
-}
-
-/* How much of its name leaves room in a message for the cause. */
-static inline int rw_thread_name_cut(const rw_thread *thread)
-{
-    return rw_name_cut(rw_member_of(thread)->name, 200);
-}
-
-/* Stops take turns. While one is under way, no thread attaches, and none that it asks for detaches.
- */
-typedef struct rw_world {
-    pthread_mutex_t lock;
-    pthread_cond_t arrived, resumed, drained;
-    rw_thread *threads;
-    uint64_t stops_wanted, stops_ended;
-    /* Threads that wait for this stop to end, and those that have yet to wake from the last. The
-     * next stop waits for those, or a thread that stops the world in a loop would starve them. */
-    size_t waiting, waking;
-    bool is_stopping;
-    pthread_t stopper;
-} rw_world;
-
 /* `lock` serialises changes to the lists, the handles and the index. Walks never take it: they read
  * the index as its header says, and the rest during a collection, when no one may change it. */
 struct rw_runtime {
@@ -99,8 +70,12 @@ struct rw_runtime {
     void (*frame_popped)(void *context, rw_stack *stack, rw_result *result);
     bool is_wide; /* scans use vector instructions */
     uint64_t vector_size;
-    uint64_t collection; /* counted from 1 */
-    pthread_mutex_t lock;
+    uint64_t collection;    /* counted from 1 */
+    pthread_mutex_t lock;   /* taken by rw_runtime_lock */
+    _Atomic(pid_t) process; /* in which the locks were made */
+    uint64_t forks;
+    bool is_torn;                     /* by a fork */
+    LIST_HEAD(, rw_rewrite) rewrites; /* that are prepared */
     LIST_HEAD(, rw_stack_state) stacks;
     /* Unless there must be a roll call, every other stack is asleep for this range. */
     LIST_HEAD(, rw_stack_state) awake;
@@ -127,6 +102,15 @@ rw_status rw_stack_insert(rw_runtime *runtime, const rw_stack_state *initial, rw
 
 /* Puts the stack among the runtime's `awake`, or not. It needs the lock, or a collection. */
 void rw_stack_list(rw_stack_state *state, bool listed);
+
+/* Says on which thread the stack is active, and which stack waits for it. Either may be NULL. */
+void rw_stack_run_on(rw_stack *stack, rw_member *member, rw_stack *resumer);
+
+/* Discards the patches and prepared changes of the frames at or below `sp`, which are gone. */
+void rw_forget_frames(rw_stack *stack, uintptr_t sp);
+
+/* What rw_stack_drop, which is a stub, jumps to. */
+void rw_stack_drop_from(rw_stack *stack, rw_checkpoint checkpoint, uintptr_t callers_sp);
 
 /* Ends its sleep, outside a collection. */
 void rw_stack_wake(rw_stack *stack);

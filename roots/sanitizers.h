@@ -1,4 +1,4 @@
-/* The sanitizers keep state for each stack, so they must be told of fibers. These are NULL unless
+/* What the sanitizers must be told of fibers and threads. These are NULL unless
  * the program has that sanitizer's runtime, however the library was built. */
 #ifndef ROOTS_SANITIZERS_H
 #define ROOTS_SANITIZERS_H
@@ -15,6 +15,22 @@ __attribute__((weak)) void *__tsan_get_current_fiber(void);
 __attribute__((weak)) void *__tsan_create_fiber(unsigned flags);
 __attribute__((weak)) void __tsan_destroy_fiber(void *history);
 __attribute__((weak)) void __tsan_switch_to_fiber(void *history, unsigned flags);
+__attribute__((weak)) void __tsan_acquire(void *address);
+__attribute__((weak)) void __tsan_release(void *address);
 /* NOLINTEND(bugprone-reserved-identifier) */
+
+/* ThreadSanitizer sees the library's atomic operations only if the library was built with it. So
+ * those that order a host's own accesses are announced: a release before it, an acquire after. */
+static inline void rw_announce_release(void *address)
+{
+    if (__tsan_release)
+        __tsan_release(address);
+}
+
+static inline void rw_announce_acquire(void *address)
+{
+    if (__tsan_acquire)
+        __tsan_acquire(address);
+}
 
 #endif

@@ -173,9 +173,15 @@ rw_status rw_scan_stack(rw_stack *stack, const rw_visitor *visitor, rw_error *er
     return status == RW_OK ? rw_scan_checked(stack, visitor, error) : status;
 }
 
-void rw_settle_stack(rw_stack *stack)
+void rw_settle_frames(rw_stack *stack)
 {
     rw_derived_settle(stack);
     rw_watermark_raise(stack);
     rw_state_of(stack)->is_scanned = false;
+}
+
+void rw_settle_stack(rw_stack *stack)
+{
+    rw_settle_frames(stack);
+    rw_claim_release(stack);
 }

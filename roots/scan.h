@@ -11,4 +11,7 @@ rw_status rw_scan_checked(rw_stack *stack, const rw_visitor *visitor, rw_error *
 rw_status rw_scan_aside(rw_stack *stack, const rw_visitor *visitor, bool uses_watermark,
                         rw_error *error);
 
+/* rw_settle_stack, but for the claim. */
+void rw_settle_frames(rw_stack *stack);
+
 #endif

@@ -10,8 +10,6 @@ static_assert(STACK_VECTOR_SIZE == offsetof(rw_stack_state, vector_size) &&
                   STACK_ARRIVE == offsetof(rw_stack_state, arrive),
               "rw_stack_state");
 
-__thread rw_stack *rw_running_stack __attribute__((tls_model("initial-exec")));
-
 static void poll_thread(rw_stack *stack, struct rw_exit_record *record)
 {
     (void)record;
@@ -33,7 +31,7 @@ void rw_stack_wake(rw_stack *stack)
     rw_stack_state *state = rw_state_of(stack);
     if (!state->watermark.is_asleep)
         return;
-    pthread_mutex_lock(&state->runtime->lock);
+    rw_runtime_lock(state->runtime);
     rw_stack_list(state, true);
     state->watermark.is_asleep = false;
     pthread_mutex_unlock(&state->runtime->lock);
@@ -57,7 +55,7 @@ rw_status rw_stack_insert(rw_runtime *runtime, const rw_stack_state *initial, rw
     state->divert = rw_divert;
     state->arrive = rw_thread_arrive;
     state->vector_size = runtime->vector_size;
-    pthread_mutex_lock(&runtime->lock);
+    rw_runtime_lock(runtime);
     LIST_INSERT_HEAD(&runtime->stacks, state, link);
     rw_stack_list(state, true);
     pthread_mutex_unlock(&runtime->lock);
@@ -76,11 +74,16 @@ void rw_stack_destroy(rw_stack *stack)
         return;
     rw_stack_state *state = rw_state_of(stack);
     rw_runtime *runtime = state->runtime;
-    pthread_mutex_lock(&runtime->lock);
+    rw_runtime_lock(runtime);
     LIST_REMOVE(state, link);
     rw_stack_list(state, false);
     pthread_mutex_unlock(&runtime->lock);
-    rw_patches_forget(stack, UINTPTR_MAX);
+    rw_fibers_finish_above(state);
+    if (state->resumer)
+        rw_state_of(state->resumer)->resumee = NULL;
+    if (rw_running() == stack)
+        rw_set_running(NULL);
+    rw_forget_frames(stack, UINTPTR_MAX);
     rw_log_clear(&state->unsettled.pairs, &runtime->logs);
     rw_log_clear(&state->watermark.young_slots, &runtime->logs);
     if (state->is_fiber)
@@ -98,9 +101,28 @@ void rw_stack_allow_objects(rw_stack *stack, const void *memory, size_t size)
     }
 }
 
+void rw_stack_run_on(rw_stack *stack, rw_member *member, rw_stack *resumer)
+{
+    rw_stack_state *state = rw_state_of(stack);
+    state->resumer = resumer;
+    atomic_store_explicit(&state->member, member, memory_order_release);
+    __atomic_store_n(&state->thread, member ? member->thread : NULL, __ATOMIC_RELEASE);
+}
+
+void rw_forget_frames(rw_stack *stack, uintptr_t sp)
+{
+    rw_rewrites_forget_frames(stack, sp);
+    rw_patches_forget(stack, sp);
+}
+
+/* Added to a checkpoint's `running`, if the thread was native. */
+enum { WAS_NATIVE = 1 };
+
 rw_checkpoint rw_stack_checkpoint(const rw_stack *stack)
 {
-    return (rw_checkpoint){stack->top, rw_running_stack};
+    const rw_member *member = rw_state_of(stack)->member;
+    uintptr_t flag = member && rw_is_native(member) ? WAS_NATIVE : 0;
+    return (rw_checkpoint){stack->top, (rw_stack *)((uintptr_t)rw_running() | flag)};
 }
 
 /* The highest `sp` that a patch which was skipped can have. The records tell, unless compiled code
@@ -118,11 +140,32 @@ static uintptr_t skipped_up_to(const rw_record *top, uintptr_t callers_sp)
     return UINTPTR_MAX;
 }
 
-__attribute__((noinline)) void rw_stack_drop(rw_stack *stack, rw_checkpoint checkpoint)
+/* Whether the caller runs on the stack itself: not on a fiber above it, or on another thread. */
+static bool is_callers(const rw_stack_state *state, uintptr_t callers_sp)
 {
-    stack->top = checkpoint.top;
-    rw_running_stack = checkpoint.running;
-    rw_patches_forget(stack, skipped_up_to(stack->top, (uintptr_t)__builtin_dwarf_cfa()));
+    if (state->member && state->member != rw_own_member(state->runtime))
+        return false;
+    while ((state = rw_state_of(state->resumee)))
+        if (callers_sp - state->low < state->high - state->low)
+            return false;
+    return true;
+}
+
+/* The chain is cut back first, since a stop may hold a native thread at any moment. */
+void rw_stack_drop_from(rw_stack *stack, rw_checkpoint checkpoint, uintptr_t callers_sp)
+{
+    rw_stack_state *state = rw_state_of(stack);
+    rw_member *member = state->member;
+    __atomic_store_n(&stack->top, checkpoint.top, __ATOMIC_RELAXED);
+    rw_set_running((rw_stack *)((uintptr_t)checkpoint.running & ~(uintptr_t)WAS_NATIVE));
+    if (is_callers(state, callers_sp)) {
+        if (member && !((uintptr_t)checkpoint.running & WAS_NATIVE))
+            rw_member_reclaim(member);
+        if (member)
+            member->thread->stack = stack;
+        rw_fibers_finish_above(state);
+    }
+    rw_forget_frames(stack, skipped_up_to(stack->top, callers_sp));
 }
 
 rw_stack *rw_stack_next(rw_runtime *runtime, const rw_stack *stack)
@@ -130,27 +173,16 @@ rw_stack *rw_stack_next(rw_runtime *runtime, const rw_stack *stack)
     return (rw_stack *)(stack ? LIST_NEXT(rw_state_of(stack), link) : LIST_FIRST(&runtime->stacks));
 }
 
-bool rw_stack_is_root(const rw_stack *stack)
-{
-    return !rw_state_of(stack)->is_owned || rw_fiber_state_of(stack) == RW_FIBER_ACTIVE;
-}
-
-bool rw_stack_claim(rw_stack *stack)
-{
-    rw_stack_state *state = rw_state_of(stack);
-    uint64_t now = state->runtime->collection;
-    return atomic_load_explicit(&state->claimed_in, memory_order_relaxed) != now &&
-           atomic_exchange(&state->claimed_in, now) != now;
-}
-
 rw_status rw_stack_check_stopped(const rw_stack *stack, rw_error *error)
 {
-    const rw_thread *thread = rw_stack_thread(stack);
-    if (!thread || __atomic_load_n(&rw_member_of(thread)->is_held, __ATOMIC_ACQUIRE) ||
-        pthread_equal(rw_member_of(thread)->id, pthread_self()))
+    const rw_member *member = rw_state_of(stack)->member;
+    if (member && member->has_ended)
+        return rw_fail_ended(member, error);
+    if (!member || member->is_held ||
+        (pthread_equal(member->id, pthread_self()) && member->process == rw_this_process()))
         return RW_OK;
     return rw_fail(error, RW_ERR_USAGE,
-                   "thread %.*s may be running this stack; stop it first, with rw_world_stop or "
+                   "thread %s may be running this stack; stop it first, with rw_world_stop or "
                    "rw_thread_stop",
-                   rw_thread_name_cut(thread), rw_member_of(thread)->name);
+                   member->name);
 }

@@ -101,6 +101,7 @@ void rw_signal_push(rw_stack *stack, rw_signal_record *record, const void *ucont
 {
     /* Plus 1, because a safepoint goes by the byte before its return address. */
     record->resume = rw_arch_read_context(ucontext, &record->exit) + 1;
+    rw_arch_read_floats(ucontext, &record->exit);
     record->exit.return_slot = &record->resume;
     rw_record_push(stack, &record->exit.record, RW_FRAME_POLL);
 }

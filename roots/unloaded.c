@@ -14,7 +14,7 @@ void rw_unloaded_add(rw_unloaded *unloaded, rw_code *code)
 uint64_t rw_sample_keep(rw_runtime *runtime)
 {
     rw_unloaded *unloaded = &runtime->unloaded;
-    pthread_mutex_lock(&runtime->lock);
+    rw_runtime_lock(runtime);
     if (!unloaded->ring.next)
         unloaded->ring.next = &unloaded->ring;
     uint64_t generation = unloaded->generation;
@@ -32,7 +32,7 @@ static rw_code *next_since(const rw_unloaded *unloaded, const rw_block *block, u
 void rw_sample_release(rw_runtime *runtime, uint64_t generation)
 {
     rw_unloaded *unloaded = &runtime->unloaded;
-    pthread_mutex_lock(&runtime->lock);
+    rw_runtime_lock(runtime);
     rw_block *last = &unloaded->ring;
     while (next_since(unloaded, last, generation))
         last = last->next;
@@ -79,7 +79,7 @@ size_t rw_sample_name(rw_runtime *runtime, uint64_t generation, uintptr_t addres
                       rw_sample_frame *frames, size_t capacity)
 {
     const rw_unloaded *unloaded = &runtime->unloaded;
-    pthread_mutex_lock(&runtime->lock);
+    rw_runtime_lock(runtime);
     const rw_code *found = rw_index_code(&runtime->index, address);
     for (const rw_code *code = next_since(unloaded, &unloaded->ring, generation); code;
          code = next_since(unloaded, &code->block, generation))

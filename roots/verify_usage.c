@@ -13,7 +13,7 @@ static bool are_on_own_stack(uintptr_t lower, uintptr_t upper)
 {
     stack_t alternate;
     pthread_attr_t attributes;
-    if ((rw_running_stack && rw_state_of(rw_running_stack)->is_fiber) ||
+    if ((rw_running() && rw_state_of(rw_running())->is_fiber) ||
         sigaltstack(NULL, &alternate) != 0 || alternate.ss_flags & SS_ONSTACK ||
         pthread_getattr_np(pthread_self(), &attributes) != 0)
         return false;

@@ -1,6 +1,7 @@
 #include "arch/arch.h"
 
 #include <rootwalk/cursor.h>
+#include <signal.h>
 #include <string.h>
 #include <ucontext.h>
 
@@ -33,6 +34,17 @@ uintptr_t rw_arch_read_context(const void *ucontext, rw_exit_record *record)
     record->saved = rw_bit(RW_XSP) - 1;
     record->sp = context->sp;
     return context->pc;
+}
+
+/* The kernel puts their record first. */
+void rw_arch_read_floats(const void *ucontext, rw_exit_record *record)
+{
+    const struct fpsimd_context *floats =
+        (const struct fpsimd_context *)((const ucontext_t *)ucontext)->uc_mcontext.__reserved;
+    for (uint32_t i = 0; floats->head.magic == FPSIMD_MAGIC && i < RW_ARCH_FLOATS; i++) {
+        record->registers[RW_RECORD_FIRST_FLOAT + i] = (rw_word)floats->vregs[i];
+        record->saved |= rw_bit(RW_RECORD_FIRST_FLOAT + i);
+    }
 }
 
 void rw_arch_write_context(void *ucontext, const rw_exit_record *record)

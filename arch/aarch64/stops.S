@@ -48,22 +48,27 @@ rw_arch_barrier:
     b .Lrw_guard_stub
 end rw_arch_patched
 
+/* A frame at a poll may have a root in any register but x30. So x30 points at the record, and the
+ * address to go on at is popped from just below the frame. */
 private_function rw_arch_resume
     .cfi_undefined x30
-    mov x16, x0
+    mov x30, x0
     running_stack_address x0, x1
     ldr x0, [x0]
-    ldr x1, [x16, RECORD_OLDER]
+    ldr x1, [x30, RECORD_OLDER]
     str x1, [x0, STACK_TOP]
+    ldr x0, [x30, RECORD_RETURN_SLOT]
+    ldr x0, [x0]
+    ldr x1, [x30, RECORD_SP]
+    str x0, [x1, -16]
     .irp n, ARGUMENTS, CALLEE_SAVED_FLOATS, HIGH_FLOATS
-    ldr d\n, [x16, RECORD_FLOATS + 8 * \n]
+    ldr d\n, [x30, RECORD_FLOATS + 8 * \n]
     .endr
-    .irp n, ARGUMENTS, INDIRECT_RESULT, 9, 10, 11, 12, 13, 14, 15, 18, CALLEE_SAVED
-    ldr x\n, [x16, RECORD_GENERALS + 8 * \n]
+    .irp n, ARGUMENTS, INDIRECT_RESULT, TEMPORARIES, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29
+    ldr x\n, [x30, RECORD_GENERALS + 8 * \n]
     .endr
-    ldr x30, [x16, RECORD_RETURN_SLOT]
-    ldr x30, [x30]
-    ldr x17, [x16, RECORD_SP]
-    mov sp, x17
+    ldr x30, [x30, RECORD_SP]
+    sub sp, x30, 16
+    ldr x30, [sp], 16
     ret
 end rw_arch_resume

@@ -2,6 +2,7 @@
 
 #include <cpuid.h>
 #include <rootwalk/cursor.h>
+#include <string.h>
 #include <ucontext.h>
 
 const uint8_t rw_arch_argument_registers[] = {RW_RDI, RW_RSI, RW_RDX, RW_RCX, RW_R8, RW_R9};
@@ -49,6 +50,15 @@ uintptr_t rw_arch_read_context(const void *ucontext, rw_exit_record *record)
     record->saved = rw_bit(RW_ARCH_GENERALS) - 1 - rw_bit(RW_RSP);
     record->sp = record->registers[RW_RSP];
     return (uintptr_t)registers[REG_RIP];
+}
+
+void rw_arch_read_floats(const void *ucontext, rw_exit_record *record)
+{
+    fpregset_t floats = ((const ucontext_t *)ucontext)->uc_mcontext.fpregs;
+    for (uint32_t i = 0; floats && i < RW_ARCH_FLOATS; i++) {
+        memcpy(&record->registers[RW_RECORD_FIRST_FLOAT + i], &floats->_xmm[i], sizeof(rw_word));
+        record->saved |= rw_bit(RW_RECORD_FIRST_FLOAT + i);
+    }
 }
 
 void rw_arch_write_context(void *ucontext, const rw_exit_record *record)

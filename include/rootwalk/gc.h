@@ -18,6 +18,7 @@
 #define ROOTWALK_GC_H
 
 #include <rootwalk/scan.h>
+#include <sys/types.h>
 
 RW_BEGIN_DECLS
 
@@ -198,6 +199,12 @@ rw_status rw_heap_collect(rw_heap *heap, rw_collection collection, rw_error *err
 /* Call it at polls and resolves. It collects under stress, and fails as rw_heap_collect does;
  * otherwise it does nothing, not even poll. */
 rw_status rw_heap_stress(rw_heap *heap, rw_error *error);
+
+/* As rw_fork, at a moment when no other thread is using the heap either. A safepoint. After a plain
+ * fork that came at another moment, allocations and collections in the child fail with
+ * RW_ERR_USAGE.
+ */
+rw_status rw_heap_fork(rw_heap *heap, pid_t *child, rw_error *error);
 
 /* As rw_verifier_explain, for a heap with `verify`; otherwise false. For any thread, and
  * async-signal-safe. */

@@ -3,11 +3,15 @@
  *
  * An attached thread is *managed* or *native*. A managed thread may touch the heap, and must poll
  * often. A native one must not touch the heap, its roots or its stack's records; nobody waits for
- * it, and it stops on its way back. */
+ * it, and it stops on its way back.
+ *
+ * No call here is a cancellation point. A thread may be attached to several runtimes. Where their
+ * stops would otherwise wait for each other, a safepoint of one is then a safepoint of all. */
 #ifndef ROOTWALK_THREAD_H
 #define ROOTWALK_THREAD_H
 
 #include <rootwalk/stack.h>
+#include <sys/types.h>
 
 RW_BEGIN_DECLS
 
@@ -25,14 +29,15 @@ typedef struct rw_thread {
 } rw_thread;
 
 /* Attaches the calling thread as managed, and makes its stack. Waits for a stop that is under way.
- * Sets all of `thread`, so `request` begins as 0. `name`, for errors, must last until it detaches.
+ * Sets all of `thread`, so `request` begins as 0. `name`, for errors, is copied.
  * Fails with RW_ERR_USAGE if it is attached to this runtime already, RW_ERR_SYSTEM if the kernel
  * refuses membarrier(2), or RW_ERR_MEMORY. */
 rw_status rw_thread_attach(rw_runtime *runtime, rw_thread *thread, const char *name,
                            rw_error *error);
 
 /* By the thread itself, before it ends. Destroys its stack. Fails with RW_ERR_USAGE if it still has
- * frames or scopes, is on a fiber, or has stopped others. */
+ * frames or scopes, is on a fiber, or has stopped others. If a thread ends without this, the
+ * next stop fails and says so, and the runtime forgets the thread. */
 rw_status rw_thread_detach(rw_thread *thread, rw_error *error);
 
 /* The attached thread on which the stack is active, or NULL. Async-signal-safe. */
@@ -75,7 +80,8 @@ enum { RW_NO_TIMEOUT = 0 };
 
 /* Stops every attached thread but the caller, who need not be attached. Stops take turns, so this
  * is a safepoint. Fails, with all threads running again, with RW_ERR_TIMEOUT, which names a thread
- * that did not arrive in time; or with RW_ERR_USAGE if the caller has a stop under way. */
+ * that did not arrive in time; or with RW_ERR_USAGE if the caller has a stop under way, a thread
+ * has ended while attached, or a fork has torn the runtime. */
 rw_status rw_world_stop(rw_runtime *runtime, uint32_t timeout_ms, rw_error *error);
 
 /* The same for one thread, whose stack the caller may then walk. Also fails with RW_ERR_USAGE if
@@ -86,6 +92,20 @@ rw_status rw_thread_stop(rw_runtime *runtime, const rw_thread *thread, uint32_t 
 /* Ends the caller's stop, of either kind. Harmless if it has none. It may call the allocator
  * afterwards, to give later scans more room for their notes, and does without if that refuses. */
 void rw_world_resume(rw_runtime *runtime);
+
+/* fork(2), at a moment when no other thread is using the runtime: it stops the world, unless the
+ * caller has done so. `*child` is 0 in the child, which can go on collecting. The other attached
+ * threads are forgotten there, and the fibers that they were running have finished. Handlers given
+ * to pthread_atfork must not call the library. With librootwalk-gc, use rw_heap_fork.
+ * Fails as rw_world_stop does, or with RW_ERR_SYSTEM.
+ *
+ * The same holds after a plain fork, unless another thread was collecting, or was in a call that
+ * changes the runtime. The runtime is then torn, and every stop in the child fails. */
+rw_status rw_fork(rw_runtime *runtime, uint32_t timeout_ms, pid_t *child, rw_error *error);
+
+/* For a collector with locks of its own, and any thread: a number that grows in the child of each
+ * fork. It makes no system call. */
+uint64_t rw_runtime_forks(rw_runtime *runtime);
 
 RW_END_DECLS
 
