@@ -94,17 +94,52 @@
     mov %r13, STACK_TOP(%r12)
 .endm
 
-/* Pushes `count` words from `from`, leaving rsp aligned for a call. Zeroes `count`. */
-.macro push_arguments from, count
+/* Pushes `count` words from `from`, leaving rsp aligned for a call. If there are any, it is aligned
+ * to 64, which a callee may assume when one of its stack arguments is an __m512. Zeroes `count`. */
+.macro push_arguments from, count, scratch
     and $-16, %rsp
     test \count, \count
     jz 2f
-    test $1, \count
-    jz 1f
-    push \count
+    imul $-8, \count, \scratch
+    add %rsp, \scratch
+    and $-64, \scratch
+    lea (\scratch, \count, 8), %rsp
 1:  push -8(\from, \count, 8)
     dec \count
     jnz 1b
+2:
+.endm
+
+/* Saves all vector and x87 registers below rsp, and leaves that aligned for a call. `size` gets the
+ * `vector_size` of the stack in r12, and must keep it for reload_vectors. Both lose rax and rdx. */
+.macro save_vectors size
+    mov STACK_VECTOR_SIZE(%r12), \size
+    test \size, \size
+    jz 1f
+    sub \size, %rsp
+    and $-64, %rsp
+    /* xsave leaves most of its header alone, and xrstor faults unless that is zero. */
+    .irp n, 0, 1, 2, 3, 4, 5, 6, 7
+    movq $0, 512 + 8 * \n(%rsp)
+    .endr
+    mov $VECTOR_STATE, %eax
+    xor %edx, %edx
+    xsave64 (%rsp)
+    jmp 2f
+1:  sub $512, %rsp
+    and $-16, %rsp
+    fxsave64 (%rsp)
+2:
+.endm
+
+.macro reload_vectors size
+    test \size, \size
+    jz 1f
+    mov $VECTOR_STATE, %eax
+    xor %edx, %edx
+    xrstor64 (%rsp)
+    jmp 2f
+1:  fxrstor64 (%rsp)
 2:
 .endm
 

@@ -16,35 +16,12 @@ function \name
     .endr
     push_record KIND_POLL, POLL_MASK, .Lpoll_frame
     cld
-    mov STACK_VECTOR_SIZE(%r12), %r14
-    test %r14, %r14
-    jz 1f
-    sub %r14, %rsp
-    and $-64, %rsp
-    /* xsave leaves most of its header alone, and xrstor faults unless that is zero. */
-    .irp n, 0, 1, 2, 3, 4, 5, 6, 7
-    movq $0, 512 + 8 * \n(%rsp)
-    .endr
-    mov $VECTOR_STATE, %eax
-    xor %edx, %edx
-    xsave64 (%rsp)
-    jmp 2f
-1:  sub $512, %rsp
-    and $-16, %rsp
-    fxsave64 (%rsp)
-
-2:  mov %r12, %rdi
+    save_vectors %r14
+    mov %r12, %rdi
     mov %rbx, %rsi
     call *\handler(%r12)
-
-    test %r14, %r14
-    jz 3f
-    mov $VECTOR_STATE, %eax
-    xor %edx, %edx
-    xrstor64 (%rsp)
-    jmp 4f
-3:  fxrstor64 (%rsp)
-4:  pop_record
+    reload_vectors %r14
+    pop_record
     movlps RECORD_FLOATS(%rsp), %xmm0
     movlps RECORD_FLOATS + 8(%rsp), %xmm1
     reload CALLEE_SAVED, ARGUMENTS, r10, r11

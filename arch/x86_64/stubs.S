@@ -25,7 +25,7 @@ private_function rw_arch_enter
     mov CALL_STACKED_COUNT(%r10), %rcx
     lea (, %rcx, 8), %rax
     mov %rax, ENTRY_ARGUMENT_SIZE(%rbx)
-    push_arguments %rsi, %rcx
+    push_arguments %rsi, %rcx, %rax
 
     movl $KIND_ENTRY, RECORD_KIND(%rbx)
     mov %rsp, RECORD_SP(%rbx)
@@ -76,7 +76,7 @@ end rw_arch_enter
 function rw_exit_stub
     open_exit
     mov RECORD_SP(%rbx), %r12
-    push_arguments %r12, %r10
+    push_arguments %r12, %r10, %r14
     call *%r11
     close_exit
 end rw_exit_stub
@@ -91,7 +91,7 @@ end rw_arch_call_out
 function rw_native_stub
     open_exit
     mov RECORD_SP(%rbx), %r13
-    push_arguments %r13, %r10
+    push_arguments %r13, %r10, %r14
     mov STACK_THREAD(%r12), %r13
     test %r13, %r13
     jz 3f
@@ -107,16 +107,13 @@ function rw_native_stub
     .cfi_remember_state
 4:  close_exit
     .cfi_restore_state
-5:  sub $32, %rsp
-    movaps %xmm0, (%rsp)
-    movaps %xmm1, 16(%rsp)
-    mov %rax, %r14
+5:  mov %rax, %r14
     mov %rdx, %r15
+    save_vectors %r13
     call *STACK_ARRIVE(%r12)
+    reload_vectors %r13
     mov %r14, %rax
     mov %r15, %rdx
-    movaps (%rsp), %xmm0
-    movaps 16(%rsp), %xmm1
     jmp 4b
 end rw_native_stub
 

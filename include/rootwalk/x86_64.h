@@ -6,7 +6,7 @@
  *   rw_resolve_stub  r11: the rw_resolver; r10, r11 and all but 128 bits of a vector are lost
  *   rw_poll_stub     nothing; it preserves the flags and every general and vector register
  *
- * The stubs accept any multiple of 8 in rsp.
+ * The stubs accept any multiple of 8 in rsp. They align their copies of stack arguments to 64.
  *
  * A program or shared object that names a stub must itself be linked with -lrootwalk, which keeps
  * any PLT out of the way. */
