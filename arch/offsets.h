@@ -35,6 +35,12 @@
 #define RECORD_GENERALS 48
 #define RECORD_FLOATS 304
 
+/* From the Itanium C++ ABI: _UA_CLEANUP_PHASE, _URC_CONTINUE_UNWIND, and a 4-byte relative address.
+ */
+#define UNWIND_CLEANUP_PHASE 2
+#define UNWIND_CONTINUE 8
+#define PERSONALITY_ENCODING 0x1b
+
 #define RESOLVER_RESOLVE 0
 #define RESOLVER_SIGNATURE 8
 

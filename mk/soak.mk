@@ -1,11 +1,14 @@
-# Random programs: a few in `make test`, and as many as asked in `make soak`.
+# Random programs, and seeds of the random host: a few in `make test`, and as many as asked in `make soak`.
 
 $(eval $(call test_rule,random,$(BUILD)/rwvm))
+
+$(eval $(call test_rule,host,$(ASSEMBLER) $(GC)))
 
 $(BUILD)/rwsoak: $(call objects,tests/random/soak/*.c tests/random/support/*.c)
 	$(LINK)
 
-NEEDS_soak = $(NEEDS_demo) $(if $(RUN),$(NEEDS_RUN) libc6-dev libjemalloc2)
+NEEDS_soak-host = $(NEEDS_CC) pkg-config check$(FOREIGN) $(if $(RUN),$(NEEDS_RUN))
+NEEDS_soak = $(NEEDS_demo) $(NEEDS_soak-host) $(if $(RUN),$(NEEDS_RUN) libc6-dev libjemalloc2)
 SOAK_OPTIONS = $(addprefix --first=,$(SOAK_FIRST)) $(addprefix --programs=,$(SOAK_PROGRAMS)) \
     $(addprefix --seconds=,$(SOAK_SECONDS)) $(addprefix --rows=,$(SOAK_ROWS)) \
     $(addprefix --jobs=,$(SOAK_JOBS))
@@ -15,7 +18,13 @@ SOAKED = $(BUILD)/rwvm$(if $(findstring -fsanitize,$(CFLAGS)),,-static)
 $(BUILD)/rwvm-static: $(VM_OBJECTS) $(GC) $(CORE)
 	$(LINK) -static -ljemalloc_pic -lm
 
-.PHONY: soak
+SOAK_SEEDS = 100
+
+.PHONY: soak soak-host
+soak: soak-host
+soak-host: $(BUILD)/tests/host/mixture
+	HOST_SEEDS=$(SOAK_SEEDS) $(if $(RUN),RW_THOROUGH=1) $(RUN) $<
+
 ifeq ($(RUN),)
 soak: $(BUILD)/rwsoak $(SOAKED)
 	$< $(SOAK_OPTIONS) $(BUILD)/soak $(SOAKED) $(SOAKED)

@@ -1,6 +1,6 @@
 # Each tests/FOLDER/NAME.c is a Check program, linked with its folder's support/.
 
-TEST_FOLDERS = stackmaps roots deopt gc llvm tools vm jit/$(ARCH) random sample verify mutate \
+TEST_FOLDERS = stackmaps roots deopt gc llvm tools vm jit/$(ARCH) random host sample verify mutate \
     compatibility $(if $(filter x86_64,$(ARCH)),examples x86_64)
 # It only takes portable code to its limits of size, which is slow under emulation.
 LEFT_OUT = $(if $(RUN),$(if $(RW_THOROUGH),,tests/stackmaps/liveness_scale.c))

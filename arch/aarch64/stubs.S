@@ -78,14 +78,21 @@ private_function rw_arch_call_out
     b .Lrw_exit_stub
 end rw_arch_call_out
 
+/* ThreadSanitizer cannot see these accesses. If the program has it, the stub announces its release,
+ * and always comes back through `arrive`, which announces the acquire. */
+    .weak __tsan_release
 function rw_native_stub
+    .cfi_personality PERSONALITY_ENCODING, .Lrw_arch_leave_native
     open_exit
     ldr x22, [x19, RECORD_SP]
     push_arguments x22, x10, x21
+    adrp x24, :got:__tsan_release
+    ldr x24, [x24, :got_lo12:__tsan_release]
     ldr x21, [x20, STACK_THREAD]
     cbz x21, 3f
     add x21, x21, THREAD_IS_NATIVE
-    mov x22, 1
+    cbnz x24, 6f
+7:  mov x22, 1
     stlr x22, [x21]
 3:  blr x9
     running_stack_address x20, x21
@@ -96,6 +103,7 @@ function rw_native_stub
     ldar x22, [x21, #THREAD_REQUEST]
     tst x22, STOP_REQUESTED
     b.ne 5f
+    cbnz x24, 5f
     .cfi_remember_state
 4:  close_exit
     .cfi_restore_state
@@ -111,7 +119,50 @@ function rw_native_stub
     ldp q0, q1, [sp]
     ldp q2, q3, [sp, 32]
     b 4b
+
+6:  sub sp, sp, 8 * 16 + 10 * 8
+    .irp n, ARGUMENTS
+    str q\n, [sp, 16 * \n]
+    .endr
+    .irp n, ARGUMENTS, INDIRECT_RESULT, 9
+    str x\n, [sp, 8 * 16 + 8 * \n]
+    .endr
+    mov x0, x21
+    blr x24
+    .irp n, ARGUMENTS
+    ldr q\n, [sp, 16 * \n]
+    .endr
+    .irp n, ARGUMENTS, INDIRECT_RESULT, 9
+    ldr x\n, [sp, 8 * 16 + 8 * \n]
+    .endr
+    add sp, sp, 8 * 16 + 10 * 8
+    b 7b
 end rw_native_stub
+
+/* An exception or a cancellation that passes the native stub calls this while the frames are still
+ * whole, and so the thread becomes managed before any of them is overwritten. */
+private_function rw_arch_leave_native
+    sub sp, sp, 16
+    .cfi_adjust_cfa_offset 16
+    save x, -8 * 30, 30
+    running_stack_address x9, x10
+    ldr x9, [x9]
+    tst w1, UNWIND_CLEANUP_PHASE
+    b.eq 1f
+    cbz x9, 1f
+    ldr x0, [x9, STACK_THREAD]
+    cbz x0, 1f
+    ldr x10, [x0, THREAD_IS_NATIVE]
+    cbz x10, 1f
+    str xzr, [x0, THREAD_IS_NATIVE]
+    ldr x9, [x9, STACK_ARRIVE]
+    blr x9
+1:  reload x, -8 * 30, 30
+    add sp, sp, 16
+    .cfi_adjust_cfa_offset -16
+    mov w0, UNWIND_CONTINUE
+    ret
+end rw_arch_leave_native
 
 /* The record has the low half of each float argument, which the resolver may change. */
     .set .Lresolve_vectors, RECORD_FLOATS + 16 * 8

@@ -88,14 +88,21 @@ private_function rw_arch_call_out
     jmp .Lrw_exit_stub
 end rw_arch_call_out
 
+/* ThreadSanitizer cannot see these accesses. If the program has it, the stub announces its release,
+ * and always comes back through `arrive`, which announces the acquire. */
+    .weak __tsan_release
 function rw_native_stub
+    .cfi_personality PERSONALITY_ENCODING, .Lrw_arch_leave_native
     open_exit
     mov RECORD_SP(%rbx), %r13
     push_arguments %r13, %r10, %r14
+    mov __tsan_release@GOTPCREL(%rip), %r14
     mov STACK_THREAD(%r12), %r13
     test %r13, %r13
     jz 3f
-    movq $1, THREAD_IS_NATIVE(%r13)
+    test %r14, %r14
+    jnz 6f
+7:  movq $1, THREAD_IS_NATIVE(%r13)
 3:  call *%r11
     running_stack %r12
     mov STACK_THREAD(%r12), %rdi
@@ -103,6 +110,8 @@ function rw_native_stub
     jz 4f
     movq $0, THREAD_IS_NATIVE(%rdi)
     testb $STOP_REQUESTED, THREAD_REQUEST(%rdi)
+    jnz 5f
+    test %r14, %r14
     jnz 5f
     .cfi_remember_state
 4:  close_exit
@@ -115,7 +124,44 @@ function rw_native_stub
     mov %r14, %rax
     mov %r15, %rdx
     jmp 4b
+
+6:  .irp reg, ARGUMENTS, r11
+    push %\reg
+    .endr
+    mov %rsp, %r14
+    save_vectors %r15
+    lea THREAD_IS_NATIVE(%r13), %rdi
+    call *__tsan_release@GOTPCREL(%rip)
+    reload_vectors %r15
+    mov %r14, %rsp
+    .irp reg, r11, r9, r8, rcx, rdx, rsi, rdi, rax
+    pop %\reg
+    .endr
+    jmp 7b
 end rw_native_stub
+
+/* An exception or a cancellation that passes the native stub calls this while the frames are still
+ * whole, and so the thread becomes managed before any of them is overwritten. */
+private_function rw_arch_leave_native
+    push %rax
+    .cfi_adjust_cfa_offset 8
+    running_stack %rax
+    test $UNWIND_CLEANUP_PHASE, %esi
+    jz 1f
+    test %rax, %rax
+    jz 1f
+    mov STACK_THREAD(%rax), %rdi
+    test %rdi, %rdi
+    jz 1f
+    cmpq $0, THREAD_IS_NATIVE(%rdi)
+    je 1f
+    movq $0, THREAD_IS_NATIVE(%rdi)
+    call *STACK_ARRIVE(%rax)
+1:  pop %rax
+    .cfi_adjust_cfa_offset -8
+    mov $UNWIND_CONTINUE, %eax
+    ret
+end rw_arch_leave_native
 
 /* The record has the low half of each float argument, which the resolver may change. The high
  * halves lie above it. */

@@ -1,6 +1,7 @@
 /* Leaving frames early, and being told when they go. */
 #include "roots/cursor.h"
 #include "tests/deopt/support/rig.h"
+#include "tests/roots/support/keeper.h"
 
 #include <setjmp.h>
 #include <stdio.h>
@@ -201,6 +202,68 @@ START_TEST(frame_that_a_signal_stopped_goes_on_only_at_a_handler)
 }
 END_TEST
 
+static void throw_past_the_fault(void)
+{
+    trace_or_fail();
+    throw_to(0);
+}
+
+/* Frame 0 has values in every callee-saved register, floats too, and frame 1 saves only one. */
+START_TEST(throw_from_a_signal_restores_the_registers_that_only_the_kernel_saved)
+{
+    run_chain(world.stack, add_chain(CALL, FAULT), throw_past_the_fault);
+    assert_log("caught0<99 end<0");
+}
+END_TEST
+
+static rw_checkpoint in_the_caller;
+static int pops[2];
+
+static void count_pop(rw_stack *stack, void *count, rw_result *result)
+{
+    (void)stack, (void)result;
+    ++*(int *)count;
+}
+
+/* The callee then returns with no event, as if an unwinder had passed it. */
+static void watch_both_and_lift(void)
+{
+    rw_cursor cursor;
+    rw_cursor_start(&cursor, world.stack);
+    for (int *count = pops; rw_cursor_next(&cursor, &error);)
+        if (cursor.frame.code)
+            assert_ok(rw_frame_watch(&cursor, RW_INT, count++, &error));
+    assert_ok(rw_stack_lift_patches(world.stack, &error));
+    in_the_caller = (rw_checkpoint){world.stack->top->older, world.stack};
+}
+
+/* No record says where the caller's frame is, and it is as small as a frame can be. */
+START_TEST(drop_that_compiled_code_calls_forgets_just_the_patches_of_its_callees)
+{
+    code_buffer *code = &world.code;
+    const void *callee = emit_keeper(rw_exit_stub, (const void *)watch_both_and_lift);
+    const uint8_t *start = code->here;
+    rw_builder *builder = rw_builder_create(NULL);
+    emit_open_frame(code, 16);
+    emit_call(code, callee);
+    add_safepoint(builder, start);
+    emit_constant(code, machine.arguments[0], (uintptr_t)world.stack);
+    emit_constant(code, machine.count, (uintptr_t)&in_the_caller);
+    emit_load(code, machine.arguments[1], machine.count, 0);
+    emit_load(code, machine.arguments[2], machine.count, sizeof(rw_word));
+    emit_call(code, (const void *)rw_stack_drop);
+    emit_close_frame(code, 16);
+    emit_return(code);
+    register_body(
+        builder, start,
+        (rw_body){"catcher", .step = plain_step(16), .signs_return_address = frame_signing.key});
+    code_seal(code);
+    world.frame_popped = count_pop;
+    rw_enter(world.stack, start, NULL, NULL);
+    ck_assert(pops[0] == 0 && pops[1] == 1);
+}
+END_TEST
+
 static void drop_wrongly(void)
 {
     rw_cursor cursor = cursor_at(0, OUTER);
@@ -280,6 +343,8 @@ static TCase *add_tests(Suite *suite, const char *name)
     tcase_add_test(tests, frame_pop_event_may_change_the_result_and_mark_the_caller);
     tcase_add_loop_test(tests, watch_and_mark_on_one_slot_come_and_go_apart, 0, 8);
     tcase_add_test(tests, frame_that_a_signal_stopped_goes_on_only_at_a_handler);
+    tcase_add_test(tests, drop_that_compiled_code_calls_forgets_just_the_patches_of_its_callees);
+    tcase_add_test(tests, throw_from_a_signal_restores_the_registers_that_only_the_kernel_saved);
     tcase_add_test(tests, drop_needs_a_compiled_frame_of_the_running_and_settled_stack);
     tcase_add_loop_test(tests, longjmp_forgets_the_patches_that_it_skips_and_keeps_the_rest, 0, 2);
     return tests;

@@ -4,6 +4,7 @@
 
 #include <setjmp.h>
 #include <string.h>
+#include <sys/mman.h>
 
 enum { DEEP = 3000, FIBERS = 20, ACT_SPACING = 7 };
 
@@ -115,6 +116,33 @@ START_TEST(an_interpreter_is_skipped_only_if_it_has_a_barrier)
     frames[0].object = written.object;
     assert_ok(rw_frame_write_local(&cursor, 0, written.word, &error));
     minor();
+    churn_close_run(&run);
+}
+
+/* Its records lie in a page that then goes, as a frame's would be overwritten. */
+START_TEST(a_run_may_be_closed_with_frames_below_its_watermark)
+{
+    static churn_reference frames[DEEP];
+    struct records {
+        rw_scope scope;
+        churn_run run;
+    } *page = mmap(NULL, sizeof *page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    rw_scope_open(world.stack, &page->scope, NULL, 0, RW_REF);
+    churn_open_run(&page->run, frames, true);
+    while (page->run.count < DEEP)
+        churn_push(&page->run);
+    minor();
+    ck_assert_uint_eq(minor(), churn.gap);
+    assert_ok(rw_interpreter_close(world.stack, &page->run.record, &error));
+    assert_ok(rw_scope_close(world.stack, &page->scope, &error));
+    munmap(page, sizeof *page);
+
+    churn.young_percent = churn.survival_percent = 50;
+    churn_run run;
+    churn_open_run(&run, frames, true);
+    while (run.count < 50)
+        churn_push(&run);
+    ck_assert_uint_eq(minor(), run.count);
     churn_close_run(&run);
 }
 
@@ -308,6 +336,7 @@ static TCase *add_tests(Suite *suite, const char *name)
     tcase_add_test(tests, a_drop_forgets_a_skipped_watermark_wherever_it_is_called_from);
     tcase_add_test(tests, a_collection_leaves_lifted_patches_lifted);
     tcase_add_loop_test(tests, a_fiber_has_a_barrier_only_where_it_has_room_for_one, 0, 2);
+    tcase_add_test(tests, a_run_may_be_closed_with_frames_below_its_watermark);
     return tests;
 }
 

@@ -267,6 +267,46 @@ START_TEST(only_the_running_fiber_yields_and_only_an_owned_one_is_adopted_once)
 }
 END_TEST
 
+static rw_stack *wanderer;
+
+static void yield_from_c(void *is_native)
+{
+    if (is_native)
+        rw_native_leave(rw_stack_thread(wanderer));
+    yield(wanderer, 0);
+    if (is_native)
+        rw_native_enter(rw_stack_thread(wanderer));
+}
+
+static rw_word yield_inside_a_call(rw_word is_native)
+{
+    if (is_native)
+        rw_call_blocking(rw_stack_thread(wanderer), yield_from_c, wanderer);
+    else
+        rw_call_conservative(wanderer, yield_from_c, NULL);
+    return rw_stack_thread(wanderer)->is_native;
+}
+
+static void finish_the_wanderer(worker *self)
+{
+    assert_quietly(resume(self->thread.stack, wanderer, 0) == 0);
+}
+
+START_TEST(call_that_a_fiber_ends_on_another_thread_leaves_the_first_thread_alone)
+{
+    rw_thread self;
+    assert_ok(rw_thread_attach(world.runtime, &self, NULL, &error));
+    wanderer = make_c_fiber(yield_inside_a_call);
+    resume(self.stack, wanderer, (rw_word)_i);
+    rw_native_enter(&self);
+    start_worker(finish_the_wanderer);
+    finish_workers();
+    ck_assert(self.is_native && !rw_running_stack);
+    rw_native_leave(&self);
+    assert_ok(rw_thread_detach(&self, &error));
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     int saved = __builtin_popcount(machine.callee_saved);
@@ -286,5 +326,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, fiber_cannot_run_or_move_between_a_scan_and_its_settling);
     tcase_add_test(tests, fiber_goes_on_in_other_threads_and_outlives_them);
     tcase_add_test(tests, code_is_listed_while_any_stack_has_a_frame_of_it);
+    tcase_add_loop_test(
+        tests, call_that_a_fiber_ends_on_another_thread_leaves_the_first_thread_alone, 0, 2);
     return suite;
 }

@@ -1,5 +1,6 @@
 /* Settling works from what the scan logged, and walks the stack again only if that is not enough.
  */
+#include "roots/patch.h"
 #include "roots/scan_log.h"
 #include "tests/roots/support/scene.h"
 #include "tests/roots/support/workers.h"
@@ -280,6 +281,22 @@ START_TEST(a_survivor_in_a_scope_keeps_a_parked_fiber_awake)
 }
 END_TEST
 
+START_TEST(a_fiber_that_runs_between_its_scan_and_settling_is_surveyed_again)
+{
+    for (int i = 1; i <= FRAMES; i++)
+        add_layer(CHAINED, CALL)->yields = i == 1 || i == FRAMES;
+    rw_stack *own = world.stack;
+    world.stack = make_fiber((rw_fiber_options){.start = compile_scene(), .is_compiled = true});
+    for (int i = 0; i < 2; i++)
+        resume(own, world.stack, 0);
+    ck_assert_uint_eq(scan_young(0), FRAMES);
+    for (int i = 0; i < 2; i++)
+        resume(own, world.stack, 0);
+    rw_settle_stack(world.stack);
+    ck_assert(!rw_has_patches(world.stack));
+}
+END_TEST
+
 static int watches_left;
 
 static void count_pop(rw_stack *stack, void *context, rw_result *result)
@@ -336,5 +353,6 @@ Suite *test_suite(void)
     tcase_add_test(tests, settling_walks_past_conservative_frames_that_can_no_longer_be_read);
     tcase_add_loop_test(tests, the_collectors_own_scope_may_close_before_it_settles, 0, 2);
     tcase_add_test(tests, a_survivor_in_a_scope_keeps_a_parked_fiber_awake);
+    tcase_add_test(tests, a_fiber_that_runs_between_its_scan_and_settling_is_surveyed_again);
     return suite;
 }

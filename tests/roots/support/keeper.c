@@ -14,7 +14,10 @@ const uint8_t *emit_keeper(void (*stub)(void), const void *target)
     emit_load(code, machine.results[0], machine.sp, 0);
     emit_close_frame(code, 16);
     emit_return(code);
-    register_body(builder, start, (rw_body){.name = "keeper", .step = plain_step(16)});
+    register_body(builder, start,
+                  (rw_body){.name = "keeper",
+                            .step = plain_step(16),
+                            .signs_return_address = frame_signing.key});
     return start;
 }
 

@@ -4,6 +4,7 @@
 
 #include "tests/roots/support/tracer.h"
 
+#include <pthread.h>
 #include <stdatomic.h>
 
 typedef struct worker {

@@ -1,0 +1,90 @@
+/* A frame that is resumed keeps its roots, in whichever registers they are. */
+#include "tests/roots/support/scene.h"
+
+static rw_cursor cursor_at(const layer *wanted)
+{
+    rw_cursor cursor;
+    rw_cursor_start(&cursor, world.stack);
+    do
+        assert_quietly(rw_cursor_next(&cursor, &error));
+    while (cursor.frame.code != wanted->code);
+    return cursor;
+}
+
+static layer *keeper, *callee;
+
+static void add_roots_in(layer *to, uint32_t registers)
+{
+    for (uint32_t reg = 0; reg < 32; reg++)
+        if (registers >> reg & 1)
+            add_value(to, REGISTER, reg, RW_REF, 1 + reg);
+}
+
+static void collect_and_drop(void)
+{
+    collect_or_fail();
+    rw_cursor cursor = cursor_at(keeper);
+    assert_ok(rw_frame_drop(&cursor, NULL, NULL, &error));
+}
+
+START_TEST(a_drop_to_a_frame_at_a_poll_restores_every_register)
+{
+    keeper = add_layer(NO_FP, POLL);
+    add_roots_in(keeper, free_registers(keeper));
+    add_layer(CHAINED, EXIT);
+    check_scene_with(collect_and_drop);
+    ck_assert_uint_ge(world.updates, 14);
+}
+END_TEST
+
+static const rw_result no_roots = {{1, 2}, {0}};
+
+static void give_integers(rw_stack *stack, rw_deopt *deopt, rw_result *result)
+{
+    (void)stack;
+    rw_deopt_consume(deopt);
+    *result = no_roots;
+}
+
+static void collect_at_pop(rw_stack *stack, void *context, rw_result *result)
+{
+    (void)stack, (void)context, (void)result;
+    collect_or_fail();
+}
+
+static enum { FORCED, DEOPTIMISED, WATCHED, RETURNS } how;
+
+static void end_the_callee(void)
+{
+    if (how != WATCHED)
+        collect_or_fail();
+    rw_cursor cursor = cursor_at(callee);
+    assert_ok(how == FORCED        ? rw_frame_return(&cursor, &no_roots, &error)
+              : how == DEOPTIMISED ? rw_frame_mark(&cursor, 1, &error)
+                                   : rw_frame_watch(&cursor, RW_INT, NULL, &error));
+}
+
+/* The callee has no result, and so preserves the result registers too; as may a frame between. */
+START_TEST(a_return_leaves_a_root_in_a_result_register_alone)
+{
+    how = _i % RETURNS;
+    world.deoptimize = give_integers;
+    world.frame_popped = collect_at_pop;
+    add_roots_in(add_layer(CHAINED, CALL), 1U << machine.results[0] | 1U << machine.results[1]);
+    if (_i >= RETURNS)
+        add_layer(CHAINED, CALL)->preserves_registers = true;
+    callee = add_layer(CHAINED, POLL);
+    callee->preserves_registers = true;
+    check_scene_with(end_the_callee);
+    ck_assert_uint_eq(world.updates, 2);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("resumed registers");
+    TCase *tests = add_world_case(suite, "registers");
+    tcase_add_test(tests, a_drop_to_a_frame_at_a_poll_restores_every_register);
+    tcase_add_loop_test(tests, a_return_leaves_a_root_in_a_result_register_alone, 0, 2 * RETURNS);
+    return suite;
+}

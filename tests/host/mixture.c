@@ -1,0 +1,74 @@
+/* Runs the random host. The seed fixes each task's choices, but not how the threads interleave. */
+#include "tests/host/support/host.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { FEWEST_TURNS = 10000, MOST_TURNS = 3000000 };
+
+static const char *const names[FEATURES] = {"threads",      "migration", "watermark", "mark",
+                                            "rewrite",      "signal",    "longjmp",   "throw",
+                                            "cancellation", "fork",      "unloading", "refusal"};
+
+static rw_heap_options options;
+
+typedef struct pair {
+    feature first, second;
+    uint64_t count;
+} pair;
+
+/* Full collections leave no watermark. */
+static pair rarest_pair(void)
+{
+    pair rarest = {.count = UINT64_MAX};
+    for (feature first = THREADS; first < FEATURES; first++) {
+        for (feature second = first + 1; second < FEATURES; second++) {
+            bool can_meet =
+                options.stress != RW_STRESS_FULL || (first != WATERMARK && second != WATERMARK);
+            if (can_meet && host.pairs[first][second] < rarest.count)
+                rarest = (pair){first, second, host.pairs[first][second]};
+        }
+    }
+    return rarest;
+}
+
+static bool is_enough(void)
+{
+    return host.turns >= (rarest_pair().count ? FEWEST_TURNS : MOST_TURNS);
+}
+
+START_TEST(every_pair_of_features_meets_on_one_stack_and_no_root_is_lost)
+{
+    const rw_stress stresses[] = {RW_STRESS_OFF, RW_STRESS_MIXED, RW_STRESS_OFF, RW_STRESS_FULL};
+    options = (rw_heap_options){.limit = 64 << 20,
+                                .nursery_size = 64 << 10,
+                                .stress = stresses[_i % 4],
+                                .seed = (uint64_t)_i,
+                                .uses_watermarks = true,
+                                .verify = _i % 3 == 2};
+    open_host(options);
+    run_host((uint64_t)_i, is_enough);
+    pair rarest = rarest_pair();
+    rw_heap_stats stats = rw_heap_stats_of(host.heap);
+    ck_assert_msg(rarest.count, "%s never met %s", names[rarest.first], names[rarest.second]);
+    ck_assert_uint_gt(host.moves_seen, 0);
+    ck_assert(options.stress == RW_STRESS_FULL || stats.minor_collections > stats.full_collections);
+    if (getenv("HOST_SEEDS"))
+        printf("seed=%d turns=%" PRIu64 " collections_moving=%" PRIu64 " moves_seen=%" PRIu64
+               " rarest_pair=%s+%s:%" PRIu64 "\n",
+               _i, host.turns, stats.moving_collections, host.moves_seen, names[rarest.first],
+               names[rarest.second], rarest.count);
+    close_host();
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    const char *seeds = getenv("HOST_SEEDS");
+    Suite *suite = suite_create("random host");
+    TCase *tests = add_case(suite, "mixture");
+    add_property(tests, every_pair_of_features_meets_on_one_stack_and_no_root_is_lost,
+                 seeds ? (int)strtol(seeds, NULL, 10) : 12);
+    return suite;
+}

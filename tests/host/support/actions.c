@@ -1,0 +1,299 @@
+/* What the host's frames do, and the callbacks that that leads to. */
+#include "tests/host/support/host.h"
+
+#include <sched.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { DEEPEST = 120, DISTANCE = 1 << 20, FIBER_SIZE = 1 << 18, GARBAGE = 8 << 10 };
+
+static task *running_task(void)
+{
+    return rw_running_stack->context;
+}
+
+/* NULL if the allocator has refused. */
+static void *allocate(const task *in, const rw_class *of, uint32_t length)
+{
+    rw_error failure;
+    void *object = rw_allocate(worker_of(in)->mutator, of, length, &failure);
+    succeeds(object ? RW_OK : failure.status);
+    return object;
+}
+
+void renew_gift(task *in)
+{
+    allocate(in, &host.bytes_class, pick(in, GARBAGE));
+    cell *made = allocate(in, &host.cell_class, 0);
+    if (made) {
+        made->value = ++host.next_value;
+        in->gift = made;
+    }
+}
+
+static const void *choose_target(task *in)
+{
+    if (pick(in, 32) == 0)
+        in->is_descending = pick(in, 3) > 0;
+    uint32_t choice = pick(in, 100);
+    if (choice < 50)
+        return in->depth < DEEPEST && (in->is_descending || in->depth == 1)
+                   ? function_of(pick(in, VARIANTS))
+                   : thunk.leave;
+    if (choice < 85)
+        return thunk.act;
+    if (choice < 88)
+        return thunk.fault;
+    if (choice < 93)
+        return thunk.nap;
+    if (choice < 94 && in->depth > 1)
+        return (const void *)rw_guard_stub;
+    return choice < 97 && in->memory && !host.is_child ? (const void *)rw_yield_stub
+                                                       : (const void *)rw_poll_stub;
+}
+
+/* Runs as part of the frame, with no safepoint, before each of its calls. */
+void take_turn(frame *running)
+{
+    task *in = running_task();
+    const held gift = {in->gift, in->gift->value};
+    if (running->depth) {
+        assert_quietly(running->slot.object->value == running->slot.value);
+        assert_quietly(running->reg.object->value == running->reg.value);
+        assert_quietly(running->derived == (uintptr_t)running->reg.object + DISTANCE);
+        host.moves_seen += running->was_at != (rw_word)running->slot.object;
+    } else {
+        running->depth = in->depth + 1;
+        running->slot = running->reg = gift;
+    }
+    if (pick(in, 4) == 0)
+        *(pick(in, 2) ? &running->slot : &running->reg) = gift;
+    running->derived = (uintptr_t)running->reg.object + DISTANCE;
+    running->was_at = (rw_word)running->slot.object;
+    if (in->thread != rw_stack_thread(in->stack))
+        meet(in, MIGRATION);
+    in->thread = rw_stack_thread(in->stack);
+    in->depth = (uint32_t)running->depth;
+    in->turns_left -= in->turns_left > 0;
+    host.turns++;
+    running->target = in->turns_left ? choose_target(in) : thunk.leave;
+    running->goes_on = running->target != thunk.leave;
+}
+
+static void patch_a_frame(task *in)
+{
+    rw_error failure;
+    rw_cursor cursor;
+    if (!find_frame(in, &cursor))
+        return;
+    uint32_t way = pick(in, 4);
+    if (way == 0)
+        succeeds(rw_frame_watch(&cursor, RW_INT, in, &failure));
+    else if (way == 1)
+        rw_frame_unmark(&cursor, 1);
+    else if (way == 2)
+        succeeds(rw_frame_mark(&cursor, 1, &failure));
+    else if (succeeds(rw_frame_write_local(&cursor, 0, (rw_word)in->gift, &failure)))
+        assert_quietly(succeeds(rw_frame_write_local(&cursor, 1, in->gift->value, &failure)));
+}
+
+static void check_locals(const rw_deopt *deopt)
+{
+    const rw_captured *locals = deopt->levels[0].locals;
+    for (size_t i = 0; i < 4; i += 2)
+        assert_quietly(((const cell *)locals[i].word)->value == locals[i + 1].word);
+}
+
+/* The frame's interpreter does one thing, and returns. */
+void on_deopt(void *context, rw_stack *stack, rw_deopt *deopt, rw_result *result)
+{
+    (void)context, (void)result;
+    task *in = stack->context;
+    assert_quietly(!deopt->failure);
+    if (deopt->cause != RW_DEOPT_GUARD)
+        meet(in, MARK);
+    check_locals(deopt);
+    if (pick(in, 2))
+        act();
+    check_locals(deopt);
+}
+
+void on_pop(void *context, rw_stack *stack, rw_result *result)
+{
+    (void)result;
+    assert_quietly(context == stack->context);
+    renew_gift(context);
+}
+
+/* A handler's frame belongs to its thread, so nothing here may yield. */
+void on_fault(int number, siginfo_t *info, void *context)
+{
+    if (info->si_addr)
+        ck_abort_msg("signal %d, at %p", number, info->si_addr);
+    task *in = running_task();
+    rw_signal_record record;
+    rw_signal_push(in->stack, &record, context);
+    meet(in, SIGNAL);
+    void (*const ways[])(task * in) = {renew_gift, renew_gift, patch_a_frame, jump, throw};
+    ways[pick(in, sizeof ways / sizeof *ways)](in);
+    record.exit.registers[machine.arguments[0]] = (rw_word)&host;
+    rw_signal_pop(in->stack, &record, context);
+}
+
+/* Native code, and the only cancellation point. */
+void nap(void)
+{
+    task *in = running_task();
+    if (worker_of(in)->is_doomed && !host.is_child && pick(in, 8) == 0 &&
+        !atomic_flag_test_and_set(&host.is_busy)) {
+        meet(in, CANCELLATION);
+        pthread_testcancel();
+        ck_abort_msg("the cancellation was lost");
+    }
+    sched_yield();
+}
+
+static rw_word run_fiber(rw_word unused)
+{
+    dive(running_task(), 600);
+    return unused;
+}
+
+/* The fiber that it replaces is left to the collector, with whatever frames and marks it has. */
+static void start_fiber(task *in, uint32_t slot)
+{
+    rw_error failure;
+    rw_stack **owner = allocate(in, &host.owner_class, 0);
+    task *made = calloc(1, sizeof *made);
+    assert_quietly(made);
+    made->memory =
+        mmap(NULL, FIBER_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    made->random = (uint64_t)pick(in, UINT32_MAX) << 32;
+    rw_fiber_options options = {made->memory, FIBER_SIZE, (const void *)run_fiber, made,
+                                .is_owned = true};
+    if (owner && succeeds(rw_fiber_create(host.runtime, &options, &made->stack, &failure)) &&
+        succeeds(rw_heap_adopt_fiber(host.heap, owner, made->stack, &failure))) {
+        host.owners[slot] = owner;
+        return;
+    }
+    rw_stack_destroy(made->stack);
+    free_task(made);
+}
+
+void free_task(task *gone)
+{
+    munmap(gone->memory, FIBER_SIZE);
+    free(gone);
+}
+
+/* Another thread may win the race for it, or it may be one that waits for this. */
+static void resume_a_fiber(task *in)
+{
+    uint32_t slot = pick(in, FIBER_SLOTS);
+    rw_stack *const *owner = host.owners[slot];
+    if (!owner || rw_fiber_state_of(*owner) == RW_FIBER_FINISHED || pick(in, 64) == 0)
+        start_fiber(in, slot);
+    else if (!host.is_child)
+        rw_fiber_resume(in->stack, *owner, &(rw_word){0}, NULL);
+}
+
+static rw_status decide(void *decider, const rw_cursor *cursor, rw_decision *decision,
+                        rw_error *failure)
+{
+    (void)failure;
+    const void *pc = newer_return_address(cursor->frame.code);
+    if (pc && !rw_frame_reasons(cursor) && pick(decider, 8))
+        decision->pc = pc;
+    else if (pc && ((const frame *)cursor->frame.sp)->depth > 1)
+        decision->reasons = 2;
+    return RW_OK;
+}
+
+static void meet_on_every_stack(feature met)
+{
+    for (const rw_stack *stack = NULL; (stack = rw_stack_next(host.runtime, stack));)
+        if (stack->context)
+            meet(stack->context, met);
+}
+
+static void recompile(task *in)
+{
+    rw_error failure;
+    rw_rewrite *rewrite = NULL;
+    assert_quietly(succeeds(rw_world_stop(host.runtime, RW_NO_TIMEOUT, &failure)));
+    replace_body(pick(in, VARIANTS));
+    succeeds(rw_rewrite_prepare(host.runtime, decide, in, &rewrite, &failure));
+    if (pick(in, 2))
+        replace_body(pick(in, VARIANTS));
+    bool has_unloaded = unload_unused_bodies();
+    if (rewrite && pick(in, 4)) {
+        rw_rewrite_commit(rewrite);
+        meet_on_every_stack(REWRITE);
+    } else {
+        rw_rewrite_cancel(rewrite);
+    }
+    if (unload_unused_bodies() || has_unloaded)
+        meet_on_every_stack(UNLOADING);
+    rw_world_resume(host.runtime);
+}
+
+static void await_child(void *child)
+{
+    int status, could_cancel;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &could_cancel);
+    assert_quietly(waitpid(*(pid_t *)child, &status, 0) > 0);
+    if (status)
+        ck_abort_msg("the child of a fork ended with status %#x", status);
+    pthread_setcancelstate(could_cancel, &could_cancel);
+}
+
+/* The child goes on for a while, and then returns through all the frames of this dive. */
+static void fork_and_wait(task *in)
+{
+    rw_error failure;
+    pid_t child;
+    if (host.is_child || atomic_flag_test_and_set(&host.is_busy))
+        return;
+    assert_quietly(succeeds(rw_heap_fork(host.heap, &child, &failure)));
+    if (child == 0) {
+        host.is_child = true;
+        in->turns_left = 100;
+        alarm(100);
+        succeeds(rw_heap_collect(host.heap, (rw_collection)pick(in, 2), &failure));
+        return;
+    }
+    atomic_flag_clear(&host.is_busy);
+    rw_call_blocking(&worker_of(in)->thread, await_child, &child);
+    meet(in, FORK);
+}
+
+static void collect(task *in)
+{
+    rw_error failure;
+    succeeds(
+        rw_heap_collect(host.heap, pick(in, 4) ? RW_COLLECT_MINOR : RW_COLLECT_FULL, &failure));
+}
+
+static void change_the_allocator(task *in)
+{
+    refuse_one_in(pick(in, 2) ? 0 : 2 + pick(in, 8));
+}
+
+void act(void)
+{
+    static const struct {
+        uint32_t weight;
+        void (*run)(task *in);
+    } actions[] = {{120, renew_gift},    {20, collect},
+                   {40, patch_a_frame},  {40, nest},
+                   {10, jump},           {10, throw},
+                   {40, resume_a_fiber}, {10, recompile},
+                   {1, fork_and_wait},   {9, change_the_allocator}};
+    task *in = running_task();
+    size_t chosen = 0;
+    for (uint32_t left = pick(in, 300); left >= actions[chosen].weight; chosen++)
+        left -= actions[chosen].weight;
+    actions[chosen].run(in);
+}

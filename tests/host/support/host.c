@@ -1,0 +1,204 @@
+/* The host's runtime and threads. */
+#include "tests/host/support/host.h"
+
+#include "roots/runtime.h"
+#include "roots/sanitizers.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { WORKERS = 3, OWN_TURNS = 400 };
+
+test_host host;
+static worker workers[WORKERS];
+
+bool has_succeeded(rw_status status, const rw_error *failure, const char *call)
+{
+    if (status != RW_OK && status != RW_ERR_MEMORY)
+        ck_abort_msg("%s: %s", call, failure->message);
+    return status == RW_OK;
+}
+
+/* Knuth's linear congruential generator. */
+static uint32_t next_below(uint64_t *state, uint32_t bound)
+{
+    *state = *state * 6364136223846793005U + 1442695040888963407U;
+    return (uint32_t)(*state >> 32) % bound;
+}
+
+uint32_t pick(task *in, uint32_t bound)
+{
+    return next_below(&in->random, bound);
+}
+
+void meet(task *in, feature met)
+{
+    uint32_t before = atomic_fetch_or(&in->has_met, 1U << met);
+    for (feature other = THREADS; !(before >> met & 1) && other < FEATURES; other++)
+        host.pairs[other < met ? other : met][other < met ? met : other] += before >> other & 1;
+}
+
+static _Thread_local struct {
+    uint32_t odds;
+    uint64_t random;
+} refusals;
+
+__attribute__((noinline)) void refuse_one_in(uint32_t odds)
+{
+    refusals.odds = odds;
+}
+
+static void *allocate(void *context, size_t size)
+{
+    (void)context;
+    if (refusals.odds && next_below(&refusals.random, refusals.odds) == 0) {
+        if (rw_running_stack)
+            meet(rw_running_stack->context, REFUSAL);
+        return NULL;
+    }
+    host.live_bytes += size;
+    return malloc(size);
+}
+
+static void release(void *context, void *memory, size_t size)
+{
+    (void)context;
+    host.live_bytes -= size;
+    free(memset(memory, 0xdb, size));
+}
+
+static void observe(void *context, rw_heap_event event, rw_collection collection)
+{
+    (void)context, (void)collection;
+    for (const rw_stack *stack = NULL;
+         event == RW_AFTER_COLLECTION && (stack = rw_stack_next(host.runtime, stack));) {
+        const worker *running = (const worker *)rw_stack_thread(stack);
+        if (running && stack->context && !pthread_equal(running->id, pthread_self()))
+            meet(stack->context, THREADS);
+        if (rw_state_of(stack)->patches.watermark.sp)
+            meet(stack->context, WATERMARK);
+    }
+}
+
+static void release_fiber(void *context, rw_stack *stack)
+{
+    (void)context;
+    free_task(stack->context);
+}
+
+void dive(task *diver, uint32_t turns)
+{
+    rw_scope scope;
+    diver->gift = NULL;
+    rw_scope_open(diver->stack, &scope, &diver->gift, 1, RW_REF);
+    while (!diver->gift)
+        renew_gift(diver);
+    diver->turns_left = turns;
+    diver->depth = diver->nesting = diver->has_met = 0;
+    diver->catcher = NULL;
+    diver->thread = rw_stack_thread(diver->stack);
+    rw_enter(diver->stack, function_of(pick(diver, VARIANTS)), NULL, NULL);
+    if (host.is_child)
+        _exit(0);
+    diver->has_met = 0;
+    assert_quietly(rw_scope_close(diver->stack, &scope, NULL) == RW_OK);
+}
+
+/* AddressSanitizer is not told of a cancellation, and still guards the frames that it left. */
+__attribute__((no_sanitize("address"))) static void end_work(void *context)
+{
+    enum { DEAD_FRAMES = 1 << 18 };
+    worker *self = context;
+    if (__asan_unpoison_memory_region)
+        __asan_unpoison_memory_region((char *)__builtin_frame_address(0) - DEAD_FRAMES,
+                                      DEAD_FRAMES);
+    rw_stack_drop(self->task.stack, self->bottom);
+    rw_mutator_destroy(self->mutator);
+    if (rw_thread_detach(&self->thread, NULL) != RW_OK)
+        abort();
+    self->has_ended = true;
+}
+
+/* A doomed thread passes all the library's waits with its cancellation pending. */
+static void *work(void *context)
+{
+    rw_error failure;
+    worker *self = context;
+    self->id = pthread_self();
+    assert_quietly(succeeds(rw_thread_attach(host.runtime, &self->thread, "worker", &failure)));
+    assert_quietly(succeeds(rw_mutator_create(host.heap, &self->mutator, &failure)));
+    self->task.stack = self->thread.stack;
+    self->task.stack->context = &self->task;
+    self->bottom = rw_stack_checkpoint(self->task.stack);
+    self->has_started = true;
+    pthread_cleanup_push(end_work, self);
+    while (!host.is_over) {
+        if (!self->is_doomed && pick(&self->task, 2))
+            self->is_doomed = pthread_cancel(pthread_self()) == 0;
+        dive(&self->task, OWN_TURNS);
+    }
+    pthread_cleanup_pop(true);
+    return NULL;
+}
+
+static pthread_t start_worker(worker *started, uint64_t *seeds)
+{
+    pthread_t id;
+    *started = (worker){.task.random = (uint64_t)next_below(seeds, UINT32_MAX) << 32};
+    assert_quietly(pthread_create(&id, NULL, work, started) == 0);
+    while (!started->has_started)
+        usleep(100);
+    return id;
+}
+
+/* A thread that is cancelled hands `is_busy` to this one, which replaces it. */
+void run_host(uint64_t seed, bool (*is_enough)(void))
+{
+    pthread_t ids[WORKERS];
+    atomic_flag_test_and_set(&host.is_busy);
+    for (size_t i = 0; i < WORKERS; i++)
+        ids[i] = start_worker(&workers[i], &seed);
+    atomic_flag_clear(&host.is_busy);
+    for (; !is_enough() || atomic_flag_test_and_set(&host.is_busy); usleep(500)) {
+        for (size_t i = 0; i < WORKERS; i++) {
+            if (workers[i].has_ended) {
+                pthread_join(ids[i], NULL);
+                ids[i] = start_worker(&workers[i], &seed);
+                atomic_flag_clear(&host.is_busy);
+            }
+        }
+    }
+    host.is_over = true;
+    for (size_t i = 0; i < WORKERS; i++)
+        pthread_join(ids[i], NULL);
+}
+
+void open_host(rw_heap_options options)
+{
+    static const rw_type integer = RW_INT;
+    rw_runtime_options hooks = {&(rw_allocator){allocate, release, NULL}, .deoptimize = on_deopt,
+                                .frame_popped = on_pop};
+    options.observe = observe;
+    options.release_fiber = release_fiber;
+    assert_ok(rw_runtime_create(&hooks, &host.runtime, &error));
+    assert_ok(rw_heap_create(host.runtime, &options, &host.heap, &error));
+    assert_ok(
+        rw_heap_define(host.heap, &(rw_layout){1, .fields = &integer}, &host.cell_class, &error));
+    assert_ok(rw_heap_define(host.heap, &(rw_layout){.element_size = 1, .element_type = &integer},
+                             &host.bytes_class, &error));
+    assert_ok(rw_heap_define(host.heap, &(rw_layout){1, &integer, .owns_fiber = true},
+                             &host.owner_class, &error));
+    assert_ok(rw_globals_add(host.runtime, (void *)host.owners, FIBER_SLOTS, RW_REF, NULL, &error));
+    sigaction(SIGSEGV,
+              &(struct sigaction){.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_NODEFER},
+              NULL);
+    open_bodies();
+}
+
+void close_host(void)
+{
+    rw_heap_destroy(host.heap);
+    close_bodies();
+    rw_runtime_destroy(host.runtime);
+    ck_assert_uint_eq(host.live_bytes, 0);
+}

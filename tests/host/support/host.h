@@ -1,0 +1,153 @@
+/* A host that uses every feature at once, at random, on librootwalk-gc.
+ *
+ * Each thread, and each fiber, runs a *task*: a series of dives up and down its stack. A compiled
+ * frame holds two references and a derived pointer, beside the values that they must lead to, and
+ * checks them before each of its calls. It then calls another function, returns, or does one of the
+ * things in actions.c. The host counts each pair of features that meet in one dive. */
+#ifndef TESTS_HOST_H
+#define TESTS_HOST_H
+
+/* Before the global `error`, which its inline functions would shadow. */
+#include <rootwalk/gc.h>
+
+#include "tests/machine/code.h"
+#include "tests/support/support.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+
+typedef enum feature {
+    THREADS,   /* another thread collected */
+    MIGRATION, /* the fiber went on in another thread */
+    WATERMARK,
+    MARK, /* a marked frame was deoptimised */
+    REWRITE,
+    SIGNAL,
+    LONGJMP,
+    THROW, /* by rw_frame_drop or rw_frame_return */
+    CANCELLATION,
+    FORK,
+    UNLOADING,
+    REFUSAL, /* by the allocator */
+    FEATURES,
+} feature;
+
+typedef struct cell {
+    rw_word value;
+} cell;
+
+typedef struct held {
+    cell *object;
+    rw_word value;
+} held;
+
+/* A compiled frame, from its stack pointer up. */
+typedef struct frame {
+    held slot, reg; /* the second is in a register during a call */
+    uintptr_t derived;
+    const void *target;
+    rw_word was_at; /* the first object, before the call */
+    rw_word goes_on, depth, saved_register, saved_fp, return_address;
+} frame;
+
+/* What a stack's `context` is. */
+typedef struct task {
+    rw_stack *stack;
+    void *memory; /* of a fiber */
+    uint64_t random;
+    cell *gift; /* the newest object, which frames take; it is in a scope */
+    uint32_t turns_left, depth, nesting;
+    bool is_descending;
+    const rw_thread *thread;   /* on which it last ran */
+    struct catcher *catcher;   /* the newest place that a longjmp can go to */
+    _Atomic(uint32_t) has_met; /* the features of this dive */
+} task;
+
+typedef struct worker {
+    rw_thread thread;
+    rw_mutator *mutator;
+    pthread_t id;
+    task task;
+    rw_checkpoint bottom;
+    bool is_doomed; /* its cancellation is pending */
+    atomic_bool has_started, has_ended;
+} worker;
+
+enum { FIBER_SLOTS = 4, VARIANTS = 4 };
+
+typedef struct test_host {
+    rw_runtime *runtime;
+    rw_heap *heap;
+    rw_class cell_class, bytes_class, owner_class;
+    _Atomic(rw_stack **) owners[FIBER_SLOTS]; /* roots: the objects that own the fibers */
+    bool is_child;                            /* of a fork */
+    atomic_bool is_over;
+    /* Held while a thread starts or ends, and over a fork: a sanitizer's own locks may be taken. */
+    atomic_flag is_busy;
+    _Atomic(uint64_t) next_value, turns, moves_seen, live_bytes;
+    _Atomic(uint64_t) pairs[FEATURES][FEATURES];
+} test_host;
+
+extern test_host host;
+
+/* Whether a call succeeded. Any failure but the allocator's fails the test. */
+#define succeeds(call) has_succeeded((call), &failure, #call)
+bool has_succeeded(rw_status status, const rw_error *failure, const char *call);
+
+uint32_t pick(task *in, uint32_t bound);
+void meet(task *in, feature met);
+
+/* It may differ after any call that can yield. */
+static inline worker *worker_of(const task *running)
+{
+    return (worker *)rw_stack_thread(running->stack);
+}
+
+/* host.c */
+
+void open_host(rw_heap_options options);
+/* Runs threads until `is_enough`, which is asked now and then. */
+void run_host(uint64_t seed, bool (*is_enough)(void));
+void close_host(void);
+/* The calling thread's allocator refuses one call in so many from now on, or none for 0. */
+void refuse_one_in(uint32_t odds);
+void dive(task *diver, uint32_t turns);
+
+/* bodies.c */
+
+/* What a frame may call, besides a function and the stubs that take nothing. */
+typedef struct thunks {
+    const void *leave, *act, *nap, *fault;
+} thunks;
+
+extern thunks thunk;
+
+void open_bodies(void);
+void close_bodies(void);
+const void *function_of(uint32_t variant);
+/* These need the world stopped. The first compiles a function anew. The second gives where a frame
+ * of an older body would go on in the newest, or NULL. The third returns whether it found any. */
+void replace_body(uint32_t variant);
+const void *newer_return_address(const rw_code *code);
+bool unload_unused_bodies(void);
+
+/* actions.c */
+
+void take_turn(frame *running);
+void act(void);
+void nap(void);
+void on_fault(int number, siginfo_t *info, void *context);
+void on_deopt(void *context, rw_stack *stack, rw_deopt *deopt, rw_result *result);
+void on_pop(void *context, rw_stack *stack, rw_result *result);
+void renew_gift(task *in);
+void free_task(task *gone);
+
+/* escapes.c */
+
+void nest(task *in);
+void jump(task *in);
+void throw(task * in);
+bool find_frame(task *in, rw_cursor *cursor);
+
+#endif
