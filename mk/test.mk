@@ -47,11 +47,22 @@ LONGEST_TESTS = vm/samples vm/failures vm/threads llvm/records roots/scan stackm
     stackmaps/liveness_oracle
 $(LONGEST_TESTS:%=$(BUILD)/tests/%.run): BRIEF = $(if $(findstring -fsanitize,$(CFLAGS)),RW_BRIEF=1)
 
-THREADED_TESTS = $(addprefix roots/,concurrency conservative fibers moves native parallel threads) \
-    deopt/marks deopt/rewrite gc/threads gc/watermarks
+THREADED_TESTS = $(addprefix roots/,claims concurrency conservative endings fibers forks moves \
+    native parallel runtimes threads) deopt/marks deopt/rewrite gc/forks gc/threads gc/watermarks
+# A host's sanitizer must also see the synchronisation of libraries that were built without it.
+HOSTS_TESTS = roots/native roots/parallel roots/threads gc/threads
+ifdef PLAIN_LIBRARIES
+$(CORE_OBJECTS) $(GC_OBJECTS): override CFLAGS += -fno-sanitize=all
+endif
 # Reports need only lines, and the rest of -g would be a quarter of the time to build.
+TSAN = CFLAGS='-O1 -g1 -fsanitize=thread'
+.PHONY: sanitize-threads
+NEEDS_sanitize-threads = $(NEEDS_sanitize)
 sanitize: packages
 	$(MAKE) test BUILD=$(BUILD)/asan \
 	    CFLAGS='-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all'
-	$(MAKE) $(THREADED_TESTS:%=$(BUILD)/tsan/tests/%.run) BUILD=$(BUILD)/tsan \
-	    CFLAGS='-O1 -g1 -fsanitize=thread'
+	$(MAKE) sanitize-threads
+sanitize-threads: packages
+	$(MAKE) $(THREADED_TESTS:%=$(BUILD)/tsan/tests/%.run) BUILD=$(BUILD)/tsan $(TSAN)
+	$(MAKE) $(HOSTS_TESTS:%=$(BUILD)/tsan-host/tests/%.run) BUILD=$(BUILD)/tsan-host $(TSAN) \
+	    PLAIN_LIBRARIES=1

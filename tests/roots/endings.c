@@ -126,22 +126,22 @@ END_TEST
 
 typedef enum ending { MANAGED, NATIVE, STOPPING, DURING_A_STOP, ENDINGS } ending;
 
-/* Its rw_thread, its name and its scope all go with its frame. */
-static void *end_attached(void *how)
+/* Its name and its scope go with its frame. So does its rw_thread, unless a stop is reading that. */
+static void *end_attached(void *context)
 {
+    const ending how = *(const ending *)context;
     char name[] = "careless";
-    rw_thread self;
+    rw_thread local, *self = how == DURING_A_STOP ? &other : &local;
     rw_scope scope;
     rw_word held = address_of(1);
-    assert_quietly(rw_thread_attach(world.runtime, &self, name, NULL) == RW_OK);
-    rw_scope_open(self.stack, &scope, &held, 1, RW_REF);
-    if (*(const ending *)how == NATIVE)
-        rw_native_enter(&self);
-    if (*(const ending *)how == STOPPING)
+    assert_quietly(rw_thread_attach(world.runtime, self, name, NULL) == RW_OK);
+    rw_scope_open(self->stack, &scope, &held, 1, RW_REF);
+    if (how == NATIVE)
+        rw_native_enter(self);
+    if (how == STOPPING)
         assert_quietly(rw_world_stop(world.runtime, RW_NO_TIMEOUT, NULL) == RW_OK);
     is_ready = true;
-    while (*(const ending *)how == DURING_A_STOP &&
-           !__atomic_load_n(&self.request, __ATOMIC_RELAXED))
+    while (how == DURING_A_STOP && !__atomic_load_n(&self->request, __ATOMIC_RELAXED))
         sched_yield();
     pthread_exit(NULL);
 }
