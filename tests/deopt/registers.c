@@ -37,6 +37,49 @@ START_TEST(a_drop_to_a_frame_at_a_poll_restores_every_register)
 }
 END_TEST
 
+static rw_word pattern_for(uint32_t reg)
+{
+    return reg == machine.context ? (rw_word)rw_poll_stub : 1000 + reg;
+}
+
+static uint32_t polls;
+
+/* The first poll changes every general register, as a collector might, and the second checks. */
+static void change_or_check(rw_stack *stack, rw_exit_record *record)
+{
+    polls++;
+    for (uint32_t reg = 0; reg < RW_RECORD_FIRST_FLOAT; reg++) {
+        if (record->saved >> reg & 1 && polls == 1)
+            record->registers[reg] = pattern_for(reg);
+        if (record->saved >> reg & 1 && record->registers[reg] != pattern_for(reg))
+            ck_abort_msg("%s was lost", rw_register_name((rw_register)reg));
+    }
+    rw_cursor cursor;
+    rw_cursor_start(&cursor, stack);
+    while (polls == 1 && rw_cursor_next(&cursor, &error))
+        if (cursor.frame.code)
+            assert_ok(rw_frame_drop(&cursor, NULL, NULL, &error));
+}
+
+/* The assembler needs some registers for itself, so no frame of a scene has roots in those. */
+START_TEST(a_drop_restores_even_the_registers_that_a_linker_may_use)
+{
+    code_buffer *code = &world.code;
+    rw_builder *builder = rw_builder_create(NULL);
+    emit_open_frame(code, 16);
+    emit_call(code, (const void *)rw_poll_stub);
+    add_safepoint(builder, code->start);
+    emit_call_register(code, machine.context);
+    emit_close_frame(code, 16);
+    emit_return(code);
+    register_body(builder, code->start, (rw_body){"polls", .step = plain_step(16)});
+    code_seal(code);
+    world.stack->poll = change_or_check;
+    rw_enter(world.stack, code->start, NULL, NULL);
+    ck_assert_uint_eq(polls, 2);
+}
+END_TEST
+
 static const rw_result no_roots = {{1, 2}, {0}};
 
 static void give_integers(rw_stack *stack, rw_deopt *deopt, rw_result *result)
@@ -85,6 +128,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("resumed registers");
     TCase *tests = add_world_case(suite, "registers");
     tcase_add_test(tests, a_drop_to_a_frame_at_a_poll_restores_every_register);
+    tcase_add_test(tests, a_drop_restores_even_the_registers_that_a_linker_may_use);
     tcase_add_loop_test(tests, a_return_leaves_a_root_in_a_result_register_alone, 0, 2 * RETURNS);
     return suite;
 }

@@ -126,7 +126,8 @@ END_TEST
 
 typedef enum ending { MANAGED, NATIVE, STOPPING, DURING_A_STOP, ENDINGS } ending;
 
-/* Its name and its scope go with its frame. So does its rw_thread, unless a stop is reading that. */
+/* Its name and its scope go with its frame. So does its rw_thread, unless a stop is reading that.
+ */
 static void *end_attached(void *context)
 {
     const ending how = *(const ending *)context;

@@ -133,6 +133,50 @@ START_TEST(thread_that_keeps_crossing_to_native_code_is_never_scanned_while_mana
 }
 END_TEST
 
+/* Nothing but going native and coming back orders the accesses to `handed_over`. */
+static uint32_t handed_over, stage;
+
+static void await_stage(uint32_t wanted)
+{
+    while (__atomic_load_n(&stage, __ATOMIC_RELAXED) != wanted)
+        sched_yield();
+}
+
+static void stay_native(void *unused)
+{
+    (void)unused;
+    __atomic_store_n(&stage, 1, __ATOMIC_RELAXED);
+    await_stage(2);
+}
+
+static void hand_over_by_the_stub(worker *self)
+{
+    handed_over = 1;
+    call_keeper(self->thread.stack, world.code.start, 0, 0);
+    assert_quietly(handed_over == 2);
+}
+
+static void hand_over_by_blocking(worker *self)
+{
+    handed_over = 1;
+    rw_call_blocking(&self->thread, stay_native, NULL);
+    assert_quietly(handed_over == 2);
+}
+
+START_TEST(thread_sanitizer_sees_that_a_whole_stop_came_while_a_thread_was_native)
+{
+    emit_keeper(rw_native_stub, (const void *)stay_native);
+    code_seal(&world.code);
+    start_worker(_i ? hand_over_by_blocking : hand_over_by_the_stub);
+    await_stage(1);
+    assert_quietly(rw_world_stop(world.runtime, RW_NO_TIMEOUT, &error) == RW_OK);
+    assert_quietly(handed_over++ == 1);
+    rw_world_resume(world.runtime);
+    __atomic_store_n(&stage, 2, __ATOMIC_RELAXED);
+    finish_workers();
+}
+END_TEST
+
 enum { MUTATORS = 16, ACTIONS = 48, SHARED_FIBERS = 4, NEIGHBOUR_SIZE = 16 };
 
 static struct {
@@ -259,5 +303,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, threads_claim_stacks_queue_their_slots_and_update_them_later);
     tcase_add_test(tests, thread_that_keeps_crossing_to_native_code_is_never_scanned_while_managed);
     add_property(tests, threads_collect_block_restart_load_code_and_share_fibers, 10);
+    tcase_add_loop_test(
+        tests, thread_sanitizer_sees_that_a_whole_stop_came_while_a_thread_was_native, 0, 2);
     return suite;
 }
