@@ -82,7 +82,7 @@ static rw_member *first_to_await(const stop *wanted)
 
 static rw_status await_arrivals(stop *wanted)
 {
-    const int64_t millisecond = 1000 * 1000, start = rw_now();
+    const int64_t millisecond = 1000000, start = rw_now();
     for (const rw_member *late; (late = first_to_await(wanted));
          rw_await_arrival(&wanted->waiter)) {
         if (late->has_ended)

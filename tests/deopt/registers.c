@@ -95,7 +95,7 @@ static void collect_at_pop(rw_stack *stack, void *context, rw_result *result)
     collect_or_fail();
 }
 
-static enum { FORCED, DEOPTIMISED, WATCHED, RETURNS } how;
+static enum way_back { FORCED, DEOPTIMISED, WATCHED, RETURNS } how;
 
 static void end_the_callee(void)
 {
@@ -110,7 +110,7 @@ static void end_the_callee(void)
 /* The callee has no result, and so preserves the result registers too; as may a frame between. */
 START_TEST(a_return_leaves_a_root_in_a_result_register_alone)
 {
-    how = _i % RETURNS;
+    how = (enum way_back)(_i % RETURNS);
     world.deoptimize = give_integers;
     world.frame_popped = collect_at_pop;
     add_roots_in(add_layer(CHAINED, CALL), 1U << machine.results[0] | 1U << machine.results[1]);

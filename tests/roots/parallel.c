@@ -134,7 +134,7 @@ START_TEST(thread_that_keeps_crossing_to_native_code_is_never_scanned_while_mana
 END_TEST
 
 /* Nothing but going native and coming back orders the accesses to `handed_over`. */
-static uint32_t handed_over, stage;
+static rw_word handed_over, stage;
 
 static void await_stage(uint32_t wanted)
 {

@@ -94,7 +94,8 @@ void dive(task *diver, uint32_t turns)
     while (!diver->gift)
         renew_gift(diver);
     diver->turns_left = turns;
-    diver->depth = diver->nesting = diver->has_met = 0;
+    diver->has_met = 0;
+    diver->depth = diver->nesting = 0;
     diver->catcher = NULL;
     diver->thread = rw_stack_thread(diver->stack);
     rw_enter(diver->stack, function_of(pick(diver, VARIANTS)), NULL, NULL);
