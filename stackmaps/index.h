@@ -11,6 +11,7 @@
 #include "stackmaps/page.h"
 
 enum { RW_TABLE_BITS = 12, RW_CHUNK_BITS = RW_PAGE_BITS + RW_TABLE_BITS, RW_TABLE_BUCKETS = 256 };
+enum { RW_ADDRESS_BITS = 48 }; /* of code */
 
 typedef _Atomic(rw_page *) rw_link;
 

@@ -58,7 +58,7 @@ rw_site rw_site_make(rw_shapes *shapes, rw_pool *pool, const rw_body *body,
     rw_shape *shape = rw_shape_make(pool, body, safepoint, &bitmap);
     if (!shape)
         return 0;
-    if (rw_site_shape((rw_site)shape) != shape || !make_room(shapes, pool)) {
+    if (!make_room(shapes, pool)) {
         rw_pool_free(pool, &shape->block);
         return 0;
     }

@@ -1,6 +1,7 @@
-/* A safepoint as a walk reads it. Its site is one word:
+/* A safepoint as a walk reads it. Its site is two words, since a shape's address may use all 64
+ * bits, as when the allocator tags it:
  *
- *     63        48 47                 0
+ *     79        64 63                 0
  *    +------------+--------------------+
  *    | slot bitmap| address of a shape |
  *    +------------+--------------------+
@@ -14,23 +15,21 @@
 #include "stackmaps/shape.h"
 
 /* 0 is no site. */
-typedef uint64_t rw_site;
-
-enum { RW_ADDRESS_BITS = 48 };
+typedef unsigned __int128 __attribute__((aligned(8))) rw_site;
 
 static inline const rw_shape *rw_site_shape(rw_site site)
 {
-    return (const rw_shape *)(site & ((UINT64_C(1) << RW_ADDRESS_BITS) - 1));
+    return (const rw_shape *)(uintptr_t)site;
 }
 
 static inline rw_site rw_site_of(const rw_shape *shape, uint32_t bitmap)
 {
-    return (rw_site)bitmap << RW_ADDRESS_BITS | (rw_site)shape;
+    return (rw_site)bitmap << 64 | (uintptr_t)shape;
 }
 
 static inline uint32_t rw_site_bitmap(rw_site site)
 {
-    return (uint32_t)(site >> RW_ADDRESS_BITS);
+    return (uint32_t)(site >> 64);
 }
 
 /* The shapes in use, hashed. Zeros make an empty set. It needs the writers' lock. */

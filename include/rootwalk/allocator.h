@@ -11,7 +11,8 @@ RW_BEGIN_DECLS
  * Whatever takes an allocator copies it; `context` must outlive the copy. NULL in its place means
  * malloc and free; neither hook may be NULL. */
 typedef struct rw_allocator {
-    /* Returns `size` (never 0) uninitialised bytes, aligned to 16 and below 2^48, or NULL. */
+    /* Returns `size` (never 0) uninitialised bytes, aligned to 16, or NULL. The address may have a
+     * tag that the processor ignores, as with AArch64's MTE. */
     void *(*allocate)(void *context, size_t size);
     /* `memory` is never NULL, and `size` is what it was allocated with. */
     void (*release)(void *context, void *memory, size_t size);
