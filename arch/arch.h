@@ -16,6 +16,7 @@
  *   RW_ARCH_LANES            how many general registers are callee-saved, rounded up to even
  *   RW_ARCH_CALLEE_SAVED     a mask of indexes into a record's registers
  *   rw_arch_return_address   the address in a return slot's contents
+ *   rw_arch_untagged         a data address without the bits that the processor ignores
  *   rw_arch_sign             what a frame that signs its return address with a key would keep there
  */
 #ifndef ARCH_ARCH_H
@@ -82,6 +83,10 @@ uintptr_t rw_arch_read_context(const void *ucontext, rw_exit_record *record);
 void rw_arch_read_floats(const void *ucontext, rw_exit_record *record);
 /* Writes back the general registers. */
 void rw_arch_write_context(void *ucontext, const rw_exit_record *record);
+
+/* If the instruction at `offset` in the `size` bytes of `code` is part of a PLT entry or a linker's
+ * veneer: how many bytes that has pushed by then. Otherwise -1. */
+int rw_arch_plt_pushed(const uint8_t *code, size_t size, size_t offset);
 
 /* Where a record keeps the register with this DWARF number, or -1. */
 static inline int rw_register_index(uint32_t reg)

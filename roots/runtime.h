@@ -7,6 +7,7 @@
 #include "roots/fork.h"
 #include "roots/patch.h"
 #include "roots/rewrite.h"
+#include "roots/sample_object.h"
 #include "roots/unloaded.h"
 #include "roots/watermark.h"
 #include "roots/world.h"
@@ -87,6 +88,7 @@ struct rw_runtime {
     rw_world world;
     rw_unloaded unloaded;
     FILE *perf_map;
+    rw_fde_hints fde_hints;
     rw_index index;
     rw_log_pool logs;
 };

@@ -18,17 +18,18 @@ typedef struct sampler {
     rw_sample_frame *frames;
     size_t capacity;
     const rw_index *index;
+    rw_fde_hints *hints;
     uintptr_t sp; /* how far the walk has come */
 } sampler;
 
-/* AddressSanitizer may keep a function's locals away from its frame. */
+/* AddressSanitizer may keep a function's locals away from its frame, and HWASan tags each one. */
 static uintptr_t place_of(const rw_record *record)
 {
     const void *frame =
         __asan_get_current_fake_stack
             ? __asan_addr_is_in_fake_stack(__asan_get_current_fake_stack(), record, NULL, NULL)
             : NULL;
-    return (uintptr_t)(frame ? frame : record);
+    return rw_arch_untagged((uintptr_t)(frame ? frame : record));
 }
 
 /* Records in one C frame may lie in any order. */
@@ -56,7 +57,7 @@ static void add_frame(sampler *walk, const rw_record *record, const char *name, 
 static void add_compiled(sampler *walk, const rw_code *code, const rw_run *run)
 {
     size_t count = walk->sample.count;
-    count_frames(walk, rw_name_address(code, run->pc - 1, advance(walk, run->sp),
+    count_frames(walk, rw_name_address(code, run->pc - 1, advance(walk, rw_arch_untagged(run->sp)),
                                        count ? walk->frames + count : walk->frames,
                                        walk->capacity - count));
 }
@@ -86,7 +87,7 @@ static bool add_run(sampler *walk, rw_run *run, bool is_at_call)
         if (code)
             add_compiled(walk, code, run);
         if (!(code ? rw_step_compiled(run, walk->index, code, is_at_call)
-                   : rw_step_native(run, is_at_call)))
+                   : rw_step_native(run, walk->hints, is_at_call)))
             return false;
     }
     return true;
@@ -107,7 +108,7 @@ static bool is_on_stack(const rw_stack_state *state, const ucontext_t *context, 
     if (state->high && (sp < state->low || sp > state->high))
         return false;
     uintptr_t other = (uintptr_t)context->uc_stack.ss_sp, size = context->uc_stack.ss_size;
-    return (sp - other < size) == (end - other < size);
+    return (rw_arch_untagged(sp - other) < size) == (rw_arch_untagged(end - other) < size);
 }
 
 static bool add_interrupted_run(sampler *walk, const ucontext_t *context,
@@ -160,7 +161,7 @@ static bool has_chain(const rw_stack *stack, const ucontext_t *context)
     if (pc >= (uintptr_t)rw_arch_switching && pc < (uintptr_t)rw_arch_switched)
         return false;
     uintptr_t top = stack->top ? place_of(stack->top) : UINTPTR_MAX;
-    return top >= registers.sp - RW_ARCH_RED_ZONE ||
+    return top >= rw_arch_untagged(registers.sp) - RW_ARCH_RED_ZONE ||
            !is_on_stack(rw_state_of(stack), context, registers.sp, top);
 }
 
@@ -175,6 +176,7 @@ rw_sample rw_sample_take(const rw_stack *stack, const void *ucontext, rw_sample_
                     frames,
                     capacity,
                     &runtime->index,
+                    &runtime->fde_hints,
                     0};
     walk.sample.is_partial = ucontext && !has_chain(stack, ucontext);
     if (walk.sample.is_partial)

@@ -2,8 +2,6 @@
 
 #include "stackmaps/rows.h"
 
-#include <dlfcn.h>
-
 static bool is_known(const rw_run *run, uint64_t reg)
 {
     return reg < RW_ARCH_GENERALS && run->known & rw_bit((uint32_t)reg);
@@ -78,19 +76,9 @@ bool rw_step_compiled(rw_run *run, const rw_index *index, const rw_code *code, b
     return rw_body_brief_step(code, run->pc - 1, &step) && step_by_rule(run, &step);
 }
 
-static bool find_fde(uintptr_t address, rw_fde *fde)
-{
-    struct dl_find_object found;
-    if (_dl_find_object((void *)address, &found) != 0 || !found.dlfo_eh_frame)
-        return false;
-    size_t size = (uintptr_t)found.dlfo_map_end - (uintptr_t)found.dlfo_map_start;
-    rw_bytes object = {found.dlfo_map_start, size, false};
-    return rw_eh_frame_find(object, found.dlfo_eh_frame, address, fde) && !fde->is_signal_frame;
-}
-
 static bool step_by_row(rw_run *run, const rw_row *row, rw_column link)
 {
-    if (!row->has_base || !set_base(run, row->base_register, row->base_offset) ||
+    if (!set_base(run, row->base_register, row->base_offset) ||
         (link.kind != RW_COLUMN_SAVED && link.kind != RW_COLUMN_UNCHANGED))
         return false;
     for (uint32_t reg = 0; reg < RW_ARCH_GENERALS; reg++) {
@@ -102,21 +90,77 @@ static bool step_by_row(rw_run *run, const rw_row *row, rw_column link)
     return go_to_caller(run, link.kind == RW_COLUMN_SAVED ? link.offset : RW_IN_LINK_REGISTER);
 }
 
-/* Not inlined, so that its rows and those of rw_rows_are_exact are never on the stack together. */
-static __attribute__((noinline)) bool step_by_fde(rw_run *run, const rw_fde *fde)
+static bool seek_row(rw_rows *rows, const rw_fde *fde, uint64_t offset)
 {
-    rw_rows rows;
-    rw_rows_start(&rows, fde);
-    while (rows.end < run->pc - fde->start)
-        if (!rw_rows_next(&rows))
+    rw_rows_start(rows, fde);
+    while (rows->end <= offset)
+        if (!rw_rows_next(rows))
             return false;
-    return step_by_row(run, &rows.row,
-                       rw_row_column(&rows.row, fde->return_column, RW_ARCH_RED_ZONE));
+    return true;
 }
 
-bool rw_step_native(rw_run *run, bool is_at_call)
+/* The rows of glibc's lazy binder on AArch64 leave out the two words that the PLT's header has
+ * pushed. That shows from its second instruction on, as a return address above the base. */
+enum { BINDER_PUSHED = 16, BINDER_SECOND_ROW = 4 };
+
+static bool is_binders(const rw_rows *rows)
 {
+    rw_column link = rw_row_column(&rows->row, rows->fde->return_column, BINDER_PUSHED);
+    return link.kind == RW_COLUMN_SAVED && link.offset == BINDER_PUSHED - sizeof(rw_word);
+}
+
+/* The row for the instruction at `offset`, corrected if it is the binder's. */
+static bool find_row(rw_rows *rows, const rw_fde *fde, uint64_t offset)
+{
+    bool is_binders_first = offset == 0 && seek_row(rows, fde, BINDER_SECOND_ROW) &&
+                            is_binders(rows) && rows->row.base_offset == 0;
+    if (!is_binders_first && !seek_row(rows, fde, offset))
+        return false;
+    if (is_binders(rows)) {
+        rw_row *row = &rows->row;
+        row->base_offset = (int32_t)((uint32_t)row->base_offset + BINDER_PUSHED);
+        for (size_t i = 0; i < RW_COLUMNS; i++)
+            row->columns[i].offset = (int32_t)((uint32_t)row->columns[i].offset - BINDER_PUSHED);
+    }
+    return true;
+}
+
+typedef enum outcome { FAILED, STEPPED, HAS_EXPRESSION } outcome;
+
+/* Not inlined, so that its rows and those of rw_rows_are_exact are never on the stack together. */
+static __attribute__((noinline)) outcome step_by_fde(rw_run *run, const rw_fde *fde)
+{
+    rw_rows rows;
+    if (!find_row(&rows, fde, run->pc - 1 - fde->start))
+        return FAILED;
+    if (!rows.row.has_base)
+        return HAS_EXPRESSION;
+    rw_column link = rw_row_column(&rows.row, fde->return_column, RW_ARCH_RED_ZONE);
+    return step_by_row(run, &rows.row, link) ? STEPPED : FAILED;
+}
+
+/* Linkers give PLT entries and veneers no rows, or rows with expressions in them. */
+static bool step_from_plt(rw_run *run, rw_bytes segment)
+{
+    int pushed = segment.left ? rw_arch_plt_pushed(segment.at, segment.left,
+                                                   run->pc - 1 - (uintptr_t)segment.at)
+                              : -1;
+    return pushed >= 0 && set_base(run, RW_ARCH_SP, pushed + RW_ARCH_CALL_PUSHES) &&
+           go_to_caller(run, RW_ARCH_CALL_PUSHES ? -RW_ARCH_CALL_PUSHES : RW_IN_LINK_REGISTER);
+}
+
+bool rw_step_native(rw_run *run, rw_fde_hints *hints, bool is_at_call)
+{
+    rw_loaded_object object;
+    if (!rw_loaded_object_at(run->pc - 1, &object))
+        return false;
     rw_fde fde;
-    return find_fde(run->pc - 1, &fde) && (is_at_call || rw_rows_are_exact(&fde)) &&
-           step_by_fde(run, &fde);
+    if (rw_loaded_fde(&object, hints, run->pc - 1, &fde)) {
+        if (fde.is_signal_frame || !(is_at_call || rw_rows_are_exact(&fde)))
+            return false;
+        outcome by_rows = step_by_fde(run, &fde);
+        if (by_rows != HAS_EXPRESSION)
+            return by_rows == STEPPED;
+    }
+    return !is_at_call && step_from_plt(run, rw_loaded_segment(&object, run->pc - 1));
 }

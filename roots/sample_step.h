@@ -6,11 +6,12 @@
 #define ROOTS_SAMPLE_STEP_H
 
 #include "roots/run.h"
+#include "roots/sample_object.h"
 
 /* For a frame of registered code. The caller is one of the index's readers. */
 bool rw_step_compiled(rw_run *run, const rw_index *index, const rw_code *code, bool is_at_call);
 
-/* For a frame of the program or a library, by its .eh_frame. */
-bool rw_step_native(rw_run *run, bool is_at_call);
+/* For a frame of the program or a library, by its .eh_frame, or for a PLT entry. */
+bool rw_step_native(rw_run *run, rw_fde_hints *hints, bool is_at_call);
 
 #endif

@@ -138,7 +138,16 @@ static uintptr_t table_item(const uint8_t *header, rw_bytes table, uint64_t inde
     return (uintptr_t)header + take_encoded(&table, SIGNED | FORM_4);
 }
 
-bool rw_eh_frame_find(rw_bytes object, const uint8_t *header, uintptr_t address, rw_fde *fde)
+bool rw_eh_frame_read(rw_bytes object, uintptr_t entry, uintptr_t address, rw_fde *fde)
+{
+    rw_bytes from = bytes_from(object, entry), in = take_entry(&from);
+    uint64_t distance = rw_take_unsigned(&in, 4);
+    return distance && read_fde(&(rw_eh_frame){object, (uintptr_t)object.at}, in, distance, fde) &&
+           address - fde->start < fde->size;
+}
+
+bool rw_eh_frame_look_up(rw_bytes object, const uint8_t *header, uintptr_t address,
+                         uintptr_t *entry)
 {
     rw_bytes in = bytes_from(object, (uintptr_t)header);
     uint64_t version = rw_take_unsigned(&in, 1), section_encoding = rw_take_unsigned(&in, 1);
@@ -147,19 +156,15 @@ bool rw_eh_frame_find(rw_bytes object, const uint8_t *header, uintptr_t address,
         return false;
     take_encoded(&in, section_encoding);
     uint64_t low = 0, high = take_encoded(&in, count_encoding);
-    while (low < high) {
+    if (high == 0)
+        return false;
+    while (high - low > 1) {
         uint64_t middle = low + (high - low) / 2;
         if (table_item(header, in, 2 * middle) > address)
             high = middle;
         else
-            low = middle + 1;
+            low = middle;
     }
-    if (low == 0)
-        return false;
-    in = bytes_from(object, table_item(header, in, 2 * low - 1));
-    rw_bytes entry = take_entry(&in);
-    uint64_t distance = rw_take_unsigned(&entry, 4);
-    return distance &&
-           read_fde(&(rw_eh_frame){object, (uintptr_t)object.at}, entry, distance, fde) &&
-           address - fde->start < fde->size;
+    *entry = table_item(header, in, 2 * low + 1);
+    return true;
 }

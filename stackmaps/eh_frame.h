@@ -28,8 +28,15 @@ typedef struct rw_fde {
 rw_status rw_eh_frame_parse(const rw_allocator *allocator, const rw_eh_frame *section,
                             rw_vector *fdes, rw_error *error);
 
-/* Finds the FDE that covers `address` in the program or a library that it has loaded, by the table
- * in .eh_frame_hdr, which must lie in `object`. Async-signal-safe. */
-bool rw_eh_frame_find(rw_bytes object, const uint8_t *header, uintptr_t address, rw_fde *fde);
+/* The next two are for the program or a library that it has loaded, and read only within `object`.
+ * They are async-signal-safe. */
+
+/* Gives the only entry that may cover `address`, by the table in .eh_frame_hdr. Returns false if
+ * `header` is NULL or has no table, which linkers leave out if any entry is unknown to them. */
+bool rw_eh_frame_look_up(rw_bytes object, const uint8_t *header, uintptr_t address,
+                         uintptr_t *entry);
+
+/* Whether there is an FDE at `entry`, which may be any number, and it covers `address`. */
+bool rw_eh_frame_read(rw_bytes object, uintptr_t entry, uintptr_t address, rw_fde *fde);
 
 #endif

@@ -28,6 +28,11 @@ enum {
 /* x19 to x29, and d8 to d15. */
 #define RW_ARCH_CALLEE_SAVED UINT64_C(0x0000ff003ff80000)
 
+static inline uintptr_t rw_arch_untagged(uintptr_t address)
+{
+    return address & UINTPTR_MAX >> 8;
+}
+
 /* xpaclri strips a signature, and does nothing on a processor that has none. */
 static inline uintptr_t rw_arch_return_address(uintptr_t stored)
 {

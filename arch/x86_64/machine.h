@@ -32,6 +32,11 @@ static inline uintptr_t rw_arch_return_address(uintptr_t stored)
     return stored;
 }
 
+static inline uintptr_t rw_arch_untagged(uintptr_t address)
+{
+    return address;
+}
+
 static inline uintptr_t rw_arch_sign(uintptr_t address, uintptr_t frame_base, rw_key key)
 {
     (void)frame_base;

@@ -15,7 +15,7 @@ typedef struct rw_sample_frame {
     const char *name; /* a body's lasts while that is registered, or kept: see rw_sample_keep */
     /* For a compiled frame, a byte of the instruction that it is in; else 0. */
     uintptr_t address;
-    uintptr_t sp; /* a place on the machine stack, never below that of the frame before */
+    uintptr_t sp; /* an untagged place on the machine stack, never below the frame before's */
     rw_frame_kind kind;
     /* Away from a safepoint, a compiled frame has only level 0, and its position is a guess. */
     uint32_t level, method, position;
