@@ -14,7 +14,11 @@ LLVM_FILES = $(LLVM) $(call shared,$(LLVM))
 CORE_OBJECTS = $(call objects,arch/*.c arch/$(ARCH)/*.[cS] stackmaps/*.c roots/*.c)
 GC_OBJECTS = $(call objects,gc/*.c)
 LLVM_OBJECTS = $(call objects,stackmaps/llvm/*.c)
-$(CORE_OBJECTS) $(GC_OBJECTS) $(LLVM_OBJECTS): PROJECT_FLAGS += -fvisibility=hidden
+# One object without these would turn the protection off in a host that links it in.
+PROTECTION_x86_64 = -fcf-protection
+PROTECTION_aarch64 = -mbranch-protection=standard
+$(CORE_OBJECTS) $(GC_OBJECTS) $(LLVM_OBJECTS): PROJECT_FLAGS += -fvisibility=hidden \
+    $(PROTECTION_$(ARCH))
 $(CORE_OBJECTS) $(GC_OBJECTS) $(LLVM_OBJECTS): mk/libraries.mk
 
 $(CORE) $(call shared,$(CORE)): $(CORE_OBJECTS)
@@ -36,7 +40,7 @@ $(BUILD)/%.so.$(SOVERSION):
 
 # A PLT entry loses registers that the stubs take or keep. So whatever links with the shared
 # librootwalk gets a hidden copy of them from this archive: see packaging/librootwalk.so.in.
-STUB_OBJECTS = $(BUILD)/obj/hidden/stubs.o $(BUILD)/obj/hidden/stops.o
+STUB_OBJECTS = $(patsubst %,$(BUILD)/obj/hidden/%.o,stubs stops switch)
 $(STUBS): $(STUB_OBJECTS)
 $(STUB_OBJECTS): PROJECT_FLAGS += -DSTUBS='"arch/$(ARCH)/$(basename $(@F)).S"'
 $(STUB_OBJECTS): packaging/hidden.S | packages

@@ -5,7 +5,7 @@
 
 SCRATCH = $(abspath $(BUILD))/scratch
 INSTALL_CHECKS = $(addprefix installcheck-,libraries headers manuals pkg-config cmake stubs \
-    staging refusals)
+    linkers protections staging refusals)
 .PHONY: $(INSTALL_CHECKS)
 
 scratch-install: $(CORE_FILES) $(LLVM_FILES) $(PROGRAMS)

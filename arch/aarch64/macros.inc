@@ -140,13 +140,14 @@
     ret
 .endm
 
-/* A program keeps its landing pads enforced only if every object in it says that it has them. */
-    .set .LNT_GNU_PROPERTY_TYPE_0, 5; .set .LFEATURE_1_AND, 0xc0000000; .set .LBTI, 1
+/* A program keeps a protection only if every object in it says that it can have it. The stubs have
+ * landing pads, and work among frames that sign their return addresses. */
+    .set .LNT_GNU_PROPERTY_TYPE_0, 5; .set .LFEATURE_1_AND, 0xc0000000; .set .LBTI, 1; .set .LPAC, 2
     .section .note.gnu.property, "a"
     .p2align 3
     .word 4, 16, .LNT_GNU_PROPERTY_TYPE_0
     .asciz "GNU"
-    .word .LFEATURE_1_AND, 4, .LBTI, 0
+    .word .LFEATURE_1_AND, 4, .LBTI | .LPAC, 0
 
     .section .note.GNU-stack, "", %progbits
     .text

@@ -2,7 +2,18 @@
  * an exit on one stack and end it on another. */
 #include "arch/aarch64/macros.inc"
 
+#ifdef HOSTS_COPY
+/* Both halves of a switch must agree on the frame, so a host's copy only jumps to the library's. */
 function rw_yield_stub
+    adrp x16, :got:rw_yield_in_library
+    ldr x16, [x16, :got_lo12:rw_yield_in_library]
+    br x16
+end rw_yield_stub
+#else
+function rw_yield_stub
+    .globl rw_yield_in_library
+    .type rw_yield_in_library, %function
+    .set rw_yield_in_library, rw_yield_stub
     mov x1, x0
     running_stack_address x9, x10
     ldr x0, [x9]
@@ -44,3 +55,4 @@ rw_arch_start_fiber:
     ldr x0, [x0, STACK_RESUMER]
     b .Lresume
 end rw_arch_fiber_bottom
+#endif

@@ -161,5 +161,20 @@
     ret
 .endm
 
+/* A program keeps a protection only if every object in it says that it can have it. Fiber switches,
+ * barriers and drops break a shadow stack's rules, so the library must not claim that one. A host's
+ * copies of the stubs can: they do none of these, and the loader sees what the library says. */
+    .set .LNT_GNU_PROPERTY_TYPE_0, 5; .set .LFEATURE_1_AND, 0xc0000002
+    .set .LIBT, 1; .set .LSHSTK, 2
+    .section .note.gnu.property, "a"
+    .p2align 3
+    .long 4, 16, .LNT_GNU_PROPERTY_TYPE_0
+    .asciz "GNU"
+#ifdef HOSTS_COPY
+    .long .LFEATURE_1_AND, 4, .LIBT | .LSHSTK, 0
+#else
+    .long .LFEATURE_1_AND, 4, .LIBT, 0
+#endif
+
     .section .note.GNU-stack, "", @progbits
     .text

@@ -2,7 +2,16 @@
  * an exit on one stack and end it on another. */
 #include "arch/x86_64/macros.inc"
 
+#ifdef HOSTS_COPY
+/* Both halves of a switch must agree on the frame, so a host's copy only jumps to the library's. */
 function rw_yield_stub
+    jmp *rw_yield_in_library@GOTPCREL(%rip)
+end rw_yield_stub
+#else
+function rw_yield_stub
+    .globl rw_yield_in_library
+    .type rw_yield_in_library, %function
+    .set rw_yield_in_library, rw_yield_stub
     mov %rdi, %rsi
     running_stack %rdi
     mov STACK_RESUMER(%rdi), %rdi
@@ -42,3 +51,4 @@ rw_arch_start_fiber:
     mov STACK_RESUMER(%rdi), %rdi
     jmp .Lresume
 end rw_arch_fiber_bottom
+#endif

@@ -40,6 +40,8 @@ rw_status rw_fiber_yield(rw_stack *fiber, rw_word *value, rw_error *error);
 /* The same for compiled code on a fiber, which calls it at a safepoint, with the value as its one
  * argument and its result. */
 void rw_yield_stub(void);
+/* Where a host's own copy of that stub jumps; only that copy names it. */
+void rw_yield_in_library(void);
 
 /* For a collector, as it makes the fiber part of an object. Fails with RW_ERR_USAGE unless the
  * fiber `is_owned`, and this is the first time. */

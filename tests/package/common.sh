@@ -58,8 +58,18 @@ has_no_executable_stack() {
 }
 
 has_no_plt_for_stubs() {
-    if readelf -rW "$1" | grep -E 'JUMP_SLO.* rw_(exit|native|resolve|poll|guard)_stub'; then
+    if readelf -rW "$1" | grep -E 'JUMP_SLO.* rw_(exit|native|resolve|poll|guard|yield)_stub'; then
         fail "$1 reaches a stub through its PLT"
+    fi
+}
+
+# choose_linker bfd|gold|lld|mold: sets `choice` to the compiler's flags for it. A cross compiler
+# does not look for lld or mold under their plain names, except where -B says.
+choose_linker() {
+    choice=("-fuse-ld=$1")
+    if [[ $1 == lld || $1 == mold ]]; then
+        ln -sf "$(command -v "ld.$1")" "$work"
+        choice+=("-B$work")
     fi
 }
 
