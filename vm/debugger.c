@@ -1,6 +1,7 @@
 /* The debugger's dialogue, which it holds with the world stopped. It sees every tier through the
  * cursor, and so cannot tell them apart. */
 #include "vm/natives.h"
+#include "vm/output.h"
 #include "vm/vm.h"
 
 #include <errno.h>
@@ -246,7 +247,7 @@ static void converse(struct task *task)
     char *line = NULL;
     size_t size = 0;
     do {
-        (void)fflush(stdout);
+        flush_output();
         debugger->has_no_input = getline(&line, &size, stdin) < 0;
     } while (!debugger->has_no_input && !obey(task, line));
     free(line);

@@ -1,4 +1,5 @@
 /* The command line. */
+#include "vm/output.h"
 #include "vm/vm.h"
 
 #include <ctype.h>
@@ -178,10 +179,11 @@ static void parse_flags(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+    start_output();
     parse_flags(argc, argv);
     if (wants_help || wants_version) {
         printf("%s", wants_help ? help : "rwvm (rootwalk) " RW_VERSION "\n");
-        finish_output();
+        flush_output();
         return EXIT_SUCCESS;
     }
     if (has_profile_rate && !options.profile)

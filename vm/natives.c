@@ -1,4 +1,5 @@
 #include "vm/natives.h"
+#include "vm/output.h"
 #include "vm/vm.h"
 
 #include <errno.h>
@@ -134,6 +135,7 @@ rw_word native_print(struct task *task, const struct instruction *at, rw_word a,
         type = dynamic_type(task, a);
         a = unbox(type, a);
     }
+    flockfile(stdout);
     /* The sign of a NaN depends on the processor and on the order of operands. */
     if (type->kind == TYPE_FLOAT)
         printf("%.15g", isnan(to_float(a)) ? NAN : to_float(a));
@@ -145,12 +147,17 @@ rw_word native_print(struct task *task, const struct instruction *at, rw_word a,
         (void)fwrite((const char *)a, 1, rw_object_length((const char *)a), stdout);
     else
         printf("%s", type->name);
+    check_output();
+    funlockfile(stdout);
     return 0;
 }
 
 rw_word native_end_line(struct task *task, const struct instruction *at, rw_word a, rw_word b)
 {
+    flockfile(stdout);
     putchar('\n');
+    check_output();
+    funlockfile(stdout);
     return 0;
 }
 

@@ -2,13 +2,14 @@
  * since those that go by processor time fire only as often as the kernel ticks. */
 #include "vm/profile.h"
 
+#include "vm/output.h"
+
 #include <err.h>
 #include <errno.h>
 #include <rootwalk/profile.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/param.h>
-#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -23,9 +24,10 @@ static __thread timer_t timer;
 static __thread int64_t due;
 static __thread const rw_stack *own_stack;
 
-static FILE *_Atomic folded;
-static const char *folded_name;
-static bool has_old_text;
+static pthread_mutex_t folded_lock = PTHREAD_MUTEX_INITIALIZER;
+static output_file folded;
+static const char *folded_name; /* NULL once it has been written */
+static sigset_t ending_signals;
 static FILE *perf_map;
 
 static int64_t now(void)
@@ -73,26 +75,67 @@ static void open_folded(const struct vm *vm)
 {
     const struct options *options = vm->options;
     folded_name = pool_escape(&vm->program->pool, options->profile);
-    struct stat output, source;
-    folded = fopen(options->profile, "a");
-    if (!folded || fstat(fileno(folded), &output) != 0)
+    if (!output_open(&folded, options->profile))
         err(EXIT_FAILURE, "cannot write %s", folded_name);
-    if (S_ISREG(output.st_mode) && stat(options->source, &source) == 0 &&
-        source.st_dev == output.st_dev && source.st_ino == output.st_ino)
+    struct stat source;
+    if (S_ISREG(folded.status.st_mode) && stat(options->source, &source) == 0 &&
+        is_same_file(&source, &folded.status))
         errx(EXIT_FAILURE, "--profile would overwrite the program, %s", folded_name);
-    has_old_text = S_ISREG(output.st_mode) && output.st_size > 0;
 }
 
-/* Only the first call writes. Other threads may still be sampling. */
+static bool replace_folded(void)
+{
+    char *text = NULL;
+    size_t size = 0;
+    FILE *memory = open_memstream(&text, &size);
+    if (!memory)
+        return false;
+    bool is_whole = rw_profile_write(profile, memory, NULL) == RW_OK;
+    is_whole = fclose(memory) == 0 && is_whole && output_replace(&folded, text, size);
+    free(text);
+    return is_whole;
+}
+
+/* Only the first call writes, and the others wait for it. Other threads may still be sampling. */
 static bool write_folded(void)
 {
-    FILE *file = atomic_exchange(&folded, NULL);
-    if (file && ((has_old_text && ftruncate(fileno(file), 0) != 0) ||
-                 rw_profile_write(profile, file, NULL) != RW_OK || fclose(file) != 0)) {
+    pthread_mutex_lock(&folded_lock);
+    bool has_failed = folded_name && !replace_folded();
+    if (has_failed)
         warn("cannot write the profile to %s", folded_name);
-        return false;
+    folded_name = NULL;
+    pthread_mutex_unlock(&folded_lock);
+    return !has_failed;
+}
+
+/* Writes the profile, and then lets the signal end the process, so that a shell can tell. */
+static void *await_ending_signal(void *unused)
+{
+    int number = 0;
+    sigwait(&ending_signals, &number);
+    write_folded();
+    (void)raise(number);
+    pthread_sigmask(SIG_UNBLOCK, &ending_signals, NULL);
+    return unused;
+}
+
+/* No handler could write a file safely, so every thread blocks these signals, and one waits for
+ * them. One that is ignored, as under nohup, stays so. */
+static void catch_ending_signals(void)
+{
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
+    sigemptyset(&ending_signals);
+    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) {
+        struct sigaction action;
+        if (sigaction(numbers[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+            sigaddset(&ending_signals, numbers[i]);
     }
-    return true;
+    pthread_sigmask(SIG_BLOCK, &ending_signals, NULL);
+    pthread_t waiter;
+    errno = pthread_create(&waiter, NULL, await_ending_signal, NULL);
+    if (errno)
+        err(EXIT_FAILURE, "cannot start a thread for --profile");
+    pthread_detach(waiter);
 }
 
 /* Errors end the process from wherever they are found. */
@@ -114,6 +157,7 @@ void start_profile(const struct vm *vm)
     require(rw_profile_create(NULL, PROFILE_SIZE, &profile, &error), &error);
     if (atexit(write_after_error) != 0)
         errx(EXIT_FAILURE, "out of memory");
+    catch_ending_signals();
     period = SECOND / (int64_t)options->profile_rate;
     struct sigaction action = {.sa_sigaction = take_sample, .sa_flags = SA_SIGINFO | SA_RESTART};
     sigaction(SIGPROF, &action, NULL);

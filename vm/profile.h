@@ -4,9 +4,10 @@
 
 #include "vm/vm.h"
 
-/* Once there is a runtime, and before it has any code. */
+/* Once there is a runtime, and before it has any code or the process a second thread. */
 void start_profile(const struct vm *vm);
-/* When every thread has ended. If the process exits before that, the profile is written then. */
+/* When every thread has ended. If an error, SIGINT, SIGTERM or SIGHUP ends the process before that,
+ * the profile is written then. */
 void finish_profile(const struct vm *vm);
 
 /* By each thread, after it attaches and before it detaches. */

@@ -2,6 +2,7 @@
 #include "vm/vm.h"
 #include "vm/inspect.h"
 #include "vm/natives.h"
+#include "vm/output.h"
 #include "vm/profile.h"
 
 #include <err.h>
@@ -14,12 +15,6 @@ void require(rw_status status, const rw_error *error)
 {
     if (status != RW_OK)
         errx(EXIT_FAILURE, "%s", error->message);
-}
-
-void finish_output(void)
-{
-    if (fflush(stdout) != 0 || ferror(stdout))
-        errx(EXIT_FAILURE, "cannot write the output");
 }
 
 static void define_class(const struct vm *vm, struct type *type)
@@ -125,11 +120,13 @@ void run_program(struct program *program, const struct options *options)
     run_threads(&vm);
     if (options->verify)
         stop_explaining_faults();
+    flush_output();
     finish_profile(&vm);
 
-    finish_output();
     if (options->stats)
         print_statistics(&vm);
+    if (ferror(stderr))
+        exit(EXIT_FAILURE);
     if (vm.collections < options->dump_at)
         errx(EXIT_FAILURE, "nothing to dump: there were only %" PRIu64 " collections",
              vm.collections);

@@ -130,8 +130,6 @@ static inline const struct type *type_of(const struct vm *vm, rw_word object)
 void run_program(struct program *program, const struct options *options);
 /* Ends the process unless `status` is RW_OK. */
 void require(rw_status status, const rw_error *error);
-/* Ends the process unless all that was printed has been written. */
-void finish_output(void);
 void run_main(struct task *task);
 
 /* SplitMix64's mixer: neighbouring seeds must give unrelated choices. */
