@@ -77,9 +77,10 @@ void explain_faults()
 
 const char *class_name(void * /*context*/, const rw_frame_root *root)
 {
-    if (root->base.word || !*root->slot.word)
+    uintptr_t address = rw_slot_load(rw_runtime_format(runtime), root->type, root->slot);
+    if (root->base.word || !address)
         return nullptr;
-    const void *object = reinterpret_cast<const void *>(*root->slot.word);
+    const void *object = reinterpret_cast<const void *>(address);
     return rw_object_class_id(object) == box_class.id ? "box" : "array";
 }
 

@@ -36,11 +36,13 @@ static cell *copy(cell *old)
     return old ? old->forward : NULL;
 }
 
+/* A batch's type says whether its slots are plain, tagged or narrow; these two calls follow it. */
 static void copy_roots(void *context, const rw_batch *batch)
 {
     (void)context;
     for (size_t i = 0; i < batch->count; i++)
-        *batch->slots[i].word = (rw_word)copy((cell *)*batch->slots[i].word);
+        if (rw_batch_load(batch, i))
+            rw_batch_store(batch, i, (uintptr_t)copy((cell *)rw_batch_load(batch, i)));
 }
 
 static void collect(void)

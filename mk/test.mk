@@ -1,7 +1,7 @@
 # Each tests/FOLDER/NAME.c is a Check program, linked with its folder's support/.
 
 TEST_FOLDERS = stackmaps roots deopt gc llvm tools vm jit/$(ARCH) random host sample verify mutate \
-    compatibility $(if $(filter x86_64,$(ARCH)),examples x86_64)
+    compatibility $(ARCH) $(if $(filter x86_64,$(ARCH)),examples)
 # It only takes portable code to its limits of size, which is slow under emulation.
 LEFT_OUT = $(if $(RUN),$(if $(RW_THOROUGH),,tests/stackmaps/liveness_scale.c))
 TESTS = $(patsubst %.c,$(BUILD)/%,$(filter-out $(LEFT_OUT),$(wildcard $(TEST_FOLDERS:%=tests/%/*.c))))
@@ -23,8 +23,9 @@ $(eval $(call test_rule,deopt,$(ASSEMBLER) $(call objects,tests/roots/support/*.
 $(eval $(call test_rule,gc,$(ASSEMBLER) $(GC),$(JEMALLOC)))
 $(eval $(call test_rule,vm,$(BUILD)/rwvm))
 $(eval $(call test_rule,compatibility,$(ASSEMBLER) $(LLVM),-lelf))
-$(eval $(call test_rule,examples,$(EXAMPLES) $(BUILD)/examples/asmjit))
+$(eval $(call test_rule,examples,$(EXAMPLES) $(BUILD)/examples/asmjit,-lgc))
 $(eval $(call test_rule,x86_64,$(ASSEMBLER) $(call objects,tests/roots/support/world.c tests/roots/support/oracle.c)))
+$(eval $(call test_rule,aarch64,$(ASSEMBLER) $(GC)))
 $(eval $(call test_rule,jit/$(ARCH),$(call objects,tests/jit/support/*.c tests/vm/support/run.c \
     vm/$(ARCH)/*.c vm/jit/rules.c vm/pool.c) $(BUILD)/rwvm))
 
