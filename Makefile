@@ -52,6 +52,8 @@ include mk/libraries.mk
 
 PROGRAMS = $(BUILD)/rwvm
 VM_OBJECTS = $(call objects,vm/*.c vm/front/*.c vm/jit/*.c vm/$(ARCH)/*.c)
+# On x86-64 the JIT writes no landing pads, so rwvm must not ask for them to be checked.
+$(call objects,vm/x86_64/*.c): PROJECT_FLAGS += -fcf-protection=none
 $(BUILD)/rwvm: $(VM_OBJECTS) $(GC) $(CORE)
 	$(LINK) $(JEMALLOC) -lm
 
