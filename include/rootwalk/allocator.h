@@ -12,7 +12,7 @@ RW_BEGIN_DECLS
  * malloc and free; neither hook may be NULL. */
 typedef struct rw_allocator {
     /* Returns `size` (never 0) uninitialised bytes, aligned to 16, or NULL. The address may have a
-     * tag that the processor ignores, as with AArch64's MTE. */
+     * tag that the processor and the kernel ignore, as with AArch64's MTE. */
     void *(*allocate)(void *context, size_t size);
     /* `memory` is never NULL, and `size` is what it was allocated with. */
     void (*release)(void *context, void *memory, size_t size);
