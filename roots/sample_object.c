@@ -70,6 +70,19 @@ rw_bytes rw_loaded_segment(const rw_loaded_object *object, uintptr_t address)
     return (rw_bytes){0};
 }
 
+/* Words inside an entry can read as an FDE. A true one is reached from its CIE by whole entries.
+ * `words` has been read as an FDE, so its CIE lies in the same segment. */
+RW_UNSANITIZED static bool begins_entry(const int32_t *words)
+{
+    uintptr_t at = (uintptr_t)&words[1] - (uint32_t)words[1];
+    while (at < (uintptr_t)words) {
+        uint32_t length;
+        __builtin_memcpy(&length, (const void *)at, sizeof length);
+        at += sizeof length + length;
+    }
+    return at == (uintptr_t)words;
+}
+
 /* Nothing in memory says where .eh_frame begins, so this looks for the FDE itself. Its words are a
  * length, the distance to its CIE, the distance to its code, and the size of that; the last two
  * take two words each in large programs. Only what seems to cover `address` is parsed, so other
@@ -83,7 +96,7 @@ RW_UNSANITIZED static uintptr_t search(rw_bytes segment, uintptr_t address, rw_f
         const int32_t *words = (const int32_t *)first + left - WORDS;
         uintptr_t offset = address - (uintptr_t)&words[START] - (uintptr_t)words[START];
         if ((offset < (uint32_t)words[SIZE] || offset < (uint32_t)words[WIDE_SIZE]) &&
-            rw_eh_frame_read(segment, (uintptr_t)words, address, fde))
+            rw_eh_frame_read(segment, (uintptr_t)words, address, fde) && begins_entry(words))
             return (uintptr_t)words;
     }
     return 0;
