@@ -21,6 +21,9 @@ $(CORE_OBJECTS) $(GC_OBJECTS) $(LLVM_OBJECTS): PROJECT_FLAGS += -fvisibility=hid
     $(PROTECTION_$(ARCH))
 $(CORE_OBJECTS) $(GC_OBJECTS) $(LLVM_OBJECTS): mk/libraries.mk
 
+# The assembler's debugging information would tell abicheck that rw_stack_drop has no parameters.
+$(call objects,arch/$(ARCH)/drop.S): override CFLAGS += -g0
+
 $(CORE) $(call shared,$(CORE)): $(CORE_OBJECTS)
 $(GC) $(call shared,$(GC)): $(GC_OBJECTS)
 $(LLVM) $(call shared,$(LLVM)): $(LLVM_OBJECTS)
