@@ -94,10 +94,13 @@ make clean         remove build/
 make deps GOAL     first install the Debian packages that GOAL lacks (with sudo unless root)
 
 make test          build and run the tests
-make sanitize      the tests under the address, undefined-behaviour and thread sanitizers
+make test-clang    the same, built with clang
+make sanitize      the tests under the address, undefined-behaviour and thread sanitizers;
+                   sanitize-threads is the last alone
 make lint          format, static analysis, layers, and the code and links in the docs
 make fuzz          fuzz each parser for FUZZ_SECONDS (600); fuzz-replay only runs the corpus
-make soak          compare random programs in every tier for SOAK_SECONDS (60) or SOAK_PROGRAMS
+make soak          compare random programs in every tier for SOAK_SECONDS (60) or SOAK_PROGRAMS,
+                   and run SOAK_SEEDS (100) of the random host; soak-host does only that
 make mutate        drop map entries one at a time, and count how many losses are caught
 make bench         run rwbench
 

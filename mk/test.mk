@@ -43,6 +43,13 @@ test: $(RUNS)
 $(RUNS): %.run: %
 	$(BRIEF) $(RUN) $<
 
+# gcc and clang lay frames out differently, on AArch64 above all. There clang 14 writes no unwind rows
+# for epilogues, which the tests of samples need.
+.PHONY: test-clang
+NEEDS_test-clang = $(NEEDS_test) clang-19
+test-clang: packages
+	$(MAKE) test BUILD=$(BUILD)/clang CC='clang-19 --target=$(ARCH)-linux-gnu'
+
 # These sweeps would be over a third of the sanitizers' time.
 LONGEST_TESTS = vm/samples vm/failures vm/threads llvm/records roots/scan stackmaps/index \
     stackmaps/liveness_oracle

@@ -7,7 +7,8 @@
 
 RW_BEGIN_DECLS
 
-/* The hooks are called by whichever thread calls the library, but never by a walk itself.
+/* The hooks are called by whichever thread calls the library, but never by a walk itself. A lock
+ * may be held, so they must return: no longjmp, exception or cancellation may leave them.
  * Whatever takes an allocator copies it; `context` must outlive the copy. NULL in its place means
  * malloc and free; neither hook may be NULL. */
 typedef struct rw_allocator {

@@ -40,7 +40,8 @@ void rw_code_set_context(rw_code *code, void *context);
 void *rw_code_context(const rw_code *code);
 
 /* Calls `each` for the body of every compiled frame on every stack, so the host can tell what is
- * safe to unregister. The threads must be stopped. Fails as a scan does. */
+ * safe to unregister; and for those that a prepared rewrite is to move frames to. The threads must
+ * be stopped. Fails as a scan does. */
 rw_status rw_code_on_stacks(rw_runtime *runtime, void (*each)(void *context, const rw_code *code),
                             void *context, rw_error *error);
 

@@ -12,7 +12,8 @@ RW_BEGIN_DECLS
  * scopes, records, marks and watches. Restores the frame's registers, and goes on at `pc`, or after
  * its call if that is NULL, with `result` in the result registers unless it is NULL. If the frame
  * is marked, it is deoptimised instead. Returns only on failure: RW_ERR_USAGE if this is not the
- * running stack or not a compiled frame, or the frame was stopped by a signal and `pc` is NULL. */
+ * running stack or not a compiled frame, or the frame was stopped by a signal and `pc` is NULL or
+ * it has a root in the link register. */
 rw_status rw_frame_drop(const rw_cursor *cursor, const void *pc, const rw_result *result,
                         rw_error *error);
 

@@ -70,7 +70,7 @@ static inline void rw_interpreter_open(rw_stack *stack, rw_interpreter_record *r
     rw_record_push(stack, &record->record, RW_FRAME_INTERPRETER);
 }
 
-/* Fails with RW_ERR_USAGE if a newer scope or record is still open. */
+/* The run may still have frames. Fails with RW_ERR_USAGE if a newer scope or record is open. */
 static inline rw_status rw_interpreter_close(rw_stack *stack, const rw_interpreter_record *record,
                                              rw_error *error)
 {

@@ -1,6 +1,7 @@
 /* Moves live frames to recompiled code, or marks them for deoptimisation, on every stack, all or
  * nothing. The threads must be stopped from preparing until committing or cancelling, and nothing
- * else may change their frames. Collections may come in between. */
+ * else may change their frames. Collections may come in between, and stacks may be moved, dropped
+ * or destroyed. A frame whose new body is unregistered meanwhile stays where it is. */
 #ifndef ROOTWALK_REWRITE_H
 #define ROOTWALK_REWRITE_H
 

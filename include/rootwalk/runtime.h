@@ -31,8 +31,9 @@ typedef struct rw_runtime_options {
 rw_status rw_runtime_create(const rw_runtime_options *options, rw_runtime **runtime,
                             rw_error *error);
 
-/* Also frees the stacks, code, globals and handles that remain. Threads must have detached, and
- * its heaps, verifiers and rw_llvm_code must be gone: it does not free those. Accepts NULL. */
+/* Also frees the stacks, code, globals, handles and rewrites that remain. Threads must have
+ * detached, and its heaps, verifiers and rw_llvm_code must be gone: it does not free those. Accepts
+ * NULL. */
 void rw_runtime_destroy(rw_runtime *runtime);
 
 /* The runtime's own copies, which never change and last as long as it does. Async-signal-safe. */

@@ -73,7 +73,9 @@ typedef struct rw_visitor {
 /* No other thread may be running the stack; if that one is attached, it is RW_ERR_USAGE. Fails with
  * RW_ERR_NO_MAP or RW_ERR_STACK after reporting the roots of the frames newer than the fault. */
 rw_status rw_scan_stack(rw_stack *stack, const rw_visitor *visitor, rw_error *error);
-/* Call it once all reported slots are updated. Reads no object; harmless if there was no scan. */
+/* Call it once all reported slots are updated. Reads no object; harmless if there was no scan. The
+ * stack can then be claimed again; but if the caller had claimed it, only by the caller, until the
+ * world resumes. */
 void rw_settle_stack(rw_stack *stack);
 
 /* Global roots, and strong and pinned handles. This and the next two need no settling, and fail

@@ -37,7 +37,8 @@ typedef struct rw_stack {
 
 /* The stack that this thread last entered compiled or conservative code on, or switched to.
  * Read it only. It is initial-exec so that stubs reach it with one load. Loading the library with
- * dlopen therefore takes 8 bytes of the C library's spare static TLS, and fails if none is left. */
+ * dlopen therefore takes 32 bytes of the C library's spare static TLS, and fails if none is left.
+ */
 extern __thread rw_stack *rw_running_stack __attribute__((tls_model("initial-exec")));
 
 /* Makes an empty chain; the machine stack itself is the host's.
@@ -84,7 +85,8 @@ typedef struct rw_checkpoint {
 
 /* For the thread that runs the stack. A checkpoint owns nothing. */
 rw_checkpoint rw_stack_checkpoint(const rw_stack *stack);
-/* On that stack. It also forgets the marks and watches of the frames that were skipped. */
+/* On that stack. It also forgets the marks and watches of the frames that were skipped, finishes
+ * the fibers that were left, and makes the thread managed if it was so at the checkpoint. */
 void rw_stack_drop(rw_stack *stack, rw_checkpoint checkpoint);
 
 /* Marks, watches and watermarks patch return addresses, at which gdb and libgcc stop. This puts the
