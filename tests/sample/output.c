@@ -110,7 +110,8 @@ END_TEST
 static void register_at(uintptr_t start, const char *name)
 {
     rw_builder *builder = rw_builder_create(NULL);
-    rw_register sp = strcmp(rw_register_name(RW_RSP), "rsp") == 0 ? RW_RSP : RW_XSP;
+    rw_register sp =
+        strcmp(rw_register_name(RW_RSP), "rsp") == 0 ? (rw_register)RW_RSP : (rw_register)RW_XSP;
     rw_body body = {name,
                     64,
                     {sp, 16, 16, .return_offset = -8},
