@@ -18,6 +18,7 @@
  *   rw_arch_return_address   the address in a return slot's contents
  *   rw_arch_untagged         a data address without the bits that the processor ignores
  *   rw_arch_sign             what a frame that signs its return address with a key would keep there
+ *   rw_arch_has_shadow_stack   whether the processor checks this thread's returns against one
  */
 #ifndef ARCH_ARCH_H
 #define ARCH_ARCH_H

@@ -21,7 +21,9 @@ static const char *why_it_cannot_be_marked(const rw_cursor *cursor)
         return "the runtime was created without a `deoptimize` function";
     if (rw_was_interrupted(cursor))
         return "a frame that a signal stopped has no return address to patch";
-    return NULL;
+    /* A deoptimised frame never runs its epilogue, which would pop a shadow stack. */
+    const char *cause = rw_why_unpatchable(rw_return_from(cursor));
+    return cause ? cause : rw_why_unpatchable(rw_return_into(cursor));
 }
 
 rw_status rw_patch_reserve(const rw_cursor *cursor, rw_patch **patch, rw_error *error)
@@ -107,6 +109,9 @@ rw_status rw_frame_watch(const rw_cursor *cursor, rw_type result_type, void *con
     if (!rw_state_of(rw_iter_of(cursor)->stack)->runtime->frame_popped)
         return refuse(cursor, RW_ERR_USAGE,
                       "the runtime was created without a `frame_popped` function", error);
+    const char *cause = rw_why_unpatchable(rw_return_from(cursor));
+    if (cause)
+        return refuse(cursor, RW_ERR_USAGE, cause, error);
     rw_patch *patch = rw_patch_at(rw_iter_of(cursor)->stack, rw_return_from(cursor), true);
     if (!patch)
         return refuse(cursor, RW_ERR_MEMORY, "out of memory to watch it", error);

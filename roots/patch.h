@@ -63,6 +63,18 @@ static inline rw_return rw_return_of(const rw_shape *shape, uintptr_t base)
     return (rw_return){base, rw_return_slot(shape, base), (rw_key)shape->key};
 }
 
+/* Why the return would not go by an address that is written to its slot, or NULL if it would. */
+static inline const char *rw_why_unpatchable(rw_return at)
+{
+    if (at.key == RW_UNPATCHABLE)
+        return "its return address, or its callee's, is kept on a shadow stack or signed with the "
+               "pc, so it cannot be patched; compile both without shadowcallstack and PAuth_LR";
+    if (rw_arch_has_shadow_stack())
+        return "this thread has a hardware shadow stack, so no return address can be patched; run "
+               "without CET or GCS";
+    return NULL;
+}
+
 /* The one by which control comes back to the cursor's compiled frame, and that frame's own. */
 rw_return rw_return_into(const rw_cursor *cursor);
 rw_return rw_return_from(const rw_cursor *cursor);

@@ -47,6 +47,9 @@ static rw_status check_move(rw_runtime *runtime, const rw_cursor *cursor, uintpt
     if (rw_frame_reasons(cursor) || rw_was_interrupted(cursor))
         return rw_fail_in(error, RW_ERR_USAGE, frame->name, offset,
                           "a frame that is marked, or that a signal stopped, cannot be moved");
+    const char *cause = rw_why_unpatchable(rw_return_into(cursor));
+    if (cause)
+        return rw_fail_in(error, RW_ERR_USAGE, frame->name, offset, "%s", cause);
     atomic_size_t *reading = rw_pool_enter(&runtime->index.pool);
     rw_site site = rw_index_site(&runtime->index, pc);
     rw_pool_leave(reading);

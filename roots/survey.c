@@ -35,13 +35,14 @@ static void choose(rw_survey *survey, const rw_place *here)
         survey->open = survey->last_open = NULL;
 }
 
-/* Whether the barrier can be put before the frame at `sp`, unless it is there already. */
-static bool takes_barrier(const rw_frame_iter *iter, uintptr_t sp)
+/* Whether the barrier can be put on this return, unless it is there already. */
+static bool takes_barrier(const rw_frame_iter *iter, rw_return into)
 {
+    uintptr_t sp = into.sp;
     const rw_stack_state *state = rw_state_of(iter->stack);
     const rw_exit_record *record = (const rw_exit_record *)iter->chain.record;
-    return !rw_patch_find(iter->stack, sp) && !state->patches.are_lifted &&
-           (sp != record->sp || !rw_is_signal_record(record)) &&
+    return !rw_why_unpatchable(into) && !rw_patch_find(iter->stack, sp) &&
+           !state->patches.are_lifted && (sp != record->sp || !rw_is_signal_record(record)) &&
            (!state->is_fiber || sp - state->low >= RW_BARRIER_ROOM);
 }
 
@@ -54,7 +55,7 @@ static void meet_compiled(rw_survey *survey, const rw_frame_iter *iter, const rw
     for (size_t i = 0; i < frames->count; i++, is_old = false) {
         if (rw_is_place(&survey->found) && !is_old && !shares_slots)
             return;
-        if (count_frame(survey, &here, is_old) && (is_old || takes_barrier(iter, here.into.sp)))
+        if (count_frame(survey, &here, is_old) && (is_old || takes_barrier(iter, here.into)))
             choose(survey, &here);
         if (survey->is_over)
             return;

@@ -13,6 +13,11 @@ static void move_barrier(rw_stack *stack, const rw_survey *survey)
     rw_watermark *mark = &rw_state_of(stack)->watermark;
     if (survey->is_over && !rw_is_place(&survey->found))
         return;
+    /* A tail call has handed the barrier to a frame that keeps its own copy, so it has to stay. */
+    if (survey->old.into.key == RW_UNPATCHABLE) {
+        mark->is_valid = false;
+        return;
+    }
     if (survey->old.into.slot)
         rw_watermark_unpatch(stack, survey->old.into);
     if (survey->old.record)

@@ -33,7 +33,7 @@ struct rw_code {
     uint32_t argument_size : 25;
     bool holds_no_references : 1; /* so its entries are rules */
     bool is_movable : 1, shares_slots : 1, has_packed_rules : 1;
-    rw_key signs_return_address : 2;
+    rw_key signs_return_address : 3;
     /* Then entries, values, calls, the name, packed rules, and the calls' names. */
     rw_code_range ranges[] __attribute__((aligned(8)));
 };

@@ -156,7 +156,7 @@ static size_t put_map(const rw_map *map, uint8_t *bytes, size_t total)
     writer out = {.map = map};
     out.bytes = bytes;
     put_bytes(&out, RW_MAP_MAGIC, RW_MAGIC_SIZE);
-    put_fixed(&out, RW_MAP_VERSION, RW_VERSION_SIZE);
+    put_fixed(&out, map->body.signs_return_address == RW_UNPATCHABLE ? 2 : 1, RW_VERSION_SIZE);
     put_fixed(&out, map->name.count - 1, RW_NAME_LENGTH_SIZE);
     put_bytes(&out, map->name.items, map->name.count - 1);
     put_fixed(&out, RW_ARCH_MACHINE, RW_MACHINE_SIZE);

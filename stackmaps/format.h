@@ -23,7 +23,8 @@ enum {
     RW_FLAG_SHARES = 4,
     RW_FLAG_PRESERVES = 8,
     RW_FLAG_KEY_SHIFT = 4,
-    RW_ALL_FLAGS = 63
+    RW_FLAGS_OF_VERSION_1 = 63,
+    RW_FLAG_UNPATCHABLE = 64, /* which version 2 adds */
 };
 
 /* A location's head is (register + 1) % 65536, so that the frame base is 0, above these bits. */

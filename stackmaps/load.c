@@ -219,14 +219,15 @@ static void get_rules(reader *in)
 }
 
 /* Lack of memory is left for rw_map_seal to report. */
-static rw_status get_contents(reader *in, rw_error *error)
+static rw_status get_contents(reader *in, uint64_t version, rw_error *error)
 {
     const char *name = in->map->body.name;
     uint32_t flags = get_number(in);
-    if (flags > RW_ALL_FLAGS)
+    uint32_t known = RW_FLAGS_OF_VERSION_1 | (version > 1 ? RW_FLAG_UNPATCHABLE : 0);
+    if (flags & ~known)
         return rw_fail_in(error, RW_ERR_VERSION, name, RW_WHOLE_BODY,
                           "the map has unknown flags 0x%x, so a later version wrote it",
-                          flags & ~(uint32_t)RW_ALL_FLAGS);
+                          flags & ~known);
     get_body(in, flags);
     get_safepoints(in);
     get_rules(in);
@@ -243,10 +244,10 @@ static rw_status check_envelope(reader *in, const uint8_t *bytes, uint64_t versi
 {
     const char *name = in->map->body.name;
     size_t size = (size_t)(in->end - bytes);
-    if (version != RW_MAP_VERSION)
+    if (version == 0 || version > RW_MAP_VERSION)
         return rw_fail_in(error, RW_ERR_VERSION, name, RW_WHOLE_BODY,
                           "the map has unknown format version %" PRIu64
-                          "; this library reads version %d",
+                          "; this library reads version 1 up to version %d",
                           version, RW_MAP_VERSION);
     uint64_t machine = get_fixed(in, RW_MACHINE_SIZE);
     uint64_t total = get_fixed(in, RW_TOTAL_SIZE);
@@ -292,7 +293,7 @@ rw_status rw_map_load(const rw_allocator *allocator, const uint8_t *bytes, size_
     if (strlen(in.map->body.name) != name_length)
         set_fault(&in, "its name has a zero byte");
     if (status == RW_OK)
-        status = get_contents(&in, error);
+        status = get_contents(&in, version, error);
     if (status == RW_OK)
         return rw_map_seal(in.map, map, error);
     rw_map_destroy(in.map);

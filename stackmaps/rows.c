@@ -24,7 +24,8 @@ enum {
     CFA_VAL_OFFSET,
     CFA_VAL_OFFSET_SF,
     CFA_VAL_EXPRESSION,
-    CFA_NEGATE_RA_STATE_WITH_PC = 0x2c,
+    CFA_SET_RA_STATE = 0x2b,
+    CFA_NEGATE_RA_STATE_WITH_PC,
     CFA_NEGATE_RA_STATE,
     CFA_GNU_ARGS_SIZE,
     /* These three have an operand in their low bits. */
@@ -33,6 +34,10 @@ enum {
     CFA_RESTORE = 0xc0,
     OPERAND_MASK = 0x3f,
 };
+
+/* From Arm's "DWARF for the Arm 64-bit Architecture". LLVM keeps its shadow call stack in x18. */
+enum { RA_NOT_SIGNED, RA_SIGNED_WITH_SP, RA_SIGNED_WITH_PC };
+enum { AARCH64_LINK = 30, AARCH64_SHADOW_STACK = 18, AARCH64_RA_SIGN_STATE = 34 };
 
 static uint64_t take_number(rw_rows *rows)
 {
@@ -83,6 +88,14 @@ static void change_column(rw_rows *rows, uint64_t opcode, uint64_t reg)
     }
     if (reg < RW_COLUMNS)
         rows->row.columns[reg] = column;
+    if (opcode == CFA_VAL_EXPRESSION && rows->fde->return_column == AARCH64_LINK)
+        rows->is_unpatchable |= reg == AARCH64_SHADOW_STACK || reg == AARCH64_RA_SIGN_STATE;
+}
+
+static void note_signing(rw_rows *rows, uint64_t state)
+{
+    rows->has_signed |= state != RA_NOT_SIGNED;
+    rows->is_unpatchable |= state > RA_SIGNED_WITH_SP;
 }
 
 static void change_base(rw_rows *rows, uint64_t opcode)
@@ -146,7 +159,11 @@ static uint64_t run_instruction(rw_rows *rows)
         return 0;
     case CFA_NEGATE_RA_STATE:
     case CFA_NEGATE_RA_STATE_WITH_PC:
-        rows->has_signed = true;
+        note_signing(rows, opcode == CFA_NEGATE_RA_STATE ? RA_SIGNED_WITH_SP : RA_SIGNED_WITH_PC);
+        return 0;
+    case CFA_SET_RA_STATE:
+        note_signing(rows, take_number(rows));
+        take_number(rows); /* where the signing instruction is */
         return 0;
     case CFA_NOP:
         return 0;
@@ -172,7 +189,7 @@ void rw_rows_start(rw_rows *rows, const rw_fde *fde)
     rows->row = rows->initial = (rw_row){0};
     rows->start = rows->end = rows->depth = 0;
     rows->fault = NULL;
-    rows->has_signed = false;
+    rows->has_signed = rows->is_unpatchable = false;
     rows->fde = fde;
     rows->in = fde->initial;
     if (run_to_advance(rows))

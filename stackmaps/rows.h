@@ -42,6 +42,7 @@ typedef struct rw_rows {
     uint64_t start, end; /* where the row holds, in bytes from the start of the function */
     const char *fault;   /* why the rows ended early, or NULL */
     bool has_signed;     /* in this row or an earlier one, the return address is signed */
+    bool is_unpatchable; /* likewise, it is signed with the pc, or kept on a shadow stack */
     /* The rest is private. */
     const rw_fde *fde;
     rw_bytes in;

@@ -160,8 +160,11 @@ static void check_body(rw_checker *check)
                       "range %u is empty, overlaps the one before, or ends after the body", i);
         end = (uint64_t)range.offset + range.size;
     }
-    if ((uint32_t)body->signs_return_address > RW_KEY_B)
+    bool is_unpatchable = body->signs_return_address == RW_UNPATCHABLE;
+    if ((uint32_t)body->signs_return_address > RW_KEY_B && !is_unpatchable)
         rw_refuse(check, RW_ERR_MAP, "the key that signs its return address is unknown");
+    if (is_unpatchable && body->is_movable)
+        rw_refuse(check, RW_ERR_MAP, "a body that is RW_UNPATCHABLE cannot be movable");
     rw_check_step(check, &body->step, !body->holds_no_references);
 }
 

@@ -3,6 +3,7 @@
 #define ARCH_AARCH64_MACHINE_H
 
 #include <rootwalk/aarch64.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 enum {
@@ -51,6 +52,14 @@ static inline uintptr_t rw_arch_sign(uintptr_t address, uintptr_t frame_base, rw
     else if (key == RW_KEY_B)
         __asm__("hint #10" : "+r"(signed_address) : "r"(modifier));
     return signed_address;
+}
+
+/* chkfeat clears bit 0 if the guarded control stack is on. Older processors do nothing. */
+static inline bool rw_arch_has_shadow_stack(void)
+{
+    register uint64_t features __asm__("x16") = 1;
+    __asm__ volatile("hint #40" : "+r"(features));
+    return features == 0;
 }
 
 #endif

@@ -3,6 +3,7 @@
 #define ARCH_X86_64_MACHINE_H
 
 #include <rootwalk/x86_64.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 enum {
@@ -42,6 +43,14 @@ static inline uintptr_t rw_arch_sign(uintptr_t address, uintptr_t frame_base, rw
     (void)frame_base;
     (void)key;
     return address;
+}
+
+/* rdsspq rax, which does nothing unless CET's shadow stack is on. */
+static inline bool rw_arch_has_shadow_stack(void)
+{
+    uint64_t pointer = 0;
+    __asm__ volatile(".byte 0xf3, 0x48, 0x0f, 0x1e, 0xc8" : "+a"(pointer));
+    return pointer != 0;
 }
 
 #endif

@@ -22,7 +22,7 @@ void rw_guard_stub(void);
  * caller's, or stopped, or parked. This reserves the buffer, so nothing later allocates.
  * Fails with RW_ERR_MEMORY; RW_ERR_STACK if a value is in a register that will be lost; or
  * RW_ERR_USAGE if the runtime has no `deoptimize`, or the frame has no safepoint or was stopped by
- * a signal. */
+ * a signal, or if it or its callee is RW_UNPATCHABLE, or the thread has a hardware shadow stack. */
 rw_status rw_frame_mark(const rw_cursor *cursor, uint32_t reasons, rw_error *error);
 
 /* Takes reasons away. When the last one goes, the frame will go on as compiled code after all.

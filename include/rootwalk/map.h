@@ -18,7 +18,7 @@
 RW_BEGIN_DECLS
 
 enum {
-    RW_MAP_VERSION = 1,
+    RW_MAP_VERSION = 2,          /* the latest; a map is stored in the earliest that can hold it */
     RW_MAX_FRAME_SIZE = 1 << 24, /* bytes, for a frame and for its stack arguments */
     RW_MAX_BODY_SIZE = 1 << 30,  /* bytes from a body's start to its end */
     RW_MAX_SAFEPOINTS = 1 << 22, /* in one body; a runtime has no limit */
@@ -77,8 +77,15 @@ rw_step rw_frame_pointer_step(uint32_t frame_size, const rw_save *saves, uint32_
 /* As a rule's `return_offset`: the return address is still, or again, in the link register. */
 enum { RW_IN_LINK_REGISTER = 0 };
 
-/* How a frame signs its return address on AArch64: not at all, with paciasp, or with pacibsp. */
-typedef enum rw_key { RW_NO_KEY = 0, RW_KEY_A = 1, RW_KEY_B = 2 } rw_key;
+/* How a frame protects its return address. */
+typedef enum rw_key {
+    RW_NO_KEY = 0,
+    RW_KEY_A = 1, /* signed with paciasp, on AArch64 */
+    RW_KEY_B = 2, /* signed with pacibsp */
+    /* Kept on a shadow stack, or signed in any other way. Such a frame cannot be watched or moved
+     * with its stack, and its caller cannot be marked or rewritten. */
+    RW_UNPATCHABLE = 4,
+} rw_key;
 
 /* Part of a body's code, in bytes from the body's start. */
 typedef struct rw_code_range {

@@ -133,7 +133,8 @@ static json_t *safepoint_json(const rw_map *map, uint32_t index)
 
 static json_t *body_json(const rw_body *body, json_t *address)
 {
-    static const char *const keys[] = {[RW_KEY_A] = "A", [RW_KEY_B] = "B"};
+    static const char *const keys[] = {
+        [RW_KEY_A] = "A", [RW_KEY_B] = "B", [RW_UNPATCHABLE] = "unpatchable"};
     return json_pack("{so so sI sI sI sb sb sb sb ss? so}", "name", name_json(body->name),
                      "address", address, "size", (json_int_t)body->size, "method",
                      (json_int_t)body->method, "argument_size", (json_int_t)body->argument_size,

@@ -161,7 +161,9 @@ static void put_map(const dump *out, uint64_t address, const rw_map *map)
            body->is_movable ? ", movable" : "",
            body->preserves_registers ? ", preserves registers" : "",
            body->shares_slots ? ", shares slots" : "");
-    if (body->signs_return_address)
+    if (body->signs_return_address == RW_UNPATCHABLE)
+        printf(", its return address cannot be patched");
+    else if (body->signs_return_address)
         printf(", signs its return address with key %c",
                body->signs_return_address == RW_KEY_A ? 'A' : 'B');
     printf("\n  ");
