@@ -2,9 +2,10 @@
  * is refused leaves an older map file as it was. */
 #include "stackmaps/llvm/elf_file.h"
 #include "stackmaps/llvm/map_file.h"
+#include "stackmaps/llvm/replace.h"
 #include "stackmaps/map.h"
 
-#include <stdio.h>
+#include <errno.h>
 
 typedef struct converter {
     rw_allocator allocator;
@@ -56,12 +57,9 @@ static rw_status append_file(converter *convert, const rw_elf_file *binary,
 
 static rw_status write_file(const char *path, const rw_vector *bytes, rw_error *error)
 {
-    FILE *file = fopen(path, "we");
-    if (file) {
-        size_t written = fwrite(bytes->items, 1, bytes->count, file);
-        if (fclose(file) == 0 && written == bytes->count)
-            return RW_OK;
-    }
+    errno = rw_replace_file(path, (rw_bytes){bytes->items, bytes->count, false});
+    if (errno == 0)
+        return RW_OK;
     return rw_fail_in(error, RW_ERR_SYSTEM, path, RW_WHOLE_BODY, "cannot write it: %m");
 }
 
