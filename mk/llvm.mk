@@ -10,11 +10,15 @@ $(call objects,examples/llvm/jit.c): PROJECT_FLAGS += $(LLVM_C_FLAGS)
 $(LLVM_JIT): $(call objects,examples/llvm/jit.c) $(LLVM_RUNTIME)
 	$(LINK) -rdynamic $(LLVM_RUNTIME_FLAGS) $(shell llvm-config-19 --ldflags --libs)
 
-# Each case is built in each of these ways, as $(BUILD)/llvm-cases/NAME.WAY.
+# The version of LLVM that compiles the tests' IR. The JIT is always linked with 19.
+export RW_LLVM = 19
+LLVM_CASE_DIR = $(BUILD)/llvm-cases$(addprefix -,$(filter-out 19,$(RW_LLVM)))
+
+# Each case is built in each of these ways, as $(LLVM_CASE_DIR)/NAME.WAY.
 LLVM_REGISTERS = -max-registers-for-gc-values=16 -fixup-allow-gcptr-in-csr
 LLVM_FIXED_WAYS = O0 O0-fp O2 O2-fp registers registers-fp
 LLVM_WAYS = $(LLVM_FIXED_WAYS) pie unloaded so
-LLVM_CASES = $(patsubst tests/llvm/cases/%.ll,$(BUILD)/llvm-cases/%,$(wildcard tests/llvm/cases/*.ll))
+LLVM_CASES = $(patsubst tests/llvm/cases/%.ll,$(LLVM_CASE_DIR)/%,$(wildcard tests/llvm/cases/*.ll))
 LLVM_HOST = $(call objects,examples/llvm/main.c) $(LLVM_RUNTIME)
 # There are hundreds, and debugging information would be a third of the time to link them.
 LLVM_CASE_FLAGS = -Wl,--strip-debug
@@ -26,20 +30,20 @@ llc_flags = $(if $(findstring -fp,$(2)),-frame-pointer=all) \
     $(if $(findstring O0,$(2)),-O0 $(if $(filter $(1),$(LLVM_CROWDED)),-max-registers-for-gc-values=0))
 
 define llvm_fixed_way
-$$(BUILD)/llvm-cases/%.$(1).o: tests/llvm/cases/%.ll | packages
+$$(LLVM_CASE_DIR)/%.$(1).o: tests/llvm/cases/%.ll | packages
 	mkdir -p $$(@D)
 	tests/llvm/support/compile $$(ARCH) $$< $$@ -relocation-model=static $$(call llc_flags,$$*,$(1))
-$$(BUILD)/llvm-cases/%.$(1): $$(BUILD)/llvm-cases/%.$(1).o $$(LLVM_HOST)
+$$(LLVM_CASE_DIR)/%.$(1): $$(LLVM_CASE_DIR)/%.$(1).o $$(LLVM_HOST)
 	$$(LINK) -no-pie $$(LLVM_CASE_FLAGS) $$(LLVM_RUNTIME_FLAGS)
 endef
 $(foreach way,$(LLVM_FIXED_WAYS),$(eval $(call llvm_fixed_way,$(way))))
 
-$(BUILD)/llvm-cases/%.pic.o: tests/llvm/cases/%.ll | packages
+$(LLVM_CASE_DIR)/%.pic.o: tests/llvm/cases/%.ll | packages
 	mkdir -p $(@D)
 	tests/llvm/support/compile $(ARCH) $< $@
-$(BUILD)/llvm-cases/%.pie.o: $(BUILD)/llvm-cases/%.pic.o
+$(LLVM_CASE_DIR)/%.pie.o: $(LLVM_CASE_DIR)/%.pic.o
 	llvm-objcopy-19 --rename-section .llvm_stackmaps=llvm_stackmaps,alloc,load,data,contents $< $@
-$(BUILD)/llvm-cases/%.unloaded.o: $(BUILD)/llvm-cases/%.pic.o
+$(LLVM_CASE_DIR)/%.unloaded.o: $(LLVM_CASE_DIR)/%.pic.o
 	llvm-objcopy-19 --set-section-flags .llvm_stackmaps=contents,readonly $< $@
 
 $(LLVM_CASES:%=%.pie) $(LLVM_CASES:%=%.unloaded): %: %.o $(LLVM_HOST)
@@ -54,6 +58,12 @@ $(call objects,tests/llvm/support/tools.c): PROJECT_FLAGS += $(LLVM_TEST_FLAGS)
 $(LLVM_TESTS): $(BUILD)/%: $(BUILD)/obj/%.c.o $(call objects,tests/llvm/support/*.c) \
     $(call objects,tests/support/*.c) $(ASSEMBLER) $(LLVM_RUNTIME)
 	$(LINK) -rdynamic $(CHECK) $(LLVM_RUNTIME_FLAGS) $(if $(filter %/rows,$@),-ldw)
-$(BUILD)/tests/llvm/cases: | $(foreach way,$(LLVM_WAYS),$(LLVM_CASES:%=%.$(way))) \
-    $(if $(RUN),,$(LLVM_JIT))
+$(BUILD)/tests/llvm/cases: | $(foreach way,$(LLVM_WAYS),$(LLVM_CASES:%=%.$(way)))
+$(BUILD)/tests/llvm/cases $(BUILD)/tests/llvm/audit: | $(if $(RUN),,$(LLVM_JIT))
+$(BUILD)/tests/llvm/audit $(BUILD)/tests/llvm/finding: | $(LLVM_HOST)
 $(BUILD)/tidy/tests/llvm/%: LLVM_C_FLAGS += $(LLVM_TEST_FLAGS)
+
+# The tests that run LLVM's output, and do not depend on where one version puts things.
+.PHONY: test-llvm22
+test-llvm22: packages
+	$(MAKE) $(patsubst %,$(BUILD)/tests/llvm/%.run,cases audit protected deopt) RW_LLVM=22

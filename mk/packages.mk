@@ -19,7 +19,8 @@ NEEDS_install = $(NEEDS_demo) libelf-dev$(FOREIGN) libjansson-dev$(FOREIGN)
 NEEDS_all = $(NEEDS_install) $(NEEDS_BENCH)
 NEEDS_bench = $(NEEDS_all)
 NEEDS_test = $(NEEDS_all) $(NEEDS_CXX) $(NEEDS_RUN) pkg-config check$(FOREIGN) llvm-19 \
-    libdw-dev$(FOREIGN)
+    lld libdw-dev$(FOREIGN)
+NEEDS_test-llvm22 = $(NEEDS_test) llvm-22
 NEEDS_sanitize = $(NEEDS_test)
 NEEDS_fuzz = $(NEEDS_CC) libelf-dev clang libclang-rt-dev
 NEEDS_fuzz-replay = $(NEEDS_fuzz)

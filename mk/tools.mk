@@ -8,6 +8,7 @@ TOOL_TESTS = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
 $(TOOL_TESTS): $(BUILD)/%: $(BUILD)/obj/%.c.o $(call objects,tests/tools/support/*.c) \
     $(call objects,tests/llvm/support/tools.c tests/support/*.c) $(LLVM_RUNTIME) | $(BUILD)/rwmap
 	$(LINK) -rdynamic $(CHECK) $(LLVM_RUNTIME_FLAGS) -ljansson
+$(BUILD)/tests/tools/linkers: | $(LLVM_HOST)
 
 # libFuzzer needs clang, and the libraries compiled for it, so it has a build of its own.
 FUZZ_SECONDS = 600

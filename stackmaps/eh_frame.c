@@ -107,6 +107,7 @@ static bool read_fde(const rw_eh_frame *section, rw_bytes in, uint64_t distance,
 rw_status rw_eh_frame_parse(const rw_allocator *allocator, const rw_eh_frame *section,
                             rw_vector *fdes, rw_error *error)
 {
+    rw_status status = RW_OK;
     for (rw_bytes in = section->bytes; in.left;) {
         size_t offset = section->bytes.left - in.left;
         rw_bytes entry = take_entry(&in);
@@ -114,15 +115,16 @@ rw_status rw_eh_frame_parse(const rw_allocator *allocator, const rw_eh_frame *se
             break;
         uint64_t distance = rw_take_unsigned(&entry, 4);
         rw_fde fde = {0};
-        if (entry.overrun || (distance && !read_fde(section, entry, distance, &fde)))
-            return rw_fail(error, RW_ERR_CORRUPT,
-                           "the entry at byte %zu of .eh_frame, or its CIE, is truncated, corrupt "
-                           "or of an unknown kind",
-                           offset);
-        if (fde.size && !rw_vector_append(fdes, allocator, &fde, 1, sizeof fde))
+        bool is_read = !entry.overrun && (!distance || read_fde(section, entry, distance, &fde));
+        if (!is_read && status == RW_OK)
+            status = rw_fail(error, RW_ERR_CORRUPT,
+                             "the entry at byte %zu of .eh_frame, or its CIE, is truncated, "
+                             "corrupt or of an unknown kind",
+                             offset);
+        if (is_read && fde.size && !rw_vector_append(fdes, allocator, &fde, 1, sizeof fde))
             return rw_fail(error, RW_ERR_MEMORY, "out of memory to read .eh_frame");
     }
-    return RW_OK;
+    return status;
 }
 
 static rw_bytes bytes_from(rw_bytes object, uintptr_t address)

@@ -24,7 +24,7 @@ typedef struct rw_fde {
 } rw_fde;
 
 /* Appends each rw_fde that covers any code to `fdes`, which the caller frees whatever happens.
- * Fails with RW_ERR_CORRUPT or RW_ERR_MEMORY. */
+ * Fails with RW_ERR_MEMORY; or with RW_ERR_CORRUPT, after appending all the entries it can read. */
 rw_status rw_eh_frame_parse(const rw_allocator *allocator, const rw_eh_frame *section,
                             rw_vector *fdes, rw_error *error);
 

@@ -2,9 +2,14 @@
 
 #include "stackmaps/map.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <gelf.h>
+#include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+#define BUILD_ID ".note.gnu.build-id"
 
 /* With a NULL handle and zeros for one that is not there. */
 typedef struct section {
@@ -73,23 +78,77 @@ static bool read_symbol(const rw_elf_file *file, symbol_table table, int index, 
     return true;
 }
 
+static int compare_symbols(const void *left, const void *right)
+{
+    const rw_llvm_symbol *a = left, *b = right;
+    return (a->address > b->address) - (a->address < b->address);
+}
+
+/* Adds the functions that have a size, or those that have none. A function of no bytes has the
+ * address of the next one, so it is left out if that has a symbol. */
+static bool add_symbols(rw_elf_file *file, const section *from, bool have_size)
+{
+    symbol_table table = table_of(file, from->handle);
+    uint32_t sorted = file->symbols.count;
+    GElf_Sym symbol;
+    for (int i = 0; read_symbol(file, table, i, &symbol); i++) {
+        if (GELF_ST_TYPE(symbol.st_info) != STT_FUNC || (symbol.st_size != 0) != have_size)
+            continue;
+        rw_llvm_symbol named = {symbol.st_value,
+                                elf_strptr(file->elf, from->header.sh_link, symbol.st_name)};
+        if (sorted && bsearch(&named, file->symbols.items, sorted, sizeof named, compare_symbols))
+            continue;
+        if (named.address && named.name &&
+            !rw_vector_append(&file->symbols, file->allocator, &named, 1, sizeof named))
+            return false;
+    }
+    if (file->symbols.count > sorted)
+        qsort(file->symbols.items, file->symbols.count, sizeof(rw_llvm_symbol), compare_symbols);
+    return true;
+}
+
 static bool read_symbols(rw_elf_file *file)
 {
     section from = section_typed(file, SHT_SYMTAB);
     if (!from.handle)
         from = section_typed(file, SHT_DYNSYM);
-    symbol_table table = table_of(file, from.handle);
-    GElf_Sym symbol;
-    for (int i = 0; read_symbol(file, table, i, &symbol); i++) {
-        rw_llvm_symbol named = {symbol.st_value,
-                                elf_strptr(file->elf, from.header.sh_link, symbol.st_name)};
-        if (GELF_ST_TYPE(symbol.st_info) == STT_FUNC && named.address && named.name &&
-            !rw_vector_append(&file->symbols, file->allocator, &named, 1, sizeof named))
-            return false;
-    }
+    if (!add_symbols(file, &from, true) || !add_symbols(file, &from, false))
+        return false;
     file->input.symbols = file->symbols.items;
     file->input.symbol_count = file->symbols.count;
     return true;
+}
+
+/* No bytes if they do not all lie in the file. */
+static rw_bytes contents_of(const rw_elf_file *file, const GElf_Shdr *part)
+{
+    rw_bytes whole = {0};
+    whole.at = (const uint8_t *)elf_rawfile(file->elf, &whole.left);
+    rw_take(&whole, part->sh_offset);
+    return rw_take(&whole, part->sh_type == SHT_NOBITS ? 0 : part->sh_size);
+}
+
+static section code_section_at(const rw_elf_file *file, uint64_t address)
+{
+    section at = {0};
+    while (next_section(file, &at))
+        if (at.header.sh_flags & SHF_EXECINSTR && address - at.header.sh_addr < at.header.sh_size)
+            break;
+    return at;
+}
+
+/* An object file may have a section for each function, but there an address is an offset. */
+static rw_bytes fetch_code(void *context, uint64_t address)
+{
+    const rw_elf_file *file = context;
+    GElf_Shdr part = {0};
+    if (file->is_linked)
+        part = code_section_at(file, address).header;
+    else
+        elf_rawfile(file->elf, &part.sh_size);
+    rw_bytes code = contents_of(file, &part);
+    rw_take(&code, address - part.sh_addr);
+    return code;
 }
 
 typedef struct relocation_kind {
@@ -176,7 +235,16 @@ static rw_status read_sections(rw_elf_file *file, rw_error *error)
                       "every object file, or in none",
                       error);
     rw_llvm_input *input = &file->input;
-    input->stackmaps = read_section(file, renamed.handle ? &renamed : &stackmaps);
+    if (renamed.handle)
+        stackmaps = renamed;
+    if (stackmaps.header.sh_flags & SHF_COMPRESSED)
+        return refuse(file, RW_ERR_USAGE,
+                      "its stack-map section is compressed; link without compressing that section",
+                      error);
+    input->stackmaps = read_section(file, &stackmaps);
+    input->is_unloaded = file->is_linked && !(stackmaps.header.sh_flags & SHF_ALLOC);
+    input->code = (rw_machine_code){fetch_code, .context = file};
+    file->stackmaps_address = stackmaps.header.sh_addr;
     input->eh_frame = (rw_eh_frame){read_section(file, &eh_frame), address_of(file, &eh_frame)};
     if (input->stackmaps.overrun || input->eh_frame.bytes.overrun)
         return refuse(file, RW_ERR_CORRUPT, "a section lies outside the file", error);
@@ -188,10 +256,16 @@ static rw_status read_sections(rw_elf_file *file, rw_error *error)
 rw_status rw_elf_open(const rw_allocator *allocator, const char *path, rw_elf_file *file,
                       rw_error *error)
 {
-    *file = (rw_elf_file){.input.origin = path, .allocator = allocator};
-    file->descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    if (file->descriptor < 0)
+    *file = (rw_elf_file){.input.origin = path, .allocator = allocator, .descriptor = -1};
+    /* Opening a pipe or a device can wait, or have effects of its own. */
+    struct stat about;
+    if (stat(path, &about) == 0 && !S_ISREG(about.st_mode))
+        return refuse(file, RW_ERR_CORRUPT, "it is not a regular file", error);
+    file->descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (file->descriptor < 0) {
+        file->open_failure = errno;
         return rw_fail_in(error, RW_ERR_SYSTEM, path, RW_WHOLE_BODY, "cannot open it: %m");
+    }
     elf_version(EV_CURRENT);
     file->elf = elf_begin(file->descriptor, ELF_C_READ_MMAP_PRIVATE, NULL);
     GElf_Ehdr header;
@@ -208,6 +282,8 @@ rw_status rw_elf_open(const rw_allocator *allocator, const char *path, rw_elf_fi
                       error);
     file->input.machine = header.e_machine;
     file->is_linked = header.e_type != ET_REL;
+    file->has_sections = sections > 0;
+    file->has_build_id = section_named(file, BUILD_ID).header.sh_flags & SHF_ALLOC;
     return read_sections(file, error);
 }
 
@@ -237,13 +313,8 @@ static GElf_Shdr code_span(const rw_elf_file *file)
 
 rw_status rw_elf_fingerprint(const rw_elf_file *file, rw_fingerprint *fingerprint, rw_error *error)
 {
-    GElf_Shdr part = section_named(file, ".note.gnu.build-id").header;
-    if (!(part.sh_flags & SHF_ALLOC))
-        part = code_span(file);
-    rw_bytes whole = {0};
-    whole.at = (const uint8_t *)elf_rawfile(file->elf, &whole.left);
-    rw_take(&whole, part.sh_offset);
-    rw_bytes bytes = rw_take(&whole, part.sh_size);
+    GElf_Shdr part = file->has_build_id ? section_named(file, BUILD_ID).header : code_span(file);
+    rw_bytes bytes = contents_of(file, &part);
     if (bytes.left == 0)
         return refuse(file, RW_ERR_USAGE,
                       "it has no build ID, and its code is not in one piece; link with --build-id",
@@ -251,4 +322,29 @@ rw_status rw_elf_fingerprint(const rw_elf_file *file, rw_fingerprint *fingerprin
     *fingerprint =
         (rw_fingerprint){part.sh_addr, bytes.left, rw_hash(RW_HASH_SEED, bytes.at, bytes.left)};
     return RW_OK;
+}
+
+bool rw_elf_has_segments_of(const rw_elf_file *file, const rw_image *image)
+{
+    size_t count;
+    const Elf64_Phdr *segments = elf64_getphdr(file->elf);
+    return segments && elf_getphdrnum(file->elf, &count) == 0 && count == image->segment_count &&
+           memcmp(segments, image->segments, count * sizeof *segments) == 0;
+}
+
+static bool has_comment(const rw_elf_file *file, const char *word)
+{
+    section comment = section_named(file, ".comment");
+    rw_bytes text = contents_of(file, &comment.header);
+    return text.left && memmem(text.at, text.left, word, strlen(word));
+}
+
+/* GNU ld cannot fold. The others leave alone a section whose name is a C identifier. */
+bool rw_elf_may_be_folded(const rw_elf_file *file, uint64_t address)
+{
+    section home = code_section_at(file, address);
+    const char *name = elf_strptr(file->elf, file->section_names, home.header.sh_name);
+    return name && strchr(name, '.') &&
+           (has_comment(file, "LLD") || has_comment(file, "mold") ||
+            section_named(file, ".note.gnu.gold-version").handle);
 }

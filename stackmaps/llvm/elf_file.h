@@ -11,11 +11,15 @@
 
 #include <libelf.h>
 
+/* `input` points into the struct, so it cannot be copied. */
 typedef struct rw_elf_file {
-    rw_llvm_input input; /* a missing section is empty; symbols are read only with stack maps */
-    bool is_linked;
-    /* The rest is private. */
+    /* A missing section is empty. Symbols are read only with stack maps, and ascend. */
+    rw_llvm_input input;
+    bool is_linked, has_sections, has_build_id;
+    int open_failure;           /* an errno, or 0 */
+    uint64_t stackmaps_address; /* if the section is loaded */
     const rw_allocator *allocator;
+    /* The rest is private. */
     int descriptor;
     Elf *elf;
     size_t section_names;
@@ -30,5 +34,11 @@ void rw_elf_close(rw_elf_file *file);
 
 /* For a linked file. Fails with RW_ERR_USAGE if nothing in it can serve. */
 rw_status rw_elf_fingerprint(const rw_elf_file *file, rw_fingerprint *fingerprint, rw_error *error);
+
+/* Whether the file's program headers are the image's. */
+bool rw_elf_has_segments_of(const rw_elf_file *file, const rw_image *image);
+
+/* Whether the file's linker can fold equal functions, and could have at `address`. */
+bool rw_elf_may_be_folded(const rw_elf_file *file, uint64_t address);
 
 #endif

@@ -1,6 +1,7 @@
 #include "stackmaps/llvm/function.h"
 
 #include "arch/arch.h"
+#include "stackmaps/llvm/audit.h"
 #include "stackmaps/llvm/statepoint.h"
 #include "stackmaps/map.h"
 #include "stackmaps/rows.h"
@@ -42,8 +43,8 @@ static const char *make_step(const rw_rows *rows, bool is_at_call, row_step *mad
     if (!is_at_call && !RW_ARCH_CALL_PUSHES && link.kind == RW_COLUMN_UNCHANGED)
         link.offset = RW_IN_LINK_REGISTER;
     else if (link.kind != RW_COLUMN_SAVED || link.offset == RW_IN_LINK_REGISTER)
-        return "the unwind row does not say where in the frame the return address is; give the "
-               "function the uwtable attribute";
+        return "the unwind row does not say where in the frame the return address is, as under "
+               "ghccc on AArch64, which never saves it; use another convention";
     made->step = (rw_step){
         .base_register = (rw_register)row->base_register,
         .base_offset = row->base_offset,
@@ -63,8 +64,11 @@ static bool preserves_registers(const rw_step *step)
     return !RW_ARCH_CALL_PUSHES || step->save_count > 0;
 }
 
-static rw_key key_of(const rw_rows *rows)
+/* LLVM 19 signs with the pc under the same rows as without. */
+static rw_key key_of(const rw_rows *rows, const rw_prologue *prologue)
 {
+    if (rows->is_unpatchable || prologue->signs_with_pc)
+        return RW_UNPATCHABLE;
     if (!rows->has_signed)
         return RW_NO_KEY;
     return rows->fde->uses_key_b ? RW_KEY_B : RW_KEY_A;
@@ -76,19 +80,9 @@ static uint32_t body_size(const rw_fde *fde)
     return fde->size < UINT32_MAX ? (uint32_t)fde->size : UINT32_MAX;
 }
 
-bool rw_next_statepoint(const rw_llvm_options *options, rw_llvm_function *rest,
-                        rw_llvm_record *record)
-{
-    while (rw_llvm_next_record(rest, record))
-        if (!options->is_statepoint || options->is_statepoint(options->context, record->id))
-            return true;
-    return false;
-}
-
-/* Moves on to the row of the call that returns to `offset`, and makes its step. That is the row of
- * the byte before, since a call that never returns may be the last of its row or function. */
-static rw_status step_at(const char *name, rw_rows *rows, uint32_t offset, row_step *made,
-                         rw_error *error)
+/* Moves on to the row of the call that returns to `offset`. That is the row of the byte before,
+ * since a call that never returns may be the last of its row or function. */
+static rw_status go_to_call(const char *name, rw_rows *rows, uint32_t offset, rw_error *error)
 {
     if (offset <= rows->start || offset > rows->fde->size)
         return rw_fail_in(error, RW_ERR_MAP, name, offset,
@@ -98,9 +92,23 @@ static rw_status step_at(const char *name, rw_rows *rows, uint32_t offset, row_s
         if (!rw_rows_next(rows))
             return rw_fail_in(error, RW_ERR_CORRUPT, name, offset,
                               "the unwind entry is corrupt: %s", rows->fault);
-    const char *fault = make_step(rows, true, made);
-    made->key = key_of(rows);
-    return fault ? rw_fail_in(error, RW_ERR_MAP, name, offset, "%s", fault) : RW_OK;
+    return RW_OK;
+}
+
+/* Checks the statepoint, and makes its step. */
+static rw_status step_at(const char *name, const rw_llvm_record *record, rw_audit *audit,
+                         rw_rows *rows, row_step *made, rw_error *error)
+{
+    const char *fault = rw_check_layout(record);
+    rw_status status = fault ? RW_OK : go_to_call(name, rows, record->offset, error);
+    if (status != RW_OK)
+        return status;
+    if (fault || (fault = rw_audit_statepoint(audit, record, rows)))
+        return rw_fail_in(error, RW_ERR_MAP, name, record->offset, "record %" PRIu64 " %s",
+                          record->id, fault);
+    fault = make_step(rows, true, made);
+    made->key = key_of(rows, &audit->prologue);
+    return fault ? rw_fail_in(error, RW_ERR_MAP, name, record->offset, "%s", fault) : RW_OK;
 }
 
 /* Pushed arguments can make a frame larger than its recorded size, but nothing makes it smaller. */
@@ -119,11 +127,12 @@ static rw_status check_size(const char *name, uint32_t offset, const rw_step *st
 static rw_status add_statepoints(const rw_function_source *source, rw_llvm_function rest,
                                  rw_translator *translator, row_step *last, rw_error *error)
 {
-    const rw_llvm_options *options = source->options;
+    const rw_llvm_options *options = source->catalog->options;
+    rw_audit audit = {source->catalog, source->fde, .stack_size = rest.stack_size};
     rw_rows rows;
     rw_rows_start(&rows, source->fde);
     for (rw_llvm_record record; rw_next_statepoint(options, &rest, &record);) {
-        rw_status status = step_at(source->name, &rows, record.offset, last, error);
+        rw_status status = step_at(source->name, &record, &audit, &rows, last, error);
         if (status == RW_OK)
             status = check_size(source->name, record.offset, &last->step, rest.stack_size, error);
         if (status != RW_OK)
@@ -154,8 +163,9 @@ static bool add_every_rule(const rw_fde *fde, rw_builder *builder)
 static rw_status map_function(const rw_function_source *source, const rw_llvm_function *function,
                               bool with_rules, rw_map **map, rw_error *error)
 {
-    rw_translator translator = {source->allocator, rw_builder_create(source->allocator),
-                                source->name, .type = source->options->type};
+    rw_translator translator = {source->catalog->allocator,
+                                rw_builder_create(source->catalog->allocator), source->name,
+                                .type = source->catalog->options->type};
     row_step last = {0};
     rw_status status = with_rules && !add_every_rule(source->fde, translator.builder)
                            ? RW_ERR_MAP
@@ -202,18 +212,21 @@ static bool add_rules(const rw_function_source *source, rw_builder *builder, rw_
     rw_rows rows;
     rw_rows_start(&rows, source->fde);
     bool is_exact = rw_rows_are_exact(source->fde);
+    rw_audit audit = {source->catalog, .fde = source->fde};
     for (row_step later; rw_rows_next(&rows);) {
         row_step *made = ranges->count ? &later : first;
-        if (make_step(&rows, !is_exact, made))
+        const rw_prologue *prologue = rw_audit_prologue(&audit, &rows, rows.start);
+        if ((prologue->tags_frame_pointer && rw_catalog_frame_pointers(source->catalog).users) ||
+            make_step(&rows, !is_exact, made))
             continue;
         if (made != first || is_exact)
             rw_builder_rule(builder, made == first ? 0 : (uint32_t)rows.start, &made->step);
         body->preserves_registers |= preserves_registers(&made->step);
-        if (!add_range(ranges, source->allocator, &rows))
+        if (!add_range(ranges, source->catalog->allocator, &rows))
             return false;
     }
     body->step = first->step;
-    body->signs_return_address = key_of(&rows);
+    body->signs_return_address = key_of(&rows, &audit.prologue);
     body->range_count = ranges->count;
     body->ranges = ranges->items;
     return true;
@@ -221,7 +234,7 @@ static bool add_rules(const rw_function_source *source, rw_builder *builder, rw_
 
 rw_status rw_map_rules(const rw_function_source *source, rw_map **map, rw_error *error)
 {
-    rw_builder *builder = rw_builder_create(source->allocator);
+    rw_builder *builder = rw_builder_create(source->catalog->allocator);
     rw_vector ranges = {0};
     row_step first = {0};
     rw_body body = {source->name, body_size(source->fde), .holds_no_references = true};
@@ -230,7 +243,7 @@ rw_status rw_map_rules(const rw_function_source *source, rw_map **map, rw_error 
     if (status == RW_OK && ranges.count)
         status = rw_builder_finish(builder, &body, map, NULL);
     rw_builder_destroy(builder);
-    rw_vector_free(&ranges, source->allocator, sizeof(rw_code_range));
+    rw_vector_free(&ranges, source->catalog->allocator, sizeof(rw_code_range));
     /* Hand-written code may have rows that no frame could. It is left out, so a walk that does
      * meet it fails. */
     if (status != RW_ERR_MEMORY)

@@ -3,21 +3,13 @@
 #ifndef STACKMAPS_LLVM_FUNCTION_H
 #define STACKMAPS_LLVM_FUNCTION_H
 
-#include "stackmaps/eh_frame.h"
-#include "stackmaps/llvm/section.h"
-
-#include <rootwalk/llvm.h>
+#include "stackmaps/llvm/catalog.h"
 
 typedef struct rw_function_source {
-    const rw_allocator *allocator;
-    const rw_llvm_options *options;
+    rw_catalog *catalog;
     const char *name;
     const rw_fde *fde;
 } rw_function_source;
-
-/* As rw_llvm_next_record, but passes over those that the host says are no statepoints. */
-bool rw_next_statepoint(const rw_llvm_options *options, rw_llvm_function *rest,
-                        rw_llvm_record *record);
 
 /* For a function that has a statepoint. The caller destroys the map. */
 rw_status rw_map_statepoints(const rw_function_source *source, const rw_llvm_function *function,

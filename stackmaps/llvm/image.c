@@ -23,6 +23,7 @@ static bool contains(const rw_image *image, uint64_t address, uint64_t size, uin
 
 typedef struct search {
     uintptr_t address;
+    uint32_t flags;
     rw_image *image;
 } search;
 
@@ -31,17 +32,22 @@ static int try_image(struct dl_phdr_info *info, size_t size, void *context)
     (void)size;
     const search *wanted = context;
     *wanted->image = rw_image_of(info);
-    return contains(wanted->image, wanted->address - info->dlpi_addr, 1, 0);
+    return contains(wanted->image, wanted->address - info->dlpi_addr, 1, wanted->flags);
 }
 
 rw_status rw_image_find(const void *address, rw_image *image, rw_error *error)
 {
-    if (dl_iterate_phdr(try_image, &(search){(uintptr_t)address, image}))
+    if (dl_iterate_phdr(try_image, &(search){(uintptr_t)address, 0, image}))
         return RW_OK;
     return rw_fail(error, RW_ERR_USAGE,
                    "neither the program nor a shared object contains the address %p; pass that of "
                    "one of its functions, or use rw_llvm_register for a JIT's code",
                    address);
+}
+
+bool rw_is_loaded_code(const void *address)
+{
+    return dl_iterate_phdr(try_image, &(search){(uintptr_t)address, PF_X, &(rw_image){0}});
 }
 
 bool rw_image_matches(const rw_image *image, const rw_fingerprint *fingerprint)

@@ -9,7 +9,7 @@
 
 /* Valid while the object stays loaded. */
 typedef struct rw_image {
-    const char *path;
+    const char *path; /* as it was at loading; rw_locate finds the file */
     bool is_program;
     uintptr_t bias; /* an address in memory, less the same in the file */
     const Elf64_Phdr *segments;
@@ -26,6 +26,8 @@ rw_image rw_image_of(const struct dl_phdr_info *info);
 
 /* Fails with RW_ERR_USAGE if no loaded object contains `address`. */
 rw_status rw_image_find(const void *address, rw_image *image, rw_error *error);
+
+bool rw_is_loaded_code(const void *address);
 
 bool rw_image_matches(const rw_image *image, const rw_fingerprint *fingerprint);
 

@@ -4,6 +4,7 @@
 #define STACKMAPS_LLVM_IMPORT_H
 
 #include "stackmaps/eh_frame.h"
+#include "stackmaps/llvm/machine_code.h"
 
 #include <rootwalk/llvm.h>
 
@@ -14,6 +15,8 @@ typedef struct rw_llvm_input {
     rw_eh_frame eh_frame;
     const rw_llvm_symbol *symbols;
     size_t symbol_count;
+    rw_machine_code code;
+    bool is_unloaded; /* the stack maps are a linked file's, in a section that is not loaded */
 } rw_llvm_input;
 
 /* Gets maps by ascending address. Each lasts for the call, and a failure ends the series. */

@@ -1,5 +1,7 @@
 #include "stackmaps/llvm/registrar.h"
 
+#include "stackmaps/llvm/peek.h"
+
 struct rw_llvm_code {
     size_t count;
     rw_code *bodies[];
@@ -71,6 +73,7 @@ rw_status rw_llvm_register(rw_runtime *runtime, const rw_llvm_sections *sections
         rw_check_reserved("rw_llvm_sections", sections->reserved, sizeof sections->reserved, error);
     if (status != RW_OK)
         return status;
+    rw_peeker peeker = {0};
     rw_llvm_input input = {
         .origin = "the given sections",
         .stackmaps = {sections->stackmaps, sections->stackmaps_size, false},
@@ -78,10 +81,12 @@ rw_status rw_llvm_register(rw_runtime *runtime, const rw_llvm_sections *sections
                      (uintptr_t)sections->eh_frame},
         .symbols = sections->symbols,
         .symbol_count = sections->symbol_count,
+        .code = {rw_fetch_memory, .context = &peeker},
     };
     rw_registrar registrar = {.runtime = runtime};
     status = rw_llvm_import(rw_runtime_allocator(runtime), &input, options,
                             rw_registrar_sink(&registrar), error);
+    rw_peeker_close(&peeker);
     return rw_registrar_finish(&registrar, status, code, error);
 }
 

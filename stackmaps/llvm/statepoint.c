@@ -6,9 +6,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { WORD = sizeof(rw_word), MAX_LANES = 32, MAX_CHAIN = 16 };
-enum { AT_CONVENTION, AT_FLAGS, AT_DEOPT_COUNT, AT_DEOPT };
-enum { TAILCC = 18, SWIFTTAILCC = 20 };
+enum { WORD = sizeof(rw_word), MAX_LANES = 1024, MAX_CHAIN = 16 };
 
 typedef struct statepoint {
     rw_translator *translator;
@@ -24,37 +22,39 @@ static rw_status refuse(const statepoint *point, rw_status status, const char *c
                       "record %" PRIu64 " %s", point->record->id, cause);
 }
 
-static rw_status refuse_foreign(const statepoint *point)
-{
-    return refuse(point, RW_ERR_MAP,
-                  "is not laid out as a statepoint; if it is a stackmap or a patchpoint, leave its "
-                  "ID out with is_statepoint");
-}
-
-static rw_status find_parts(statepoint *point)
+/* Sets `pairs` and `allocas`. Returns false if the record does not have these parts. */
+static bool find_parts(statepoint *point)
 {
     const rw_llvm_record *record = point->record;
-    for (uint32_t i = 0; i < AT_DEOPT; i++)
+    for (uint32_t i = 0; i < RW_AT_DEOPT; i++)
         if (rw_llvm_location_at(record, i).kind != RW_LLVM_CONSTANT)
-            return refuse_foreign(point);
-    uint64_t deopt_count = rw_llvm_location_at(record, AT_DEOPT_COUNT).constant;
-    if (deopt_count > record->location_count - AT_DEOPT)
-        return refuse_foreign(point);
-    point->pairs = AT_DEOPT + (uint32_t)deopt_count;
+            return false;
+    uint64_t deopt_count = rw_llvm_location_at(record, RW_AT_DEOPT_COUNT).constant;
+    if (deopt_count > record->location_count - RW_AT_DEOPT)
+        return false;
+    point->pairs = RW_AT_DEOPT + (uint32_t)deopt_count;
     /* A last pair of stack addresses is taken for allocas, which LLVM lists it as anyway. */
     uint32_t end = record->location_count;
     while (end > point->pairs && rw_llvm_location_at(record, end - 1).kind == RW_LLVM_DIRECT)
         end--;
     point->allocas = end + (end - point->pairs) % 2;
-    if (point->allocas > record->location_count)
-        return refuse_foreign(point);
+    return point->allocas <= record->location_count;
+}
 
-    uint64_t convention = rw_llvm_location_at(record, AT_CONVENTION).constant;
-    if (convention == TAILCC || convention == SWIFTTAILCC)
-        return refuse(point, RW_ERR_MAP,
-                      "calls a tailcc or swifttailcc function, which pops its own arguments and "
-                      "may move its frame; use another convention, with musttail where needed");
-    return RW_OK;
+const char *rw_check_layout(const rw_llvm_record *record)
+{
+    if (!find_parts(&(statepoint){.record = record}))
+        return "is not laid out as a statepoint; if it is a stackmap or a patchpoint, leave its ID "
+               "out with is_statepoint";
+    if (rw_llvm_location_at(record, RW_AT_FLAGS).constant >
+        (RW_FLAG_GC_TRANSITION | RW_FLAG_LIVE_IN))
+        return "has flags that no statepoint of LLVM 19 to 22 has; if it is a stackmap or a "
+               "patchpoint, leave its ID out with is_statepoint";
+    uint64_t convention = rw_llvm_location_at(record, RW_AT_CONVENTION).constant;
+    if (convention == RW_CC_TAIL || convention == RW_CC_SWIFT_TAIL)
+        return "calls a tailcc or swifttailcc function, which pops its own arguments and may move "
+               "its frame; use another convention, with musttail where needed";
+    return NULL;
 }
 
 static bool is_stored(rw_llvm_location location)
@@ -96,8 +96,9 @@ static rw_status note_pointer(const statepoint *point, rw_location location, rw_
 /* 0 if it cannot be whole references. */
 static uint32_t count_lanes(rw_llvm_location location)
 {
-    uint32_t most = location.kind == RW_LLVM_REGISTER ? location.offset == 0 : MAX_LANES;
-    return location.size % WORD || location.size > most * WORD ? 0 : location.size / WORD;
+    if (location.kind == RW_LLVM_REGISTER)
+        return location.offset == 0 && location.size == WORD;
+    return location.size % WORD ? 0 : location.size / WORD;
 }
 
 static rw_status note_pair(const statepoint *point, rw_llvm_location base, rw_llvm_location derived)
@@ -108,6 +109,9 @@ static rw_status note_pair(const statepoint *point, rw_llvm_location base, rw_ll
     if (!is_stored(derived))
         derived = base;
     uint32_t bases = count_lanes(base), lanes = count_lanes(derived);
+    if (lanes > MAX_LANES)
+        return refuse(point, RW_ERR_MAP,
+                      "has a vector of references above the limit of 1024 lanes; split it");
     if (lanes == 0 || (bases != 1 && bases != lanes))
         return refuse(point, RW_ERR_MAP,
                       "has a pair that is neither 64-bit pointers nor vectors of them that match "
@@ -225,13 +229,12 @@ rw_status rw_translate(rw_translator *translator, const rw_llvm_record *record, 
                        rw_error *error)
 {
     statepoint point = {translator, record, step, .error = error};
-    rw_status status = find_parts(&point);
-    if (status == RW_OK)
-        status = note_pointers(&point);
+    find_parts(&point);
+    rw_status status = note_pointers(&point);
     for (uint32_t i = 0; i < translator->pointers.count && status == RW_OK; i++)
         status = add_pointer(&point, (const rw_derived *)translator->pointers.items + i);
-    for (uint32_t i = AT_DEOPT; i < point.pairs && status == RW_OK; i++)
-        status = add_value(&point, i - AT_DEOPT, rw_llvm_location_at(record, i));
+    for (uint32_t i = RW_AT_DEOPT; i < point.pairs && status == RW_OK; i++)
+        status = add_value(&point, i - RW_AT_DEOPT, rw_llvm_location_at(record, i));
     return status;
 }
 

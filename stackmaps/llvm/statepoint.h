@@ -12,6 +12,30 @@
 
 #include <rootwalk/builder.h>
 
+enum { RW_AT_CONVENTION, RW_AT_FLAGS, RW_AT_DEOPT_COUNT, RW_AT_DEOPT };
+
+/* A statepoint's flags. The first changes nothing in its frame. */
+enum { RW_FLAG_GC_TRANSITION = 1, RW_FLAG_LIVE_IN = 2 };
+
+/* The callee's convention, as llvm/IR/CallingConv.h numbers them. */
+enum {
+    RW_CC_COLD = 9,
+    RW_CC_GHC = 10,
+    RW_CC_HIPE = 11,
+    RW_CC_PRESERVE_MOST = 14,
+    RW_CC_PRESERVE_ALL = 15,
+    RW_CC_SWIFT = 16,
+    RW_CC_TAIL = 18,
+    RW_CC_SWIFT_TAIL = 20,
+    RW_CC_PRESERVE_NONE = 21,
+    RW_CC_WIN64 = 79,
+    RW_CC_REGCALL = 92,
+    RW_CC_VECTOR_PCS = 97,
+};
+
+/* Returns why the record is no statepoint that can be translated, and the way out; or NULL. */
+const char *rw_check_layout(const rw_llvm_record *record);
+
 /* Serves the statepoints of one function. The caller sets the first four fields. */
 typedef struct rw_translator {
     const rw_allocator *allocator;
@@ -24,7 +48,7 @@ typedef struct rw_translator {
 } rw_translator;
 
 /* Adds the record's roots, derived pointers and values to the builder's current safepoint, whose
- * step is `step`. Fails with RW_ERR_MAP or RW_ERR_MEMORY. */
+ * step is `step`. The record has passed rw_check_layout. Fails with RW_ERR_MAP or RW_ERR_MEMORY. */
 rw_status rw_translate(rw_translator *translator, const rw_llvm_record *record, const rw_step *step,
                        rw_error *error);
 

@@ -18,7 +18,8 @@ static void check_rows(const rw_fde *fde)
 static rw_status take_rules(const rw_allocator *allocator, const rw_fde *fde, rw_map_sink sink,
                             rw_error *error)
 {
-    rw_function_source source = {allocator, &(rw_llvm_options){0}, "function", fde};
+    rw_catalog catalog = {allocator, .options = &(rw_llvm_options){0}};
+    rw_function_source source = {&catalog, "function", fde};
     rw_map *map = NULL;
     rw_status status = rw_map_rules(&source, &map, error);
     if (map)

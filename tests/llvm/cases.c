@@ -35,7 +35,9 @@ static int64_t expected(int index)
 static const char *built(int index, const char *way)
 {
     const char *name = basename(sources.gl_pathv[index]);
-    return text(BUILD_DIR "/llvm-cases/%.*s.%s", (int)strcspn(name, "."), name, way);
+    return text(BUILD_DIR "/llvm-cases%s/%.*s.%s",
+                llvm_version() == 19 ? "" : text("-%d", llvm_version()), (int)strcspn(name, "."),
+                name, way);
 }
 
 static int64_t statistic(const char *output, const char *key)
@@ -162,8 +164,7 @@ Suite *test_suite(void)
     TCase *tests = add_llvm_case(suite, "ways in");
     tcase_add_loop_test(tests, stripped_program_without_its_section_runs_on_a_map_file, 0, count);
     tcase_add_loop_test(tests, shared_object_is_loaded_unloaded_and_loaded_again, 0, count);
-    /* A cross build has no LLVM library to link the JIT with. */
-    if (!test_emulator[0])
+    if (has_jit())
         tcase_add_loop_test(tests, program_runs_under_orc, 0, count);
     tests = add_llvm_case(suite, "script");
     tcase_add_test(tests, run_script_prints_only_the_result_and_honours_flags);

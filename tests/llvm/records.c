@@ -70,6 +70,7 @@ static const struct {
     {{HEAD(0, 2), CONSTANT(1)}, "", "is_statepoint"},
     {{HEAD(0, -1)}, "", "is_statepoint"},
     {{HEAD(0, 0), SLOT(8, 8)}, "", "is_statepoint"},
+    {{CONSTANT(0), CONSTANT(4), CONSTANT(0)}, "", "has flags"},
     {{HEAD(20, 0)}, "", "swifttailcc"},
     {{HEAD(0, 0), SLOT(8, 4), SLOT(8, 4)}, "", "64-bit"},
     {{HEAD(0, 0), SLOT(0, 16), SLOT(32, 32)}, "", "lane for lane"},
@@ -228,6 +229,25 @@ START_TEST(recordless_code_that_makes_no_step_is_left_out)
 }
 END_TEST
 
+/* An entry gets an unknown kind by pointing at another FDE for its CIE. */
+START_TEST(unwind_entry_of_an_unknown_kind_matters_only_to_its_function)
+{
+    forge_fde(&made, FORGED_CODE + 2 * SIZE, SIZE, "\x3e\x01", 2);
+    uint32_t start = made.eh_frame.count;
+    forge_fde(&made, FORGED_CODE + SIZE, SIZE, NULL, 0);
+    ((uint8_t *)made.eh_frame.items)[start + 4] = 4;
+    add_function(FORGED_CODE, plain, "");
+    forge_function(&made, FORGED_CODE + SIZE, RW_LLVM_SIZE_VARIES, (uint32_t)_i);
+    if (_i) {
+        forge_record(&made, 8, plain, 3);
+        assert_fails(register_forged(&rt_options), RW_ERR_CORRUPT, "second", "unknown kind");
+    } else {
+        assert_ok(register_forged(&rt_options));
+        ck_assert(is_registered(0, 0) && !is_registered(1, 0) && !is_registered(2, 0));
+    }
+}
+END_TEST
+
 START_TEST(truncated_section_is_refused)
 {
     add_function(FORGED_CODE, plain, "\x48\x0e\x90\x01");
@@ -340,6 +360,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, record_becomes_these_roots, 0,
                         sizeof translations / sizeof *translations);
     tcase_add_test(tests, recordless_code_that_makes_no_step_is_left_out);
+    tcase_add_loop_test(tests, unwind_entry_of_an_unknown_kind_matters_only_to_its_function, 0, 2);
     tcase_add_loop_test(tests, truncated_section_is_refused, 0, 2);
     add_property(tests, damaged_sections_register_wholly_or_not_at_all, 8);
     tcase_add_loop_test(tests, import_is_linear_for_many_functions_and_for_one_long_one, 0, 2);

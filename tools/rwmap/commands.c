@@ -76,6 +76,8 @@ rw_status run_check(const input *file, const request *asked, rw_error *error)
     rw_status status = try_file(file, asked, &tried, error);
     if (status == RW_OK && asked->binary)
         status = check_build(file, asked->binary, error);
+    if (status == RW_OK && file->kind == INPUT_LINKED)
+        status = warn_of_folding(file, error);
     if (status != RW_OK)
         return status;
     put_name(stdout, file->path);

@@ -29,16 +29,16 @@ static int compare_symbols(const void *left, const void *right)
     return (a->address > b->address) - (a->address < b->address);
 }
 
-static const char *name_at(const rw_vector *symbols, uint64_t address)
+static const char *name_at(const rw_llvm_input *from, uint64_t address)
 {
-    if (symbols->count == 0)
+    if (from->symbol_count == 0)
         return NULL;
-    const rw_llvm_symbol *found = bsearch(&(rw_llvm_symbol){.address = address}, symbols->items,
-                                          symbols->count, sizeof *found, compare_symbols);
+    const rw_llvm_symbol *found = bsearch(&(rw_llvm_symbol){.address = address}, from->symbols,
+                                          from->symbol_count, sizeof *found, compare_symbols);
     return found ? found->name : NULL;
 }
 
-static rw_status dump_functions(dump *out, const rw_vector *symbols, rw_error *error)
+static rw_status dump_records(dump *out, rw_error *error)
 {
     const input *file = out->file;
     rw_vector parsed = {0};
@@ -47,24 +47,10 @@ static rw_status dump_functions(dump *out, const rw_vector *symbols, rw_error *e
     const rw_llvm_function *functions = parsed.items;
     for (uint32_t i = 0; i < parsed.count; i++) {
         begin_function(out);
-        out->form->function(out, name_at(symbols, functions[i].address), functions[i]);
+        out->form->function(out, name_at(&file->elf.input, functions[i].address), functions[i]);
     }
     rw_vector_free(&parsed, &file->allocator, sizeof *functions);
     return status == RW_OK && !out->has_begun ? rw_fail_no_statepoints(file->path, error) : status;
-}
-
-static rw_status dump_records(dump *out, rw_error *error)
-{
-    const input *file = out->file;
-    rw_vector symbols = {0};
-    if (!rw_vector_append(&symbols, &file->allocator, file->elf.input.symbols,
-                          file->elf.input.symbol_count, sizeof(rw_llvm_symbol)))
-        return input_refuse(file, RW_ERR_MEMORY, "out of memory for its symbols", error);
-    if (symbols.count)
-        qsort(symbols.items, symbols.count, sizeof(rw_llvm_symbol), compare_symbols);
-    rw_status status = dump_functions(out, &symbols, error);
-    rw_vector_free(&symbols, &file->allocator, sizeof(rw_llvm_symbol));
-    return status;
 }
 
 static rw_status dump_map(void *context, uint64_t address, const rw_map *map, rw_error *error)

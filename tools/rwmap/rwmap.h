@@ -17,4 +17,7 @@ typedef rw_status command(const input *file, const request *asked, rw_error *err
 
 command run_dump, run_check, run_stats, run_convert;
 
+/* For a linked binary. Writes to stderr. */
+rw_status warn_of_folding(const input *file, rw_error *error);
+
 #endif

@@ -6,7 +6,19 @@
 #include <stdlib.h>
 
 const char *const test_arch = TEST_ARCH, *const test_emulator = TEST_RUN;
-const char *const test_cflags = TEST_CFLAGS;
+const char *const test_cc = TEST_CC, *const test_cflags = TEST_CFLAGS;
+
+int llvm_version(void)
+{
+    const char *chosen = getenv("RW_LLVM");
+    return chosen ? (int)strtol(chosen, NULL, 10) : 19;
+}
+
+/* A cross build has no LLVM library to link it with. */
+bool has_jit(void)
+{
+    return !test_emulator[0] && llvm_version() == 19;
+}
 
 static const char *folder;
 
@@ -63,10 +75,29 @@ static const char *new_file(const char *suffix)
     return scratch(text("%d.%s", count++, suffix));
 }
 
+static const char *path_of(const char *source)
+{
+    return text("%s%s.ll", source[0] == '/' ? "" : "tests/llvm/", source);
+}
+
+const char *edited(const char *source, const char *script)
+{
+    const char *copy = new_file("edited");
+    shell(text("sed '%s' %s >%s", script, path_of(source), path_of(copy)));
+    return copy;
+}
+
+const char *run_program(const char *source, const char *link_flags)
+{
+    return shell(text("BUILD='" BUILD_DIR "' CFLAGS='%s' LDFLAGS='%s' examples/llvm/run "
+                      "--arch " TEST_ARCH " %s 2>&1 || true",
+                      test_cflags, link_flags, path_of(source)));
+}
+
 const char *compile(const char *source, const char *llc_flags)
 {
     const char *object = new_file("o");
-    shell(text("tests/llvm/support/compile " TEST_ARCH " tests/llvm/%s.ll %s %s", source, object,
+    shell(text("tests/llvm/support/compile " TEST_ARCH " %s %s %s", path_of(source), object,
                llc_flags));
     return object;
 }

@@ -7,7 +7,13 @@
 #include "tests/support/support.h"
 
 /* As the Makefile has them. The emulator is empty for native code. */
-extern const char *const test_arch, *const test_emulator, *const test_cflags;
+extern const char *const test_arch, *const test_emulator, *const test_cc, *const test_cflags;
+
+/* Of the compiler, which RW_LLVM chooses. */
+int llvm_version(void);
+
+/* Whether examples/llvm/jit is built, and uses that version. */
+bool has_jit(void);
 
 /* A case whose tests each get a started runtime, and an empty working folder. */
 TCase *add_llvm_case(Suite *suite, const char *name);
@@ -20,7 +26,13 @@ const char *scratch(const char *name);
 /* Runs a command, which must succeed, and returns its output. */
 const char *shell(const char *command);
 
-/* Compiles tests/llvm/SOURCE.ll, and returns the object's path. */
+/* A source is tests/llvm/SOURCE.ll, or SOURCE.ll if it is absolute. This makes one with `sed`. */
+const char *edited(const char *source, const char *script);
+
+/* What examples/llvm/run prints for a source, errors included. */
+const char *run_program(const char *source, const char *link_flags);
+
+/* Compiles a source, and returns the object's path. */
 const char *compile(const char *source, const char *llc_flags);
 /* The same, with a section that a PIE or shared object can relocate, or that is never loaded. */
 const char *compile_renamed(const char *source, const char *llc_flags);

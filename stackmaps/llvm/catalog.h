@@ -1,0 +1,45 @@
+/* The functions of one input: their records, unwind entries, symbols and code, all by address. */
+#ifndef STACKMAPS_LLVM_CATALOG_H
+#define STACKMAPS_LLVM_CATALOG_H
+
+#include "stackmaps/llvm/import.h"
+#include "stackmaps/llvm/section.h"
+
+/* How the functions with statepoints treat the frame pointer's register. */
+typedef struct rw_frame_pointer_use {
+    uint32_t users; /* how many have a step, root or value that needs it */
+    bool is_saved_by_all;
+} rw_frame_pointer_use;
+
+typedef struct rw_catalog {
+    const rw_allocator *allocator;
+    const rw_llvm_options *options;
+    rw_vector functions; /* rw_llvm_function: those with statepoints, once each */
+    rw_vector fdes;      /* rw_fde */
+    rw_vector symbols;   /* rw_llvm_symbol */
+    rw_machine_code code;
+    rw_error unread_entry; /* why an unwind entry was left out, unless its status is RW_OK */
+    /* The rest is private. */
+    bool has_counted;
+    rw_frame_pointer_use frame_pointers;
+    char unnamed[sizeof "0x" + 16];
+} rw_catalog;
+
+/* The caller has set `allocator` and `options`, and frees the catalog whatever happens. */
+rw_status rw_catalog_read(rw_catalog *catalog, const rw_llvm_input *input, rw_error *error);
+void rw_catalog_free(rw_catalog *catalog);
+
+/* As rw_llvm_next_record, but passes over those that the host says are no statepoints. */
+bool rw_next_statepoint(const rw_llvm_options *options, rw_llvm_function *rest,
+                        rw_llvm_record *record);
+
+/* The name lasts until the next call. */
+const char *rw_catalog_name(rw_catalog *catalog, uint64_t address);
+
+/* Whether `name` is among the symbols at `address`. */
+bool rw_catalog_has_name(const rw_catalog *catalog, uint64_t address, const char *name);
+
+/* The first call goes through every statepoint. */
+rw_frame_pointer_use rw_catalog_frame_pointers(rw_catalog *catalog);
+
+#endif
