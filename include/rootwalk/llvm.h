@@ -2,7 +2,7 @@
  * ordinary body, made from its records in .llvm_stackmaps and its rows in .eh_frame.
  *
  * Any thread may call these while others walk. Each registers all of its functions or none, and
- * keeps none of its input. Memory comes from the runtime's allocator, but for libelf's own.
+ * keeps none of its input. Memory comes from the runtime's allocator, but for libelf's and stdio's.
  * Besides what each one lists, they fail as rw_code_register does, and with
  *
  *   RW_ERR_NO_MAP   there are no statepoints: the section is missing or empty
@@ -53,7 +53,7 @@ typedef struct rw_llvm_sections {
     uint64_t reserved[4];
 } rw_llvm_sections;
 
-/* For a JIT. Safe on any bytes. */
+/* For a JIT, whose code is read too if it is at its addresses already. Safe on any bytes. */
 rw_status rw_llvm_register(rw_runtime *runtime, const rw_llvm_sections *sections,
                            const rw_llvm_options *options, rw_llvm_code **code, rw_error *error);
 
@@ -63,13 +63,14 @@ rw_status rw_llvm_register_object(rw_runtime *runtime, const void *address,
                                   const rw_llvm_options *options, rw_llvm_code **code,
                                   rw_error *error);
 
-/* The same for the program and every shared object loaded so far, less those with no section. */
+/* The same for the program and every shared object loaded so far, less those with no section. An
+ * object whose file is lost fails the call only if its memory has statepoints left to register. */
 rw_status rw_llvm_register_program(rw_runtime *runtime, const rw_llvm_options *options,
                                    rw_llvm_code **code, rw_error *error);
 
 /* Writes the maps of a linked program or shared object to a map file, so that the binary needs
  * LLVM's section no more. Refuses what registering would. Fails with RW_ERR_USAGE for an object
- * file. A failed write may leave part of a map file, which rw_llvm_register_map_file refuses. */
+ * file. A failure leaves an earlier file whole: see "Map files" in docs/llvm.md. */
 rw_status rw_llvm_write_map_file(const rw_allocator *allocator, const char *binary_path,
                                  const char *map_path, const rw_llvm_options *options,
                                  rw_error *error);
