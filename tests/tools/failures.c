@@ -70,6 +70,44 @@ START_TEST(a_file_of_the_wrong_kind_is_named)
 }
 END_TEST
 
+#define LLC "echo | llc-19 -filetype=obj -o $it -mtriple="
+
+static const struct {
+    const char *command, *phrase;
+} strangers[] = {
+    {LLC "arm64-apple-macos", "it is a Mach-O file"},
+    {LLC "i386-apple-macos", "it is a Mach-O file"},
+    {LLC "x86_64-apple-macos && llvm-lipo-19 -create $it -output $it", "it is a Mach-O file"},
+    {LLC "x86_64-windows-msvc", "it is a COFF object file"},
+    {LLC "aarch64-windows-msvc", "it is a COFF object file"},
+    {LLC "wasm32", "it is a WebAssembly module"},
+    {"llvm-ar-19 rc $it Makefile", "it is an archive"},
+    {"llvm-ar-19 rc --thin $it Makefile", "it is an archive"},
+    {"tar cf $it Makefile", "it is a tar archive"},
+    {"echo | opt-19 -o $it", "it is LLVM bitcode"},
+    {"echo | opt-19 -mtriple=arm64-apple-macos -o $it", "it is LLVM bitcode"},
+    {"echo | opt-19 -S -o $it", "it is LLVM IR"},
+    {"gzip <Makefile >$it", "it is compressed with gzip"},
+    {"printf '\\050\\265\\057\\375 frame' >$it", "it is compressed with zstd"},
+    {"printf '\\3757zXZ\\0 stream' >$it", "it is compressed with xz"},
+};
+
+START_TEST(a_file_of_another_format_is_named)
+{
+    shell(text("it=%s; %s", scratch("stranger"), strangers[_i].command));
+    run_rwmap("check %s", scratch("stranger"));
+    assert_complains(1, strangers[_i].phrase);
+}
+END_TEST
+
+START_TEST(a_compressed_section_is_called_so)
+{
+    const char *object = compile_unloaded("cases/plain_roots", "");
+    shell(text("llvm-objcopy-19 --compress-sections .llvm_stackmaps=zlib %s", object));
+    assert_all_refuse(object, "its stack-map section is compressed");
+}
+END_TEST
+
 START_TEST(a_missing_or_empty_section_gets_advice)
 {
     assert_all_refuse(BUILD_DIR "/rwmap", "no statepoints");
@@ -115,6 +153,9 @@ Suite *test_suite(void)
                         sizeof mistakes / sizeof *mistakes);
     tcase_add_test(tests, help_goes_to_stdout);
     tcase_add_test(tests, a_file_of_the_wrong_kind_is_named);
+    tcase_add_loop_test(tests, a_file_of_another_format_is_named, 0,
+                        sizeof strangers / sizeof *strangers);
+    tcase_add_test(tests, a_compressed_section_is_called_so);
     tcase_add_test(tests, a_missing_or_empty_section_gets_advice);
     tcase_add_test(tests, a_truncated_file_is_called_so);
     tcase_add_test(tests, a_full_disk_is_an_error);

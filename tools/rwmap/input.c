@@ -31,10 +31,70 @@ static const char *map_descriptor(int descriptor, rw_bytes *bytes)
     return bytes->at == MAP_FAILED ? strerror(errno) : NULL;
 }
 
+static bool has_at(rw_bytes bytes, size_t offset, const char *magic, size_t size)
+{
+    rw_take(&bytes, offset);
+    rw_bytes head = rw_take(&bytes, size);
+    return head.left && memcmp(head.at, magic, size) == 0;
+}
+
 static bool begins_with(rw_bytes bytes, const char *magic)
 {
-    rw_bytes head = rw_take(&bytes, strlen(magic));
-    return head.left && memcmp(head.at, magic, head.left) == 0;
+    return has_at(bytes, 0, magic, strlen(magic));
+}
+
+#define ONLY_ELF "; rwmap reads ELF, so compile for a Linux target"
+#define MACH_O "it is a Mach-O file" ONLY_ELF
+#define COFF "it is a COFF object file" ONLY_ELF
+#define ARCHIVE "it is an archive; give one of its object files, or the linked binary"
+#define NO_CODE ", which has no stack maps yet; compile it with llc, or give the linked binary"
+#define COMPRESSED(tool) "it is compressed with " tool "; decompress it first"
+#define MAGIC(bytes) bytes, sizeof(bytes) - 1
+
+/* Files that are easily given by mistake, and the bytes that they begin with. */
+static const struct {
+    const char *magic;
+    size_t size;
+    const char *cause;
+} mistakes[] = {
+    {MAGIC("\xcf\xfa\xed\xfe"), MACH_O},
+    {MAGIC("\xce\xfa\xed\xfe"), MACH_O},
+    {MAGIC("\xfe\xed\xfa\xcf"), MACH_O},
+    {MAGIC("\xfe\xed\xfa\xce"), MACH_O},
+    /* Universal files. A Java class has its version where these have a small count. */
+    {MAGIC("\xca\xfe\xba\xbe\0\0\0"), MACH_O},
+    {MAGIC("\xca\xfe\xba\xbf"), MACH_O},
+    {MAGIC("\x64\x86"), COFF},
+    {MAGIC("\x64\xaa"), COFF},
+    {MAGIC("\x41\xa6"), COFF},
+    {MAGIC("\x4c\x01"), COFF},
+    {MAGIC("\xc4\x01"), COFF},
+    {MAGIC("\0\0\xff\xff"), COFF},
+    {MAGIC("MZ"), "it is a Windows (PE/COFF) binary" ONLY_ELF},
+    {MAGIC("\0asm"), "it is a WebAssembly module" ONLY_ELF},
+    {MAGIC("!<arch>\n"), ARCHIVE},
+    {MAGIC("!<thin>\n"), ARCHIVE},
+    {MAGIC("PK\3\4"), "it is a zip archive; unpack it first"},
+    {MAGIC("BC\xc0\xde"), "it is LLVM bitcode" NO_CODE},
+    {MAGIC("\xde\xc0\x17\x0b"), "it is LLVM bitcode" NO_CODE},
+    {MAGIC("; ModuleID"), "it is LLVM IR" NO_CODE},
+    {MAGIC("\x1f\x8b"), COMPRESSED("gzip")},
+    {MAGIC("BZh"), COMPRESSED("bzip2")},
+    {MAGIC("\xfd\x37zXZ\0"), COMPRESSED("xz")},
+    {MAGIC("\x5d\0\0"), COMPRESSED("lzma")},
+    {MAGIC("\x28\xb5\x2f\xfd"), COMPRESSED("zstd")},
+    {MAGIC("\x04\x22\x4d\x18"), COMPRESSED("lz4")},
+};
+
+static const char *describe_mistake(rw_bytes bytes)
+{
+    enum { TAR_MAGIC_AT = 257 };
+    if (has_at(bytes, TAR_MAGIC_AT, MAGIC("ustar")))
+        return "it is a tar archive; unpack it first";
+    for (size_t i = 0; i < sizeof mistakes / sizeof *mistakes; i++)
+        if (has_at(bytes, 0, mistakes[i].magic, mistakes[i].size))
+            return mistakes[i].cause;
+    return "it is not an ELF file, a map file or a stored map";
 }
 
 static rw_status read_kind(input *file, rw_error *error)
@@ -48,8 +108,7 @@ static rw_status read_kind(input *file, rw_error *error)
     if (begins_with(file->bytes, RW_MAP_FILE_MAGIC))
         file->kind = INPUT_MAP_FILE;
     else if (!begins_with(file->bytes, RW_MAP_MAGIC))
-        return input_refuse(file, RW_ERR_CORRUPT,
-                            "it is not an ELF file, a map file or a stored map", error);
+        return input_refuse(file, RW_ERR_CORRUPT, describe_mistake(file->bytes), error);
     return RW_OK;
 }
 
