@@ -95,6 +95,7 @@ make deps GOAL     first install the Debian packages that GOAL lacks (with sudo 
 
 make test          build and run the tests
 make test-clang    the same, built with clang
+make test-llvm22   the tests of LLVM's output, compiled by LLVM 22 instead of 19
 make sanitize      the tests under the address, undefined-behaviour and thread sanitizers;
                    sanitize-threads is the last alone
 make lint          format, static analysis, layers, and the code and links in the docs
