@@ -70,12 +70,17 @@ static bool is_slot(rw_llvm_location location)
     return location.kind == RW_LLVM_DIRECT || location.kind == RW_LLVM_INDIRECT;
 }
 
+/* 0 unless the call is direct. */
+static uint64_t callee_of(rw_audit *audit, const rw_llvm_record *record)
+{
+    return rw_native_decoder()->callee(&audit->catalog->code, audit->fde->start + record->offset);
+}
+
 /* These two stubs keep every register, whatever convention they are declared with. */
 static bool calls_stub(rw_audit *audit, const rw_llvm_record *record)
 {
     rw_catalog *catalog = audit->catalog;
-    uint64_t callee =
-        rw_native_decoder()->callee(&catalog->code, audit->fde->start + record->offset);
+    uint64_t callee = callee_of(audit, record);
     return rw_catalog_has_name(catalog, callee, "rw_poll_stub") ||
            rw_catalog_has_name(catalog, callee, "rw_guard_stub");
 }
@@ -93,9 +98,12 @@ static const char *check_frame_pointer(rw_audit *audit, const rw_llvm_record *re
            "call from a function that has none, or use another convention";
 }
 
+/* Live-in values are right below a stub that keeps every register, which may be a host's own, and a
+ * walk reports that they are lost below any other. So only a compiled callee is refused. */
 static const char *check_registers(rw_audit *audit, const rw_llvm_record *record)
 {
-    bool is_live_in = rw_llvm_location_at(record, RW_AT_FLAGS).constant & RW_FLAG_LIVE_IN;
+    bool is_live_in = rw_llvm_location_at(record, RW_AT_FLAGS).constant & RW_FLAG_LIVE_IN &&
+                      rw_catalog_has_statepoints(audit->catalog, callee_of(audit, record));
     bool keeps_base_pointer = is_kept(record, RW_ARCH_BASE_POINTER);
     const char *fault = NULL;
     if (!is_live_in && keeps_base_pointer)

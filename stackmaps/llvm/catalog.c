@@ -37,7 +37,7 @@ static void sort(rw_vector *vector, size_t item_size, int (*compare)(const void 
         qsort(vector->items, vector->count, item_size, compare);
 }
 
-/* How many items begin below `address`. Both kinds of item begin with their address. */
+/* How many items begin below `address`. All kinds of item begin with their address. */
 static uint32_t count_below(const rw_vector *sorted, size_t item_size, uint64_t address)
 {
     uint32_t low = 0, high = sorted->count;
@@ -76,6 +76,13 @@ bool rw_catalog_has_name(const rw_catalog *catalog, uint64_t address, const char
         if (found->name && strcmp(found->name, name) == 0)
             return true;
     return false;
+}
+
+bool rw_catalog_has_statepoints(const rw_catalog *catalog, uint64_t address)
+{
+    const rw_llvm_function *functions = catalog->functions.items;
+    uint32_t index = count_below(&catalog->functions, sizeof *functions, address);
+    return index < catalog->functions.count && functions[index].address == address;
 }
 
 /* The entry that begins at `address`, or NULL. */

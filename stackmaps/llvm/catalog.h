@@ -39,6 +39,8 @@ const char *rw_catalog_name(rw_catalog *catalog, uint64_t address);
 /* Whether `name` is among the symbols at `address`. */
 bool rw_catalog_has_name(const rw_catalog *catalog, uint64_t address, const char *name);
 
+bool rw_catalog_has_statepoints(const rw_catalog *catalog, uint64_t address);
+
 /* The first call goes through every statepoint. */
 rw_frame_pointer_use rw_catalog_frame_pointers(rw_catalog *catalog);
 
