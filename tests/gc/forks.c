@@ -4,7 +4,6 @@
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 enum { LENGTH = 100, CHURNERS = 2 };
@@ -12,18 +11,6 @@ enum { LENGTH = 100, CHURNERS = 2 };
 static world w;
 static atomic_bool is_ready, should_end;
 static atomic_size_t started;
-
-static void in_child(pid_t child, void (*run)(void))
-{
-    if (child == 0) {
-        alarm(100);
-        run();
-        _exit(0);
-    }
-    int status;
-    ck_assert_int_eq(waitpid(child, &status, 0), child);
-    ck_assert_int_eq(status, 0);
-}
 
 static void *churn(void *unused)
 {

@@ -132,7 +132,7 @@ START_TEST(stub_that_keeps_every_register_may_be_called_with_live_in_values)
                                                     "call void @rt_collect(i64 %answer)/");
     ck_assert_str_eq(run_program(source, ""), "42\n");
     if (has_jit())
-        ck_assert_str_eq(shell(text(BUILD_DIR "/examples/llvm/jit %s", path_of(source))), "42\n");
+        ck_assert_str_eq(shell(text(BUILD_DIR "/examples/llvm/jit %s.ll", source)), "42\n");
 }
 END_TEST
 

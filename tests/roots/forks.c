@@ -4,7 +4,6 @@
 
 #include <sched.h>
 #include <stdlib.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 enum { HELD = 100 };
@@ -12,20 +11,6 @@ enum { HELD = 100 };
 static rw_thread self;
 static rw_stack *fiber;
 static atomic_bool is_ready, may_go_on;
-
-/* The child must not hang, and ends without Check's fixtures, which would look for leaks. */
-static void in_child(pid_t child, void (*run)(void))
-{
-    ck_assert_int_ge(child, 0);
-    if (child == 0) {
-        alarm(100);
-        run();
-        _exit(0);
-    }
-    int status;
-    ck_assert_int_eq(waitpid(child, &status, 0), child);
-    ck_assert_int_eq(status, 0);
-}
 
 static rw_word poll_until_the_end(rw_word object)
 {

@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 rw_error error;
 
@@ -103,6 +105,18 @@ int main(int argc, char **argv)
                argv[0]);
     srunner_free(runner);
     return failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+void in_child(pid_t child, void (*run)(void))
+{
+    if (child == 0) {
+        alarm(100);
+        run();
+        _exit(0);
+    }
+    int status;
+    ck_assert_int_eq(waitpid(child, &status, 0), child);
+    ck_assert_int_eq(status, 0);
 }
 
 void ignore_batch(void *context, const rw_batch *batch)

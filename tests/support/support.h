@@ -33,6 +33,10 @@ void seed_random(int seed);
 uint64_t random_word(void);
 uint32_t random_below(uint32_t bound);
 
+/* Takes the result of a fork. The child calls `run`, and ends without Check's fixtures, which would
+ * look for leaks. The parent asserts that it ended well. */
+void in_child(pid_t child, void (*run)(void));
+
 /* A visitor's `visit` that does nothing. */
 void ignore_batch(void *context, const rw_batch *batch);
 
