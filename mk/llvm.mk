@@ -58,7 +58,9 @@ $(call objects,tests/llvm/support/tools.c): PROJECT_FLAGS += $(LLVM_TEST_FLAGS)
 $(LLVM_TESTS): $(BUILD)/%: $(BUILD)/obj/%.c.o $(call objects,tests/llvm/support/*.c) \
     $(call objects,tests/support/*.c) $(ASSEMBLER) $(LLVM_RUNTIME)
 	$(LINK) -rdynamic $(CHECK) $(LLVM_RUNTIME_FLAGS) $(if $(filter %/rows,$@),-ldw)
-$(BUILD)/tests/llvm/cases: | $(foreach way,$(LLVM_WAYS),$(LLVM_CASES:%=%.$(way)))
+# The run needs them too, since the program may be there from a run with another LLVM.
+$(BUILD)/tests/llvm/cases $(BUILD)/tests/llvm/cases.run: \
+    | $(foreach way,$(LLVM_WAYS),$(LLVM_CASES:%=%.$(way)))
 $(BUILD)/tests/llvm/cases $(BUILD)/tests/llvm/audit: | $(if $(RUN),,$(LLVM_JIT))
 $(BUILD)/tests/llvm/audit $(BUILD)/tests/llvm/finding: | $(LLVM_HOST)
 $(BUILD)/tidy/tests/llvm/%: LLVM_C_FLAGS += $(LLVM_TEST_FLAGS)
