@@ -51,6 +51,10 @@ void rw_arch_enter(rw_stack *stack, const void *code, const rw_arch_call *call, 
  * exit stub. */
 void rw_arch_call_out(void);
 
+/* A plain call. As at the native stub, an unwinder that passes it makes the running stack's thread
+ * managed. */
+void rw_arch_call_native(void *context, void (*function)(void *context));
+
 /* Compiled code of two arguments, a stack and a value. Parks the running stack under an exit
  * record, and returns the value from the like record of the other. */
 void rw_arch_switch(void);

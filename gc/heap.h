@@ -70,7 +70,7 @@ struct rw_heap {
     uint64_t random;
     bool collecting;
     pthread_mutex_t lock;    /* recursive, for the sake of callbacks */
-    _Atomic(uint64_t) forks; /* twice the runtime's, when the lock was made; odd during that */
+    _Atomic(uint64_t) forks; /* twice rw_runtime_forks, less 1 while the lock is being renewed */
     bool is_torn;            /* by a fork while another thread held the lock */
 
     rw_runtime *runtime;

@@ -34,9 +34,10 @@ $(call shared,$(LLVM)): $(call objects,$(patsubst %,stackmaps/%.c,eh_frame memor
 $(BUILD)/%.a:
 	$(RM) $@ && $(AR) rcs $@ $(filter %.o,$^)
 
-# Lazy binding would run the loader on fibers' small stacks. Clang leaves the sanitizers' symbols
+# Lazy binding would run the loader on fibers' small stacks, and an attached thread calls the library
+# when it ends, even after dlclose. Clang leaves the sanitizers' symbols
 # for the program to define.
-SHARED_FLAGS = -shared -Wl,-soname,$(@F),-z,text,-z,now,-z,relro \
+SHARED_FLAGS = -shared -Wl,-soname,$(@F),-z,text,-z,now,-z,relro,-z,nodelete \
     $(if $(findstring -fsanitize,$(CFLAGS)),,-z defs)
 $(BUILD)/%.so.$(SOVERSION):
 	$(CC) $(CFLAGS) $(SHARED_FLAGS) $(LDFLAGS) $^ $(if $(filter %-llvm,$*),-lelf) -pthread -o $@

@@ -7,9 +7,8 @@
 static rw_status scan_sets(rw_runtime *runtime, const struct rw_globals_list *list,
                            bool and_handles, const rw_visitor *visitor, rw_error *error)
 {
-    rw_status status = rw_visitor_check(visitor, error);
-    if (status != RW_OK || (LIST_EMPTY(list) && !(and_handles && runtime->handle_blocks)))
-        return status;
+    if (LIST_EMPTY(list) && !(and_handles && runtime->handle_blocks))
+        return RW_OK;
     rw_batcher batcher;
     rw_batcher_start(&batcher, visitor, runtime);
     for (const rw_globals *set = LIST_FIRST(list); set; set = LIST_NEXT(set, link))
@@ -21,12 +20,17 @@ static rw_status scan_sets(rw_runtime *runtime, const struct rw_globals_list *li
 
 rw_status rw_scan_globals(rw_runtime *runtime, const rw_visitor *visitor, rw_error *error)
 {
-    return scan_sets(runtime, &runtime->globals, true, visitor, error);
+    rw_status status = rw_visitor_check(visitor, error);
+    if (status == RW_OK)
+        status = rw_rounds_note_globals(&runtime->rounds, error);
+    return status == RW_OK ? scan_sets(runtime, &runtime->globals, true, visitor, error) : status;
 }
 
 rw_status rw_scan_code(rw_runtime *runtime, const rw_visitor *visitor, rw_error *error)
 {
-    return scan_sets(runtime, &runtime->held_by_code, false, visitor, error);
+    rw_status status = rw_visitor_check(visitor, error);
+    return status == RW_OK ? scan_sets(runtime, &runtime->held_by_code, false, visitor, error)
+                           : status;
 }
 
 rw_status rw_scan_weak(rw_runtime *runtime, const rw_visitor *visitor, rw_error *error)
@@ -54,6 +58,7 @@ rw_status rw_scan(rw_runtime *runtime, const rw_visitor *visitor, rw_error *erro
     rw_status status = rw_visitor_check(visitor, error);
     if (status != RW_OK)
         return status;
+    rw_catch_up_with_fork(runtime);
     bool is_minor = visitor->high && visitor->watermark_gap;
     if (is_minor && (visitor->low != runtime->young_low || visitor->high != runtime->young_high)) {
         runtime->young_low = visitor->low;
@@ -66,11 +71,11 @@ rw_status rw_scan(rw_runtime *runtime, const rw_visitor *visitor, rw_error *erro
     for (rw_stack_state *state = NULL; (state = next_stack(runtime, state, of_all));) {
         if (is_minor || rw_stack_is_root(&state->stack))
             rw_stack_claim(&state->stack);
-        state->is_due = state->claim.made_in == runtime->collection;
+        state->is_due = state->claim.collection == runtime->collection;
     }
-    status = rw_scan_globals(runtime, visitor, error);
+    status = scan_sets(runtime, &runtime->globals, true, visitor, error);
     if (status == RW_OK)
-        status = rw_scan_code(runtime, visitor, error);
+        status = scan_sets(runtime, &runtime->held_by_code, false, visitor, error);
     for (rw_stack_state *state = NULL;
          status == RW_OK && (state = next_stack(runtime, state, of_all));)
         if (state->is_due)
@@ -90,4 +95,5 @@ void rw_settle(rw_runtime *runtime)
     }
     runtime->needs_roll_call = false;
     runtime->collection++;
+    atomic_store_explicit(&runtime->rounds.now, runtime->rounds.now + 1, memory_order_relaxed);
 }

@@ -59,7 +59,7 @@ rw_status rw_fiber_take(rw_stack *fiber, rw_error *error)
     if (!atomic_compare_exchange_strong(&state->state, &found, RW_FIBER_ACTIVE))
         return rw_fail(error, RW_ERR_USAGE, "the fiber %s",
                        found == RW_FIBER_FINISHED ? "has finished" : "is running");
-    /* A scan's survey says nothing of a stack that runs or moves before it is settled. */
+    /* If the fiber has been scanned, settling must not trust where that scan put the watermark. */
     state->watermark.has_unlogged = state->watermark.is_due;
     if (state->unsettled.count == 0)
         return RW_OK;
@@ -125,16 +125,25 @@ void rw_fiber_abandon(const rw_stack_state *fiber)
         __tsan_destroy_fiber(fiber->history);
 }
 
+void rw_stack_abandon(rw_stack_state *state)
+{
+    if (state->is_fiber)
+        unpoison(state);
+    state->stack.top = NULL;
+    state->resumee = NULL;
+    rw_forget_frames(&state->stack, UINTPTR_MAX);
+    rw_stack_run_on(&state->stack, NULL, NULL);
+    if (state->is_fiber)
+        state->state = RW_FIBER_FINISHED;
+}
+
 void rw_fibers_finish_above(rw_stack_state *state)
 {
-    for (rw_stack *fiber = state->resumee; fiber; fiber = state->resumee) {
-        state->resumee = NULL;
-        state = rw_state_of(fiber);
-        unpoison(state);
-        fiber->top = NULL;
-        rw_forget_frames(fiber, UINTPTR_MAX);
-        rw_stack_run_on(fiber, NULL, NULL);
-        state->state = RW_FIBER_FINISHED;
+    rw_stack *fiber = state->resumee;
+    state->resumee = NULL;
+    for (rw_stack *next; fiber; fiber = next) {
+        next = rw_state_of(fiber)->resumee;
+        rw_stack_abandon(rw_state_of(fiber));
     }
 }
 

@@ -14,6 +14,9 @@ static inline uintptr_t rw_fiber_high(const void *memory, size_t size)
 /* Makes a parked fiber active, so that no one else can resume or move it. */
 rw_status rw_fiber_take(rw_stack *fiber, rw_error *error);
 
+/* Empties an active stack whose frames will never run again. A fiber has then finished. */
+void rw_stack_abandon(rw_stack_state *state);
+
 /* Finishes the fibers that the stack is waiting for, which a longjmp or its thread's end has left.
  */
 void rw_fibers_finish_above(rw_stack_state *state);

@@ -1,6 +1,6 @@
 #include "roots/fork.h"
 
-#include "roots/runtime.h"
+#include "roots/fiber.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -43,8 +43,8 @@ static void renew_locks(rw_runtime *runtime)
     runtime->forks++;
 }
 
-/* The child may have several threads by now. The first to come renews the locks, and shows that by
- * the negated number of the process. */
+/* The child may have several threads by now, and the first to come renews the locks. Meanwhile the
+ * runtime's `process` is negative, and the others wait. */
 static void notice_fork(rw_runtime *runtime)
 {
     const pid_t now = rw_this_process();
@@ -71,35 +71,40 @@ void rw_runtime_lock(rw_runtime *runtime)
     pthread_mutex_lock(&runtime->lock);
 }
 
-/* A thread that was running may have been in the middle of changing its patches, or of a sample. So
- * their memory is left alone. */
-static void forget_member(rw_member *member)
+/* Its thread may have been lost in the middle of a sample, or unless a stop held it, of a change to
+ * the patches. Their memory is then left alone, since the table may not be whole. */
+static void abandon_stack(rw_stack_state *state)
 {
-    for (rw_stack *stack = member->stack; stack; stack = rw_state_of(stack)->resumee) {
-        rw_patches *patches = &rw_state_of(stack)->patches;
-        patches->samplers = 0;
-        if (!member->is_held)
-            memset(patches, 0, sizeof *patches);
-    }
-    rw_member_remove(member);
+    state->patches.samplers = 0;
+    if (!state->member->is_held)
+        memset(&state->patches, 0, sizeof state->patches);
+    rw_stack_abandon(state);
 }
 
-static void forget_lost_threads(rw_runtime *runtime)
+/* It goes by the stacks as well as the members, since a thread may have been lost half way through
+ * attaching, detaching or switching fibers. */
+static void forget_lost_threads(rw_runtime *runtime, pid_t now)
 {
     rw_world *world = &runtime->world;
-    world->process = rw_this_process();
+    pthread_mutex_lock(&runtime->lock);
+    for (rw_stack_state *state = LIST_FIRST(&runtime->stacks); state;
+         state = LIST_NEXT(state, link))
+        if (state->member && state->member->process != now)
+            abandon_stack(state);
+    pthread_mutex_unlock(&runtime->lock);
     for (rw_member *member = world->members, *next; member; member = next) {
         next = member->next;
-        if (member->process != world->process)
-            forget_member(member);
+        if (member->process != now)
+            rw_member_remove(member);
     }
     world->waiting = world->waking = 0;
-    if (world->stoppers_process != world->process) {
+    if (world->stoppers_process != now) {
         runtime->is_torn |= world->stop == RW_HOLDS_ALL;
         world->stopper_waits_elsewhere = false;
         rw_world_end_stop(world);
     }
     world->stops_wanted = world->stops_ended + (world->stop != RW_NO_STOP);
+    world->process = now;
 }
 
 void rw_world_lock(rw_runtime *runtime)
@@ -107,7 +112,15 @@ void rw_world_lock(rw_runtime *runtime)
     notice_fork(runtime);
     pthread_mutex_lock(&runtime->world.lock);
     if (runtime->world.process != runtime->process)
-        forget_lost_threads(runtime);
+        forget_lost_threads(runtime, runtime->process);
+}
+
+void rw_catch_up_with_fork(rw_runtime *runtime)
+{
+    if (runtime->world.process == rw_this_process())
+        return;
+    rw_world_lock(runtime);
+    pthread_mutex_unlock(&runtime->world.lock);
 }
 
 rw_status rw_check_whole(const rw_runtime *runtime, rw_error *error)
@@ -132,6 +145,7 @@ rw_status rw_fork(rw_runtime *runtime, uint32_t timeout_ms, pid_t *child, rw_err
     else
         *child = forked;
     pthread_mutex_unlock(&runtime->lock);
+    rw_catch_up_with_fork(runtime);
     if (!has_stopped)
         rw_world_resume(runtime);
     return status;

@@ -15,6 +15,9 @@ pid_t rw_this_process(void);
 void rw_runtime_lock(rw_runtime *runtime);
 void rw_world_lock(rw_runtime *runtime);
 
+/* Forgets those threads, if that is still to be done. Otherwise it takes no lock. */
+void rw_catch_up_with_fork(rw_runtime *runtime);
+
 /* Fails if a fork came while a thread that it lost was changing the runtime or its stacks. */
 rw_status rw_check_whole(const rw_runtime *runtime, rw_error *error);
 

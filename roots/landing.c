@@ -63,7 +63,6 @@ static rw_status check_target(const rw_cursor *cursor, rw_error *error)
 /* The true address goes back first, since a sample may yet walk the frame. */
 static void discard_patch_into(const rw_cursor *cursor)
 {
-    rw_rewrites_forget_frames(rw_running(), cursor->frame.sp);
     rw_patch *patch = rw_patch_find(rw_iter_of(cursor)->stack, cursor->frame.sp);
     if (patch)
         rw_return_set(rw_return_into(cursor), patch->pc);
@@ -90,13 +89,14 @@ static void discard_newer_patches(const rw_cursor *target)
     }
 }
 
-/* They may include native code. */
+/* If native code is among them, the thread becomes managed. */
 static void abandon_newer_frames(const rw_cursor *target)
 {
     rw_stack *stack = rw_running();
     if (rw_state_of(stack)->member)
         rw_member_reclaim(rw_state_of(stack)->member);
     rw_watermark_pass(stack, target->frame.sp);
+    rw_rewrites_forget_frames(stack, target->frame.sp);
     discard_newer_patches(target);
 }
 
@@ -141,6 +141,7 @@ rw_status rw_frame_return(const rw_cursor *cursor, const rw_result *result, rw_e
     discard_patch_into(cursor);
     rw_run caller = rw_iter_of(cursor)->run;
     rw_run_step(&caller);
+    rw_rewrites_forget_frames(rw_running(), caller.sp);
     rw_landing landing;
     rw_landing_prepare(&landing, &caller, cursor->frame.record);
     if (result)

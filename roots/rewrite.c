@@ -6,7 +6,8 @@
 
 #include <rootwalk/scan.h>
 
-/* With no `pc`, it holds the frame's patch. With no reasons either, it has been struck out. */
+/* What is to happen to one frame. A mark has a hold on the frame's patch. A move whose target has
+ * been unregistered is left with an empty decision. */
 typedef struct change {
     rw_return at;
     rw_decision decision;
@@ -183,12 +184,21 @@ void rw_rewrite_cancel(rw_rewrite *rewrite)
         finish(rewrite, false);
 }
 
+/* Unlike rw_patch_update, it never writes the return slot, which may be gone. */
+static void release_hold(const rw_stack *stack, const change *planned)
+{
+    bool is_mark = !planned->decision.pc && planned->decision.reasons;
+    rw_patch *patch = is_mark ? rw_patch_find(stack, planned->at.sp) : NULL;
+    if (patch && --patch->holds == 0 && !patch->reasons && !patch->is_watched)
+        rw_patch_discard(stack, patch);
+}
+
 void rw_rewrites_forget_frames(rw_stack *stack, uintptr_t sp)
 {
     for (stack_changes *list = LIST_FIRST(&rw_state_of(stack)->changes), *next; list; list = next) {
         next = LIST_NEXT(list, link);
-        while (first_of(list) < end_of(list) && first_of(list)->at.sp <= sp)
-            list->gone++;
+        for (; first_of(list) < end_of(list) && first_of(list)->at.sp <= sp; list->gone++)
+            release_hold(stack, first_of(list));
         if (first_of(list) == end_of(list)) {
             LIST_REMOVE(list, link);
             list->stack = NULL;

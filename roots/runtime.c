@@ -48,6 +48,7 @@ rw_status rw_runtime_create(const rw_runtime_options *options, rw_runtime **runt
     made->is_wide = rw_has_wide();
     made->vector_size = rw_arch_vector_size();
     made->collection = 1;
+    made->rounds.now = 1;
     made->process = made->world.process = rw_this_process();
     rw_log_pool_start(&made->logs);
     made->lock = made->world.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
@@ -70,6 +71,7 @@ void rw_runtime_destroy(rw_runtime *runtime)
     if (!runtime)
         return;
     rw_allocator allocator = runtime->allocator;
+    runtime->logs.was_short = false;
     rw_world_resume(runtime);
     while (runtime->world.members)
         rw_member_remove(runtime->world.members);

@@ -71,7 +71,8 @@ struct rw_runtime {
     void (*frame_popped)(void *context, rw_stack *stack, rw_result *result);
     bool is_wide; /* scans use vector instructions */
     uint64_t vector_size;
-    uint64_t collection;    /* counted from 1 */
+    uint64_t collection; /* counted from 1 */
+    rw_rounds rounds;
     pthread_mutex_t lock;   /* taken by rw_runtime_lock */
     _Atomic(pid_t) process; /* in which the locks were made */
     uint64_t forks;

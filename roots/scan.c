@@ -170,6 +170,7 @@ rw_status rw_scan_checked(rw_stack *stack, const rw_visitor *visitor, rw_error *
 rw_status rw_scan_stack(rw_stack *stack, const rw_visitor *visitor, rw_error *error)
 {
     rw_status status = rw_visitor_check(visitor, error);
+    rw_claim_note_scan(stack);
     return status == RW_OK ? rw_scan_checked(stack, visitor, error) : status;
 }
 
@@ -183,5 +184,5 @@ void rw_settle_frames(rw_stack *stack)
 void rw_settle_stack(rw_stack *stack)
 {
     rw_settle_frames(stack);
-    rw_claim_release(stack);
+    rw_claim_note_settling(stack);
 }

@@ -105,8 +105,11 @@ void rw_stack_run_on(rw_stack *stack, rw_member *member, rw_stack *resumer)
 {
     rw_stack_state *state = rw_state_of(stack);
     state->resumer = resumer;
-    atomic_store_explicit(&state->member, member, memory_order_release);
+    /* The child of a fork goes by `member`, so that is set whenever `thread` is. */
+    if (member)
+        atomic_store_explicit(&state->member, member, memory_order_release);
     __atomic_store_n(&state->thread, member ? member->thread : NULL, __ATOMIC_RELEASE);
+    atomic_store_explicit(&state->member, member, memory_order_release);
 }
 
 void rw_forget_frames(rw_stack *stack, uintptr_t sp)
@@ -140,13 +143,18 @@ static uintptr_t skipped_up_to(const rw_record *top, uintptr_t callers_sp)
     return UINTPTR_MAX;
 }
 
+static bool lies_in(const rw_stack_state *fiber, uintptr_t address)
+{
+    return address - fiber->low < fiber->high - fiber->low;
+}
+
 /* Whether the caller runs on the stack itself: not on a fiber above it, or on another thread. */
 static bool is_callers(const rw_stack_state *state, uintptr_t callers_sp)
 {
     if (state->member && state->member != rw_own_member(state->runtime))
         return false;
     while ((state = rw_state_of(state->resumee)))
-        if (callers_sp - state->low < state->high - state->low)
+        if (lies_in(state, callers_sp))
             return false;
     return true;
 }
@@ -155,21 +163,29 @@ static bool is_callers(const rw_stack_state *state, uintptr_t callers_sp)
 void rw_stack_drop_from(rw_stack *stack, rw_checkpoint checkpoint, uintptr_t callers_sp)
 {
     rw_stack_state *state = rw_state_of(stack);
-    rw_member *member = state->member;
+    /* After a jump out of a fiber, a thread's `stack` is still that fiber. */
+    while (state->resumer && !lies_in(state, callers_sp) &&
+           !lies_in(state, (uintptr_t)checkpoint.top))
+        state = rw_state_of(stack = state->resumer);
+    const bool is_own = is_callers(state, callers_sp);
+    rw_member *member = is_own ? state->member : NULL;
     __atomic_store_n(&stack->top, checkpoint.top, __ATOMIC_RELAXED);
     rw_set_running((rw_stack *)((uintptr_t)checkpoint.running & ~(uintptr_t)WAS_NATIVE));
-    if (is_callers(state, callers_sp)) {
-        if (member && !((uintptr_t)checkpoint.running & WAS_NATIVE))
-            rw_member_reclaim(member);
-        if (member)
-            member->thread->stack = stack;
-        rw_fibers_finish_above(state);
+    if (member) {
+        rw_member_reclaim(member);
+        member->thread->stack = stack;
     }
+    if (is_own)
+        rw_fibers_finish_above(state);
     rw_forget_frames(stack, skipped_up_to(stack->top, callers_sp));
+    if (member && (uintptr_t)checkpoint.running & WAS_NATIVE)
+        rw_go_native(member->thread);
 }
 
 rw_stack *rw_stack_next(rw_runtime *runtime, const rw_stack *stack)
 {
+    if (!stack)
+        rw_catch_up_with_fork(runtime);
     return (rw_stack *)(stack ? LIST_NEXT(rw_state_of(stack), link) : LIST_FIRST(&runtime->stacks));
 }
 

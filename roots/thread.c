@@ -245,7 +245,7 @@ void rw_go_native(rw_thread *thread)
 }
 
 typedef struct blocking_call {
-    const rw_stack *stack;
+    rw_stack *stack;
     void (*function)(void *context);
     void *context;
 } blocking_call;
@@ -254,8 +254,11 @@ typedef struct blocking_call {
 static void call_as_native(void *context)
 {
     const blocking_call *call = context;
+    rw_stack *running = rw_running();
+    rw_set_running(call->stack);
     rw_go_native(rw_stack_thread(call->stack));
-    call->function(call->context);
+    rw_arch_call_native(call->context, call->function);
+    rw_set_running(running);
     rw_thread *thread = rw_stack_thread(call->stack);
     if (thread) {
         rw_native_leave(thread);

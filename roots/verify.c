@@ -244,7 +244,7 @@ static void check_stack(checker *check, rw_stack *stack)
 {
     check->stack = stack;
     /* A fiber that the last collection did not reach may be dead, and then its roots are stale. */
-    check->checks_values = rw_stack_is_root(stack) || rw_state_of(stack)->claim.made_in + 1 ==
+    check->checks_values = rw_stack_is_root(stack) || rw_state_of(stack)->claim.collection + 1 ==
                                                           check->verifier->runtime->collection;
     check->derived_count = check->pivot = 0;
     each_root(check, check_root);

@@ -1,10 +1,15 @@
-/* Threads that are attached to several runtimes could deadlock: the stop of X waits for a thread
- * that is held in Y, whose stop waits for a thread that is held in X. So a waiting thread watches
- * for that, and then *lends* itself to the other stop, by going native in that runtime until its
- * own wait is over. It lends itself at no other time, so no program that could go on is affected.
+/* Threads that are attached to several runtimes could deadlock:
  *
- * If both sides lent, each stopper would wait to get its own thread back. So threads lend only to
- * worlds at lower addresses, unless the stopper is the thread that waits elsewhere. */
+ *     the stop of X  -waits for->  thread A, which is held by Y
+ *     the stop of Y  -waits for->  thread B, which is held by X
+ *
+ * So a waiting thread, such as B, watches whether another runtime is asking for it while the stop
+ * that it waits for is itself waiting on another runtime. It then *lends* itself to the asking
+ * stop, by going native in that runtime until its own wait is over. With two runtimes, that happens
+ * only in a deadlock.
+ *
+ * One side is enough, so a thread lends itself only to a runtime at a lower address. The exception
+ * is when the thread that waits on another runtime is the stopper, which has nothing to lend. */
 #include "roots/wait.h"
 
 #include "roots/fork.h"
@@ -101,34 +106,54 @@ void rw_await_resumption(rw_waiter *waiter)
         pthread_cond_broadcast(&world->drained);
 }
 
-static void work_locked(rw_waiter *waiter)
+static void call_locked(rw_waiter *waiter, void (*function)(rw_waiter *waiter))
 {
     waiter->world = &waiter->runtime->world;
     waiter->self = rw_own_member(waiter->runtime);
     waiter->interval = FIRST_INTERVAL;
     rw_world_lock(waiter->runtime);
-    waiter->work(waiter);
+    function(waiter);
     pthread_mutex_unlock(&waiter->world->lock);
+}
+
+static void come_back_if_free(rw_waiter *waiter)
+{
+    waiter->self->is_lent = rw_is_requested(waiter->self);
+    if (!waiter->self->is_lent)
+        __atomic_store_n(&waiter->self->thread->is_native, 0, __ATOMIC_RELAXED);
 }
 
 static void come_back(rw_waiter *waiter)
 {
     if (rw_is_requested(waiter->self))
         rw_await_resumption(waiter);
-    waiter->self->is_lent = false;
-    __atomic_store_n(&waiter->self->thread->is_native, 0, __ATOMIC_RELAXED);
+    come_back_if_free(waiter);
 }
 
-/* Waiting to come back to one runtime may lend the thread to another. */
-static void work_and_come_back(rw_waiter *waiter)
+/* Makes the thread managed again wherever it is lent. Waiting for that may lend it elsewhere. */
+static bool come_back_everywhere(void (*how)(rw_waiter *waiter))
 {
-    work_locked(waiter);
     const rw_self *self = rw_this_thread();
     for (const rw_member *own = LIST_FIRST(&self->members); own;) {
         bool was_lent = own->is_lent;
         if (was_lent)
-            work_locked(&(rw_waiter){own->runtime, .work = come_back});
+            call_locked(&(rw_waiter){.runtime = own->runtime}, how);
+        if (own->is_lent)
+            return false;
         own = was_lent ? LIST_FIRST(&self->members) : LIST_NEXT(own, own_link);
+    }
+    return true;
+}
+
+/* A thread must not wait to come back while it has a stop that the other stopper may want next. */
+static void work_and_come_back(rw_waiter *waiter)
+{
+    for (bool is_done = false; !is_done; come_back_everywhere(come_back)) {
+        call_locked(waiter, waiter->work);
+        is_done =
+            !waiter->undo || waiter->status != RW_OK || come_back_everywhere(come_back_if_free);
+        if (!is_done)
+            call_locked(waiter, waiter->undo);
     }
 }
 
@@ -137,8 +162,9 @@ typedef struct descent {
     rw_waiter *waiter;
 } descent;
 
-/* A thread on its way back from native code may be being scanned already. But then it has no
- * conservative frames to save, so rw_call_precise only reads its records. */
+/* Nests a call of rw_call_precise for each of the thread's stacks, and works inside them all. A
+ * collector may already be scanning a thread that has just left native code. That is harmless: its
+ * registers were saved when it went native, so rw_call_precise only reads its records. */
 static void save_and_descend(void *context)
 {
     descent *down = context;

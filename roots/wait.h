@@ -8,6 +8,8 @@
 typedef struct rw_waiter {
     rw_runtime *runtime;
     void (*work)(struct rw_waiter *waiter);
+    /* For a `work` that stops the world: ends that stop, so that the work can be done again. */
+    void (*undo)(struct rw_waiter *waiter);
     rw_status status;
     rw_error *error;
     /* These are set for `work`. */

@@ -36,7 +36,7 @@ void rw_world_end_stop(rw_world *world)
     if (rw_is_stopper(world))
         LIST_REMOVE(world, own_link);
     world->stop = RW_NO_STOP;
-    atomic_store_explicit(&world->stops_ended, world->stops_ended + 1, memory_order_relaxed);
+    world->stops_ended++;
     world->waking = world->waiting;
     world->waiting = 0;
     pthread_cond_broadcast(world->waking ? &world->resumed : &world->drained);
@@ -140,10 +140,15 @@ static void take_turn_and_stop(rw_waiter *waiter)
         rw_world_end_stop(world);
 }
 
+static void give_up(rw_waiter *waiter)
+{
+    rw_world_end_stop(waiter->world);
+}
+
 static rw_status stop_threads(rw_runtime *runtime, const rw_thread *only, uint32_t timeout_ms,
                               rw_error *error)
 {
-    stop wanted = {{runtime, take_turn_and_stop, .error = error}, only, timeout_ms};
+    stop wanted = {{runtime, take_turn_and_stop, give_up, .error = error}, only, timeout_ms};
     return rw_waiter_run(&wanted.waiter);
 }
 
@@ -163,8 +168,10 @@ rw_status rw_thread_stop(rw_runtime *runtime, const rw_thread *thread, uint32_t 
 void rw_world_resume(rw_runtime *runtime)
 {
     rw_world_lock(runtime);
-    if (rw_is_stopper(&runtime->world))
+    if (rw_is_stopper(&runtime->world)) {
+        rw_rounds_end_if_settled(&runtime->rounds);
         rw_world_end_stop(&runtime->world);
+    }
     pthread_mutex_unlock(&runtime->world.lock);
     rw_log_pool_grow(&runtime->logs, &runtime->allocator);
 }

@@ -18,12 +18,11 @@ typedef struct rw_world {
     pthread_mutex_t lock;
     pthread_cond_t arrived, resumed, drained;
     rw_member *members;
-    pid_t process; /* in which all those were attached */
+    _Atomic(pid_t) process; /* in which all those were attached */
     /* While there are members: its destructor tells of a thread that ends. */
     pthread_key_t exit_key;
     bool has_exit_key;
-    uint64_t stops_wanted;
-    _Atomic(uint64_t) stops_ended;
+    uint64_t stops_wanted, stops_ended;
     /* Threads that wait for this stop to end, and those that have yet to wake from the last. The
      * next stop waits for those, or a thread that stops the world in a loop would starve them. */
     size_t waiting, waking;

@@ -140,8 +140,18 @@ function rw_native_stub
     jmp 7b
 end rw_native_stub
 
-/* An exception or a cancellation that passes the native stub calls this while the frames are still
- * whole, and so the thread becomes managed before any of them is overwritten. */
+private_function rw_arch_call_native
+    .cfi_personality PERSONALITY_ENCODING, .Lrw_arch_leave_native
+    push %rax
+    .cfi_adjust_cfa_offset 8
+    call *%rsi
+    pop %rax
+    .cfi_adjust_cfa_offset -8
+    ret
+end rw_arch_call_native
+
+/* The personality routine of those two. An exception or a cancellation calls it in passing, and so
+ * the thread becomes managed before any older frame is overwritten. */
 private_function rw_arch_leave_native
     push %rax
     .cfi_adjust_cfa_offset 8

@@ -73,13 +73,13 @@ typedef struct rw_visitor {
 /* No other thread may be running the stack; if that one is attached, it is RW_ERR_USAGE. Fails with
  * RW_ERR_NO_MAP or RW_ERR_STACK after reporting the roots of the frames newer than the fault. */
 rw_status rw_scan_stack(rw_stack *stack, const rw_visitor *visitor, rw_error *error);
-/* Call it once all reported slots are updated. Reads no object; harmless if there was no scan. The
- * stack can then be claimed again; but if the caller had claimed it, only by the caller, until the
- * world resumes. */
+/* Call it once all reported slots are updated. Reads no object; harmless if there was no scan.
+ * A collection that claims stacks still ends with rw_settle. */
 void rw_settle_stack(rw_stack *stack);
 
 /* Global roots, and strong and pinned handles. This and the next two need no settling, and fail
- * only as rw_visitor says. */
+ * as rw_visitor says. This also fails with RW_ERR_USAGE if stacks may have been skipped because the
+ * last collection did not end with rw_settle. */
 rw_status rw_scan_globals(rw_runtime *runtime, const rw_visitor *visitor, rw_error *error);
 /* The tables given to rw_code_set_roots. */
 rw_status rw_scan_code(rw_runtime *runtime, const rw_visitor *visitor, rw_error *error);

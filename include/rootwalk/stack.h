@@ -86,7 +86,7 @@ typedef struct rw_checkpoint {
 /* For the thread that runs the stack. A checkpoint owns nothing. */
 rw_checkpoint rw_stack_checkpoint(const rw_stack *stack);
 /* On that stack. It also forgets the marks and watches of the frames that were skipped, finishes
- * the fibers that were left, and makes the thread managed if it was so at the checkpoint. */
+ * the fibers that were left, and makes the thread managed or native as it was at the checkpoint. */
 void rw_stack_drop(rw_stack *stack, rw_checkpoint checkpoint);
 
 /* Marks, watches and watermarks patch return addresses, at which gdb and libgcc stop. This puts the

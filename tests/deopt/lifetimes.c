@@ -89,6 +89,15 @@ static void prepare_and_throw(void)
     throw_to(0);
 }
 
+static uint32_t forced;
+
+static void prepare_and_force_a_return(void)
+{
+    prepare();
+    rw_cursor cursor = cursor_at(forced, OUTER);
+    assert_ok(rw_frame_return(&cursor, NULL, &error));
+}
+
 static void commit(void)
 {
     rw_rewrite_commit(rewrite);
@@ -109,6 +118,19 @@ START_TEST(a_rewrite_outlives_frames_that_are_dropped)
 }
 END_TEST
 
+/* The caller was to be moved in one case, and marked in the other. */
+START_TEST(a_rewrite_outlives_a_call_that_is_forced_to_return)
+{
+    add_chain(CALL, CALL, EXIT);
+    add_chain(CALL, CALL, EXIT);
+    forced = _i ? 4 : 1;
+    run_chain(world.stack, forced - 1, prepare_and_force_a_return);
+    rig.log[0] = '\0';
+    run_chain(world.stack, forced - 1, commit);
+    assert_log(_i ? "ran5<6 ran4<5 ran3<4 end<3" : "ran2<3 ran1<2 ran0<1 end<0");
+}
+END_TEST
+
 START_TEST(a_runtime_frees_the_rewrites_that_are_left)
 {
     rw_stack *fiber = park_chain(add_chain(CALL, YIELD));
@@ -126,5 +148,6 @@ Suite *test_suite(void)
     tcase_add_test(tests, code_that_a_frame_is_to_move_to_is_in_use_and_the_frame_stays_if_it_goes);
     tcase_add_loop_test(tests, a_rewrite_outlives_frames_that_are_dropped, 0, 2);
     tcase_add_test(tests, a_runtime_frees_the_rewrites_that_are_left);
+    tcase_add_loop_test(tests, a_rewrite_outlives_a_call_that_is_forced_to_return, 0, 2);
     return suite;
 }

@@ -16,25 +16,57 @@ static bool claim_in_a_new_thread(void)
     return was_claimed;
 }
 
-START_TEST(a_collector_that_only_settles_each_stack_can_claim_it_in_every_collection)
+static rw_status scan_globals(void)
 {
+    return rw_scan_globals(world.runtime, &(rw_visitor){.visit = ignore_batch}, &error);
+}
+
+static rw_stack *make_owned_fiber(void)
+{
+    return make_fiber((rw_fiber_options){.start = (const void *)claim, .is_owned = true});
+}
+
+/* How a collection that never calls rw_settle begins. */
+typedef enum beginning {
+    BY_A_CLAIM,
+    BY_A_WORKERS_CLAIM,
+    BY_A_SCAN,
+    BY_GLOBALS,
+    BY_A_STOP,
+    BEGINNINGS
+} beginning;
+
+START_TEST(a_collector_that_only_settles_each_stack_can_claim_them_once_in_every_collection)
+{
+    rw_stack *fiber = make_owned_fiber();
     for (int collection = 0; collection < 3; collection++) {
-        ck_assert(_i ? claim_in_a_new_thread() : rw_stack_claim(world.stack));
-        ck_assert(!rw_stack_claim(world.stack));
+        if (_i == BY_A_CLAIM || _i == BY_A_WORKERS_CLAIM)
+            ck_assert(_i == BY_A_CLAIM ? rw_stack_claim(world.stack) : claim_in_a_new_thread());
+        else if (_i == BY_A_SCAN)
+            assert_ok(rw_scan_stack(world.stack, &(rw_visitor){.visit = ignore_batch}, &error));
+        else
+            assert_ok(_i == BY_GLOBALS ? scan_globals() : rw_world_stop(world.runtime, 0, &error));
+        ck_assert(rw_stack_claim(fiber));
+        rw_settle_stack(fiber);
+        ck_assert(!rw_stack_claim(fiber));
         rw_settle_stack(world.stack);
+        rw_world_resume(world.runtime);
     }
 }
 END_TEST
 
-START_TEST(a_stack_that_one_worker_has_finished_is_not_given_to_another_until_the_world_resumes)
+/* The other thread is a late worker in one case, and begins the next collection in the other. */
+START_TEST(a_stack_that_one_worker_has_finished_is_refused_to_another_but_never_skipped_silently)
 {
-    assert_ok(rw_world_stop(world.runtime, RW_NO_TIMEOUT, &error));
+    assert_ok(scan_globals());
     ck_assert(rw_stack_claim(world.stack));
     rw_settle_stack(world.stack);
     ck_assert(!claim_in_a_new_thread());
-    rw_world_resume(world.runtime);
+    if (_i)
+        assert_fails(scan_globals(), RW_ERR_USAGE, "still claimed", "rw_settle");
+    rw_settle(world.runtime);
+    assert_ok(scan_globals());
     ck_assert(claim_in_a_new_thread());
-    ck_assert(!claim_in_a_new_thread());
 }
 END_TEST
 
@@ -47,8 +79,7 @@ static uint64_t fibers_scanned(void)
 
 START_TEST(a_claimed_fiber_is_scanned_until_the_collection_ends_even_if_it_has_been_settled)
 {
-    rw_stack *fiber =
-        make_fiber((rw_fiber_options){.start = (const void *)claim, .is_owned = true});
+    rw_stack *fiber = make_owned_fiber();
     ck_assert(rw_stack_claim(fiber));
     rw_settle_stack(fiber);
     ck_assert_uint_eq(fibers_scanned(), 1);
@@ -62,10 +93,12 @@ Suite *test_suite(void)
     Suite *suite = suite_create("claims");
     TCase *tests = add_threaded_case(suite, "claims");
     tcase_add_loop_test(
-        tests, a_collector_that_only_settles_each_stack_can_claim_it_in_every_collection, 0, 2);
-    tcase_add_test(
+        tests, a_collector_that_only_settles_each_stack_can_claim_them_once_in_every_collection, 0,
+        BEGINNINGS);
+    tcase_add_loop_test(
         tests,
-        a_stack_that_one_worker_has_finished_is_not_given_to_another_until_the_world_resumes);
+        a_stack_that_one_worker_has_finished_is_refused_to_another_but_never_skipped_silently, 0,
+        2);
     tcase_add_test(
         tests, a_claimed_fiber_is_scanned_until_the_collection_ends_even_if_it_has_been_settled);
     return suite;

@@ -253,7 +253,7 @@ START_TEST(leaving_native_code_abruptly_makes_the_thread_as_it_was)
     } else if (_i == BY_BLOCKING) {
         rw_call_blocking(&other, jump_out, NULL);
     } else {
-        rw_native_enter(&other);
+        (_i == WAS_NATIVE ? rw_native_leave : rw_native_enter)(&other);
         jump_out(NULL);
     }
     ck_assert(is_awaited() == (_i != WAS_NATIVE));
@@ -275,10 +275,7 @@ static rw_word leave_from_the_inner_fiber(rw_word exits)
 
 static void drop_and_detach(void *checkpoint)
 {
-    rw_stack *own = fibers[0];
-    while (rw_fiber_resumer(own))
-        own = rw_fiber_resumer(own);
-    rw_stack_drop(own, *(rw_checkpoint *)checkpoint);
+    rw_stack_drop(other.stack, *(rw_checkpoint *)checkpoint);
     stop_and_trace();
     detach(&other);
 }
@@ -354,6 +351,53 @@ START_TEST(an_unwinder_waits_at_the_native_stub_for_the_stop_that_holds_its_fram
 }
 END_TEST
 
+static void block_until_cancelled(void *unused)
+{
+    (void)unused;
+    is_ready = true;
+    await_flag(&may_go_on);
+    pthread_cancel(pthread_self());
+    pthread_testcancel();
+}
+
+/* AddressSanitizer is not told of a cancellation, and still guards the frames that it left. */
+__attribute__((no_sanitize("address"))) static void note_and_leave(void *checkpoint)
+{
+    enum { DEAD_FRAMES = 1 << 16 };
+    if (__asan_unpoison_memory_region)
+        __asan_unpoison_memory_region((char *)__builtin_frame_address(0) - DEAD_FRAMES,
+                                      DEAD_FRAMES);
+    has_unwound = true;
+    drop_and_detach(checkpoint);
+}
+
+static void *block_with_a_scope(void *unused)
+{
+    attach(&other);
+    rw_checkpoint checkpoint = rw_stack_checkpoint(other.stack);
+    rw_word held = address_of(1);
+    rw_scope scope;
+    pthread_cleanup_push(note_and_leave, &checkpoint);
+    rw_scope_open(other.stack, &scope, &held, 1, RW_REF);
+    rw_call_blocking(&other, block_until_cancelled, NULL);
+    pthread_cleanup_pop(false);
+    return unused;
+}
+
+START_TEST(a_cancellation_waits_at_a_blocking_call_for_the_stop_that_holds_its_frames)
+{
+    pthread_t thread = start(block_with_a_scope, NULL);
+    await_flag(&is_ready);
+    assert_ok(rw_world_stop(world.runtime, RW_NO_TIMEOUT, &error));
+    may_go_on = true;
+    await_held_threads(1);
+    trace_or_fail();
+    ck_assert(world.stats.roots_slot == 1 && !has_unwound);
+    rw_world_resume(world.runtime);
+    ck_assert_ptr_eq(join(thread), PTHREAD_CANCELED);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("threads' endings");
@@ -369,6 +413,8 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, leaving_native_code_abruptly_makes_the_thread_as_it_was, 0,
                         WAS_NATIVE + 1);
     tcase_add_test(tests, an_unwinder_waits_at_the_native_stub_for_the_stop_that_holds_its_frames);
+    tcase_add_test(tests,
+                   a_cancellation_waits_at_a_blocking_call_for_the_stop_that_holds_its_frames);
     /* The sanitizers cannot follow a jump to another stack. */
     if (!__sanitizer_start_switch_fiber && !__tsan_create_fiber)
         tcase_add_loop_test(

@@ -1,5 +1,6 @@
 /* Going on in the child of a fork. */
-#include "tests/roots/support/keeper.h"
+#include "roots/runtime.h"
+#include "roots/sanitizers.h"
 #include "tests/roots/support/workers.h"
 
 #include <sched.h>
@@ -38,8 +39,10 @@ static void block_until_the_end(worker *running)
 static void collect_alone(void)
 {
     const rw_word *held = ((const rw_scope *)self.stack->top)->slots, before = *held;
-    rw_world_resume(world.runtime);
-    stop_and_trace();
+    if (rw_is_stopper(&world.runtime->world))
+        trace_or_fail();
+    else
+        stop_and_trace();
     assert_quietly(*held != before && *held == address_of(HELD) && world.stats.roots_slot == 1);
     assert_quietly(rw_fiber_state_of(fiber) == RW_FIBER_FINISHED &&
                    rw_runtime_forks(world.runtime) == 1);
@@ -88,6 +91,36 @@ START_TEST(the_child_collects_with_the_forking_thread_alone)
     stop_and_trace();
     ck_assert(world.stats.roots_slot == 2 && rw_runtime_forks(world.runtime) == 0);
     rw_call_blocking(&self, (void (*)(void *))finish_workers, NULL);
+}
+END_TEST
+
+static rw_word yield_for_ever(rw_word unused)
+{
+    for (is_ready = true;;)
+        yield(fiber, unused);
+    return unused;
+}
+
+static void keep_switching(worker *running)
+{
+    while (!workers_should_end)
+        resume(running->thread.stack, fiber, 0);
+}
+
+static void expect_no_lost_thread(void)
+{
+    stop_and_trace();
+    assert_quietly(!rw_stack_thread(fiber) && !rw_state_of(fiber)->member);
+}
+
+START_TEST(a_plain_fork_may_come_at_any_point_of_another_threads_switch)
+{
+    fiber = make_fiber((rw_fiber_options){.start = (const void *)yield_for_ever});
+    start_worker(keep_switching);
+    await_flag(&is_ready);
+    for (int i = 0; i < sized(300, 10); i++)
+        in_child(fork(), expect_no_lost_thread);
+    finish_workers();
 }
 END_TEST
 
@@ -204,5 +237,8 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, a_fork_in_the_middle_of_another_threads_work_fails_the_childs_stops,
                         0, 2);
     tcase_add_test(tests, the_librarys_fork_waits_for_a_thread_that_is_not_attached);
+    /* ThreadSanitizer takes locks of its own at each switch. */
+    if (!__tsan_create_fiber)
+        tcase_add_test(tests, a_plain_fork_may_come_at_any_point_of_another_threads_switch);
     return suite;
 }

@@ -154,6 +154,31 @@ START_TEST(one_thread_can_have_both_runtimes_stopped)
 }
 END_TEST
 
+static size_t outer;
+
+static void stop_both_or_the_inner(guest *self)
+{
+    for (int i = 0; i < STOPS / 4; i++) {
+        if (self->number == 0)
+            stop_and_scan(outer);
+        stop_and_scan(1 - outer);
+        rw_world_resume(runtimes[1 - outer]);
+        rw_world_resume(runtimes[outer]);
+        work_and_poll(self);
+    }
+    for (finished++; finished < count;)
+        work_and_poll(self);
+}
+
+START_TEST(one_thread_can_stop_both_runtimes_while_another_stops_the_inner_one)
+{
+    outer = (size_t)_i;
+    start_guests(2, 2, stop_both_or_the_inner);
+    finish_guests();
+    ck_assert(stops[outer] == STOPS / 4 && stops[1 - outer] == STOPS / 2);
+}
+END_TEST
+
 static void *stop_briefly(void *number)
 {
     assert_fails(rw_world_stop(runtimes[(size_t)number], 20, &error), RW_ERR_TIMEOUT, "20 ms");
@@ -183,5 +208,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, one_thread_can_have_both_runtimes_stopped);
     tcase_add_loop_test(
         tests, a_poll_of_one_runtime_is_no_safepoint_of_another_while_nothing_is_deadlocked, 0, 2);
+    tcase_add_loop_test(tests, one_thread_can_stop_both_runtimes_while_another_stops_the_inner_one,
+                        0, 2);
     return suite;
 }

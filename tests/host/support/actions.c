@@ -1,6 +1,8 @@
 /* What the host's frames do, and the callbacks that that leads to. */
 #include "tests/host/support/host.h"
 
+#include "roots/runtime.h"
+
 #include <sched.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -211,13 +213,21 @@ static rw_status decide(void *decider, const rw_cursor *cursor, rw_decision *dec
     return RW_OK;
 }
 
-static void meet_on_every_stack(feature met)
+static void note_the_rewritten(void)
 {
     for (const rw_stack *stack = NULL; (stack = rw_stack_next(host.runtime, stack));)
         if (stack->context)
+            ((task *)stack->context)->is_rewritten = !LIST_EMPTY(&rw_state_of(stack)->changes);
+}
+
+static void meet_on_the_rewritten(feature met)
+{
+    for (const rw_stack *stack = NULL; (stack = rw_stack_next(host.runtime, stack));)
+        if (stack->context && ((const task *)stack->context)->is_rewritten)
             meet(stack->context, met);
 }
 
+/* Unloading counts for the stacks whose frames have just left their old bodies. */
 static void recompile(task *in)
 {
     rw_error failure;
@@ -227,16 +237,28 @@ static void recompile(task *in)
     succeeds(rw_rewrite_prepare(host.runtime, decide, in, &rewrite, &failure));
     if (pick(in, 2))
         replace_body(pick(in, VARIANTS));
-    bool has_unloaded = unload_unused_bodies();
+    unload_unused_bodies();
     if (rewrite && pick(in, 4)) {
+        note_the_rewritten();
         rw_rewrite_commit(rewrite);
-        meet_on_every_stack(REWRITE);
+        meet_on_the_rewritten(REWRITE);
+        if (unload_unused_bodies())
+            meet_on_the_rewritten(UNLOADING);
     } else {
         rw_rewrite_cancel(rewrite);
     }
-    if (unload_unused_bodies() || has_unloaded)
-        meet_on_every_stack(UNLOADING);
     rw_world_resume(host.runtime);
+}
+
+static void nap_in_c(void *unused)
+{
+    (void)unused;
+    nap();
+}
+
+static void block(task *in)
+{
+    rw_call_blocking(&worker_of(in)->thread, nap_in_c, NULL);
 }
 
 static void await_child(void *child)
@@ -286,11 +308,17 @@ void act(void)
     static const struct {
         uint32_t weight;
         void (*run)(task *in);
-    } actions[] = {{120, renew_gift},    {20, collect},
-                   {40, patch_a_frame},  {40, nest},
-                   {10, jump},           {10, throw},
-                   {40, resume_a_fiber}, {10, recompile},
-                   {1, fork_and_wait},   {9, change_the_allocator}};
+    } actions[] = {{100, renew_gift},
+                   {20, block},
+                   {20, collect},
+                   {40, patch_a_frame},
+                   {40, nest},
+                   {10, jump},
+                   {10, throw},
+                   {40, resume_a_fiber},
+                   {10, recompile},
+                   {1, fork_and_wait},
+                   {9, change_the_allocator}};
     task *in = running_task();
     size_t chosen = 0;
     for (uint32_t left = pick(in, 300); left >= actions[chosen].weight; chosen++)

@@ -58,7 +58,7 @@ typedef struct task {
     uint64_t random;
     cell *gift; /* the newest object, which frames take; it is in a scope */
     uint32_t turns_left, depth, nesting;
-    bool is_descending;
+    bool is_descending, is_rewritten;
     const rw_thread *thread;   /* on which it last ran */
     struct catcher *catcher;   /* the newest place that a longjmp can go to */
     _Atomic(uint32_t) has_met; /* the features of this dive */
