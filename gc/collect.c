@@ -1,6 +1,6 @@
 /* When to collect, which kind, and the steps that both kinds share. */
 #include "gc/heap.h"
-#include "gc/live.h"
+#include "gc/mark_bits.h"
 
 enum {
     /* Between full collections, old and large objects may grow by this much at least. */

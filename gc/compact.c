@@ -2,8 +2,8 @@
  * every slot is updated. New addresses come from the live bits, not from the objects.
  *
  * Updating comes in two forms, so that only a heap with pinned objects pays for them. */
-#include "gc/live.h"
-#include "gc/pack.h"
+#include "gc/forwarding.h"
+#include "gc/mark_bits.h"
 
 typedef struct compactor {
     rw_model model;

@@ -3,7 +3,7 @@
  *
  * If the grey list cannot grow, the object is dropped, and found again by its mark. */
 #include "gc/heap.h"
-#include "gc/live.h"
+#include "gc/mark_bits.h"
 
 /* The headers from `low` to `high`, both included; none if low > high. */
 typedef struct span {

@@ -1,6 +1,6 @@
 /* Tells a verifier where the objects are. */
 #include "gc/heap.h"
-#include "gc/live.h"
+#include "gc/mark_bits.h"
 
 static rw_region locate(void *context, uintptr_t pointer, rw_extent *object)
 {

@@ -11,7 +11,8 @@ shared = $(1:.a=.so.$(SOVERSION))
 CORE_FILES = $(CORE) $(GC) $(STUBS) $(call shared,$(CORE) $(GC))
 LLVM_FILES = $(LLVM) $(call shared,$(LLVM))
 
-CORE_OBJECTS = $(call objects,arch/*.c arch/$(ARCH)/*.[cS] stackmaps/*.c roots/*.c)
+CORE_OBJECTS = $(call objects,base/*.c arch/*.c arch/$(ARCH)/*.[cS] \
+    $(patsubst %,stackmaps/%/*.c,map liveness dwarf index) roots/*.c roots/*/*.c)
 GC_OBJECTS = $(call objects,gc/*.c)
 LLVM_OBJECTS = $(call objects,stackmaps/llvm/*.c)
 # One object without these would turn the protection off in a host that links it in.
@@ -29,7 +30,7 @@ $(GC) $(call shared,$(GC)): $(GC_OBJECTS)
 $(LLVM) $(call shared,$(LLVM)): $(LLVM_OBJECTS)
 $(call shared,$(GC) $(LLVM)): $(call shared,$(CORE))
 # It has its own copy of these internals, which keep no state and define nothing public.
-$(call shared,$(LLVM)): $(call objects,$(patsubst %,stackmaps/%.c,eh_frame memory place rows))
+$(call shared,$(LLVM)): $(call objects,base/alloc.c stackmaps/dwarf/*.c stackmaps/map/location.c)
 
 $(BUILD)/%.a:
 	$(RM) $@ && $(AR) rcs $@ $(filter %.o,$^)
@@ -44,7 +45,7 @@ $(BUILD)/%.so.$(SOVERSION):
 
 # A PLT entry loses registers that the stubs take or keep. So whatever links with the shared
 # librootwalk gets a hidden copy of them from this archive: see packaging/librootwalk.so.in.
-STUB_OBJECTS = $(patsubst %,$(BUILD)/obj/hidden/%.o,stubs stops switch)
+STUB_OBJECTS = $(patsubst %,$(BUILD)/obj/hidden/%.o,transition safepoint switch)
 $(STUBS): $(STUB_OBJECTS)
 $(STUB_OBJECTS): PROJECT_FLAGS += -DSTUBS='"arch/$(ARCH)/$(basename $(@F)).S"'
 $(STUB_OBJECTS): packaging/hidden.S | packages

@@ -1,7 +1,7 @@
 /* A runtime's registered code: the index under the runtime's lock, and the references it holds. */
-#include "roots/escape.h"
+#include "roots/profile/escape.h"
 #include "roots/runtime.h"
-#include "stackmaps/map.h"
+#include "stackmaps/map/map.h"
 
 #include <inttypes.h>
 #include <rootwalk/cursor.h>

@@ -1,8 +1,8 @@
 #include "roots/runtime.h"
 
 #include "arch/arch.h"
-#include "arch/wide.h"
-#include "roots/handle.h"
+#include "arch/simd.h"
+#include "roots/scan/handles.h"
 
 static rw_status check_format(const rw_format *format, rw_error *error)
 {

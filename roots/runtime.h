@@ -2,17 +2,17 @@
 #ifndef ROOTS_RUNTIME_H
 #define ROOTS_RUNTIME_H
 
-#include "roots/claim.h"
-#include "roots/derived.h"
-#include "roots/fork.h"
-#include "roots/patch.h"
-#include "roots/rewrite.h"
-#include "roots/sample_object.h"
-#include "roots/unloaded.h"
-#include "roots/watermark.h"
-#include "roots/world.h"
-#include "stackmaps/index.h"
-#include "stackmaps/map.h"
+#include "roots/deopt/rewrite.h"
+#include "roots/profile/find_fde.h"
+#include "roots/profile/unloaded_code.h"
+#include "roots/scan/claim.h"
+#include "roots/scan/derived.h"
+#include "roots/scan/watermark.h"
+#include "roots/stack/return_barrier.h"
+#include "roots/threads/fork.h"
+#include "roots/threads/world.h"
+#include "stackmaps/index/index.h"
+#include "stackmaps/map/map.h"
 
 #include <assert.h>
 #include <pthread.h>

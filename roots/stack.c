@@ -1,5 +1,5 @@
 #include "arch/offsets.h"
-#include "roots/fiber.h"
+#include "roots/threads/fiber.h"
 
 #include <rootwalk/scan.h>
 

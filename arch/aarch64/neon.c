@@ -1,5 +1,5 @@
 /* The kernels of arch/kernels.h, for Advanced SIMD. */
-#include "arch/wide.h"
+#include "arch/simd.h"
 
 enum { GROUP = 8 }; /* words that are tested together */
 

@@ -1,5 +1,5 @@
 /* The kernels of arch/kernels.h, for AVX2. */
-#include "arch/wide.h"
+#include "arch/simd.h"
 
 enum { GROUP = 8 }; /* words whose low halves fill a vector */
 

@@ -3,8 +3,8 @@
 #ifndef STACKMAPS_LLVM_AUDIT_H
 #define STACKMAPS_LLVM_AUDIT_H
 
+#include "stackmaps/dwarf/cfi.h"
 #include "stackmaps/llvm/catalog.h"
-#include "stackmaps/rows.h"
 
 /* Serves the statepoints of one function, in order. */
 typedef struct rw_audit {

@@ -1,7 +1,7 @@
 #include "stackmaps/llvm/catalog.h"
 
-#include "stackmaps/map.h"
-#include "stackmaps/rows.h"
+#include "stackmaps/dwarf/cfi.h"
+#include "stackmaps/map/map.h"
 
 #include <elf.h>
 #include <inttypes.h>

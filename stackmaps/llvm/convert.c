@@ -3,7 +3,7 @@
 #include "stackmaps/llvm/elf_file.h"
 #include "stackmaps/llvm/map_file.h"
 #include "stackmaps/llvm/replace.h"
-#include "stackmaps/map.h"
+#include "stackmaps/map/map.h"
 
 #include <errno.h>
 

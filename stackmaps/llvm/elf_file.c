@@ -1,6 +1,6 @@
 #include "stackmaps/llvm/elf_file.h"
 
-#include "stackmaps/map.h"
+#include "stackmaps/map/map.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,10 +1,10 @@
 #include "stackmaps/llvm/function.h"
 
 #include "arch/arch.h"
+#include "stackmaps/dwarf/cfi.h"
 #include "stackmaps/llvm/audit.h"
 #include "stackmaps/llvm/statepoint.h"
-#include "stackmaps/map.h"
-#include "stackmaps/rows.h"
+#include "stackmaps/map/map.h"
 
 #include <inttypes.h>
 

@@ -1,6 +1,6 @@
 #include "stackmaps/llvm/image.h"
 
-#include "stackmaps/memory.h"
+#include "base/alloc.h"
 
 rw_image rw_image_of(const struct dl_phdr_info *info)
 {

@@ -3,7 +3,7 @@
 
 #include "arch/arch.h"
 #include "stackmaps/llvm/function.h"
-#include "stackmaps/map.h"
+#include "stackmaps/map/map.h"
 
 /* `function` is NULL if the FDE's has no statepoints. */
 static rw_status import_function(rw_catalog *catalog, const rw_fde *fde,

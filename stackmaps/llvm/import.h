@@ -3,7 +3,7 @@
 #ifndef STACKMAPS_LLVM_IMPORT_H
 #define STACKMAPS_LLVM_IMPORT_H
 
-#include "stackmaps/eh_frame.h"
+#include "stackmaps/dwarf/eh_frame.h"
 #include "stackmaps/llvm/machine_code.h"
 
 #include <rootwalk/llvm.h>

@@ -3,7 +3,7 @@
 #include "stackmaps/llvm/peek.h"
 #include "stackmaps/llvm/registrar.h"
 #include "stackmaps/llvm/section.h"
-#include "stackmaps/map.h"
+#include "stackmaps/map/map.h"
 
 #include <pthread.h>
 #include <sys/auxv.h>

@@ -1,7 +1,7 @@
 #include "stackmaps/llvm/locate.h"
 
 #include "stackmaps/llvm/section.h"
-#include "stackmaps/map.h"
+#include "stackmaps/map/map.h"
 
 #include <errno.h>
 #include <stdio.h>

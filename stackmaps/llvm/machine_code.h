@@ -5,7 +5,7 @@
 #define STACKMAPS_LLVM_MACHINE_CODE_H
 
 #include "arch/arch.h"
-#include "stackmaps/bytes.h"
+#include "base/bytes.h"
 
 #include <elf.h>
 

@@ -2,7 +2,7 @@
 #include "stackmaps/llvm/map_file.h"
 
 #include "stackmaps/llvm/registrar.h"
-#include "stackmaps/map.h"
+#include "stackmaps/map/map.h"
 
 #include <assert.h>
 #include <fcntl.h>

@@ -3,7 +3,7 @@
 #ifndef STACKMAPS_LLVM_PEEK_H
 #define STACKMAPS_LLVM_PEEK_H
 
-#include "stackmaps/bytes.h"
+#include "base/bytes.h"
 
 /* A page is a whole number of blocks, so a block is readable throughout or not at all. */
 enum { RW_PEEK_BLOCK = 2048 };

@@ -2,7 +2,7 @@
 #ifndef STACKMAPS_LLVM_REPLACE_H
 #define STACKMAPS_LLVM_REPLACE_H
 
-#include "stackmaps/bytes.h"
+#include "base/bytes.h"
 
 /* Symbolic links are followed and stay, and the file keeps its mode and owner. A pipe, a device or
  * an open descriptor such as /dev/stdout is simply written to. Returns 0, or an errno. */

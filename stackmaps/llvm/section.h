@@ -13,8 +13,8 @@
 #ifndef STACKMAPS_LLVM_SECTION_H
 #define STACKMAPS_LLVM_SECTION_H
 
-#include "stackmaps/bytes.h"
-#include "stackmaps/memory.h"
+#include "base/alloc.h"
+#include "base/bytes.h"
 
 #include <rootwalk/map.h>
 

@@ -1,7 +1,7 @@
 #include "stackmaps/llvm/statepoint.h"
 
 #include "arch/arch.h"
-#include "stackmaps/map.h"
+#include "stackmaps/map/map.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 /* Leaving frames early, and being told when they go. */
-#include "roots/cursor.h"
+#include "roots/walk/cursor.h"
 #include "tests/deopt/support/rig.h"
 #include "tests/roots/support/keeper.h"
 

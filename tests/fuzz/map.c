@@ -1,7 +1,7 @@
 /* Our own formats. An input is a map file or a stored map. It is tried as it is, and then with its
  * sizes and checksums mended, which no mutation would get past. */
-#include "stackmaps/format.h"
 #include "stackmaps/llvm/map_file.h"
+#include "stackmaps/map/format.h"
 #include "tests/fuzz/harness.h"
 
 #include <stdlib.h>

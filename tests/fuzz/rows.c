@@ -1,5 +1,5 @@
 /* Unwind rows, and the rules that are made of them. An input is an .eh_frame section. */
-#include "stackmaps/rows.h"
+#include "stackmaps/dwarf/cfi.h"
 #include "stackmaps/llvm/function.h"
 #include "tests/fuzz/harness.h"
 

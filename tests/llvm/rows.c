@@ -1,5 +1,5 @@
 /* The row evaluator against libdw, and against rows worked out by hand. */
-#include "stackmaps/rows.h"
+#include "stackmaps/dwarf/cfi.h"
 #include "stackmaps/llvm/elf_file.h"
 #include "tests/llvm/support/tools.h"
 

@@ -1,6 +1,6 @@
 /* The iterator's batches of frames: where one meets the next, and the look-ahead's guesses. */
-#include "roots/frame_iter.h"
 #include "roots/runtime.h"
+#include "roots/walk/frame_iter.h"
 #include "tests/roots/support/scene.h"
 
 enum { FRAMES = 150, YOUNG = 1, OLD = OBJECTS, FRAME_SIZE = 32 };

@@ -1,5 +1,5 @@
 /* Threads that are cancelled, that end while attached, or that leave native code abruptly. */
-#include "roots/sanitizers.h"
+#include "os/sanitizers.h"
 #include "tests/roots/support/keeper.h"
 #include "tests/roots/support/workers.h"
 

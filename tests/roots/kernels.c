@@ -1,5 +1,5 @@
 /* The vector kernels, and the portable ones, against plain loops. */
-#include "arch/wide.h"
+#include "arch/simd.h"
 #include "tests/support/support.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 /* Settling works from what the scan logged, and walks the stack again only if that is not enough.
  */
-#include "roots/patch.h"
-#include "roots/scan_log.h"
+#include "roots/scan/scan_log.h"
+#include "roots/stack/return_barrier.h"
 #include "tests/roots/support/scene.h"
 #include "tests/roots/support/workers.h"
 

@@ -1,5 +1,5 @@
 /* The index never reads code, so these bodies lie at made-up addresses. */
-#include "stackmaps/index.h"
+#include "stackmaps/index/index.h"
 
 #include "tests/machine/code.h"
 #include "tests/support/support.h"

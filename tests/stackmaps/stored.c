@@ -1,5 +1,5 @@
 /* Maps built, stored and loaded: whole, damaged, and short of memory. */
-#include "stackmaps/memory.h"
+#include "base/alloc.h"
 #include "tests/machine/code.h"
 #include "tests/support/support.h"
 

@@ -1,6 +1,6 @@
 /* What the verifier remembers and how it ranks that, with an interpreter frame and a heap that is
  * only arithmetic: each collection moves every object a page up. */
-#include "roots/verify.h"
+#include "roots/debug/verify.h"
 #include "tests/support/support.h"
 
 #include <string.h>

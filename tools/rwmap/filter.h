@@ -2,7 +2,7 @@
 #ifndef TOOLS_RWMAP_FILTER_H
 #define TOOLS_RWMAP_FILTER_H
 
-#include "stackmaps/memory.h"
+#include "base/alloc.h"
 
 #include <rootwalk/llvm.h>
 

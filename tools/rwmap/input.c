@@ -1,9 +1,9 @@
 #include "tools/rwmap/input.h"
 
 #include "arch/arch.h"
-#include "stackmaps/format.h"
 #include "stackmaps/llvm/map_file.h"
-#include "stackmaps/map.h"
+#include "stackmaps/map/format.h"
+#include "stackmaps/map/map.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,8 +1,8 @@
 /* The host's runtime and threads. */
 #include "tests/host/support/host.h"
 
+#include "os/sanitizers.h"
 #include "roots/runtime.h"
-#include "roots/sanitizers.h"
 
 #include <stdlib.h>
 #include <unistd.h>

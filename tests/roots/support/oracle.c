@@ -1,6 +1,6 @@
 #include "tests/roots/support/oracle.h"
 
-#include "roots/patch.h"
+#include "roots/stack/return_barrier.h"
 #include "tests/machine/code.h"
 #include "tests/support/support.h"
 

@@ -1,0 +1,42 @@
+#include "base/epoch.h"
+
+#include "base/alloc.h"
+
+void *rw_pool_allocate(rw_pool *pool, size_t size)
+{
+    rw_block *block = rw_zeroed(&pool->allocator, size);
+    if (block) {
+        block->size = size;
+        pool->bytes += size;
+    }
+    return block;
+}
+
+void rw_pool_free(rw_pool *pool, rw_block *block)
+{
+    pool->bytes -= block->size;
+    rw_release(&pool->allocator, block, block->size);
+}
+
+void rw_pool_retire(rw_pool *pool, rw_block *block)
+{
+    block->next = pool->retired[0];
+    pool->retired[0] = block;
+}
+
+void rw_pool_reclaim(rw_pool *pool)
+{
+    while (pool->retired[0] || pool->retired[1]) {
+        unsigned other = !atomic_load(&pool->epoch);
+        /* A write, not a load: a reader that counts itself later then sees what was unlinked. */
+        if (atomic_fetch_add(&pool->readers[other], 0) != 0)
+            return;
+        for (rw_block *block = pool->retired[1], *next; block; block = next) {
+            next = block->next;
+            rw_pool_free(pool, block);
+        }
+        pool->retired[1] = pool->retired[0];
+        pool->retired[0] = NULL;
+        atomic_store(&pool->epoch, other);
+    }
+}

@@ -1,0 +1,127 @@
+#include "base/text.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+void rw_text_flush(rw_text *text)
+{
+    text->has_ended |= text->descriptor < 0;
+    for (size_t done = 0; !text->has_ended && done < text->length;) {
+        ssize_t written = write(text->descriptor, text->bytes + done, text->length - done);
+        if (written > 0)
+            done += (size_t)written;
+        else
+            text->has_ended = written == 0 || errno != EINTR;
+    }
+    if (!text->has_ended)
+        text->bytes[text->length = 0] = '\0';
+}
+
+static void put_bytes(rw_text *text, const char *bytes, size_t count)
+{
+    if (count >= text->size - text->length)
+        rw_text_flush(text);
+    if (text->has_ended)
+        return;
+    memcpy(text->bytes + text->length, bytes, count);
+    text->length += count;
+    text->bytes[text->length] = '\0';
+}
+
+void rw_put(rw_text *text, const char *piece)
+{
+    put_bytes(text, piece, strlen(piece));
+}
+
+static void put_number(rw_text *text, const char *prefix, uint64_t number, unsigned base,
+                       unsigned digits)
+{
+    char spelt[20];
+    size_t count = 0;
+    for (; number || count < digits; number /= base)
+        spelt[sizeof spelt - ++count] = "0123456789abcdef"[number % base];
+    rw_put(text, prefix);
+    put_bytes(text, spelt + sizeof spelt - count, count);
+}
+
+void rw_put_decimal(rw_text *text, uint64_t number)
+{
+    put_number(text, "", number, 10, 1);
+}
+
+void rw_put_signed(rw_text *text, int64_t number)
+{
+    put_number(text, number < 0 ? "-" : "+", number < 0 ? -(uint64_t)number : (uint64_t)number, 10,
+               1);
+}
+
+void rw_put_hex(rw_text *text, uint64_t number, unsigned digits)
+{
+    put_number(text, "0x", number, 16, digits);
+}
+
+/* The size of the UTF-8 character that `bytes` begins with, or 0 if there is none. */
+static size_t decode(const char *bytes, uint32_t *character)
+{
+    static const uint32_t least[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
+    *character = (uint8_t)bytes[0];
+    size_t size = (size_t)__builtin_clz(~(*character << 24)); /* its leading ones */
+    if (size == 0)
+        return 1;
+    if (size == 1 || size > 4)
+        return 0;
+    *character &= 0x7fU >> size;
+    for (size_t i = 1; i < size; i++) {
+        if ((bytes[i] & 0xc0) != 0x80)
+            return 0;
+        *character = *character << 6 | (bytes[i] & 0x3f);
+    }
+    bool is_surrogate = *character >= 0xd800 && *character < 0xe000;
+    return *character < least[size] || *character > 0x10ffff || is_surrogate ? 0 : size;
+}
+
+static bool is_control(uint32_t character)
+{
+    return character < ' ' || (character >= 0x7f && character < 0xa0);
+}
+
+void rw_put_name(rw_text *text, const char *name, size_t room)
+{
+    for (size_t used = 0; *name && used < room;) {
+        uint32_t character;
+        size_t size = decode(name, &character);
+        if (size && !is_control(character)) {
+            put_bytes(text, name, size);
+            name += size;
+            used += size;
+        } else {
+            put_number(text, "\\x", (uint8_t)*name++, 16, 2);
+            used += strlen("\\xNN");
+        }
+    }
+    if (*name)
+        rw_put(text, "...");
+}
+
+void rw_put_json(rw_text *text, const char *name)
+{
+    if (!name) {
+        rw_put(text, "null");
+        return;
+    }
+    rw_put(text, "\"");
+    for (size_t size; *name; name += size ? size : 1) {
+        uint32_t character;
+        size = decode(name, &character);
+        if (!size) {
+            put_number(text, "\\\\x", (uint8_t)*name, 16, 2);
+        } else if (is_control(character)) {
+            put_number(text, "\\u", character, 16, 4);
+        } else {
+            rw_put(text, character == '"' || character == '\\' ? "\\" : "");
+            put_bytes(text, name, size);
+        }
+    }
+    rw_put(text, "\"");
+}

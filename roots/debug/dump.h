@@ -1,0 +1,33 @@
+/* What a dump finds, and the two ways of writing it. */
+#ifndef ROOTS_DUMP_H
+#define ROOTS_DUMP_H
+
+#include "roots/debug/frame_slots.h"
+
+#include <rootwalk/dump.h>
+
+typedef struct rw_dumped_word {
+    const char *role, *location;
+    const void *address;
+    rw_word value;
+    /* These may be NULL: */
+    const char *type, *content; /* of a root */
+    const char *base;           /* the location of a derived pointer's base */
+    const char *reg;            /* that is saved here */
+    const char *remark;
+    int64_t distance; /* from the base */
+    bool is_patched;  /* a return address */
+} rw_dumped_word;
+
+/* Each frame or gap is opened, given its words, and closed. */
+typedef struct rw_dump_style {
+    void (*frame)(rw_text *text, const rw_frame *frame, const char *kind, const char *remark);
+    void (*gap)(rw_text *text, const char *reason);
+    void (*word)(rw_text *text, const rw_dumped_word *word);
+    const char *begin, *between_frames, *between_words, *close, *end;
+} rw_dump_style;
+
+/* By rw_dump_format. */
+extern const rw_dump_style rw_dump_styles[2];
+
+#endif

@@ -1,0 +1,50 @@
+/* All the words of a cursor's frame, whether or not they are roots, and how to spell their places.
+ * For the dump and the verifier. Async-signal-safe. */
+#ifndef ROOTS_WORDS_H
+#define ROOTS_WORDS_H
+
+#include "base/text.h"
+#include "roots/walk/cursor.h"
+
+typedef enum rw_word_role { RW_WORD_DATA, RW_WORD_SAVED, RW_WORD_RETURN } rw_word_role;
+
+typedef struct rw_frame_word {
+    rw_word *slot;
+    size_t size; /* 4 in a row of narrow slots */
+    rw_word_role role;
+    rw_register reg; /* that is saved here */
+} rw_frame_word;
+
+typedef void rw_word_callback(void *context, const rw_frame_word *word);
+
+/* Call it for each frame of a walk in turn. Stack arguments lie in the caller's frame but belong to
+ * the callee, so `arguments_end`, which begins as 0, carries where they end. */
+void rw_frame_words(const rw_cursor *cursor, uintptr_t *arguments_end, rw_word_callback *each,
+                    void *context);
+
+/* Reads a word of any frame, even one that a sanitizer guards. */
+rw_word rw_peek(rw_slot slot, size_t size);
+
+/* What rw_slot_load would give for a slot that holds `word`. */
+static inline uintptr_t rw_word_address(const rw_format *format, rw_type type, rw_word word)
+{
+    uint32_t narrow = (uint32_t)word;
+    return rw_slot_load(format, type,
+                        type == RW_NARROW ? (rw_slot){.narrow = &narrow} : (rw_slot){&word});
+}
+
+static inline rw_register rw_register_at(uint32_t index)
+{
+    return (rw_register)(index < RW_RECORD_FIRST_FLOAT
+                             ? index
+                             : index - RW_RECORD_FIRST_FLOAT + RW_ARCH_FLOAT_0);
+}
+
+/* As in "rbx", "[base-32]" or "slot 3". A register is given by where it is saved. */
+void rw_put_location(rw_text *text, const rw_cursor *cursor, const void *slot);
+
+/* As in "sum+0x4c: [base-32] = [rsp+8]". It fits in RW_PLACE_SIZE, by shortening the name. */
+enum { RW_PLACE_SIZE = 120 };
+void rw_put_place(rw_text *text, const rw_cursor *cursor, const void *slot);
+
+#endif

@@ -1,0 +1,76 @@
+/* The checks for calls that a host has left out. */
+#include "roots/debug/verify.h"
+#include "roots/stack/records.h"
+
+#include <signal.h>
+
+/* Finding a thread's stack is slow, so it is done only for records this close below. */
+enum { DEEPEST_DEAD_RECORD = 1 << 20 };
+
+/* Whether both addresses are in the calling thread's own machine stack. A fiber's or a handler's
+ * stack may have been carved from that, and then lies above frames that are alive. */
+static bool are_on_own_stack(uintptr_t lower, uintptr_t upper)
+{
+    stack_t alternate;
+    pthread_attr_t attributes;
+    if ((rw_running() && rw_state_of(rw_running())->is_fiber) ||
+        sigaltstack(NULL, &alternate) != 0 || alternate.ss_flags & SS_ONSTACK ||
+        pthread_getattr_np(pthread_self(), &attributes) != 0)
+        return false;
+    void *low = NULL;
+    size_t size = 0;
+    pthread_attr_getstack(&attributes, &low, &size);
+    pthread_attr_destroy(&attributes);
+    return lower >= (uintptr_t)low && upper - (uintptr_t)low < size;
+}
+
+static bool is_dead(const rw_stack_state *state, const rw_record *record)
+{
+    uintptr_t here = (uintptr_t)__builtin_frame_address(0), address = (uintptr_t)record;
+    if (!record || address >= here)
+        return false;
+    if (state->is_fiber)
+        return address >= state->low && here < state->high;
+    return here - address < DEEPEST_DEAD_RECORD && are_on_own_stack(address, here);
+}
+
+/* A watermark is never at a run's newest frame, as the barrier lowers it on the way there. */
+static bool has_passed_watermark(const rw_interpreter_record *record)
+{
+    rw_interpreter_frame frame;
+    void *at = record->describe(record, NULL, &frame);
+    while (at && (at = record->describe(record, at, &frame)))
+        if (at == record->watermark)
+            return false;
+    return true;
+}
+
+rw_status rw_verify_usage(const rw_stack *stack, rw_error *error)
+{
+    const rw_stack_state *state = rw_state_of(stack);
+    rw_status status = rw_stack_check_stopped(stack, error);
+    if (status != RW_OK)
+        return status;
+    if (state->is_scanned)
+        return rw_fail(error, RW_ERR_USAGE,
+                       "a stack was scanned but not settled; end each collection with rw_settle");
+    rw_chain chain = {0};
+    for (const rw_record *record; (record = rw_chain_peek(&chain, stack));) {
+        if (is_dead(state, record))
+            return rw_fail(error, RW_ERR_USAGE,
+                           "the scope or record at %p is in a frame that has returned; close it on "
+                           "every way out, or call rw_stack_drop after a longjmp",
+                           (const void *)record);
+        rw_chain_next(&chain, stack);
+        if ((status = rw_chain_check(&chain, error)) != RW_OK)
+            return status;
+        const rw_interpreter_record *run = (const rw_interpreter_record *)record;
+        if (record->kind == RW_FRAME_INTERPRETER && run->watermark &&
+            rw_watermark_holds(&state->watermark) && has_passed_watermark(run))
+            return rw_fail(error, RW_ERR_USAGE,
+                           "an interpreter that `has_barrier` has returned to the frame at %p "
+                           "without giving that to rw_interpreter_resume",
+                           run->watermark);
+    }
+    return RW_OK;
+}

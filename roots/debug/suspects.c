@@ -1,0 +1,173 @@
+/* Notes the words that point into the heap but are in no map. */
+#include "roots/debug/verify.h"
+
+#include <rootwalk/scan.h>
+#include <string.h>
+
+typedef struct search search;
+typedef void pointer_action(search *walk, const void *slot, uintptr_t pointer,
+                            rw_suspicion suspicion);
+
+struct search {
+    rw_verifier *verifier;
+    pointer_action *act;
+    rw_cursor cursor;
+};
+
+static uint32_t hash_text(const char *text, uint64_t salt)
+{
+    uint64_t hash = rw_hash(rw_hash(RW_HASH_SEED, &salt, sizeof salt), text, strlen(text));
+    return (uint32_t)(hash ^ hash >> 32);
+}
+
+uint32_t rw_home_of(const rw_cursor *cursor, const void *slot)
+{
+    char location[RW_PLACE_SIZE];
+    rw_text text = rw_text_in(location, sizeof location, -1);
+    rw_put_location(&text, cursor, slot);
+    const rw_frame *frame = &cursor->frame;
+    return hash_text(location,
+                     frame->base ^ (uintptr_t)frame->code << 16 ^ (uintptr_t)frame->host_frame) |
+           1;
+}
+
+/* Nothing says what type the word has, so it is read as each that the host uses. */
+static void read_word(search *walk, rw_word *slot, size_t size, rw_suspicion suspicion)
+{
+    const rw_format *format = &walk->verifier->runtime->format;
+    rw_word word = rw_peek((rw_slot){slot}, size);
+    if (size == sizeof(rw_word)) {
+        uintptr_t untagged = rw_word_address(format, RW_TAGGED, word);
+        walk->act(walk, slot, word, suspicion);
+        if (untagged != word)
+            walk->act(walk, slot, untagged, suspicion);
+    }
+    bool has_narrow = format->narrow_base || format->narrow_shift || size < sizeof(rw_word);
+    for (size_t at = 0; has_narrow && at < size; at += sizeof(uint32_t))
+        walk->act(walk, (char *)slot + at, rw_word_address(format, RW_NARROW, word >> 8 * at),
+                  suspicion);
+}
+
+static void read_slot(void *context, const rw_frame_word *word)
+{
+    search *walk = context;
+    if (word->role == RW_WORD_DATA)
+        read_word(walk, word->slot, word->size,
+                  walk->cursor.frame.kind == RW_FRAME_INTERPRETER ? RW_INTERPRETED : RW_OWNED);
+}
+
+/* Many frames see the same saved register. Its value belongs to the last of them, which saves the
+ * register or loses it. If the run ends first, the oldest frame is as good a guess as any. */
+static void read_registers(search *walk)
+{
+    const rw_run *run = &rw_iter_of(&walk->cursor)->run;
+    rw_run caller = *run;
+    rw_run_step(&caller);
+    for (uint64_t left = run->known & (rw_bit(RW_RECORD_FIRST_FLOAT) - 1); left; left &= left - 1) {
+        uint32_t index = rw_lowest_bit(left);
+        bool is_passed_on =
+            caller.known & rw_bit(index) && caller.registers[index] == run->registers[index];
+        rw_suspicion suspicion = !(RW_ARCH_CALLEE_SAVED & rw_bit(index)) ? RW_SCRATCH
+                                 : is_passed_on                          ? RW_UNCLAIMED
+                                                                         : RW_OWNED;
+        if (!is_passed_on || rw_run_is_over(&caller))
+            read_word(walk, run->registers[index], sizeof(rw_word), suspicion);
+    }
+}
+
+static void search_stacks(rw_verifier *verifier, pointer_action *act)
+{
+    search walk = {.verifier = verifier, .act = act};
+    for (const rw_stack *stack = NULL; (stack = rw_stack_next(verifier->runtime, stack));) {
+        uintptr_t arguments_end = 0;
+        rw_cursor_start(&walk.cursor, stack);
+        while (rw_cursor_next(&walk.cursor, NULL)) {
+            if (walk.cursor.frame.kind == RW_FRAME_COMPILED && walk.cursor.frame.level == 0)
+                read_registers(&walk);
+            rw_frame_words(&walk.cursor, &arguments_end, read_slot, &walk);
+        }
+    }
+}
+
+static void take_note(search *walk, const void *slot, uintptr_t pointer, rw_suspicion suspicion)
+{
+    rw_verifier *verifier = walk->verifier;
+    const rw_seen *root = rw_seen_find(&verifier->seen, (uintptr_t)slot);
+    if ((uintptr_t)slot % sizeof(rw_word) && !root) {
+        root = rw_seen_find(&verifier->seen, (uintptr_t)slot - sizeof(uint32_t));
+        root = root && root->type != RW_NARROW ? root : NULL;
+    }
+    rw_extent object;
+    if (!pointer || root || verifier->note_count == RW_MAX_NOTES ||
+        verifier->locate(verifier->context, pointer, &object) != RW_IN_OBJECT)
+        return;
+    rw_note *note = &verifier->notes[verifier->note_count++];
+    size_t size = object.high - object.low;
+    *note = (rw_note){
+        .pointer = pointer,
+        .low = object.low,
+        .size = size < UINT32_MAX ? (uint32_t)size : UINT32_MAX,
+        .collection = verifier->collection,
+        .home = rw_home_of(&walk->cursor, slot),
+        .suspicion = (uint8_t)suspicion,
+        .is_interior = pointer != object.reference,
+    };
+    rw_text text = rw_text_in(note->place, sizeof note->place, -1);
+    rw_put_place(&text, &walk->cursor, slot);
+    note->repeats = verifier->repeats[hash_text(note->place, 0) % RW_PLACE_COUNTERS];
+}
+
+void rw_notes_confirm(rw_verifier *verifier)
+{
+    size_t kept = verifier->note_count;
+    while (kept && verifier->notes[kept - 1].collection == verifier->collection)
+        kept--;
+    for (size_t i = kept; i < verifier->note_count; i++) {
+        const rw_note *note = &verifier->notes[i];
+        rw_extent object;
+        if (verifier->locate(verifier->context, note->pointer, &object) == RW_IN_OBJECT)
+            continue;
+        verifier->repeats[hash_text(note->place, 0) % RW_PLACE_COUNTERS]++;
+        verifier->notes[kept++] = *note;
+    }
+    verifier->note_count = kept;
+}
+
+static void mark_held(search *walk, const void *slot, uintptr_t pointer, rw_suspicion suspicion)
+{
+    (void)slot;
+    (void)suspicion;
+    rw_seen *noted = rw_seen_find(&walk->verifier->seen, pointer);
+    if (noted)
+        noted->is_scanned = true;
+}
+
+/* A frame may wait through any number of collections before it uses its stale pointer. So of the
+ * older notes, those stay whose pointer is still on a stack, up to a quarter of the room. The
+ * newest notes get another quarter. */
+static void make_room(rw_verifier *verifier)
+{
+    enum { QUARTER = RW_MAX_NOTES / 4 };
+    rw_seen_set *noted = &verifier->seen;
+    rw_note *notes = verifier->notes;
+    size_t older = verifier->note_count - QUARTER, kept = 0;
+    rw_seen_clear(noted);
+    for (size_t i = 0; i < older; i++)
+        if (!rw_seen_find(noted, notes[i].pointer))
+            rw_seen_add(noted, &verifier->runtime->allocator, notes[i].pointer);
+    search_stacks(verifier, mark_held);
+    for (size_t i = 0; i < older; i++) {
+        const rw_seen *entry = rw_seen_find(noted, notes[i].pointer);
+        if (entry && entry->is_scanned && kept < QUARTER)
+            notes[kept++] = notes[i];
+    }
+    memmove(&notes[kept], &notes[older], QUARTER * sizeof *notes);
+    verifier->note_count = kept + QUARTER;
+}
+
+void rw_notes_take(rw_verifier *verifier)
+{
+    search_stacks(verifier, take_note);
+    if (verifier->note_count > RW_MAX_NOTES - RW_MAX_NOTES / 4)
+        make_room(verifier);
+}

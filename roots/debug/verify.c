@@ -1,0 +1,294 @@
+/* The checks on a collection's roots. */
+#include "roots/debug/verify.h"
+
+#include "roots/scan/scan.h"
+#include "stackmaps/map/types.h"
+
+#include <inttypes.h>
+#include <rootwalk/scan.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+typedef struct checker {
+    rw_verifier *verifier;
+    const rw_format *format;
+    rw_stack *stack; /* NULL while the roots are those of `set` */
+    const char *set;
+    rw_cursor cursor;
+    bool checks_values;
+    size_t derived_count;
+    uintptr_t pivot; /* one of the stack's pointers */
+    /* The scan that is being compared: */
+    uintptr_t low, high;
+    bool uses_watermark;
+    rw_status status;
+    rw_error *error;
+} checker;
+
+rw_status rw_verifier_create(rw_runtime *runtime, rw_locator *locate, void *context,
+                             rw_verifier **verifier, rw_error *error)
+{
+    if (!locate)
+        return rw_fail(error, RW_ERR_USAGE, "a verifier needs a function that locates objects");
+    rw_verifier *made = runtime->allocator.allocate(runtime->allocator.context, sizeof *made);
+    if (!made)
+        return rw_fail(error, RW_ERR_MEMORY, "out of memory for a verifier");
+    memset(made, 0, offsetof(rw_verifier, notes));
+    made->runtime = runtime;
+    made->locate = locate;
+    made->context = context;
+    *verifier = made;
+    return RW_OK;
+}
+
+void rw_verifier_destroy(rw_verifier *verifier)
+{
+    if (!verifier)
+        return;
+    rw_seen_free(&verifier->seen, &verifier->runtime->allocator);
+    rw_release(&verifier->runtime->allocator, verifier, sizeof *verifier);
+}
+
+/* Begins the message of a failure at `slot`. */
+static rw_text accuse(const checker *check, const void *slot, rw_error *failure)
+{
+    rw_text text = rw_text_in(failure->message, sizeof failure->message, -1);
+    if (check->stack) {
+        rw_put_place(&text, &check->cursor, slot);
+    } else {
+        rw_put(&text, check->set);
+        rw_put(&text, " at ");
+        rw_put_hex(&text, (uintptr_t)slot, 1);
+    }
+    return text;
+}
+
+static void fail_at(checker *check, rw_status status, const void *slot, const char *fault)
+{
+    rw_error place;
+    accuse(check, slot, &place);
+    check->status = rw_fail(check->error, status, "%s %s", place.message, fault);
+}
+
+static bool is_mapped(uintptr_t address)
+{
+    uintptr_t page = address & -(uintptr_t)sysconf(_SC_PAGESIZE);
+    return msync((void *)page, 1, MS_ASYNC) == 0;
+}
+
+static void put_likely_causes(rw_text *text, const rw_format *format, rw_type type)
+{
+    rw_put(text, "; it was read as ");
+    rw_put(text, rw_root_type_name(type));
+    if (type == RW_TAGGED && !format->tag_mask)
+        rw_put(text, ", but the runtime's format has no tags");
+    else
+        rw_put(text, ", but is of another type or is not set yet, or C code kept it outside a "
+                     "scope, or a store lacked its barrier");
+}
+
+static void check_value(checker *check, rw_slot slot, rw_type type, uintptr_t pointer)
+{
+    const rw_verifier *verifier = check->verifier;
+    rw_extent object;
+    rw_region region = verifier->locate(verifier->context, pointer, &object);
+    if (region == RW_IN_OBJECT ? type == RW_INTERIOR || pointer == object.reference
+                               : region == RW_OUTSIDE_HEAP && is_mapped(pointer))
+        return;
+    rw_error failure;
+    rw_text text = accuse(check, slot.word, &failure);
+    rw_put(&text, " holds ");
+    rw_put_hex(&text, pointer, 1);
+    if (region == RW_IN_OBJECT) {
+        rw_put(&text, ", which is ");
+        rw_put_signed(&text, (int64_t)(pointer - object.reference));
+        rw_put(&text, " from an object's start; name it as a derived pointer, or as RW_INTERIOR");
+    } else {
+        rw_put(&text, ", which is no object");
+        if (!rw_put_suspects(&text, verifier, pointer,
+                             check->stack ? rw_home_of(&check->cursor, slot.word) : 0))
+            put_likely_causes(&text, check->format, type);
+    }
+    check->status = rw_fail(check->error, RW_ERR_MAP, "%s", failure.message);
+}
+
+/* Scans leave out the roots that point at objects in frames. */
+static bool is_in_stack(const rw_stack *stack, uintptr_t pointer)
+{
+    const rw_stack_state *state = rw_state_of(stack);
+    return state && state->allows_objects && pointer >= state->low && pointer < state->high;
+}
+
+/* A conservative record's words are reported as copies, and may take in other frames' slots. */
+static bool is_comparable(const rw_frame_root *root)
+{
+    return root->base.word || root->type != RW_AMBIGUOUS;
+}
+
+static void check_root(void *context, const rw_frame_root *root)
+{
+    checker *check = context;
+    rw_verifier *verifier = check->verifier;
+    uintptr_t key = (uintptr_t)root->slot.word;
+    if (check->status != RW_OK || !is_comparable(root))
+        return;
+    if (rw_seen_find(&verifier->seen, key)) {
+        fail_at(check, RW_ERR_MAP, root->slot.word,
+                "is reported twice, so it would be updated twice; a slot belongs to one frame, "
+                "scope or root set, and a stack argument to the callee");
+        return;
+    }
+    rw_seen *seen = rw_seen_add(&verifier->seen, &verifier->runtime->allocator, key);
+    if (!seen) {
+        check->status = rw_fail(check->error, RW_ERR_MEMORY, "out of memory to verify the roots");
+        return;
+    }
+    check->derived_count += root->base.word != NULL;
+    if (root->base.word || root->type == RW_STACK_POINTER)
+        return;
+    uintptr_t pointer = rw_slot_load(check->format, root->type, root->slot);
+    seen->type = (uint8_t)root->type;
+    if (!pointer || is_in_stack(check->stack, pointer))
+        return;
+    check->pivot = seen->pointer = pointer;
+    if (check->checks_values)
+        check_value(check, root->slot, root->type, pointer);
+}
+
+static void check_batch(void *context, const rw_batch *batch)
+{
+    for (size_t i = 0; i < batch->count; i++)
+        check_root(context, &(rw_frame_root){.slot = batch->slots[i], .type = batch->type});
+}
+
+static void each_root(checker *check, rw_root_callback *each)
+{
+    rw_cursor_start(&check->cursor, check->stack);
+    while (check->status == RW_OK && rw_cursor_next(&check->cursor, check->error))
+        rw_frame_roots(&check->cursor, each, check);
+    if (check->status == RW_OK)
+        check->status = check->cursor.status;
+}
+
+static bool is_wanted(const checker *check, const rw_seen *seen)
+{
+    return seen->pointer &&
+           (!check->high || (seen->pointer >= check->low && seen->pointer < check->high));
+}
+
+static void match_batch(void *context, const rw_batch *batch)
+{
+    checker *check = context;
+    for (size_t i = 0; i < batch->count && check->status == RW_OK; i++) {
+        rw_seen *seen = rw_seen_find(&check->verifier->seen, (uintptr_t)batch->slots[i].word);
+        bool is_null = batch->type == RW_REF && !check->high && !*batch->slots[i].word;
+        if (seen && !seen->is_scanned && seen->type == batch->type &&
+            (is_null || is_wanted(check, seen)))
+            seen->is_scanned = true;
+        else
+            check->status = rw_fail(check->error, RW_ERR_STACK,
+                                    "the scan reports the slot at %p, and the cursor does not, or "
+                                    "not as often; does `describe` always say the same?",
+                                    (void *)batch->slots[i].word);
+    }
+}
+
+static void check_scanned(void *context, const rw_frame_root *root)
+{
+    checker *check = context;
+    rw_seen *seen = rw_seen_find(&check->verifier->seen, (uintptr_t)root->slot.word);
+    if (check->status != RW_OK || !is_comparable(root))
+        return;
+    if (seen && (seen->is_scanned || !is_wanted(check, seen)))
+        seen->is_scanned = false;
+    else if (check->uses_watermark)
+        fail_at(check, RW_ERR_STACK, root->slot.word,
+                "refers to a young object, but a minor collection would skip it as it has not run; "
+                "what writes to a waiting frame needs `shares_slots` or rw_stack_touch, and an "
+                "interpreter with `has_barrier` must call rw_interpreter_resume");
+    else
+        fail_at(check, RW_ERR_STACK, root->slot.word,
+                "is a root to the cursor, and not to the scan; does `describe` always say the "
+                "same?");
+}
+
+/* The scan must report just those of the cursor's roots that point into the range. Not by
+ * rw_scan_stack, which would take the watermark away. */
+static void compare_scan(checker *check, uintptr_t low, uintptr_t high, bool uses_watermark)
+{
+    if (check->status != RW_OK)
+        return;
+    check->low = low;
+    check->high = high;
+    check->uses_watermark = uses_watermark;
+    rw_scan_stats met = {0};
+    rw_visitor visitor = {.visit = match_batch,
+                          .context = check,
+                          .low = low,
+                          .high = high,
+                          .types = RW_ALL_ROOTS & ~RW_TYPE_BIT(RW_AMBIGUOUS),
+                          .stats = &met};
+    rw_status status = rw_scan_aside(check->stack, &visitor, uses_watermark, check->error);
+    rw_settle_stack(check->stack);
+    if (status != RW_OK)
+        check->status = status;
+    each_root(check, check_scanned);
+    if (check->status == RW_OK && !uses_watermark && met.roots_derived != check->derived_count)
+        check->status = rw_fail(check->error, RW_ERR_STACK,
+                                "the scan finds %" PRIu64 " derived pointers, and the cursor %zu",
+                                met.roots_derived, check->derived_count);
+}
+
+static void check_stack(checker *check, rw_stack *stack)
+{
+    check->stack = stack;
+    /* A fiber that the last collection did not reach may be dead, and then its roots are stale. */
+    check->checks_values = rw_stack_is_root(stack) || rw_state_of(stack)->claim.collection + 1 ==
+                                                          check->verifier->runtime->collection;
+    check->derived_count = check->pivot = 0;
+    each_root(check, check_root);
+    compare_scan(check, 0, 0, false);
+    /* A range takes other paths through the scan. Its edge is a root's, from each side in turn. */
+    if (check->verifier->collection % 2)
+        compare_scan(check, check->pivot, UINTPTR_MAX, false);
+    else
+        compare_scan(check, 1, check->pivot, false);
+    const rw_watermark *mark = &rw_state_of(stack)->watermark;
+    if (rw_watermark_holds(mark) || mark->is_asleep)
+        compare_scan(check, mark->low, mark->high, true);
+}
+
+static void check_sets(checker *check)
+{
+    rw_runtime *runtime = check->verifier->runtime;
+    rw_visitor visitor = {.visit = check_batch, .context = check, .types = RW_ALL_ROOTS};
+    check->stack = NULL;
+    check->checks_values = true;
+    /* With every type asked for, these cannot fail. */
+    check->set = "the global root or handle";
+    (void)rw_scan_globals(runtime, &visitor, NULL);
+    check->set = "the reference that code holds";
+    (void)rw_scan_code(runtime, &visitor, NULL);
+    check->set = "the weak handle";
+    (void)rw_scan_weak(runtime, &visitor, NULL);
+}
+
+rw_status rw_verify(rw_verifier *verifier, rw_error *error)
+{
+    for (rw_stack *stack = NULL; (stack = rw_stack_next(verifier->runtime, stack));) {
+        rw_status status = rw_verify_usage(stack, error);
+        if (status != RW_OK)
+            return status;
+    }
+    rw_notes_confirm(verifier);
+    verifier->collection++;
+    rw_seen_clear(&verifier->seen);
+    checker check = {.verifier = verifier, .format = &verifier->runtime->format, .error = error};
+    for (rw_stack *stack = NULL; (stack = rw_stack_next(verifier->runtime, stack));)
+        check_stack(&check, stack);
+    check_sets(&check);
+    if (check.status == RW_OK)
+        rw_notes_take(verifier);
+    return check.status;
+}

@@ -1,0 +1,132 @@
+/* Marking frames for deoptimisation, and watching for their return. */
+#include "roots/runtime.h"
+#include "roots/walk/cursor.h"
+#include "roots/walk/values.h"
+#include "stackmaps/map/map.h"
+
+#include <rootwalk/frame.h>
+
+static rw_status refuse(const rw_cursor *cursor, rw_status status, const char *cause,
+                        rw_error *error)
+{
+    return rw_fail_in(error, status, cursor->frame.name ? cursor->frame.name : "the cursor",
+                      RW_WHOLE_BODY, "%s", cause);
+}
+
+static const char *why_it_cannot_be_marked(const rw_cursor *cursor)
+{
+    if (cursor->frame.kind != RW_FRAME_COMPILED || cursor->frame.code->holds_no_references)
+        return "only a compiled frame at a safepoint can be deoptimised";
+    if (!rw_state_of(rw_iter_of(cursor)->stack)->runtime->deoptimize)
+        return "the runtime was created without a `deoptimize` function";
+    if (rw_was_interrupted(cursor))
+        return "a frame that a signal stopped has no return address to patch";
+    /* A deoptimised frame never runs its epilogue, which would pop a shadow stack. */
+    const char *cause = rw_why_unpatchable(rw_return_from(cursor));
+    return cause ? cause : rw_why_unpatchable(rw_return_into(cursor));
+}
+
+rw_status rw_patch_reserve(const rw_cursor *cursor, rw_patch **patch, rw_error *error)
+{
+    const char *cause = why_it_cannot_be_marked(cursor);
+    if (cause)
+        return refuse(cursor, RW_ERR_USAGE, cause, error);
+    rw_patch *found = rw_patch_at(rw_iter_of(cursor)->stack, rw_return_into(cursor), true);
+    rw_status status = found && !found->buffer ? rw_values_check(cursor, error) : RW_OK;
+    if (found && !found->buffer && status == RW_OK) {
+        rw_body_entry cold = rw_body_safepoint(cursor->frame.code, cursor->frame.pc);
+        found->value_count = cold.value_count;
+        found->buffer_size = rw_deopt_buffer_size(&cold);
+        found->buffer = rw_zeroed(&rw_state_of(rw_iter_of(cursor)->stack)->runtime->allocator,
+                                  found->buffer_size);
+    }
+    if (found && found->buffer) {
+        *patch = found;
+        return RW_OK;
+    }
+    if (found)
+        rw_patch_update(rw_iter_of(cursor)->stack, found);
+    return status != RW_OK ? status
+                           : refuse(cursor, RW_ERR_MEMORY, "out of memory to mark it", error);
+}
+
+rw_status rw_frame_mark(const rw_cursor *cursor, uint32_t reasons, rw_error *error)
+{
+    rw_patch *patch = NULL;
+    rw_status status = reasons ? rw_patch_reserve(cursor, &patch, error)
+                               : refuse(cursor, RW_ERR_USAGE, "a mark needs a reason", error);
+    if (patch) {
+        patch->reasons |= reasons;
+        rw_patch_update(rw_iter_of(cursor)->stack, patch);
+    }
+    return status;
+}
+
+static rw_patch *patch_of(const rw_cursor *cursor, rw_return (*side)(const rw_cursor *cursor))
+{
+    if (cursor->frame.kind != RW_FRAME_COMPILED)
+        return NULL;
+    return rw_patch_at(rw_iter_of(cursor)->stack, side(cursor), false);
+}
+
+void rw_frame_unmark(const rw_cursor *cursor, uint32_t reasons)
+{
+    rw_patch *patch = patch_of(cursor, rw_return_into);
+    if (patch) {
+        patch->reasons &= ~reasons | RW_REASON_WRITTEN;
+        rw_patch_update(rw_iter_of(cursor)->stack, patch);
+    }
+}
+
+uint32_t rw_frame_reasons(const rw_cursor *cursor)
+{
+    const rw_patch *patch = cursor->frame.kind == RW_FRAME_COMPILED
+                                ? rw_patch_find(rw_iter_of(cursor)->stack, cursor->frame.sp)
+                                : NULL;
+    return patch ? patch->reasons : 0;
+}
+
+void rw_patch_roots(rw_patch *patch, rw_root_sink *sink)
+{
+    for (uint32_t i = 0; patch && patch->reasons & RW_REASON_WRITTEN && i < patch->value_count; i++)
+        if (patch->buffer[i].is_written)
+            rw_captured_root(&patch->buffer[i], sink);
+}
+
+void rw_patches_roots(const rw_stack *stack, rw_root_sink *sink)
+{
+    const rw_patches *patches = &rw_state_of(stack)->patches;
+    for (size_t i = 0; patches->any_written && i < patches->bucket_count; i++)
+        for (rw_patch *patch = patches->buckets[i]; patch; patch = patch->next)
+            rw_patch_roots(patch, sink);
+}
+
+rw_status rw_frame_watch(const rw_cursor *cursor, rw_type result_type, void *context,
+                         rw_error *error)
+{
+    if (cursor->frame.kind != RW_FRAME_COMPILED)
+        return refuse(cursor, RW_ERR_USAGE, "only a compiled frame can be watched", error);
+    if (!rw_state_of(rw_iter_of(cursor)->stack)->runtime->frame_popped)
+        return refuse(cursor, RW_ERR_USAGE,
+                      "the runtime was created without a `frame_popped` function", error);
+    const char *cause = rw_why_unpatchable(rw_return_from(cursor));
+    if (cause)
+        return refuse(cursor, RW_ERR_USAGE, cause, error);
+    rw_patch *patch = rw_patch_at(rw_iter_of(cursor)->stack, rw_return_from(cursor), true);
+    if (!patch)
+        return refuse(cursor, RW_ERR_MEMORY, "out of memory to watch it", error);
+    patch->is_watched = true;
+    patch->result_type = result_type;
+    patch->watch_context = context;
+    rw_patch_update(rw_iter_of(cursor)->stack, patch);
+    return RW_OK;
+}
+
+void rw_frame_unwatch(const rw_cursor *cursor)
+{
+    rw_patch *patch = patch_of(cursor, rw_return_from);
+    if (patch) {
+        patch->is_watched = false;
+        rw_patch_update(rw_iter_of(cursor)->stack, patch);
+    }
+}

@@ -1,0 +1,188 @@
+/* Records are published whole, so the chain is sound at any instruction. What it cannot give is the
+ * newest run while no exit record is above it: that is stepped from the signal's registers. */
+#include "roots/profile/async_step.h"
+#include "roots/runtime.h"
+#include "roots/stack/records.h"
+
+#include <rootwalk/sample.h>
+#include <ucontext.h>
+
+/* NOLINTBEGIN(bugprone-reserved-identifier) */
+__attribute__((weak)) void *__asan_get_current_fake_stack(void);
+__attribute__((weak)) void *__asan_addr_is_in_fake_stack(void *fake_stack, const void *address,
+                                                         void **start, void **end);
+/* NOLINTEND(bugprone-reserved-identifier) */
+
+typedef struct sampler {
+    rw_sample sample;
+    rw_sample_frame *frames;
+    size_t capacity;
+    const rw_index *index;
+    rw_fde_hints *hints;
+    uintptr_t sp; /* how far the walk has come */
+} sampler;
+
+/* AddressSanitizer may keep a function's locals away from its frame, and HWASan tags each one. */
+static uintptr_t place_of(const rw_record *record)
+{
+    const void *frame =
+        __asan_get_current_fake_stack
+            ? __asan_addr_is_in_fake_stack(__asan_get_current_fake_stack(), record, NULL, NULL)
+            : NULL;
+    return rw_arch_untagged((uintptr_t)(frame ? frame : record));
+}
+
+/* Records in one C frame may lie in any order. */
+static uintptr_t advance(sampler *walk, uintptr_t sp)
+{
+    return walk->sp = sp > walk->sp ? sp : walk->sp;
+}
+
+static void count_frames(sampler *walk, size_t count)
+{
+    size_t room = walk->capacity - walk->sample.count;
+    walk->sample.is_truncated |= count > room;
+    walk->sample.count += count > room ? room : count;
+}
+
+static void add_frame(sampler *walk, const rw_record *record, const char *name, uint32_t position)
+{
+    uintptr_t sp = advance(walk, place_of(record));
+    if (walk->sample.count < walk->capacity)
+        walk->frames[walk->sample.count] =
+            (rw_sample_frame){name, 0, sp, record->kind, .position = position};
+    count_frames(walk, 1);
+}
+
+static void add_compiled(sampler *walk, const rw_code *code, const rw_run *run)
+{
+    size_t count = walk->sample.count;
+    count_frames(walk, rw_name_address(code, run->pc - 1, advance(walk, rw_arch_untagged(run->sp)),
+                                       count ? walk->frames + count : walk->frames,
+                                       walk->capacity - count));
+}
+
+static void add_interpreted(sampler *walk, const rw_record *record)
+{
+    const rw_interpreter_record *interpreter = (const rw_interpreter_record *)record;
+    rw_interpreter_frame frame;
+    walk->sample.is_partial |= !interpreter->describe;
+    for (void *at = NULL; interpreter->describe && !walk->sample.is_truncated &&
+                          (at = interpreter->describe(interpreter, at, &frame));)
+        add_frame(walk, record, frame.name ? frame.name : "interpreter", frame.position);
+}
+
+/* Returns whether it came to the run's end exactly, or ran out of room on the way. */
+static bool add_run(sampler *walk, rw_run *run, bool is_at_call)
+{
+    for (; !walk->sample.is_truncated; is_at_call = true) {
+        if (is_at_call && run->sp >= run->end)
+            return run->sp == run->end;
+        if (is_at_call && run->pc == (uintptr_t)rw_arch_barrier)
+            run->pc = rw_patch_sample(walk->sample.stack, run->sp);
+        const rw_code *code = rw_index_code(walk->index, run->pc - 1);
+        /* In the entry stub, or in one that it has reached with no frame in between. */
+        if (!code && run->sp >= run->end)
+            return true;
+        if (code)
+            add_compiled(walk, code, run);
+        if (!(code ? rw_step_compiled(run, walk->index, code, is_at_call)
+                   : rw_step_native(run, walk->hints, is_at_call)))
+            return false;
+    }
+    return true;
+}
+
+static bool add_exited_run(sampler *walk, const rw_exit_record *from, const rw_entry_record *entry)
+{
+    rw_run run;
+    rw_run_place(&run, from, entry, RW_LANE_REGISTERS);
+    run.pc = rw_arch_return_address(__atomic_load_n(from->return_slot, __ATOMIC_RELAXED));
+    return add_run(walk, &run, true);
+}
+
+/* Whether all from `sp` up to an entry record can be one stack. */
+static bool is_on_stack(const rw_stack_state *state, const ucontext_t *context, uintptr_t sp,
+                        uintptr_t end)
+{
+    if (state->high && (sp < state->low || sp > state->high))
+        return false;
+    uintptr_t other = (uintptr_t)context->uc_stack.ss_sp, size = context->uc_stack.ss_size;
+    return (rw_arch_untagged(sp - other) < size) == (rw_arch_untagged(end - other) < size);
+}
+
+static bool add_interrupted_run(sampler *walk, const ucontext_t *context,
+                                const rw_entry_record *entry)
+{
+    rw_exit_record registers;
+    rw_run run;
+    run.pc = rw_arch_read_context(context, &registers);
+    rw_run_place(&run, &registers, entry, rw_bit(RW_ARCH_GENERALS) - 1);
+    bool has_returned = run.pc == (uintptr_t)rw_arch_barrier;
+    run.pc += !has_returned;
+    return is_on_stack(rw_state_of(walk->sample.stack), context, run.sp, run.end) &&
+           add_run(walk, &run, has_returned);
+}
+
+static void add_records(sampler *walk, const ucontext_t *context)
+{
+    static const char *const names[RW_FRAME_COMPILED] = {
+        [RW_FRAME_ENTRY] = "entry", [RW_FRAME_EXIT] = "exit",   [RW_FRAME_RESOLVE] = "resolve",
+        [RW_FRAME_POLL] = "poll",   [RW_FRAME_DEOPT] = "deopt",
+    };
+    rw_chain chain = {0};
+    for (const rw_record *record;
+         !walk->sample.is_truncated && (record = rw_chain_next(&chain, walk->sample.stack));) {
+        if (rw_chain_is_damaged(&chain)) {
+            walk->sample.is_partial = true;
+            return;
+        }
+        if (record->kind == RW_FRAME_ENTRY) {
+            const rw_entry_record *entry = (const rw_entry_record *)record;
+            walk->sample.is_partial |=
+                rw_chain_lacks_exit(&chain)
+                    ? !context || !add_interrupted_run(walk, context, entry)
+                    : !add_exited_run(walk, (const rw_exit_record *)chain.newer, entry);
+            context = NULL;
+        }
+        if (record->kind == RW_FRAME_INTERPRETER)
+            add_interpreted(walk, record);
+        else if (names[record->kind])
+            add_frame(walk, record, names[record->kind], 0);
+    }
+}
+
+/* The chain is not this stack pointer's during a switch; and after a longjmp, until rw_stack_drop,
+ * it begins with records that the signal's own frame has overwritten. */
+static bool has_chain(const rw_stack *stack, const ucontext_t *context)
+{
+    rw_exit_record registers;
+    uintptr_t pc = rw_arch_read_context(context, &registers);
+    if (pc >= (uintptr_t)rw_arch_switching && pc < (uintptr_t)rw_arch_switched)
+        return false;
+    uintptr_t top = stack->top ? place_of(stack->top) : UINTPTR_MAX;
+    return top >= rw_arch_untagged(registers.sp) - RW_ARCH_RED_ZONE ||
+           !is_on_stack(rw_state_of(stack), context, registers.sp, top);
+}
+
+rw_sample rw_sample_take(const rw_stack *stack, const void *ucontext, rw_sample_frame *frames,
+                         size_t capacity)
+{
+    rw_runtime *runtime = rw_state_of(stack)->runtime;
+    const rw_stack_state *running = ucontext ? rw_state_of(rw_running_stack) : NULL;
+    if (running && running->is_fiber && running->runtime == runtime)
+        stack = &running->stack;
+    sampler walk = {{.stack = stack, .generation = runtime->unloaded.generation},
+                    frames,
+                    capacity,
+                    &runtime->index,
+                    &runtime->fde_hints,
+                    0};
+    walk.sample.is_partial = ucontext && !has_chain(stack, ucontext);
+    if (walk.sample.is_partial)
+        return walk.sample;
+    atomic_size_t *reading = rw_pool_enter(&runtime->index.pool);
+    add_records(&walk, ucontext);
+    rw_pool_leave(reading);
+    return walk.sample;
+}

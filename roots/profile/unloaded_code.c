@@ -1,0 +1,91 @@
+#include "roots/profile/unloaded_code.h"
+
+#include "roots/runtime.h"
+
+void rw_unloaded_add(rw_unloaded *unloaded, rw_code *code)
+{
+    code->unloaded_in = ++unloaded->generation;
+    if (unloaded->ring.next) {
+        code->block.next = unloaded->ring.next;
+        unloaded->ring.next = &code->block;
+    }
+}
+
+uint64_t rw_sample_keep(rw_runtime *runtime)
+{
+    rw_unloaded *unloaded = &runtime->unloaded;
+    rw_runtime_lock(runtime);
+    if (!unloaded->ring.next)
+        unloaded->ring.next = &unloaded->ring;
+    uint64_t generation = unloaded->generation;
+    pthread_mutex_unlock(&runtime->lock);
+    return generation;
+}
+
+/* The body after `block`, if it was still there in that generation. */
+static rw_code *next_since(const rw_unloaded *unloaded, const rw_block *block, uint64_t generation)
+{
+    rw_code *code = block->next == &unloaded->ring ? NULL : (rw_code *)block->next;
+    return code && code->unloaded_in > generation ? code : NULL;
+}
+
+void rw_sample_release(rw_runtime *runtime, uint64_t generation)
+{
+    rw_unloaded *unloaded = &runtime->unloaded;
+    rw_runtime_lock(runtime);
+    rw_block *last = &unloaded->ring;
+    while (next_since(unloaded, last, generation))
+        last = last->next;
+    for (rw_code *code; (code = next_since(unloaded, last, 0));) {
+        last->next = code->block.next;
+        rw_pool_retire(&runtime->index.pool, &code->block);
+    }
+    if (generation == RW_ALL_GENERATIONS)
+        unloaded->ring.next = NULL;
+    rw_pool_reclaim(&runtime->index.pool);
+    pthread_mutex_unlock(&runtime->lock);
+}
+
+size_t rw_name_address(const rw_code *code, uintptr_t address, uintptr_t sp,
+                       rw_sample_frame *frames, size_t capacity)
+{
+    rw_body_entry cold = rw_body_safepoint(code, address + 1);
+    /* In the call, or just back from it. */
+    bool is_at_safepoint = code->start + cold.offset >= address;
+    uint32_t count = is_at_safepoint ? cold.call_count + 1 : 1;
+    for (uint32_t i = 0; i < count && i < capacity; i++) {
+        uint32_t level = count - 1 - i;
+        rw_inlined call = rw_body_level(code, &cold, level);
+        frames[i] = (rw_sample_frame){.name = call.name,
+                                      .address = address,
+                                      .sp = sp,
+                                      .kind = RW_FRAME_COMPILED,
+                                      .level = level,
+                                      .method = call.method,
+                                      .position = call.position};
+    }
+    return count;
+}
+
+static bool contains(const rw_code *code, uintptr_t address)
+{
+    for (uint32_t i = 0; i < code->range_count; i++)
+        if (address - code->start - code->ranges[i].offset < code->ranges[i].size)
+            return true;
+    return false;
+}
+
+size_t rw_sample_name(rw_runtime *runtime, uint64_t generation, uintptr_t address,
+                      rw_sample_frame *frames, size_t capacity)
+{
+    const rw_unloaded *unloaded = &runtime->unloaded;
+    rw_runtime_lock(runtime);
+    const rw_code *found = rw_index_code(&runtime->index, address);
+    for (const rw_code *code = next_since(unloaded, &unloaded->ring, generation); code;
+         code = next_since(unloaded, &code->block, generation))
+        if (contains(code, address))
+            found = code;
+    size_t count = found ? rw_name_address(found, address, 0, frames, capacity) : 0;
+    pthread_mutex_unlock(&runtime->lock);
+    return count;
+}

@@ -1,0 +1,58 @@
+/* The sink of a scan. It keeps the roots that refer to the visitor's range, and hands them to the
+ * visitor in batches of one type. */
+#ifndef ROOTS_BATCH_H
+#define ROOTS_BATCH_H
+
+#include "roots/scan/scan_log.h"
+#include "roots/stack/root_sink.h"
+#include "stackmaps/map/types.h"
+
+#include <rootwalk/scan.h>
+
+/* How many slots make a list full: of RW_REF, of the other ordinary types, and of the rest. */
+enum { RW_PLAIN_BATCH = 256, RW_ORDINARY_BATCH = 64, RW_RARE_BATCH = 16 };
+/* How many windows are expanded together. */
+enum { RW_WINDOW_BATCH = 32 };
+
+typedef struct rw_batcher {
+    rw_root_sink sink;
+    const rw_visitor *visitor;
+    const rw_format *format;
+    uintptr_t low, size; /* of the references to report; null is not among them */
+    /* Every RW_REF or RW_TAGGED word that refers to that range passes the prefilter. */
+    bool has_prefilter;
+    rw_prefilter prefilter;
+    uintptr_t stack_low, stack_size; /* references in this range are left out */
+    uint64_t seen, pinning;          /* roots so far, and those of them that pin */
+    rw_type unhandled;               /* RW_REF, or a type that the visitor should have asked for */
+    /* The owner may give it a log, for the slots that are in the range. `has_matched` tells of the
+     * others that may be: all of them, or else the ambiguous ones, which may be copies. */
+    rw_scan_log *log;
+    rw_log_pool *pool;
+    bool has_matched;
+    rw_placed_window windows[RW_WINDOW_BATCH + RW_MOST_FRAMES];
+    rw_slot slots[RW_PLAIN_BATCH + 2 * RW_ORDINARY_BATCH + 4 * RW_RARE_BATCH +
+                  (RW_STACK_POINTER + 1) * RW_WINDOW_SLOTS];
+} rw_batcher;
+
+rw_status rw_visitor_check(const rw_visitor *visitor, rw_error *error);
+
+/* The visitor has been checked. The sink takes no derived pointers. */
+void rw_batcher_start(rw_batcher *batcher, const rw_visitor *visitor, rw_runtime *runtime);
+
+/* Whether the slot refers to the visitor's range. An ambiguous word may have a tag. */
+static inline bool rw_batcher_wants(const rw_batcher *batcher, rw_type type, rw_slot slot)
+{
+    return rw_slot_load(batcher->format, type, slot) - batcher->low < batcher->size ||
+           (type == RW_AMBIGUOUS &&
+            rw_slot_load(batcher->format, RW_TAGGED, slot) - batcher->low < batcher->size);
+}
+
+/* Drains every list. */
+void rw_batcher_flush(rw_batcher *batcher);
+
+/* Flushes, and adds to the visitor's counts of roots. Returns `status`, unless that is RW_OK and a
+ * type was unhandled. */
+rw_status rw_batcher_finish(rw_batcher *batcher, rw_status status, rw_error *error);
+
+#endif

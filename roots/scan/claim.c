@@ -1,0 +1,75 @@
+#include "roots/scan/claim.h"
+
+#include "roots/runtime.h"
+
+#include <rootwalk/scan.h>
+
+bool rw_stack_is_root(const rw_stack *stack)
+{
+    return !rw_state_of(stack)->is_owned || rw_fiber_state_of(stack) == RW_FIBER_ACTIVE;
+}
+
+void rw_rounds_end_if_settled(rw_rounds *rounds)
+{
+    uint64_t now = rounds->now;
+    if (rounds->claim_settled == now)
+        atomic_compare_exchange_strong(&rounds->now, &now, now + 1);
+}
+
+bool rw_stack_claim(rw_stack *stack)
+{
+    rw_stack_state *state = rw_state_of(stack);
+    rw_rounds *rounds = &state->runtime->rounds;
+    rw_claim *claim = &state->claim;
+    uint64_t now = rounds->now;
+    if (claim->round == now && claim->settled_in == now && !state->is_owned) {
+        const rw_self *claimant = claim->claimant;
+        if (claimant && claimant != rw_this_thread()) {
+            rounds->settled_refused = now;
+            return false;
+        }
+        rw_rounds_end_if_settled(rounds);
+        now = rounds->now;
+    }
+    if (claim->round == now || atomic_exchange(&claim->round, now) == now)
+        return false;
+    atomic_store_explicit(&claim->collection, state->runtime->collection, memory_order_relaxed);
+    atomic_store_explicit(&claim->claimant, rw_this_thread(), memory_order_relaxed);
+    return true;
+}
+
+void rw_claim_note_settling(rw_stack *stack)
+{
+    rw_rounds *rounds = &rw_state_of(stack)->runtime->rounds;
+    rw_claim *claim = &rw_state_of(stack)->claim;
+    uint64_t now = rounds->now;
+    if (claim->round == now) {
+        rounds->claim_settled = now;
+        if (claim->claimant != rw_this_thread())
+            claim->claimant = NULL;
+    }
+    atomic_store_explicit(&claim->settled_in, now, memory_order_release);
+}
+
+void rw_claim_note_scan(const rw_stack *stack)
+{
+    const rw_stack_state *state = rw_state_of(stack);
+    rw_rounds *rounds = &state->runtime->rounds;
+    if (!state->is_owned && state->claim.settled_in == rounds->now &&
+        state->claim.round != rounds->now)
+        rw_rounds_end_if_settled(rounds);
+}
+
+rw_status rw_rounds_note_globals(rw_rounds *rounds, rw_error *error)
+{
+    bool is_again = rounds->globals_scanned == rounds->now;
+    bool may_have_skipped = is_again && rounds->settled_refused == rounds->now;
+    if (is_again)
+        rw_rounds_end_if_settled(rounds);
+    atomic_store_explicit(&rounds->globals_scanned, rounds->now, memory_order_relaxed);
+    if (!may_have_skipped)
+        return RW_OK;
+    return rw_fail(error, RW_ERR_USAGE,
+                   "stacks are still claimed by a collection that has settled them; end each "
+                   "collection with rw_settle");
+}

@@ -1,0 +1,69 @@
+#include "roots/scan/derived.h"
+
+#include "roots/runtime.h"
+#include "roots/walk/frame_roots.h"
+
+static void settle_logged(const rw_log_chunk *chunk, const rw_format *format)
+{
+    for (; chunk; chunk = chunk->older)
+        for (const rw_slot *pair = chunk->slots; pair < chunk->slots + chunk->count; pair += 2)
+            *pair[0].word += rw_slot_load(format, chunk->type, pair[1]);
+}
+
+typedef struct settler {
+    rw_root_sink sink;
+    const rw_format *format;
+    size_t to_pass, left;
+} settler;
+
+static void add_base(rw_root_sink *sink, rw_word *derived, rw_slot base, rw_type base_type)
+{
+    settler *settle = (settler *)sink;
+    if (settle->to_pass) {
+        settle->to_pass--;
+    } else if (settle->left) {
+        *derived += rw_slot_load(settle->format, base_type, base);
+        settle->left--;
+    }
+}
+
+/* Stops at the last unsettled pointer, and so before any frame at which the scan failed. The
+ * collector's own records may have changed since, so one that cannot be scanned is passed over. */
+__attribute__((noinline)) static void settle_by_walking(const rw_stack_state *state)
+{
+    settler settle = {{.derived = add_base},
+                      &state->runtime->format,
+                      state->unsettled.passed_over,
+                      state->unsettled.count};
+    rw_frame_iter iter;
+    rw_frame_batch batch;
+    rw_iter_start(&iter, &state->stack);
+    rw_frame_batch_start(&batch, &state->stack);
+    iter.skips_interpreters = true;
+    atomic_size_t *reading = rw_pool_enter(&state->runtime->index.pool);
+    while (settle.left) {
+        if (rw_iter_next(&iter, &batch, NULL)) {
+            if (iter.kind == RW_FRAME_COMPILED && batch.frames.summary.derived_count)
+                rw_frames_derived(&iter.run, &batch.frames, &settle.sink);
+        } else if (iter.status == RW_OK || rw_chain_is_damaged(&iter.chain)) {
+            break;
+        } else {
+            rw_iter_skip_record(&iter);
+        }
+    }
+    rw_pool_leave(reading);
+}
+
+void rw_derived_settle(rw_stack *stack)
+{
+    rw_stack_state *state = rw_state_of(stack);
+    rw_unsettled *unsettled = &state->unsettled;
+    if (!unsettled->count)
+        return;
+    if (unsettled->pairs.is_incomplete)
+        settle_by_walking(state);
+    else
+        settle_logged(unsettled->pairs.newest, &state->runtime->format);
+    rw_log_clear(&unsettled->pairs, &state->runtime->logs);
+    unsettled->count = unsettled->passed_over = 0;
+}

@@ -1,0 +1,30 @@
+/* Derived pointers between a scan and settling. A scan replaces each by its distance from its base,
+ * and settling adds the base back, wherever that has moved to. */
+#ifndef ROOTS_DERIVED_H
+#define ROOTS_DERIVED_H
+
+#include "roots/scan/scan_log.h"
+
+#include <rootwalk/stack.h>
+
+/* A stack's derived pointers that hold distances: `count` of them in the order of a walk, after
+ * the first `passed_over`. Zeros make none. */
+typedef struct rw_unsettled {
+    size_t count, passed_over;
+    rw_scan_log pairs; /* each is followed by its base, whose type the chunk has */
+} rw_unsettled;
+
+static inline void rw_derived_log(rw_unsettled *unsettled, rw_log_pool *pool, rw_slot derived,
+                                  rw_slot base, rw_type base_type)
+{
+    rw_log_chunk *chunk = rw_log_open(&unsettled->pairs, pool, base_type);
+    if (chunk) {
+        chunk->slots[chunk->count++] = derived;
+        chunk->slots[chunk->count++] = base;
+    }
+}
+
+/* Gives the stack's derived pointers their bases back. */
+void rw_derived_settle(rw_stack *stack);
+
+#endif

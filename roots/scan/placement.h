@@ -1,0 +1,66 @@
+/* Finds where a stack's watermark should go: at the first place from the top that has `gap` frames
+ * above it, and only clean frames from there down. A survey walks nothing itself, but is shown the
+ * stops of an iterator, so a scan can take one along. Raising ends at the old watermark, and
+ * lowering begins there. */
+#ifndef ROOTS_SURVEY_H
+#define ROOTS_SURVEY_H
+
+#include "roots/stack/return_barrier.h"
+
+#include <rootwalk/scope.h>
+
+struct rw_frame_iter;
+
+/* A frame that the watermark can be at, if either `into` or `record` is set. */
+typedef struct rw_place {
+    rw_return into;
+    rw_interpreter_record *record;
+    void *frame;
+} rw_place;
+
+static inline bool rw_is_place(const rw_place *at)
+{
+    return at->into.slot || at->record;
+}
+
+/* The members up to `open` say what to look for; the rest begin as zeros. */
+typedef struct rw_survey {
+    uint64_t gap;
+    bool lowers;
+    bool ends_at_old;    /* the old watermark is valid, and this survey raises it */
+    uintptr_t target_sp; /* to lower: frames count once the survey has passed this one */
+    rw_record *open;     /* the newest open record below `found`; to lower, below the old place */
+    rw_record *last_open;
+    uint64_t frames;
+    rw_place old, found;
+    bool is_over;
+    bool is_dirty;        /* something on the stack may refer to the young range */
+    bool has_newer_frame; /* in the interpreter's run */
+} rw_survey;
+
+/* Callees may write to the roots of an open record. Returns its link to the next such record below
+ * the watermark, or NULL for any other record. */
+static inline rw_record **rw_open_link(rw_record *record)
+{
+    if (record->kind == RW_FRAME_SCOPE)
+        return (rw_record **)((rw_scope *)record)->opaque;
+    if (record->kind == RW_FRAME_INTERPRETER && !((rw_interpreter_record *)record)->has_barrier)
+        return (rw_record **)((rw_interpreter_record *)record)->opaque;
+    return NULL;
+}
+
+/* Whether the iterator is at the frame where the watermark was last put, valid or not. */
+bool rw_is_at_watermark(const struct rw_frame_iter *iter);
+
+/* Shows the survey the iterator's stop, whose batch is `frames`. The stop counts as clean, which is
+ * to say free of young references, unless a callee can write there. */
+void rw_survey_meet(rw_survey *survey, const struct rw_frame_iter *iter, const rw_frames *frames);
+
+/* Tells the survey that the frame that it met last is not clean after all. */
+static inline void rw_survey_hold_below(rw_survey *survey)
+{
+    survey->found = (rw_place){0};
+    survey->is_dirty = true;
+}
+
+#endif

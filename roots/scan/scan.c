@@ -1,0 +1,188 @@
+#include "roots/scan/scan.h"
+
+#include "roots/runtime.h"
+#include "roots/scan/batch.h"
+#include "roots/walk/frame_roots.h"
+
+typedef struct scanner {
+    rw_batcher batcher;
+    rw_stack_state *state;
+    rw_survey *survey;     /* NULL unless settling is to raise the watermark */
+    rw_scan_log discarded; /* takes nothing */
+    bool uses_watermark;
+    uint64_t frames[RW_FRAME_COMPILED + 1]; /* by kind */
+    /* A derived pointer needs repair only if its base can move. The scan skips derived pointers
+     * until it meets one whose base is in the range, so that most minor collections have none to
+     * repair. */
+    bool may_skip_derived;
+    size_t derived_seen;
+    size_t done_from, done_to; /* those that an earlier scan has subtracted from */
+    rw_frame_iter iter;
+    rw_frame_batch batch;
+} scanner;
+
+static void subtract_base(rw_root_sink *sink, rw_word *derived, rw_slot base, rw_type base_type)
+{
+    scanner *scan = (scanner *)sink;
+    size_t number = scan->derived_seen++;
+    if (scan->may_skip_derived && !rw_batcher_wants(&scan->batcher, base_type, base))
+        return;
+    scan->may_skip_derived = false;
+    if (number >= scan->done_from && number < scan->done_to)
+        return;
+    *derived -= rw_slot_load(scan->batcher.format, base_type, base);
+    rw_unsettled *unsettled = &scan->state->unsettled;
+    if (unsettled->count++ == 0 || number < unsettled->passed_over)
+        unsettled->passed_over = number;
+    rw_derived_log(unsettled, scan->batcher.pool, (rw_slot){derived}, base, base_type);
+}
+
+/* For a batch that has no root in the range. */
+static void pass_over(scanner *scan, const rw_frames *frames)
+{
+    rw_batcher *batcher = &scan->batcher;
+    if (batcher->visitor->stats) {
+        batcher->seen += rw_frames_slot_count(frames) + frames->summary.register_roots;
+        batcher->sink.in_registers += frames->summary.register_roots;
+    }
+    if (scan->may_skip_derived)
+        scan->derived_seen += frames->summary.derived_count;
+    else if (frames->summary.derived_count)
+        rw_frames_derived(&scan->iter.run, frames, &batcher->sink);
+}
+
+static void scan_stop(scanner *scan)
+{
+    const rw_frame_iter *iter = &scan->iter;
+    const rw_frames *frames = &scan->batch.frames;
+    rw_batcher *batcher = &scan->batcher;
+    bool is_compiled = iter->kind == RW_FRAME_COMPILED;
+    scan->frames[iter->kind] +=
+        is_compiled ? frames->count
+                    : (size_t)(iter->kind != RW_FRAME_INTERPRETER || iter->host_frame);
+    if (is_compiled && batcher->has_prefilter &&
+        !rw_frames_may_hold(&iter->run, frames, batcher->prefilter, batcher->sink.is_wide))
+        pass_over(scan, frames);
+    else
+        rw_iter_roots(iter, frames, &batcher->sink);
+}
+
+/* Open records never hold the watermark down, and the collector may close or regrow its own before
+ * it settles. So their slots are logged only in a parked fiber, which they keep awake. */
+static void choose_log(scanner *scan, bool is_open)
+{
+    rw_scan_log *log = is_open && scan->state->state == RW_FIBER_ACTIVE
+                           ? &scan->discarded
+                           : &scan->state->watermark.young_slots;
+    if (log != scan->batcher.log) {
+        rw_batcher_flush(&scan->batcher);
+        scan->batcher.log = log;
+    }
+}
+
+static void scan_stops(scanner *scan, rw_error *error)
+{
+    while (rw_iter_next(&scan->iter, &scan->batch, error)) {
+        bool is_last = scan->uses_watermark && rw_is_at_watermark(&scan->iter);
+        if (scan->survey) {
+            rw_survey_meet(scan->survey, &scan->iter, &scan->batch.frames);
+            choose_log(scan, is_last || rw_open_link(scan->iter.chain.record));
+        }
+        if (is_last) {
+            scan->frames[RW_FRAME_INTERPRETER] +=
+                rw_open_roots(&scan->iter, &scan->batcher.sink, error);
+            return;
+        }
+        scan_stop(scan);
+    }
+}
+
+static void count_frames(const scanner *scan, rw_scan_stats *stats)
+{
+    stats->frames_interpreted += scan->frames[RW_FRAME_INTERPRETER];
+    stats->frames_compiled += scan->frames[RW_FRAME_COMPILED];
+    stats->frames_resolve += scan->frames[RW_FRAME_RESOLVE] + scan->frames[RW_FRAME_POLL];
+    stats->frames_transition += scan->frames[RW_FRAME_ENTRY] + scan->frames[RW_FRAME_EXIT];
+    stats->roots_derived += scan->derived_seen;
+    stats->fibers_scanned += scan->state->is_fiber;
+}
+
+/* Sets `matched` if it may have met a root in the visitor's range, and has not logged it. */
+static rw_status scan_frames(rw_stack *stack, const rw_visitor *visitor, bool uses_watermark,
+                             rw_survey *survey, bool *matched, rw_error *error)
+{
+    rw_stack_state *state = rw_state_of(stack);
+    if (uses_watermark && state->watermark.is_asleep)
+        return RW_OK;
+    state->is_scanned = true;
+    scanner scan; /* too large to zero */
+    rw_batcher_start(&scan.batcher, visitor, state->runtime);
+    scan.batcher.sink.derived = subtract_base;
+    if (state->allows_objects) {
+        scan.batcher.stack_low = state->low;
+        scan.batcher.stack_size = state->high - state->low;
+    }
+    scan.batcher.log = survey ? &state->watermark.young_slots : NULL;
+    scan.state = state;
+    scan.survey = survey;
+    scan.discarded = (rw_scan_log){.is_incomplete = true};
+    scan.uses_watermark = uses_watermark && rw_watermark_holds(&state->watermark);
+    memset(scan.frames, 0, sizeof scan.frames);
+    scan.may_skip_derived = visitor->high && !state->unsettled.count;
+    scan.derived_seen = 0;
+    scan.done_from = state->unsettled.passed_over;
+    scan.done_to = scan.done_from + state->unsettled.count;
+    rw_iter_start(&scan.iter, stack);
+    rw_frame_batch_start(&scan.batch, stack);
+
+    atomic_size_t *reading = rw_pool_enter(&state->runtime->index.pool);
+    scan_stops(&scan, error);
+    rw_pool_leave(reading);
+    state->guess_method = scan.batch.ahead.method;
+    if (scan.iter.status == RW_OK)
+        rw_patches_roots(stack, &scan.batcher.sink);
+
+    if (visitor->stats)
+        count_frames(&scan, visitor->stats);
+    rw_status status = rw_batcher_finish(&scan.batcher, scan.iter.status, error);
+    *matched |= scan.batcher.has_matched;
+    return status;
+}
+
+rw_status rw_scan_aside(rw_stack *stack, const rw_visitor *visitor, bool uses_watermark,
+                        rw_error *error)
+{
+    return scan_frames(stack, visitor, uses_watermark, NULL, &(bool){false}, error);
+}
+
+rw_status rw_scan_checked(rw_stack *stack, const rw_visitor *visitor, rw_error *error)
+{
+    rw_status status = rw_stack_check_stopped(stack, error);
+    if (status != RW_OK)
+        return status;
+    rw_watermark *mark = &rw_state_of(stack)->watermark;
+    rw_survey *survey = rw_watermark_consult(stack, visitor);
+    status = scan_frames(stack, visitor, true, survey, &mark->has_unlogged, error);
+    mark->is_due = status == RW_OK && survey;
+    return status;
+}
+
+rw_status rw_scan_stack(rw_stack *stack, const rw_visitor *visitor, rw_error *error)
+{
+    rw_status status = rw_visitor_check(visitor, error);
+    rw_claim_note_scan(stack);
+    return status == RW_OK ? rw_scan_checked(stack, visitor, error) : status;
+}
+
+void rw_settle_frames(rw_stack *stack)
+{
+    rw_derived_settle(stack);
+    rw_watermark_raise(stack);
+    rw_state_of(stack)->is_scanned = false;
+}
+
+void rw_settle_stack(rw_stack *stack)
+{
+    rw_settle_frames(stack);
+    rw_claim_note_settling(stack);
+}

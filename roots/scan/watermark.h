@@ -1,0 +1,55 @@
+/* A stack's watermark. It is at a compiled frame, by the patch that the stack keeps for it, or at
+ * an interpreter frame, by its record. It never shares a return slot: it passes over those that are
+ * patched, and gives way to a patch that comes later.
+ *
+ * To take it away needs a walk, so it is only made invalid. Its barrier goes when it is met. */
+#ifndef ROOTS_WATERMARK_H
+#define ROOTS_WATERMARK_H
+
+#include "roots/scan/placement.h"
+#include "roots/scan/scan_log.h"
+
+#include <rootwalk/scan.h>
+#include <rootwalk/watermark.h>
+#include <stdatomic.h>
+
+typedef struct rw_watermark {
+    uintptr_t low, high; /* the young range */
+    uint32_t gap;
+    uint32_t drop; /* frames by which it is lowered next */
+    /* From its frame down, only the open records can refer to the young range. */
+    bool is_valid;
+    /* It is not valid after all. Other threads set this, while the stack's own may be lowering. */
+    atomic_bool is_touched;
+    /* The stack is not active, and no root in it refers to that range. */
+    atomic_bool is_asleep;
+    bool is_due;     /* settling is to raise it */
+    rw_record *open; /* the newest open record below it */
+    /* The survey that the latest scan took along, which assumed that no young object survives. It
+     * stands unless the patches have changed since, or a slot still refers to the young range. */
+    rw_survey survey;
+    uint64_t patches_version;
+    rw_scan_log young_slots; /* those that scans have found in that range since the last settling */
+    bool has_unlogged;       /* a scan may have found others */
+} rw_watermark;
+
+static inline bool rw_watermark_holds(const rw_watermark *mark)
+{
+    return mark->is_valid && !mark->is_touched;
+}
+
+/* Before a scan: makes the watermark invalid unless it holds for this visitor. Returns the survey
+ * that the scan must take along, or NULL if settling will not raise the watermark. */
+rw_survey *rw_watermark_consult(rw_stack *stack, const rw_visitor *visitor);
+
+/* The last step of settling. */
+void rw_watermark_raise(rw_stack *stack);
+
+/* Lists the roots of the open records below the watermark, which the iterator is at, and returns
+ * how many interpreter frames those have. The iterator's status tells of a failure. */
+uint64_t rw_open_roots(struct rw_frame_iter *iter, rw_root_sink *sink, rw_error *error);
+
+/* Before control comes back to the compiled frame at `sp`: keeps the watermark below that. */
+void rw_watermark_pass(rw_stack *stack, uintptr_t sp);
+
+#endif

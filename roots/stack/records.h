@@ -1,0 +1,72 @@
+/* The chain of a stack's records, and the checks on it. */
+#ifndef ROOTS_RECORD_H
+#define ROOTS_RECORD_H
+
+#include "roots/stack/root_sink.h"
+#include "roots/walk/activation.h"
+
+#include <rootwalk/conservative.h>
+#include <rootwalk/interpreter.h>
+#include <rootwalk/scope.h>
+
+typedef struct rw_conservative_record {
+    rw_record record;
+    uintptr_t end; /* the frames lie below this, down to the next entry record */
+} rw_conservative_record;
+
+/* A place in the chain. */
+typedef struct rw_chain {
+    rw_record *record, *newer;
+    rw_record *entry;    /* the newer record at which the C frames around `record` end */
+    rw_record *landmark; /* a newer record, which a chain that loops comes back to */
+    size_t length;
+} rw_chain;
+
+/* The record that rw_chain_next will come to, which this does not read. A chain begins as zeros. */
+static inline rw_record *rw_chain_peek(const rw_chain *chain, const rw_stack *stack)
+{
+    return chain->length == 0 ? stack->top : chain->record ? chain->record->older : NULL;
+}
+
+/* Moves to the next record, and returns it; or NULL at the bottom. */
+static inline rw_record *rw_chain_next(rw_chain *chain, const rw_stack *stack)
+{
+    rw_record *newer = chain->record;
+    chain->record = rw_chain_peek(chain, stack);
+    if (newer && (newer->kind == RW_FRAME_ENTRY || newer->kind == RW_FRAME_CONSERVATIVE))
+        chain->entry = newer;
+    /* Brent's method of finding a cycle. */
+    if ((chain->length & (chain->length - 1)) == 0)
+        chain->landmark = newer;
+    chain->newer = newer;
+    chain->length++;
+    return chain->record;
+}
+
+/* Whether the chain's record cannot be one, so that nothing more of it may be read. */
+static inline bool rw_chain_is_damaged(const rw_chain *chain)
+{
+    return (uint32_t)chain->record->kind >= RW_FRAME_COMPILED || chain->record == chain->landmark;
+}
+
+/* Whether the chain is at an entry record whose run has left through no stub. */
+static inline bool rw_chain_lacks_exit(const rw_chain *chain)
+{
+    return chain->record->kind == RW_FRAME_ENTRY &&
+           !(chain->newer && rw_is_exit(chain->newer->kind));
+}
+
+/* Fails unless all the roots of the chain's record can be found. */
+rw_status rw_chain_check(const rw_chain *chain, rw_error *error);
+
+/* The words that the frames of the chain's conservative record can hold. */
+rw_span rw_conservative_span(const rw_chain *chain);
+
+/* The references among a resolve record's arguments. */
+void rw_argument_roots(rw_exit_record *record, rw_root_sink *sink);
+
+/* The result registers of a resolve or poll record. */
+rw_result rw_result_load(const rw_exit_record *record);
+void rw_result_store(rw_exit_record *record, const rw_result *result);
+
+#endif

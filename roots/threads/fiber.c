@@ -1,0 +1,187 @@
+/* Making and switching fibers. A fiber yields to its resumer, on the same thread, so all the
+ * bookkeeping is done there, before and after the switch. */
+#include "roots/threads/fiber.h"
+
+#include "arch/arch.h"
+#include "os/sanitizers.h"
+
+/* A new fiber looks as if it had been entered, and had yielded before doing anything. */
+static rw_record *lay_out(uintptr_t high, const rw_fiber_options *options)
+{
+    rw_entry_record *entry = (rw_entry_record *)(high - RW_FIBER_ALIGNMENT);
+    *entry = (rw_entry_record){{NULL, RW_FRAME_ENTRY}, (rw_word)entry, 0};
+    rw_exit_record *parked = memset((char *)entry - RW_ARCH_EXIT_FRAME, 0, RW_ARCH_EXIT_FRAME);
+    parked->record = (rw_record){&entry->record, RW_FRAME_EXIT};
+    parked->sp = entry->sp;
+    parked->saved = RW_ARCH_CALLEE_SAVED;
+    parked->return_slot = (rw_word *)((char *)parked + RW_ARCH_EXIT_RETURN);
+    *parked->return_slot = (rw_word)rw_arch_start_fiber;
+    parked->registers[RW_ARCH_START_FUNCTION] = (rw_word)options->start;
+    parked->registers[RW_ARCH_START_TARGET] =
+        options->is_compiled ? (rw_word)options->start : (rw_word)rw_exit_stub;
+    return &parked->record;
+}
+
+rw_status rw_fiber_create(rw_runtime *runtime, const rw_fiber_options *options, rw_stack **fiber,
+                          rw_error *error)
+{
+    rw_status status =
+        rw_check_reserved("rw_fiber_options", options->reserved, sizeof options->reserved, error);
+    if (status != RW_OK)
+        return status;
+    if (!options->memory || options->size < RW_MIN_FIBER_SIZE || !options->start)
+        return rw_fail(error, RW_ERR_USAGE, "a fiber needs a function, and at least %d bytes",
+                       RW_MIN_FIBER_SIZE);
+    rw_stack_state initial = {.state = RW_FIBER_PARKED,
+                              .is_fiber = true,
+                              .is_owned = options->is_owned,
+                              .low = (uintptr_t)options->memory,
+                              .high = rw_fiber_high(options->memory, options->size)};
+    initial.stack.context = options->context;
+    initial.stack.top = lay_out(initial.high, options);
+    return rw_stack_insert(runtime, &initial, fiber, error);
+}
+
+rw_fiber_state rw_fiber_state_of(const rw_stack *fiber)
+{
+    return atomic_load_explicit(&rw_state_of(fiber)->state, memory_order_acquire);
+}
+
+rw_stack *rw_fiber_resumer(const rw_stack *fiber)
+{
+    return rw_state_of(fiber)->resumer;
+}
+
+rw_status rw_fiber_take(rw_stack *fiber, rw_error *error)
+{
+    rw_stack_state *state = rw_state_of(fiber);
+    rw_fiber_state found = RW_FIBER_PARKED;
+    if (!atomic_compare_exchange_strong(&state->state, &found, RW_FIBER_ACTIVE))
+        return rw_fail(error, RW_ERR_USAGE, "the fiber %s",
+                       found == RW_FIBER_FINISHED ? "has finished" : "is running");
+    /* If the fiber has been scanned, settling must not trust where that scan put the watermark. */
+    state->watermark.has_unlogged = state->watermark.is_due;
+    if (state->unsettled.count == 0)
+        return RW_OK;
+    state->state = RW_FIBER_PARKED;
+    return rw_fail(error, RW_ERR_USAGE, "the fiber has been scanned but not settled");
+}
+
+static rw_word switch_to(rw_stack *from, const rw_stack *to, rw_word value)
+{
+    rw_arch_call call; /* the other registers may get anything */
+    call.integers[0] = (rw_word)to;
+    call.integers[1] = value;
+    call.stacked_count = 0;
+    rw_result result;
+    rw_arch_enter(from, (const void *)rw_arch_switch, &call, &result);
+    return result.integers[0];
+}
+
+typedef struct bounds {
+    const void *memory;
+    size_t size;
+} bounds;
+
+/* Returns those that AddressSanitizer had. */
+static bounds change_bounds(bounds to)
+{
+    bounds from = {0};
+    if (__sanitizer_start_switch_fiber) {
+        void *saved = NULL;
+        __sanitizer_start_switch_fiber(&saved, to.memory, to.size);
+        __sanitizer_finish_switch_fiber(saved, &from.memory, &from.size);
+    }
+    return from;
+}
+
+static rw_word run_fiber(rw_stack *from, rw_stack_state *fiber, rw_word value)
+{
+    bounds outer = change_bounds((bounds){(const void *)fiber->low, fiber->high - fiber->low});
+    /* Not in a function of its own, which would be entered in one history and left in another. */
+    void *outer_history = __tsan_create_fiber ? __tsan_get_current_fiber() : NULL;
+    if (outer_history) {
+        if (!fiber->history)
+            fiber->history = __tsan_create_fiber(0);
+        __tsan_switch_to_fiber(fiber->history, 0);
+    }
+    value = switch_to(from, &fiber->stack, value);
+    if (outer_history)
+        __tsan_switch_to_fiber(outer_history, 0);
+    change_bounds(outer);
+    return value;
+}
+
+static void unpoison(const rw_stack_state *fiber)
+{
+    if (__asan_unpoison_memory_region && fiber->stack.top)
+        __asan_unpoison_memory_region(fiber->stack.top, fiber->high - (uintptr_t)fiber->stack.top);
+}
+
+void rw_fiber_abandon(const rw_stack_state *fiber)
+{
+    unpoison(fiber);
+    if (fiber->history)
+        __tsan_destroy_fiber(fiber->history);
+}
+
+void rw_stack_abandon(rw_stack_state *state)
+{
+    if (state->is_fiber)
+        unpoison(state);
+    state->stack.top = NULL;
+    state->resumee = NULL;
+    rw_forget_frames(&state->stack, UINTPTR_MAX);
+    rw_stack_run_on(&state->stack, NULL, NULL);
+    if (state->is_fiber)
+        state->state = RW_FIBER_FINISHED;
+}
+
+void rw_fibers_finish_above(rw_stack_state *state)
+{
+    rw_stack *fiber = state->resumee;
+    state->resumee = NULL;
+    for (rw_stack *next; fiber; fiber = next) {
+        next = rw_state_of(fiber)->resumee;
+        rw_stack_abandon(rw_state_of(fiber));
+    }
+}
+
+rw_status rw_fiber_resume(rw_stack *from, rw_stack *fiber, rw_word *value, rw_error *error)
+{
+    rw_status status = rw_fiber_take(fiber, error);
+    if (status != RW_OK)
+        return status;
+    rw_stack_wake(fiber);
+    rw_member *member = rw_state_of(from)->member;
+    rw_stack_run_on(fiber, member, from);
+    rw_state_of(from)->resumee = fiber;
+    if (member)
+        member->thread->stack = fiber;
+    *value = run_fiber(from, rw_state_of(fiber), *value);
+    if (member)
+        member->thread->stack = from;
+    rw_state_of(from)->resumee = NULL;
+    rw_stack_run_on(fiber, NULL, NULL);
+    atomic_store_explicit(&rw_state_of(fiber)->state,
+                          fiber->top ? RW_FIBER_PARKED : RW_FIBER_FINISHED, memory_order_release);
+    return RW_OK;
+}
+
+rw_status rw_fiber_yield(rw_stack *fiber, rw_word *value, rw_error *error)
+{
+    if (!rw_state_of(fiber)->resumer || fiber != rw_running())
+        return rw_fail(error, RW_ERR_USAGE, "only the running fiber can yield");
+    *value = switch_to(fiber, rw_state_of(fiber)->resumer, *value);
+    return RW_OK;
+}
+
+rw_status rw_fiber_adopt(rw_stack *fiber, rw_error *error)
+{
+    if (!fiber || !rw_state_of(fiber)->is_owned)
+        return rw_fail(error, RW_ERR_USAGE,
+                       "the stack is not an owned fiber; create it with `is_owned`");
+    if (atomic_exchange(&rw_state_of(fiber)->is_adopted, true))
+        return rw_fail(error, RW_ERR_USAGE, "the fiber is part of another object already");
+    return RW_OK;
+}

@@ -1,0 +1,141 @@
+/* Moving a parked fiber to other memory: check it, copy it, then walk the original and mend the
+ * copy. */
+#include "roots/threads/fiber.h"
+#include "roots/walk/activation.h"
+#include "roots/walk/cursor.h"
+#include "stackmaps/map/map.h"
+
+typedef struct move {
+    const rw_stack_state *state;
+    uintptr_t low, high; /* of what is in use */
+    uintptr_t distance;
+} move;
+
+static rw_status check_frames(const rw_stack *fiber, rw_error *error)
+{
+    /* C code on a fiber is reached by an exit, and yields by an entry. */
+    if (fiber->top->older->older)
+        return rw_fail(error, RW_ERR_USAGE,
+                       "the fiber has C frames, whose pointers into it cannot be found; yield "
+                       "from compiled code, through rw_yield_stub");
+    rw_cursor cursor;
+    rw_cursor_start(&cursor, fiber);
+    while (rw_cursor_next(&cursor, error))
+        if (cursor.frame.code && !cursor.frame.code->is_movable)
+            return rw_fail_in(error, RW_ERR_USAGE, cursor.frame.name, RW_WHOLE_BODY,
+                              "the fiber cannot move, as this body is not declared movable");
+    return cursor.status;
+}
+
+static rw_word *copy_of(const move *moving, const void *original)
+{
+    return (rw_word *)((uintptr_t)original + moving->distance);
+}
+
+/* It reads only the original, so to mend a word twice is harmless. */
+static void mend(const move *moving, const rw_word *original)
+{
+    *copy_of(moving, original) = *original + moving->distance;
+}
+
+/* Where the root or its base points, if that moves with the fiber; or else 0. */
+static uintptr_t moving_target(const move *moving, const rw_frame_root *root)
+{
+    rw_slot pointer = root->base.word ? root->base : root->slot;
+    uintptr_t target = rw_slot_load(&moving->state->runtime->format, root->type, pointer);
+    /* A reference to the very end is to some other object. */
+    bool follows =
+        root->type == RW_STACK_POINTER
+            ? target <= moving->high
+            : target < moving->high && moving->state->allows_objects && root->type != RW_AMBIGUOUS;
+    return follows && target >= moving->low ? target : 0;
+}
+
+static void mend_root(void *context, const rw_frame_root *root)
+{
+    const move *moving = context;
+    uintptr_t target = moving_target(moving, root);
+    if (!target)
+        return;
+    if (root->base.word) {
+        mend(moving, root->slot.word);
+        return;
+    }
+    /* A written local is kept apart from the stack, so it has no copy. */
+    bool is_copied = (uintptr_t)root->slot.word - moving->low < moving->high - moving->low;
+    rw_slot slot = {is_copied ? copy_of(moving, root->slot.word) : root->slot.word};
+    rw_slot_store(&moving->state->runtime->format, root->type, slot, target + moving->distance);
+}
+
+static void mend_frame(move *moving, const rw_cursor *cursor)
+{
+    const rw_run *run = &rw_iter_of(cursor)->run;
+    const rw_shape *shape = rw_site_shape(run->site);
+    /* Wherever they point: a base register may be biased to beyond the stack's end. */
+    for (uint32_t left = shape->base_registers; left; left &= left - 1)
+        mend(moving, run->registers[rw_lowest_bit(left)]);
+    rw_frame_roots(cursor, mend_root, moving);
+    if (cursor->frame.code->signs_return_address) {
+        const rw_word *slot = rw_return_slot(shape, run->base);
+        *copy_of(moving, slot) =
+            rw_arch_sign(rw_arch_return_address(*slot), run->base + moving->distance,
+                         cursor->frame.code->signs_return_address);
+    }
+}
+
+/* The new memory may have no room for its barrier. */
+static void remove_watermark(const rw_stack *fiber)
+{
+    rw_cursor cursor;
+    rw_cursor_start(&cursor, fiber);
+    while (rw_state_of(fiber)->patches.watermark.sp && rw_cursor_next(&cursor, NULL))
+        if (cursor.frame.sp == rw_state_of(fiber)->patches.watermark.sp)
+            rw_watermark_unpatch(fiber, rw_return_into(&cursor));
+}
+
+static void copy_and_mend(rw_stack *fiber, move *moving)
+{
+    memcpy(copy_of(moving, fiber->top), fiber->top, moving->high - moving->low);
+    rw_cursor cursor;
+    rw_cursor_start(&cursor, fiber);
+    while (rw_cursor_next(&cursor, NULL))
+        if (cursor.frame.code)
+            mend_frame(moving, &cursor);
+    const rw_exit_record *parked = (const rw_exit_record *)fiber->top;
+    mend(moving, (const rw_word *)&parked->record.older);
+    mend(moving, (const rw_word *)&parked->return_slot);
+    mend(moving, &parked->sp);
+    mend(moving, &((const rw_entry_record *)parked->record.older)->sp);
+    rw_patches_move(fiber, moving->distance);
+    rw_rewrites_move(fiber, moving->distance);
+    fiber->top = (rw_record *)copy_of(moving, fiber->top);
+}
+
+static rw_status move_taken(rw_stack_state *state, void *memory, size_t size, rw_error *error)
+{
+    uintptr_t low = (uintptr_t)memory, high = rw_fiber_high(memory, size);
+    move moving = {state, (uintptr_t)state->stack.top, state->high, high - state->high};
+    if (!memory || high < low || high - low < moving.high - moving.low)
+        return rw_fail(error, RW_ERR_LIMIT, "the fiber uses %zu bytes, which do not fit in %zu",
+                       (size_t)(moving.high - moving.low), memory ? size : 0);
+    if (low < state->high && state->low < high)
+        return rw_fail(error, RW_ERR_USAGE, "the fiber's new memory overlaps its own");
+    rw_status status = check_frames(&state->stack, error);
+    if (status == RW_OK) {
+        remove_watermark(&state->stack);
+        copy_and_mend(&state->stack, &moving);
+        state->low = low;
+        state->high = high;
+    }
+    return status;
+}
+
+rw_status rw_fiber_move(rw_stack *fiber, void *memory, size_t size, rw_error *error)
+{
+    rw_status status = rw_fiber_take(fiber, error);
+    if (status != RW_OK)
+        return status;
+    status = move_taken(rw_state_of(fiber), memory, size, error);
+    rw_state_of(fiber)->state = RW_FIBER_PARKED;
+    return status;
+}

@@ -1,0 +1,197 @@
+/* Threads that are attached to several runtimes could deadlock:
+ *
+ *     the stop of X  -waits for->  thread A, which is held by Y
+ *     the stop of Y  -waits for->  thread B, which is held by X
+ *
+ * So a waiting thread, such as B, watches whether another runtime is asking for it while the stop
+ * that it waits for is itself waiting on another runtime. It then *lends* itself to the asking
+ * stop, by going native in that runtime until its own wait is over. With two runtimes, that happens
+ * only in a deadlock.
+ *
+ * One side is enough, so a thread lends itself only to a runtime at a lower address. The exception
+ * is when the thread that waits on another runtime is the stopper, which has nothing to lend. */
+#include "roots/threads/wait.h"
+
+#include "roots/runtime.h"
+#include "roots/threads/fork.h"
+
+#include <rootwalk/conservative.h>
+#include <time.h>
+
+enum { FIRST_INTERVAL = 20 * 1000, LONGEST_INTERVAL = 1000 * 1000, SECOND = 1000 * 1000 * 1000 };
+
+int64_t rw_now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec * SECOND + time.tv_nsec;
+}
+
+/* Tells the thread's other worlds whether it is waiting. Returns whether it is a member of any. */
+static bool tell_other_worlds(const rw_waiter *waiter, bool waits)
+{
+    const rw_self *self = rw_this_thread();
+    for (rw_world *world = LIST_FIRST(&self->stops); world; world = LIST_NEXT(world, own_link))
+        world->stopper_waits_elsewhere = waits && world != waiter->world;
+    bool has_others = false;
+    for (rw_member *own = LIST_FIRST(&self->members); own; own = LIST_NEXT(own, own_link)) {
+        own->waits_elsewhere = waits && own->runtime != waiter->runtime;
+        has_others |= own->runtime != waiter->runtime;
+    }
+    return has_others;
+}
+
+static bool awaits_another_world(const rw_world *world)
+{
+    for (const rw_member *member = world->members; member; member = member->next)
+        if (!member->has_ended && member->waits_elsewhere && rw_is_requested(member) &&
+            !rw_is_native(member))
+            return true;
+    return false;
+}
+
+static void lend_if_deadlocked(const rw_waiter *waiter)
+{
+    const rw_world *world = waiter->world;
+    for (rw_member *own = LIST_FIRST(&rw_this_thread()->members); own;
+         own = LIST_NEXT(own, own_link)) {
+        if (own->runtime == waiter->runtime || !rw_is_requested(own) || rw_is_native(own))
+            continue;
+        if (world->stopper_waits_elsewhere ||
+            ((uintptr_t)own->runtime < (uintptr_t)waiter->runtime && awaits_another_world(world))) {
+            own->is_lent = true;
+            rw_go_native(own->thread);
+        }
+    }
+}
+
+static void wait_once(rw_waiter *waiter, pthread_cond_t *condition, bool is_signalled)
+{
+    pthread_mutex_t *lock = &waiter->world->lock;
+    if (!tell_other_worlds(waiter, true) && is_signalled) {
+        pthread_cond_wait(condition, lock);
+    } else {
+        lend_if_deadlocked(waiter);
+        int64_t until = rw_now() + waiter->interval;
+        if (pthread_cond_clockwait(condition, lock, CLOCK_MONOTONIC,
+                                   &(struct timespec){until / SECOND, until % SECOND}) &&
+            waiter->interval < LONGEST_INTERVAL)
+            waiter->interval *= 2;
+    }
+    tell_other_worlds(waiter, false);
+}
+
+/* A thread that goes native tells no one, which keeps that path short. */
+void rw_await_arrival(rw_waiter *waiter)
+{
+    wait_once(waiter, &waiter->world->arrived, false);
+}
+
+void rw_wait_as_native(rw_waiter *waiter, pthread_cond_t *condition)
+{
+    rw_word *is_native = waiter->self ? &waiter->self->thread->is_native : &(rw_word){0};
+    rw_word was_native = __atomic_exchange_n(is_native, 1, __ATOMIC_RELEASE);
+    pthread_cond_signal(&waiter->world->arrived);
+    wait_once(waiter, condition, true);
+    __atomic_store_n(is_native, was_native, __ATOMIC_RELAXED);
+}
+
+void rw_await_resumption(rw_waiter *waiter)
+{
+    rw_world *world = waiter->world;
+    world->waiting++;
+    for (uint64_t ended = world->stops_ended; ended == world->stops_ended;)
+        rw_wait_as_native(waiter, &world->resumed);
+    if (--world->waking == 0)
+        pthread_cond_broadcast(&world->drained);
+}
+
+static void call_locked(rw_waiter *waiter, void (*function)(rw_waiter *waiter))
+{
+    waiter->world = &waiter->runtime->world;
+    waiter->self = rw_own_member(waiter->runtime);
+    waiter->interval = FIRST_INTERVAL;
+    rw_world_lock(waiter->runtime);
+    function(waiter);
+    pthread_mutex_unlock(&waiter->world->lock);
+}
+
+static void come_back_if_free(rw_waiter *waiter)
+{
+    waiter->self->is_lent = rw_is_requested(waiter->self);
+    if (!waiter->self->is_lent)
+        __atomic_store_n(&waiter->self->thread->is_native, 0, __ATOMIC_RELAXED);
+}
+
+static void come_back(rw_waiter *waiter)
+{
+    if (rw_is_requested(waiter->self))
+        rw_await_resumption(waiter);
+    come_back_if_free(waiter);
+}
+
+/* Makes the thread managed again wherever it is lent. Waiting for that may lend it elsewhere. */
+static bool come_back_everywhere(void (*how)(rw_waiter *waiter))
+{
+    const rw_self *self = rw_this_thread();
+    for (const rw_member *own = LIST_FIRST(&self->members); own;) {
+        bool was_lent = own->is_lent;
+        if (was_lent)
+            call_locked(&(rw_waiter){.runtime = own->runtime}, how);
+        if (own->is_lent)
+            return false;
+        own = was_lent ? LIST_FIRST(&self->members) : LIST_NEXT(own, own_link);
+    }
+    return true;
+}
+
+/* A thread must not wait to come back while it has a stop that the other stopper may want next. */
+static void work_and_come_back(rw_waiter *waiter)
+{
+    for (bool is_done = false; !is_done; come_back_everywhere(come_back)) {
+        call_locked(waiter, waiter->work);
+        is_done =
+            !waiter->undo || waiter->status != RW_OK || come_back_everywhere(come_back_if_free);
+        if (!is_done)
+            call_locked(waiter, waiter->undo);
+    }
+}
+
+typedef struct descent {
+    const rw_member *next; /* whose stack is to have its registers saved */
+    rw_waiter *waiter;
+} descent;
+
+/* Nests a call of rw_call_precise for each of the thread's stacks, and works inside them all. A
+ * collector may already be scanning a thread that has just left native code. That is harmless: its
+ * registers were saved when it went native, so rw_call_precise only reads its records. */
+static void save_and_descend(void *context)
+{
+    descent *down = context;
+    const rw_member *own = down->next;
+    if (own) {
+        down->next = LIST_NEXT(own, own_link);
+        rw_call_precise(rw_is_native(own) ? NULL : own->thread->stack, save_and_descend, down);
+    } else {
+        work_and_come_back(down->waiter);
+    }
+}
+
+static rw_status run_from(const rw_member *first_to_save, rw_waiter *waiter)
+{
+    int could_cancel;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &could_cancel);
+    save_and_descend(&(descent){first_to_save, waiter});
+    pthread_setcancelstate(could_cancel, &could_cancel);
+    return waiter->status;
+}
+
+rw_status rw_waiter_run(rw_waiter *waiter)
+{
+    return run_from(LIST_FIRST(&rw_this_thread()->members), waiter);
+}
+
+rw_status rw_waiter_run_unsaved(rw_waiter *waiter)
+{
+    return run_from(NULL, waiter);
+}

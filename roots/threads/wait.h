@@ -1,0 +1,38 @@
+/* How a thread waits in a runtime's world. */
+#ifndef ROOTS_WAIT_H
+#define ROOTS_WAIT_H
+
+#include "roots/threads/world.h"
+
+/* A call that holds a world's lock, and may wait. Embed it at the start of the call's state. */
+typedef struct rw_waiter {
+    rw_runtime *runtime;
+    void (*work)(struct rw_waiter *waiter);
+    /* For a `work` that stops the world: ends that stop, so that the work can be done again. */
+    void (*undo)(struct rw_waiter *waiter);
+    rw_status status;
+    rw_error *error;
+    /* These are set for `work`. */
+    rw_world *world;
+    rw_member *self;  /* NULL if the thread is not attached */
+    int64_t interval; /* nanoseconds, until a wait that nobody signals looks again */
+} rw_waiter;
+
+/* Runs `work` under the lock, and returns the waiter's `status`. The thread cannot be cancelled
+ * meanwhile, and the registers of its conservative frames are saved. */
+rw_status rw_waiter_run(rw_waiter *waiter);
+
+/* The same, for a thread whose records may be in frames that are gone. */
+rw_status rw_waiter_run_unsaved(rw_waiter *waiter);
+
+/* These are for `work`. The first waits once, and the thread counts as native meanwhile. The second
+ * waits so until the stop that is under way has ended; no other can have begun by then. The third
+ * is for the stopper, and waits until a thread arrives, or for a short while. */
+void rw_wait_as_native(rw_waiter *waiter, pthread_cond_t *condition);
+void rw_await_resumption(rw_waiter *waiter);
+void rw_await_arrival(rw_waiter *waiter);
+
+/* In nanoseconds, from a clock that never goes back. */
+int64_t rw_now(void);
+
+#endif

@@ -1,0 +1,166 @@
+#include "roots/walk/cursor.h"
+
+#include "roots/runtime.h"
+#include "roots/walk/frame_roots.h"
+#include "stackmaps/map/map.h"
+
+void rw_cursor_start(rw_cursor *cursor, const rw_stack *stack)
+{
+    cursor->frame = (rw_frame){.kind = RW_FRAME_ENTRY};
+    cursor->status = RW_OK;
+    rw_iter_start(rw_iter_of(cursor), stack);
+}
+
+static void enter_level(rw_cursor *cursor, const rw_body_entry *cold, uint32_t level)
+{
+    rw_frame *frame = &cursor->frame;
+    rw_inlined call = rw_body_level(frame->code, cold, level);
+    const rw_value *values = rw_body_values(frame->code) + cold->first_value;
+    uint32_t first = rw_values_before(values, cold->value_count, RW_ROLE_LOCAL, level, 0);
+    frame->name = call.name;
+    frame->position = call.position;
+    frame->method = call.method;
+    frame->level = level;
+    frame->value_count =
+        rw_values_before(values, cold->value_count, RW_ROLE_LOCAL, level + 1, 0) - first;
+    rw_cursor_state_of(cursor)->first_value = cold->first_value + first;
+}
+
+/* Fills in the public frame from the iterator's stop. */
+static void show_frame(rw_cursor *cursor, const rw_index *index)
+{
+    static const char *const names[] = {
+        [RW_FRAME_ENTRY] = "entry",     [RW_FRAME_EXIT] = "exit",
+        [RW_FRAME_RESOLVE] = "resolve", [RW_FRAME_POLL] = "poll",
+        [RW_FRAME_SCOPE] = "scope",     [RW_FRAME_CONSERVATIVE] = "conservative",
+        [RW_FRAME_DEOPT] = "deopt",     [RW_FRAME_INTERPRETER] = "interpreter",
+        [RW_FRAME_COMPILED] = NULL,
+    };
+    const rw_frame_iter *iter = rw_iter_of(cursor);
+    rw_frame *frame = &cursor->frame;
+    *frame = (rw_frame){iter->kind, names[iter->kind], .record = iter->chain.record};
+    if (iter->kind == RW_FRAME_COMPILED) {
+        frame->code = rw_index_code(index, iter->run.pc - 1);
+        frame->pc = iter->run.pc;
+        frame->sp = iter->run.sp;
+        frame->base = iter->run.base;
+        rw_body_entry cold = rw_body_safepoint(frame->code, frame->pc);
+        enter_level(cursor, &cold, cold.call_count);
+    } else if (iter->kind == RW_FRAME_INTERPRETER) {
+        frame->name = iter->described.name ? iter->described.name : frame->name;
+        frame->position = iter->described.position;
+        frame->host_frame = iter->host_frame;
+    } else if (iter->kind == RW_FRAME_DEOPT) {
+        frame->code = ((const rw_deopt *)frame->record)->code;
+    }
+}
+
+bool rw_cursor_next(rw_cursor *cursor, rw_error *error)
+{
+    rw_frame_iter *iter = rw_iter_of(cursor);
+    const rw_frame *frame = &cursor->frame;
+    if (cursor->status == RW_OK && iter->chain.length == 0)
+        cursor->status = rw_stack_check_stopped(iter->stack, error);
+    if (cursor->status != RW_OK)
+        return false;
+    if (frame->level > 0) {
+        rw_body_entry cold = rw_body_safepoint(frame->code, frame->pc);
+        enter_level(cursor, &cold, frame->level - 1);
+        return true;
+    }
+    rw_index *index = &rw_state_of(iter->stack)->runtime->index;
+    atomic_size_t *reading = rw_pool_enter(&index->pool);
+    bool has_frame;
+    do
+        has_frame = rw_iter_next(iter, NULL, error);
+    while (has_frame && iter->kind == RW_FRAME_INTERPRETER && !iter->host_frame);
+    if (has_frame)
+        show_frame(cursor, index);
+    rw_pool_leave(reading);
+    cursor->status = iter->status;
+    return has_frame;
+}
+
+int rw_register_saved_at(const rw_run *run, const void *slot)
+{
+    for (uint64_t left = run->known; left; left &= left - 1)
+        if (run->registers[rw_lowest_bit(left)] == slot)
+            return (int)rw_lowest_bit(left);
+    return -1;
+}
+
+/* A sink that hands on each root as soon as it is listed. */
+typedef struct relay {
+    rw_root_sink sink;
+    const rw_frame_iter *iter;
+    rw_root_callback *each;
+    void *context;
+    rw_placed_window window;
+    rw_slot slots[1 + RW_WINDOW_SLOTS];
+} relay;
+
+/* The general register that a root's slot is the home of, or -1. */
+static int register_of(const rw_frame_iter *iter, const rw_word *slot)
+{
+    if (iter->kind == RW_FRAME_COMPILED)
+        return rw_register_saved_at(&iter->run, slot);
+    if (iter->kind != RW_FRAME_RESOLVE)
+        return -1;
+    const rw_exit_record *record = (const rw_exit_record *)iter->chain.record;
+    size_t index = ((uintptr_t)slot - (uintptr_t)record->registers) / sizeof(rw_word);
+    for (size_t i = 0; i < RW_ARCH_INTEGER_ARGUMENTS; i++)
+        if (index == rw_arch_argument_registers[i])
+            return (int)index;
+    return -1;
+}
+
+static void hand_on(rw_root_sink *sink, rw_word *slot, rw_slot base, rw_type type)
+{
+    const relay *to = (const relay *)sink;
+    int reg = register_of(to->iter, slot);
+    to->each(to->context,
+             &(rw_frame_root){{slot}, type, reg >= 0, reg >= 0 ? (rw_register)reg : 0, base});
+}
+
+static void hand_on_list(rw_root_sink *sink, rw_type type)
+{
+    rw_slot_list *list = &sink->lists[type];
+    for (const rw_slot *slot = list->start; slot < list->next; slot++)
+        hand_on(sink, slot->word, (rw_slot){0}, type);
+    list->next = list->start;
+}
+
+static void hand_on_array(rw_root_sink *sink, void *slots, size_t count, rw_type type)
+{
+    for (size_t i = 0; i < count; i++)
+        hand_on(sink, (rw_word *)((char *)slots + i * rw_type_size(type)), (rw_slot){0}, type);
+}
+
+static void hand_on_words(rw_root_sink *sink, const rw_word *words, size_t count)
+{
+    hand_on_array(sink, (rw_word *)words, count, RW_AMBIGUOUS);
+}
+
+void rw_frame_roots(const rw_cursor *cursor, rw_root_callback *each, void *context)
+{
+    const rw_frame_iter *iter = rw_iter_of(cursor);
+    if (cursor->frame.level > 0 || cursor->status != RW_OK)
+        return;
+    relay to; /* too large to zero */
+    rw_sink_start(&to.sink, false, &to.window, 1);
+    to.sink.drain = hand_on_list;
+    to.sink.array = hand_on_array;
+    to.sink.conservative = hand_on_words;
+    to.sink.derived = hand_on;
+    to.iter = iter;
+    to.each = each;
+    to.context = context;
+    for (rw_type type = RW_REF; type <= RW_STACK_POINTER; type++)
+        to.sink.lists[type] = (rw_slot_list){to.slots, to.slots, to.slots + 1};
+    rw_frames frame;
+    if (iter->kind == RW_FRAME_COMPILED)
+        rw_run_frame(&iter->run, &frame);
+    rw_iter_roots(iter, &frame, &to.sink);
+    if (iter->kind == RW_FRAME_COMPILED)
+        rw_patch_roots(rw_patch_find(iter->stack, iter->run.sp), &to.sink);
+}

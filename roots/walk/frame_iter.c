@@ -1,0 +1,75 @@
+#include "roots/walk/frame_iter.h"
+
+#include "roots/runtime.h"
+#include "roots/walk/step.h"
+
+void rw_frame_batch_start(rw_frame_batch *batch, const rw_stack *stack)
+{
+    const rw_runtime *runtime = rw_state_of(stack)->runtime;
+    batch->most = RW_MOST_FRAMES;
+    batch->ahead.index = &runtime->index;
+    batch->ahead.is_wide = runtime->is_wide;
+    batch->ahead.method = rw_state_of(stack)->guess_method;
+}
+
+static bool enter_record(rw_frame_iter *iter, rw_error *error)
+{
+    if ((iter->status = rw_chain_check(&iter->chain, error)) != RW_OK)
+        return false;
+    iter->kind = iter->chain.record->kind;
+    if (iter->kind == RW_FRAME_SCOPE) {
+        const rw_scope *scope = (const rw_scope *)iter->chain.record;
+        iter->described.spans[0] =
+            (rw_span){.slots = scope->slots, .count = scope->count, .type = scope->type};
+    } else if (iter->kind == RW_FRAME_CONSERVATIVE) {
+        iter->described.spans[0] = rw_conservative_span(&iter->chain);
+    }
+    return iter->kind != RW_FRAME_INTERPRETER || iter->skips_interpreters ||
+           rw_iter_describe(iter, error);
+}
+
+/* Not inlined, so that a client with a batch does not need room for two. */
+__attribute__((noinline)) static rw_status find_one(rw_run *run, rw_error *error)
+{
+    rw_frames one;
+    return rw_run_find(run, NULL, 1, &one, error);
+}
+
+/* Moves the run to its next frame, and returns whether there is one. */
+static bool advance_run(rw_frame_iter *iter, const rw_frame_batch *batch, rw_error *error)
+{
+    rw_run *run = &iter->run;
+    if (iter->kind != RW_FRAME_COMPILED)
+        iter->status =
+            rw_run_open(run, iter->stack, (const rw_exit_record *)iter->chain.record, error);
+    else if (!batch)
+        rw_run_step(run);
+    else if (batch->frames.edges[batch->frames.count] == run->end)
+        return false;
+    else
+        rw_run_leave(run, &batch->frames);
+    return iter->status == RW_OK && !rw_run_is_over(run);
+}
+
+bool rw_iter_advance(rw_frame_iter *iter, rw_frame_batch *batch, rw_error *error)
+{
+    if ((iter->kind == RW_FRAME_COMPILED || rw_is_exit(iter->kind)) &&
+        advance_run(iter, batch, error)) {
+        iter->kind = RW_FRAME_COMPILED;
+        iter->status =
+            batch ? rw_run_find(&iter->run, &batch->ahead, batch->most, &batch->frames, error)
+                  : find_one(&iter->run, error);
+        return iter->status == RW_OK;
+    }
+    if (iter->status != RW_OK)
+        return false;
+    iter->kind = RW_FRAME_ENTRY;
+    return rw_chain_next(&iter->chain, iter->stack) && enter_record(iter, error);
+}
+
+bool rw_iter_jump(rw_frame_iter *iter, rw_record *record, rw_error *error)
+{
+    iter->chain = (rw_chain){.record = record, .length = 1};
+    iter->host_frame = NULL;
+    return enter_record(iter, error);
+}

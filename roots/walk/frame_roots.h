@@ -1,0 +1,55 @@
+/* The one place that says which roots a frame or a record has. */
+#ifndef ROOTS_FRAME_ROOTS_H
+#define ROOTS_FRAME_ROOTS_H
+
+#include "roots/stack/return_barrier.h"
+#include "roots/walk/frame_iter.h"
+
+/* Lists the roots of a batch, whose first frame the run is at: the derived pointers, and then the
+ * roots. */
+void rw_frames_roots(const rw_run *run, const rw_frames *frames, rw_root_sink *sink);
+/* Only the derived pointers, newest frame first. */
+void rw_frames_derived(const rw_run *run, const rw_frames *frames, rw_root_sink *sink);
+
+/* Lists those of the iterator's stop. `frames` is its batch, and is read only if it is at compiled
+ * frames. The locals that a debugger has written are not among them: see rw_patch_roots. */
+RW_ALWAYS_INLINE void rw_iter_roots(const rw_frame_iter *iter, const rw_frames *frames,
+                                    rw_root_sink *sink)
+{
+    const rw_interpreter_frame *described = &iter->described;
+    switch (iter->kind) {
+    case RW_FRAME_COMPILED:
+        rw_frames_roots(&iter->run, frames, sink);
+        break;
+    case RW_FRAME_INTERPRETER:
+        if (iter->host_frame)
+            rw_spans_roots(described, sink);
+        break;
+    case RW_FRAME_SCOPE:
+        rw_span_roots(described->spans, 0, sink);
+        break;
+    case RW_FRAME_CONSERVATIVE:
+        sink->conservative(sink, described->spans->slots, described->spans->count);
+        break;
+    case RW_FRAME_RESOLVE:
+        rw_argument_roots((rw_exit_record *)iter->chain.record, sink);
+        break;
+    case RW_FRAME_DEOPT:
+        rw_deopt_roots((rw_deopt *)iter->chain.record, sink);
+        break;
+    case RW_FRAME_ENTRY:
+    case RW_FRAME_EXIT:
+    case RW_FRAME_POLL:
+        break;
+    }
+}
+
+/* How many of the batch's roots are slots. The summary has the other counts. */
+uint64_t rw_frames_slot_count(const rw_frames *frames);
+
+/* False only if no root of the batch passes the prefilter. It tests all the frames' words at once,
+ * which is much quicker than finding the roots among them. */
+bool rw_frames_may_hold(const rw_run *run, const rw_frames *frames, rw_prefilter filter,
+                        bool is_wide);
+
+#endif

@@ -1,0 +1,186 @@
+#include "roots/walk/look_ahead.h"
+
+#include "arch/simd.h"
+
+enum {
+    WORD = sizeof(rw_word),
+    MOST_SIFTED = 16 * RW_MOST_FRAMES,
+    MANY_PAGES = 1024,
+    FETCHED_LINES = 2
+};
+
+#define INLINE RW_UNSANITIZED RW_ALWAYS_INLINE
+
+/* What is taken for a frame pointer may be anything. */
+typedef rw_word __attribute__((aligned(1))) loose_word;
+
+/* As rw_page_find. The first keys of a line are nearly always all of them. */
+RW_WIDE static inline const rw_page_entry *find_widely(const rw_page *page, uintptr_t address)
+{
+    size_t line = rw_wide_bits(address, RW_LINE_BITS, RW_PAGE_BITS - RW_LINE_BITS);
+    size_t at = page->first[line];
+    uint64_t matches = rw_wide_match(page->keys + at, (uint8_t)address);
+    if (__builtin_expect(!matches, 0))
+        return page->first[line + 1] > at + RW_WIDE_KEYS ? rw_page_find(page, address) : NULL;
+    at += (size_t)__builtin_ctzll(matches) / RW_WIDE_BITS_A_KEY;
+    if (__builtin_expect((uint16_t)at >= page->first[line + 1], 0))
+        return NULL;
+    if (!page->entries)
+        __builtin_unreachable();
+    return &page->entries[at];
+}
+
+/* How to look up. Each loop is compiled for each `find`, with and without a table.
+ *
+ * A small program has all its code in one table, and its pages in the nearer caches, so each
+ * look-up is done at once. Otherwise one would wait for a cache line after another, so it is done
+ * in two passes, each of which asks for the lines that the next reads. */
+typedef struct finder {
+    const rw_page_entry *(*find)(const rw_page *page, uintptr_t address);
+    const rw_index *index;
+    bool is_small;
+    const rw_table *table;
+    uintptr_t origin; /* the table's */
+} finder;
+
+INLINE const rw_page_entry *look_up_at_once(finder in, const loose_word *slot)
+{
+    uintptr_t offset = rw_arch_return_address(*slot) - in.origin;
+    uintptr_t link = offset >> RW_PAGE_BITS;
+    if (__builtin_expect(link >= 1 << RW_TABLE_BITS, 0))
+        return NULL;
+    const rw_page *page = rw_table_page(in.table, link);
+    return __builtin_expect(page != NULL, 1) ? in.find(page, offset) : NULL;
+}
+
+/* The first lines of a page have its header, and usually its keys. */
+INLINE rw_guess begin_look_up(finder in, const loose_word *slot)
+{
+    const rw_page *page = rw_index_page(in.index, rw_arch_return_address(*slot) - 1);
+#pragma GCC unroll 2
+    for (size_t i = 0; i < FETCHED_LINES; i++)
+        __builtin_prefetch(
+            (const void *)((uintptr_t)page + offsetof(rw_page, entries) + i * RW_CACHE_LINE));
+    return (rw_guess){(const rw_word *)slot, .page = page};
+}
+
+INLINE const rw_page_entry *finish_look_up(finder in, rw_guess begun)
+{
+    if (__builtin_expect(!begun.page, 0))
+        return NULL;
+    const rw_page_entry *entry =
+        in.find(begun.page, rw_arch_return_address(*(const loose_word *)begun.slot) - 1);
+    __builtin_prefetch(entry);
+    __builtin_prefetch(rw_page_shapes(begun.page) + 1);
+    return entry;
+}
+
+INLINE const rw_page_entry *or_no_entry(const rw_page_entry *entry)
+{
+    return entry ? entry : &rw_no_entry.entry;
+}
+
+INLINE rw_guess *follow_chain(rw_guess *restrict guesses, finder in, const rw_foothold *from,
+                              size_t most)
+{
+    const uintptr_t low = from->sp, size = from->end - low;
+    const uintptr_t room = size > WORD ? size - 2 * sizeof(rw_word) + 1 : 0;
+    const loose_word *slot = from->return_slot;
+    size_t count = 0;
+    for (uintptr_t fp = from->fp; count < most && fp - low < room; fp = *(const loose_word *)fp) {
+        guesses[count++] = in.is_small ? (rw_guess){(const rw_word *)slot,
+                                                    .entry = or_no_entry(look_up_at_once(in, slot))}
+                                       : begin_look_up(in, slot);
+        slot = (const loose_word *)fp + 1;
+        __builtin_prefetch((const char *)fp + RW_PREFETCH_DISTANCE);
+    }
+    for (size_t i = 0; !in.is_small && i < count; i++)
+        guesses[i].entry = or_no_entry(finish_look_up(in, guesses[i]));
+    guesses[count] = (rw_guess){(const rw_word *)slot, .entry = &rw_no_entry.entry};
+    return guesses + count + 1;
+}
+
+static rw_prefilter prefilter_of(const rw_code_span *span)
+{
+    uintptr_t low = atomic_load_explicit(&span->lowest, memory_order_relaxed);
+    uintptr_t size = atomic_load_explicit(&span->highest, memory_order_relaxed) - low;
+    return (rw_prefilter){(uint32_t)low, size < UINT32_MAX ? (uint32_t)size : UINT32_MAX};
+}
+
+/* Keeps the guess, unless its address is no safepoint's. */
+INLINE rw_guess *add_if_found(rw_guess *out, const rw_word *slot, const rw_page_entry *entry)
+{
+    *out = (rw_guess){slot, .entry = entry};
+    return out + (entry != NULL);
+}
+
+INLINE rw_guess *try_slot(rw_guess *out, finder in, const rw_word *slot)
+{
+    if (in.is_small)
+        return add_if_found(out, slot, look_up_at_once(in, slot));
+    *out = begin_look_up(in, slot);
+    return out + 1;
+}
+
+INLINE rw_guess *sift_words(rw_guess *restrict guesses, finder in, const rw_foothold *from,
+                            size_t most, bool is_wide)
+{
+    const rw_code_span *spans = in.index->spans;
+    bool has_two = atomic_load_explicit(&spans[1].highest, memory_order_relaxed);
+    const rw_prefilter filters[2] = {prefilter_of(spans), prefilter_of(spans + has_two)};
+    const rw_word *words = (const rw_word *)from->sp;
+    size_t word_count = (from->end - from->sp) / WORD;
+    uint16_t positions[RW_MOST_FRAMES + RW_SIFT_SLACK];
+    size_t count = rw_kernels_for(is_wide)->sift(
+        words, word_count < MOST_SIFTED ? word_count : MOST_SIFTED, filters, positions, most - 1);
+    count = count < most - 1 ? count : most - 1;
+    rw_guess *end = try_slot(guesses, in, from->return_slot);
+    for (size_t i = 0; i < count; i++) {
+        __builtin_prefetch(&words[positions[i] + MOST_SIFTED / 2]);
+        end = try_slot(end, in, &words[positions[i]]);
+    }
+    if (in.is_small)
+        return end;
+    rw_guess *kept = guesses;
+    for (const rw_guess *begun = guesses; begun < end; begun++)
+        kept = add_if_found(kept, begun->slot, finish_look_up(in, *begun));
+    return kept;
+}
+
+INLINE size_t guess_by(rw_look_ahead *ahead, finder in, const rw_foothold *from, size_t most)
+{
+    rw_guess *end = ahead->guesses;
+    if (ahead->method == RW_GUESS_BY_CHAIN)
+        end = follow_chain(end, in, from, most);
+    else if (ahead->method == RW_GUESS_BY_SIFT)
+        end = sift_words(end, in, from, most, ahead->is_wide);
+    *end = rw_last_guess();
+    return (size_t)(end - ahead->guesses);
+}
+
+INLINE size_t guess_with(rw_look_ahead *ahead, const rw_foothold *from, size_t most,
+                         const rw_page_entry *(*find)(const rw_page *page, uintptr_t address))
+{
+    const rw_index *index = ahead->index;
+    const rw_table *table = atomic_load_explicit(&index->only_table, memory_order_acquire);
+    if (table && atomic_load_explicit(&index->page_count, memory_order_relaxed) <= MANY_PAGES)
+        return guess_by(ahead, (finder){find, index, true, table, table->origin}, from, most);
+    return guess_by(ahead, (finder){find, index, false, NULL, 0}, from, most);
+}
+
+RW_WIDE __attribute__((flatten)) static size_t guess_widely(rw_look_ahead *ahead,
+                                                            const rw_foothold *from, size_t most)
+{
+    return guess_with(ahead, from, most, find_widely);
+}
+
+RW_UNSANITIZED __attribute__((flatten)) static size_t
+guess_portably(rw_look_ahead *ahead, const rw_foothold *from, size_t most)
+{
+    return guess_with(ahead, from, most, rw_page_find);
+}
+
+size_t rw_look_ahead_guess(rw_look_ahead *ahead, const rw_foothold *from, size_t most)
+{
+    return (ahead->is_wide ? guess_widely : guess_portably)(ahead, from, most);
+}

@@ -1,0 +1,74 @@
+/* Spans: the rows of slots that a host describes, in interpreter frames and scopes. */
+#ifndef ROOTS_SPAN_H
+#define ROOTS_SPAN_H
+
+#include "arch/arch.h"
+#include "roots/stack/root_sink.h"
+#include "stackmaps/liveness/liveness.h"
+
+#include <rootwalk/interpreter.h>
+
+/* What `span_count` is until `describe` sets it. */
+#define RW_SPANS_UNSET UINT32_MAX
+
+/* The slow path of rw_spans_check. */
+rw_status rw_spans_check_each(const rw_interpreter_frame *frame, rw_error *error);
+
+/* The roots of a span that has been checked. */
+void rw_span_roots(const rw_span *span, uint32_t position, rw_root_sink *sink);
+
+/* The commonest frame is one row of words, whose liveness has a brief entry. Returns that, or NULL.
+ */
+static inline const rw_liveness_entry *rw_brief_entry(const rw_interpreter_frame *frame)
+{
+    const rw_liveness *liveness = frame->span_count == 1 ? frame->spans->liveness : NULL;
+    if (!liveness || frame->spans->stride & ~(int32_t)sizeof(rw_word) ||
+        frame->position >= liveness->length)
+        return NULL;
+    const rw_liveness_entry *entry = &liveness->entries[frame->position];
+    return entry->is_brief ? entry : NULL;
+}
+
+/* Checks that every span of the frame can be scanned. */
+static inline rw_status rw_spans_check(const rw_interpreter_frame *frame, rw_error *error)
+{
+    return rw_brief_entry(frame) ? RW_OK : rw_spans_check_each(frame, error);
+}
+
+/* The roots of a frame that has been checked. */
+static inline void rw_spans_roots(const rw_interpreter_frame *frame, rw_root_sink *sink)
+{
+    const rw_liveness_entry *entry = rw_brief_entry(frame);
+    if (entry) {
+        /* A frame with no roots has no type, and should not end a run of windows of another. */
+        rw_type type = (rw_type)rw_choose(entry->bitmap, entry->is_tagged ? RW_TAGGED : RW_REF,
+                                          sink->window_type);
+        rw_sink_add_row(sink, type, (uintptr_t)frame->spans->slots, entry->bitmap);
+        return;
+    }
+    for (uint32_t i = 0; i < frame->span_count; i++)
+        rw_span_roots(&frame->spans[i], frame->position, sink);
+}
+
+/* In bytes. */
+static inline intptr_t rw_span_stride(const rw_span *span)
+{
+    return span->stride ? span->stride
+                        : (intptr_t)rw_type_size(span->liveness ? RW_REF : span->type);
+}
+
+static inline rw_slot rw_span_slot(const rw_span *span, size_t index)
+{
+    return (rw_slot){(rw_word *)((uintptr_t)span->slots + index * (uintptr_t)rw_span_stride(span))};
+}
+
+/* For a span without liveness. */
+static inline bool rw_span_has_root(const rw_span *span, size_t index)
+{
+    if (span->bitmap && !rw_has_bit(span->bitmap, index))
+        return false;
+    return !span->tag_mask ||
+           ((const uint8_t *)rw_span_slot(span, index).word)[span->tag_offset] & span->tag_mask;
+}
+
+#endif

@@ -1,0 +1,228 @@
+/* The instructions are those of DWARF 5, section 6.4.2, and the extensions that compilers use. */
+#include "stackmaps/dwarf/cfi.h"
+
+enum {
+    CFA_NOP = 0x00,
+    CFA_ADVANCE_LOC1 = 0x02,
+    CFA_ADVANCE_LOC2,
+    CFA_ADVANCE_LOC4,
+    CFA_OFFSET_EXTENDED,
+    CFA_RESTORE_EXTENDED,
+    CFA_UNDEFINED,
+    CFA_SAME_VALUE,
+    CFA_REGISTER,
+    CFA_REMEMBER_STATE,
+    CFA_RESTORE_STATE,
+    CFA_DEF_CFA,
+    CFA_DEF_CFA_REGISTER,
+    CFA_DEF_CFA_OFFSET,
+    CFA_DEF_CFA_EXPRESSION,
+    CFA_EXPRESSION,
+    CFA_OFFSET_EXTENDED_SF,
+    CFA_DEF_CFA_SF,
+    CFA_DEF_CFA_OFFSET_SF,
+    CFA_VAL_OFFSET,
+    CFA_VAL_OFFSET_SF,
+    CFA_VAL_EXPRESSION,
+    CFA_SET_RA_STATE = 0x2b,
+    CFA_NEGATE_RA_STATE_WITH_PC,
+    CFA_NEGATE_RA_STATE,
+    CFA_GNU_ARGS_SIZE,
+    /* These three have an operand in their low bits. */
+    CFA_ADVANCE_LOC = 0x40,
+    CFA_OFFSET = 0x80,
+    CFA_RESTORE = 0xc0,
+    OPERAND_MASK = 0x3f,
+};
+
+/* From Arm's "DWARF for the Arm 64-bit Architecture". LLVM keeps its shadow call stack in x18. */
+enum { RA_NOT_SIGNED, RA_SIGNED_WITH_SP, RA_SIGNED_WITH_PC };
+enum { AARCH64_LINK = 30, AARCH64_SHADOW_STACK = 18, AARCH64_RA_SIGN_STATE = 34 };
+
+static uint64_t take_number(rw_rows *rows)
+{
+    return rw_take_leb(&rows->in, false);
+}
+
+static int32_t as_offset(rw_rows *rows, uint64_t value)
+{
+    if ((int64_t)value != (int32_t)value)
+        rows->fault = "an offset is 2 GiB or more";
+    return (int32_t)value;
+}
+
+static int32_t take_factored(rw_rows *rows, bool is_signed)
+{
+    return as_offset(rows, rw_take_leb(&rows->in, is_signed) * rows->fde->data_factor);
+}
+
+/* For an instruction about register `reg`, whose further operands come next. */
+static void change_column(rw_rows *rows, uint64_t opcode, uint64_t reg)
+{
+    rw_column column = {RW_COLUMN_COMPUTED, 0};
+    switch (opcode) {
+    case CFA_OFFSET_EXTENDED:
+    case CFA_OFFSET_EXTENDED_SF:
+        column = (rw_column){RW_COLUMN_SAVED, take_factored(rows, opcode != CFA_OFFSET_EXTENDED)};
+        break;
+    case CFA_RESTORE_EXTENDED:
+        column = rows->initial.columns[reg % RW_COLUMNS];
+        break;
+    case CFA_UNDEFINED:
+        column.kind = RW_COLUMN_UNDEFINED;
+        break;
+    case CFA_SAME_VALUE:
+        column.kind = RW_COLUMN_UNCHANGED;
+        break;
+    case CFA_REGISTER:
+    case CFA_VAL_OFFSET:
+    case CFA_VAL_OFFSET_SF:
+        take_number(rows);
+        break;
+    case CFA_EXPRESSION:
+    case CFA_VAL_EXPRESSION:
+        rw_take(&rows->in, take_number(rows));
+        break;
+    default:
+        rows->fault = "an instruction is unknown";
+    }
+    if (reg < RW_COLUMNS)
+        rows->row.columns[reg] = column;
+    if (opcode == CFA_VAL_EXPRESSION && rows->fde->return_column == AARCH64_LINK)
+        rows->is_unpatchable |= reg == AARCH64_SHADOW_STACK || reg == AARCH64_RA_SIGN_STATE;
+}
+
+static void note_signing(rw_rows *rows, uint64_t state)
+{
+    rows->has_signed |= state != RA_NOT_SIGNED;
+    rows->is_unpatchable |= state > RA_SIGNED_WITH_SP;
+}
+
+static void change_base(rw_rows *rows, uint64_t opcode)
+{
+    rw_row *row = &rows->row;
+    if (opcode == CFA_DEF_CFA || opcode == CFA_DEF_CFA_SF || opcode == CFA_DEF_CFA_REGISTER) {
+        row->has_base = true;
+        row->base_register = take_number(rows);
+    }
+    if (opcode == CFA_DEF_CFA || opcode == CFA_DEF_CFA_OFFSET)
+        row->base_offset = as_offset(rows, take_number(rows));
+    if (opcode == CFA_DEF_CFA_SF || opcode == CFA_DEF_CFA_OFFSET_SF)
+        row->base_offset = take_factored(rows, true);
+    if (opcode == CFA_DEF_CFA_EXPRESSION) {
+        row->has_base = false;
+        rw_take(&rows->in, take_number(rows));
+    }
+}
+
+static void change_state(rw_rows *rows, uint64_t opcode)
+{
+    if (rows->depth == (opcode == CFA_REMEMBER_STATE ? RW_MAX_REMEMBERED : 0))
+        rows->fault = "too many rows are remembered, or too few";
+    else if (opcode == CFA_REMEMBER_STATE)
+        rows->remembered[rows->depth++] = rows->row;
+    else
+        rows->row = rows->remembered[--rows->depth];
+}
+
+/* Returns how far the instruction advances, in units of the code factor. */
+static uint64_t run_instruction(rw_rows *rows)
+{
+    uint64_t opcode = rw_take_unsigned(&rows->in, 1), operand = opcode & OPERAND_MASK;
+    switch (opcode > OPERAND_MASK ? opcode - operand : opcode) {
+    case CFA_ADVANCE_LOC:
+        return operand;
+    case CFA_ADVANCE_LOC1:
+    case CFA_ADVANCE_LOC2:
+    case CFA_ADVANCE_LOC4:
+        return rw_take_unsigned(&rows->in, (size_t)1 << (opcode - CFA_ADVANCE_LOC1));
+    case CFA_OFFSET:
+        change_column(rows, CFA_OFFSET_EXTENDED, operand);
+        return 0;
+    case CFA_RESTORE:
+        change_column(rows, CFA_RESTORE_EXTENDED, operand);
+        return 0;
+    case CFA_REMEMBER_STATE:
+    case CFA_RESTORE_STATE:
+        change_state(rows, opcode);
+        return 0;
+    case CFA_DEF_CFA:
+    case CFA_DEF_CFA_SF:
+    case CFA_DEF_CFA_REGISTER:
+    case CFA_DEF_CFA_OFFSET:
+    case CFA_DEF_CFA_OFFSET_SF:
+    case CFA_DEF_CFA_EXPRESSION:
+        change_base(rows, opcode);
+        return 0;
+    case CFA_GNU_ARGS_SIZE:
+        take_number(rows);
+        return 0;
+    case CFA_NEGATE_RA_STATE:
+    case CFA_NEGATE_RA_STATE_WITH_PC:
+        note_signing(rows, opcode == CFA_NEGATE_RA_STATE ? RA_SIGNED_WITH_SP : RA_SIGNED_WITH_PC);
+        return 0;
+    case CFA_SET_RA_STATE:
+        note_signing(rows, take_number(rows));
+        take_number(rows); /* where the signing instruction is */
+        return 0;
+    case CFA_NOP:
+        return 0;
+    default:
+        change_column(rows, opcode, take_number(rows));
+        return 0;
+    }
+}
+
+/* Returns the bytes of code for which the row now holds, or 0 if the instructions are over. */
+static uint64_t run_to_advance(rw_rows *rows)
+{
+    uint64_t advance = 0;
+    while (advance == 0 && rows->in.left && !rows->fault)
+        advance = run_instruction(rows) * rows->fde->code_factor;
+    if (rows->in.overrun && !rows->fault)
+        rows->fault = "an instruction is truncated";
+    return advance;
+}
+
+void rw_rows_start(rw_rows *rows, const rw_fde *fde)
+{
+    rows->row = rows->initial = (rw_row){0};
+    rows->start = rows->end = rows->depth = 0;
+    rows->fault = NULL;
+    rows->has_signed = rows->is_unpatchable = false;
+    rows->fde = fde;
+    rows->in = fde->initial;
+    if (run_to_advance(rows))
+        rows->fault = "its CIE advances";
+    rows->initial = rows->row;
+    rows->in = fde->instructions;
+}
+
+bool rw_rows_next(rw_rows *rows)
+{
+    uint64_t left = rows->fde->size - rows->end;
+    if (left == 0)
+        return false;
+    uint64_t advance = run_to_advance(rows);
+    if (rows->fault)
+        return false;
+    rows->start = rows->end;
+    rows->end += advance && advance < left ? advance : left;
+    return true;
+}
+
+bool rw_rows_are_exact(const rw_fde *fde)
+{
+    if (RW_ARCH_CALL_PUSHES)
+        return true;
+    rw_rows rows;
+    rw_rows_start(&rows, fde);
+    bool was_built = false;
+    while (rw_rows_next(&rows)) {
+        bool is_built = rows.row.base_register != RW_ARCH_SP || rows.row.base_offset != 0;
+        if (was_built && !is_built)
+            return true;
+        was_built = is_built;
+    }
+    return !was_built;
+}

@@ -1,0 +1,172 @@
+/* The format is that of the Linux Standard Base, under "Exception Frames". */
+#include "stackmaps/dwarf/eh_frame.h"
+
+/* A pointer's encoding is one of these forms, perhaps signed, and what it is relative to. */
+enum {
+    FORM_WORD,
+    FORM_LEB,
+    FORM_2,
+    FORM_4,
+    FORM_8,
+    FORM_MASK = 0x07,
+    SIGNED = 0x08,
+    RELATIVE_MASK = 0xf0,
+    RELATIVE_TO_ITSELF = 0x10,
+    RELATIVE_TO_HEADER = 0x30,
+};
+
+/* Every FDE reads its CIE anew, so only a bound on that keeps the time linear. Compilers write
+ * about 30 bytes. */
+enum { MAX_CIE_SIZE = 512 };
+
+typedef struct cie {
+    uint64_t encoding;
+    bool is_augmented;
+} cie;
+
+static uint64_t take_encoded(rw_bytes *in, uint64_t encoding)
+{
+    static const uint8_t sizes[FORM_MASK + 1] = {
+        [FORM_WORD] = 8, [FORM_2] = 2, [FORM_4] = 4, [FORM_8] = 8};
+    size_t size = sizes[encoding & FORM_MASK];
+    if ((encoding & FORM_MASK) == FORM_LEB)
+        return rw_take_leb(in, encoding & SIGNED);
+    if (size == 0)
+        return rw_take(in, UINT64_MAX).left;
+    uint64_t value = rw_take_unsigned(in, size);
+    return encoding & SIGNED ? rw_sign_extend(value, 8 * size) : value;
+}
+
+/* What follows an entry's length. */
+static rw_bytes take_entry(rw_bytes *in)
+{
+    uint64_t length = rw_take_unsigned(in, 4);
+    return rw_take(in, length == UINT32_MAX ? rw_take_unsigned(in, 8) : length);
+}
+
+/* Only the data of 'R' matters, but that of the letters before it is in the way. */
+static bool read_augmentation(const uint8_t *letters, rw_bytes data, cie *common)
+{
+    for (; *letters && *letters != 'R'; letters++) {
+        if (*letters == 'P')
+            take_encoded(&data, rw_take_unsigned(&data, 1));
+        else if (*letters == 'L')
+            rw_take(&data, 1);
+        else if (!strchr("SBG", *letters))
+            return false;
+    }
+    if (*letters)
+        common->encoding = rw_take_unsigned(&data, 1);
+    uint64_t relative = common->encoding & RELATIVE_MASK;
+    return !data.overrun && (relative == 0 || relative == RELATIVE_TO_ITSELF);
+}
+
+static bool read_cie(rw_bytes in, cie *common, rw_fde *fde)
+{
+    if (in.left > MAX_CIE_SIZE || rw_take_unsigned(&in, 4) != 0)
+        return false;
+    uint64_t version = rw_take_unsigned(&in, 1);
+    const uint8_t *letters = in.at;
+    while (rw_take_unsigned(&in, 1) != 0)
+        continue;
+    fde->code_factor = rw_take_leb(&in, false);
+    fde->data_factor = rw_take_leb(&in, true);
+    fde->return_column = version == 1 ? rw_take_unsigned(&in, 1) : rw_take_leb(&in, false);
+    if (in.overrun || (version != 1 && version != 3))
+        return false;
+    *common = (cie){FORM_WORD, letters[0] == 'z'};
+    bool is_known =
+        common->is_augmented
+            ? read_augmentation(letters + 1, rw_take(&in, rw_take_leb(&in, false)), common)
+            : letters[0] == '\0';
+    fde->uses_key_b = strchr((const char *)letters, 'B') != NULL;
+    fde->is_signal_frame = strchr((const char *)letters, 'S') != NULL;
+    fde->initial = in;
+    return is_known && !in.overrun;
+}
+
+/* `in` follows the field that gives the distance from itself back to the CIE. */
+static bool read_fde(const rw_eh_frame *section, rw_bytes in, uint64_t distance, rw_fde *fde)
+{
+    uint64_t offset = (uint64_t)(in.at - section->bytes.at);
+    rw_bytes from_cie = section->bytes;
+    rw_take(&from_cie, offset - 4 - distance);
+    cie common;
+    if (!read_cie(take_entry(&from_cie), &common, fde))
+        return false;
+    fde->start = take_encoded(&in, common.encoding);
+    if (common.encoding & RELATIVE_TO_ITSELF)
+        fde->start += section->address + offset;
+    fde->size = take_encoded(&in, common.encoding);
+    if (common.is_augmented)
+        rw_take(&in, rw_take_leb(&in, false));
+    fde->instructions = in;
+    return !in.overrun && fde->size <= UINT64_MAX - fde->start;
+}
+
+rw_status rw_eh_frame_parse(const rw_allocator *allocator, const rw_eh_frame *section,
+                            rw_vector *fdes, rw_error *error)
+{
+    rw_status status = RW_OK;
+    for (rw_bytes in = section->bytes; in.left;) {
+        size_t offset = section->bytes.left - in.left;
+        rw_bytes entry = take_entry(&in);
+        if (entry.left == 0 && !entry.overrun)
+            break;
+        uint64_t distance = rw_take_unsigned(&entry, 4);
+        rw_fde fde = {0};
+        bool is_read = !entry.overrun && (!distance || read_fde(section, entry, distance, &fde));
+        if (!is_read && status == RW_OK)
+            status = rw_fail(error, RW_ERR_CORRUPT,
+                             "the entry at byte %zu of .eh_frame, or its CIE, is truncated, "
+                             "corrupt or of an unknown kind",
+                             offset);
+        if (is_read && fde.size && !rw_vector_append(fdes, allocator, &fde, 1, sizeof fde))
+            return rw_fail(error, RW_ERR_MEMORY, "out of memory to read .eh_frame");
+    }
+    return status;
+}
+
+static rw_bytes bytes_from(rw_bytes object, uintptr_t address)
+{
+    rw_take(&object, address - (uintptr_t)object.at);
+    return object;
+}
+
+/* The table has pairs of distances from the header: to a function, and to its FDE. */
+static uintptr_t table_item(const uint8_t *header, rw_bytes table, uint64_t index)
+{
+    rw_take(&table, 4 * index);
+    return (uintptr_t)header + take_encoded(&table, SIGNED | FORM_4);
+}
+
+bool rw_eh_frame_read(rw_bytes object, uintptr_t entry, uintptr_t address, rw_fde *fde)
+{
+    rw_bytes from = bytes_from(object, entry), in = take_entry(&from);
+    uint64_t distance = rw_take_unsigned(&in, 4);
+    return distance && read_fde(&(rw_eh_frame){object, (uintptr_t)object.at}, in, distance, fde) &&
+           address - fde->start < fde->size;
+}
+
+bool rw_eh_frame_look_up(rw_bytes object, const uint8_t *header, uintptr_t address,
+                         uintptr_t *entry)
+{
+    rw_bytes in = bytes_from(object, (uintptr_t)header);
+    uint64_t version = rw_take_unsigned(&in, 1), section_encoding = rw_take_unsigned(&in, 1);
+    uint64_t count_encoding = rw_take_unsigned(&in, 1), table_encoding = rw_take_unsigned(&in, 1);
+    if (version != 1 || table_encoding != (RELATIVE_TO_HEADER | SIGNED | FORM_4))
+        return false;
+    take_encoded(&in, section_encoding);
+    uint64_t low = 0, high = take_encoded(&in, count_encoding);
+    if (high == 0)
+        return false;
+    while (high - low > 1) {
+        uint64_t middle = low + (high - low) / 2;
+        if (table_item(header, in, 2 * middle) > address)
+            high = middle;
+        else
+            low = middle;
+    }
+    *entry = table_item(header, in, 2 * low + 1);
+    return true;
+}

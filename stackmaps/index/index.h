@@ -1,0 +1,87 @@
+/* From any address to its body, and from a return address to its site, in constant time. Each
+ * 16 MiB that has held code has a table of pages, and those tables are hashed by their address.
+ *
+ * Look-ups run between rw_pool_enter and rw_pool_leave, and take no lock. A site or body stays
+ * valid after that for as long as the body is registered. The caller serialises all changes.
+ * Tables last as long as the index. */
+#ifndef STACKMAPS_INDEX_H
+#define STACKMAPS_INDEX_H
+
+#include "stackmaps/index/code_info.h"
+#include "stackmaps/index/page.h"
+
+enum { RW_TABLE_BITS = 12, RW_CHUNK_BITS = RW_PAGE_BITS + RW_TABLE_BITS, RW_TABLE_BUCKETS = 256 };
+enum { RW_ADDRESS_BITS = 48 }; /* of code */
+
+typedef _Atomic(rw_page *) rw_link;
+
+typedef struct rw_table {
+    rw_block block;   /* its `next` is the one made before it in the same bucket */
+    uintptr_t chunk;  /* its addresses, less their low RW_CHUNK_BITS */
+    uintptr_t origin; /* the first of them, plus 1 */
+    rw_link links[1 << RW_TABLE_BITS];
+} rw_table;
+
+/* From `lowest` up to `highest`; empty if that is 0. */
+typedef struct rw_code_span {
+    _Atomic(uintptr_t) lowest, highest;
+} rw_code_span;
+
+/* Zeros and the pool's allocator make an empty one. */
+typedef struct rw_index {
+    rw_pool pool;
+    rw_shapes shapes;
+    size_t cold_bytes;
+    /* All code that was ever registered lies in these. There are two, since a program's own code
+     * and its JIT's are far apart. A walk uses them only to guess which words are return addresses.
+     */
+    rw_code_span spans[2];
+    size_t table_count;
+    atomic_size_t page_count;
+    _Atomic(rw_table *) only_table; /* NULL unless there is just one */
+    _Atomic(rw_table *) buckets[RW_TABLE_BUCKETS];
+} rw_index;
+
+/* The table that covers `address`, or NULL. */
+static inline rw_table *rw_index_table(const rw_index *index, uintptr_t address)
+{
+    uintptr_t chunk = address >> RW_CHUNK_BITS;
+    rw_table *table =
+        atomic_load_explicit(&index->buckets[chunk % RW_TABLE_BUCKETS], memory_order_acquire);
+    while (table && __builtin_expect(table->chunk != chunk, 0))
+        table = (rw_table *)table->block.next;
+    return table;
+}
+
+static inline rw_link *rw_table_link(rw_table *table, uintptr_t address)
+{
+    return &table->links[(address >> RW_PAGE_BITS) % (1 << RW_TABLE_BITS)];
+}
+
+static inline const rw_page *rw_table_page(const rw_table *table, size_t index)
+{
+    return atomic_load_explicit(&table->links[index], memory_order_acquire);
+}
+
+static inline const rw_page *rw_index_page(const rw_index *index, uintptr_t address)
+{
+    const rw_table *table = rw_index_table(index, address);
+    return table ? rw_table_page(table, (address >> RW_PAGE_BITS) % (1 << RW_TABLE_BITS)) : NULL;
+}
+
+/* The site of the safepoint whose call returns to `pc`, or 0. */
+static inline rw_site rw_index_site(const rw_index *index, uintptr_t pc)
+{
+    const rw_page *page = rw_index_page(index, pc - 1);
+    return page ? rw_entry_site(rw_page_find(page, pc - 1)) : 0;
+}
+
+rw_code *rw_index_code(const rw_index *index, uintptr_t address);
+
+rw_status rw_index_add(rw_index *index, uintptr_t start, const rw_map *map, rw_code **code,
+                       rw_error *error);
+void rw_index_remove(rw_index *index, rw_code *code);
+/* Removes every body, and frees the tables. There must be no readers. */
+void rw_index_clear(rw_index *index);
+
+#endif

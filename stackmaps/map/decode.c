@@ -1,0 +1,301 @@
+/* Parses a stored map. What its numbers mean is the validator's to check. */
+#include "arch/arch.h"
+#include "stackmaps/map/format.h"
+#include "stackmaps/map/map.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* After a fault every read gives 0. Every item takes at least a byte and loops stop at a fault,
+ * so no count can cost more time or memory than the input's size allows. */
+typedef struct reader {
+    const uint8_t *at, *end;
+    const char *fault;
+    rw_map *map;
+} reader;
+
+static uint32_t set_fault(reader *in, const char *fault)
+{
+    if (!in->fault)
+        in->fault = fault;
+    in->at = in->end;
+    return 0;
+}
+
+static bool is_reading(const reader *in)
+{
+    return !in->fault && !in->map->out_of_memory;
+}
+
+static uint64_t get_fixed(reader *in, size_t size)
+{
+    if ((size_t)(in->end - in->at) < size)
+        return set_fault(in, "it ends too soon");
+    uint64_t value = 0;
+    memcpy(&value, in->at, size);
+    in->at += size;
+    return value;
+}
+
+static uint32_t get_at_most(reader *in, uint32_t most, const char *fault)
+{
+    uint64_t value = 0;
+    for (uint32_t shift = 0; shift < 35; shift += 7) {
+        uint64_t byte = get_fixed(in, 1);
+        value |= (byte & 0x7f) << shift;
+        if (byte < 0x80)
+            return value <= most ? (uint32_t)value : set_fault(in, fault);
+    }
+    return set_fault(in, fault);
+}
+
+static uint32_t get_number(reader *in)
+{
+    return get_at_most(in, UINT32_MAX, "a number is too large");
+}
+
+static rw_register get_register(reader *in)
+{
+    return (rw_register)get_at_most(in, UINT16_MAX, "a register's number is too large");
+}
+
+static uint32_t get_step(reader *in)
+{
+    rw_map *map = in->map;
+    uint32_t number = get_at_most(in, map->steps.count, "a step is used before it is defined");
+    if (number < map->steps.count)
+        return number;
+    rw_step step = {.base_register = get_register(in)};
+    step.base_offset = rw_unzigzag(get_number(in));
+    step.frame_size = get_number(in);
+    step.return_offset = rw_unzigzag(get_number(in));
+    step.save_count = get_number(in);
+    for (uint32_t i = 0; i < step.save_count && is_reading(in); i++) {
+        rw_save save = {.reg = get_register(in)};
+        save.offset = rw_unzigzag(get_number(in));
+        rw_map_append(map, &map->saves, &save, 1, sizeof save);
+    }
+    rw_map_append(map, &map->steps, &step, 1, sizeof step);
+    return number;
+}
+
+static rw_root get_root(reader *in, uint32_t *last_offset)
+{
+    uint32_t head =
+        get_at_most(in, (1 << (16 + RW_HEAD_REGISTER_SHIFT)) - 1, "a location is malformed");
+    rw_register reg = (rw_register)((head >> RW_HEAD_REGISTER_SHIFT) - 1);
+    rw_root root = {rw_in_register(reg), (rw_type)(head & RW_HEAD_TYPE_MASK)};
+    if (head & RW_HEAD_SLOT) {
+        *last_offset += (uint32_t)rw_unzigzag(get_number(in));
+        root.location = rw_in_slot(reg, (int32_t)*last_offset);
+    }
+    return root;
+}
+
+static rw_location get_location(reader *in, uint32_t *last_offset)
+{
+    rw_root root = get_root(in, last_offset);
+    if (root.type)
+        set_fault(in, "a location that is no root has a type");
+    return root.location;
+}
+
+static uint32_t get_descriptor(reader *in)
+{
+    rw_map *map = in->map;
+    uint32_t number =
+        get_at_most(in, map->descriptors.count, "a descriptor is used before it is defined");
+    if (number < map->descriptors.count)
+        return number;
+    rw_descriptor descriptor = {get_step(in), map->roots.count, 0, map->derived.count, 0};
+    uint32_t last_offset = 0;
+    descriptor.root_count = get_number(in);
+    for (uint32_t i = 0; i < descriptor.root_count && is_reading(in); i++) {
+        rw_root root = get_root(in, &last_offset);
+        rw_map_append(map, &map->roots, &root, 1, sizeof root);
+    }
+    descriptor.derived_count = get_number(in);
+    for (uint32_t i = 0; i < descriptor.derived_count && is_reading(in); i++) {
+        rw_derived derived = {.location = get_location(in, &last_offset)};
+        derived.base = get_location(in, &last_offset);
+        rw_map_append(map, &map->derived, &derived, 1, sizeof derived);
+    }
+    rw_map_append(map, &map->descriptors, &descriptor, 1, sizeof descriptor);
+    return number;
+}
+
+static uint32_t get_values(reader *in)
+{
+    uint32_t count = get_number(in), last_offset = 0;
+    for (uint32_t i = 0; i < count && is_reading(in); i++) {
+        uint32_t head = get_number(in);
+        rw_value value = {.kind = (rw_value_kind)(head >> RW_VALUE_KIND_SHIFT & RW_VALUE_KIND_MASK),
+                          .type = (rw_type)(head & RW_VALUE_TYPE_MASK),
+                          .role = (rw_role)(head >> RW_VALUE_ROLE_SHIFT),
+                          .owner = get_number(in)};
+        value.index = get_number(in);
+        value.size = get_number(in);
+        if (value.kind == RW_VALUE_CONSTANT || value.kind == RW_VALUE_REMOVED) {
+            value.constant = get_number(in);
+            value.constant |= (uint64_t)get_number(in) << 32;
+        } else {
+            value.location = get_location(in, &last_offset);
+        }
+        rw_map_append(in->map, &in->map->values, &value, 1, sizeof value);
+    }
+    return count;
+}
+
+static void get_call_names(reader *in)
+{
+    uint8_t byte = 0;
+    for (uint32_t left = get_number(in); left && is_reading(in); left--) {
+        byte = (uint8_t)get_at_most(in, UINT8_MAX, "a name is malformed");
+        rw_map_append(in->map, &in->map->call_names, &byte, 1, 1);
+    }
+    if (byte)
+        set_fault(in, "a name has no end");
+}
+
+static uint32_t get_calls(reader *in)
+{
+    uint32_t count = get_number(in);
+    for (uint32_t i = 0; i < count && is_reading(in); i++) {
+        rw_map_call call = {.name = get_number(in)};
+        call.method = get_number(in);
+        call.position = get_number(in);
+        if (call.name >= in->map->call_names.count)
+            set_fault(in, "an inlined call has no name");
+        rw_map_append(in->map, &in->map->calls, &call, 1, sizeof call);
+    }
+    return count;
+}
+
+static void get_body(reader *in, uint32_t flags)
+{
+    rw_map *map = in->map;
+    map->body.holds_no_references = flags & RW_FLAG_NO_REFERENCES;
+    map->body.is_movable = flags & RW_FLAG_MOVABLE;
+    map->body.shares_slots = flags & RW_FLAG_SHARES;
+    map->body.signs_return_address = (rw_key)(flags >> RW_FLAG_KEY_SHIFT);
+    map->body.preserves_registers = flags & RW_FLAG_PRESERVES;
+    map->body.size = get_number(in);
+    map->body.argument_size = get_number(in);
+    for (uint32_t left = get_number(in); left && is_reading(in); left--) {
+        rw_code_range range = {.offset = get_number(in)};
+        range.size = get_number(in);
+        rw_map_append(map, &map->ranges, &range, 1, sizeof range);
+    }
+    get_step(in);
+    map->body.method = get_number(in);
+    get_call_names(in);
+}
+
+static void get_safepoints(reader *in)
+{
+    rw_map *map = in->map;
+    rw_map_point point = {0};
+    uint32_t points = get_at_most(in, RW_MAX_SAFEPOINTS, "it has too many safepoints");
+    for (; points && is_reading(in); points--) {
+        point.offset += get_number(in);
+        point.position = get_number(in);
+        point.descriptor = get_descriptor(in);
+        point.first_value = map->values.count;
+        point.value_count = get_values(in);
+        point.first_call = map->calls.count;
+        point.call_count = get_calls(in);
+        rw_map_append(map, &map->points, &point, 1, sizeof point);
+    }
+}
+
+static void get_rules(reader *in)
+{
+    rw_map_rule_entry rule = {0};
+    for (uint32_t left = get_number(in); left && is_reading(in); left--) {
+        rule.offset += get_number(in);
+        rule.step = get_step(in);
+        rw_map_append(in->map, &in->map->rules, &rule, 1, sizeof rule);
+    }
+}
+
+/* Lack of memory is left for rw_map_seal to report. */
+static rw_status get_contents(reader *in, uint64_t version, rw_error *error)
+{
+    const char *name = in->map->body.name;
+    uint32_t flags = get_number(in);
+    uint32_t known = RW_FLAGS_OF_VERSION_1 | (version > 1 ? RW_FLAG_UNPATCHABLE : 0);
+    if (flags & ~known)
+        return rw_fail_in(error, RW_ERR_VERSION, name, RW_WHOLE_BODY,
+                          "the map has unknown flags 0x%x, so a later version wrote it",
+                          flags & ~known);
+    get_body(in, flags);
+    get_safepoints(in);
+    get_rules(in);
+    if (in->at != in->end)
+        set_fault(in, "it has bytes left over");
+    if (!in->fault || in->map->out_of_memory)
+        return RW_OK;
+    return rw_fail_in(error, RW_ERR_CORRUPT, name, RW_WHOLE_BODY, "the map is corrupt: %s",
+                      in->fault);
+}
+
+/* Checks all that surrounds the contents, and leaves the reader on just those. */
+static rw_status check_envelope(reader *in, const uint8_t *bytes, uint64_t version, rw_error *error)
+{
+    const char *name = in->map->body.name;
+    size_t size = (size_t)(in->end - bytes);
+    if (version == 0 || version > RW_MAP_VERSION)
+        return rw_fail_in(error, RW_ERR_VERSION, name, RW_WHOLE_BODY,
+                          "the map has unknown format version %" PRIu64
+                          "; this library reads version 1 up to version %d",
+                          version, RW_MAP_VERSION);
+    uint64_t machine = get_fixed(in, RW_MACHINE_SIZE);
+    uint64_t total = get_fixed(in, RW_TOTAL_SIZE);
+    if (in->end - in->at < RW_CHECKSUM_SIZE)
+        return rw_fail_in(error, RW_ERR_CORRUPT, name, RW_WHOLE_BODY,
+                          "the map is truncated after %zu bytes", size);
+    if (total != size)
+        return rw_fail_in(error, RW_ERR_CORRUPT, name, RW_WHOLE_BODY,
+                          "the map is %s: %zu bytes were given, but it says it has %" PRIu64,
+                          size < total ? "truncated" : "corrupt", size, total);
+    in->end -= RW_CHECKSUM_SIZE;
+    uint64_t checksum = rw_hash(RW_HASH_SEED, bytes, size - RW_CHECKSUM_SIZE);
+    if (memcmp(&checksum, in->end, RW_CHECKSUM_SIZE) != 0)
+        return rw_fail_in(error, RW_ERR_CORRUPT, name, RW_WHOLE_BODY,
+                          "the map is corrupt: its checksum does not match");
+    if (machine != RW_ARCH_MACHINE)
+        return rw_fail_in(error, RW_ERR_VERSION, name, RW_WHOLE_BODY,
+                          "the map is for another processor (ELF machine %" PRIu64 ", not %d)",
+                          machine, RW_ARCH_MACHINE);
+    return RW_OK;
+}
+
+rw_status rw_map_load(const rw_allocator *allocator, const uint8_t *bytes, size_t size,
+                      rw_map **map, rw_error *error)
+{
+    if (size == 0)
+        return rw_fail(error, RW_ERR_CORRUPT, "the map is truncated to nothing");
+    if (memcmp(bytes, RW_MAP_MAGIC, size < RW_MAGIC_SIZE ? size : RW_MAGIC_SIZE) != 0)
+        return rw_fail(error, RW_ERR_CORRUPT, "not a map: it does not begin with " RW_MAP_MAGIC);
+    reader in = {.at = bytes, .end = bytes + size};
+    get_fixed(&in, RW_MAGIC_SIZE);
+    uint64_t version = get_fixed(&in, RW_VERSION_SIZE);
+    size_t name_length = get_fixed(&in, RW_NAME_LENGTH_SIZE);
+    if (in.fault || name_length > (size_t)(in.end - in.at))
+        return rw_fail(error, RW_ERR_CORRUPT,
+                       "the map is truncated after %zu bytes, before the end of its name", size);
+    in.map = rw_map_create(allocator, (const char *)in.at, name_length);
+    if (!in.map)
+        return rw_fail(error, RW_ERR_MEMORY, "out of memory for a map");
+    in.at += name_length;
+
+    rw_status status = check_envelope(&in, bytes, version, error);
+    if (strlen(in.map->body.name) != name_length)
+        set_fault(&in, "its name has a zero byte");
+    if (status == RW_OK)
+        status = get_contents(&in, version, error);
+    if (status == RW_OK)
+        return rw_map_seal(in.map, map, error);
+    rw_map_destroy(in.map);
+    return status;
+}
