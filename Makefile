@@ -21,7 +21,9 @@ CFLAGS ?= -O2 -g $(if $(filter aarch64,$(ARCH)),-mbranch-protection=standard)
 CXXFLAGS ?= $(CFLAGS)
 WARNINGS = -Wall -Wextra -Wconversion -Wshadow
 PROJECT_FLAGS = -std=gnu11 -D_GNU_SOURCE -Iinclude -Iarch/$(ARCH)/include -I. $(WARNINGS) \
-    -Wstrict-prototypes -Wmissing-prototypes
+    -Wstrict-prototypes -Wmissing-prototypes $(if $(CHECKED),-DRW_DEBUG)
+# Unoptimised and sanitizer builds check the libraries' invariants.
+CHECKED = $(filter -O0 -Og -fsanitize=%,$(CFLAGS))$(if $(filter -O%,$(CFLAGS)),,unoptimised)
 CXX_PROJECT_FLAGS = -std=c++17 -Iinclude $(WARNINGS)
 # Many runtimes are shared objects.
 PIC = -fPIC -fno-semantic-interposition

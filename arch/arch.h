@@ -2,6 +2,9 @@
  *
  *   RW_ARCH_MACHINE          its ELF machine number
  *   RW_ARCH_SP, RW_ARCH_FP   the stack and frame pointers
+ *   RW_ARCH_FP_TO_LINK, RW_ARCH_FP_TO_RETURN, RW_ARCH_FP_TO_CFA   the frame record's layout: bytes
+ *                            from a frame pointer to the caller's frame pointer, to the return
+ *                            address, and to the CFA of a frame that begins with its record
  *   RW_ARCH_BASE_POINTER     where compilers keep the base of a realigned frame that also grows
  *   RW_ARCH_GENERALS         how many general registers there are, numbered from 0
  *   RW_ARCH_FLOAT_0          the DWARF number of the first float register
@@ -20,8 +23,9 @@
  *   rw_arch_sign             what a frame that signs its return address with a key would keep there
  *   rw_arch_has_shadow_stack   whether the processor checks this thread's returns against one
  */
-#ifndef ARCH_ARCH_H
-#define ARCH_ARCH_H
+#pragma once
+
+#include "base/bits.h"
 
 #include <rootwalk/transition.h>
 
@@ -82,13 +86,6 @@ void rw_arch_return(void);
 /* The room that rw_poll_stub needs for vector registers. */
 uint64_t rw_arch_vector_size(void);
 
-/* Fills in `registers`, `saved` and `sp` from a signal context, and returns its pc. */
-uintptr_t rw_arch_read_context(const void *ucontext, rw_exit_record *record);
-/* Adds the low words of the float registers. */
-void rw_arch_read_floats(const void *ucontext, rw_exit_record *record);
-/* Writes back the general registers. */
-void rw_arch_write_context(void *ucontext, const rw_exit_record *record);
-
 /* If the instruction at `offset` in the `size` bytes of `code` is part of a PLT entry or a linker's
  * veneer: how many bytes that has pushed by then. Otherwise -1. */
 int rw_arch_plt_pushed(const uint8_t *code, size_t size, size_t offset);
@@ -102,20 +99,3 @@ static inline int rw_register_index(uint32_t reg)
                ? (int)reg - RW_ARCH_FLOAT_0 + RW_RECORD_FIRST_FLOAT
                : -1;
 }
-
-static inline uint64_t rw_bit(uint32_t index)
-{
-    return UINT64_C(1) << index % 64;
-}
-
-static inline bool rw_has_bit(const uint64_t *bitmap, size_t index)
-{
-    return bitmap[index / 64] & rw_bit((uint32_t)index);
-}
-
-static inline uint32_t rw_lowest_bit(uint64_t mask)
-{
-    return (uint32_t)__builtin_ctzll(mask);
-}
-
-#endif

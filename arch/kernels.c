@@ -13,11 +13,11 @@ static const uint64_t offsets[16][4] __attribute__((aligned(64))) = {
 };
 static const uint8_t counts[16] = {0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4};
 
-RW_ALWAYS_INLINE size_t expand_rows(const rw_placed_window *windows, size_t count, rw_row_kind kind,
+RW_ALWAYS_INLINE size_t expand_rows(const rw_slot_bitmap *windows, size_t count, rw_row_kind kind,
                                     rw_slot_list *list)
 {
     const bool is_narrow = kind == RW_ROW_OF_NARROW_SLOTS;
-    const int parts = RW_WINDOW_SLOTS / (kind == RW_SHORT_ROW_OF_WORDS ? 8 : 4);
+    const int parts = RW_BITMAP_SLOTS / (kind == RW_SHORT_ROW_OF_WORDS ? 8 : 4);
     rw_slot *out = list->next, *full = list->full;
     size_t taken = 0;
     do {
@@ -36,7 +36,7 @@ RW_ALWAYS_INLINE size_t expand_rows(const rw_placed_window *windows, size_t coun
     return taken;
 }
 
-static size_t expand(const rw_placed_window *windows, size_t count, rw_row_kind kind,
+static size_t expand(const rw_slot_bitmap *windows, size_t count, rw_row_kind kind,
                      rw_slot_list *list)
 {
     if (kind == RW_SHORT_ROW_OF_WORDS)
@@ -52,7 +52,7 @@ static inline bool passes(rw_word word, rw_prefilter filter)
 }
 
 /* Not every processor compares vectors as unsigned, so both sides have their top bit flipped. */
-RW_UNSANITIZED static bool probe(const rw_word *words, size_t count, rw_prefilter filter)
+RW_UNSANITIZED static bool any_match(const rw_word *words, size_t count, rw_prefilter filter)
 {
     enum { GROUP = 16 };
     const uint32_t top = UINT32_C(1) << 31;
@@ -72,9 +72,9 @@ RW_UNSANITIZED static bool probe(const rw_word *words, size_t count, rw_prefilte
     return any;
 }
 
-RW_UNSANITIZED RW_ALWAYS_INLINE size_t sift_by(const rw_word *words, size_t count,
-                                               rw_prefilter first, rw_prefilter second,
-                                               uint16_t *positions, size_t most)
+RW_UNSANITIZED RW_ALWAYS_INLINE size_t find_matches_by(const rw_word *words, size_t count,
+                                                       rw_prefilter first, rw_prefilter second,
+                                                       uint16_t *positions, size_t most)
 {
     enum { GROUP = 8 };
     size_t found = 0, at = 0;
@@ -92,13 +92,14 @@ RW_UNSANITIZED RW_ALWAYS_INLINE size_t sift_by(const rw_word *words, size_t coun
     return found;
 }
 
-RW_UNSANITIZED static size_t sift(const rw_word *words, size_t count, const rw_prefilter filters[2],
-                                  uint16_t *positions, size_t most)
+RW_UNSANITIZED static size_t find_matches(const rw_word *words, size_t count,
+                                          const rw_prefilter filters[2], uint16_t *positions,
+                                          size_t most)
 {
     rw_prefilter first = filters[0], second = filters[1];
     return first.low == second.low && first.span == second.span
-               ? sift_by(words, count, first, first, positions, most)
-               : sift_by(words, count, first, second, positions, most);
+               ? find_matches_by(words, count, first, first, positions, most)
+               : find_matches_by(words, count, first, second, positions, most);
 }
 
-const rw_kernels rw_portable_kernels = {expand, probe, sift};
+const rw_kernels rw_portable_kernels = {expand, any_match, find_matches};

@@ -3,8 +3,7 @@
  *
  * Hosts of the shared library link their own copy of the public stubs, so the numbers that those
  * use, the private ones too, can never change. */
-#ifndef ARCH_OFFSETS_H
-#define ARCH_OFFSETS_H
+#pragma once
 
 #define KIND_ENTRY 0
 #define KIND_EXIT 1
@@ -18,7 +17,7 @@
 #define STACK_THREAD 32
 #define STACK_RESUMER 40
 #define STACK_ARRIVE 48
-#define STACK_DIVERT 56
+#define STACK_DISPATCH 56
 
 #define THREAD_REQUEST 0
 #define THREAD_IS_NATIVE 8
@@ -51,5 +50,3 @@
 
 #define RESULT_INTEGERS 0
 #define RESULT_FLOATS 16
-
-#endif

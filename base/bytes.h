@@ -1,7 +1,7 @@
-/* Reads little-endian bytes that may say anything. A read past the end gives zeros and sets
- * `overrun`, which stays set, so a parser checks once for many reads. */
-#ifndef STACKMAPS_BYTES_H
-#define STACKMAPS_BYTES_H
+/* Little-endian numbers and LEB128, read from bytes that cannot be trusted, and written. A read
+ * past the end gives zeros and sets `overrun`, which stays set, so a parser checks once for many
+ * reads. */
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -54,4 +54,24 @@ static inline uint64_t rw_take_leb(rw_bytes *in, bool is_signed)
     return 0;
 }
 
-#endif
+/* Writes LEB128 from `bytes[at]` on, and returns its end. `bytes` may be NULL, to measure. */
+static inline size_t rw_put_leb(uint8_t *bytes, size_t at, uint32_t value)
+{
+    do {
+        if (bytes)
+            bytes[at] = (uint8_t)(value < 0x80 ? value : value | 0x80);
+        at++;
+    } while (value >>= 7);
+    return at;
+}
+
+/* Interleaves negative numbers with positive ones, so that small ones of both are short. */
+static inline uint32_t rw_zigzag(int32_t value)
+{
+    return value < 0 ? ~((uint32_t)value << 1) : (uint32_t)value << 1;
+}
+
+static inline int32_t rw_unzigzag(uint32_t value)
+{
+    return (int32_t)(value & 1 ? ~(value >> 1) : value >> 1);
+}

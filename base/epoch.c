@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 
-void *rw_pool_allocate(rw_pool *pool, size_t size)
+void *rw_epoch_allocate(rw_epoch_pool *pool, size_t size)
 {
     rw_block *block = rw_zeroed(&pool->allocator, size);
     if (block) {
@@ -12,19 +12,19 @@ void *rw_pool_allocate(rw_pool *pool, size_t size)
     return block;
 }
 
-void rw_pool_free(rw_pool *pool, rw_block *block)
+void rw_epoch_free(rw_epoch_pool *pool, rw_block *block)
 {
     pool->bytes -= block->size;
     rw_release(&pool->allocator, block, block->size);
 }
 
-void rw_pool_retire(rw_pool *pool, rw_block *block)
+void rw_epoch_retire(rw_epoch_pool *pool, rw_block *block)
 {
     block->next = pool->retired[0];
     pool->retired[0] = block;
 }
 
-void rw_pool_reclaim(rw_pool *pool)
+void rw_epoch_reclaim(rw_epoch_pool *pool)
 {
     while (pool->retired[0] || pool->retired[1]) {
         unsigned other = !atomic_load(&pool->epoch);
@@ -33,7 +33,7 @@ void rw_pool_reclaim(rw_pool *pool)
             return;
         for (rw_block *block = pool->retired[1], *next; block; block = next) {
             next = block->next;
-            rw_pool_free(pool, block);
+            rw_epoch_free(pool, block);
         }
         pool->retired[1] = pool->retired[0];
         pool->retired[0] = NULL;

@@ -1,13 +1,14 @@
-/* The index's memory. Readers take no lock, so a block that has been unlinked is only retired,
- * and is freed once no reader can still hold it.
+/* Epoch-based reclamation: memory that readers use without a lock, while a writer replaces it.
  *
- * Readers count themselves in one of two counters, by the epoch. The epoch turns only when the
- * other counter is 0, so a block that has seen two turns has outlived every reader that began
- * before it was retired; and new readers never hold up the turn that they come before.
+ * The writer unlinks a block and *retires* it. The block is freed later, once every reader that
+ * might have found it has left.
  *
- * All but rw_pool_enter and rw_pool_leave need the writers' lock. */
-#ifndef STACKMAPS_POOL_H
-#define STACKMAPS_POOL_H
+ * A reader counts itself in one of two counters, chosen by the current epoch, which is 0 or 1. The
+ * epoch turns only when the other counter is 0. So after two turns, every reader that began before
+ * a block was retired has left; and a stream of new readers cannot hold up the next turn.
+ *
+ * All but rw_epoch_enter and rw_epoch_leave need the lock that serialises the writers. */
+#pragma once
 
 #include <rootwalk/allocator.h>
 #include <stdatomic.h>
@@ -19,33 +20,32 @@ typedef struct rw_block {
     size_t size;
 } rw_block;
 
-typedef struct rw_pool {
+typedef struct rw_epoch_pool {
     rw_allocator allocator;
-    size_t bytes;
-    rw_block *retired[2]; /* those that have seen no turn, and one */
+    size_t bytes;         /* in all blocks that have not been freed */
+    rw_block *retired[2]; /* the blocks retired since the last turn, and in the epoch before */
     atomic_uint epoch;
     atomic_size_t readers[2];
-} rw_pool;
+} rw_epoch_pool;
 
 /* A zeroed block of `size` bytes, header included, or NULL. */
-void *rw_pool_allocate(rw_pool *pool, size_t size);
+void *rw_epoch_allocate(rw_epoch_pool *pool, size_t size);
 /* For a block that no reader can hold. */
-void rw_pool_free(rw_pool *pool, rw_block *block);
-void rw_pool_retire(rw_pool *pool, rw_block *block);
+void rw_epoch_free(rw_epoch_pool *pool, rw_block *block);
+void rw_epoch_retire(rw_epoch_pool *pool, rw_block *block);
 /* Frees what it can without waiting: with no readers, everything retired. */
-void rw_pool_reclaim(rw_pool *pool);
+void rw_epoch_reclaim(rw_epoch_pool *pool);
 
-/* Returns what rw_pool_leave needs. Both are async-signal-safe. */
-static inline atomic_size_t *rw_pool_enter(rw_pool *pool)
+/* Makes the caller a reader, until it gives the result to rw_epoch_leave. Both functions are
+ * async-signal-safe. */
+static inline atomic_size_t *rw_epoch_enter(rw_epoch_pool *pool)
 {
     atomic_size_t *readers = &pool->readers[atomic_load(&pool->epoch)];
     atomic_fetch_add(readers, 1);
     return readers;
 }
 
-static inline void rw_pool_leave(atomic_size_t *readers)
+static inline void rw_epoch_leave(atomic_size_t *readers)
 {
     atomic_fetch_sub_explicit(readers, 1, memory_order_release);
 }
-
-#endif

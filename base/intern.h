@@ -1,19 +1,18 @@
 /* Numbers distinct byte strings 0, 1, 2… so that equal things are stored once. */
-#ifndef STACKMAPS_INTERN_H
-#define STACKMAPS_INTERN_H
+#pragma once
 
-#include "base/alloc.h"
+#include "base/hash.h"
+#include "base/vector.h"
 
-/* Zeros make an empty one. */
+/* A zeroed interner is empty. */
 typedef struct rw_interner {
     rw_vector bytes;   /* the strings, end to end */
-    rw_vector entries; /* one for each string, so `entries.count` is the next number */
-    rw_vector buckets;
+    rw_vector entries; /* uint32_t, where each string ends; so `entries.count` is the next number */
+    rw_hash_table numbers; /* from a string's hash to its number plus 1 */
 } rw_interner;
 
-/* Finds or adds the string. Fails for lack of memory. */
+/* Finds or adds the string. Fails for lack of memory, after which the interner can only be freed.
+ */
 bool rw_intern(rw_interner *interner, const rw_allocator *allocator, const void *bytes, size_t size,
                uint32_t *number);
 void rw_interner_free(rw_interner *interner, const rw_allocator *allocator);
-
-#endif

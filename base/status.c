@@ -1,3 +1,4 @@
+/* The public functions of <rootwalk/status.h> and <rootwalk/version.h>. */
 #include <rootwalk/status.h>
 #include <rootwalk/version.h>
 #include <stdarg.h>

@@ -1,19 +1,11 @@
 #include "base/text.h"
 
-#include <errno.h>
 #include <string.h>
-#include <unistd.h>
 
 void rw_text_flush(rw_text *text)
 {
-    text->has_ended |= text->descriptor < 0;
-    for (size_t done = 0; !text->has_ended && done < text->length;) {
-        ssize_t written = write(text->descriptor, text->bytes + done, text->length - done);
-        if (written > 0)
-            done += (size_t)written;
-        else
-            text->has_ended = written == 0 || errno != EINTR;
-    }
+    text->has_ended = text->has_ended || !text->write ||
+                      !text->write(text->descriptor, text->bytes, text->length);
     if (!text->has_ended)
         text->bytes[text->length = 0] = '\0';
 }
@@ -61,8 +53,7 @@ void rw_put_hex(rw_text *text, uint64_t number, unsigned digits)
     put_number(text, "0x", number, 16, digits);
 }
 
-/* The size of the UTF-8 character that `bytes` begins with, or 0 if there is none. */
-static size_t decode(const char *bytes, uint32_t *character)
+size_t rw_utf8_decode(const char *bytes, uint32_t *character)
 {
     static const uint32_t least[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
     *character = (uint8_t)bytes[0];
@@ -81,17 +72,12 @@ static size_t decode(const char *bytes, uint32_t *character)
     return *character < least[size] || *character > 0x10ffff || is_surrogate ? 0 : size;
 }
 
-static bool is_control(uint32_t character)
-{
-    return character < ' ' || (character >= 0x7f && character < 0xa0);
-}
-
 void rw_put_name(rw_text *text, const char *name, size_t room)
 {
     for (size_t used = 0; *name && used < room;) {
         uint32_t character;
-        size_t size = decode(name, &character);
-        if (size && !is_control(character)) {
+        size_t size = rw_utf8_decode(name, &character);
+        if (size && !rw_is_control(character)) {
             put_bytes(text, name, size);
             name += size;
             used += size;
@@ -113,10 +99,10 @@ void rw_put_json(rw_text *text, const char *name)
     rw_put(text, "\"");
     for (size_t size; *name; name += size ? size : 1) {
         uint32_t character;
-        size = decode(name, &character);
+        size = rw_utf8_decode(name, &character);
         if (!size) {
             put_number(text, "\\\\x", (uint8_t)*name, 16, 2);
-        } else if (is_control(character)) {
+        } else if (rw_is_control(character)) {
             put_number(text, "\\u", character, 16, 4);
         } else {
             rw_put(text, character == '"' || character == '\\' ? "\\" : "");

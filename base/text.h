@@ -1,24 +1,34 @@
-/* Builds text without stdio or the allocator, so that a signal handler can. */
-#ifndef ROOTS_TEXT_H
-#define ROOTS_TEXT_H
+/* Decodes UTF-8, and builds text without stdio or the allocator, so that a signal handler can. */
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-/* `bytes` always holds a string. When a piece does not fit, the text so far is written to the
- * descriptor; if that is -1 or refuses, the text ends there. */
+/* The size of the UTF-8 character that the string begins with, or 0 if it begins with none. */
+size_t rw_utf8_decode(const char *bytes, uint32_t *character);
+
+static inline bool rw_is_control(uint32_t character)
+{
+    return character < ' ' || (character >= 0x7f && character < 0xa0);
+}
+
+/* A buffer that always holds a string. When a piece does not fit, the text so far is given to
+ * `write`. If there is no `write`, or it fails, the text ends there and later pieces are dropped.
+ */
 typedef struct rw_text {
     char *bytes;
     size_t size, length;
+    bool (*write)(int descriptor, const void *bytes, size_t size);
     int descriptor;
     bool has_ended;
 } rw_text;
 
-static inline rw_text rw_text_in(char *bytes, size_t size, int descriptor)
+/* An empty text with no `write`. */
+static inline rw_text rw_text_in(char *bytes, size_t size)
 {
     bytes[0] = '\0';
-    return (rw_text){.bytes = bytes, .size = size, .descriptor = descriptor};
+    return (rw_text){.bytes = bytes, .size = size};
 }
 
 void rw_text_flush(rw_text *text);
@@ -26,9 +36,9 @@ void rw_text_flush(rw_text *text);
 /* `piece` is shorter than the text's buffer. */
 void rw_put(rw_text *text, const char *piece);
 void rw_put_decimal(rw_text *text, uint64_t number);
-/* Always with its sign. */
+/* Writes the number with its sign, even if that is +. */
 void rw_put_signed(rw_text *text, int64_t number);
-/* With 0x, and zeros to make at least `digits`. */
+/* Writes 0x, and the number with enough leading zeros to make `digits` digits. */
 void rw_put_hex(rw_text *text, uint64_t number, unsigned digits);
 
 /* A name may be any bytes. Control characters and what is not UTF-8 are written as \xNN. After
@@ -36,5 +46,3 @@ void rw_put_hex(rw_text *text, uint64_t number, unsigned digits);
 void rw_put_name(rw_text *text, const char *name, size_t room);
 /* A JSON string, or null for NULL. What is not UTF-8 stands in it as \xNN. */
 void rw_put_json(rw_text *text, const char *name);
-
-#endif

@@ -63,10 +63,10 @@ static void scan_young(void)
 /* As on a processor without the vector instructions. The public API has no switch for that. */
 static void scan_portably(void)
 {
-    bool was_wide = scanned->runtime->is_wide;
-    scanned->runtime->is_wide = false;
+    bool was_wide = scanned->runtime->uses_simd;
+    scanned->runtime->uses_simd = false;
     scan_young();
-    scanned->runtime->is_wide = was_wide;
+    scanned->runtime->uses_simd = was_wide;
 }
 
 static void scan_all(void)

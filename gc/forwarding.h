@@ -3,8 +3,7 @@
  * They are packed in order: the old window, the nursery's window, then islands that are no longer
  * pinned. A word's *rank* is the number of words packed before it. With no island in the way, that
  * is also its place in the new window; otherwise the last island that it has passed says where. */
-#ifndef GC_PACK_H
-#define GC_PACK_H
+#pragma once
 
 #include "gc/heap.h"
 
@@ -31,5 +30,3 @@ static inline bool rw_has_islands(const rw_heap *heap)
 {
     return heap->old.island_count || heap->nursery.island_count;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* A heap, and what the collector's files offer one another. */
-#ifndef GC_HEAP_H
-#define GC_HEAP_H
+#pragma once
 
 #include "gc/list.h"
 #include "gc/object.h"
@@ -230,5 +229,3 @@ bool rw_must_collect(const rw_heap *heap, size_t size);
  * allows the new object. */
 rw_status rw_make_room(rw_heap *heap, size_t size, rw_error *error);
 rw_status rw_collect_fully_for(rw_heap *heap, size_t size, rw_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* A growable list of addresses whose users can carry on when it cannot grow. */
-#ifndef GC_LIST_H
-#define GC_LIST_H
+#pragma once
 
 #include <rootwalk/allocator.h>
 #include <rootwalk/slot.h>
@@ -46,5 +45,3 @@ static inline size_t rw_list_bytes(const rw_list *list)
 {
     return list->capacity * sizeof(rw_word *);
 }
-
-#endif

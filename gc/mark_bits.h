@@ -1,8 +1,8 @@
 /* The live bits of a window. Words are counted from its start. Once marking ends, every word of a
  * live object has its bit, so a word's new address follows from how many bits come before it. */
-#ifndef GC_LIVE_H
-#define GC_LIVE_H
+#pragma once
 
+#include "base/bits.h"
 #include "gc/space.h"
 
 #include <string.h>
@@ -72,15 +72,6 @@ static inline size_t rw_live_next(const rw_space *space, size_t word, bool live)
     return end;
 }
 
-/* Where the baseline processor has no such instruction, gcc makes its builtin a call. Where it has,
- * compilers recognise this. */
-static inline size_t rw_count_bits(uint64_t bits)
-{
-    bits -= bits >> 1 & 0x5555555555555555;
-    bits = (bits & 0x3333333333333333) + (bits >> 2 & 0x3333333333333333);
-    return ((bits + (bits >> 4)) & 0x0f0f0f0f0f0f0f0f) * 0x0101010101010101 >> 56;
-}
-
 /* How many words are packed before a live one, once the chunks have their ranks. */
 static inline size_t rw_live_rank(const rw_space *space, size_t word)
 {
@@ -88,5 +79,3 @@ static inline size_t rw_live_rank(const rw_space *space, size_t word)
     uint64_t before = ((uint64_t)1 << word % RW_CHUNK_WORDS) - 1;
     return chunk->rank + rw_count_bits(chunk->live & before);
 }
-
-#endif

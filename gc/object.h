@@ -1,6 +1,5 @@
 /* Objects as the collector sees them. It names one by the address of its header. */
-#ifndef GC_OBJECT_H
-#define GC_OBJECT_H
+#pragma once
 
 #include <rootwalk/gc.h>
 
@@ -159,5 +158,3 @@ static inline uint8_t *rw_card(rw_word *header, size_t word)
 {
     return (uint8_t *)header - 1 - word / RW_CARD_WORDS;
 }
-
-#endif

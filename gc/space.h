@@ -10,8 +10,7 @@
  * it takes the pages after its present ones, and gives those up. So a stale pointer faults, and a
  * space is only ever a few of the kernel's mappings, and two more for each island.
  * Pages are obtained and freed a stride at a time, so most moves take one system call. */
-#ifndef GC_SPACE_H
-#define GC_SPACE_H
+#pragma once
 
 #include <rootwalk/slot.h>
 #include <stddef.h>
@@ -126,5 +125,3 @@ static inline bool rw_space_spans(const rw_space *space, uintptr_t reference)
 {
     return reference - sizeof(rw_word) - space->base < space->end - space->base;
 }
-
-#endif

@@ -11,7 +11,7 @@ shared = $(1:.a=.so.$(SOVERSION))
 CORE_FILES = $(CORE) $(GC) $(STUBS) $(call shared,$(CORE) $(GC))
 LLVM_FILES = $(LLVM) $(call shared,$(LLVM))
 
-CORE_OBJECTS = $(call objects,base/*.c arch/*.c arch/$(ARCH)/*.[cS] \
+CORE_OBJECTS = $(call objects,base/*.c arch/*.c arch/$(ARCH)/*.[cS] os/*.c os/$(ARCH)/*.c \
     $(patsubst %,stackmaps/%/*.c,map liveness dwarf index) roots/*.c roots/*/*.c)
 GC_OBJECTS = $(call objects,gc/*.c)
 LLVM_OBJECTS = $(call objects,stackmaps/llvm/*.c)
@@ -29,8 +29,10 @@ $(CORE) $(call shared,$(CORE)): $(CORE_OBJECTS)
 $(GC) $(call shared,$(GC)): $(GC_OBJECTS)
 $(LLVM) $(call shared,$(LLVM)): $(LLVM_OBJECTS)
 $(call shared,$(GC) $(LLVM)): $(call shared,$(CORE))
-# It has its own copy of these internals, which keep no state and define nothing public.
-$(call shared,$(LLVM)): $(call objects,base/alloc.c stackmaps/dwarf/*.c stackmaps/map/location.c)
+# Each has its own copy of these internals, which keep no state and define nothing public.
+$(call shared,$(GC)): $(call objects,base/alloc.c base/vector.c os/posix.c os/linux.c)
+$(call shared,$(LLVM)): $(call objects,base/alloc.c base/fail.c base/hash.c base/vector.c \
+    os/posix.c stackmaps/dwarf/*.c stackmaps/map/location.c)
 
 $(BUILD)/%.a:
 	$(RM) $@ && $(AR) rcs $@ $(filter %.o,$^)

@@ -1,7 +1,6 @@
 /* What the sanitizers must be told of fibers and threads. These are NULL unless
  * the program has that sanitizer's runtime, however the library was built. */
-#ifndef ROOTS_SANITIZERS_H
-#define ROOTS_SANITIZERS_H
+#pragma once
 
 #include <stddef.h>
 
@@ -17,6 +16,9 @@ __attribute__((weak)) void __tsan_destroy_fiber(void *history);
 __attribute__((weak)) void __tsan_switch_to_fiber(void *history, unsigned flags);
 __attribute__((weak)) void __tsan_acquire(void *address);
 __attribute__((weak)) void __tsan_release(void *address);
+__attribute__((weak)) void *__asan_get_current_fake_stack(void);
+__attribute__((weak)) void *__asan_addr_is_in_fake_stack(void *fake_stack, const void *address,
+                                                         void **start, void **end);
 /* NOLINTEND(bugprone-reserved-identifier) */
 
 /* ThreadSanitizer sees the library's atomic operations only if the library was built with it. So
@@ -32,5 +34,3 @@ static inline void rw_announce_acquire(void *address)
     if (__tsan_acquire)
         __tsan_acquire(address);
 }
-
-#endif

@@ -65,9 +65,9 @@ rw_status rw_code_set_roots(rw_runtime *runtime, rw_code *code, void *slots, siz
 
 rw_code *rw_code_find(rw_runtime *runtime, const void *address)
 {
-    atomic_size_t *reading = rw_pool_enter(&runtime->index.pool);
+    atomic_size_t *reading = rw_epoch_enter(&runtime->index.pool);
     rw_code *code = rw_index_code(&runtime->index, (uintptr_t)address);
-    rw_pool_leave(reading);
+    rw_epoch_leave(reading);
     return code;
 }
 

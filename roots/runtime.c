@@ -45,11 +45,11 @@ rw_status rw_runtime_create(const rw_runtime_options *options, rw_runtime **runt
     made->deoptimize = options ? options->deoptimize : NULL;
     made->context = options ? options->context : NULL;
     made->frame_popped = options ? options->frame_popped : NULL;
-    made->is_wide = rw_has_wide();
+    made->uses_simd = rw_has_simd();
     made->vector_size = rw_arch_vector_size();
     made->collection = 1;
     made->rounds.now = 1;
-    made->process = made->world.process = rw_this_process();
+    made->process = made->world.process = rw_os_process();
     rw_log_pool_start(&made->logs);
     made->lock = made->world.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     made->world.arrived = made->world.drained = made->world.resumed =
@@ -74,7 +74,7 @@ void rw_runtime_destroy(rw_runtime *runtime)
     runtime->logs.was_short = false;
     rw_world_resume(runtime);
     while (runtime->world.members)
-        rw_member_remove(runtime->world.members);
+        rw_thread_remove(runtime->world.members);
     while (!LIST_EMPTY(&runtime->rewrites))
         rw_rewrite_cancel(LIST_FIRST(&runtime->rewrites));
     while (!LIST_EMPTY(&runtime->stacks))

@@ -1,6 +1,5 @@
 /* The insides of a runtime, its stacks and its global roots. */
-#ifndef ROOTS_RUNTIME_H
-#define ROOTS_RUNTIME_H
+#pragma once
 
 #include "roots/deopt/rewrite.h"
 #include "roots/profile/find_fde.h"
@@ -38,13 +37,13 @@ typedef struct rw_stack_state {
     rw_thread *thread;    /* the attached thread on which it is active, or NULL */
     rw_stack *resumer;    /* of an active fiber */
     void (*arrive)(rw_thread *thread);
-    void (*divert)(rw_stack *stack, rw_exit_record *record);
+    void (*dispatch)(rw_stack *stack, rw_exit_record *record);
     LIST_ENTRY(rw_stack_state) link, awake_link;
     rw_runtime *runtime;
     rw_unsettled unsettled;
     rw_guess_method guess_method; /* as the last scan left it */
     rw_claim claim;
-    _Atomic(rw_member *) member;           /* of `thread` */
+    _Atomic(rw_thread_state *) member;     /* of `thread` */
     rw_stack *resumee;                     /* the active fiber that it waits for, or NULL */
     LIST_HEAD(, rw_stack_changes) changes; /* that rewrites have prepared for it */
     _Atomic(rw_fiber_state) state;
@@ -57,7 +56,7 @@ typedef struct rw_stack_state {
     bool allows_objects;
     void *history;  /* ThreadSanitizer's, for a fiber */
     bool is_listed; /* among the runtime's `awake` */
-    rw_patches patches;
+    rw_barriers barriers;
     rw_watermark watermark;
 } rw_stack_state;
 
@@ -69,7 +68,7 @@ struct rw_runtime {
     void (*deoptimize)(void *context, rw_stack *stack, rw_deopt *deopt, rw_result *result);
     void *context;
     void (*frame_popped)(void *context, rw_stack *stack, rw_result *result);
-    bool is_wide; /* scans use vector instructions */
+    bool uses_simd; /* scans use vector instructions */
     uint64_t vector_size;
     uint64_t collection; /* counted from 1 */
     rw_rounds rounds;
@@ -107,7 +106,7 @@ rw_status rw_stack_insert(rw_runtime *runtime, const rw_stack_state *initial, rw
 void rw_stack_list(rw_stack_state *state, bool listed);
 
 /* Says on which thread the stack is active, and which stack waits for it. Either may be NULL. */
-void rw_stack_run_on(rw_stack *stack, rw_member *member, rw_stack *resumer);
+void rw_stack_run_on(rw_stack *stack, rw_thread_state *member, rw_stack *resumer);
 
 /* Discards the patches and prepared changes of the frames at or below `sp`, which are gone. */
 void rw_forget_frames(rw_stack *stack, uintptr_t sp);
@@ -124,5 +123,3 @@ rw_status rw_stack_check_stopped(const rw_stack *stack, rw_error *error);
 /* Checks and adds a root set to one of the runtime's two lists. */
 rw_status rw_globals_insert(rw_runtime *runtime, struct rw_globals_list *list, rw_globals set,
                             rw_globals **inserted, rw_error *error);
-
-#endif

@@ -6,7 +6,7 @@
 static_assert(STACK_VECTOR_SIZE == offsetof(rw_stack_state, vector_size) &&
                   STACK_THREAD == offsetof(rw_stack_state, thread) &&
                   STACK_RESUMER == offsetof(rw_stack_state, resumer) &&
-                  STACK_DIVERT == offsetof(rw_stack_state, divert) &&
+                  STACK_DISPATCH == offsetof(rw_stack_state, dispatch) &&
                   STACK_ARRIVE == offsetof(rw_stack_state, arrive),
               "rw_stack_state");
 
@@ -29,11 +29,11 @@ void rw_stack_list(rw_stack_state *state, bool listed)
 void rw_stack_wake(rw_stack *stack)
 {
     rw_stack_state *state = rw_state_of(stack);
-    if (!state->watermark.is_asleep)
+    if (!state->watermark.is_clean)
         return;
     rw_runtime_lock(state->runtime);
     rw_stack_list(state, true);
-    state->watermark.is_asleep = false;
+    state->watermark.is_clean = false;
     pthread_mutex_unlock(&state->runtime->lock);
 }
 
@@ -52,7 +52,7 @@ rw_status rw_stack_insert(rw_runtime *runtime, const rw_stack_state *initial, rw
     *state = *initial;
     state->runtime = runtime;
     state->stack.poll = poll_thread;
-    state->divert = rw_divert;
+    state->dispatch = rw_barrier_dispatch;
     state->arrive = rw_thread_arrive;
     state->vector_size = runtime->vector_size;
     rw_runtime_lock(runtime);
@@ -101,7 +101,7 @@ void rw_stack_allow_objects(rw_stack *stack, const void *memory, size_t size)
     }
 }
 
-void rw_stack_run_on(rw_stack *stack, rw_member *member, rw_stack *resumer)
+void rw_stack_run_on(rw_stack *stack, rw_thread_state *member, rw_stack *resumer)
 {
     rw_stack_state *state = rw_state_of(stack);
     state->resumer = resumer;
@@ -115,7 +115,7 @@ void rw_stack_run_on(rw_stack *stack, rw_member *member, rw_stack *resumer)
 void rw_forget_frames(rw_stack *stack, uintptr_t sp)
 {
     rw_rewrites_forget_frames(stack, sp);
-    rw_patches_forget(stack, sp);
+    rw_barriers_forget(stack, sp);
 }
 
 /* Added to a checkpoint's `running`, if the thread was native. */
@@ -123,7 +123,7 @@ enum { WAS_NATIVE = 1 };
 
 rw_checkpoint rw_stack_checkpoint(const rw_stack *stack)
 {
-    const rw_member *member = rw_state_of(stack)->member;
+    const rw_thread_state *member = rw_state_of(stack)->member;
     uintptr_t flag = member && rw_is_native(member) ? WAS_NATIVE : 0;
     return (rw_checkpoint){stack->top, (rw_stack *)((uintptr_t)rw_running() | flag)};
 }
@@ -135,8 +135,8 @@ static uintptr_t skipped_up_to(const rw_record *top, uintptr_t callers_sp)
     for (const rw_record *record = top; record; record = record->older) {
         if (record->kind == RW_FRAME_ENTRY)
             return callers_sp;
-        if (record->kind == RW_FRAME_DEOPT && rw_deopt_patch((const rw_deopt *)record))
-            return rw_deopt_patch((const rw_deopt *)record)->sp - 1;
+        if (record->kind == RW_FRAME_DEOPT && rw_deopt_barrier((const rw_deopt *)record))
+            return rw_deopt_barrier((const rw_deopt *)record)->sp - 1;
         if (rw_is_exit(record->kind))
             return ((const rw_exit_record *)record)->sp - 1;
     }
@@ -151,7 +151,7 @@ static bool lies_in(const rw_stack_state *fiber, uintptr_t address)
 /* Whether the caller runs on the stack itself: not on a fiber above it, or on another thread. */
 static bool is_callers(const rw_stack_state *state, uintptr_t callers_sp)
 {
-    if (state->member && state->member != rw_own_member(state->runtime))
+    if (state->member && state->member != rw_own_state(state->runtime))
         return false;
     while ((state = rw_state_of(state->resumee)))
         if (lies_in(state, callers_sp))
@@ -168,11 +168,11 @@ void rw_stack_drop_from(rw_stack *stack, rw_checkpoint checkpoint, uintptr_t cal
            !lies_in(state, (uintptr_t)checkpoint.top))
         state = rw_state_of(stack = state->resumer);
     const bool is_own = is_callers(state, callers_sp);
-    rw_member *member = is_own ? state->member : NULL;
+    rw_thread_state *member = is_own ? state->member : NULL;
     __atomic_store_n(&stack->top, checkpoint.top, __ATOMIC_RELAXED);
     rw_set_running((rw_stack *)((uintptr_t)checkpoint.running & ~(uintptr_t)WAS_NATIVE));
     if (member) {
-        rw_member_reclaim(member);
+        rw_thread_reclaim(member);
         member->thread->stack = stack;
     }
     if (is_own)
@@ -191,11 +191,11 @@ rw_stack *rw_stack_next(rw_runtime *runtime, const rw_stack *stack)
 
 rw_status rw_stack_check_stopped(const rw_stack *stack, rw_error *error)
 {
-    const rw_member *member = rw_state_of(stack)->member;
+    const rw_thread_state *member = rw_state_of(stack)->member;
     if (member && member->has_ended)
         return rw_fail_ended(member, error);
     if (!member || member->is_held ||
-        (pthread_equal(member->id, pthread_self()) && member->process == rw_this_process()))
+        (pthread_equal(member->id, pthread_self()) && member->process == rw_os_process()))
         return RW_OK;
     return rw_fail(error, RW_ERR_USAGE,
                    "thread %s may be running this stack; stop it first, with rw_world_stop or "

@@ -1,9 +1,6 @@
 #include "arch/arch.h"
 
 #include <rootwalk/cursor.h>
-#include <signal.h>
-#include <string.h>
-#include <ucontext.h>
 
 const uint8_t rw_arch_argument_registers[] = {0, 1, 2, 3, 4, 5, 6, 7};
 const uint8_t rw_arch_result_registers[] = {0, 1};
@@ -25,30 +22,4 @@ const char *rw_register_name(rw_register reg)
 uint64_t rw_arch_vector_size(void)
 {
     return 0;
-}
-
-uintptr_t rw_arch_read_context(const void *ucontext, rw_exit_record *record)
-{
-    const mcontext_t *context = &((const ucontext_t *)ucontext)->uc_mcontext;
-    memcpy(record->registers, context->regs, sizeof context->regs);
-    record->saved = rw_bit(RW_XSP) - 1;
-    record->sp = context->sp;
-    return context->pc;
-}
-
-/* The kernel puts their record first. */
-void rw_arch_read_floats(const void *ucontext, rw_exit_record *record)
-{
-    const struct fpsimd_context *floats =
-        (const struct fpsimd_context *)((const ucontext_t *)ucontext)->uc_mcontext.__reserved;
-    for (uint32_t i = 0; floats->head.magic == FPSIMD_MAGIC && i < RW_ARCH_FLOATS; i++) {
-        record->registers[RW_RECORD_FIRST_FLOAT + i] = (rw_word)floats->vregs[i];
-        record->saved |= rw_bit(RW_RECORD_FIRST_FLOAT + i);
-    }
-}
-
-void rw_arch_write_context(void *ucontext, const rw_exit_record *record)
-{
-    mcontext_t *context = &((ucontext_t *)ucontext)->uc_mcontext;
-    memcpy(context->regs, record->registers, sizeof context->regs);
 }

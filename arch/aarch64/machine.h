@@ -1,6 +1,5 @@
 /* AArch64 under AAPCS64. See arch/arch.h. */
-#ifndef ARCH_AARCH64_MACHINE_H
-#define ARCH_AARCH64_MACHINE_H
+#pragma once
 
 #include <rootwalk/aarch64.h>
 #include <stdbool.h>
@@ -10,6 +9,9 @@ enum {
     RW_ARCH_MACHINE = 183,
     RW_ARCH_SP = RW_XSP,
     RW_ARCH_FP = RW_X29,
+    RW_ARCH_FP_TO_LINK = 0,
+    RW_ARCH_FP_TO_RETURN = 8,
+    RW_ARCH_FP_TO_CFA = 16,
     RW_ARCH_BASE_POINTER = 19,
     RW_ARCH_GENERALS = 32,
     RW_ARCH_FLOAT_0 = RW_V0,
@@ -61,5 +63,3 @@ static inline bool rw_arch_has_shadow_stack(void)
     __asm__ volatile("hint #40" : "+r"(features));
     return features == 0;
 }
-
-#endif

@@ -3,7 +3,7 @@
 
 enum { GROUP = 8 }; /* words that are tested together */
 
-RW_WIDE static inline rw_slot *expand_byte(rw_slot *out, uint64x2_t start, uint8_t byte,
+RW_SIMD static inline rw_slot *expand_byte(rw_slot *out, uint64x2_t start, uint8_t byte,
                                            int8x8_t shift)
 {
     uint16x8_t offsets = vmovl_u8(vshl_u8(vcreate_u8(rw_marked_words[byte]), shift));
@@ -15,12 +15,12 @@ RW_WIDE static inline rw_slot *expand_byte(rw_slot *out, uint64x2_t start, uint8
     return out + __builtin_popcount(byte);
 }
 
-RW_WIDE static size_t expand(const rw_placed_window *windows, size_t count, rw_row_kind kind,
+RW_SIMD static size_t expand(const rw_slot_bitmap *windows, size_t count, rw_row_kind kind,
                              rw_slot_list *list)
 {
     const bool is_narrow = kind == RW_ROW_OF_NARROW_SLOTS;
     const int8x8_t shift = vdup_n_s8(is_narrow ? -1 : 0);
-    const uint64x2_t half = vdupq_n_u64(RW_WINDOW_SLOTS / 2 * sizeof(rw_word) >> is_narrow);
+    const uint64x2_t half = vdupq_n_u64(RW_BITMAP_SLOTS / 2 * sizeof(rw_word) >> is_narrow);
     rw_slot *out = list->next, *full = list->full;
     size_t taken = 0;
     do {
@@ -35,23 +35,23 @@ RW_WIDE static size_t expand(const rw_placed_window *windows, size_t count, rw_r
 }
 
 /* Of four words' low halves, from the filter's low end. */
-RW_WIDE static inline uint32x4_t distances(const rw_word *words, rw_prefilter filter)
+RW_SIMD static inline uint32x4_t distances(const rw_word *words, rw_prefilter filter)
 {
     uint32x4_t halves =
         vuzp1q_u32(vld1q_u32((const uint32_t *)words), vld1q_u32((const uint32_t *)(words + 2)));
     return vsubq_u32(halves, vdupq_n_u32(filter.low));
 }
 
-RW_WIDE static inline uint32x4_t least_distances(const rw_word *words, rw_prefilter filter)
+RW_SIMD static inline uint32x4_t least_distances(const rw_word *words, rw_prefilter filter)
 {
     return vminq_u32(distances(words, filter), distances(words + 4, filter));
 }
 
-RW_WIDE static bool probe(const rw_word *words, size_t count, rw_prefilter filter)
+RW_SIMD static bool any_match(const rw_word *words, size_t count, rw_prefilter filter)
 {
     enum { BLOCK = 8 * GROUP };
     if (count < GROUP)
-        return rw_portable_kernels.probe(words, count, filter);
+        return rw_portable_kernels.any_match(words, count, filter);
     uint32x4_t least = least_distances(words + count - GROUP, filter);
     for (; count > BLOCK; count -= BLOCK, words += BLOCK) {
 #pragma GCC unroll 8
@@ -65,7 +65,7 @@ RW_WIDE static bool probe(const rw_word *words, size_t count, rw_prefilter filte
     return vminvq_u32(least) <= filter.span;
 }
 
-RW_WIDE static inline uint32x4_t four_passing(const rw_word *words, rw_prefilter first,
+RW_SIMD static inline uint32x4_t four_passing(const rw_word *words, rw_prefilter first,
                                               rw_prefilter second)
 {
     return vorrq_u32(vcleq_u32(distances(words, first), vdupq_n_u32(first.span)),
@@ -73,25 +73,25 @@ RW_WIDE static inline uint32x4_t four_passing(const rw_word *words, rw_prefilter
 }
 
 /* A bit for each word of a group that passes either filter. */
-RW_WIDE static inline uint32_t passing(const rw_word *words, rw_prefilter first,
+RW_SIMD static inline uint32_t passing(const rw_word *words, rw_prefilter first,
                                        rw_prefilter second)
 {
     return vaddvq_u32((four_passing(words, first, second) & (uint32x4_t){1, 2, 4, 8}) |
                       (four_passing(words + 4, first, second) & (uint32x4_t){16, 32, 64, 128}));
 }
 
-RW_WIDE static inline size_t put_positions(uint16_t *out, uint32_t bits, size_t start)
+RW_SIMD static inline size_t put_positions(uint16_t *out, uint32_t bits, size_t start)
 {
     vst1q_u16(out, vaddw_u8(vdupq_n_u16((uint16_t)start),
                             vcreate_u8(rw_marked_words[bits] / sizeof(rw_word))));
     return (size_t)__builtin_popcount(bits);
 }
 
-RW_WIDE static size_t sift(const rw_word *words, size_t count, const rw_prefilter filters[2],
-                           uint16_t *positions, size_t most)
+RW_SIMD static size_t find_matches(const rw_word *words, size_t count,
+                                   const rw_prefilter filters[2], uint16_t *positions, size_t most)
 {
     if (count < GROUP)
-        return rw_portable_kernels.sift(words, count, filters, positions, most);
+        return rw_portable_kernels.find_matches(words, count, filters, positions, most);
     rw_prefilter first = filters[0], second = filters[1];
     size_t found = 0, at = 0;
     for (; at + GROUP < count; at += GROUP) {
@@ -104,4 +104,4 @@ RW_WIDE static size_t sift(const rw_word *words, size_t count, const rw_prefilte
     return found + put_positions(positions + found, last, at);
 }
 
-const rw_kernels rw_wide_kernels = {expand, probe, sift};
+const rw_kernels rw_simd_kernels = {expand, any_match, find_matches};

@@ -35,10 +35,10 @@ end \name
 .endm
 
 stop rw_poll_stub, STACK_POLL
-stop rw_guard_stub, STACK_DIVERT
+stop rw_guard_stub, STACK_DISPATCH
 
 /* An unwinder looks one byte before a return address, and here it finds that the stack ends. A
- * return leaves this address in x30: still signed after retaa or retab, so rw_divert strips it. */
+ * return leaves this address in x30: still signed after retaa or retab, so rw_barrier_dispatch strips it. */
 private_function rw_arch_patched
     .cfi_undefined x30
     nop

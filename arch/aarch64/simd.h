@@ -1,33 +1,32 @@
 /* Advanced SIMD, which every such processor has. See arch/simd.h. */
-#ifndef ARCH_AARCH64_WIDE_H
-#define ARCH_AARCH64_WIDE_H
+#pragma once
 
 #include <arm_neon.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-#define RW_WIDE RW_UNSANITIZED
+#define RW_SIMD RW_UNSANITIZED
 
-static inline bool rw_has_wide(void)
+static inline bool rw_has_simd(void)
 {
     return true;
 }
 
-enum { RW_WIDE_BITS_A_KEY = 4 };
+enum { RW_SIMD_BITS_A_KEY = 4 };
 
-RW_WIDE static inline uint64_t rw_wide_match(const uint8_t *keys, uint8_t key)
+RW_SIMD static inline uint64_t rw_simd_match(const uint8_t *keys, uint8_t key)
 {
     uint16x8_t equal = vreinterpretq_u16_u8(vceqq_u8(vld1q_u8(keys), vdupq_n_u8(key)));
     return vget_lane_u64(vreinterpret_u64_u8(vshrn_n_u16(equal, 4)), 0);
 }
 
-static inline uint64_t rw_wide_bits(uint64_t word, uint32_t first, uint32_t count)
+static inline uint64_t rw_simd_bits(uint64_t word, uint32_t first, uint32_t count)
 {
     return word >> first & ((UINT64_C(1) << count) - 1);
 }
 
-RW_WIDE static inline void rw_wide_note_saves(uintptr_t *homes, uintptr_t base,
+RW_SIMD static inline void rw_simd_note_saves(uintptr_t *homes, uintptr_t base,
                                               const int32_t *offsets)
 {
 #pragma GCC unroll 6
@@ -37,5 +36,3 @@ RW_WIDE static inline void rw_wide_note_saves(uintptr_t *homes, uintptr_t base,
         vst1q_u64(homes + lane, vbslq_u64(vcltzq_s64(two), saved_at, vld1q_u64(homes + lane)));
     }
 }
-
-#endif

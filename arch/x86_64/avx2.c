@@ -3,7 +3,7 @@
 
 enum { GROUP = 8 }; /* words whose low halves fill a vector */
 
-RW_WIDE static inline rw_slot *expand_byte(rw_slot *out, __m256i start, uint8_t byte, int shift)
+RW_SIMD static inline rw_slot *expand_byte(rw_slot *out, __m256i start, uint8_t byte, int shift)
 {
     const char *row = (const char *)&rw_marked_words[byte];
     __m256i first = _mm256_srli_epi64(_mm256_cvtepu8_epi64(_mm_loadu_si32(row)), shift);
@@ -13,12 +13,12 @@ RW_WIDE static inline rw_slot *expand_byte(rw_slot *out, __m256i start, uint8_t 
     return out + __builtin_popcount(byte);
 }
 
-RW_WIDE RW_ALWAYS_INLINE size_t expand_rows(const rw_placed_window *windows, size_t count,
+RW_SIMD RW_ALWAYS_INLINE size_t expand_rows(const rw_slot_bitmap *windows, size_t count,
                                             rw_row_kind kind, rw_slot_list *list)
 {
     const int shift = kind == RW_ROW_OF_NARROW_SLOTS;
     const __m256i half =
-        _mm256_set1_epi64x(RW_WINDOW_SLOTS / 2 * (int64_t)sizeof(rw_word) >> shift);
+        _mm256_set1_epi64x(RW_BITMAP_SLOTS / 2 * (int64_t)sizeof(rw_word) >> shift);
     rw_slot *out = list->next, *full = list->full;
     size_t taken = 0;
     do {
@@ -32,7 +32,7 @@ RW_WIDE RW_ALWAYS_INLINE size_t expand_rows(const rw_placed_window *windows, siz
     return taken;
 }
 
-RW_WIDE static size_t expand(const rw_placed_window *windows, size_t count, rw_row_kind kind,
+RW_SIMD static size_t expand(const rw_slot_bitmap *windows, size_t count, rw_row_kind kind,
                              rw_slot_list *list)
 {
     if (kind == RW_SHORT_ROW_OF_WORDS)
@@ -47,7 +47,7 @@ typedef struct wide_filter {
     __m256i low, span;
 } wide_filter;
 
-RW_WIDE static inline wide_filter widen(rw_prefilter filter)
+RW_SIMD static inline wide_filter widen(rw_prefilter filter)
 {
     const uint32_t top = UINT32_C(1) << 31;
     return (wide_filter){_mm256_set1_epi32((int32_t)(filter.low ^ top)),
@@ -55,27 +55,27 @@ RW_WIDE static inline wide_filter widen(rw_prefilter filter)
 }
 
 /* Of a group of words, in the order 0 1 4 5 2 3 6 7. */
-RW_WIDE static inline __m256i low_halves(const rw_word *words)
+RW_SIMD static inline __m256i low_halves(const rw_word *words)
 {
     return _mm256_castps_si256(
         _mm256_shuffle_ps(*(const __m256_u *)words, *(const __m256_u *)(words + 4), 0x88));
 }
 
-RW_WIDE static inline __m256i distances(const rw_word *words, wide_filter filter)
+RW_SIMD static inline __m256i distances(const rw_word *words, wide_filter filter)
 {
     return _mm256_sub_epi32(low_halves(words), filter.low);
 }
 
-RW_WIDE static inline bool has_inside(__m256i distance, wide_filter filter)
+RW_SIMD static inline bool has_inside(__m256i distance, wide_filter filter)
 {
     return _mm256_movemask_epi8(_mm256_cmpgt_epi32(distance, filter.span)) != -1;
 }
 
-RW_WIDE static bool probe(const rw_word *words, size_t count, rw_prefilter wanted)
+RW_SIMD static bool any_match(const rw_word *words, size_t count, rw_prefilter wanted)
 {
     enum { BLOCK = 8 * GROUP };
     if (count < GROUP)
-        return rw_portable_kernels.probe(words, count, wanted);
+        return rw_portable_kernels.any_match(words, count, wanted);
     wide_filter filter = widen(wanted);
     __m256i least = distances(words + count - GROUP, filter);
     for (; count > BLOCK; count -= BLOCK, words += BLOCK) {
@@ -91,7 +91,7 @@ RW_WIDE static bool probe(const rw_word *words, size_t count, rw_prefilter wante
 }
 
 /* A bit for each word of a group that passes either filter. */
-RW_WIDE static inline uint32_t passing(const rw_word *words, wide_filter first, wide_filter second)
+RW_SIMD static inline uint32_t passing(const rw_word *words, wide_filter first, wide_filter second)
 {
     __m256i outside = _mm256_and_si256(_mm256_cmpgt_epi32(distances(words, first), first.span),
                                        _mm256_cmpgt_epi32(distances(words, second), second.span));
@@ -99,18 +99,18 @@ RW_WIDE static inline uint32_t passing(const rw_word *words, wide_filter first, 
     return (uint32_t)_mm256_movemask_ps(_mm256_castsi256_ps(outside)) ^ UINT8_MAX;
 }
 
-RW_WIDE static inline size_t put_positions(uint16_t *out, uint32_t bits, __m128i start)
+RW_SIMD static inline size_t put_positions(uint16_t *out, uint32_t bits, __m128i start)
 {
     __m128i numbers = _mm_srli_epi16(_mm_cvtepu8_epi16(_mm_loadu_si64(&rw_marked_words[bits])), 3);
     _mm_storeu_si128((__m128i *)out, _mm_add_epi16(numbers, start));
     return (size_t)__builtin_popcount(bits);
 }
 
-RW_WIDE static size_t sift(const rw_word *words, size_t count, const rw_prefilter filters[2],
-                           uint16_t *positions, size_t most)
+RW_SIMD static size_t find_matches(const rw_word *words, size_t count,
+                                   const rw_prefilter filters[2], uint16_t *positions, size_t most)
 {
     if (count < GROUP)
-        return rw_portable_kernels.sift(words, count, filters, positions, most);
+        return rw_portable_kernels.find_matches(words, count, filters, positions, most);
     wide_filter first = widen(filters[0]), second = widen(filters[1]);
     __m128i start = _mm_setzero_si128();
     size_t found = 0, at = 0;
@@ -125,4 +125,4 @@ RW_WIDE static size_t sift(const rw_word *words, size_t count, const rw_prefilte
     return found + put_positions(positions + found, last, start);
 }
 
-const rw_kernels rw_wide_kernels = {expand, probe, sift};
+const rw_kernels rw_simd_kernels = {expand, any_match, find_matches};

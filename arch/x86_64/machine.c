@@ -2,8 +2,6 @@
 
 #include <cpuid.h>
 #include <rootwalk/cursor.h>
-#include <string.h>
-#include <ucontext.h>
 
 const uint8_t rw_arch_argument_registers[] = {RW_RDI, RW_RSI, RW_RDX, RW_RCX, RW_R8, RW_R9};
 const uint8_t rw_arch_result_registers[] = {RW_RAX, RW_RDX};
@@ -35,35 +33,4 @@ uint64_t rw_arch_vector_size(void)
             end = offset + size;
     }
     return end;
-}
-
-static const uint8_t context_index[RW_ARCH_GENERALS] = {
-    REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP,
-    REG_R8,  REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15,
-};
-
-uintptr_t rw_arch_read_context(const void *ucontext, rw_exit_record *record)
-{
-    const greg_t *registers = ((const ucontext_t *)ucontext)->uc_mcontext.gregs;
-    for (size_t i = 0; i < RW_ARCH_GENERALS; i++)
-        record->registers[i] = (rw_word)registers[context_index[i]];
-    record->saved = rw_bit(RW_ARCH_GENERALS) - 1 - rw_bit(RW_RSP);
-    record->sp = record->registers[RW_RSP];
-    return (uintptr_t)registers[REG_RIP];
-}
-
-void rw_arch_read_floats(const void *ucontext, rw_exit_record *record)
-{
-    fpregset_t floats = ((const ucontext_t *)ucontext)->uc_mcontext.fpregs;
-    for (uint32_t i = 0; floats && i < RW_ARCH_FLOATS; i++) {
-        memcpy(&record->registers[RW_RECORD_FIRST_FLOAT + i], &floats->_xmm[i], sizeof(rw_word));
-        record->saved |= rw_bit(RW_RECORD_FIRST_FLOAT + i);
-    }
-}
-
-void rw_arch_write_context(void *ucontext, const rw_exit_record *record)
-{
-    greg_t *registers = ((ucontext_t *)ucontext)->uc_mcontext.gregs;
-    for (size_t i = 0; i < RW_ARCH_GENERALS; i++)
-        registers[context_index[i]] = (greg_t)record->registers[i];
 }

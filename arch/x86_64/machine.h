@@ -1,6 +1,5 @@
 /* x86-64 under the System V ABI. See arch/arch.h. */
-#ifndef ARCH_X86_64_MACHINE_H
-#define ARCH_X86_64_MACHINE_H
+#pragma once
 
 #include <rootwalk/x86_64.h>
 #include <stdbool.h>
@@ -10,6 +9,9 @@ enum {
     RW_ARCH_MACHINE = 62,
     RW_ARCH_SP = RW_RSP,
     RW_ARCH_FP = RW_RBP,
+    RW_ARCH_FP_TO_LINK = 0,
+    RW_ARCH_FP_TO_RETURN = 8,
+    RW_ARCH_FP_TO_CFA = 16,
     RW_ARCH_BASE_POINTER = RW_RBX,
     RW_ARCH_GENERALS = 16,
     RW_ARCH_FLOAT_0 = RW_XMM0,
@@ -52,5 +54,3 @@ static inline bool rw_arch_has_shadow_stack(void)
     __asm__ volatile(".byte 0xf3, 0x48, 0x0f, 0x1e, 0xc8" : "+a"(pointer));
     return pointer != 0;
 }
-
-#endif

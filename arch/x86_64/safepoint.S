@@ -34,7 +34,7 @@ end \name
 .endm
 
 stop rw_poll_stub, STACK_POLL
-stop rw_guard_stub, STACK_DIVERT
+stop rw_guard_stub, STACK_DISPATCH
 
 /* An unwinder looks one byte before a return address, and here it finds that the stack ends. The
  * return slot is in the red zone, so it is intact. */

@@ -1,36 +1,35 @@
 /* AVX2. See arch/simd.h. */
-#ifndef ARCH_X86_64_WIDE_H
-#define ARCH_X86_64_WIDE_H
+#pragma once
 
 #include <immintrin.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-#define RW_WIDE __attribute__((target("avx2,bmi,bmi2,popcnt"))) RW_UNSANITIZED
+#define RW_SIMD __attribute__((target("avx2,bmi,bmi2,popcnt"))) RW_UNSANITIZED
 
-static inline bool rw_has_wide(void)
+static inline bool rw_has_simd(void)
 {
     __builtin_cpu_init();
     return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") &&
            __builtin_cpu_supports("bmi2");
 }
 
-enum { RW_WIDE_BITS_A_KEY = 1 };
+enum { RW_SIMD_BITS_A_KEY = 1 };
 
-RW_WIDE static inline uint64_t rw_wide_match(const uint8_t *keys, uint8_t key)
+RW_SIMD static inline uint64_t rw_simd_match(const uint8_t *keys, uint8_t key)
 {
     __m128i equal = _mm_cmpeq_epi8(_mm_set1_epi8((char)key), *(const __m128i_u *)keys);
     return (uint32_t)_mm_movemask_epi8(equal);
 }
 
-RW_WIDE static inline uint64_t rw_wide_bits(uint64_t word, uint32_t first, uint32_t count)
+RW_SIMD static inline uint64_t rw_simd_bits(uint64_t word, uint32_t first, uint32_t count)
 {
     return _bextr_u64(word, first, count);
 }
 
 /* A blend goes by the top bit, which is the offset's sign. */
-RW_WIDE static inline void rw_wide_note_saves(uintptr_t *homes, uintptr_t base,
+RW_SIMD static inline void rw_simd_note_saves(uintptr_t *homes, uintptr_t base,
                                               const int32_t *offsets)
 {
     __m256i bases = _mm256_set1_epi64x((int64_t)base);
@@ -42,5 +41,3 @@ RW_WIDE static inline void rw_wide_note_saves(uintptr_t *homes, uintptr_t base,
         _mm_blendv_pd(*(__m128d_u *)(homes + 4),
                       (__m128d)_mm_add_epi64(_mm256_castsi256_si128(bases), two), (__m128d)two);
 }
-
-#endif

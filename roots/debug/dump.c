@@ -1,5 +1,6 @@
 /* Walks a stack for a dump. A frame's roots come first, and then its other words. */
 #include "roots/debug/dump.h"
+#include "os/os.h"
 
 #include "roots/runtime.h"
 
@@ -22,7 +23,7 @@ typedef struct dumper {
 
 static const char *spell(char bytes[static LOCATION_SIZE], const dumper *dump, const void *slot)
 {
-    rw_text text = rw_text_in(bytes, LOCATION_SIZE, -1);
+    rw_text text = rw_text_in(bytes, LOCATION_SIZE);
     rw_put_location(&text, &dump->cursor, slot);
     return bytes;
 }
@@ -72,7 +73,7 @@ static void mark_root(void *context, const rw_frame_root *root)
         dump->is_root[index / 64] |= rw_bit((uint32_t)index);
 }
 
-static bool holds_root(dumper *dump, const rw_frame_word *word)
+static bool holds_root(dumper *dump, const rw_frame_slot *word)
 {
     uintptr_t offset = (uintptr_t)word->slot % WINDOW_SIZE;
     if (dump->window != (uintptr_t)word->slot - offset) {
@@ -84,7 +85,7 @@ static bool holds_root(dumper *dump, const rw_frame_word *word)
     return dump->is_root[index / 64] >> index % 64 & (word->size == sizeof(rw_word) ? 3 : 1);
 }
 
-static void dump_other(void *context, const rw_frame_word *word)
+static void dump_other(void *context, const rw_frame_slot *word)
 {
     static const char *const roles[] = {
         [RW_WORD_DATA] = "data", [RW_WORD_SAVED] = "saved", [RW_WORD_RETURN] = "return"};
@@ -122,7 +123,7 @@ static void dump_frame(dumper *dump, uintptr_t *arguments_end)
                        dump->remarks.frame ? dump->remarks.frame(dump->remarks.context, frame)
                                            : NULL);
     rw_frame_roots(&dump->cursor, dump_root, dump);
-    rw_frame_words(&dump->cursor, arguments_end, dump_other, dump);
+    rw_frame_slots(&dump->cursor, arguments_end, dump_other, dump);
     rw_put(&dump->text, dump->style->close);
     /* The next frame may be the damaged one that ends the process. */
     rw_text_flush(&dump->text);
@@ -183,15 +184,14 @@ rw_status rw_dump_stack(const rw_stack *stack, int descriptor, rw_dump_format fo
     if ((uint32_t)format > RW_DUMP_JSON)
         return rw_fail(error, RW_ERR_USAGE, "the format must be RW_DUMP_TEXT or RW_DUMP_JSON");
     int callers_errno = errno;
-    char bytes[512];
+    char bytes[512] = "";
     dumper dump = {
-        .text = rw_text_in(bytes, sizeof bytes, descriptor),
+        .text = {bytes, sizeof bytes, .write = rw_os_write, .descriptor = descriptor},
         .style = &rw_dump_styles[format],
         .format = &rw_state_of(stack)->runtime->format,
         .remarks = remarks ? *remarks : (rw_dump_remarks){0},
     };
     rw_cursor_start(&dump.cursor, stack);
-    errno = EBADF; /* a negative descriptor is never tried */
     rw_put(&dump.text, dump.style->begin);
     status = dump_frames(&dump, error);
     rw_put(&dump.text, dump.style->end);

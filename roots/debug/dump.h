@@ -1,6 +1,5 @@
 /* What a dump finds, and the two ways of writing it. */
-#ifndef ROOTS_DUMP_H
-#define ROOTS_DUMP_H
+#pragma once
 
 #include "roots/debug/frame_slots.h"
 
@@ -29,5 +28,3 @@ typedef struct rw_dump_style {
 
 /* By rw_dump_format. */
 extern const rw_dump_style rw_dump_styles[2];
-
-#endif

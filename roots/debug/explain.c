@@ -62,7 +62,7 @@ bool rw_put_suspects(rw_text *text, const rw_verifier *verifier, uintptr_t addre
 bool rw_verifier_explain(const rw_verifier *verifier, const void *address, rw_error *report)
 {
     rw_error found = {.status = RW_ERR_MAP};
-    rw_text text = rw_text_in(found.message, sizeof found.message, -1);
+    rw_text text = rw_text_in(found.message, sizeof found.message);
     rw_put(&text, "a pointer to ");
     rw_put_hex(&text, (uintptr_t)address, 1);
     rw_put(&text, " was used");

@@ -9,12 +9,12 @@ __attribute__((no_sanitize("address", "thread"), noinline)) rw_word rw_peek(rw_s
 }
 
 static void list_compiled(const rw_cursor *cursor, uintptr_t from, uintptr_t to,
-                          rw_word_callback *each, void *context)
+                          rw_slot_callback *each, void *context)
 {
-    rw_run caller = rw_iter_of(cursor)->run;
-    rw_run_step(&caller);
+    rw_activation caller = rw_iter_of(cursor)->act;
+    rw_activation_step(&caller);
     for (uintptr_t address = from; address < to; address += WORD) {
-        rw_frame_word word = {.slot = (rw_word *)address, .size = WORD};
+        rw_frame_slot word = {.slot = (rw_word *)address, .size = WORD};
         if (word.slot == caller.return_slot)
             word.role = RW_WORD_RETURN;
         for (uint64_t left = caller.known; left; left &= left - 1)
@@ -27,19 +27,19 @@ static void list_compiled(const rw_cursor *cursor, uintptr_t from, uintptr_t to,
 }
 
 /* Returns the end of its stack arguments. */
-static uintptr_t list_exit(rw_exit_record *record, rw_word_callback *each, void *context)
+static uintptr_t list_exit(rw_exit_record *record, rw_slot_callback *each, void *context)
 {
     for (uint64_t left = record->saved; left; left &= left - 1) {
         uint32_t index = rw_lowest_bit(left);
-        each(context, &(rw_frame_word){&record->registers[index], WORD, RW_WORD_SAVED,
+        each(context, &(rw_frame_slot){&record->registers[index], WORD, RW_WORD_SAVED,
                                        rw_register_at(index)});
     }
-    each(context, &(rw_frame_word){record->return_slot, WORD, RW_WORD_RETURN, 0});
+    each(context, &(rw_frame_slot){record->return_slot, WORD, RW_WORD_RETURN, 0});
     rw_placer placer = {0};
     for (uint32_t i = 0; record->record.kind == RW_FRAME_RESOLVE && i < record->signature->count;
          i++)
         if (rw_place_argument(&placer, record->signature->types[i]).is_slot)
-            each(context, &(rw_frame_word){.slot = rw_resolve_argument(record, i), .size = WORD});
+            each(context, &(rw_frame_slot){.slot = rw_resolve_argument(record, i), .size = WORD});
     return record->sp + (uintptr_t)placer.stacked * WORD;
 }
 
@@ -53,7 +53,7 @@ static size_t index_in(const rw_span *span, const void *slot)
                : SIZE_MAX;
 }
 
-static void list_interpreted(const rw_interpreter_frame *frame, rw_word_callback *each,
+static void list_interpreted(const rw_interpreter_frame *frame, rw_slot_callback *each,
                              void *context)
 {
     for (const rw_span *span = frame->spans; span < frame->spans + frame->span_count; span++) {
@@ -67,12 +67,12 @@ static void list_interpreted(const rw_interpreter_frame *frame, rw_word_callback
             for (const rw_span *earlier = frame->spans; earlier < span; earlier++)
                 is_listed |= index_in(earlier, slot) < earlier->count;
             if (!is_listed)
-                each(context, &(rw_frame_word){.slot = slot, .size = size});
+                each(context, &(rw_frame_slot){.slot = slot, .size = size});
         }
     }
 }
 
-void rw_frame_words(const rw_cursor *cursor, uintptr_t *arguments_end, rw_word_callback *each,
+void rw_frame_slots(const rw_cursor *cursor, uintptr_t *arguments_end, rw_slot_callback *each,
                     void *context)
 {
     const rw_frame *frame = &cursor->frame;
@@ -80,7 +80,7 @@ void rw_frame_words(const rw_cursor *cursor, uintptr_t *arguments_end, rw_word_c
         uintptr_t from = *arguments_end > frame->sp ? *arguments_end : frame->sp;
         uintptr_t arguments = frame->code->argument_size;
         uintptr_t to = frame->base + (arguments + WORD - 1) / WORD * WORD;
-        *arguments_end = to < rw_iter_of(cursor)->run.limit ? to : rw_iter_of(cursor)->run.limit;
+        *arguments_end = to < rw_iter_of(cursor)->act.limit ? to : rw_iter_of(cursor)->act.limit;
         list_compiled(cursor, from, *arguments_end, each, context);
     } else if (rw_is_exit(frame->kind)) {
         *arguments_end = list_exit((rw_exit_record *)frame->record, each, context);
@@ -100,12 +100,12 @@ static void put_slot(rw_text *text, const char *base_name, uintptr_t base, const
 /* Not so for a local that a debugger has written, which waits in a buffer. */
 static bool is_in_frame(const rw_cursor *cursor, const void *slot)
 {
-    return (uintptr_t)slot >= cursor->frame.sp && (uintptr_t)slot < rw_iter_of(cursor)->run.limit;
+    return (uintptr_t)slot >= cursor->frame.sp && (uintptr_t)slot < rw_iter_of(cursor)->act.limit;
 }
 
 static void put_in_compiled(rw_text *text, const rw_cursor *cursor, const void *slot)
 {
-    int index = rw_register_saved_at(&rw_iter_of(cursor)->run, slot);
+    int index = rw_register_saved_at(&rw_iter_of(cursor)->act, slot);
     if (index >= 0)
         rw_put(text, rw_register_name(rw_register_at((uint32_t)index)));
     else if (is_in_frame(cursor, slot))
@@ -173,7 +173,7 @@ void rw_put_place(rw_text *text, const rw_cursor *cursor, const void *slot)
     rw_put(text, ": ");
     rw_put_location(text, cursor, slot);
     /* That is how a disassembly is likely to have it. */
-    if (is_compiled && rw_register_saved_at(&rw_iter_of(cursor)->run, slot) < 0 &&
+    if (is_compiled && rw_register_saved_at(&rw_iter_of(cursor)->act, slot) < 0 &&
         is_in_frame(cursor, slot)) {
         rw_put(text, " = ");
         put_slot(text, rw_register_name(RW_ARCH_SP), frame->sp, slot);

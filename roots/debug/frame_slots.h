@@ -1,25 +1,24 @@
 /* All the words of a cursor's frame, whether or not they are roots, and how to spell their places.
  * For the dump and the verifier. Async-signal-safe. */
-#ifndef ROOTS_WORDS_H
-#define ROOTS_WORDS_H
+#pragma once
 
 #include "base/text.h"
 #include "roots/walk/cursor.h"
 
 typedef enum rw_word_role { RW_WORD_DATA, RW_WORD_SAVED, RW_WORD_RETURN } rw_word_role;
 
-typedef struct rw_frame_word {
+typedef struct rw_frame_slot {
     rw_word *slot;
     size_t size; /* 4 in a row of narrow slots */
     rw_word_role role;
     rw_register reg; /* that is saved here */
-} rw_frame_word;
+} rw_frame_slot;
 
-typedef void rw_word_callback(void *context, const rw_frame_word *word);
+typedef void rw_slot_callback(void *context, const rw_frame_slot *word);
 
 /* Call it for each frame of a walk in turn. Stack arguments lie in the caller's frame but belong to
  * the callee, so `arguments_end`, which begins as 0, carries where they end. */
-void rw_frame_words(const rw_cursor *cursor, uintptr_t *arguments_end, rw_word_callback *each,
+void rw_frame_slots(const rw_cursor *cursor, uintptr_t *arguments_end, rw_slot_callback *each,
                     void *context);
 
 /* Reads a word of any frame, even one that a sanitizer guards. */
@@ -46,5 +45,3 @@ void rw_put_location(rw_text *text, const rw_cursor *cursor, const void *slot);
 /* As in "sum+0x4c: [base-32] = [rsp+8]". It fits in RW_PLACE_SIZE, by shortening the name. */
 enum { RW_PLACE_SIZE = 120 };
 void rw_put_place(rw_text *text, const rw_cursor *cursor, const void *slot);
-
-#endif

@@ -23,7 +23,7 @@ static uint32_t hash_text(const char *text, uint64_t salt)
 uint32_t rw_home_of(const rw_cursor *cursor, const void *slot)
 {
     char location[RW_PLACE_SIZE];
-    rw_text text = rw_text_in(location, sizeof location, -1);
+    rw_text text = rw_text_in(location, sizeof location);
     rw_put_location(&text, cursor, slot);
     const rw_frame *frame = &cursor->frame;
     return hash_text(location,
@@ -48,7 +48,7 @@ static void read_word(search *walk, rw_word *slot, size_t size, rw_suspicion sus
                   suspicion);
 }
 
-static void read_slot(void *context, const rw_frame_word *word)
+static void read_slot(void *context, const rw_frame_slot *word)
 {
     search *walk = context;
     if (word->role == RW_WORD_DATA)
@@ -60,18 +60,18 @@ static void read_slot(void *context, const rw_frame_word *word)
  * register or loses it. If the run ends first, the oldest frame is as good a guess as any. */
 static void read_registers(search *walk)
 {
-    const rw_run *run = &rw_iter_of(&walk->cursor)->run;
-    rw_run caller = *run;
-    rw_run_step(&caller);
-    for (uint64_t left = run->known & (rw_bit(RW_RECORD_FIRST_FLOAT) - 1); left; left &= left - 1) {
+    const rw_activation *act = &rw_iter_of(&walk->cursor)->act;
+    rw_activation caller = *act;
+    rw_activation_step(&caller);
+    for (uint64_t left = act->known & (rw_bit(RW_RECORD_FIRST_FLOAT) - 1); left; left &= left - 1) {
         uint32_t index = rw_lowest_bit(left);
         bool is_passed_on =
-            caller.known & rw_bit(index) && caller.registers[index] == run->registers[index];
+            caller.known & rw_bit(index) && caller.registers[index] == act->registers[index];
         rw_suspicion suspicion = !(RW_ARCH_CALLEE_SAVED & rw_bit(index)) ? RW_SCRATCH
                                  : is_passed_on                          ? RW_UNCLAIMED
                                                                          : RW_OWNED;
-        if (!is_passed_on || rw_run_is_over(&caller))
-            read_word(walk, run->registers[index], sizeof(rw_word), suspicion);
+        if (!is_passed_on || rw_activation_is_over(&caller))
+            read_word(walk, act->registers[index], sizeof(rw_word), suspicion);
     }
 }
 
@@ -84,7 +84,7 @@ static void search_stacks(rw_verifier *verifier, pointer_action *act)
         while (rw_cursor_next(&walk.cursor, NULL)) {
             if (walk.cursor.frame.kind == RW_FRAME_COMPILED && walk.cursor.frame.level == 0)
                 read_registers(&walk);
-            rw_frame_words(&walk.cursor, &arguments_end, read_slot, &walk);
+            rw_frame_slots(&walk.cursor, &arguments_end, read_slot, &walk);
         }
     }
 }
@@ -112,7 +112,7 @@ static void take_note(search *walk, const void *slot, uintptr_t pointer, rw_susp
         .suspicion = (uint8_t)suspicion,
         .is_interior = pointer != object.reference,
     };
-    rw_text text = rw_text_in(note->place, sizeof note->place, -1);
+    rw_text text = rw_text_in(note->place, sizeof note->place);
     rw_put_place(&text, &walk->cursor, slot);
     note->repeats = verifier->repeats[hash_text(note->place, 0) % RW_PLACE_COUNTERS];
 }

@@ -53,7 +53,7 @@ void rw_verifier_destroy(rw_verifier *verifier)
 /* Begins the message of a failure at `slot`. */
 static rw_text accuse(const checker *check, const void *slot, rw_error *failure)
 {
-    rw_text text = rw_text_in(failure->message, sizeof failure->message, -1);
+    rw_text text = rw_text_in(failure->message, sizeof failure->message);
     if (check->stack) {
         rw_put_place(&text, &check->cursor, slot);
     } else {
@@ -255,7 +255,7 @@ static void check_stack(checker *check, rw_stack *stack)
     else
         compare_scan(check, 1, check->pivot, false);
     const rw_watermark *mark = &rw_state_of(stack)->watermark;
-    if (rw_watermark_holds(mark) || mark->is_asleep)
+    if (rw_watermark_holds(mark) || mark->is_clean)
         compare_scan(check, mark->low, mark->high, true);
 }
 

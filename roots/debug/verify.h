@@ -1,7 +1,6 @@
 /* A verifier's insides. verify.c checks the roots, verify_notes.c finds the words that are in no
  * map, and verify_report.c picks among those. */
-#ifndef ROOTS_VERIFY_H
-#define ROOTS_VERIFY_H
+#pragma once
 
 #include "roots/debug/frame_slots.h"
 #include "roots/runtime.h"
@@ -87,5 +86,3 @@ bool rw_put_suspects(rw_text *text, const rw_verifier *verifier, uintptr_t addre
 
 /* Fails with RW_ERR_USAGE if the stack shows that the host has left out a call. */
 rw_status rw_verify_usage(const rw_stack *stack, rw_error *error);
-
-#endif

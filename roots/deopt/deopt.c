@@ -17,7 +17,7 @@ typedef struct deopt_state {
     uint32_t value_count;
     rw_captured *values;
     rw_stack *stack;
-    rw_patch *patch;
+    rw_barrier *barrier;
 } deopt_state;
 
 static deopt_state *state_of(rw_deopt *deopt)
@@ -25,12 +25,12 @@ static deopt_state *state_of(rw_deopt *deopt)
     return (deopt_state *)deopt;
 }
 
-const rw_patch *rw_deopt_patch(const rw_deopt *deopt)
+const rw_barrier *rw_deopt_barrier(const rw_deopt *deopt)
 {
-    return ((const deopt_state *)deopt)->patch;
+    return ((const deopt_state *)deopt)->barrier;
 }
 
-size_t rw_deopt_buffer_size(const rw_body_entry *safepoint)
+size_t rw_deopt_buffer_size(const rw_code_entry *safepoint)
 {
     return safepoint->value_count * sizeof(rw_captured) +
            (safepoint->call_count + (size_t)1) * sizeof(rw_deopt_level);
@@ -49,11 +49,11 @@ static rw_captured capture_value(const rw_cursor *cursor, const rw_value *value)
 static void capture(rw_deopt *deopt, const rw_cursor *cursor, rw_captured *buffer)
 {
     const rw_code *code = cursor->frame.code;
-    rw_body_entry cold = rw_body_safepoint(code, cursor->frame.pc);
-    const rw_value *values = rw_body_values(code) + cold.first_value;
+    rw_code_entry cold = rw_code_safepoint(code, cursor->frame.pc);
+    const rw_value *values = rw_code_values(code) + cold.first_value;
     rw_deopt_level *levels = (rw_deopt_level *)(buffer + cold.value_count);
     for (uint32_t level = 0; level <= cold.call_count; level++)
-        levels[level].call = rw_body_level(code, &cold, level);
+        levels[level].call = rw_code_level(code, &cold, level);
     for (uint32_t i = cold.value_count; i-- > 0;) {
         const rw_value *value = &values[i];
         if (!buffer[i].is_written)
@@ -121,26 +121,26 @@ rw_status rw_deopt_materialize(rw_deopt *deopt, const rw_materializer *materiali
 
 void rw_deopt_consume(rw_deopt *deopt)
 {
-    rw_patch_discard(state_of(deopt)->stack, state_of(deopt)->patch);
-    state_of(deopt)->patch = NULL;
+    rw_barrier_discard(state_of(deopt)->stack, state_of(deopt)->barrier);
+    state_of(deopt)->barrier = NULL;
     deopt->code = NULL;
     deopt->level_count = state_of(deopt)->value_count = 0;
     deopt->levels = NULL;
     deopt->result_type = RW_INT;
 }
 
-static void hide_frame(rw_deopt *deopt, rw_cursor *cursor, rw_landing *landing)
+static void hide_frame(rw_deopt *deopt, rw_cursor *cursor, rw_resume_context *resume)
 {
     rw_stack *stack = state_of(deopt)->stack;
     rw_return own = rw_return_from(cursor);
-    rw_run_step(&rw_iter_of(cursor)->run);
-    rw_landing_prepare(landing, &rw_iter_of(cursor)->run, cursor->frame.record);
+    rw_activation_step(&rw_iter_of(cursor)->act);
+    rw_resume_prepare(resume, &rw_iter_of(cursor)->act, cursor->frame.record);
     /* The landing has taken over any patch, so unwinders can pass through the dead frame. */
-    const rw_patch *callers =
-        rw_patch_at(stack, (rw_return){own.sp, &landing->pc, RW_NO_KEY}, false);
+    const rw_barrier *callers =
+        rw_barrier_at(stack, (rw_return){own.sp, &resume->pc, RW_NO_KEY}, false);
     if (callers)
         rw_return_set(own, callers->pc);
-    deopt->record = (rw_record){&landing->exit.record, RW_FRAME_DEOPT};
+    deopt->record = (rw_record){&resume->exit.record, RW_FRAME_DEOPT};
     atomic_signal_fence(memory_order_release);
     stack->top = &deopt->record;
 }
@@ -168,7 +168,7 @@ static void call_handler(rw_deopt *deopt, rw_result *result)
 /* What stays on the stack while the handler runs. A guard's buffer is here if it fits, since no
  * host could leave room for one of any size. */
 typedef struct workspace {
-    rw_landing landing;
+    rw_resume_context resume;
     rw_word buffer[64];
 } workspace;
 
@@ -178,12 +178,12 @@ __attribute__((noinline)) static bool take_frame(rw_deopt *deopt, workspace *spa
     rw_cursor cursor;
     rw_error error;
     rw_status status = find_frame(&cursor, state_of(deopt)->stack, &error);
-    if (status == RW_OK && !state_of(deopt)->patch) {
-        rw_body_entry cold = rw_body_safepoint(cursor.frame.code, cursor.frame.pc);
+    if (status == RW_OK && !state_of(deopt)->barrier) {
+        rw_code_entry cold = rw_code_safepoint(cursor.frame.code, cursor.frame.pc);
         if (rw_deopt_buffer_size(&cold) > sizeof space->buffer)
-            status = rw_patch_reserve(&cursor, &state_of(deopt)->patch, &error);
-        if (state_of(deopt)->patch)
-            state_of(deopt)->patch->holds++;
+            status = rw_barrier_reserve(&cursor, &state_of(deopt)->barrier, &error);
+        if (state_of(deopt)->barrier)
+            state_of(deopt)->barrier->holds++;
     }
     if (status != RW_OK) {
         deopt->failure = &error;
@@ -193,9 +193,9 @@ __attribute__((noinline)) static bool take_frame(rw_deopt *deopt, workspace *spa
         return false;
     }
     capture(deopt, &cursor,
-            state_of(deopt)->patch ? state_of(deopt)->patch->buffer
-                                   : memset(space->buffer, 0, sizeof space->buffer));
-    hide_frame(deopt, &cursor, &space->landing);
+            state_of(deopt)->barrier ? state_of(deopt)->barrier->buffer
+                                     : memset(space->buffer, 0, sizeof space->buffer));
+    hide_frame(deopt, &cursor, &space->resume);
     return true;
 }
 
@@ -207,51 +207,52 @@ static void deoptimize(rw_deopt *deopt)
     rw_result result = {0};
     call_handler(deopt, &result);
     rw_deopt_consume(deopt);
-    rw_result_return(state_of(deopt)->stack, &space.landing.exit, result);
-    rw_arch_resume(&space.landing.exit);
+    rw_result_return(state_of(deopt)->stack, &space.resume.exit, result);
+    rw_arch_resume(&space.resume.exit);
 }
 
 /* The stub then returns through the slot again, and comes back here if the caller is marked. */
-static void report_pop(rw_stack *stack, rw_exit_record *record, rw_patch *patch)
+static void report_pop(rw_stack *stack, rw_exit_record *record, rw_barrier *barrier)
 {
     rw_result result = rw_result_load(record);
-    bool is_root = (uint32_t)patch->result_type < RW_ROOT_TYPE_COUNT;
-    void *context = patch->watch_context;
+    bool is_root = (uint32_t)barrier->result_type < RW_ROOT_TYPE_COUNT;
+    void *context = barrier->watch_context;
     rw_scope scope;
-    rw_scope_open(stack, &scope, result.integers, is_root, is_root ? patch->result_type : RW_REF);
-    patch->is_watched = false;
-    rw_patch_update(stack, patch);
+    rw_scope_open(stack, &scope, result.integers, is_root, is_root ? barrier->result_type : RW_REF);
+    barrier->is_watched = false;
+    rw_barrier_update(stack, barrier);
     rw_state_of(stack)->runtime->frame_popped(context, stack, &result);
     stack->top = &record->record;
     rw_result_return(stack, record, result);
 }
 
-void rw_divert(rw_stack *stack, rw_exit_record *record)
+void rw_barrier_dispatch(rw_stack *stack, rw_exit_record *record)
 {
     deopt_state state = {{.cause = RW_DEOPT_GUARD, .result_type = RW_INT}, .stack = stack};
     /* It may still be signed, and the stub returns through it without a key. */
     *record->return_slot = rw_arch_return_address(*record->return_slot);
     if (*record->return_slot == (uintptr_t)rw_arch_barrier) {
         rw_return taken = {record->sp, record->return_slot, RW_NO_KEY};
-        rw_patch *patch = rw_patch_at(stack, taken, false);
-        if (patch == &rw_state_of(stack)->patches.watermark) {
+        rw_barrier *barrier = rw_barrier_at(stack, taken, false);
+        if (barrier == &rw_state_of(stack)->barriers.watermark) {
             rw_watermark_pass(stack, record->sp);
-            if (patch->sp == record->sp)
-                rw_watermark_unpatch(stack, taken);
+            if (barrier->sp == record->sp)
+                rw_watermark_disarm(stack, taken);
             return;
         }
-        if (patch->is_watched) {
-            report_pop(stack, record, patch);
+        if (barrier->is_watched) {
+            report_pop(stack, record, barrier);
             return;
         }
-        state.patch = patch;
-        state.deopt.reasons = patch->reasons;
-        state.deopt.cause = patch->was_dropped_to ? RW_DEOPT_DROP : RW_DEOPT_RETURN;
-        state.deopt.result = patch->was_dropped_to ? patch->dropped_result : rw_result_load(record);
+        state.barrier = barrier;
+        state.deopt.reasons = barrier->reasons;
+        state.deopt.cause = barrier->was_dropped_to ? RW_DEOPT_DROP : RW_DEOPT_RETURN;
+        state.deopt.result =
+            barrier->was_dropped_to ? barrier->dropped_result : rw_result_load(record);
         /* From here the patch only owns the buffer. */
-        patch->reasons = 0;
-        patch->holds++;
-        rw_patch_update(stack, patch);
+        barrier->reasons = 0;
+        barrier->holds++;
+        rw_barrier_update(stack, barrier);
     }
     if (rw_state_of(stack)->runtime->deoptimize)
         deoptimize(&state.deopt);

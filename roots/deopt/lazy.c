@@ -26,79 +26,80 @@ static const char *why_it_cannot_be_marked(const rw_cursor *cursor)
     return cause ? cause : rw_why_unpatchable(rw_return_into(cursor));
 }
 
-rw_status rw_patch_reserve(const rw_cursor *cursor, rw_patch **patch, rw_error *error)
+rw_status rw_barrier_reserve(const rw_cursor *cursor, rw_barrier **barrier, rw_error *error)
 {
     const char *cause = why_it_cannot_be_marked(cursor);
     if (cause)
         return refuse(cursor, RW_ERR_USAGE, cause, error);
-    rw_patch *found = rw_patch_at(rw_iter_of(cursor)->stack, rw_return_into(cursor), true);
+    rw_barrier *found = rw_barrier_at(rw_iter_of(cursor)->stack, rw_return_into(cursor), true);
     rw_status status = found && !found->buffer ? rw_values_check(cursor, error) : RW_OK;
     if (found && !found->buffer && status == RW_OK) {
-        rw_body_entry cold = rw_body_safepoint(cursor->frame.code, cursor->frame.pc);
+        rw_code_entry cold = rw_code_safepoint(cursor->frame.code, cursor->frame.pc);
         found->value_count = cold.value_count;
         found->buffer_size = rw_deopt_buffer_size(&cold);
         found->buffer = rw_zeroed(&rw_state_of(rw_iter_of(cursor)->stack)->runtime->allocator,
                                   found->buffer_size);
     }
     if (found && found->buffer) {
-        *patch = found;
+        *barrier = found;
         return RW_OK;
     }
     if (found)
-        rw_patch_update(rw_iter_of(cursor)->stack, found);
+        rw_barrier_update(rw_iter_of(cursor)->stack, found);
     return status != RW_OK ? status
                            : refuse(cursor, RW_ERR_MEMORY, "out of memory to mark it", error);
 }
 
 rw_status rw_frame_mark(const rw_cursor *cursor, uint32_t reasons, rw_error *error)
 {
-    rw_patch *patch = NULL;
-    rw_status status = reasons ? rw_patch_reserve(cursor, &patch, error)
+    rw_barrier *barrier = NULL;
+    rw_status status = reasons ? rw_barrier_reserve(cursor, &barrier, error)
                                : refuse(cursor, RW_ERR_USAGE, "a mark needs a reason", error);
-    if (patch) {
-        patch->reasons |= reasons;
-        rw_patch_update(rw_iter_of(cursor)->stack, patch);
+    if (barrier) {
+        barrier->reasons |= reasons;
+        rw_barrier_update(rw_iter_of(cursor)->stack, barrier);
     }
     return status;
 }
 
-static rw_patch *patch_of(const rw_cursor *cursor, rw_return (*side)(const rw_cursor *cursor))
+static rw_barrier *barrier_of(const rw_cursor *cursor, rw_return (*side)(const rw_cursor *cursor))
 {
     if (cursor->frame.kind != RW_FRAME_COMPILED)
         return NULL;
-    return rw_patch_at(rw_iter_of(cursor)->stack, side(cursor), false);
+    return rw_barrier_at(rw_iter_of(cursor)->stack, side(cursor), false);
 }
 
 void rw_frame_unmark(const rw_cursor *cursor, uint32_t reasons)
 {
-    rw_patch *patch = patch_of(cursor, rw_return_into);
-    if (patch) {
-        patch->reasons &= ~reasons | RW_REASON_WRITTEN;
-        rw_patch_update(rw_iter_of(cursor)->stack, patch);
+    rw_barrier *barrier = barrier_of(cursor, rw_return_into);
+    if (barrier) {
+        barrier->reasons &= ~reasons | RW_REASON_WRITTEN;
+        rw_barrier_update(rw_iter_of(cursor)->stack, barrier);
     }
 }
 
 uint32_t rw_frame_reasons(const rw_cursor *cursor)
 {
-    const rw_patch *patch = cursor->frame.kind == RW_FRAME_COMPILED
-                                ? rw_patch_find(rw_iter_of(cursor)->stack, cursor->frame.sp)
-                                : NULL;
-    return patch ? patch->reasons : 0;
+    const rw_barrier *barrier = cursor->frame.kind == RW_FRAME_COMPILED
+                                    ? rw_barrier_find(rw_iter_of(cursor)->stack, cursor->frame.sp)
+                                    : NULL;
+    return barrier ? barrier->reasons : 0;
 }
 
-void rw_patch_roots(rw_patch *patch, rw_root_sink *sink)
+void rw_barrier_roots(rw_barrier *barrier, rw_root_sink *sink)
 {
-    for (uint32_t i = 0; patch && patch->reasons & RW_REASON_WRITTEN && i < patch->value_count; i++)
-        if (patch->buffer[i].is_written)
-            rw_captured_root(&patch->buffer[i], sink);
+    for (uint32_t i = 0;
+         barrier && barrier->reasons & RW_REASON_WRITTEN && i < barrier->value_count; i++)
+        if (barrier->buffer[i].is_written)
+            rw_captured_root(&barrier->buffer[i], sink);
 }
 
-void rw_patches_roots(const rw_stack *stack, rw_root_sink *sink)
+void rw_barriers_roots(const rw_stack *stack, rw_root_sink *sink)
 {
-    const rw_patches *patches = &rw_state_of(stack)->patches;
-    for (size_t i = 0; patches->any_written && i < patches->bucket_count; i++)
-        for (rw_patch *patch = patches->buckets[i]; patch; patch = patch->next)
-            rw_patch_roots(patch, sink);
+    const rw_barriers *barriers = &rw_state_of(stack)->barriers;
+    for (size_t i = 0; barriers->any_written && i < barriers->bucket_count; i++)
+        for (rw_barrier *barrier = barriers->buckets[i]; barrier; barrier = barrier->next)
+            rw_barrier_roots(barrier, sink);
 }
 
 rw_status rw_frame_watch(const rw_cursor *cursor, rw_type result_type, void *context,
@@ -112,21 +113,21 @@ rw_status rw_frame_watch(const rw_cursor *cursor, rw_type result_type, void *con
     const char *cause = rw_why_unpatchable(rw_return_from(cursor));
     if (cause)
         return refuse(cursor, RW_ERR_USAGE, cause, error);
-    rw_patch *patch = rw_patch_at(rw_iter_of(cursor)->stack, rw_return_from(cursor), true);
-    if (!patch)
+    rw_barrier *barrier = rw_barrier_at(rw_iter_of(cursor)->stack, rw_return_from(cursor), true);
+    if (!barrier)
         return refuse(cursor, RW_ERR_MEMORY, "out of memory to watch it", error);
-    patch->is_watched = true;
-    patch->result_type = result_type;
-    patch->watch_context = context;
-    rw_patch_update(rw_iter_of(cursor)->stack, patch);
+    barrier->is_watched = true;
+    barrier->result_type = result_type;
+    barrier->watch_context = context;
+    rw_barrier_update(rw_iter_of(cursor)->stack, barrier);
     return RW_OK;
 }
 
 void rw_frame_unwatch(const rw_cursor *cursor)
 {
-    rw_patch *patch = patch_of(cursor, rw_return_from);
-    if (patch) {
-        patch->is_watched = false;
-        rw_patch_update(rw_iter_of(cursor)->stack, patch);
+    rw_barrier *barrier = barrier_of(cursor, rw_return_from);
+    if (barrier) {
+        barrier->is_watched = false;
+        rw_barrier_update(rw_iter_of(cursor)->stack, barrier);
     }
 }

@@ -51,7 +51,7 @@ static rw_status read_interpreted(const rw_cursor *cursor, uint32_t local, rw_fr
 static uint32_t find_local(const rw_cursor *cursor, uint32_t local)
 {
     const rw_frame *frame = &cursor->frame;
-    const rw_value *values = rw_body_values(frame->code) + rw_cursor_state_of(cursor)->first_value;
+    const rw_value *values = rw_code_values(frame->code) + rw_cursor_state_of(cursor)->first_value;
     uint32_t at = rw_values_before(values, frame->value_count, RW_ROLE_LOCAL, frame->level, local);
     bool found =
         at < frame->value_count && values[at].role == RW_ROLE_LOCAL && values[at].index == local;
@@ -92,10 +92,10 @@ rw_status rw_frame_write_local(const rw_cursor *cursor, uint32_t local, rw_word 
     status = rw_frame_mark(cursor, RW_REASON_WRITTEN, error);
     if (status == RW_OK) {
         uint32_t at = rw_cursor_state_of(cursor)->first_value + find_local(cursor, local);
-        uint32_t first = rw_body_safepoint(frame->code, frame->pc).first_value;
+        uint32_t first = rw_code_safepoint(frame->code, frame->pc).first_value;
         rw_captured *kept =
-            &rw_patch_find(rw_iter_of(cursor)->stack, frame->sp)->buffer[at - first];
-        *kept = (rw_captured){0, old.type, true, &rw_body_values(frame->code)[at]};
+            &rw_barrier_find(rw_iter_of(cursor)->stack, frame->sp)->buffer[at - first];
+        *kept = (rw_captured){0, old.type, true, &rw_code_values(frame->code)[at]};
         memcpy(&kept->word, &word, old.size);
     }
     return status;

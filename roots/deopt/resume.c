@@ -8,26 +8,26 @@
 
 #include <rootwalk/frame.h>
 
-void rw_landing_prepare(rw_landing *landing, const rw_run *run, const rw_record *above)
+void rw_resume_prepare(rw_resume_context *resume, const rw_activation *act, const rw_record *above)
 {
-    rw_frame_kind kind = run->known & ~RW_ARCH_CALLEE_SAVED ? RW_FRAME_POLL : RW_FRAME_EXIT;
-    *landing = (rw_landing){
-        .pc = rw_arch_return_address(*run->return_slot),
-        .exit = {{above->older, kind}, run->sp, &landing->pc, .saved = run->known},
+    rw_frame_kind kind = act->known & ~RW_ARCH_CALLEE_SAVED ? RW_FRAME_POLL : RW_FRAME_EXIT;
+    *resume = (rw_resume_context){
+        .pc = rw_arch_return_address(*act->return_slot),
+        .exit = {{above->older, kind}, act->sp, &resume->pc, .saved = act->known},
     };
-    for (uint64_t left = run->known; left; left &= left - 1)
-        landing->exit.registers[rw_lowest_bit(left)] = *run->registers[rw_lowest_bit(left)];
+    for (uint64_t left = act->known; left; left &= left - 1)
+        resume->exit.registers[rw_lowest_bit(left)] = *act->registers[rw_lowest_bit(left)];
 }
 
 /* Whether a frame from the run's own on has a root in the register, before any has saved it. */
-static bool holds_root(rw_run run, rw_register reg)
+static bool holds_root(rw_activation act, rw_register reg)
 {
     rw_frames one;
-    while (run.known & rw_bit(reg) && !rw_run_is_over(&run) &&
-           rw_run_find(&run, NULL, 1, &one, NULL) == RW_OK) {
+    while (act.known & rw_bit(reg) && !rw_activation_is_over(&act) &&
+           rw_activation_find(&act, NULL, 1, &one, NULL) == RW_OK) {
         if ((one.summary.used_registers | one.summary.saved_registers) & rw_bit(reg))
             return one.summary.used_registers & rw_bit(reg);
-        rw_run_step(&run);
+        rw_activation_step(&act);
     }
     return false;
 }
@@ -35,13 +35,14 @@ static bool holds_root(rw_run run, rw_register reg)
 void rw_result_return(const rw_stack *stack, rw_exit_record *record, rw_result result)
 {
     rw_index *index = &rw_state_of(stack)->runtime->index;
-    rw_run run;
-    if (record->record.kind == RW_FRAME_POLL && rw_run_open(&run, stack, record, NULL) == RW_OK) {
-        atomic_size_t *reading = rw_pool_enter(&index->pool);
+    rw_activation act;
+    if (record->record.kind == RW_FRAME_POLL &&
+        rw_activation_open(&act, stack, record, NULL) == RW_OK) {
+        atomic_size_t *reading = rw_epoch_enter(&index->pool);
         for (size_t i = 0; i < sizeof result.integers / sizeof *result.integers; i++)
-            if (holds_root(run, rw_arch_result_registers[i]))
+            if (holds_root(act, rw_arch_result_registers[i]))
                 result.integers[i] = record->registers[rw_arch_result_registers[i]];
-        rw_pool_leave(reading);
+        rw_epoch_leave(reading);
     }
     rw_result_store(record, &result);
 }
@@ -61,29 +62,30 @@ static rw_status check_target(const rw_cursor *cursor, rw_error *error)
 }
 
 /* The true address goes back first, since a sample may yet walk the frame. */
-static void discard_patch_into(const rw_cursor *cursor)
+static void discard_barrier_into(const rw_cursor *cursor)
 {
-    rw_patch *patch = rw_patch_find(rw_iter_of(cursor)->stack, cursor->frame.sp);
-    if (patch)
-        rw_return_set(rw_return_into(cursor), patch->pc);
-    rw_patch_discard(rw_iter_of(cursor)->stack, patch);
+    rw_barrier *barrier = rw_barrier_find(rw_iter_of(cursor)->stack, cursor->frame.sp);
+    if (barrier)
+        rw_return_set(rw_return_into(cursor), barrier->pc);
+    rw_barrier_discard(rw_iter_of(cursor)->stack, barrier);
 }
 
 /* Those of the return slots that are newer than the one into the target. It walks, so that the
  * time goes by the frames dropped, however many patches there are. */
-static void discard_newer_patches(const rw_cursor *target)
+static void discard_newer_barriers(const rw_cursor *target)
 {
     const rw_stack *stack = rw_iter_of(target)->stack;
     rw_cursor cursor;
     rw_cursor_start(&cursor, stack);
-    while (rw_has_patches(stack) && rw_cursor_next(&cursor, NULL)) {
+    while (rw_has_barriers(stack) && rw_cursor_next(&cursor, NULL)) {
         const rw_frame *frame = &cursor.frame;
         if (frame->kind == RW_FRAME_COMPILED && frame->sp == target->frame.sp)
             return;
         if (frame->kind == RW_FRAME_COMPILED)
-            discard_patch_into(&cursor);
+            discard_barrier_into(&cursor);
         else if (frame->kind == RW_FRAME_ENTRY)
-            rw_patch_discard(stack, rw_patch_find(stack, ((rw_entry_record *)frame->record)->sp));
+            rw_barrier_discard(stack,
+                               rw_barrier_find(stack, ((rw_entry_record *)frame->record)->sp));
         else if (frame->kind == RW_FRAME_DEOPT)
             rw_deopt_consume((rw_deopt *)frame->record);
     }
@@ -94,10 +96,10 @@ static void abandon_newer_frames(const rw_cursor *target)
 {
     rw_stack *stack = rw_running();
     if (rw_state_of(stack)->member)
-        rw_member_reclaim(rw_state_of(stack)->member);
+        rw_thread_reclaim(rw_state_of(stack)->member);
     rw_watermark_pass(stack, target->frame.sp);
     rw_rewrites_forget_frames(stack, target->frame.sp);
-    discard_newer_patches(target);
+    discard_newer_barriers(target);
 }
 
 rw_status rw_frame_drop(const rw_cursor *cursor, const void *pc, const rw_result *result,
@@ -109,27 +111,28 @@ rw_status rw_frame_drop(const rw_cursor *cursor, const void *pc, const rw_result
     if (!pc && rw_was_interrupted(cursor))
         return rw_fail(error, RW_ERR_USAGE,
                        "a frame that a signal stopped has no call to go on from");
-    if (rw_site_shape(rw_iter_of(cursor)->run.site)->summary.used_registers & rw_bit(RW_ARCH_LINK))
+    if (rw_entry_descriptor(rw_iter_of(cursor)->act.entry)->summary.used_registers &
+        rw_bit(RW_ARCH_LINK))
         return rw_fail(
             error, RW_ERR_USAGE,
             "the frame has a reference in the link register, which a drop cannot restore");
     abandon_newer_frames(cursor);
-    rw_landing landing;
-    rw_landing_prepare(&landing, &rw_iter_of(cursor)->run, cursor->frame.record);
-    rw_patch *patch = rw_patch_find(rw_iter_of(cursor)->stack, cursor->frame.sp);
-    if (patch && patch->reasons) {
+    rw_resume_context resume;
+    rw_resume_prepare(&resume, &rw_iter_of(cursor)->act, cursor->frame.record);
+    rw_barrier *barrier = rw_barrier_find(rw_iter_of(cursor)->stack, cursor->frame.sp);
+    if (barrier && barrier->reasons) {
         /* Not in the result registers, where a frame at a poll may have values. */
-        patch->is_watched = false;
-        patch->was_dropped_to = true;
-        patch->dropped_result = result ? *result : (rw_result){0};
-        landing.pc = (uintptr_t)rw_arch_barrier;
-        rw_arch_resume(&landing.exit);
+        barrier->is_watched = false;
+        barrier->was_dropped_to = true;
+        barrier->dropped_result = result ? *result : (rw_result){0};
+        resume.pc = (uintptr_t)rw_arch_barrier;
+        rw_arch_resume(&resume.exit);
     }
-    landing.pc = pc ? (uintptr_t)pc : patch ? patch->pc : landing.pc;
-    discard_patch_into(cursor);
+    resume.pc = pc ? (uintptr_t)pc : barrier ? barrier->pc : resume.pc;
+    discard_barrier_into(cursor);
     if (result)
-        rw_result_store(&landing.exit, result);
-    rw_arch_resume(&landing.exit);
+        rw_result_store(&resume.exit, result);
+    rw_arch_resume(&resume.exit);
 }
 
 rw_status rw_frame_return(const rw_cursor *cursor, const rw_result *result, rw_error *error)
@@ -138,13 +141,13 @@ rw_status rw_frame_return(const rw_cursor *cursor, const rw_result *result, rw_e
     if (status != RW_OK)
         return status;
     abandon_newer_frames(cursor);
-    discard_patch_into(cursor);
-    rw_run caller = rw_iter_of(cursor)->run;
-    rw_run_step(&caller);
+    discard_barrier_into(cursor);
+    rw_activation caller = rw_iter_of(cursor)->act;
+    rw_activation_step(&caller);
     rw_rewrites_forget_frames(rw_running(), caller.sp);
-    rw_landing landing;
-    rw_landing_prepare(&landing, &caller, cursor->frame.record);
+    rw_resume_context resume;
+    rw_resume_prepare(&resume, &caller, cursor->frame.record);
     if (result)
-        rw_result_return(caller.stack, &landing.exit, *result);
-    rw_arch_resume(&landing.exit);
+        rw_result_return(caller.stack, &resume.exit, *result);
+    rw_arch_resume(&resume.exit);
 }

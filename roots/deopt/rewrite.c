@@ -51,15 +51,15 @@ static rw_status check_move(rw_runtime *runtime, const rw_cursor *cursor, uintpt
     const char *cause = rw_why_unpatchable(rw_return_into(cursor));
     if (cause)
         return rw_fail_in(error, RW_ERR_USAGE, frame->name, offset, "%s", cause);
-    atomic_size_t *reading = rw_pool_enter(&runtime->index.pool);
-    rw_site site = rw_index_site(&runtime->index, pc);
-    rw_pool_leave(reading);
-    if (site == rw_iter_of(cursor)->run.site)
+    atomic_size_t *reading = rw_epoch_enter(&runtime->index.pool);
+    rw_safepoint_entry entry = rw_index_safepoint(&runtime->index, pc);
+    rw_epoch_leave(reading);
+    if (entry == rw_iter_of(cursor)->act.entry)
         return RW_OK;
     return rw_fail_in(error, RW_ERR_MAP, frame->name, offset,
                       "the frame cannot go on at %p, which %s", (const void *)pc,
-                      site ? "has another step or other roots; deoptimise it instead"
-                           : "is no safepoint of registered code");
+                      entry ? "has another step or other roots; deoptimise it instead"
+                            : "is no safepoint of registered code");
 }
 
 static bool append(rw_rewrite *rewrite, rw_stack_state *state, const change *planned)
@@ -83,10 +83,10 @@ static bool append(rw_rewrite *rewrite, rw_stack_state *state, const change *pla
 static rw_status prepare_frame(rw_rewrite *rewrite, const rw_cursor *cursor, rw_decision decision,
                                rw_error *error)
 {
-    rw_patch *patch = NULL;
+    rw_barrier *barrier = NULL;
     rw_status status = decision.pc
                            ? check_move(rewrite->runtime, cursor, (uintptr_t)decision.pc, error)
-                           : rw_patch_reserve(cursor, &patch, error);
+                           : rw_barrier_reserve(cursor, &barrier, error);
     change planned = {rw_return_into(cursor), decision,
                       decision.pc ? rw_code_find(rewrite->runtime, (const char *)decision.pc - 1)
                                   : NULL};
@@ -96,9 +96,9 @@ static rw_status prepare_frame(rw_rewrite *rewrite, const rw_cursor *cursor, rw_
     pthread_mutex_unlock(&rewrite->runtime->lock);
     if (status == RW_OK && !is_listed)
         status = rw_fail(error, RW_ERR_MEMORY, "out of memory for a rewrite");
-    if (patch) {
-        patch->holds += status == RW_OK;
-        rw_patch_update(rw_iter_of(cursor)->stack, patch);
+    if (barrier) {
+        barrier->holds += status == RW_OK;
+        rw_barrier_update(rw_iter_of(cursor)->stack, barrier);
     }
     return status;
 }
@@ -142,14 +142,14 @@ rw_status rw_rewrite_prepare(rw_runtime *runtime, rw_decider *decide, void *cont
 static void finish_change(const rw_stack *stack, const change *planned, bool commits)
 {
     uintptr_t pc = (uintptr_t)planned->decision.pc;
-    rw_patch *patch = rw_patch_find(stack, planned->at.sp);
-    if (!pc && planned->decision.reasons && patch) {
-        patch->holds--;
-        patch->reasons |= commits ? planned->decision.reasons : 0;
-        rw_patch_update(stack, patch);
-    } else if (pc && commits && patch) {
+    rw_barrier *barrier = rw_barrier_find(stack, planned->at.sp);
+    if (!pc && planned->decision.reasons && barrier) {
+        barrier->holds--;
+        barrier->reasons |= commits ? planned->decision.reasons : 0;
+        rw_barrier_update(stack, barrier);
+    } else if (pc && commits && barrier) {
         /* Its callee is watched, or the watermark is here. */
-        __atomic_store_n(&patch->pc, pc, __ATOMIC_RELAXED);
+        __atomic_store_n(&barrier->pc, pc, __ATOMIC_RELAXED);
     } else if (pc && commits) {
         rw_return_set(planned->at, pc);
     }
@@ -184,13 +184,13 @@ void rw_rewrite_cancel(rw_rewrite *rewrite)
         finish(rewrite, false);
 }
 
-/* Unlike rw_patch_update, it never writes the return slot, which may be gone. */
+/* Unlike rw_barrier_update, it never writes the return slot, which may be gone. */
 static void release_hold(const rw_stack *stack, const change *planned)
 {
     bool is_mark = !planned->decision.pc && planned->decision.reasons;
-    rw_patch *patch = is_mark ? rw_patch_find(stack, planned->at.sp) : NULL;
-    if (patch && --patch->holds == 0 && !patch->reasons && !patch->is_watched)
-        rw_patch_discard(stack, patch);
+    rw_barrier *barrier = is_mark ? rw_barrier_find(stack, planned->at.sp) : NULL;
+    if (barrier && --barrier->holds == 0 && !barrier->reasons && !barrier->is_watched)
+        rw_barrier_discard(stack, barrier);
 }
 
 void rw_rewrites_forget_frames(rw_stack *stack, uintptr_t sp)

@@ -1,6 +1,5 @@
 /* What keeps prepared rewrites true, when frames or code go away before they are committed. */
-#ifndef ROOTS_REWRITE_H
-#define ROOTS_REWRITE_H
+#pragma once
 
 #include <rootwalk/code.h>
 #include <rootwalk/rewrite.h>
@@ -17,5 +16,3 @@ void rw_rewrites_forget_code(rw_runtime *runtime, const rw_code *code);
 /* Calls `each` for the body that each frame of the stack is to move to. */
 void rw_rewrites_list_code(const rw_stack *stack, void (*each)(void *context, const rw_code *code),
                            void *context);
-
-#endif

@@ -2,92 +2,93 @@
 
 #include "stackmaps/dwarf/cfi.h"
 
-static bool is_known(const rw_run *run, uint64_t reg)
+static bool is_known(const rw_activation *act, uint64_t reg)
 {
-    return reg < RW_ARCH_GENERALS && run->known & rw_bit((uint32_t)reg);
+    return reg < RW_ARCH_GENERALS && act->known & rw_bit((uint32_t)reg);
 }
 
-static bool set_base(rw_run *run, uint64_t reg, int64_t offset)
+static bool set_base(rw_activation *act, uint64_t reg, int64_t offset)
 {
-    if (reg != RW_ARCH_SP && !is_known(run, reg))
+    if (reg != RW_ARCH_SP && !is_known(act, reg))
         return false;
-    run->base = (reg == RW_ARCH_SP ? run->sp : *run->registers[reg]) + (uintptr_t)offset;
-    return run->base >= run->sp && run->base <= run->end && run->base % sizeof(rw_word) == 0;
+    act->base = (reg == RW_ARCH_SP ? act->sp : *act->registers[reg]) + (uintptr_t)offset;
+    return act->base >= act->sp && act->base <= act->end && act->base % sizeof(rw_word) == 0;
 }
 
 /* NULL unless that is a word of the frame. A leaf may have saved registers in the red zone. */
-static rw_word *frame_word(const rw_run *run, int32_t offset)
+static rw_word *frame_word(const rw_activation *act, int32_t offset)
 {
-    uintptr_t address = run->base + (uintptr_t)offset;
-    bool is_inside = offset < 0 && address < run->base && address >= run->sp - RW_ARCH_RED_ZONE;
+    uintptr_t address = act->base + (uintptr_t)offset;
+    bool is_inside = offset < 0 && address < act->base && address >= act->sp - RW_ARCH_RED_ZONE;
     return is_inside && address % sizeof(rw_word) == 0 ? (rw_word *)address : NULL;
 }
 
-static void note_save(rw_run *run, uint32_t reg, rw_word *slot)
+static void note_save(rw_activation *act, uint32_t reg, rw_word *slot)
 {
-    run->registers[reg] = slot;
-    run->known = slot ? run->known | rw_bit(reg) : run->known & ~rw_bit(reg);
+    act->registers[reg] = slot;
+    act->known = slot ? act->known | rw_bit(reg) : act->known & ~rw_bit(reg);
 }
 
 /* Only an interrupted frame has a link register, so a walk can stand still at most once. */
-static bool go_to_caller(rw_run *run, int32_t return_offset)
+static bool go_to_caller(rw_activation *act, int32_t return_offset)
 {
-    const rw_word *slot = frame_word(run, return_offset);
-    if (return_offset == RW_IN_LINK_REGISTER && is_known(run, RW_ARCH_LINK))
-        slot = run->registers[RW_ARCH_LINK];
+    const rw_word *slot = frame_word(act, return_offset);
+    if (return_offset == RW_IN_LINK_REGISTER && is_known(act, RW_ARCH_LINK))
+        slot = act->registers[RW_ARCH_LINK];
     if (!slot)
         return false;
-    run->pc = rw_arch_return_address(__atomic_load_n(slot, __ATOMIC_RELAXED));
-    run->sp = run->base;
-    run->known &= RW_ARCH_CALLEE_SAVED;
+    act->pc = rw_arch_return_address(__atomic_load_n(slot, __ATOMIC_RELAXED));
+    act->sp = act->base;
+    act->known &= RW_ARCH_CALLEE_SAVED;
     return true;
 }
 
 /* By the size where that is fixed, so that no register need have been followed this far. */
-static bool step_by_shape(rw_run *run, const rw_shape *shape)
+static bool step_by_descriptor(rw_activation *act, const rw_descriptor *desc)
 {
-    if (!(shape->slack ? set_base(run, shape->base_register, shape->base_offset)
-                       : set_base(run, RW_ARCH_SP, (int64_t)shape->depth)) ||
-        !rw_frame_has_size(shape, run->sp, run->base))
+    if (!(desc->slack ? set_base(act, desc->base_register, desc->base_offset)
+                      : set_base(act, RW_ARCH_SP, (int64_t)desc->depth)) ||
+        !rw_frame_has_size(desc, act->sp, act->base))
         return false;
-    rw_run_note_saves(run, shape, run->base, UINT64_MAX);
-    run->known = rw_known_after(shape, run->known) & RW_ARCH_CALLEE_SAVED;
-    return go_to_caller(run, shape->return_offset);
+    rw_activation_note_saves(act, desc, act->base, UINT64_MAX);
+    act->known = rw_known_after(desc, act->known) & RW_ARCH_CALLEE_SAVED;
+    return go_to_caller(act, desc->return_offset);
 }
 
-static bool step_by_rule(rw_run *run, const rw_brief_step *step)
+static bool step_by_rule(rw_activation *act, const rw_unwind_row *step)
 {
-    if (!set_base(run, step->base_register, step->base_offset))
+    if (!set_base(act, step->base_register, step->base_offset))
         return false;
-    run->known &= rw_bit(RW_ARCH_FP) | rw_bit(RW_ARCH_LINK);
+    act->known &= rw_bit(RW_ARCH_FP) | rw_bit(RW_ARCH_LINK);
     if (step->fp_offset)
-        note_save(run, RW_ARCH_FP, frame_word(run, step->fp_offset));
-    return go_to_caller(run, step->return_offset);
+        note_save(act, RW_ARCH_FP, frame_word(act, step->fp_offset));
+    return go_to_caller(act, step->return_offset);
 }
 
-bool rw_step_compiled(rw_run *run, const rw_index *index, const rw_code *code, bool is_at_call)
+bool rw_step_compiled(rw_activation *act, const rw_index *index, const rw_code *code,
+                      bool is_at_call)
 {
-    rw_site site = is_at_call ? rw_index_site(index, run->pc) : 0;
-    if (is_at_call && !site)
-        site = rw_body_rule(code, run->pc);
-    if (site)
-        return step_by_shape(run, rw_site_shape(site));
-    rw_brief_step step;
-    return rw_body_brief_step(code, run->pc - 1, &step) && step_by_rule(run, &step);
+    rw_safepoint_entry entry = is_at_call ? rw_index_safepoint(index, act->pc) : 0;
+    if (is_at_call && !entry)
+        entry = rw_code_rule(code, act->pc);
+    if (entry)
+        return step_by_descriptor(act, rw_entry_descriptor(entry));
+    rw_unwind_row step;
+    return rw_code_unwind_row(code, act->pc - 1, &step) && step_by_rule(act, &step);
 }
 
-static bool step_by_row(rw_run *run, const rw_row *row, rw_column link)
+static bool step_by_row(rw_activation *act, const rw_row *row, rw_column link)
 {
-    if (!set_base(run, row->base_register, row->base_offset) ||
+    if (!set_base(act, row->base_register, row->base_offset) ||
         (link.kind != RW_COLUMN_SAVED && link.kind != RW_COLUMN_UNCHANGED))
         return false;
     for (uint32_t reg = 0; reg < RW_ARCH_GENERALS; reg++) {
         rw_column column = rw_row_column(row, reg, RW_ARCH_RED_ZONE);
         if (column.kind != RW_COLUMN_UNCHANGED)
-            note_save(run, reg,
-                      column.kind == RW_COLUMN_SAVED ? frame_word(run, column.offset) : NULL);
+            note_save(act, reg,
+                      column.kind == RW_COLUMN_SAVED ? frame_word(act, column.offset) : NULL);
     }
-    return go_to_caller(run, link.kind == RW_COLUMN_SAVED ? link.offset : RW_IN_LINK_REGISTER);
+    return go_to_caller(act, link.kind == RW_COLUMN_SAVED ? link.offset : RW_IN_LINK_REGISTER);
 }
 
 static bool seek_row(rw_rows *rows, const rw_fde *fde, uint64_t offset)
@@ -128,39 +129,39 @@ static bool find_row(rw_rows *rows, const rw_fde *fde, uint64_t offset)
 typedef enum outcome { FAILED, STEPPED, HAS_EXPRESSION } outcome;
 
 /* Not inlined, so that its rows and those of rw_rows_are_exact are never on the stack together. */
-static __attribute__((noinline)) outcome step_by_fde(rw_run *run, const rw_fde *fde)
+static __attribute__((noinline)) outcome step_by_fde(rw_activation *act, const rw_fde *fde)
 {
     rw_rows rows;
-    if (!find_row(&rows, fde, run->pc - 1 - fde->start))
+    if (!find_row(&rows, fde, act->pc - 1 - fde->start))
         return FAILED;
     if (!rows.row.has_base)
         return HAS_EXPRESSION;
     rw_column link = rw_row_column(&rows.row, fde->return_column, RW_ARCH_RED_ZONE);
-    return step_by_row(run, &rows.row, link) ? STEPPED : FAILED;
+    return step_by_row(act, &rows.row, link) ? STEPPED : FAILED;
 }
 
 /* Linkers give PLT entries and veneers no rows, or rows with expressions in them. */
-static bool step_from_plt(rw_run *run, rw_bytes segment)
+static bool step_from_plt(rw_activation *act, rw_bytes segment)
 {
     int pushed = segment.left ? rw_arch_plt_pushed(segment.at, segment.left,
-                                                   run->pc - 1 - (uintptr_t)segment.at)
+                                                   act->pc - 1 - (uintptr_t)segment.at)
                               : -1;
-    return pushed >= 0 && set_base(run, RW_ARCH_SP, pushed + RW_ARCH_CALL_PUSHES) &&
-           go_to_caller(run, RW_ARCH_CALL_PUSHES ? -RW_ARCH_CALL_PUSHES : RW_IN_LINK_REGISTER);
+    return pushed >= 0 && set_base(act, RW_ARCH_SP, pushed + RW_ARCH_CALL_PUSHES) &&
+           go_to_caller(act, RW_ARCH_CALL_PUSHES ? -RW_ARCH_CALL_PUSHES : RW_IN_LINK_REGISTER);
 }
 
-bool rw_step_native(rw_run *run, rw_fde_hints *hints, bool is_at_call)
+bool rw_step_native(rw_activation *act, rw_fde_hints *hints, bool is_at_call)
 {
     rw_loaded_object object;
-    if (!rw_loaded_object_at(run->pc - 1, &object))
+    if (!rw_os_find_object(act->pc - 1, &object))
         return false;
     rw_fde fde;
-    if (rw_loaded_fde(&object, hints, run->pc - 1, &fde)) {
+    if (rw_loaded_fde(&object, hints, act->pc - 1, &fde)) {
         if (fde.is_signal_frame || !(is_at_call || rw_rows_are_exact(&fde)))
             return false;
-        outcome by_rows = step_by_fde(run, &fde);
+        outcome by_rows = step_by_fde(act, &fde);
         if (by_rows != HAS_EXPRESSION)
             return by_rows == STEPPED;
     }
-    return !is_at_call && step_from_plt(run, rw_loaded_segment(&object, run->pc - 1));
+    return !is_at_call && step_from_plt(act, rw_loaded_segment(&object, act->pc - 1));
 }

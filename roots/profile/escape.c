@@ -1,27 +1,16 @@
 #include "roots/profile/escape.h"
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "base/text.h"
+
 #include <string.h>
 
 /* The length of the character at `text`; or 0 if it is not UTF-8, is not allowed in XML, or is a
  * control character or a line break to JavaScript. */
-static size_t printable_length(const uint8_t *text)
+static size_t printable_length(const char *text)
 {
-    static const uint32_t least[] = {[2] = 0xa0, [3] = 0x800, [4] = 0x10000};
-    if (*text < 0x80)
-        return *text >= ' ' && *text != 0x7f;
-    if (*text < 0xc0 || *text >= 0xf8)
-        return 0;
-    size_t length = *text < 0xe0 ? 2 : *text < 0xf0 ? 3 : 4;
-    uint32_t code = *text & 0x7fU >> length;
-    for (size_t i = 1; i < length; i++) {
-        if ((text[i] & 0xc0) != 0x80)
-            return 0;
-        code = code << 6 | (text[i] & 0x3fU);
-    }
-    bool is_odd = code >> 11 == 0xd800 >> 11 || (code | 1) == 0x2029 || (code | 1) == 0xffff;
-    return code < least[length] || code > 0x10ffff || is_odd ? 0 : length;
+    uint32_t code;
+    size_t length = rw_utf8_decode(text, &code);
+    return rw_is_control(code) || (code | 1) == 0x2029 || (code | 1) == 0xffff ? 0 : length;
 }
 
 static void put_name(FILE *file, const char *name, bool (*misleads)(const char *, const char *))
@@ -29,8 +18,7 @@ static void put_name(FILE *file, const char *name, bool (*misleads)(const char *
     if (!*name)
         (void)fputs("\\x00", file);
     for (const char *at = name; *at;) {
-        size_t length =
-            *at == '\\' || misleads(name, at) ? 0 : printable_length((const uint8_t *)at);
+        size_t length = *at == '\\' || misleads(name, at) ? 0 : printable_length(at);
         if (length)
             (void)fwrite(at, 1, length, file);
         else

@@ -1,69 +1,14 @@
 #include "roots/profile/find_fde.h"
 
-#include "arch/kernels.h"
-
-#include <dlfcn.h>
-#include <link.h>
-#include <sys/auxv.h>
+#include "base/compiler.h"
 
 /* Addresses that differ only in this many low bits share a hint. */
 enum { HINT_BITS = 5 };
 
-static rw_bytes bytes_of(const rw_loaded_object *object, const Elf64_Phdr *segment)
-{
-    bool is_readable = segment->p_type == PT_LOAD && segment->p_flags & PF_R;
-    return (rw_bytes){(const uint8_t *)(object->bias + segment->p_vaddr),
-                      is_readable ? segment->p_filesz : 0, false};
-}
-
-/* If the program is static, or has gaps between its segments, the C library gives the extent of
- * only one segment, and the unwind tables may be in another. */
-static void describe_program(rw_loaded_object *object)
-{
-    object->segments = (const Elf64_Phdr *)getauxval(AT_PHDR);
-    object->segment_count = getauxval(AT_PHNUM);
-    uintptr_t low = UINTPTR_MAX, high = 0;
-    for (size_t i = 0; i < object->segment_count; i++) {
-        rw_bytes segment = bytes_of(object, &object->segments[i]);
-        uintptr_t start = (uintptr_t)segment.at, end = start + segment.left;
-        low = segment.left && start < low ? start : low;
-        high = segment.left && end > high ? end : high;
-    }
-    if (low < high)
-        object->extent = (rw_bytes){(const uint8_t *)low, high - low, false};
-}
-
-/* A library's first segment begins with its ELF header, unless a linker script says otherwise. */
-static void describe_library(rw_loaded_object *object)
-{
-    const Elf64_Ehdr *header = (const Elf64_Ehdr *)object->extent.at;
-    if (memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 ||
-        header->e_phoff + header->e_phnum * sizeof(Elf64_Phdr) > getauxval(AT_PAGESZ))
-        return;
-    object->segments = (const Elf64_Phdr *)(object->extent.at + header->e_phoff);
-    object->segment_count = header->e_phnum;
-}
-
-bool rw_loaded_object_at(uintptr_t address, rw_loaded_object *object)
-{
-    struct dl_find_object found;
-    if (_dl_find_object((void *)address, &found) != 0)
-        return false;
-    size_t size = (uintptr_t)found.dlfo_map_end - (uintptr_t)found.dlfo_map_start;
-    *object = (rw_loaded_object){.extent = {found.dlfo_map_start, size, false},
-                                 .header = found.dlfo_eh_frame,
-                                 .bias = found.dlfo_link_map->l_addr};
-    if (found.dlfo_link_map->l_name[0])
-        describe_library(object);
-    else
-        describe_program(object);
-    return true;
-}
-
 rw_bytes rw_loaded_segment(const rw_loaded_object *object, uintptr_t address)
 {
     for (size_t i = 0; i < object->segment_count; i++) {
-        rw_bytes segment = bytes_of(object, &object->segments[i]);
+        rw_bytes segment = rw_os_segment(object, i, false);
         if (address - (uintptr_t)segment.at < segment.left)
             return segment;
     }
@@ -114,8 +59,7 @@ bool rw_loaded_fde(const rw_loaded_object *object, rw_fde_hints *hints, uintptr_
     if (rw_eh_frame_read(rw_loaded_segment(object, entry), entry, address, fde))
         return true;
     for (size_t i = object->segment_count; i-- > 0;) {
-        const Elf64_Phdr *segment = &object->segments[i];
-        entry = segment->p_flags & PF_W ? 0 : search(bytes_of(object, segment), address, fde);
+        entry = search(rw_os_segment(object, i, true), address, fde);
         if (entry) {
             atomic_store_explicit(hint, entry, memory_order_relaxed);
             return true;

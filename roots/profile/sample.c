@@ -1,17 +1,12 @@
 /* Records are published whole, so the chain is sound at any instruction. What it cannot give is the
  * newest run while no exit record is above it: that is stepped from the signal's registers. */
+#include "os/sanitizers.h"
 #include "roots/profile/async_step.h"
 #include "roots/runtime.h"
 #include "roots/stack/records.h"
 
 #include <rootwalk/sample.h>
 #include <ucontext.h>
-
-/* NOLINTBEGIN(bugprone-reserved-identifier) */
-__attribute__((weak)) void *__asan_get_current_fake_stack(void);
-__attribute__((weak)) void *__asan_addr_is_in_fake_stack(void *fake_stack, const void *address,
-                                                         void **start, void **end);
-/* NOLINTEND(bugprone-reserved-identifier) */
 
 typedef struct sampler {
     rw_sample sample;
@@ -54,10 +49,10 @@ static void add_frame(sampler *walk, const rw_record *record, const char *name, 
     count_frames(walk, 1);
 }
 
-static void add_compiled(sampler *walk, const rw_code *code, const rw_run *run)
+static void add_compiled(sampler *walk, const rw_code *code, const rw_activation *act)
 {
     size_t count = walk->sample.count;
-    count_frames(walk, rw_name_address(code, run->pc - 1, advance(walk, rw_arch_untagged(run->sp)),
+    count_frames(walk, rw_name_address(code, act->pc - 1, advance(walk, rw_arch_untagged(act->sp)),
                                        count ? walk->frames + count : walk->frames,
                                        walk->capacity - count));
 }
@@ -73,32 +68,32 @@ static void add_interpreted(sampler *walk, const rw_record *record)
 }
 
 /* Returns whether it came to the run's end exactly, or ran out of room on the way. */
-static bool add_run(sampler *walk, rw_run *run, bool is_at_call)
+static bool add_activation(sampler *walk, rw_activation *act, bool is_at_call)
 {
     for (; !walk->sample.is_truncated; is_at_call = true) {
-        if (is_at_call && run->sp >= run->end)
-            return run->sp == run->end;
-        if (is_at_call && run->pc == (uintptr_t)rw_arch_barrier)
-            run->pc = rw_patch_sample(walk->sample.stack, run->sp);
-        const rw_code *code = rw_index_code(walk->index, run->pc - 1);
+        if (is_at_call && act->sp >= act->end)
+            return act->sp == act->end;
+        if (is_at_call && act->pc == (uintptr_t)rw_arch_barrier)
+            act->pc = rw_barrier_sample(walk->sample.stack, act->sp);
+        const rw_code *code = rw_index_code(walk->index, act->pc - 1);
         /* In the entry stub, or in one that it has reached with no frame in between. */
-        if (!code && run->sp >= run->end)
+        if (!code && act->sp >= act->end)
             return true;
         if (code)
-            add_compiled(walk, code, run);
-        if (!(code ? rw_step_compiled(run, walk->index, code, is_at_call)
-                   : rw_step_native(run, walk->hints, is_at_call)))
+            add_compiled(walk, code, act);
+        if (!(code ? rw_step_compiled(act, walk->index, code, is_at_call)
+                   : rw_step_native(act, walk->hints, is_at_call)))
             return false;
     }
     return true;
 }
 
-static bool add_exited_run(sampler *walk, const rw_exit_record *from, const rw_entry_record *entry)
+static bool add_exited(sampler *walk, const rw_exit_record *from, const rw_entry_record *entry)
 {
-    rw_run run;
-    rw_run_place(&run, from, entry, RW_LANE_REGISTERS);
-    run.pc = rw_arch_return_address(__atomic_load_n(from->return_slot, __ATOMIC_RELAXED));
-    return add_run(walk, &run, true);
+    rw_activation act;
+    rw_activation_place(&act, from, entry, RW_LANE_REGISTERS);
+    act.pc = rw_arch_return_address(__atomic_load_n(from->return_slot, __ATOMIC_RELAXED));
+    return add_activation(walk, &act, true);
 }
 
 /* Whether all from `sp` up to an entry record can be one stack. */
@@ -111,17 +106,16 @@ static bool is_on_stack(const rw_stack_state *state, const ucontext_t *context, 
     return (rw_arch_untagged(sp - other) < size) == (rw_arch_untagged(end - other) < size);
 }
 
-static bool add_interrupted_run(sampler *walk, const ucontext_t *context,
-                                const rw_entry_record *entry)
+static bool add_interrupted(sampler *walk, const ucontext_t *context, const rw_entry_record *entry)
 {
     rw_exit_record registers;
-    rw_run run;
-    run.pc = rw_arch_read_context(context, &registers);
-    rw_run_place(&run, &registers, entry, rw_bit(RW_ARCH_GENERALS) - 1);
-    bool has_returned = run.pc == (uintptr_t)rw_arch_barrier;
-    run.pc += !has_returned;
-    return is_on_stack(rw_state_of(walk->sample.stack), context, run.sp, run.end) &&
-           add_run(walk, &run, has_returned);
+    rw_activation act;
+    act.pc = rw_os_read_context(context, &registers);
+    rw_activation_place(&act, &registers, entry, rw_bit(RW_ARCH_GENERALS) - 1);
+    bool has_returned = act.pc == (uintptr_t)rw_arch_barrier;
+    act.pc += !has_returned;
+    return is_on_stack(rw_state_of(walk->sample.stack), context, act.sp, act.end) &&
+           add_activation(walk, &act, has_returned);
 }
 
 static void add_records(sampler *walk, const ucontext_t *context)
@@ -141,8 +135,8 @@ static void add_records(sampler *walk, const ucontext_t *context)
             const rw_entry_record *entry = (const rw_entry_record *)record;
             walk->sample.is_partial |=
                 rw_chain_lacks_exit(&chain)
-                    ? !context || !add_interrupted_run(walk, context, entry)
-                    : !add_exited_run(walk, (const rw_exit_record *)chain.newer, entry);
+                    ? !context || !add_interrupted(walk, context, entry)
+                    : !add_exited(walk, (const rw_exit_record *)chain.newer, entry);
             context = NULL;
         }
         if (record->kind == RW_FRAME_INTERPRETER)
@@ -157,7 +151,7 @@ static void add_records(sampler *walk, const ucontext_t *context)
 static bool has_chain(const rw_stack *stack, const ucontext_t *context)
 {
     rw_exit_record registers;
-    uintptr_t pc = rw_arch_read_context(context, &registers);
+    uintptr_t pc = rw_os_read_context(context, &registers);
     if (pc >= (uintptr_t)rw_arch_switching && pc < (uintptr_t)rw_arch_switched)
         return false;
     uintptr_t top = stack->top ? place_of(stack->top) : UINTPTR_MAX;
@@ -181,8 +175,8 @@ rw_sample rw_sample_take(const rw_stack *stack, const void *ucontext, rw_sample_
     walk.sample.is_partial = ucontext && !has_chain(stack, ucontext);
     if (walk.sample.is_partial)
         return walk.sample;
-    atomic_size_t *reading = rw_pool_enter(&runtime->index.pool);
+    atomic_size_t *reading = rw_epoch_enter(&runtime->index.pool);
     add_records(&walk, ucontext);
-    rw_pool_leave(reading);
+    rw_epoch_leave(reading);
     return walk.sample;
 }

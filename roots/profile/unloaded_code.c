@@ -38,24 +38,24 @@ void rw_sample_release(rw_runtime *runtime, uint64_t generation)
         last = last->next;
     for (rw_code *code; (code = next_since(unloaded, last, 0));) {
         last->next = code->block.next;
-        rw_pool_retire(&runtime->index.pool, &code->block);
+        rw_epoch_retire(&runtime->index.pool, &code->block);
     }
     if (generation == RW_ALL_GENERATIONS)
         unloaded->ring.next = NULL;
-    rw_pool_reclaim(&runtime->index.pool);
+    rw_epoch_reclaim(&runtime->index.pool);
     pthread_mutex_unlock(&runtime->lock);
 }
 
 size_t rw_name_address(const rw_code *code, uintptr_t address, uintptr_t sp,
                        rw_sample_frame *frames, size_t capacity)
 {
-    rw_body_entry cold = rw_body_safepoint(code, address + 1);
+    rw_code_entry cold = rw_code_safepoint(code, address + 1);
     /* In the call, or just back from it. */
     bool is_at_safepoint = code->start + cold.offset >= address;
     uint32_t count = is_at_safepoint ? cold.call_count + 1 : 1;
     for (uint32_t i = 0; i < count && i < capacity; i++) {
         uint32_t level = count - 1 - i;
-        rw_inlined call = rw_body_level(code, &cold, level);
+        rw_inlined call = rw_code_level(code, &cold, level);
         frames[i] = (rw_sample_frame){.name = call.name,
                                       .address = address,
                                       .sp = sp,

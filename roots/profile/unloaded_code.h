@@ -3,8 +3,7 @@
  * Each one that is added begins a generation. A body that was there in generation g has an
  * `unloaded_in` above g, and of several at one address it has the lowest such.
  * All but `generation` needs the runtime's lock. */
-#ifndef ROOTS_UNLOADED_H
-#define ROOTS_UNLOADED_H
+#pragma once
 
 #include "stackmaps/index/code_info.h"
 
@@ -22,5 +21,3 @@ void rw_unloaded_add(rw_unloaded *unloaded, rw_code *code);
 /* As rw_sample_name, for a known body. Async-signal-safe. */
 size_t rw_name_address(const rw_code *code, uintptr_t address, uintptr_t sp,
                        rw_sample_frame *frames, size_t capacity);
-
-#endif

@@ -90,7 +90,7 @@ void rw_settle(rw_runtime *runtime)
         next = next_stack(runtime, state, of_all);
         rw_settle_frames(&state->stack);
         const rw_watermark *mark = &state->watermark;
-        rw_stack_list(state, !mark->is_asleep || mark->low != runtime->young_low ||
+        rw_stack_list(state, !mark->is_clean || mark->low != runtime->young_low ||
                                  mark->high != runtime->young_high);
     }
     runtime->needs_roll_call = false;

@@ -102,15 +102,15 @@ static void drain(rw_root_sink *sink, rw_type type)
 }
 
 /* Lists only the words that pass the prefilter, and counts the rest. */
-static void add_sifted(rw_batcher *batcher, rw_word *words, size_t count, rw_type type)
+static void add_matching(rw_batcher *batcher, rw_word *words, size_t count, rw_type type)
 {
     enum { AT_ONCE = 256 };
     const rw_prefilter filters[2] = {batcher->prefilter, batcher->prefilter};
-    uint16_t positions[AT_ONCE + RW_SIFT_SLACK];
+    uint16_t positions[AT_ONCE + RW_MATCH_SLACK];
     for (size_t taken; count; words += taken, count -= taken) {
         taken = count < AT_ONCE ? count : AT_ONCE;
-        size_t found =
-            rw_kernels_for(batcher->sink.is_wide)->sift(words, taken, filters, positions, SIZE_MAX);
+        size_t found = rw_kernels_for(batcher->sink.uses_simd)
+                           ->find_matches(words, taken, filters, positions, SIZE_MAX);
         batcher->seen += taken - found;
         for (size_t i = 0; i < found; i++)
             rw_sink_add(&batcher->sink, type, (rw_slot){&words[positions[i]]});
@@ -119,10 +119,10 @@ static void add_sifted(rw_batcher *batcher, rw_word *words, size_t count, rw_typ
 
 static void add_array(rw_root_sink *sink, void *slots, size_t count, rw_type type)
 {
-    enum { FEWEST_SIFTED = 16 };
+    enum { FEWEST_PREFILTERED = 16 };
     rw_batcher *batcher = (rw_batcher *)sink;
-    if (batcher->has_prefilter && type <= RW_TAGGED && count >= FEWEST_SIFTED) {
-        add_sifted(batcher, slots, count, type);
+    if (batcher->has_prefilter && type <= RW_TAGGED && count >= FEWEST_PREFILTERED) {
+        add_matching(batcher, slots, count, type);
         return;
     }
     rw_slot_list *list = &sink->lists[type];
@@ -160,9 +160,9 @@ void rw_batcher_start(rw_batcher *batcher, const rw_visitor *visitor, rw_runtime
                                  : type <= RW_NARROW ? RW_ORDINARY_BATCH
                                                      : RW_RARE_BATCH);
         sink->lists[type] = (rw_slot_list){start, start, full};
-        start = full + RW_WINDOW_SLOTS;
+        start = full + RW_BITMAP_SLOTS;
     }
-    rw_sink_start(sink, runtime->is_wide, batcher->windows, RW_WINDOW_BATCH);
+    rw_sink_start(sink, runtime->uses_simd, batcher->pending, RW_BITMAP_BATCH);
     sink->drain = drain;
     sink->array = add_array;
     sink->conservative = add_copies;
@@ -185,7 +185,7 @@ void rw_batcher_start(rw_batcher *batcher, const rw_visitor *visitor, rw_runtime
 
 void rw_batcher_flush(rw_batcher *batcher)
 {
-    if (batcher->sink.window_count)
+    if (batcher->sink.pending_count)
         rw_sink_expand(&batcher->sink);
 #pragma GCC unroll 8
     for (rw_type type = RW_REF; type < (rw_type)RW_ROOT_TYPE_COUNT; type++)

@@ -1,7 +1,6 @@
 /* The sink of a scan. It keeps the roots that refer to the visitor's range, and hands them to the
  * visitor in batches of one type. */
-#ifndef ROOTS_BATCH_H
-#define ROOTS_BATCH_H
+#pragma once
 
 #include "roots/scan/scan_log.h"
 #include "roots/stack/root_sink.h"
@@ -12,7 +11,7 @@
 /* How many slots make a list full: of RW_REF, of the other ordinary types, and of the rest. */
 enum { RW_PLAIN_BATCH = 256, RW_ORDINARY_BATCH = 64, RW_RARE_BATCH = 16 };
 /* How many windows are expanded together. */
-enum { RW_WINDOW_BATCH = 32 };
+enum { RW_BITMAP_BATCH = 32 };
 
 typedef struct rw_batcher {
     rw_root_sink sink;
@@ -30,9 +29,9 @@ typedef struct rw_batcher {
     rw_scan_log *log;
     rw_log_pool *pool;
     bool has_matched;
-    rw_placed_window windows[RW_WINDOW_BATCH + RW_MOST_FRAMES];
+    rw_slot_bitmap pending[RW_BITMAP_BATCH + RW_MOST_FRAMES];
     rw_slot slots[RW_PLAIN_BATCH + 2 * RW_ORDINARY_BATCH + 4 * RW_RARE_BATCH +
-                  (RW_STACK_POINTER + 1) * RW_WINDOW_SLOTS];
+                  (RW_STACK_POINTER + 1) * RW_BITMAP_SLOTS];
 } rw_batcher;
 
 rw_status rw_visitor_check(const rw_visitor *visitor, rw_error *error);
@@ -54,5 +53,3 @@ void rw_batcher_flush(rw_batcher *batcher);
 /* Flushes, and adds to the visitor's counts of roots. Returns `status`, unless that is RW_OK and a
  * type was unhandled. */
 rw_status rw_batcher_finish(rw_batcher *batcher, rw_status status, rw_error *error);
-
-#endif

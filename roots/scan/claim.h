@@ -11,8 +11,7 @@
  * it and another thread asks, since that may be a worker that has only now come to it.
  *
  * For rw_scan, a stack counts as claimed until rw_settle, in whichever round that was. */
-#ifndef ROOTS_CLAIM_H
-#define ROOTS_CLAIM_H
+#pragma once
 
 #include <rootwalk/stack.h>
 #include <stdatomic.h>
@@ -37,5 +36,3 @@ rw_status rw_rounds_note_globals(rw_rounds *rounds, rw_error *error);
 
 /* Ends the round if a claimed stack has been settled in it. */
 void rw_rounds_end_if_settled(rw_rounds *rounds);
-
-#endif

@@ -40,18 +40,18 @@ __attribute__((noinline)) static void settle_by_walking(const rw_stack_state *st
     rw_iter_start(&iter, &state->stack);
     rw_frame_batch_start(&batch, &state->stack);
     iter.skips_interpreters = true;
-    atomic_size_t *reading = rw_pool_enter(&state->runtime->index.pool);
+    atomic_size_t *reading = rw_epoch_enter(&state->runtime->index.pool);
     while (settle.left) {
         if (rw_iter_next(&iter, &batch, NULL)) {
             if (iter.kind == RW_FRAME_COMPILED && batch.frames.summary.derived_count)
-                rw_frames_derived(&iter.run, &batch.frames, &settle.sink);
+                rw_frames_derived(&iter.act, &batch.frames, &settle.sink);
         } else if (iter.status == RW_OK || rw_chain_is_damaged(&iter.chain)) {
             break;
         } else {
             rw_iter_skip_record(&iter);
         }
     }
-    rw_pool_leave(reading);
+    rw_epoch_leave(reading);
 }
 
 void rw_derived_settle(rw_stack *stack)

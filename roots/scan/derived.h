@@ -1,7 +1,6 @@
 /* Derived pointers between a scan and settling. A scan replaces each by its distance from its base,
  * and settling adds the base back, wherever that has moved to. */
-#ifndef ROOTS_DERIVED_H
-#define ROOTS_DERIVED_H
+#pragma once
 
 #include "roots/scan/scan_log.h"
 
@@ -26,5 +25,3 @@ static inline void rw_derived_log(rw_unsettled *unsettled, rw_log_pool *pool, rw
 
 /* Gives the stack's derived pointers their bases back. */
 void rw_derived_settle(rw_stack *stack);
-
-#endif

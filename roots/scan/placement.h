@@ -2,8 +2,7 @@
  * above it, and only clean frames from there down. A survey walks nothing itself, but is shown the
  * stops of an iterator, so a scan can take one along. Raising ends at the old watermark, and
  * lowering begins there. */
-#ifndef ROOTS_SURVEY_H
-#define ROOTS_SURVEY_H
+#pragma once
 
 #include "roots/stack/return_barrier.h"
 
@@ -12,19 +11,19 @@
 struct rw_frame_iter;
 
 /* A frame that the watermark can be at, if either `into` or `record` is set. */
-typedef struct rw_place {
+typedef struct rw_position {
     rw_return into;
     rw_interpreter_record *record;
     void *frame;
-} rw_place;
+} rw_position;
 
-static inline bool rw_is_place(const rw_place *at)
+static inline bool rw_is_position(const rw_position *at)
 {
     return at->into.slot || at->record;
 }
 
 /* The members up to `open` say what to look for; the rest begin as zeros. */
-typedef struct rw_survey {
+typedef struct rw_placement {
     uint64_t gap;
     bool lowers;
     bool ends_at_old;    /* the old watermark is valid, and this survey raises it */
@@ -32,11 +31,11 @@ typedef struct rw_survey {
     rw_record *open;     /* the newest open record below `found`; to lower, below the old place */
     rw_record *last_open;
     uint64_t frames;
-    rw_place old, found;
+    rw_position old, found;
     bool is_over;
     bool is_dirty;        /* something on the stack may refer to the young range */
     bool has_newer_frame; /* in the interpreter's run */
-} rw_survey;
+} rw_placement;
 
 /* Callees may write to the roots of an open record. Returns its link to the next such record below
  * the watermark, or NULL for any other record. */
@@ -54,13 +53,12 @@ bool rw_is_at_watermark(const struct rw_frame_iter *iter);
 
 /* Shows the survey the iterator's stop, whose batch is `frames`. The stop counts as clean, which is
  * to say free of young references, unless a callee can write there. */
-void rw_survey_meet(rw_survey *survey, const struct rw_frame_iter *iter, const rw_frames *frames);
+void rw_placement_meet(rw_placement *placement, const struct rw_frame_iter *iter,
+                       const rw_frames *frames);
 
 /* Tells the survey that the frame that it met last is not clean after all. */
-static inline void rw_survey_hold_below(rw_survey *survey)
+static inline void rw_placement_hold_below(rw_placement *placement)
 {
-    survey->found = (rw_place){0};
-    survey->is_dirty = true;
+    placement->found = (rw_position){0};
+    placement->is_dirty = true;
 }
-
-#endif

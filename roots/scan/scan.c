@@ -7,8 +7,8 @@
 typedef struct scanner {
     rw_batcher batcher;
     rw_stack_state *state;
-    rw_survey *survey;     /* NULL unless settling is to raise the watermark */
-    rw_scan_log discarded; /* takes nothing */
+    rw_placement *placement; /* NULL unless settling is to raise the watermark */
+    rw_scan_log discarded;   /* takes nothing */
     bool uses_watermark;
     uint64_t frames[RW_FRAME_COMPILED + 1]; /* by kind */
     /* A derived pointer needs repair only if its base can move. The scan skips derived pointers
@@ -48,7 +48,7 @@ static void pass_over(scanner *scan, const rw_frames *frames)
     if (scan->may_skip_derived)
         scan->derived_seen += frames->summary.derived_count;
     else if (frames->summary.derived_count)
-        rw_frames_derived(&scan->iter.run, frames, &batcher->sink);
+        rw_frames_derived(&scan->iter.act, frames, &batcher->sink);
 }
 
 static void scan_stop(scanner *scan)
@@ -61,7 +61,7 @@ static void scan_stop(scanner *scan)
         is_compiled ? frames->count
                     : (size_t)(iter->kind != RW_FRAME_INTERPRETER || iter->host_frame);
     if (is_compiled && batcher->has_prefilter &&
-        !rw_frames_may_hold(&iter->run, frames, batcher->prefilter, batcher->sink.is_wide))
+        !rw_frames_may_hold(&iter->act, frames, batcher->prefilter, batcher->sink.uses_simd))
         pass_over(scan, frames);
     else
         rw_iter_roots(iter, frames, &batcher->sink);
@@ -84,8 +84,8 @@ static void scan_stops(scanner *scan, rw_error *error)
 {
     while (rw_iter_next(&scan->iter, &scan->batch, error)) {
         bool is_last = scan->uses_watermark && rw_is_at_watermark(&scan->iter);
-        if (scan->survey) {
-            rw_survey_meet(scan->survey, &scan->iter, &scan->batch.frames);
+        if (scan->placement) {
+            rw_placement_meet(scan->placement, &scan->iter, &scan->batch.frames);
             choose_log(scan, is_last || rw_open_link(scan->iter.chain.record));
         }
         if (is_last) {
@@ -109,10 +109,10 @@ static void count_frames(const scanner *scan, rw_scan_stats *stats)
 
 /* Sets `matched` if it may have met a root in the visitor's range, and has not logged it. */
 static rw_status scan_frames(rw_stack *stack, const rw_visitor *visitor, bool uses_watermark,
-                             rw_survey *survey, bool *matched, rw_error *error)
+                             rw_placement *placement, bool *matched, rw_error *error)
 {
     rw_stack_state *state = rw_state_of(stack);
-    if (uses_watermark && state->watermark.is_asleep)
+    if (uses_watermark && state->watermark.is_clean)
         return RW_OK;
     state->is_scanned = true;
     scanner scan; /* too large to zero */
@@ -122,9 +122,9 @@ static rw_status scan_frames(rw_stack *stack, const rw_visitor *visitor, bool us
         scan.batcher.stack_low = state->low;
         scan.batcher.stack_size = state->high - state->low;
     }
-    scan.batcher.log = survey ? &state->watermark.young_slots : NULL;
+    scan.batcher.log = placement ? &state->watermark.young_slots : NULL;
     scan.state = state;
-    scan.survey = survey;
+    scan.placement = placement;
     scan.discarded = (rw_scan_log){.is_incomplete = true};
     scan.uses_watermark = uses_watermark && rw_watermark_holds(&state->watermark);
     memset(scan.frames, 0, sizeof scan.frames);
@@ -135,12 +135,12 @@ static rw_status scan_frames(rw_stack *stack, const rw_visitor *visitor, bool us
     rw_iter_start(&scan.iter, stack);
     rw_frame_batch_start(&scan.batch, stack);
 
-    atomic_size_t *reading = rw_pool_enter(&state->runtime->index.pool);
+    atomic_size_t *reading = rw_epoch_enter(&state->runtime->index.pool);
     scan_stops(&scan, error);
-    rw_pool_leave(reading);
+    rw_epoch_leave(reading);
     state->guess_method = scan.batch.ahead.method;
     if (scan.iter.status == RW_OK)
-        rw_patches_roots(stack, &scan.batcher.sink);
+        rw_barriers_roots(stack, &scan.batcher.sink);
 
     if (visitor->stats)
         count_frames(&scan, visitor->stats);
@@ -161,9 +161,9 @@ rw_status rw_scan_checked(rw_stack *stack, const rw_visitor *visitor, rw_error *
     if (status != RW_OK)
         return status;
     rw_watermark *mark = &rw_state_of(stack)->watermark;
-    rw_survey *survey = rw_watermark_consult(stack, visitor);
-    status = scan_frames(stack, visitor, true, survey, &mark->has_unlogged, error);
-    mark->is_due = status == RW_OK && survey;
+    rw_placement *placement = rw_watermark_validate(stack, visitor);
+    status = scan_frames(stack, visitor, true, placement, &mark->has_unlogged, error);
+    mark->is_due = status == RW_OK && placement;
     return status;
 }
 

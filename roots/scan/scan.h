@@ -1,6 +1,5 @@
 /* The scan of one stack, for a visitor that has been checked. */
-#ifndef ROOTS_SCAN_H
-#define ROOTS_SCAN_H
+#pragma once
 
 #include <rootwalk/scan.h>
 
@@ -13,5 +12,3 @@ rw_status rw_scan_aside(rw_stack *stack, const rw_visitor *visitor, bool uses_wa
 
 /* rw_settle_stack, but for the claim. */
 void rw_settle_frames(rw_stack *stack);
-
-#endif

@@ -3,8 +3,7 @@
  * A scan may not allocate, so its logs take chunks from a pool that the runtime keeps. A log that
  * finds the pool empty is incomplete, and its stack is walked again after all. The pool then grows
  * when the world next resumes. */
-#ifndef ROOTS_SCAN_LOG_H
-#define ROOTS_SCAN_LOG_H
+#pragma once
 
 #include <rootwalk/allocator.h>
 #include <rootwalk/slot.h>
@@ -57,5 +56,3 @@ void rw_log_add(rw_scan_log *log, rw_log_pool *pool, rw_type type, const rw_slot
 
 /* Empties the log. It reads no slot. */
 void rw_log_clear(rw_scan_log *log, rw_log_pool *pool);
-
-#endif

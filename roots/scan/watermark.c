@@ -8,49 +8,49 @@
 enum { LONGEST_DROP = 256 };
 
 /* Takes the barrier from where the survey met it, and puts it at the place that it found. */
-static void move_barrier(rw_stack *stack, const rw_survey *survey)
+static void move_barrier(rw_stack *stack, const rw_placement *placement)
 {
     rw_watermark *mark = &rw_state_of(stack)->watermark;
-    if (survey->is_over && !rw_is_place(&survey->found))
+    if (placement->is_over && !rw_is_position(&placement->found))
         return;
     /* A tail call has handed the barrier to a frame that keeps its own copy, so it has to stay. */
-    if (survey->old.into.key == RW_UNPATCHABLE) {
+    if (placement->old.into.key == RW_UNPATCHABLE) {
         mark->is_valid = false;
         return;
     }
-    if (survey->old.into.slot)
-        rw_watermark_unpatch(stack, survey->old.into);
-    if (survey->old.record)
-        survey->old.record->watermark = NULL;
-    if (survey->found.into.slot)
-        rw_watermark_patch(stack, survey->found.into);
-    if (survey->found.record)
-        survey->found.record->watermark = survey->found.frame;
-    rw_record *open = survey->open;
-    if (!survey->lowers && rw_is_place(&survey->found))
-        *(survey->last_open ? rw_open_link(survey->last_open) : &open) =
-            survey->is_over ? mark->open : NULL;
+    if (placement->old.into.slot)
+        rw_watermark_disarm(stack, placement->old.into);
+    if (placement->old.record)
+        placement->old.record->watermark = NULL;
+    if (placement->found.into.slot)
+        rw_watermark_arm(stack, placement->found.into);
+    if (placement->found.record)
+        placement->found.record->watermark = placement->found.frame;
+    rw_record *open = placement->open;
+    if (!placement->lowers && rw_is_position(&placement->found))
+        *(placement->last_open ? rw_open_link(placement->last_open) : &open) =
+            placement->is_over ? mark->open : NULL;
     mark->open = open;
-    mark->is_valid = rw_is_place(&survey->found);
+    mark->is_valid = rw_is_position(&placement->found);
 }
 
 static void begin_raising(rw_stack_state *state)
 {
     rw_watermark *mark = &state->watermark;
-    mark->survey = (rw_survey){mark->gap, .ends_at_old = mark->is_valid};
-    mark->patches_version = state->patches.version;
+    mark->placement = (rw_placement){mark->gap, .ends_at_old = mark->is_valid};
+    mark->barriers_version = state->barriers.version;
 }
 
-rw_survey *rw_watermark_consult(rw_stack *stack, const rw_visitor *visitor)
+rw_placement *rw_watermark_validate(rw_stack *stack, const rw_visitor *visitor)
 {
     rw_watermark *mark = &rw_state_of(stack)->watermark;
     uint32_t gap = visitor->high ? visitor->watermark_gap : 0;
     if (!gap || visitor->low != mark->low || visitor->high != mark->high) {
         mark->is_valid = false;
         /* Other stacks may be being scanned, so it cannot be listed now. */
-        if (mark->is_asleep) {
+        if (mark->is_clean) {
             rw_state_of(stack)->runtime->needs_roll_call = true;
-            mark->is_asleep = false;
+            mark->is_clean = false;
         }
     }
     if (mark->is_touched)
@@ -58,10 +58,10 @@ rw_survey *rw_watermark_consult(rw_stack *stack, const rw_visitor *visitor)
     mark->low = visitor->low;
     mark->high = visitor->high;
     mark->gap = gap;
-    if (!gap || mark->is_asleep)
+    if (!gap || mark->is_clean)
         return NULL;
     begin_raising(rw_state_of(stack));
-    return &mark->survey;
+    return &mark->placement;
 }
 
 uint64_t rw_open_roots(rw_frame_iter *iter, rw_root_sink *sink, rw_error *error)
@@ -79,12 +79,12 @@ uint64_t rw_open_roots(rw_frame_iter *iter, rw_root_sink *sink, rw_error *error)
 }
 
 /* A second walk, for when roots may still refer to the young range. */
-typedef struct review {
+typedef struct rescanner {
     rw_batcher batcher;
-    rw_survey *survey;
+    rw_placement *placement;
     rw_frame_iter iter;
     rw_frame_batch batch;
-} review;
+} rescanner;
 
 static void ignore_batch(void *context, const rw_batch *batch)
 {
@@ -93,7 +93,7 @@ static void ignore_batch(void *context, const rw_batch *batch)
 }
 
 /* Whether a root that was listed since the last call refers to the young range. */
-static bool met_young(review *walk)
+static bool met_young(rescanner *walk)
 {
     rw_batcher_flush(&walk->batcher);
     bool has_matched = walk->batcher.has_matched;
@@ -101,52 +101,52 @@ static bool met_young(review *walk)
     return has_matched;
 }
 
-static bool holds_young(review *walk, const rw_frame_iter *iter, const rw_frames *frames)
+static bool holds_young(rescanner *walk, const rw_frame_iter *iter, const rw_frames *frames)
 {
     rw_iter_roots(iter, frames, &walk->batcher.sink);
     return met_young(walk);
 }
 
 /* Goes over the batch again one frame at a time, to learn which of them are not clean. */
-static void review_singly(review *walk)
+static void rescan_singly(rescanner *walk)
 {
     const rw_frames *frames = &walk->batch.frames;
     rw_frame_iter at = walk->iter;
     rw_frames one;
-    for (size_t i = 0; i < frames->count; i++, rw_run_step(&at.run)) {
-        at.run.site = rw_site_of(frames->shapes[i], frames->bitmaps[i]);
-        at.run.base = frames->edges[i + 1];
-        rw_run_frame(&at.run, &one);
-        rw_survey_meet(walk->survey, &at, &one);
-        if (!walk->survey->is_over && holds_young(walk, &at, &one))
-            rw_survey_hold_below(walk->survey);
+    for (size_t i = 0; i < frames->count; i++, rw_activation_step(&at.act)) {
+        at.act.entry = rw_entry_of(frames->descs[i], frames->bitmaps[i]);
+        at.act.base = frames->edges[i + 1];
+        rw_activation_frame(&at.act, &one);
+        rw_placement_meet(walk->placement, &at, &one);
+        if (!walk->placement->is_over && holds_young(walk, &at, &one))
+            rw_placement_hold_below(walk->placement);
     }
 }
 
 /* An open record's roots do not hold the watermark down. They only keep the stack awake. */
-static void review_stop(review *walk)
+static void rescan_stop(rescanner *walk)
 {
     const rw_frame_iter *iter = &walk->iter;
     bool is_young = holds_young(walk, iter, &walk->batch.frames);
     if (is_young && iter->kind == RW_FRAME_COMPILED) {
-        review_singly(walk);
+        rescan_singly(walk);
         return;
     }
-    rw_survey_meet(walk->survey, iter, &walk->batch.frames);
+    rw_placement_meet(walk->placement, iter, &walk->batch.frames);
     if (is_young && rw_open_link(iter->chain.record))
-        walk->survey->is_dirty = true;
-    else if (is_young && !walk->survey->is_over)
-        rw_survey_hold_below(walk->survey);
+        walk->placement->is_dirty = true;
+    else if (is_young && !walk->placement->is_over)
+        rw_placement_hold_below(walk->placement);
 }
 
 /* A collector in conservative frames may settle outside rw_call_precise, where they cannot be read.
  * The watermark stays below them in any case. */
-static bool next_to_review(review *walk)
+static bool next_to_rescan(rescanner *walk)
 {
     while (!rw_iter_next(&walk->iter, &walk->batch, NULL)) {
         if (walk->iter.status == RW_OK)
             return false;
-        rw_survey_hold_below(walk->survey);
+        rw_placement_hold_below(walk->placement);
         if (walk->iter.chain.record->kind != RW_FRAME_CONSERVATIVE ||
             rw_chain_is_damaged(&walk->iter.chain))
             return false;
@@ -155,32 +155,32 @@ static bool next_to_review(review *walk)
     return true;
 }
 
-__attribute__((noinline)) static void survey_again(rw_stack_state *state)
+__attribute__((noinline)) static void rescan(rw_stack_state *state)
 {
     rw_watermark *mark = &state->watermark;
     rw_visitor visitor = {ignore_batch, .low = mark->low, .high = mark->high,
                           .types = RW_ALL_ROOTS};
-    review walk; /* too large to zero */
+    rescanner walk; /* too large to zero */
     begin_raising(state);
-    walk.survey = &mark->survey;
+    walk.placement = &mark->placement;
     rw_batcher_start(&walk.batcher, &visitor, state->runtime);
     rw_iter_start(&walk.iter, &state->stack);
     rw_frame_batch_start(&walk.batch, &state->stack);
-    atomic_size_t *reading = rw_pool_enter(&state->runtime->index.pool);
-    while (!walk.survey->is_over && next_to_review(&walk))
-        review_stop(&walk);
-    rw_pool_leave(reading);
-    if (walk.survey->is_over)
+    atomic_size_t *reading = rw_epoch_enter(&state->runtime->index.pool);
+    while (!walk.placement->is_over && next_to_rescan(&walk))
+        rescan_stop(&walk);
+    rw_epoch_leave(reading);
+    if (walk.placement->is_over)
         rw_open_roots(&walk.iter, &walk.batcher.sink, NULL);
-    rw_patches_roots(&state->stack, &walk.batcher.sink);
-    walk.survey->is_dirty |= met_young(&walk) || walk.iter.status != RW_OK;
+    rw_barriers_roots(&state->stack, &walk.batcher.sink);
+    walk.placement->is_dirty |= met_young(&walk) || walk.iter.status != RW_OK;
 }
 
-static bool survey_stands(const rw_stack_state *state)
+static bool placement_stands(const rw_stack_state *state)
 {
     const rw_watermark *mark = &state->watermark;
     if (mark->has_unlogged || mark->young_slots.is_incomplete ||
-        mark->patches_version != state->patches.version)
+        mark->barriers_version != state->barriers.version)
         return false;
     const rw_format format = state->runtime->format;
     bool is_young = false;
@@ -197,11 +197,11 @@ void rw_watermark_raise(rw_stack *stack)
     rw_stack_state *state = rw_state_of(stack);
     rw_watermark *mark = &state->watermark;
     if (mark->is_due) {
-        if (!survey_stands(state))
-            survey_again(state);
-        move_barrier(stack, &mark->survey);
+        if (!placement_stands(state))
+            rescan(state);
+        move_barrier(stack, &mark->placement);
         mark->drop = mark->gap;
-        mark->is_asleep = !mark->survey.is_dirty && rw_fiber_state_of(stack) != RW_FIBER_ACTIVE;
+        mark->is_clean = !mark->placement.is_dirty && rw_fiber_state_of(stack) != RW_FIBER_ACTIVE;
     }
     mark->is_due = mark->has_unlogged = false;
     rw_log_clear(&mark->young_slots, &state->runtime->logs);
@@ -214,25 +214,27 @@ static void lower(rw_stack *stack, uintptr_t target_sp)
     mark->is_valid = rw_watermark_holds(mark);
     if (!mark->is_valid)
         return;
-    rw_survey survey = {mark->drop, .lowers = true, .target_sp = target_sp, .open = mark->open};
+    rw_placement placement = {mark->drop, .lowers = true, .target_sp = target_sp,
+                              .open = mark->open};
     rw_frame_iter iter;
     rw_frame_batch batch;
     rw_iter_start(&iter, stack);
     rw_frame_batch_start(&batch, stack);
-    atomic_size_t *reading = rw_pool_enter(&state->runtime->index.pool);
-    while (!survey.is_over && rw_iter_next(&iter, &batch, NULL)) {
-        rw_survey_meet(&survey, &iter, &batch.frames);
-        batch.most = survey.frames <= survey.gap ? survey.gap + 1 - survey.frames : RW_MOST_FRAMES;
+    atomic_size_t *reading = rw_epoch_enter(&state->runtime->index.pool);
+    while (!placement.is_over && rw_iter_next(&iter, &batch, NULL)) {
+        rw_placement_meet(&placement, &iter, &batch.frames);
+        batch.most = placement.frames <= placement.gap ? placement.gap + 1 - placement.frames
+                                                       : RW_MOST_FRAMES;
     }
-    rw_pool_leave(reading);
-    move_barrier(stack, &survey);
-    if (rw_is_place(&survey.found) && mark->drop < LONGEST_DROP)
+    rw_epoch_leave(reading);
+    move_barrier(stack, &placement);
+    if (rw_is_position(&placement.found) && mark->drop < LONGEST_DROP)
         mark->drop *= 2;
 }
 
 void rw_watermark_pass(rw_stack *stack, uintptr_t sp)
 {
-    if (rw_state_of(stack)->patches.watermark.sp <= sp)
+    if (rw_state_of(stack)->barriers.watermark.sp <= sp)
         lower(stack, sp);
 }
 

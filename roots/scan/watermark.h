@@ -3,8 +3,7 @@
  * patched, and gives way to a patch that comes later.
  *
  * To take it away needs a walk, so it is only made invalid. Its barrier goes when it is met. */
-#ifndef ROOTS_WATERMARK_H
-#define ROOTS_WATERMARK_H
+#pragma once
 
 #include "roots/scan/placement.h"
 #include "roots/scan/scan_log.h"
@@ -22,13 +21,13 @@ typedef struct rw_watermark {
     /* It is not valid after all. Other threads set this, while the stack's own may be lowering. */
     atomic_bool is_touched;
     /* The stack is not active, and no root in it refers to that range. */
-    atomic_bool is_asleep;
+    atomic_bool is_clean;
     bool is_due;     /* settling is to raise it */
     rw_record *open; /* the newest open record below it */
     /* The survey that the latest scan took along, which assumed that no young object survives. It
      * stands unless the patches have changed since, or a slot still refers to the young range. */
-    rw_survey survey;
-    uint64_t patches_version;
+    rw_placement placement;
+    uint64_t barriers_version;
     rw_scan_log young_slots; /* those that scans have found in that range since the last settling */
     bool has_unlogged;       /* a scan may have found others */
 } rw_watermark;
@@ -40,7 +39,7 @@ static inline bool rw_watermark_holds(const rw_watermark *mark)
 
 /* Before a scan: makes the watermark invalid unless it holds for this visitor. Returns the survey
  * that the scan must take along, or NULL if settling will not raise the watermark. */
-rw_survey *rw_watermark_consult(rw_stack *stack, const rw_visitor *visitor);
+rw_placement *rw_watermark_validate(rw_stack *stack, const rw_visitor *visitor);
 
 /* The last step of settling. */
 void rw_watermark_raise(rw_stack *stack);
@@ -51,5 +50,3 @@ uint64_t rw_open_roots(struct rw_frame_iter *iter, rw_root_sink *sink, rw_error 
 
 /* Before control comes back to the compiled frame at `sp`: keeps the watermark below that. */
 void rw_watermark_pass(rw_stack *stack, uintptr_t sp);
-
-#endif

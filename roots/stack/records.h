@@ -1,7 +1,7 @@
 /* The chain of a stack's records, and the checks on it. */
-#ifndef ROOTS_RECORD_H
-#define ROOTS_RECORD_H
+#pragma once
 
+#include "arch/callconv.h"
 #include "roots/stack/root_sink.h"
 #include "roots/walk/activation.h"
 
@@ -64,9 +64,3 @@ rw_span rw_conservative_span(const rw_chain *chain);
 
 /* The references among a resolve record's arguments. */
 void rw_argument_roots(rw_exit_record *record, rw_root_sink *sink);
-
-/* The result registers of a resolve or poll record. */
-rw_result rw_result_load(const rw_exit_record *record);
-void rw_result_store(rw_exit_record *record, const rw_result *result);
-
-#endif

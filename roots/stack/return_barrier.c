@@ -8,14 +8,14 @@
 
 rw_return rw_return_into(const rw_cursor *cursor)
 {
-    return (rw_return){rw_iter_of(cursor)->run.sp, rw_iter_of(cursor)->run.return_slot,
-                       rw_iter_of(cursor)->run.slot_key};
+    return (rw_return){rw_iter_of(cursor)->act.sp, rw_iter_of(cursor)->act.return_slot,
+                       rw_iter_of(cursor)->act.slot_key};
 }
 
 rw_return rw_return_from(const rw_cursor *cursor)
 {
-    const rw_run *run = &rw_iter_of(cursor)->run;
-    return rw_return_of(rw_site_shape(run->site), run->base);
+    const rw_activation *act = &rw_iter_of(cursor)->act;
+    return rw_return_of(rw_entry_descriptor(act->entry), act->base);
 }
 
 /* A host's stub may put its return slot in the same place, but then that is the end of its frame,
@@ -30,23 +30,23 @@ bool rw_is_signal_record(const rw_exit_record *record)
 bool rw_was_interrupted(const rw_cursor *cursor)
 {
     const rw_exit_record *record = (const rw_exit_record *)cursor->frame.record;
-    return rw_iter_of(cursor)->run.sp == record->sp && rw_is_signal_record(record);
+    return rw_iter_of(cursor)->act.sp == record->sp && rw_is_signal_record(record);
 }
 
 /* A sampler on this thread has finished before this goes on, and one on another soon does. */
-static rw_patches *begin_change(const rw_stack *stack)
+static rw_barriers *begin_change(const rw_stack *stack)
 {
-    rw_patches *patches = &rw_state_of(stack)->patches;
-    atomic_store(&patches->is_changing, true);
-    while (atomic_load(&patches->samplers))
+    rw_barriers *barriers = &rw_state_of(stack)->barriers;
+    atomic_store(&barriers->is_changing, true);
+    while (atomic_load(&barriers->samplers))
         sched_yield();
-    patches->version++;
-    return patches;
+    barriers->version++;
+    return barriers;
 }
 
-static void end_change(rw_patches *patches)
+static void end_change(rw_barriers *barriers)
 {
-    atomic_store_explicit(&patches->is_changing, false, memory_order_release);
+    atomic_store_explicit(&barriers->is_changing, false, memory_order_release);
 }
 
 void rw_return_set(rw_return at, uintptr_t pc)
@@ -54,33 +54,33 @@ void rw_return_set(rw_return at, uintptr_t pc)
     *at.slot = rw_arch_sign(pc, at.sp, at.key);
 }
 
-static rw_patch **bucket_of(const rw_patches *patches, uintptr_t sp)
+static rw_barrier **bucket_of(const rw_barriers *barriers, uintptr_t sp)
 {
     const uint64_t golden_ratio = 0x9e3779b97f4a7c15;
     /* Recursion spaces frames evenly, and after one multiplication some spacings crowd together. */
     uint64_t mixed = sp * golden_ratio;
     mixed = (mixed ^ mixed >> 32) * golden_ratio;
-    return &patches->buckets[mixed >> 32 & (patches->bucket_count - 1)];
+    return &barriers->buckets[mixed >> 32 & (barriers->bucket_count - 1)];
 }
 
-static void link_all(rw_patches *patches, rw_patch *list)
+static void link_all(rw_barriers *barriers, rw_barrier *list)
 {
-    for (rw_patch *next; list; list = next) {
+    for (rw_barrier *next; list; list = next) {
         next = list->next;
-        rw_patch **bucket = bucket_of(patches, list->sp);
+        rw_barrier **bucket = bucket_of(barriers, list->sp);
         list->next = *bucket;
         *bucket = list;
     }
 }
 
 /* Empties the buckets into one list. */
-static rw_patch *unlink_all(rw_patches *patches)
+static rw_barrier *unlink_all(rw_barriers *barriers)
 {
-    rw_patch *list = NULL;
-    for (size_t i = 0; i < patches->bucket_count; i++) {
-        for (rw_patch *patch; (patch = patches->buckets[i]); list = patch) {
-            patches->buckets[i] = patch->next;
-            patch->next = list;
+    rw_barrier *list = NULL;
+    for (size_t i = 0; i < barriers->bucket_count; i++) {
+        for (rw_barrier *barrier; (barrier = barriers->buckets[i]); list = barrier) {
+            barriers->buckets[i] = barrier->next;
+            barrier->next = list;
         }
     }
     return list;
@@ -89,221 +89,222 @@ static rw_patch *unlink_all(rw_patches *patches)
 /* Samples are partial during a change, so the allocator is called outside it. */
 static bool make_room(const rw_stack *stack, const rw_allocator *allocator)
 {
-    rw_patches *patches = &rw_state_of(stack)->patches;
-    rw_patch **old = patches->buckets;
-    size_t old_count = patches->bucket_count;
-    if (patches->count < old_count)
+    rw_barriers *barriers = &rw_state_of(stack)->barriers;
+    rw_barrier **old = barriers->buckets;
+    size_t old_count = barriers->bucket_count;
+    if (barriers->count < old_count)
         return true;
-    size_t count = patches->count ? 2 * patches->count : 8;
-    rw_patch **buckets = rw_zeroed(allocator, count * sizeof(rw_patch *));
+    size_t count = barriers->count ? 2 * barriers->count : 8;
+    rw_barrier **buckets = rw_zeroed(allocator, count * sizeof(rw_barrier *));
     if (!buckets)
         return false;
     begin_change(stack);
-    rw_patch *list = unlink_all(patches);
-    patches->buckets = buckets;
-    patches->bucket_count = count;
-    link_all(patches, list);
-    end_change(patches);
-    rw_release(allocator, old, old_count * sizeof(rw_patch *));
+    rw_barrier *list = unlink_all(barriers);
+    barriers->buckets = buckets;
+    barriers->bucket_count = count;
+    link_all(barriers, list);
+    end_change(barriers);
+    rw_release(allocator, old, old_count * sizeof(rw_barrier *));
     return true;
 }
 
-bool rw_has_patches(const rw_stack *stack)
+bool rw_has_barriers(const rw_stack *stack)
 {
-    return rw_state_of(stack)->patches.count || rw_state_of(stack)->patches.watermark.sp;
+    return rw_state_of(stack)->barriers.count || rw_state_of(stack)->barriers.watermark.sp;
 }
 
-rw_patch *rw_patch_find(const rw_stack *stack, uintptr_t sp)
+rw_barrier *rw_barrier_find(const rw_stack *stack, uintptr_t sp)
 {
-    rw_patches *patches = &rw_state_of(stack)->patches;
-    if (patches->watermark.sp == sp)
-        return &patches->watermark;
-    rw_patch *patch = patches->count ? *bucket_of(patches, sp) : NULL;
-    while (patch && patch->sp != sp)
-        patch = patch->next;
-    return patch;
+    rw_barriers *barriers = &rw_state_of(stack)->barriers;
+    if (barriers->watermark.sp == sp)
+        return &barriers->watermark;
+    rw_barrier *barrier = barriers->count ? *bucket_of(barriers, sp) : NULL;
+    while (barrier && barrier->sp != sp)
+        barrier = barrier->next;
+    return barrier;
 }
 
-uintptr_t rw_patch_sample(const rw_stack *stack, uintptr_t sp)
+uintptr_t rw_barrier_sample(const rw_stack *stack, uintptr_t sp)
 {
-    rw_patches *patches = &rw_state_of(stack)->patches;
-    atomic_fetch_add(&patches->samplers, 1);
-    const rw_patch *patch = atomic_load(&patches->is_changing) ? NULL : rw_patch_find(stack, sp);
-    uintptr_t pc = patch ? __atomic_load_n(&patch->pc, __ATOMIC_RELAXED) : 0;
-    atomic_fetch_sub_explicit(&patches->samplers, 1, memory_order_release);
+    rw_barriers *barriers = &rw_state_of(stack)->barriers;
+    atomic_fetch_add(&barriers->samplers, 1);
+    const rw_barrier *barrier =
+        atomic_load(&barriers->is_changing) ? NULL : rw_barrier_find(stack, sp);
+    uintptr_t pc = barrier ? __atomic_load_n(&barrier->pc, __ATOMIC_RELAXED) : 0;
+    atomic_fetch_sub_explicit(&barriers->samplers, 1, memory_order_release);
     return pc;
 }
 
-void rw_watermark_patch(const rw_stack *stack, rw_return at)
+void rw_watermark_arm(const rw_stack *stack, rw_return at)
 {
-    rw_patches *patches = begin_change(stack);
-    patches->watermark.sp = at.sp;
-    patches->watermark.pc = rw_arch_return_address(*at.slot);
-    end_change(patches);
+    rw_barriers *barriers = begin_change(stack);
+    barriers->watermark.sp = at.sp;
+    barriers->watermark.pc = rw_arch_return_address(*at.slot);
+    end_change(barriers);
     rw_return_set(at, (uintptr_t)rw_arch_barrier);
 }
 
 static void forget_watermark(const rw_stack *stack)
 {
-    rw_patches *patches = begin_change(stack);
-    patches->watermark.sp = 0;
-    end_change(patches);
+    rw_barriers *barriers = begin_change(stack);
+    barriers->watermark.sp = 0;
+    end_change(barriers);
     rw_state_of(stack)->watermark.is_valid = false;
 }
 
-void rw_watermark_unpatch(const rw_stack *stack, rw_return at)
+void rw_watermark_disarm(const rw_stack *stack, rw_return at)
 {
-    rw_return_set(at, rw_state_of(stack)->patches.watermark.pc);
+    rw_return_set(at, rw_state_of(stack)->barriers.watermark.pc);
     forget_watermark(stack);
 }
 
-static rw_patch *create(const rw_stack *stack, rw_return at)
+static rw_barrier *create(const rw_stack *stack, rw_return at)
 {
     const rw_allocator *allocator = &rw_state_of(stack)->runtime->allocator;
-    rw_patch *patch = rw_zeroed(allocator, sizeof *patch);
-    if (!patch || !make_room(stack, allocator)) {
-        rw_release(allocator, patch, sizeof *patch);
+    rw_barrier *barrier = rw_zeroed(allocator, sizeof *barrier);
+    if (!barrier || !make_room(stack, allocator)) {
+        rw_release(allocator, barrier, sizeof *barrier);
         return NULL;
     }
-    patch->sp = at.sp;
-    patch->pc = rw_arch_return_address(*at.slot);
-    rw_patches *patches = begin_change(stack);
-    link_all(patches, patch);
-    patches->count++;
-    end_change(patches);
-    return patch;
+    barrier->sp = at.sp;
+    barrier->pc = rw_arch_return_address(*at.slot);
+    rw_barriers *barriers = begin_change(stack);
+    link_all(barriers, barrier);
+    barriers->count++;
+    end_change(barriers);
+    return barrier;
 }
 
-rw_patch *rw_patch_at(const rw_stack *stack, rw_return at, bool creates)
+rw_barrier *rw_barrier_at(const rw_stack *stack, rw_return at, bool creates)
 {
-    if (creates && rw_state_of(stack)->patches.watermark.sp == at.sp)
-        rw_watermark_unpatch(stack, at);
-    rw_patch *patch = rw_patch_find(stack, at.sp);
-    if (!patch && creates)
-        patch = create(stack, at);
-    if (patch) {
-        patch->slot = at.slot;
-        patch->key = at.key;
+    if (creates && rw_state_of(stack)->barriers.watermark.sp == at.sp)
+        rw_watermark_disarm(stack, at);
+    rw_barrier *barrier = rw_barrier_find(stack, at.sp);
+    if (!barrier && creates)
+        barrier = create(stack, at);
+    if (barrier) {
+        barrier->slot = at.slot;
+        barrier->key = at.key;
     }
-    return patch;
+    return barrier;
 }
 
-static void apply(rw_patch *patch, bool applied)
+static void apply(rw_barrier *barrier, bool applied)
 {
-    if (patch->is_applied != applied)
-        rw_return_set((rw_return){patch->sp, patch->slot, patch->key},
-                      applied ? (uintptr_t)rw_arch_barrier : patch->pc);
-    patch->is_applied = applied;
+    if (barrier->is_applied != applied)
+        rw_return_set((rw_return){barrier->sp, barrier->slot, barrier->key},
+                      applied ? (uintptr_t)rw_arch_barrier : barrier->pc);
+    barrier->is_applied = applied;
 }
 
-static void free_buffer(const rw_stack *stack, rw_patch *patch)
+static void free_buffer(const rw_stack *stack, rw_barrier *barrier)
 {
-    rw_release(&rw_state_of(stack)->runtime->allocator, patch->buffer, patch->buffer_size);
-    patch->buffer = NULL;
+    rw_release(&rw_state_of(stack)->runtime->allocator, barrier->buffer, barrier->buffer_size);
+    barrier->buffer = NULL;
 }
 
-void rw_patch_update(const rw_stack *stack, rw_patch *patch)
+void rw_barrier_update(const rw_stack *stack, rw_barrier *barrier)
 {
-    if (patch == &rw_state_of(stack)->patches.watermark)
+    if (barrier == &rw_state_of(stack)->barriers.watermark)
         return;
-    apply(patch, patch->reasons || patch->is_watched);
-    if (patch->reasons & RW_REASON_WRITTEN)
-        rw_state_of(stack)->patches.any_written = true;
-    if (patch->reasons || patch->holds)
+    apply(barrier, barrier->reasons || barrier->is_watched);
+    if (barrier->reasons & RW_REASON_WRITTEN)
+        rw_state_of(stack)->barriers.any_written = true;
+    if (barrier->reasons || barrier->holds)
         return;
-    if (patch->is_watched)
-        free_buffer(stack, patch);
+    if (barrier->is_watched)
+        free_buffer(stack, barrier);
     else
-        rw_patch_discard(stack, patch);
+        rw_barrier_discard(stack, barrier);
 }
 
 /* With a count of 0, no sampler looks at the buckets. */
-static void free_unlinked(const rw_stack *stack, rw_patch *patch)
+static void free_unlinked(const rw_stack *stack, rw_barrier *barrier)
 {
-    rw_patches *patches = &rw_state_of(stack)->patches;
+    rw_barriers *barriers = &rw_state_of(stack)->barriers;
     const rw_allocator *allocator = &rw_state_of(stack)->runtime->allocator;
-    free_buffer(stack, patch);
-    rw_release(allocator, patch, sizeof *patch);
-    if (patches->count == 0) {
-        rw_release(allocator, patches->buckets, patches->bucket_count * sizeof(rw_patch *));
-        patches->buckets = NULL;
-        patches->bucket_count = 0;
-        patches->any_written = false;
+    free_buffer(stack, barrier);
+    rw_release(allocator, barrier, sizeof *barrier);
+    if (barriers->count == 0) {
+        rw_release(allocator, barriers->buckets, barriers->bucket_count * sizeof(rw_barrier *));
+        barriers->buckets = NULL;
+        barriers->bucket_count = 0;
+        barriers->any_written = false;
     }
 }
 
-void rw_patch_discard(const rw_stack *stack, rw_patch *patch)
+void rw_barrier_discard(const rw_stack *stack, rw_barrier *barrier)
 {
-    if (patch == &rw_state_of(stack)->patches.watermark) {
+    if (barrier == &rw_state_of(stack)->barriers.watermark) {
         forget_watermark(stack);
-    } else if (patch) {
-        rw_patches *patches = begin_change(stack);
-        rw_patch **link = bucket_of(patches, patch->sp);
-        while (*link != patch)
+    } else if (barrier) {
+        rw_barriers *barriers = begin_change(stack);
+        rw_barrier **link = bucket_of(barriers, barrier->sp);
+        while (*link != barrier)
             link = &(*link)->next;
-        *link = patch->next;
-        patches->count--;
-        end_change(patches);
-        free_unlinked(stack, patch);
+        *link = barrier->next;
+        barriers->count--;
+        end_change(barriers);
+        free_unlinked(stack, barrier);
     }
 }
 
-void rw_patches_forget(const rw_stack *stack, uintptr_t sp)
+void rw_barriers_forget(const rw_stack *stack, uintptr_t sp)
 {
     /* So does one at an interpreter frame, for which it is 0. */
-    if (rw_state_of(stack)->patches.watermark.sp <= sp)
+    if (rw_state_of(stack)->barriers.watermark.sp <= sp)
         forget_watermark(stack);
-    rw_patches *patches = begin_change(stack);
-    patches->are_lifted = false;
-    for (rw_patch *patch = unlink_all(patches), *next; patch; patch = next) {
-        next = patch->next;
-        patch->next = NULL;
-        if (patch->sp <= sp) {
-            patches->count--;
-            free_unlinked(stack, patch);
+    rw_barriers *barriers = begin_change(stack);
+    barriers->are_lifted = false;
+    for (rw_barrier *barrier = unlink_all(barriers), *next; barrier; barrier = next) {
+        next = barrier->next;
+        barrier->next = NULL;
+        if (barrier->sp <= sp) {
+            barriers->count--;
+            free_unlinked(stack, barrier);
         } else {
-            link_all(patches, patch);
-            apply(patch, patch->reasons || patch->is_watched);
+            link_all(barriers, barrier);
+            apply(barrier, barrier->reasons || barrier->is_watched);
         }
     }
-    end_change(patches);
+    end_change(barriers);
 }
 
 /* The stack is parked, so nobody samples it. */
-void rw_patches_move(const rw_stack *stack, uintptr_t distance)
+void rw_barriers_move(const rw_stack *stack, uintptr_t distance)
 {
-    rw_patches *patches = &rw_state_of(stack)->patches;
-    patches->version++;
-    rw_patch *list = unlink_all(patches);
-    for (rw_patch *patch = list; patch; patch = patch->next) {
-        patch->sp += distance;
-        patch->slot = (rw_word *)((uintptr_t)patch->slot + distance);
+    rw_barriers *barriers = &rw_state_of(stack)->barriers;
+    barriers->version++;
+    rw_barrier *list = unlink_all(barriers);
+    for (rw_barrier *barrier = list; barrier; barrier = barrier->next) {
+        barrier->sp += distance;
+        barrier->slot = (rw_word *)((uintptr_t)barrier->slot + distance);
     }
-    link_all(patches, list);
+    link_all(barriers, list);
 }
 
 rw_status rw_stack_lift_patches(rw_stack *stack, rw_error *error)
 {
-    rw_patches *patches = &rw_state_of(stack)->patches;
-    patches->are_lifted = true;
-    patches->version++;
-    if (!rw_has_patches(stack))
+    rw_barriers *barriers = &rw_state_of(stack)->barriers;
+    barriers->are_lifted = true;
+    barriers->version++;
+    if (!rw_has_barriers(stack))
         return RW_OK;
     rw_cursor cursor;
     rw_cursor_start(&cursor, stack);
     while (rw_cursor_next(&cursor, error)) {
         if (cursor.frame.kind == RW_FRAME_COMPILED) {
-            rw_patch_at(stack, rw_return_from(&cursor), false);
+            rw_barrier_at(stack, rw_return_from(&cursor), false);
         } else if (rw_is_exit(cursor.frame.kind)) {
             const rw_exit_record *record = (const rw_exit_record *)cursor.frame.record;
-            rw_patch_at(stack, (rw_return){record->sp, record->return_slot, RW_NO_KEY}, false);
+            rw_barrier_at(stack, (rw_return){record->sp, record->return_slot, RW_NO_KEY}, false);
         }
     }
-    for (size_t i = 0; cursor.status == RW_OK && i < patches->bucket_count; i++)
-        for (rw_patch *patch = patches->buckets[i]; patch; patch = patch->next)
-            apply(patch, false);
-    const rw_patch *mark = &patches->watermark;
+    for (size_t i = 0; cursor.status == RW_OK && i < barriers->bucket_count; i++)
+        for (rw_barrier *barrier = barriers->buckets[i]; barrier; barrier = barrier->next)
+            apply(barrier, false);
+    const rw_barrier *mark = &barriers->watermark;
     if (cursor.status == RW_OK && mark->sp)
-        rw_watermark_unpatch(stack, (rw_return){mark->sp, mark->slot, mark->key});
+        rw_watermark_disarm(stack, (rw_return){mark->sp, mark->slot, mark->key});
     return cursor.status;
 }

@@ -3,8 +3,7 @@
  *
  * A patch goes by the stack pointer at that return, which is the caller's `sp` and the callee's
  * `base`. It stands for the return slot, which a tail call can move on AArch64. */
-#ifndef ROOTS_PATCH_H
-#define ROOTS_PATCH_H
+#pragma once
 
 #include "roots/stack/root_sink.h"
 #include "roots/walk/activation.h"
@@ -12,8 +11,8 @@
 #include <rootwalk/cursor.h>
 #include <rootwalk/deopt.h>
 
-typedef struct rw_patch {
-    struct rw_patch *next;
+typedef struct rw_barrier {
+    struct rw_barrier *next;
     uintptr_t sp;
     uintptr_t pc; /* the true return address */
     /* Where a walk last saw the return slot. It holds rw_arch_barrier if `is_applied`. */
@@ -34,21 +33,21 @@ typedef struct rw_patch {
     rw_captured *buffer;
     size_t buffer_size;
     uint32_t value_count;
-} rw_patch;
+} rw_barrier;
 
 /* A stack's patches, hashed. Zeros make none. Only whoever may walk the stack changes them. */
-typedef struct rw_patches {
-    rw_patch **buckets;
+typedef struct rw_barriers {
+    rw_barrier **buckets;
     size_t bucket_count, count;
     uint64_t version; /* changes when they are made, freed or lifted, and when the stack moves */
     bool any_written; /* one of them may have RW_REASON_WRITTEN */
-    bool are_lifted;  /* until the next rw_patches_forget */
+    bool are_lifted;  /* until the next rw_barriers_forget */
     /* The stack's thread may be sampled while another changes them. */
     atomic_bool is_changing;
     atomic_uint samplers;
     /* Unless its `sp` is 0. It is kept apart from the buckets, since settling cannot allocate. */
-    rw_patch watermark;
-} rw_patches;
+    rw_barrier watermark;
+} rw_barriers;
 
 /* A return slot, as a walk finds it. */
 typedef struct rw_return {
@@ -58,9 +57,9 @@ typedef struct rw_return {
 } rw_return;
 
 /* The one by which the frame with this shape and base returns. */
-static inline rw_return rw_return_of(const rw_shape *shape, uintptr_t base)
+static inline rw_return rw_return_of(const rw_descriptor *desc, uintptr_t base)
 {
-    return (rw_return){base, rw_return_slot(shape, base), (rw_key)shape->key};
+    return (rw_return){base, rw_return_slot(desc, base), (rw_key)desc->key};
 }
 
 /* Why the return would not go by an address that is written to its slot, or NULL if it would. */
@@ -85,49 +84,47 @@ bool rw_was_interrupted(const rw_cursor *cursor);
 
 void rw_return_set(rw_return at, uintptr_t pc);
 
-bool rw_has_patches(const rw_stack *stack);
-rw_patch *rw_patch_find(const rw_stack *stack, uintptr_t sp);
+bool rw_has_barriers(const rw_stack *stack);
+rw_barrier *rw_barrier_find(const rw_stack *stack, uintptr_t sp);
 
 /* The true return address, or 0 if there is no patch or they are being changed. Async-signal-safe.
  */
-uintptr_t rw_patch_sample(const rw_stack *stack, uintptr_t sp);
+uintptr_t rw_barrier_sample(const rw_stack *stack, uintptr_t sp);
 
-void rw_watermark_patch(const rw_stack *stack, rw_return at);
-void rw_watermark_unpatch(const rw_stack *stack, rw_return at);
+void rw_watermark_arm(const rw_stack *stack, rw_return at);
+void rw_watermark_disarm(const rw_stack *stack, rw_return at);
 
 /* Finds the patch of a return slot, and tells it where the slot is; or else, if `creates`, makes
  * one that does nothing yet. */
-rw_patch *rw_patch_at(const rw_stack *stack, rw_return at, bool creates);
+rw_barrier *rw_barrier_at(const rw_stack *stack, rw_return at, bool creates);
 
 /* After any change to a patch: applies it or not, as it now needs, and frees it if it is idle. */
-void rw_patch_update(const rw_stack *stack, rw_patch *patch);
+void rw_barrier_update(const rw_stack *stack, rw_barrier *barrier);
 
 /* Frees a patch whose slot is gone. Accepts NULL. */
-void rw_patch_discard(const rw_stack *stack, rw_patch *patch);
+void rw_barrier_discard(const rw_stack *stack, rw_barrier *barrier);
 
 /* Discards those at or below `sp`, and applies any of the rest that were lifted. */
-void rw_patches_forget(const rw_stack *stack, uintptr_t sp);
+void rw_barriers_forget(const rw_stack *stack, uintptr_t sp);
 
 /* The stack has no watermark. */
-void rw_patches_move(const rw_stack *stack, uintptr_t distance);
+void rw_barriers_move(const rw_stack *stack, uintptr_t distance);
 
 /* mark.c */
 
 /* A patch with a buffer for the cursor's frame, and no more reasons than before. */
-rw_status rw_patch_reserve(const rw_cursor *cursor, rw_patch **patch, rw_error *error);
+rw_status rw_barrier_reserve(const rw_cursor *cursor, rw_barrier **barrier, rw_error *error);
 /* The references among a marked frame's written locals. Accepts NULL. */
-void rw_patch_roots(rw_patch *patch, rw_root_sink *sink);
+void rw_barrier_roots(rw_barrier *barrier, rw_root_sink *sink);
 
 /* Those of all the stack's patches, lifted or not. */
-void rw_patches_roots(const rw_stack *stack, rw_root_sink *sink);
+void rw_barriers_roots(const rw_stack *stack, rw_root_sink *sink);
 
 /* deopt.c */
 
-size_t rw_deopt_buffer_size(const rw_body_entry *safepoint);
+size_t rw_deopt_buffer_size(const rw_code_entry *safepoint);
 void rw_deopt_roots(rw_deopt *deopt, rw_root_sink *sink);
 /* The patch that owns its buffer, or NULL. */
-const rw_patch *rw_deopt_patch(const rw_deopt *deopt);
+const rw_barrier *rw_deopt_barrier(const rw_deopt *deopt);
 /* What rw_guard_stub calls. */
-void rw_divert(rw_stack *stack, rw_exit_record *record);
-
-#endif
+void rw_barrier_dispatch(rw_stack *stack, rw_exit_record *record);

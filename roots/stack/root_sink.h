@@ -1,7 +1,6 @@
 /* Where roots go when a frame's are listed. They gather in a list for each type, so that listing
  * needs no call for each root; whoever owns the sink is called when a list is full. */
-#ifndef ROOTS_ROOT_SINK_H
-#define ROOTS_ROOT_SINK_H
+#pragma once
 
 #include "stackmaps/index/descriptor.h"
 
@@ -11,7 +10,7 @@ typedef struct rw_root_sink rw_root_sink;
 struct rw_root_sink {
     /* By type. Several types may share a buffer whose `full` is one slot from its start. */
     rw_slot_list lists[RW_STACK_POINTER + 1];
-    bool is_wide;
+    bool uses_simd;
     uint64_t in_registers; /* how many of the roots so far were registers */
     /* Must empty that type's list. */
     void (*drain)(rw_root_sink *sink, rw_type type);
@@ -22,23 +21,23 @@ struct rw_root_sink {
     /* Takes a derived pointer, before its base is listed. May be NULL. */
     void (*derived)(rw_root_sink *sink, rw_word *derived, rw_slot base, rw_type base_type);
     /* Windows of one type wait here, to be expanded together once there are `window_batch`. */
-    size_t window_batch, window_count;
-    rw_type window_type;
-    uint64_t window_bits; /* the union of their bitmaps */
-    rw_placed_window *windows;
+    size_t pending_limit, pending_count;
+    rw_type pending_type;
+    uint64_t pending_bits; /* the union of their bitmaps */
+    rw_slot_bitmap *pending;
 };
 
 /* `windows` needs room for `window_batch` - 1, and one more for each frame of the longest batch.
  * The owner must also set the lists and the functions. */
-static inline void rw_sink_start(rw_root_sink *sink, bool is_wide, rw_placed_window *windows,
-                                 size_t window_batch)
+static inline void rw_sink_start(rw_root_sink *sink, bool uses_simd, rw_slot_bitmap *pending,
+                                 size_t pending_limit)
 {
-    sink->windows = windows;
-    sink->is_wide = is_wide;
+    sink->pending = pending;
+    sink->uses_simd = uses_simd;
     sink->in_registers = 0;
-    sink->window_batch = window_batch;
-    sink->window_count = sink->window_bits = 0;
-    sink->window_type = RW_REF;
+    sink->pending_limit = pending_limit;
+    sink->pending_count = sink->pending_bits = 0;
+    sink->pending_type = RW_REF;
 }
 
 /* Moves the waiting windows' slots to their list. */
@@ -64,30 +63,30 @@ static inline void rw_sink_add(rw_root_sink *sink, rw_type type, rw_slot slot)
 }
 
 /* Returns where windows of this type go next. There is room for one for each frame of a batch. */
-static inline rw_placed_window *rw_sink_open_windows(rw_root_sink *sink, rw_type type)
+static inline rw_slot_bitmap *rw_sink_open_bitmaps(rw_root_sink *sink, rw_type type)
 {
-    if (__builtin_expect(type != sink->window_type, 0)) {
+    if (__builtin_expect(type != sink->pending_type, 0)) {
         rw_sink_expand(sink);
-        sink->window_type = type;
+        sink->pending_type = type;
     }
-    return sink->windows + sink->window_count;
+    return sink->pending + sink->pending_count;
 }
 
 /* Takes those up to `end`. `bits` covers their bitmaps. */
-static inline void rw_sink_close_windows(rw_root_sink *sink, const rw_placed_window *end,
+static inline void rw_sink_close_bitmaps(rw_root_sink *sink, const rw_slot_bitmap *end,
                                          uint64_t bits)
 {
-    sink->window_count = (size_t)(end - sink->windows);
-    sink->window_bits |= bits;
-    if (sink->window_count >= sink->window_batch)
+    sink->pending_count = (size_t)(end - sink->pending);
+    sink->pending_bits |= bits;
+    if (sink->pending_count >= sink->pending_limit)
         rw_sink_expand(sink);
 }
 
-static inline void rw_sink_add_window(rw_root_sink *sink, rw_type type, rw_placed_window window)
+static inline void rw_sink_add_bitmap(rw_root_sink *sink, rw_type type, rw_slot_bitmap bitmap)
 {
-    rw_placed_window *next = rw_sink_open_windows(sink, type);
-    *next = window;
-    rw_sink_close_windows(sink, next + 1, window.bitmap);
+    rw_slot_bitmap *next = rw_sink_open_bitmaps(sink, type);
+    *next = bitmap;
+    rw_sink_close_bitmaps(sink, next + 1, bitmap.bitmap);
 }
 
 /* The slots from `address` on that the bitmap marks. */
@@ -95,9 +94,7 @@ static inline void rw_sink_add_row(rw_root_sink *sink, rw_type type, uintptr_t a
                                    uint64_t bitmap)
 {
     do {
-        rw_sink_add_window(sink, type, (rw_placed_window){address, (uint16_t)bitmap});
-        address += RW_WINDOW_SLOTS * rw_type_size(type);
-    } while (bitmap >>= RW_WINDOW_SLOTS);
+        rw_sink_add_bitmap(sink, type, (rw_slot_bitmap){address, (uint16_t)bitmap});
+        address += RW_BITMAP_SLOTS * rw_type_size(type);
+    } while (bitmap >>= RW_BITMAP_SLOTS);
 }
-
-#endif

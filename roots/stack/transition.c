@@ -1,37 +1,7 @@
 /* The C side of the stubs. */
+#include "os/os.h"
 #include "roots/stack/records.h"
 #include "stackmaps/map/types.h"
-
-rw_location rw_place_argument(rw_placer *placer, rw_type type)
-{
-    if (type == RW_FLOAT && placer->floats < RW_ARCH_FLOAT_ARGUMENTS)
-        return rw_in_register((rw_register)(RW_ARCH_FLOAT_0 + placer->floats++));
-    if (type != RW_FLOAT && placer->integers < RW_ARCH_INTEGER_ARGUMENTS)
-        return rw_in_register(rw_arch_argument_registers[placer->integers++]);
-    return rw_in_slot(RW_FRAME_BASE, (int32_t)(placer->stacked++ * sizeof(rw_word)));
-}
-
-rw_result rw_enter(rw_stack *stack, const void *start, const rw_signature *signature,
-                   const rw_word *arguments)
-{
-    uint32_t count = signature ? signature->count : 0;
-    rw_word stacked[(size_t)count + 1];
-    rw_arch_call call; /* registers with no argument may get anything */
-    rw_placer placer = {0};
-    for (uint32_t i = 0; i < count; i++) {
-        if (rw_place_argument(&placer, signature->types[i]).is_slot)
-            stacked[placer.stacked - 1] = arguments[i];
-        else if (signature->types[i] == RW_FLOAT)
-            call.floats[placer.floats - 1] = arguments[i];
-        else
-            call.integers[placer.integers - 1] = arguments[i];
-    }
-    call.stacked = stacked;
-    call.stacked_count = placer.stacked;
-    rw_result result;
-    rw_arch_enter(stack, start, &call, &result);
-    return result;
-}
 
 static rw_word *argument_at(rw_exit_record *record, rw_location location)
 {
@@ -71,24 +41,6 @@ void rw_resolve_take_arguments(rw_exit_record *record, rw_word *arguments)
     record->record.kind = RW_FRAME_EXIT;
 }
 
-rw_result rw_result_load(const rw_exit_record *record)
-{
-    rw_result result;
-    for (size_t i = 0; i < 2; i++) {
-        result.integers[i] = record->registers[rw_arch_result_registers[i]];
-        result.floats[i] = record->registers[RW_RECORD_FIRST_FLOAT + i];
-    }
-    return result;
-}
-
-void rw_result_store(rw_exit_record *record, const rw_result *result)
-{
-    for (size_t i = 0; i < 2; i++) {
-        record->registers[rw_arch_result_registers[i]] = result->integers[i];
-        record->registers[RW_RECORD_FIRST_FLOAT + i] = result->floats[i];
-    }
-}
-
 const void *rw_resolve_return(rw_exit_record *record, const rw_result *result)
 {
     /* The results overwrite arguments, which a walk must no longer take for references. */
@@ -100,8 +52,8 @@ const void *rw_resolve_return(rw_exit_record *record, const rw_result *result)
 void rw_signal_push(rw_stack *stack, rw_signal_record *record, const void *ucontext)
 {
     /* Plus 1, because a safepoint goes by the byte before its return address. */
-    record->resume = rw_arch_read_context(ucontext, &record->exit) + 1;
-    rw_arch_read_floats(ucontext, &record->exit);
+    record->resume = rw_os_read_context(ucontext, &record->exit) + 1;
+    rw_os_read_floats(ucontext, &record->exit);
     record->exit.return_slot = &record->resume;
     rw_record_push(stack, &record->exit.record, RW_FRAME_POLL);
 }
@@ -109,5 +61,5 @@ void rw_signal_push(rw_stack *stack, rw_signal_record *record, const void *ucont
 void rw_signal_pop(rw_stack *stack, const rw_signal_record *record, void *ucontext)
 {
     stack->top = record->exit.record.older;
-    rw_arch_write_context(ucontext, &record->exit);
+    rw_os_write_context(ucontext, &record->exit);
 }

@@ -153,7 +153,7 @@ rw_status rw_fiber_resume(rw_stack *from, rw_stack *fiber, rw_word *value, rw_er
     if (status != RW_OK)
         return status;
     rw_stack_wake(fiber);
-    rw_member *member = rw_state_of(from)->member;
+    rw_thread_state *member = rw_state_of(from)->member;
     rw_stack_run_on(fiber, member, from);
     rw_state_of(from)->resumee = fiber;
     if (member)

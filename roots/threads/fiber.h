@@ -1,5 +1,4 @@
-#ifndef ROOTS_FIBER_H
-#define ROOTS_FIBER_H
+#pragma once
 
 #include "roots/runtime.h"
 
@@ -23,5 +22,3 @@ void rw_fibers_finish_above(rw_stack_state *state);
 
 /* Has the sanitizers forget a fiber that is being destroyed, with whatever frames it still has. */
 void rw_fiber_abandon(const rw_stack_state *fiber);
-
-#endif

@@ -69,16 +69,16 @@ static void mend_root(void *context, const rw_frame_root *root)
 
 static void mend_frame(move *moving, const rw_cursor *cursor)
 {
-    const rw_run *run = &rw_iter_of(cursor)->run;
-    const rw_shape *shape = rw_site_shape(run->site);
+    const rw_activation *act = &rw_iter_of(cursor)->act;
+    const rw_descriptor *desc = rw_entry_descriptor(act->entry);
     /* Wherever they point: a base register may be biased to beyond the stack's end. */
-    for (uint32_t left = shape->base_registers; left; left &= left - 1)
-        mend(moving, run->registers[rw_lowest_bit(left)]);
+    for (uint32_t left = desc->base_registers; left; left &= left - 1)
+        mend(moving, act->registers[rw_lowest_bit(left)]);
     rw_frame_roots(cursor, mend_root, moving);
     if (cursor->frame.code->signs_return_address) {
-        const rw_word *slot = rw_return_slot(shape, run->base);
+        const rw_word *slot = rw_return_slot(desc, act->base);
         *copy_of(moving, slot) =
-            rw_arch_sign(rw_arch_return_address(*slot), run->base + moving->distance,
+            rw_arch_sign(rw_arch_return_address(*slot), act->base + moving->distance,
                          cursor->frame.code->signs_return_address);
     }
 }
@@ -88,9 +88,9 @@ static void remove_watermark(const rw_stack *fiber)
 {
     rw_cursor cursor;
     rw_cursor_start(&cursor, fiber);
-    while (rw_state_of(fiber)->patches.watermark.sp && rw_cursor_next(&cursor, NULL))
-        if (cursor.frame.sp == rw_state_of(fiber)->patches.watermark.sp)
-            rw_watermark_unpatch(fiber, rw_return_into(&cursor));
+    while (rw_state_of(fiber)->barriers.watermark.sp && rw_cursor_next(&cursor, NULL))
+        if (cursor.frame.sp == rw_state_of(fiber)->barriers.watermark.sp)
+            rw_watermark_disarm(fiber, rw_return_into(&cursor));
 }
 
 static void copy_and_mend(rw_stack *fiber, move *moving)
@@ -106,7 +106,7 @@ static void copy_and_mend(rw_stack *fiber, move *moving)
     mend(moving, (const rw_word *)&parked->return_slot);
     mend(moving, &parked->sp);
     mend(moving, &((const rw_entry_record *)parked->record.older)->sp);
-    rw_patches_move(fiber, moving->distance);
+    rw_barriers_move(fiber, moving->distance);
     rw_rewrites_move(fiber, moving->distance);
     fiber->top = (rw_record *)copy_of(moving, fiber->top);
 }

@@ -6,21 +6,13 @@
 #include <sched.h>
 #include <unistd.h>
 
-pid_t rw_this_process(void)
-{
-    rw_self *self = rw_this_thread();
-    if (!self->process)
-        self->process = getpid();
-    return self->process;
-}
-
 /* Runs in every child, on the thread that forked: whatever is that thread's has survived. Most
  * children only exec, so the rest waits until it is needed. */
 static void note_survivor(void)
 {
     rw_self *self = rw_this_thread();
     self->process = getpid();
-    for (rw_member *own = LIST_FIRST(&self->members); own; own = LIST_NEXT(own, own_link))
+    for (rw_thread_state *own = LIST_FIRST(&self->members); own; own = LIST_NEXT(own, own_link))
         own->process = self->process;
     for (rw_world *world = LIST_FIRST(&self->stops); world; world = LIST_NEXT(world, own_link))
         world->stoppers_process = self->process;
@@ -28,7 +20,7 @@ static void note_survivor(void)
 
 __attribute__((constructor)) static void watch_for_forks(void)
 {
-    pthread_atfork(NULL, NULL, note_survivor);
+    rw_os_at_fork(note_survivor);
 }
 
 static void renew_locks(rw_runtime *runtime)
@@ -47,7 +39,7 @@ static void renew_locks(rw_runtime *runtime)
  * runtime's `process` is negative, and the others wait. */
 static void notice_fork(rw_runtime *runtime)
 {
-    const pid_t now = rw_this_process();
+    const pid_t now = rw_os_process();
     for (pid_t seen;
          (seen = atomic_load_explicit(&runtime->process, memory_order_acquire)) != now;) {
         if (seen != -now && atomic_compare_exchange_strong(&runtime->process, &seen, -now)) {
@@ -75,9 +67,9 @@ void rw_runtime_lock(rw_runtime *runtime)
  * the patches. Their memory is then left alone, since the table may not be whole. */
 static void abandon_stack(rw_stack_state *state)
 {
-    state->patches.samplers = 0;
+    state->barriers.samplers = 0;
     if (!state->member->is_held)
-        memset(&state->patches, 0, sizeof state->patches);
+        memset(&state->barriers, 0, sizeof state->barriers);
     rw_stack_abandon(state);
 }
 
@@ -92,10 +84,10 @@ static void forget_lost_threads(rw_runtime *runtime, pid_t now)
         if (state->member && state->member->process != now)
             abandon_stack(state);
     pthread_mutex_unlock(&runtime->lock);
-    for (rw_member *member = world->members, *next; member; member = next) {
+    for (rw_thread_state *member = world->members, *next; member; member = next) {
         next = member->next;
         if (member->process != now)
-            rw_member_remove(member);
+            rw_thread_remove(member);
     }
     world->waiting = world->waking = 0;
     if (world->stoppers_process != now) {
@@ -117,7 +109,7 @@ void rw_world_lock(rw_runtime *runtime)
 
 void rw_catch_up_with_fork(rw_runtime *runtime)
 {
-    if (runtime->world.process == rw_this_process())
+    if (runtime->world.process == rw_os_process())
         return;
     rw_world_lock(runtime);
     pthread_mutex_unlock(&runtime->world.lock);

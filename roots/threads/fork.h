@@ -2,14 +2,10 @@
  *
  * The library has no list of its runtimes, so each finds out for itself, when one of its locks is
  * next taken, that it is in another process. */
-#ifndef ROOTS_FORK_H
-#define ROOTS_FORK_H
+#pragma once
 
 #include <rootwalk/runtime.h>
 #include <sys/types.h>
-
-/* getpid, with no system call. */
-pid_t rw_this_process(void);
 
 /* Take the runtime's lock and its world's. The second also forgets the threads that a fork lost. */
 void rw_runtime_lock(rw_runtime *runtime);
@@ -20,5 +16,3 @@ void rw_catch_up_with_fork(rw_runtime *runtime);
 
 /* Fails if a fork came while a thread that it lost was changing the runtime or its stacks. */
 rw_status rw_check_whole(const rw_runtime *runtime, rw_error *error);
-
-#endif

@@ -16,7 +16,6 @@
 
 enum { LONGEST_NAME = 200 }; /* leaves room in a message for the cause */
 
-__thread rw_stack *rw_running_stack __attribute__((tls_model("initial-exec")));
 static __thread rw_self this_thread __attribute__((tls_model("initial-exec")));
 
 /* The empty statements keep a compiler from finding that these have no side effects. */
@@ -26,20 +25,9 @@ __attribute__((noinline)) rw_self *rw_this_thread(void)
     return &this_thread;
 }
 
-__attribute__((noinline)) rw_stack *rw_running(void)
+rw_thread_state *rw_own_state(const rw_runtime *runtime)
 {
-    __asm__ volatile("");
-    return rw_running_stack;
-}
-
-__attribute__((noinline)) void rw_set_running(rw_stack *stack)
-{
-    rw_running_stack = stack;
-}
-
-rw_member *rw_own_member(const rw_runtime *runtime)
-{
-    rw_member *own = LIST_FIRST(&rw_this_thread()->members);
+    rw_thread_state *own = LIST_FIRST(&rw_this_thread()->members);
     while (own && own->runtime != runtime)
         own = LIST_NEXT(own, own_link);
     return own;
@@ -51,7 +39,7 @@ static rw_runtime *runtime_of(const rw_thread *thread)
     return (rw_runtime *)thread->opaque[0];
 }
 
-rw_status rw_fail_ended(const rw_member *member, rw_error *error)
+rw_status rw_fail_ended(const rw_thread_state *member, rw_error *error)
 {
     return rw_fail(error, RW_ERR_USAGE,
                    "thread %s ended while attached; call rw_thread_detach on every way out, "
@@ -63,7 +51,7 @@ rw_status rw_fail_ended(const rw_member *member, rw_error *error)
  * its stack, which the system would now unmap. */
 static void note_end(rw_waiter *waiter)
 {
-    rw_member *member = waiter->self;
+    rw_thread_state *member = waiter->self;
     waiter->self = NULL;
     member->has_ended = true;
     LIST_REMOVE(member, own_link);
@@ -78,7 +66,7 @@ static void note_end(rw_waiter *waiter)
  * called again, until the round before the last, in which sanitizers forget the thread. */
 static void at_thread_exit(void *context)
 {
-    rw_member *member = context;
+    rw_thread_state *member = context;
     if (++member->exit_rounds < PTHREAD_DESTRUCTOR_ITERATIONS - 1)
         pthread_setspecific(member->runtime->world.exit_key, member);
     else
@@ -87,7 +75,7 @@ static void at_thread_exit(void *context)
 
 static size_t member_size(size_t name_length)
 {
-    return sizeof(rw_member) + name_length + 1;
+    return sizeof(rw_thread_state) + name_length + 1;
 }
 
 static rw_status add_member(rw_runtime *runtime, rw_thread *thread, const char *name,
@@ -95,7 +83,7 @@ static rw_status add_member(rw_runtime *runtime, rw_thread *thread, const char *
 {
     rw_world *world = &runtime->world;
     size_t length = (size_t)rw_name_cut(name, LONGEST_NAME);
-    rw_member *member = rw_zeroed(&runtime->allocator, member_size(length));
+    rw_thread_state *member = rw_zeroed(&runtime->allocator, member_size(length));
     if (!member || rw_stack_create(runtime, &member->stack, NULL) != RW_OK) {
         rw_release(&runtime->allocator, member, member_size(length));
         return rw_fail(error, RW_ERR_MEMORY, "out of memory for a thread and its stack");
@@ -119,17 +107,17 @@ static rw_status add_member(rw_runtime *runtime, rw_thread *thread, const char *
     return RW_OK;
 }
 
-void rw_member_remove(rw_member *member)
+void rw_thread_remove(rw_thread_state *member)
 {
     rw_runtime *runtime = member->runtime;
     rw_world *world = &runtime->world;
-    rw_member **link = &world->members;
+    rw_thread_state **link = &world->members;
     while (*link != member)
         link = &(*link)->next;
     *link = member->next;
-    if (world->has_exit_key && member == rw_own_member(runtime))
+    if (world->has_exit_key && member == rw_own_state(runtime))
         pthread_setspecific(world->exit_key, NULL);
-    if (!member->has_ended && member->process == rw_this_process())
+    if (!member->has_ended && member->process == rw_os_process())
         LIST_REMOVE(member, own_link);
     if (world->has_exit_key && !world->members) {
         world->has_exit_key = false;
@@ -169,7 +157,7 @@ rw_status rw_thread_attach(rw_runtime *runtime, rw_thread *thread, const char *n
     return rw_waiter_run(&asked.waiter);
 }
 
-static const char *why_it_cannot_detach(const rw_waiter *waiter, const rw_member *member)
+static const char *why_it_cannot_detach(const rw_waiter *waiter, const rw_thread_state *member)
 {
     if (member->has_ended)
         return "it has ended while attached";
@@ -185,7 +173,7 @@ static const char *why_it_cannot_detach(const rw_waiter *waiter, const rw_member
 static void detach(rw_waiter *waiter)
 {
     rw_thread *thread = ((const request *)waiter)->thread;
-    rw_member *member = waiter->world->members;
+    rw_thread_state *member = waiter->world->members;
     while (member && member->thread != thread)
         member = member->next;
     const char *reason = member ? why_it_cannot_detach(waiter, member) : NULL;
@@ -197,7 +185,7 @@ static void detach(rw_waiter *waiter)
     } else {
         if (rw_is_requested(member))
             rw_await_resumption(waiter);
-        rw_member_remove(member);
+        rw_thread_remove(member);
         thread->stack = NULL;
         thread->opaque[0] = 0;
     }
@@ -232,7 +220,7 @@ static void stop_being_native(rw_waiter *waiter)
     __atomic_store_n(&waiter->self->thread->is_native, 0, __ATOMIC_RELAXED);
 }
 
-void rw_member_reclaim(rw_member *member)
+void rw_thread_reclaim(rw_thread_state *member)
 {
     if (rw_is_native(member))
         rw_waiter_run_unsaved(&(rw_waiter){member->runtime, .work = stop_being_native});

@@ -1,17 +1,18 @@
 /* Attached threads. A runtime keeps a *member* for each, apart from the host's rw_thread, whose
  * memory goes with the thread if that ends or is lost in a fork. */
-#ifndef ROOTS_THREAD_H
-#define ROOTS_THREAD_H
+#pragma once
 
-#include <pthread.h>
+#include "arch/running.h"
+#include "os/os.h"
+
 #include <rootwalk/thread.h>
 #include <stdatomic.h>
 #include <sys/queue.h>
 
 /* The world's lock guards it, but for the members that are atomic or are its own thread's. */
-typedef struct rw_member {
-    struct rw_member *next;         /* in its world */
-    LIST_ENTRY(rw_member) own_link; /* among those of its thread */
+typedef struct rw_thread_state {
+    struct rw_thread_state *next;         /* in its world */
+    LIST_ENTRY(rw_thread_state) own_link; /* among those of its thread */
     rw_runtime *runtime;
     rw_thread *thread; /* not to be followed unless the member is alive */
     rw_stack *stack;   /* the thread's own */
@@ -23,11 +24,11 @@ typedef struct rw_member {
     bool is_lent;                /* that wait has made it native here: see roots/threads/wait.c */
     uint8_t exit_rounds;
     char name[];
-} rw_member;
+} rw_thread_state;
 
 /* What a thread knows of itself. */
 typedef struct rw_self {
-    LIST_HEAD(, rw_member) members;
+    LIST_HEAD(, rw_thread_state) members;
     LIST_HEAD(, rw_world) stops; /* the worlds that it has stopped, or is stopping */
     pid_t process;               /* or 0 until it is needed */
 } rw_self;
@@ -36,18 +37,16 @@ typedef struct rw_self {
  * never inlined: a compiler would keep the variable's address across a call that switches fibers,
  * and may come back on another thread. All are async-signal-safe. */
 rw_self *rw_this_thread(void);
-rw_stack *rw_running(void);
-void rw_set_running(rw_stack *stack);
 
 /* The calling thread's member of the runtime, or NULL. */
-rw_member *rw_own_member(const rw_runtime *runtime);
+rw_thread_state *rw_own_state(const rw_runtime *runtime);
 
-static inline bool rw_is_requested(const rw_member *member)
+static inline bool rw_is_requested(const rw_thread_state *member)
 {
     return __atomic_load_n(&member->thread->request, __ATOMIC_RELAXED) & RW_STOP_REQUESTED;
 }
 
-static inline bool rw_is_native(const rw_member *member)
+static inline bool rw_is_native(const rw_thread_state *member)
 {
     return __atomic_load_n(&member->thread->is_native, __ATOMIC_ACQUIRE);
 }
@@ -56,13 +55,11 @@ static inline bool rw_is_native(const rw_member *member)
 void rw_go_native(rw_thread *thread);
 
 /* Fails with RW_ERR_USAGE, for a member that `has_ended`. */
-rw_status rw_fail_ended(const rw_member *member, rw_error *error);
+rw_status rw_fail_ended(const rw_thread_state *member, rw_error *error);
 
 /* With the world's lock: frees the member and its stack, and finishes the fibers that it ran. */
-void rw_member_remove(rw_member *member);
+void rw_thread_remove(rw_thread_state *member);
 
 /* Makes the calling thread managed, after it has left native code without saying so. This is no
  * safepoint, since its frames may have no exit record. It waits only if a stop holds it already. */
-void rw_member_reclaim(rw_member *member);
-
-#endif
+void rw_thread_reclaim(rw_thread_state *member);

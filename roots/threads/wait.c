@@ -20,13 +20,6 @@
 
 enum { FIRST_INTERVAL = 20 * 1000, LONGEST_INTERVAL = 1000 * 1000, SECOND = 1000 * 1000 * 1000 };
 
-int64_t rw_now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec * SECOND + time.tv_nsec;
-}
-
 /* Tells the thread's other worlds whether it is waiting. Returns whether it is a member of any. */
 static bool tell_other_worlds(const rw_waiter *waiter, bool waits)
 {
@@ -34,7 +27,7 @@ static bool tell_other_worlds(const rw_waiter *waiter, bool waits)
     for (rw_world *world = LIST_FIRST(&self->stops); world; world = LIST_NEXT(world, own_link))
         world->stopper_waits_elsewhere = waits && world != waiter->world;
     bool has_others = false;
-    for (rw_member *own = LIST_FIRST(&self->members); own; own = LIST_NEXT(own, own_link)) {
+    for (rw_thread_state *own = LIST_FIRST(&self->members); own; own = LIST_NEXT(own, own_link)) {
         own->waits_elsewhere = waits && own->runtime != waiter->runtime;
         has_others |= own->runtime != waiter->runtime;
     }
@@ -43,7 +36,7 @@ static bool tell_other_worlds(const rw_waiter *waiter, bool waits)
 
 static bool awaits_another_world(const rw_world *world)
 {
-    for (const rw_member *member = world->members; member; member = member->next)
+    for (const rw_thread_state *member = world->members; member; member = member->next)
         if (!member->has_ended && member->waits_elsewhere && rw_is_requested(member) &&
             !rw_is_native(member))
             return true;
@@ -53,7 +46,7 @@ static bool awaits_another_world(const rw_world *world)
 static void lend_if_deadlocked(const rw_waiter *waiter)
 {
     const rw_world *world = waiter->world;
-    for (rw_member *own = LIST_FIRST(&rw_this_thread()->members); own;
+    for (rw_thread_state *own = LIST_FIRST(&rw_this_thread()->members); own;
          own = LIST_NEXT(own, own_link)) {
         if (own->runtime == waiter->runtime || !rw_is_requested(own) || rw_is_native(own))
             continue;
@@ -72,7 +65,7 @@ static void wait_once(rw_waiter *waiter, pthread_cond_t *condition, bool is_sign
         pthread_cond_wait(condition, lock);
     } else {
         lend_if_deadlocked(waiter);
-        int64_t until = rw_now() + waiter->interval;
+        int64_t until = rw_os_now() + waiter->interval;
         if (pthread_cond_clockwait(condition, lock, CLOCK_MONOTONIC,
                                    &(struct timespec){until / SECOND, until % SECOND}) &&
             waiter->interval < LONGEST_INTERVAL)
@@ -109,7 +102,7 @@ void rw_await_resumption(rw_waiter *waiter)
 static void call_locked(rw_waiter *waiter, void (*function)(rw_waiter *waiter))
 {
     waiter->world = &waiter->runtime->world;
-    waiter->self = rw_own_member(waiter->runtime);
+    waiter->self = rw_own_state(waiter->runtime);
     waiter->interval = FIRST_INTERVAL;
     rw_world_lock(waiter->runtime);
     function(waiter);
@@ -134,7 +127,7 @@ static void come_back(rw_waiter *waiter)
 static bool come_back_everywhere(void (*how)(rw_waiter *waiter))
 {
     const rw_self *self = rw_this_thread();
-    for (const rw_member *own = LIST_FIRST(&self->members); own;) {
+    for (const rw_thread_state *own = LIST_FIRST(&self->members); own;) {
         bool was_lent = own->is_lent;
         if (was_lent)
             call_locked(&(rw_waiter){.runtime = own->runtime}, how);
@@ -158,7 +151,7 @@ static void work_and_come_back(rw_waiter *waiter)
 }
 
 typedef struct descent {
-    const rw_member *next; /* whose stack is to have its registers saved */
+    const rw_thread_state *next; /* whose stack is to have its registers saved */
     rw_waiter *waiter;
 } descent;
 
@@ -168,7 +161,7 @@ typedef struct descent {
 static void save_and_descend(void *context)
 {
     descent *down = context;
-    const rw_member *own = down->next;
+    const rw_thread_state *own = down->next;
     if (own) {
         down->next = LIST_NEXT(own, own_link);
         rw_call_precise(rw_is_native(own) ? NULL : own->thread->stack, save_and_descend, down);
@@ -177,7 +170,7 @@ static void save_and_descend(void *context)
     }
 }
 
-static rw_status run_from(const rw_member *first_to_save, rw_waiter *waiter)
+static rw_status run_from(const rw_thread_state *first_to_save, rw_waiter *waiter)
 {
     int could_cancel;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &could_cancel);

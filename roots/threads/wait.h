@@ -1,6 +1,5 @@
 /* How a thread waits in a runtime's world. */
-#ifndef ROOTS_WAIT_H
-#define ROOTS_WAIT_H
+#pragma once
 
 #include "roots/threads/world.h"
 
@@ -14,8 +13,8 @@ typedef struct rw_waiter {
     rw_error *error;
     /* These are set for `work`. */
     rw_world *world;
-    rw_member *self;  /* NULL if the thread is not attached */
-    int64_t interval; /* nanoseconds, until a wait that nobody signals looks again */
+    rw_thread_state *self; /* NULL if the thread is not attached */
+    int64_t interval;      /* nanoseconds, until a wait that nobody signals looks again */
 } rw_waiter;
 
 /* Runs `work` under the lock, and returns the waiter's `status`. The thread cannot be cancelled
@@ -31,8 +30,3 @@ rw_status rw_waiter_run_unsaved(rw_waiter *waiter);
 void rw_wait_as_native(rw_waiter *waiter, pthread_cond_t *condition);
 void rw_await_resumption(rw_waiter *waiter);
 void rw_await_arrival(rw_waiter *waiter);
-
-/* In nanoseconds, from a clock that never goes back. */
-int64_t rw_now(void);
-
-#endif

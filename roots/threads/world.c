@@ -26,7 +26,7 @@ bool rw_is_stopper(const rw_world *world)
 
 void rw_world_end_stop(rw_world *world)
 {
-    for (rw_member *member = world->members; member; member = member->next) {
+    for (rw_thread_state *member = world->members; member; member = member->next) {
         atomic_store_explicit(&member->is_held, false, memory_order_relaxed);
         if (member->has_ended || !rw_is_requested(member))
             continue;
@@ -48,7 +48,7 @@ typedef struct stop {
     uint32_t timeout_ms;
 } stop;
 
-static bool is_wanted(const stop *wanted, const rw_member *member)
+static bool is_wanted(const stop *wanted, const rw_thread_state *member)
 {
     return !wanted->only || member->thread == wanted->only;
 }
@@ -57,19 +57,19 @@ static bool is_wanted(const stop *wanted, const rw_member *member)
 static rw_status report_ended(const stop *wanted)
 {
     rw_status status = RW_OK;
-    for (rw_member *member = wanted->waiter.world->members, *next; member; member = next) {
+    for (rw_thread_state *member = wanted->waiter.world->members, *next; member; member = next) {
         next = member->next;
         if (member->has_ended && is_wanted(wanted, member)) {
             status = rw_fail_ended(member, wanted->waiter.error);
-            rw_member_remove(member);
+            rw_thread_remove(member);
         }
     }
     return status;
 }
 
-static rw_member *first_to_await(const stop *wanted)
+static rw_thread_state *first_to_await(const stop *wanted)
 {
-    for (rw_member *member = wanted->waiter.world->members; member; member = member->next) {
+    for (rw_thread_state *member = wanted->waiter.world->members; member; member = member->next) {
         if (!is_wanted(wanted, member) || member->is_held)
             continue;
         if (member->has_ended || !rw_is_native(member))
@@ -82,12 +82,12 @@ static rw_member *first_to_await(const stop *wanted)
 
 static rw_status await_arrivals(stop *wanted)
 {
-    const int64_t millisecond = 1000000, start = rw_now();
-    for (const rw_member *late; (late = first_to_await(wanted));
+    const int64_t millisecond = 1000000, start = rw_os_now();
+    for (const rw_thread_state *late; (late = first_to_await(wanted));
          rw_await_arrival(&wanted->waiter)) {
         if (late->has_ended)
             return report_ended(wanted);
-        if (wanted->timeout_ms && rw_now() - start >= wanted->timeout_ms * millisecond)
+        if (wanted->timeout_ms && rw_os_now() - start >= wanted->timeout_ms * millisecond)
             return rw_fail(wanted->waiter.error, RW_ERR_TIMEOUT,
                            "thread %s did not reach a safepoint in %u ms; poll in every loop, and "
                            "block only as native code",
@@ -98,10 +98,10 @@ static rw_status await_arrivals(stop *wanted)
 
 static rw_status gather(stop *wanted)
 {
-    rw_member *self = wanted->waiter.self;
+    rw_thread_state *self = wanted->waiter.self;
     rw_error *error = wanted->waiter.error;
     size_t others = 0;
-    for (rw_member *member = wanted->waiter.world->members; member; member = member->next) {
+    for (rw_thread_state *member = wanted->waiter.world->members; member; member = member->next) {
         if (member == self) {
             atomic_store_explicit(&member->is_held, true, memory_order_release);
         } else if (is_wanted(wanted, member)) {

@@ -2,8 +2,7 @@
  *
  * Stops take turns. While one is under way, no thread attaches, and none that it asks for detaches.
  */
-#ifndef ROOTS_WORLD_H
-#define ROOTS_WORLD_H
+#pragma once
 
 #include "roots/threads/thread.h"
 
@@ -17,7 +16,7 @@ typedef enum rw_stop_state {
 typedef struct rw_world {
     pthread_mutex_t lock;
     pthread_cond_t arrived, resumed, drained;
-    rw_member *members;
+    rw_thread_state *members;
     _Atomic(pid_t) process; /* in which all those were attached */
     /* While there are members: its destructor tells of a thread that ends. */
     pthread_key_t exit_key;
@@ -37,5 +36,3 @@ bool rw_is_stopper(const rw_world *world);
 
 /* With the lock, by the stopper, or in the child of a fork that has lost the stopper. */
 void rw_world_end_stop(rw_world *world);
-
-#endif

@@ -1,11 +1,10 @@
 /* A compiled run: the frames from an exit record down to its entry record. The frame iterator goes
  * through it in batches, which may be of one frame:
  *
- *     rw_run_open; until rw_run_is_over: rw_run_find (roots/walk/step.h), use the frames,
- * rw_run_leave
+ *     rw_activation_open; until rw_activation_is_over: rw_activation_find (roots/walk/step.h), use
+ * the frames, rw_activation_leave
  */
-#ifndef ROOTS_RUN_H
-#define ROOTS_RUN_H
+#pragma once
 
 #include "roots/walk/look_ahead.h"
 
@@ -14,17 +13,17 @@
  * register without saving it first has destroyed its caller's value, so the register is unknown
  * from there on, and no location is reported twice. The stack pointer has no home, and its entry is
  * scratch. */
-typedef struct rw_run {
+typedef struct rw_activation {
     uintptr_t pc, sp;
     uintptr_t end, limit; /* the oldest frame's base, and the end of its stack arguments */
     rw_word *return_slot; /* holds `pc`, unless it is patched */
     rw_key slot_key;      /* that signs it */
     const rw_stack *stack;
-    rw_site site; /* this and `base` are set by rw_run_find */
+    rw_safepoint_entry entry; /* this and `base` are set by rw_activation_find */
     uintptr_t base;
     uint64_t known;
     rw_word *registers[RW_RECORD_REGISTER_COUNT];
-} rw_run;
+} rw_activation;
 
 /* A run's frame and some that follow it, newest first. Each has been checked against its map. */
 typedef struct rw_frames {
@@ -38,17 +37,16 @@ typedef struct rw_frames {
         };
         uintptr_t origins[RW_FROM_BASE_POINTER + RW_MOST_FRAMES]; /* see rw_origin */
     };
-    const rw_shape *shapes[RW_MOST_FRAMES];
+    const rw_descriptor *descs[RW_MOST_FRAMES];
     uint16_t bitmaps[RW_MOST_FRAMES];
 } rw_frames;
 
 /* The main window of frame `index` for an ordinary type. No branch is needed to find it. */
-static inline rw_placed_window rw_frames_window(const rw_frames *frames, size_t index, rw_type type)
+static inline rw_slot_bitmap rw_frames_bitmap(const rw_frames *frames, size_t index, rw_type type)
 {
-    const rw_main_roots *main = &frames->shapes[index]->main[type];
-    return (rw_placed_window){
-        frames->origins[index + main->origin] + (uintptr_t)main->offset,
-        (uint16_t)(main->bitmap | (frames->bitmaps[index] & main->site_mask))};
+    const rw_main_roots *main = &frames->descs[index]->main[type];
+    return (rw_slot_bitmap){frames->origins[index + main->origin] + (uintptr_t)main->offset,
+                            (uint16_t)(main->bitmap | (frames->bitmaps[index] & main->entry_mask))};
 }
 
 static inline bool rw_is_exit(rw_frame_kind kind)
@@ -58,83 +56,82 @@ static inline bool rw_is_exit(rw_frame_kind kind)
 
 /* Puts the run at the frame that left through the record, with the registers of `wanted` that the
  * record has. It checks nothing. */
-void rw_run_place(rw_run *run, const rw_exit_record *record, const rw_entry_record *entry,
-                  uint64_t wanted);
+void rw_activation_place(rw_activation *act, const rw_exit_record *record,
+                         const rw_entry_record *entry, uint64_t wanted);
 
-rw_status rw_run_open(rw_run *run, const rw_stack *stack, const rw_exit_record *record,
-                      rw_error *error);
+rw_status rw_activation_open(rw_activation *act, const rw_stack *stack,
+                             const rw_exit_record *record, rw_error *error);
 
-static inline bool rw_run_is_over(const rw_run *run)
+static inline bool rw_activation_is_over(const rw_activation *act)
 {
-    return run->sp == run->end;
+    return act->sp == act->end;
 }
 
 /* Moves the run past the frames, or past its own. */
-void rw_run_leave(rw_run *run, const rw_frames *frames);
-void rw_run_step(rw_run *run);
+void rw_activation_leave(rw_activation *act, const rw_frames *frames);
+void rw_activation_step(rw_activation *act);
 
 /* Makes a batch of the run's own frame, which has been found. */
-void rw_run_frame(const rw_run *run, rw_frames *frames);
+void rw_activation_frame(const rw_activation *act, rw_frames *frames);
 
 /* The home of a known general register, as frame `index` of the run's batch sees it. */
-rw_word *rw_frames_home(const rw_run *run, const rw_frames *frames, size_t index, rw_register reg);
+rw_word *rw_frames_home(const rw_activation *act, const rw_frames *frames, size_t index,
+                        rw_register reg);
 
 /* Where a slot or general register of that frame is. */
-static inline rw_word *rw_frames_locate(const rw_run *run, const rw_frames *frames, size_t index,
-                                        rw_location location)
+static inline rw_word *rw_frames_locate(const rw_activation *act, const rw_frames *frames,
+                                        size_t index, rw_location location)
 {
     bool is_from_base = location.reg == RW_FRAME_BASE;
     if (is_from_base | (location.reg == RW_ARCH_SP))
         return (rw_word *)(frames->edges[index + is_from_base] + (uintptr_t)location.offset);
-    rw_word *home = rw_frames_home(run, frames, index, location.reg);
+    rw_word *home = rw_frames_home(act, frames, index, location.reg);
     return location.is_slot ? (rw_word *)(*home + (uintptr_t)location.offset) : home;
 }
 
 /* Where a slot or any register of the run's own frame is. The register must be known. */
-rw_word *rw_run_locate(const rw_run *run, rw_location location);
+rw_word *rw_activation_locate(const rw_activation *act, rw_location location);
 
 /* Whether a frame of this shape can have this stack pointer and base. The rotation moves the bits
  * of a misaligned size to the top, where they exceed any slack. */
-static inline bool rw_frame_has_size(const rw_shape *shape, uintptr_t sp, uintptr_t base)
+static inline bool rw_frame_has_size(const rw_descriptor *desc, uintptr_t sp, uintptr_t base)
 {
-    uint64_t excess = base - sp - shape->depth;
-    return (excess >> 3 | excess << 61) <= shape->slack;
+    uint64_t excess = base - sp - desc->depth;
+    return (excess >> 3 | excess << 61) <= desc->slack;
 }
 
-static inline bool rw_frame_fits(const rw_shape *shape, uintptr_t sp, uintptr_t base, uintptr_t end)
+static inline bool rw_frame_fits(const rw_descriptor *desc, uintptr_t sp, uintptr_t base,
+                                 uintptr_t end)
 {
-    return rw_frame_has_size(shape, sp, base) && base <= end && base % sizeof(rw_word) == 0;
+    return rw_frame_has_size(desc, sp, base) && base <= end && base % sizeof(rw_word) == 0;
 }
 
 /* Gives the registers of `wanted` that the frame saves their homes in it. Only after its roots have
  * been reported, since these words hold its caller's values. */
-static inline void rw_run_note_saves(rw_run *run, const rw_shape *shape, uintptr_t base,
-                                     uint64_t wanted)
+static inline void rw_activation_note_saves(rw_activation *act, const rw_descriptor *desc,
+                                            uintptr_t base, uint64_t wanted)
 {
-    for (const rw_shape_save *save = shape->saves; save < shape->saves + shape->save_count;
-         save++) {
+    for (const rw_desc_save *save = desc->saves; save < desc->saves + desc->save_count; save++) {
         /* The stack pointer has no home, so its entry takes those that are not wanted. */
         size_t index = wanted >> save->index & 1 ? save->index : RW_ARCH_SP;
-        run->registers[index] = (rw_word *)(base + (uintptr_t)save->offset);
+        act->registers[index] = (rw_word *)(base + (uintptr_t)save->offset);
     }
 }
 
-static inline uint64_t rw_known_after(const rw_shape *shape, uint64_t known)
+static inline uint64_t rw_known_after(const rw_descriptor *desc, uint64_t known)
 {
-    return (known & shape->kept_registers) | shape->summary.saved_registers;
+    return (known & desc->kept_registers) | desc->summary.saved_registers;
 }
 
-static inline rw_word *rw_return_slot(const rw_shape *shape, uintptr_t base)
+static inline rw_word *rw_return_slot(const rw_descriptor *desc, uintptr_t base)
 {
     /* Where a call pushes the address, maps are refused unless they say the same. */
-    intptr_t offset = RW_ARCH_CALL_PUSHES ? -RW_ARCH_CALL_PUSHES : shape->return_offset;
+    intptr_t offset = RW_ARCH_CALL_PUSHES ? -RW_ARCH_CALL_PUSHES : desc->return_offset;
     return (rw_word *)(base + (uintptr_t)offset);
 }
 
 /* The value of a general register in the run's own frame, or 0 if that is unknown. */
-static inline uintptr_t rw_run_value(const rw_run *run, rw_register reg)
+static inline uintptr_t rw_activation_value(const rw_activation *act, rw_register reg)
 {
-    return run->known & rw_bit(reg) ? *run->registers[reg] : 0;
+    return act->known & rw_bit(reg) ? *act->registers[reg] : 0;
 }
-
-#endif

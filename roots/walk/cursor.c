@@ -11,11 +11,11 @@ void rw_cursor_start(rw_cursor *cursor, const rw_stack *stack)
     rw_iter_start(rw_iter_of(cursor), stack);
 }
 
-static void enter_level(rw_cursor *cursor, const rw_body_entry *cold, uint32_t level)
+static void enter_level(rw_cursor *cursor, const rw_code_entry *cold, uint32_t level)
 {
     rw_frame *frame = &cursor->frame;
-    rw_inlined call = rw_body_level(frame->code, cold, level);
-    const rw_value *values = rw_body_values(frame->code) + cold->first_value;
+    rw_inlined call = rw_code_level(frame->code, cold, level);
+    const rw_value *values = rw_code_values(frame->code) + cold->first_value;
     uint32_t first = rw_values_before(values, cold->value_count, RW_ROLE_LOCAL, level, 0);
     frame->name = call.name;
     frame->position = call.position;
@@ -40,11 +40,11 @@ static void show_frame(rw_cursor *cursor, const rw_index *index)
     rw_frame *frame = &cursor->frame;
     *frame = (rw_frame){iter->kind, names[iter->kind], .record = iter->chain.record};
     if (iter->kind == RW_FRAME_COMPILED) {
-        frame->code = rw_index_code(index, iter->run.pc - 1);
-        frame->pc = iter->run.pc;
-        frame->sp = iter->run.sp;
-        frame->base = iter->run.base;
-        rw_body_entry cold = rw_body_safepoint(frame->code, frame->pc);
+        frame->code = rw_index_code(index, iter->act.pc - 1);
+        frame->pc = iter->act.pc;
+        frame->sp = iter->act.sp;
+        frame->base = iter->act.base;
+        rw_code_entry cold = rw_code_safepoint(frame->code, frame->pc);
         enter_level(cursor, &cold, cold.call_count);
     } else if (iter->kind == RW_FRAME_INTERPRETER) {
         frame->name = iter->described.name ? iter->described.name : frame->name;
@@ -64,27 +64,27 @@ bool rw_cursor_next(rw_cursor *cursor, rw_error *error)
     if (cursor->status != RW_OK)
         return false;
     if (frame->level > 0) {
-        rw_body_entry cold = rw_body_safepoint(frame->code, frame->pc);
+        rw_code_entry cold = rw_code_safepoint(frame->code, frame->pc);
         enter_level(cursor, &cold, frame->level - 1);
         return true;
     }
     rw_index *index = &rw_state_of(iter->stack)->runtime->index;
-    atomic_size_t *reading = rw_pool_enter(&index->pool);
+    atomic_size_t *reading = rw_epoch_enter(&index->pool);
     bool has_frame;
     do
         has_frame = rw_iter_next(iter, NULL, error);
     while (has_frame && iter->kind == RW_FRAME_INTERPRETER && !iter->host_frame);
     if (has_frame)
         show_frame(cursor, index);
-    rw_pool_leave(reading);
+    rw_epoch_leave(reading);
     cursor->status = iter->status;
     return has_frame;
 }
 
-int rw_register_saved_at(const rw_run *run, const void *slot)
+int rw_register_saved_at(const rw_activation *act, const void *slot)
 {
-    for (uint64_t left = run->known; left; left &= left - 1)
-        if (run->registers[rw_lowest_bit(left)] == slot)
+    for (uint64_t left = act->known; left; left &= left - 1)
+        if (act->registers[rw_lowest_bit(left)] == slot)
             return (int)rw_lowest_bit(left);
     return -1;
 }
@@ -95,15 +95,15 @@ typedef struct relay {
     const rw_frame_iter *iter;
     rw_root_callback *each;
     void *context;
-    rw_placed_window window;
-    rw_slot slots[1 + RW_WINDOW_SLOTS];
+    rw_slot_bitmap bitmap;
+    rw_slot slots[1 + RW_BITMAP_SLOTS];
 } relay;
 
 /* The general register that a root's slot is the home of, or -1. */
 static int register_of(const rw_frame_iter *iter, const rw_word *slot)
 {
     if (iter->kind == RW_FRAME_COMPILED)
-        return rw_register_saved_at(&iter->run, slot);
+        return rw_register_saved_at(&iter->act, slot);
     if (iter->kind != RW_FRAME_RESOLVE)
         return -1;
     const rw_exit_record *record = (const rw_exit_record *)iter->chain.record;
@@ -147,7 +147,7 @@ void rw_frame_roots(const rw_cursor *cursor, rw_root_callback *each, void *conte
     if (cursor->frame.level > 0 || cursor->status != RW_OK)
         return;
     relay to; /* too large to zero */
-    rw_sink_start(&to.sink, false, &to.window, 1);
+    rw_sink_start(&to.sink, false, &to.bitmap, 1);
     to.sink.drain = hand_on_list;
     to.sink.array = hand_on_array;
     to.sink.conservative = hand_on_words;
@@ -159,8 +159,8 @@ void rw_frame_roots(const rw_cursor *cursor, rw_root_callback *each, void *conte
         to.sink.lists[type] = (rw_slot_list){to.slots, to.slots, to.slots + 1};
     rw_frames frame;
     if (iter->kind == RW_FRAME_COMPILED)
-        rw_run_frame(&iter->run, &frame);
+        rw_activation_frame(&iter->act, &frame);
     rw_iter_roots(iter, &frame, &to.sink);
     if (iter->kind == RW_FRAME_COMPILED)
-        rw_patch_roots(rw_patch_find(iter->stack, iter->run.sp), &to.sink);
+        rw_barrier_roots(rw_barrier_find(iter->stack, iter->act.sp), &to.sink);
 }

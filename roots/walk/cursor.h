@@ -1,6 +1,5 @@
 /* The insides of a cursor: a frame iterator that takes one frame at a time. */
-#ifndef ROOTS_CURSOR_H
-#define ROOTS_CURSOR_H
+#pragma once
 
 #include "roots/walk/frame_iter.h"
 
@@ -28,6 +27,4 @@ static inline rw_frame_iter *rw_iter_of(const rw_cursor *cursor)
 typedef void rw_root_callback(void *context, const rw_frame_root *root);
 
 /* The index in a record of the known register whose home the slot is, or -1. */
-int rw_register_saved_at(const rw_run *run, const void *slot);
-
-#endif
+int rw_register_saved_at(const rw_activation *act, const void *slot);

@@ -14,16 +14,16 @@ static void spell_nearest(char text[static 16], const rw_index *index, const rw_
     text[0] = '\0';
     for (int tries = 0; tries < RW_PAGE_SIZE && !text[0]; tries++) {
         pc += (uintptr_t)direction;
-        if (rw_index_site(index, pc) && rw_index_code(index, pc - 1) == code)
+        if (rw_index_safepoint(index, pc) && rw_index_code(index, pc - 1) == code)
             (void)snprintf(text, 16, "+0x%" PRIx32, (uint32_t)(pc - code->start));
     }
 }
 
-rw_status rw_fail_unmapped(const rw_run *run, const rw_index *index, rw_error *error)
+rw_status rw_fail_unmapped(const rw_activation *act, const rw_index *index, rw_error *error)
 {
     if (!error)
         return RW_ERR_NO_MAP;
-    uintptr_t pc = run->pc;
+    uintptr_t pc = act->pc;
     const rw_code *code = rw_index_code(index, pc - 1);
     if (!code)
         return rw_fail(error, RW_ERR_NO_MAP,
@@ -42,19 +42,19 @@ rw_status rw_fail_unmapped(const rw_run *run, const rw_index *index, rw_error *e
                       after);
 }
 
-rw_status rw_fail_misfit(const rw_run *run, const rw_index *index, rw_error *error)
+rw_status rw_fail_misfit(const rw_activation *act, const rw_index *index, rw_error *error)
 {
-    const rw_code *code = rw_index_code(index, run->pc - 1);
-    int64_t offset = (int64_t)(run->pc - code->start);
-    const rw_shape *shape = rw_site_shape(run->site);
-    uint64_t missing = shape->summary.used_registers & ~run->known;
+    const rw_code *code = rw_index_code(index, act->pc - 1);
+    int64_t offset = (int64_t)(act->pc - code->start);
+    const rw_descriptor *desc = rw_entry_descriptor(act->entry);
+    uint64_t missing = desc->summary.used_registers & ~act->known;
     if (missing)
         return rw_fail_in(error, RW_ERR_STACK, rw_code_name(code), offset,
                           "the map needs %s, which nothing newer on the stack has saved; only "
                           "rw_poll_stub keeps caller-saved registers, and a callee must declare "
                           "each register that it saves; registers go by DWARF number",
                           rw_register_name((rw_register)rw_lowest_bit(missing)));
-    if (rw_frame_fits(shape, run->sp, run->base, run->end))
+    if (rw_frame_fits(desc, act->sp, act->base, act->end))
         return rw_fail_in(error, RW_ERR_STACK, rw_code_name(code), offset,
                           "a slot lies outside the frames of this run; check the slots' base "
                           "register, and the size of the stack arguments");
@@ -62,8 +62,8 @@ rw_status rw_fail_misfit(const rw_run *run, const rw_index *index, rw_error *err
                       "a frame of %s%u bytes does not fit: its base is %" PRIdPTR
                       " above the stack pointer, and the entry is %" PRIdPTR
                       " above; check the step at this call, and the saves of the frames it called",
-                      shape->slack ? "at least " : "", (uint32_t)shape->depth,
-                      (intptr_t)(run->base - run->sp), (intptr_t)(run->end - run->sp));
+                      desc->slack ? "at least " : "", (uint32_t)desc->depth,
+                      (intptr_t)(act->base - act->sp), (intptr_t)(act->end - act->sp));
 }
 
 /* The lowest address of some slots, and the highest. */
@@ -82,67 +82,68 @@ static void add_row(extent *slots, uintptr_t address, uint32_t bitmap, rw_type t
     slots->highest = last > slots->highest ? last : slots->highest;
 }
 
-static extent slot_extent(const rw_run *run, const rw_frames *frames, size_t index)
+static extent slot_extent(const rw_activation *act, const rw_frames *frames, size_t index)
 {
-    const rw_shape *shape = frames->shapes[index];
+    const rw_descriptor *desc = frames->descs[index];
     extent slots = {frames->edges[index], frames->edges[index]};
     for (rw_type type = RW_REF; type < (rw_type)RW_ORDINARY_TYPE_COUNT; type++) {
-        rw_placed_window main = rw_frames_window(frames, index, type);
+        rw_slot_bitmap main = rw_frames_bitmap(frames, index, type);
         add_row(&slots, main.address, (uint32_t)main.bitmap, type);
     }
-    const rw_window *windows = rw_shape_windows(shape);
-    for (uint32_t i = 0; i < shape->window_count; i++)
-        if (windows[i].is_slot)
-            add_row(&slots,
-                    (uintptr_t)rw_frames_locate(run, frames, index, rw_window_start(&windows[i])),
-                    windows[i].bitmap, (rw_type)windows[i].type);
-    const rw_shape_derived *derived = rw_shape_derived_of(shape);
-    for (uint32_t i = 0; i < shape->summary.derived_count; i++)
+    const rw_desc_bitmap *bitmaps = rw_desc_bitmaps(desc);
+    for (uint32_t i = 0; i < desc->bitmap_count; i++)
+        if (bitmaps[i].is_slot)
+            add_row(
+                &slots,
+                (uintptr_t)rw_frames_locate(act, frames, index, rw_desc_bitmap_start(&bitmaps[i])),
+                bitmaps[i].bitmap, (rw_type)bitmaps[i].type);
+    const rw_desc_derived *derived = rw_desc_derived_of(desc);
+    for (uint32_t i = 0; i < desc->summary.derived_count; i++)
         if (derived[i].location.is_slot)
-            add_row(&slots, (uintptr_t)rw_frames_locate(run, frames, index, derived[i].location), 1,
+            add_row(&slots, (uintptr_t)rw_frames_locate(act, frames, index, derived[i].location), 1,
                     RW_REF);
     return slots;
 }
 
-bool rw_frames_find_base_pointers(const rw_run *run, rw_frames *frames)
+bool rw_frames_find_base_pointers(const rw_activation *act, rw_frames *frames)
 {
     const size_t lane = rw_lane_of(RW_ARCH_BASE_POINTER);
-    uintptr_t pointer = rw_run_value(run, RW_ARCH_BASE_POINTER);
+    uintptr_t pointer = rw_activation_value(act, RW_ARCH_BASE_POINTER);
     uint32_t outside = 0;
     for (size_t i = 0, count = frames->count; i < count; i++) {
-        const rw_shape *shape = frames->shapes[i];
+        const rw_descriptor *desc = frames->descs[i];
         uintptr_t sp = frames->edges[i], base = frames->edges[i + 1];
-        uintptr_t low = pointer + (uintptr_t)shape->pointer_low;
-        uintptr_t high = pointer + (uintptr_t)shape->pointer_high;
-        outside |= shape->summary.flags & -(uint32_t)((low < sp) | (low > high) | (high > base));
+        uintptr_t low = pointer + (uintptr_t)desc->pointer_low;
+        uintptr_t high = pointer + (uintptr_t)desc->pointer_high;
+        outside |= desc->summary.flags & -(uint32_t)((low < sp) | (low > high) | (high > base));
         frames->base_pointers[i] = pointer;
         /* Where it is not saved, any word of the frame will do to read. */
-        uintptr_t saved_at = (uintptr_t)shape->lane_saves[lane];
+        uintptr_t saved_at = (uintptr_t)desc->lane_saves[lane];
         pointer = rw_choose(saved_at,
                             *(const rw_word *)(base + rw_choose(saved_at, saved_at,
-                                                                (uintptr_t)shape->return_offset)),
+                                                                (uintptr_t)desc->return_offset)),
                             pointer);
     }
-    return !(outside & RW_SHAPE_BASE_POINTER);
+    return !(outside & RW_DESC_BASE_POINTER);
 }
 
-size_t rw_frames_check_each(const rw_run *run, rw_frames *frames)
+size_t rw_frames_check_each(const rw_activation *act, rw_frames *frames)
 {
-    uint64_t known = run->known;
+    uint64_t known = act->known;
     for (size_t i = 0; i < frames->count; i++) {
-        const rw_summary *summary = &frames->shapes[i]->summary;
+        const rw_summary *summary = &frames->descs[i]->summary;
         uintptr_t base = frames->edges[i + 1];
         if (summary->used_registers & ~known)
             return i;
-        if (summary->flags & (RW_SHAPE_BASE_POINTER | RW_SHAPE_UNBOUNDED) ||
-            base + summary->words_above * sizeof(rw_word) > run->limit) {
-            extent slots = slot_extent(run, frames, i);
-            if (slots.lowest < frames->edges[i] || slots.highest >= run->limit)
+        if (summary->flags & (RW_DESC_BASE_POINTER | RW_DESC_UNBOUNDED) ||
+            base + summary->words_above * sizeof(rw_word) > act->limit) {
+            extent slots = slot_extent(act, frames, i);
+            if (slots.lowest < frames->edges[i] || slots.highest >= act->limit)
                 return i;
             if (slots.highest >= base)
                 rw_summary_reach(&frames->summary, slots.highest + 1 - base);
         }
-        known = rw_known_after(frames->shapes[i], known);
+        known = rw_known_after(frames->descs[i], known);
     }
     frames->known = known;
     return frames->count;

@@ -8,7 +8,7 @@ void rw_frame_batch_start(rw_frame_batch *batch, const rw_stack *stack)
     const rw_runtime *runtime = rw_state_of(stack)->runtime;
     batch->most = RW_MOST_FRAMES;
     batch->ahead.index = &runtime->index;
-    batch->ahead.is_wide = runtime->is_wide;
+    batch->ahead.uses_simd = runtime->uses_simd;
     batch->ahead.method = rw_state_of(stack)->guess_method;
 }
 
@@ -29,36 +29,36 @@ static bool enter_record(rw_frame_iter *iter, rw_error *error)
 }
 
 /* Not inlined, so that a client with a batch does not need room for two. */
-__attribute__((noinline)) static rw_status find_one(rw_run *run, rw_error *error)
+__attribute__((noinline)) static rw_status find_one(rw_activation *act, rw_error *error)
 {
     rw_frames one;
-    return rw_run_find(run, NULL, 1, &one, error);
+    return rw_activation_find(act, NULL, 1, &one, error);
 }
 
 /* Moves the run to its next frame, and returns whether there is one. */
-static bool advance_run(rw_frame_iter *iter, const rw_frame_batch *batch, rw_error *error)
+static bool advance_activation(rw_frame_iter *iter, const rw_frame_batch *batch, rw_error *error)
 {
-    rw_run *run = &iter->run;
+    rw_activation *act = &iter->act;
     if (iter->kind != RW_FRAME_COMPILED)
         iter->status =
-            rw_run_open(run, iter->stack, (const rw_exit_record *)iter->chain.record, error);
+            rw_activation_open(act, iter->stack, (const rw_exit_record *)iter->chain.record, error);
     else if (!batch)
-        rw_run_step(run);
-    else if (batch->frames.edges[batch->frames.count] == run->end)
+        rw_activation_step(act);
+    else if (batch->frames.edges[batch->frames.count] == act->end)
         return false;
     else
-        rw_run_leave(run, &batch->frames);
-    return iter->status == RW_OK && !rw_run_is_over(run);
+        rw_activation_leave(act, &batch->frames);
+    return iter->status == RW_OK && !rw_activation_is_over(act);
 }
 
 bool rw_iter_advance(rw_frame_iter *iter, rw_frame_batch *batch, rw_error *error)
 {
     if ((iter->kind == RW_FRAME_COMPILED || rw_is_exit(iter->kind)) &&
-        advance_run(iter, batch, error)) {
+        advance_activation(iter, batch, error)) {
         iter->kind = RW_FRAME_COMPILED;
-        iter->status =
-            batch ? rw_run_find(&iter->run, &batch->ahead, batch->most, &batch->frames, error)
-                  : find_one(&iter->run, error);
+        iter->status = batch ? rw_activation_find(&iter->act, &batch->ahead, batch->most,
+                                                  &batch->frames, error)
+                             : find_one(&iter->act, error);
         return iter->status == RW_OK;
     }
     if (iter->status != RW_OK)

@@ -7,8 +7,7 @@
  *
  * It holds no pointer into itself and owns nothing, so it can be copied, kept and resumed for as
  * long as the frames are there. roots/walk/frame_roots.h lists the roots at each stop. */
-#ifndef ROOTS_FRAME_ITER_H
-#define ROOTS_FRAME_ITER_H
+#pragma once
 
 #include "roots/stack/records.h"
 #include "roots/walk/span.h"
@@ -21,7 +20,7 @@ typedef struct rw_frame_iter {
     rw_chain chain;          /* for compiled frames, at the exit record above them */
     void *host_frame;
     rw_interpreter_frame described; /* for a scope or conservative record, just its one span */
-    rw_run run;
+    rw_activation act;
 } rw_frame_iter;
 
 /* What a client lends the iterator, to be given compiled frames many at a time. */
@@ -76,5 +75,3 @@ static inline void rw_iter_skip_record(rw_frame_iter *iter)
     iter->kind = RW_FRAME_ENTRY;
     iter->host_frame = NULL;
 }
-
-#endif

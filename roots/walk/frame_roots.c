@@ -9,29 +9,29 @@
 #include <string.h>
 
 static_assert(RW_MOST_FRAMES / 4 * 8 <= UINT8_MAX, "the sums of a batch's bits fit in bytes");
-static_assert((int)RW_ARCH_LANES <= (int)RW_WINDOW_SLOTS, "a list has room for a frame's lanes");
+static_assert((int)RW_ARCH_LANES <= (int)RW_BITMAP_SLOTS, "a list has room for a frame's lanes");
 
-void rw_frames_derived(const rw_run *run, const rw_frames *frames, rw_root_sink *sink)
+void rw_frames_derived(const rw_activation *act, const rw_frames *frames, rw_root_sink *sink)
 {
     uint8_t chosen[RW_MOST_FRAMES];
     size_t count = 0;
     for (size_t i = 0; i < frames->count; i++) {
         chosen[count] = (uint8_t)i;
-        count += frames->shapes[i]->summary.derived_count != 0;
+        count += frames->descs[i]->summary.derived_count != 0;
     }
     for (const uint8_t *at = chosen; at < chosen + count; at++) {
-        const rw_shape *shape = frames->shapes[*at];
-        const rw_shape_derived *derived = rw_shape_derived_of(shape);
-        for (uint32_t left = shape->summary.derived_count; left; left--, derived++)
-            sink->derived(sink, rw_frames_locate(run, frames, *at, derived->location),
-                          (rw_slot){rw_frames_locate(run, frames, *at, derived->base)},
+        const rw_descriptor *desc = frames->descs[*at];
+        const rw_desc_derived *derived = rw_desc_derived_of(desc);
+        for (uint32_t left = desc->summary.derived_count; left; left--, derived++)
+            sink->derived(sink, rw_frames_locate(act, frames, *at, derived->location),
+                          (rw_slot){rw_frames_locate(act, frames, *at, derived->base)},
                           derived->base_type);
     }
 }
 
 typedef void save_noter(uintptr_t *homes, uintptr_t base, const int32_t *offsets);
 
-/* As rw_wide_note_saves. */
+/* As rw_simd_note_saves. */
 static inline void note_saves_portably(uintptr_t *homes, uintptr_t base, const int32_t *offsets)
 {
 #pragma GCC unroll 16
@@ -43,7 +43,7 @@ static inline void note_saves_portably(uintptr_t *homes, uintptr_t base, const i
 
 /* Carries the lanes' homes from frame to frame. It copies a fixed number of them to the list, and
  * keeps as many as are roots. */
-RW_ALWAYS_INLINE void list_lanes(const rw_run *run, const rw_frames *frames, rw_type type,
+RW_ALWAYS_INLINE void list_lanes(const rw_activation *act, const rw_frames *frames, rw_type type,
                                  rw_root_sink *sink, save_noter *note_saves)
 {
     uintptr_t homes[RW_ARCH_LANES] __attribute__((aligned(32))) = {0};
@@ -51,84 +51,86 @@ RW_ALWAYS_INLINE void list_lanes(const rw_run *run, const rw_frames *frames, rw_
 #pragma GCC unroll 32
     for (uint32_t reg = 0; reg < RW_ARCH_GENERALS; reg++)
         if (RW_LANE_REGISTERS >> reg & 1)
-            homes[lane++] = (uintptr_t)run->registers[reg];
+            homes[lane++] = (uintptr_t)act->registers[reg];
     rw_slot_list *list = &sink->lists[type];
     for (size_t i = 0; i < frames->count;) {
         rw_slot *out = list->next, *full = list->full;
         do {
-            const rw_shape *shape = frames->shapes[i];
-            const uint8_t *lanes = shape->root_lanes + shape->main[type].first_lane;
-            size_t count = shape->main[type].lane_count;
+            const rw_descriptor *desc = frames->descs[i];
+            const uint8_t *lanes = desc->root_lanes + desc->main[type].first_lane;
+            size_t count = desc->main[type].lane_count;
 #pragma GCC unroll 4
             for (lane = 0; lane < RW_USUAL_LANES; lane++)
                 out[lane].word = (rw_word *)homes[lanes[lane]];
             for (; __builtin_expect(lane < count, 0); lane++)
                 out[lane].word = (rw_word *)homes[lanes[lane]];
             out += count;
-            note_saves(homes, frames->edges[i + 1], shape->lane_saves);
+            note_saves(homes, frames->edges[i + 1], desc->lane_saves);
         } while (++i < frames->count && out < full);
         list->next = out;
         rw_sink_drain_if_full(sink, type);
     }
 }
 
-RW_WIDE __attribute__((flatten)) static void
-list_lanes_widely(const rw_run *run, const rw_frames *frames, rw_type type, rw_root_sink *sink)
+RW_SIMD __attribute__((flatten)) static void list_lanes_with_simd(const rw_activation *act,
+                                                                  const rw_frames *frames,
+                                                                  rw_type type, rw_root_sink *sink)
 {
-    list_lanes(run, frames, type, sink, rw_wide_note_saves);
+    list_lanes(act, frames, type, sink, rw_simd_note_saves);
 }
 
-static void list_lanes_portably(const rw_run *run, const rw_frames *frames, rw_type type,
+static void list_lanes_portably(const rw_activation *act, const rw_frames *frames, rw_type type,
                                 rw_root_sink *sink)
 {
-    list_lanes(run, frames, type, sink, note_saves_portably);
+    list_lanes(act, frames, type, sink, note_saves_portably);
 }
 
-static void list_main_windows(const rw_frames *frames, rw_type type, rw_root_sink *sink)
+static void list_main_bitmaps(const rw_frames *frames, rw_type type, rw_root_sink *sink)
 {
-    rw_placed_window *next = rw_sink_open_windows(sink, type);
+    rw_slot_bitmap *next = rw_sink_open_bitmaps(sink, type);
     uint64_t bits = 0;
     for (size_t i = 0, count = frames->count; i < count; i++) {
-        rw_placed_window window = *next = rw_frames_window(frames, i, type);
-        bits |= window.bitmap;
-        next += window.bitmap != 0;
+        rw_slot_bitmap bitmap = *next = rw_frames_bitmap(frames, i, type);
+        bits |= bitmap.bitmap;
+        next += bitmap.bitmap != 0;
     }
-    rw_sink_close_windows(sink, next, bits);
+    rw_sink_close_bitmaps(sink, next, bits);
 }
 
-static void list_other_windows(const rw_run *run, const rw_frames *frames, rw_root_sink *sink)
+static void list_other_bitmaps(const rw_activation *act, const rw_frames *frames,
+                               rw_root_sink *sink)
 {
     uint8_t chosen[RW_MOST_FRAMES];
     size_t count = 0;
     for (size_t i = 0; i < frames->count; i++) {
         chosen[count] = (uint8_t)i;
-        count += frames->shapes[i]->window_count != 0;
+        count += frames->descs[i]->bitmap_count != 0;
     }
     for (const uint8_t *at = chosen; at < chosen + count; at++) {
-        const rw_window *window = rw_shape_windows(frames->shapes[*at]);
-        for (uint32_t left = frames->shapes[*at]->window_count; left; left--, window++) {
-            rw_placed_window placed = {
-                (uintptr_t)rw_frames_locate(run, frames, *at, rw_window_start(window)),
-                window->bitmap};
-            rw_sink_add_window(sink, (rw_type)window->type, placed);
+        const rw_desc_bitmap *bitmap = rw_desc_bitmaps(frames->descs[*at]);
+        for (uint32_t left = frames->descs[*at]->bitmap_count; left; left--, bitmap++) {
+            rw_slot_bitmap placed = {
+                (uintptr_t)rw_frames_locate(act, frames, *at, rw_desc_bitmap_start(bitmap)),
+                bitmap->bitmap};
+            rw_sink_add_bitmap(sink, (rw_type)bitmap->type, placed);
         }
     }
 }
 
-void rw_frames_roots(const rw_run *run, const rw_frames *frames, rw_root_sink *sink)
+void rw_frames_roots(const rw_activation *act, const rw_frames *frames, rw_root_sink *sink)
 {
     const rw_summary *summary = &frames->summary;
     if (summary->derived_count && sink->derived)
-        rw_frames_derived(run, frames, sink);
+        rw_frames_derived(act, frames, sink);
     sink->in_registers += summary->register_roots;
     for (uint32_t left = summary->flags % (1 << RW_ORDINARY_TYPE_COUNT); left; left &= left - 1) {
         rw_type type = (rw_type)rw_lowest_bit(left);
-        if (summary->flags & RW_SHAPE_LANE_ROOTS)
-            (sink->is_wide ? list_lanes_widely : list_lanes_portably)(run, frames, type, sink);
-        list_main_windows(frames, type, sink);
+        if (summary->flags & RW_DESC_LANE_ROOTS)
+            (sink->uses_simd ? list_lanes_with_simd : list_lanes_portably)(act, frames, type, sink);
+        list_main_bitmaps(frames, type, sink);
     }
-    if (summary->flags & RW_SHAPE_MORE_WINDOWS)
-        list_other_windows(run, frames, sink);
+    if (summary->flags & RW_DESC_MORE_BITMAPS)
+        list_other_bitmaps(act, frames, sink);
 }
 
 /* Not every processor counts bits in one instruction, so this counts four bitmaps at a time, and
@@ -137,7 +139,7 @@ uint64_t rw_frames_slot_count(const rw_frames *frames)
 {
     enum { AT_ONCE = sizeof(uint64_t) / sizeof *frames->bitmaps };
     const uint64_t ones = UINT64_MAX / UINT8_MAX;
-    uint64_t sums = 0, wanted = UINT64_MAX >> -frames->count % AT_ONCE * RW_WINDOW_SLOTS;
+    uint64_t sums = 0, wanted = UINT64_MAX >> -frames->count % AT_ONCE * RW_BITMAP_SLOTS;
     for (size_t i = (frames->count + AT_ONCE - 1) / AT_ONCE; i-- > 0; wanted = UINT64_MAX) {
         uint64_t bits;
         memcpy(&bits, &frames->bitmaps[i * AT_ONCE], sizeof bits);
@@ -152,18 +154,19 @@ uint64_t rw_frames_slot_count(const rw_frames *frames)
 }
 
 /* A register's value is in the frame that saved it, unless that is newer than the batch. */
-bool rw_frames_may_hold(const rw_run *run, const rw_frames *frames, rw_prefilter filter,
-                        bool is_wide)
+bool rw_frames_may_hold(const rw_activation *act, const rw_frames *frames, rw_prefilter filter,
+                        bool uses_simd)
 {
     enum { MOST_WORDS_A_FRAME = 48 }; /* beyond that, it is cheaper to list the roots */
     const rw_summary *summary = &frames->summary;
     uintptr_t end = frames->edges[frames->count] + summary->words_above * sizeof(rw_word);
     size_t words =
-        ((end < run->limit ? end : run->limit) - run->sp + sizeof(rw_word) - 1) / sizeof(rw_word);
-    if (summary->flags & RW_SHAPE_UNFILTERED || words > frames->count * MOST_WORDS_A_FRAME)
+        ((end < act->limit ? end : act->limit) - act->sp + sizeof(rw_word) - 1) / sizeof(rw_word);
+    if (summary->flags & RW_DESC_UNFILTERED || words > frames->count * MOST_WORDS_A_FRAME)
         return true;
     bool may_hold = false;
-    for (uint64_t left = summary->used_registers & run->known; left; left &= left - 1)
-        may_hold |= (uint32_t)*run->registers[rw_lowest_bit(left)] - filter.low <= filter.span;
-    return may_hold || rw_kernels_for(is_wide)->probe((const rw_word *)run->sp, words, filter);
+    for (uint64_t left = summary->used_registers & act->known; left; left &= left - 1)
+        may_hold |= (uint32_t)*act->registers[rw_lowest_bit(left)] - filter.low <= filter.span;
+    return may_hold ||
+           rw_kernels_for(uses_simd)->any_match((const rw_word *)act->sp, words, filter);
 }

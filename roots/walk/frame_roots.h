@@ -1,25 +1,24 @@
 /* The one place that says which roots a frame or a record has. */
-#ifndef ROOTS_FRAME_ROOTS_H
-#define ROOTS_FRAME_ROOTS_H
+#pragma once
 
 #include "roots/stack/return_barrier.h"
 #include "roots/walk/frame_iter.h"
 
 /* Lists the roots of a batch, whose first frame the run is at: the derived pointers, and then the
  * roots. */
-void rw_frames_roots(const rw_run *run, const rw_frames *frames, rw_root_sink *sink);
+void rw_frames_roots(const rw_activation *act, const rw_frames *frames, rw_root_sink *sink);
 /* Only the derived pointers, newest frame first. */
-void rw_frames_derived(const rw_run *run, const rw_frames *frames, rw_root_sink *sink);
+void rw_frames_derived(const rw_activation *act, const rw_frames *frames, rw_root_sink *sink);
 
 /* Lists those of the iterator's stop. `frames` is its batch, and is read only if it is at compiled
- * frames. The locals that a debugger has written are not among them: see rw_patch_roots. */
+ * frames. The locals that a debugger has written are not among them: see rw_barrier_roots. */
 RW_ALWAYS_INLINE void rw_iter_roots(const rw_frame_iter *iter, const rw_frames *frames,
                                     rw_root_sink *sink)
 {
     const rw_interpreter_frame *described = &iter->described;
     switch (iter->kind) {
     case RW_FRAME_COMPILED:
-        rw_frames_roots(&iter->run, frames, sink);
+        rw_frames_roots(&iter->act, frames, sink);
         break;
     case RW_FRAME_INTERPRETER:
         if (iter->host_frame)
@@ -49,7 +48,5 @@ uint64_t rw_frames_slot_count(const rw_frames *frames);
 
 /* False only if no root of the batch passes the prefilter. It tests all the frames' words at once,
  * which is much quicker than finding the roots among them. */
-bool rw_frames_may_hold(const rw_run *run, const rw_frames *frames, rw_prefilter filter,
-                        bool is_wide);
-
-#endif
+bool rw_frames_may_hold(const rw_activation *act, const rw_frames *frames, rw_prefilter filter,
+                        bool uses_simd);

@@ -4,7 +4,7 @@
 
 enum {
     WORD = sizeof(rw_word),
-    MOST_SIFTED = 16 * RW_MOST_FRAMES,
+    MOST_SEARCHED = 16 * RW_MOST_FRAMES,
     MANY_PAGES = 1024,
     FETCHED_LINES = 2
 };
@@ -15,14 +15,14 @@ enum {
 typedef rw_word __attribute__((aligned(1))) loose_word;
 
 /* As rw_page_find. The first keys of a line are nearly always all of them. */
-RW_WIDE static inline const rw_page_entry *find_widely(const rw_page *page, uintptr_t address)
+RW_SIMD static inline const rw_page_entry *find_with_simd(const rw_page *page, uintptr_t address)
 {
-    size_t line = rw_wide_bits(address, RW_LINE_BITS, RW_PAGE_BITS - RW_LINE_BITS);
+    size_t line = rw_simd_bits(address, RW_LINE_BITS, RW_PAGE_BITS - RW_LINE_BITS);
     size_t at = page->first[line];
-    uint64_t matches = rw_wide_match(page->keys + at, (uint8_t)address);
+    uint64_t matches = rw_simd_match(page->keys + at, (uint8_t)address);
     if (__builtin_expect(!matches, 0))
-        return page->first[line + 1] > at + RW_WIDE_KEYS ? rw_page_find(page, address) : NULL;
-    at += (size_t)__builtin_ctzll(matches) / RW_WIDE_BITS_A_KEY;
+        return page->first[line + 1] > at + RW_SIMD_KEYS ? rw_page_find(page, address) : NULL;
+    at += (size_t)__builtin_ctzll(matches) / RW_SIMD_BITS_A_KEY;
     if (__builtin_expect((uint16_t)at >= page->first[line + 1], 0))
         return NULL;
     if (!page->entries)
@@ -71,7 +71,7 @@ INLINE const rw_page_entry *finish_look_up(finder in, rw_guess begun)
     const rw_page_entry *entry =
         in.find(begun.page, rw_arch_return_address(*(const loose_word *)begun.slot) - 1);
     __builtin_prefetch(entry);
-    __builtin_prefetch(rw_page_shapes(begun.page) + 1);
+    __builtin_prefetch(rw_page_descriptors(begun.page) + 1);
     return entry;
 }
 
@@ -80,18 +80,19 @@ INLINE const rw_page_entry *or_no_entry(const rw_page_entry *entry)
     return entry ? entry : &rw_no_entry.entry;
 }
 
-INLINE rw_guess *follow_chain(rw_guess *restrict guesses, finder in, const rw_foothold *from,
+INLINE rw_guess *follow_chain(rw_guess *restrict guesses, finder in, const rw_walk_position *from,
                               size_t most)
 {
     const uintptr_t low = from->sp, size = from->end - low;
     const uintptr_t room = size > WORD ? size - 2 * sizeof(rw_word) + 1 : 0;
     const loose_word *slot = from->return_slot;
     size_t count = 0;
-    for (uintptr_t fp = from->fp; count < most && fp - low < room; fp = *(const loose_word *)fp) {
+    for (uintptr_t fp = from->fp; count < most && fp + RW_ARCH_FP_TO_LINK - low < room;
+         fp = *(const loose_word *)(fp + RW_ARCH_FP_TO_LINK)) {
         guesses[count++] = in.is_small ? (rw_guess){(const rw_word *)slot,
                                                     .entry = or_no_entry(look_up_at_once(in, slot))}
                                        : begin_look_up(in, slot);
-        slot = (const loose_word *)fp + 1;
+        slot = (const loose_word *)(fp + RW_ARCH_FP_TO_RETURN);
         __builtin_prefetch((const char *)fp + RW_PREFETCH_DISTANCE);
     }
     for (size_t i = 0; !in.is_small && i < count; i++)
@@ -122,21 +123,22 @@ INLINE rw_guess *try_slot(rw_guess *out, finder in, const rw_word *slot)
     return out + 1;
 }
 
-INLINE rw_guess *sift_words(rw_guess *restrict guesses, finder in, const rw_foothold *from,
-                            size_t most, bool is_wide)
+INLINE rw_guess *search_words(rw_guess *restrict guesses, finder in, const rw_walk_position *from,
+                              size_t most, bool uses_simd)
 {
     const rw_code_span *spans = in.index->spans;
     bool has_two = atomic_load_explicit(&spans[1].highest, memory_order_relaxed);
     const rw_prefilter filters[2] = {prefilter_of(spans), prefilter_of(spans + has_two)};
     const rw_word *words = (const rw_word *)from->sp;
     size_t word_count = (from->end - from->sp) / WORD;
-    uint16_t positions[RW_MOST_FRAMES + RW_SIFT_SLACK];
-    size_t count = rw_kernels_for(is_wide)->sift(
-        words, word_count < MOST_SIFTED ? word_count : MOST_SIFTED, filters, positions, most - 1);
+    uint16_t positions[RW_MOST_FRAMES + RW_MATCH_SLACK];
+    size_t count = rw_kernels_for(uses_simd)->find_matches(
+        words, word_count < MOST_SEARCHED ? word_count : MOST_SEARCHED, filters, positions,
+        most - 1);
     count = count < most - 1 ? count : most - 1;
     rw_guess *end = try_slot(guesses, in, from->return_slot);
     for (size_t i = 0; i < count; i++) {
-        __builtin_prefetch(&words[positions[i] + MOST_SIFTED / 2]);
+        __builtin_prefetch(&words[positions[i] + MOST_SEARCHED / 2]);
         end = try_slot(end, in, &words[positions[i]]);
     }
     if (in.is_small)
@@ -147,18 +149,18 @@ INLINE rw_guess *sift_words(rw_guess *restrict guesses, finder in, const rw_foot
     return kept;
 }
 
-INLINE size_t guess_by(rw_look_ahead *ahead, finder in, const rw_foothold *from, size_t most)
+INLINE size_t guess_by(rw_look_ahead *ahead, finder in, const rw_walk_position *from, size_t most)
 {
     rw_guess *end = ahead->guesses;
     if (ahead->method == RW_GUESS_BY_CHAIN)
         end = follow_chain(end, in, from, most);
-    else if (ahead->method == RW_GUESS_BY_SIFT)
-        end = sift_words(end, in, from, most, ahead->is_wide);
+    else if (ahead->method == RW_GUESS_BY_SEARCH)
+        end = search_words(end, in, from, most, ahead->uses_simd);
     *end = rw_last_guess();
     return (size_t)(end - ahead->guesses);
 }
 
-INLINE size_t guess_with(rw_look_ahead *ahead, const rw_foothold *from, size_t most,
+INLINE size_t guess_with(rw_look_ahead *ahead, const rw_walk_position *from, size_t most,
                          const rw_page_entry *(*find)(const rw_page *page, uintptr_t address))
 {
     const rw_index *index = ahead->index;
@@ -168,19 +170,19 @@ INLINE size_t guess_with(rw_look_ahead *ahead, const rw_foothold *from, size_t m
     return guess_by(ahead, (finder){find, index, false, NULL, 0}, from, most);
 }
 
-RW_WIDE __attribute__((flatten)) static size_t guess_widely(rw_look_ahead *ahead,
-                                                            const rw_foothold *from, size_t most)
+RW_SIMD __attribute__((flatten)) static size_t
+guess_with_simd(rw_look_ahead *ahead, const rw_walk_position *from, size_t most)
 {
-    return guess_with(ahead, from, most, find_widely);
+    return guess_with(ahead, from, most, find_with_simd);
 }
 
 RW_UNSANITIZED __attribute__((flatten)) static size_t
-guess_portably(rw_look_ahead *ahead, const rw_foothold *from, size_t most)
+guess_portably(rw_look_ahead *ahead, const rw_walk_position *from, size_t most)
 {
     return guess_with(ahead, from, most, rw_page_find);
 }
 
-size_t rw_look_ahead_guess(rw_look_ahead *ahead, const rw_foothold *from, size_t most)
+size_t rw_look_ahead_guess(rw_look_ahead *ahead, const rw_walk_position *from, size_t most)
 {
-    return (ahead->is_wide ? guess_widely : guess_portably)(ahead, from, most);
+    return (ahead->uses_simd ? guess_with_simd : guess_portably)(ahead, from, most);
 }

@@ -1,6 +1,5 @@
 /* Spans: the rows of slots that a host describes, in interpreter frames and scopes. */
-#ifndef ROOTS_SPAN_H
-#define ROOTS_SPAN_H
+#pragma once
 
 #include "arch/arch.h"
 #include "roots/stack/root_sink.h"
@@ -19,30 +18,30 @@ void rw_span_roots(const rw_span *span, uint32_t position, rw_root_sink *sink);
 
 /* The commonest frame is one row of words, whose liveness has a brief entry. Returns that, or NULL.
  */
-static inline const rw_liveness_entry *rw_brief_entry(const rw_interpreter_frame *frame)
+static inline const rw_liveness_entry *rw_inline_entry(const rw_interpreter_frame *frame)
 {
     const rw_liveness *liveness = frame->span_count == 1 ? frame->spans->liveness : NULL;
     if (!liveness || frame->spans->stride & ~(int32_t)sizeof(rw_word) ||
         frame->position >= liveness->length)
         return NULL;
     const rw_liveness_entry *entry = &liveness->entries[frame->position];
-    return entry->is_brief ? entry : NULL;
+    return entry->is_inline ? entry : NULL;
 }
 
 /* Checks that every span of the frame can be scanned. */
 static inline rw_status rw_spans_check(const rw_interpreter_frame *frame, rw_error *error)
 {
-    return rw_brief_entry(frame) ? RW_OK : rw_spans_check_each(frame, error);
+    return rw_inline_entry(frame) ? RW_OK : rw_spans_check_each(frame, error);
 }
 
 /* The roots of a frame that has been checked. */
 static inline void rw_spans_roots(const rw_interpreter_frame *frame, rw_root_sink *sink)
 {
-    const rw_liveness_entry *entry = rw_brief_entry(frame);
+    const rw_liveness_entry *entry = rw_inline_entry(frame);
     if (entry) {
         /* A frame with no roots has no type, and should not end a run of windows of another. */
         rw_type type = (rw_type)rw_choose(entry->bitmap, entry->is_tagged ? RW_TAGGED : RW_REF,
-                                          sink->window_type);
+                                          sink->pending_type);
         rw_sink_add_row(sink, type, (uintptr_t)frame->spans->slots, entry->bitmap);
         return;
     }
@@ -70,5 +69,3 @@ static inline bool rw_span_has_root(const rw_span *span, size_t index)
     return !span->tag_mask ||
            ((const uint8_t *)rw_span_slot(span, index).word)[span->tag_offset] & span->tag_mask;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* The frame iterator's step through compiled frames. */
-#ifndef ROOTS_STEP_H
-#define ROOTS_STEP_H
+#pragma once
 
 #include "roots/walk/activation.h"
 
@@ -8,7 +7,5 @@
  * look-ahead it finds just one. It fails only at the first: a later frame that is faulty ends the
  * batch, and so begins the next. The frame at the stack's watermark is a batch of its own.
  * The caller is one of the index's readers. */
-rw_status rw_run_find(rw_run *run, rw_look_ahead *ahead, size_t most, rw_frames *frames,
-                      rw_error *error);
-
-#endif
+rw_status rw_activation_find(rw_activation *act, rw_look_ahead *ahead, size_t most,
+                             rw_frames *frames, rw_error *error);

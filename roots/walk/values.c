@@ -13,7 +13,7 @@ static rw_status check_value(const rw_cursor *cursor, const rw_value *value, rw_
     const rw_frame *frame = &cursor->frame;
     rw_register reg = value->location.reg;
     if (!has_location(value) || reg == RW_FRAME_BASE || reg == RW_ARCH_SP ||
-        rw_iter_of(cursor)->run.known & rw_bit((uint32_t)rw_register_index(reg)))
+        rw_iter_of(cursor)->act.known & rw_bit((uint32_t)rw_register_index(reg)))
         return RW_OK;
     return rw_fail_in(error, RW_ERR_STACK, rw_code_name(frame->code),
                       (int64_t)(frame->pc - frame->code->start),
@@ -23,8 +23,8 @@ static rw_status check_value(const rw_cursor *cursor, const rw_value *value, rw_
 
 rw_status rw_values_check(const rw_cursor *cursor, rw_error *error)
 {
-    rw_body_entry cold = rw_body_safepoint(cursor->frame.code, cursor->frame.pc);
-    const rw_value *values = rw_body_values(cursor->frame.code) + cold.first_value;
+    rw_code_entry cold = rw_code_safepoint(cursor->frame.code, cursor->frame.pc);
+    const rw_value *values = rw_code_values(cursor->frame.code) + cold.first_value;
     rw_status status = RW_OK;
     for (uint32_t i = 0; i < cold.value_count && status == RW_OK; i++)
         status = check_value(cursor, &values[i], error);
@@ -40,7 +40,7 @@ rw_frame_value rw_value_read(const rw_cursor *cursor, const rw_value *value)
                            .size = value->size};
     uint64_t bits = read.is_removed ? 0 : value->constant;
     if (has_location(value))
-        bits = (uintptr_t)rw_run_locate(&rw_iter_of(cursor)->run, value->location);
+        bits = (uintptr_t)rw_activation_locate(&rw_iter_of(cursor)->act, value->location);
     if (value->kind == RW_VALUE_STORED)
         read.storage = (rw_word *)bits;
     memcpy(&read.bits, read.storage ? (const void *)read.storage : &bits,
@@ -56,17 +56,17 @@ rw_status rw_frame_read_value(const rw_cursor *cursor, uint32_t index, rw_frame_
         return rw_fail(error, RW_ERR_USAGE, "the frame has %u values, so there is no value %u",
                        frame->value_count, index);
     const rw_value *wanted =
-        &rw_body_values(frame->code)[rw_cursor_state_of(cursor)->first_value + index];
+        &rw_code_values(frame->code)[rw_cursor_state_of(cursor)->first_value + index];
     rw_status status = check_value(cursor, wanted, error);
     if (status != RW_OK)
         return status;
     *value = rw_value_read(cursor, wanted);
 
-    const rw_patch *patch = rw_patch_find(rw_iter_of(cursor)->stack, frame->sp);
-    if (patch && patch->reasons & RW_REASON_WRITTEN) {
-        uint32_t first = rw_body_safepoint(frame->code, frame->pc).first_value;
+    const rw_barrier *barrier = rw_barrier_find(rw_iter_of(cursor)->stack, frame->sp);
+    if (barrier && barrier->reasons & RW_REASON_WRITTEN) {
+        uint32_t first = rw_code_safepoint(frame->code, frame->pc).first_value;
         rw_captured *written =
-            &patch->buffer[rw_cursor_state_of(cursor)->first_value + index - first];
+            &barrier->buffer[rw_cursor_state_of(cursor)->first_value + index - first];
         if (written->is_written) {
             value->is_removed = false;
             value->bits = written->word;

@@ -1,6 +1,5 @@
 /* Reading the values of a compiled frame's safepoint. */
-#ifndef ROOTS_VALUES_H
-#define ROOTS_VALUES_H
+#pragma once
 
 #include "roots/stack/return_barrier.h"
 
@@ -15,5 +14,3 @@ static inline void rw_captured_root(rw_captured *captured, rw_root_sink *sink)
     if (captured->type < RW_INT)
         rw_sink_add(sink, captured->type, (rw_slot){&captured->word});
 }
-
-#endif

@@ -6,8 +6,7 @@
  *         use(rows.start, rows.end, &rows.row);
  *     if (rows.fault) ...
  */
-#ifndef STACKMAPS_ROWS_H
-#define STACKMAPS_ROWS_H
+#pragma once
 
 #include "arch/arch.h"
 #include "stackmaps/dwarf/eh_frame.h"
@@ -72,5 +71,3 @@ bool rw_rows_next(rw_rows *rows);
 /* Whether this processor's rows can be trusted between calls. Without `uwtable`, LLVM gives AArch64
  * code none for its epilogues, and that shows as a frame that is built and never taken down. */
 bool rw_rows_are_exact(const rw_fde *fde);
-
-#endif

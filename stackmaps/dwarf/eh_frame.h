@@ -1,11 +1,10 @@
 /* Lists the entries of .eh_frame, for any processor. Safe on any bytes.
  *
  * An FDE covers one function. Its instructions follow those of its CIE, which many FDEs share. */
-#ifndef STACKMAPS_EH_FRAME_H
-#define STACKMAPS_EH_FRAME_H
+#pragma once
 
-#include "base/alloc.h"
 #include "base/bytes.h"
+#include "base/vector.h"
 
 #include <rootwalk/status.h>
 
@@ -38,5 +37,3 @@ bool rw_eh_frame_look_up(rw_bytes object, const uint8_t *header, uintptr_t addre
 
 /* Whether there is an FDE at `entry`, which may be any number, and it covers `address`. */
 bool rw_eh_frame_read(rw_bytes object, uintptr_t entry, uintptr_t address, rw_fde *fde);
-
-#endif

@@ -4,19 +4,19 @@
 
 #include <string.h>
 
-static rw_body_entry *entries_of(const rw_code *code)
+static rw_code_entry *entries_of(const rw_code *code)
 {
-    return (rw_body_entry *)(code->ranges + code->range_count);
+    return (rw_code_entry *)(code->ranges + code->range_count);
 }
 
-const rw_value *rw_body_values(const rw_code *code)
+const rw_value *rw_code_values(const rw_code *code)
 {
     return (const rw_value *)(entries_of(code) + code->entry_count);
 }
 
 static rw_map_call *calls_of(const rw_code *code)
 {
-    return (rw_map_call *)(rw_body_values(code) + code->value_count);
+    return (rw_map_call *)(rw_code_values(code) + code->value_count);
 }
 
 const char *rw_code_name(const rw_code *code)
@@ -24,7 +24,7 @@ const char *rw_code_name(const rw_code *code)
     return (const char *)(calls_of(code) + code->call_count);
 }
 
-rw_inlined rw_body_level(const rw_code *code, const rw_body_entry *safepoint, uint32_t level)
+rw_inlined rw_code_level(const rw_code *code, const rw_code_entry *safepoint, uint32_t level)
 {
     if (level == 0)
         return (rw_inlined){rw_code_name(code), code->method, safepoint->position};
@@ -47,23 +47,23 @@ void *rw_code_context(const rw_code *code)
     return code->context;
 }
 
-size_t rw_body_cold_size(const rw_code *code)
+size_t rw_code_cold_size(const rw_code *code)
 {
     return code->block.size - (size_t)((const char *)entries_of(code) - (const char *)code);
 }
 
 /* Leaves out safepoints that say nothing new. `entries` may be NULL, to count. */
-static uint32_t list_safepoints(const rw_map *map, rw_body_entry *entries)
+static uint32_t list_safepoints(const rw_map *map, rw_code_entry *entries)
 {
     const rw_map_point *points = map->points.items;
-    rw_body_entry last = {0};
+    rw_code_entry last = {0};
     uint32_t count = 0;
     for (uint32_t i = 0; i < map->points.count; i++) {
         const rw_map_point *point = &points[i];
         if (point->position == last.position &&
             !(point->value_count | point->call_count | last.value_count | last.call_count))
             continue;
-        last = (rw_body_entry){
+        last = (rw_code_entry){
             point->offset,
             point->position,
             {{point->first_value, point->value_count, point->first_call, point->call_count}}};
@@ -74,7 +74,8 @@ static uint32_t list_safepoints(const rw_map *map, rw_body_entry *entries)
     return count;
 }
 
-static bool list_rules(rw_shapes *shapes, rw_pool *pool, const rw_map *map, rw_code *code)
+static bool list_rules(rw_descriptor_set *descs, rw_epoch_pool *pool, const rw_map *map,
+                       rw_code *code)
 {
     for (uint32_t i = 0; i < code->entry_count; i++) {
         rw_rule rule = i ? rw_map_rule(map, i - 1) : (rw_rule){0, &map->body.step};
@@ -82,7 +83,8 @@ static bool list_rules(rw_shapes *shapes, rw_pool *pool, const rw_map *map, rw_c
         /* No call is made from there. */
         if (rule.step->return_offset == RW_IN_LINK_REGISTER)
             continue;
-        rw_site site = rw_site_make(shapes, pool, &map->body, &(rw_safepoint){.step = rule.step});
+        rw_safepoint_entry site =
+            rw_entry_make(descs, pool, &map->body, &(rw_safepoint){.step = rule.step});
         if (!site)
             return false;
         entries_of(code)[i].rule = site;
@@ -97,25 +99,26 @@ static char *put_items(char *to, const rw_vector *vector, size_t item_size)
 
 static void put_tail(rw_code *code, const rw_map *map)
 {
-    char *end = put_items((char *)rw_body_values(code), &map->values, sizeof(rw_value));
+    char *end = put_items((char *)rw_code_values(code), &map->values, sizeof(rw_value));
     end = put_items(put_items(end, &map->calls, sizeof(rw_map_call)), &map->name, 1);
-    end += rw_rules_pack(map, (uint8_t *)end);
+    end += rw_unwind_table_pack(map, (uint8_t *)end);
     put_items(end, &map->call_names, 1);
     for (uint32_t i = 0; i < code->call_count; i++)
         calls_of(code)[i].name += (uint32_t)(end - rw_code_name(code));
 }
 
-rw_code *rw_body_create(rw_shapes *shapes, rw_pool *pool, uintptr_t start, const rw_map *map)
+rw_code *rw_code_info_create(rw_descriptor_set *descs, rw_epoch_pool *pool, uintptr_t start,
+                             const rw_map *map)
 {
     const rw_body *body = &map->body;
     uint32_t ranges = body->range_count ? body->range_count : 1;
     uint32_t entries =
         body->holds_no_references ? 1 + map->rules.count : list_safepoints(map, NULL);
-    size_t packed = rw_rules_pack(map, NULL);
+    size_t packed = rw_unwind_table_pack(map, NULL);
     size_t tail = map->values.count * sizeof(rw_value) + map->calls.count * sizeof(rw_map_call) +
                   map->name.count + packed + map->call_names.count;
-    rw_code *code = rw_pool_allocate(pool, sizeof *code + ranges * sizeof(rw_code_range) +
-                                               entries * sizeof(rw_body_entry) + tail);
+    rw_code *code = rw_epoch_allocate(pool, sizeof *code + ranges * sizeof(rw_code_range) +
+                                                entries * sizeof(rw_code_entry) + tail);
     if (!code)
         return NULL;
     code->start = start;
@@ -134,24 +137,24 @@ rw_code *rw_body_create(rw_shapes *shapes, rw_pool *pool, uintptr_t start, const
            ranges * sizeof(rw_code_range));
     put_tail(code, map);
     list_safepoints(map, entries_of(code));
-    if (!code->holds_no_references || list_rules(shapes, pool, map, code))
+    if (!code->holds_no_references || list_rules(descs, pool, map, code))
         return code;
-    rw_body_retire(shapes, pool, code);
+    rw_code_info_retire(descs, pool, code);
     return NULL;
 }
 
-void rw_body_retire(rw_shapes *shapes, rw_pool *pool, rw_code *code)
+void rw_code_info_retire(rw_descriptor_set *descs, rw_epoch_pool *pool, rw_code *code)
 {
     for (uint32_t i = 0; code->holds_no_references && i < code->entry_count; i++)
-        rw_site_drop(shapes, pool, entries_of(code)[i].rule);
+        rw_entry_drop(descs, pool, entries_of(code)[i].rule);
     if (!code->block.next)
-        rw_pool_retire(pool, &code->block);
+        rw_epoch_retire(pool, &code->block);
 }
 
 /* The last entry at or before `offset`, or zeros. */
-static rw_body_entry entry_at(const rw_code *code, uintptr_t offset)
+static rw_code_entry entry_at(const rw_code *code, uintptr_t offset)
 {
-    const rw_body_entry *entries = entries_of(code);
+    const rw_code_entry *entries = entries_of(code);
     uint32_t low = 0, high = code->entry_count;
     while (low < high) {
         uint32_t middle = low + (high - low) / 2;
@@ -160,23 +163,23 @@ static rw_body_entry entry_at(const rw_code *code, uintptr_t offset)
         else
             low = middle + 1;
     }
-    return low ? entries[low - 1] : (rw_body_entry){0};
+    return low ? entries[low - 1] : (rw_code_entry){0};
 }
 
-rw_body_entry rw_body_safepoint(const rw_code *code, uintptr_t pc)
+rw_code_entry rw_code_safepoint(const rw_code *code, uintptr_t pc)
 {
-    return code->holds_no_references ? (rw_body_entry){0} : entry_at(code, pc - code->start);
+    return code->holds_no_references ? (rw_code_entry){0} : entry_at(code, pc - code->start);
 }
 
-rw_site rw_body_rule(const rw_code *code, uintptr_t pc)
+rw_safepoint_entry rw_code_rule(const rw_code *code, uintptr_t pc)
 {
     return code->holds_no_references ? entry_at(code, pc - 1 - code->start).rule : 0;
 }
 
-bool rw_body_brief_step(const rw_code *code, uintptr_t address, rw_brief_step *step)
+bool rw_code_unwind_row(const rw_code *code, uintptr_t address, rw_unwind_row *step)
 {
     if (code->has_packed_rules)
-        *step = rw_rules_find((const uint8_t *)strchr(rw_code_name(code), '\0') + 1,
-                              (uint32_t)(address - code->start));
+        *step = rw_unwind_table_find((const uint8_t *)strchr(rw_code_name(code), '\0') + 1,
+                                     (uint32_t)(address - code->start));
     return code->has_packed_rules;
 }

@@ -1,6 +1,5 @@
 /* What a runtime keeps of a registered body besides its sites: all that a scan does not read. */
-#ifndef STACKMAPS_BODY_H
-#define STACKMAPS_BODY_H
+#pragma once
 
 #include "stackmaps/index/safepoint_entry.h"
 #include "stackmaps/index/unwind_table.h"
@@ -8,7 +7,7 @@
 #include <rootwalk/code.h>
 
 /* A safepoint or a rule. An entry holds up to the next one's offset. */
-typedef struct rw_body_entry {
+typedef struct rw_code_entry {
     uint32_t offset;
     uint32_t position;
     union {
@@ -16,9 +15,9 @@ typedef struct rw_body_entry {
             uint32_t first_value, value_count;
             uint32_t first_call, call_count;
         };
-        rw_site rule;
+        rw_safepoint_entry rule;
     };
-} rw_body_entry;
+} rw_code_entry;
 
 struct rw_code {
     rw_block block;
@@ -39,19 +38,18 @@ struct rw_code {
 };
 
 /* NULL for lack of memory. */
-rw_code *rw_body_create(rw_shapes *shapes, rw_pool *pool, uintptr_t start, const rw_map *map);
+rw_code *rw_code_info_create(rw_descriptor_set *descs, rw_epoch_pool *pool, uintptr_t start,
+                             const rw_map *map);
 /* Spares the block itself if it is on a list, by `block.next`. */
-void rw_body_retire(rw_shapes *shapes, rw_pool *pool, rw_code *code);
+void rw_code_info_retire(rw_descriptor_set *descs, rw_epoch_pool *pool, rw_code *code);
 
-size_t rw_body_cold_size(const rw_code *code);
+size_t rw_code_cold_size(const rw_code *code);
 
 /* For the safepoint whose call returns to `pc`. */
-rw_body_entry rw_body_safepoint(const rw_code *code, uintptr_t pc);
-const rw_value *rw_body_values(const rw_code *code);
-rw_inlined rw_body_level(const rw_code *code, const rw_body_entry *safepoint, uint32_t level);
+rw_code_entry rw_code_safepoint(const rw_code *code, uintptr_t pc);
+const rw_value *rw_code_values(const rw_code *code);
+rw_inlined rw_code_level(const rw_code *code, const rw_code_entry *safepoint, uint32_t level);
 /* For any call that returns to `pc`, if the body holds no references; else 0. */
-rw_site rw_body_rule(const rw_code *code, uintptr_t pc);
+rw_safepoint_entry rw_code_rule(const rw_code *code, uintptr_t pc);
 /* For the instruction that `address` lies in. False unless the rules describe every one. */
-bool rw_body_brief_step(const rw_code *code, uintptr_t address, rw_brief_step *step);
-
-#endif
+bool rw_code_unwind_row(const rw_code *code, uintptr_t address, rw_unwind_row *step);

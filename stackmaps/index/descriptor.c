@@ -6,18 +6,19 @@
 
 enum { WORD = sizeof(rw_word) };
 
-const rw_shape rw_no_shape = {.from_pointer = RW_NO_SHORTCUT, .from_chain = RW_NO_SHORTCUT};
+const rw_descriptor rw_no_descriptor = {.from_pointer = RW_NO_SHORTCUT,
+                                        .from_chain = RW_NO_SHORTCUT};
 
 /* A shape is laid out twice: into a bare header, to count its parts, and then for real. */
 typedef struct layout {
     const rw_safepoint *point;
-    rw_shape *shape;
-    uint32_t bitmap;   /* for the site */
-    rw_type site_type; /* the commonest ordinary one */
+    rw_descriptor *desc;
+    uint32_t bitmap;    /* for the site */
+    rw_type entry_type; /* the commonest ordinary one */
     uint8_t lane_count;
     /* NULL when counting. */
-    rw_window *windows;
-    rw_shape_derived *derived;
+    rw_desc_bitmap *windows;
+    rw_desc_derived *derived;
 } layout;
 
 /* Field by field, so that the padding stays zero. */
@@ -44,88 +45,88 @@ static rw_origin origin_of(rw_location location)
                                                   : RW_NO_ORIGIN;
 }
 
-static void note_location(rw_shape *shape, rw_location location)
+static void note_location(rw_descriptor *desc, rw_location location)
 {
     if (!location.is_slot)
-        shape->summary.used_registers |= 1U << location.reg;
+        desc->summary.used_registers |= 1U << location.reg;
     else if (location.reg != RW_ARCH_SP && location.reg != RW_FRAME_BASE)
-        shape->base_registers |= 1U << location.reg;
-    else if (location.reg == RW_FRAME_BASE && location.offset < -(int64_t)shape->depth)
-        shape->depth = (uint64_t) - (location.offset & -WORD);
+        desc->base_registers |= 1U << location.reg;
+    else if (location.reg == RW_FRAME_BASE && location.offset < -(int64_t)desc->depth)
+        desc->depth = (uint64_t) - (location.offset & -WORD);
 }
 
 /* The stack pointer is at least `depth` below the base, so this needs the final depth. */
-static void note_reach(rw_shape *shape, rw_location location)
+static void note_reach(rw_descriptor *desc, rw_location location)
 {
     rw_origin origin = origin_of(location);
     int32_t end = (location.offset | (WORD - 1)) + 1;
-    int64_t above = origin == RW_FROM_SP ? end - (int64_t)shape->depth : end;
+    int64_t above = origin == RW_FROM_SP ? end - (int64_t)desc->depth : end;
     if (origin == RW_FROM_BASE_POINTER) {
-        bool is_first = !(shape->summary.flags & RW_SHAPE_BASE_POINTER);
-        shape->summary.flags |= RW_SHAPE_BASE_POINTER;
-        if (is_first || location.offset < shape->pointer_low)
-            shape->pointer_low = location.offset;
-        if (is_first || end > shape->pointer_high)
-            shape->pointer_high = end;
+        bool is_first = !(desc->summary.flags & RW_DESC_BASE_POINTER);
+        desc->summary.flags |= RW_DESC_BASE_POINTER;
+        if (is_first || location.offset < desc->pointer_low)
+            desc->pointer_low = location.offset;
+        if (is_first || end > desc->pointer_high)
+            desc->pointer_high = end;
     } else if (origin != RW_NO_ORIGIN && above > 0) {
-        rw_summary_reach(&shape->summary, (uint64_t)above);
+        rw_summary_reach(&desc->summary, (uint64_t)above);
     } else if (origin == RW_NO_ORIGIN && location.is_slot) {
-        shape->summary.flags |= RW_SHAPE_UNBOUNDED;
+        desc->summary.flags |= RW_DESC_UNBOUNDED;
     }
 }
 
-static void each_location(rw_shape *shape, const rw_safepoint *point,
-                          void (*note)(rw_shape *shape, rw_location location))
+static void each_location(rw_descriptor *desc, const rw_safepoint *point,
+                          void (*note)(rw_descriptor *desc, rw_location location))
 {
     for (uint32_t i = 0; i < point->root_count; i++)
-        note(shape, point->roots[i].location);
+        note(desc, point->roots[i].location);
     for (uint32_t i = 0; i < point->derived_count; i++)
-        note(shape, point->derived[i].location);
+        note(desc, point->derived[i].location);
 }
 
-static void lay_out_step(rw_shape *shape, const rw_body *body, const rw_safepoint *point)
+static void lay_out_step(rw_descriptor *desc, const rw_body *body, const rw_safepoint *point)
 {
     const rw_step *step = point->step;
-    shape->base_register = step->base_register;
-    shape->base_offset = step->base_offset;
-    shape->return_offset = step->return_offset;
-    shape->key = (uint8_t)body->signs_return_address;
-    shape->depth = step->frame_size;
-    shape->slack = step->frame_size ? 0 : RW_NO_SHORTCUT / 2 / WORD;
-    note_location(shape, rw_in_slot(step->base_register, 0));
-    note_location(shape, rw_in_slot(RW_FRAME_BASE, step->return_offset));
+    desc->base_register = step->base_register;
+    desc->base_offset = step->base_offset;
+    desc->return_offset = step->return_offset;
+    desc->key = (uint8_t)body->signs_return_address;
+    desc->depth = step->frame_size;
+    desc->slack = step->frame_size ? 0 : RW_NO_SHORTCUT / 2 / WORD;
+    note_location(desc, rw_in_slot(step->base_register, 0));
+    note_location(desc, rw_in_slot(RW_FRAME_BASE, step->return_offset));
     for (uint32_t i = 0; i < step->save_count; i++) {
         rw_save save = step->saves[i];
         uint32_t index = (uint32_t)rw_register_index(save.reg);
-        shape->saves[shape->save_count++] = (rw_shape_save){save.offset, index};
-        shape->summary.saved_registers |= rw_bit(index);
+        desc->saves[desc->save_count++] = (rw_desc_save){save.offset, index};
+        desc->summary.saved_registers |= rw_bit(index);
         if (is_lane(save.reg))
-            shape->lane_saves[rw_lane_of(save.reg)] = save.offset;
-        note_location(shape, rw_in_slot(RW_FRAME_BASE, save.offset));
+            desc->lane_saves[rw_lane_of(save.reg)] = save.offset;
+        note_location(desc, rw_in_slot(RW_FRAME_BASE, save.offset));
     }
-    int32_t fp_offset = shape->lane_saves[rw_lane_of(RW_ARCH_FP)];
-    shape->fp_offset = fp_offset ? fp_offset : step->return_offset;
+    int32_t fp_offset = desc->lane_saves[rw_lane_of(RW_ARCH_FP)];
+    desc->fp_offset = fp_offset ? fp_offset : step->return_offset;
 
-    each_location(shape, point, note_location);
-    each_location(shape, point, note_reach);
-    uint64_t used = shape->summary.used_registers |= shape->base_registers;
-    shape->kept_registers = (body->preserves_registers ? UINT64_MAX : RW_ARCH_CALLEE_SAVED) & ~used;
-    if (used & ~shape->summary.saved_registers)
-        shape->summary.flags |= RW_SHAPE_LOSES_REGISTERS;
+    each_location(desc, point, note_location);
+    each_location(desc, point, note_reach);
+    uint64_t used = desc->summary.used_registers |= desc->base_registers;
+    desc->kept_registers = (body->preserves_registers ? UINT64_MAX : RW_ARCH_CALLEE_SAVED) & ~used;
+    if (used & ~desc->summary.saved_registers)
+        desc->summary.flags |= RW_DESC_LOSES_REGISTERS;
     if (body->shares_slots)
-        shape->summary.flags |= RW_SHAPE_SHARES_SLOTS;
+        desc->summary.flags |= RW_DESC_SHARES_SLOTS;
 }
 
-static void lay_out_shortcuts(rw_shape *shape)
+static void lay_out_shortcuts(rw_descriptor *desc)
 {
-    bool is_by_fp = shape->base_register == RW_ARCH_FP;
-    bool is_chained = is_by_fp && shape->fp_offset == -shape->base_offset &&
-                      shape->return_offset == shape->fp_offset + WORD;
-    shape->from_pointer =
-        is_by_fp || shape->base_register == RW_ARCH_SP ? shape->base_offset : RW_NO_SHORTCUT;
-    shape->from_chain = is_chained ? -shape->return_offset : RW_NO_SHORTCUT;
+    bool is_by_fp = desc->base_register == RW_ARCH_FP;
+    bool is_chained = is_by_fp && desc->fp_offset == RW_ARCH_FP_TO_LINK - desc->base_offset &&
+                      desc->return_offset == RW_ARCH_FP_TO_RETURN - desc->base_offset;
+    desc->from_pointer =
+        is_by_fp || desc->base_register == RW_ARCH_SP ? desc->base_offset : RW_NO_SHORTCUT;
+    desc->from_chain = is_chained ? -desc->return_offset : RW_NO_SHORTCUT;
     if (!is_chained)
-        shape->summary.flags |= RW_SHAPE_UNCHAINED;
+        desc->summary.flags |= RW_DESC_UNCHAINED;
 }
 
 /* The bit of a slot in the window that begins at `first`, or 0 if it lies outside. */
@@ -134,7 +135,7 @@ static uint32_t bit_in(rw_location first, rw_root root)
     uint32_t index = ((uint32_t)root.location.offset - (uint32_t)first.offset) /
                      (uint32_t)rw_type_size(root.type);
     bool is_in_row = first.is_slot && root.location.is_slot && root.location.reg == first.reg;
-    return is_in_row && index < RW_WINDOW_SLOTS ? 1U << index : 0;
+    return is_in_row && index < RW_BITMAP_SLOTS ? 1U << index : 0;
 }
 
 /* In a small frame the main window begins at the stack pointer, so that all the safepoints there
@@ -157,23 +158,23 @@ static rw_location place_main_window(const rw_safepoint *point, rw_type type)
 /* Returns whether the root is a main one. */
 static bool add_main_root(layout *out, rw_root root, rw_location window)
 {
-    rw_shape *shape = out->shape;
-    rw_main_roots *main = &shape->main[root.type];
+    rw_descriptor *desc = out->desc;
+    rw_main_roots *main = &desc->main[root.type];
     uint32_t bit = bit_in(window, root);
-    if (bit && main->site_mask) {
+    if (bit && main->entry_mask) {
         out->bitmap |= bit;
     } else if (bit) {
         main->bitmap |= (uint16_t)bit;
-        shape->summary.other_slots++;
+        desc->summary.other_slots++;
     } else if (!root.location.is_slot && is_lane(root.location.reg)) {
-        shape->root_lanes[out->lane_count++] = rw_lane_of(root.location.reg);
+        desc->root_lanes[out->lane_count++] = rw_lane_of(root.location.reg);
         main->lane_count++;
-        shape->summary.register_roots++;
-        shape->summary.flags |= RW_SHAPE_LANE_ROOTS;
+        desc->summary.register_roots++;
+        desc->summary.flags |= RW_DESC_LANE_ROOTS;
     } else {
         return false;
     }
-    shape->summary.flags |= (uint16_t)(1U << root.type);
+    desc->summary.flags |= (uint16_t)(1U << root.type);
     return true;
 }
 
@@ -181,20 +182,20 @@ static bool add_main_root(layout *out, rw_root root, rw_location window)
  * of this type begins. */
 static void add_other_root(const layout *out, rw_root root, rw_location *window)
 {
-    rw_shape *shape = out->shape;
-    shape->summary.flags |= RW_SHAPE_MORE_WINDOWS;
+    rw_descriptor *desc = out->desc;
+    desc->summary.flags |= RW_DESC_MORE_BITMAPS;
     if (root.type != RW_STACK_POINTER)
-        ++*(root.location.is_slot ? &shape->summary.other_slots : &shape->summary.register_roots);
+        ++*(root.location.is_slot ? &desc->summary.other_slots : &desc->summary.register_roots);
     uint32_t bit = bit_in(*window, root);
     if (!bit) {
         *window = root.location;
-        shape->window_count++;
+        desc->bitmap_count++;
     }
     if (!out->windows)
         return;
-    rw_window *last = &out->windows[shape->window_count - 1];
-    *last = (rw_window){window->offset, (uint16_t)(last->bitmap | (bit ? bit : 1)),
-                        (int8_t)window->reg, root.type & 0x7f, window->is_slot};
+    rw_desc_bitmap *last = &out->windows[desc->bitmap_count - 1];
+    *last = (rw_desc_bitmap){window->offset, (uint16_t)(last->bitmap | (bit ? bit : 1)),
+                             (int8_t)window->reg, root.type & 0x7f, window->is_slot};
 }
 
 static void lay_out_type(layout *out, rw_type type)
@@ -202,11 +203,11 @@ static void lay_out_type(layout *out, rw_type type)
     bool is_ordinary = type < (rw_type)RW_ORDINARY_TYPE_COUNT;
     rw_location main_window = place_main_window(out->point, type), other_window = {0};
     if (is_ordinary)
-        out->shape->main[type] = (rw_main_roots){
-            main_window.offset, .site_mask = type == out->site_type ? UINT16_MAX : 0,
+        out->desc->main[type] = (rw_main_roots){
+            main_window.offset, .entry_mask = type == out->entry_type ? UINT16_MAX : 0,
             .origin = (uint8_t)origin_of(main_window), .first_lane = out->lane_count};
     if (type > RW_TAGGED && type != RW_STACK_POINTER)
-        out->shape->summary.flags |= RW_SHAPE_UNFILTERED;
+        out->desc->summary.flags |= RW_DESC_UNFILTERED;
     for (uint32_t i = 0; i < out->point->root_count; i++) {
         rw_root root = out->point->roots[i];
         if (root.type == type && !(is_ordinary && add_main_root(out, root, main_window)))
@@ -220,8 +221,8 @@ static void lay_out_roots(layout *out)
     for (uint32_t i = 0; i < out->point->root_count; i++)
         counts[out->point->roots[i].type]++;
     for (rw_type type = RW_REF; type < (rw_type)RW_ORDINARY_TYPE_COUNT; type++)
-        if (counts[type] > counts[out->site_type])
-            out->site_type = type;
+        if (counts[type] > counts[out->entry_type])
+            out->entry_type = type;
     for (rw_type type = RW_REF; type <= RW_STACK_POINTER; type++)
         if (counts[type])
             lay_out_type(out, type);
@@ -230,7 +231,7 @@ static void lay_out_roots(layout *out)
 static void lay_out_derived(const layout *out)
 {
     const rw_safepoint *point = out->point;
-    out->shape->summary.derived_count = point->derived_count;
+    out->desc->summary.derived_count = point->derived_count;
     for (uint32_t i = 0; i < point->derived_count; i++) {
         copy_location(&out->derived[i].location, point->derived[i].location);
         copy_location(&out->derived[i].base, point->derived[i].base);
@@ -238,23 +239,23 @@ static void lay_out_derived(const layout *out)
     }
 }
 
-rw_shape *rw_shape_make(rw_pool *pool, const rw_body *body, const rw_safepoint *safepoint,
-                        uint32_t *bitmap)
+rw_descriptor *rw_descriptor_make(rw_epoch_pool *pool, const rw_body *body,
+                                  const rw_safepoint *safepoint, uint32_t *bitmap)
 {
-    rw_shape counted = {0};
-    lay_out_roots(&(layout){safepoint, .shape = &counted});
-    rw_shape *shape =
-        rw_pool_allocate(pool, sizeof *shape + safepoint->step->save_count * sizeof(rw_shape_save) +
-                                   counted.window_count * sizeof(rw_window) +
-                                   safepoint->derived_count * sizeof(rw_shape_derived));
-    if (!shape)
+    rw_descriptor counted = {0};
+    lay_out_roots(&(layout){safepoint, .desc = &counted});
+    rw_descriptor *desc =
+        rw_epoch_allocate(pool, sizeof *desc + safepoint->step->save_count * sizeof(rw_desc_save) +
+                                    counted.bitmap_count * sizeof(rw_desc_bitmap) +
+                                    safepoint->derived_count * sizeof(rw_desc_derived));
+    if (!desc)
         return NULL;
-    lay_out_step(shape, body, safepoint);
-    layout out = {safepoint, shape, .windows = (rw_window *)rw_shape_windows(shape)};
-    out.derived = (rw_shape_derived *)(out.windows + counted.window_count);
+    lay_out_step(desc, body, safepoint);
+    layout out = {safepoint, desc, .windows = (rw_desc_bitmap *)rw_desc_bitmaps(desc)};
+    out.derived = (rw_desc_derived *)(out.windows + counted.bitmap_count);
     lay_out_roots(&out);
     lay_out_derived(&out);
-    lay_out_shortcuts(shape);
+    lay_out_shortcuts(desc);
     *bitmap = out.bitmap;
-    return shape;
+    return desc;
 }

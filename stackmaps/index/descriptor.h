@@ -7,8 +7,7 @@
  *
  * The general callee-saved registers are numbered from 0 as *lanes*, in the order of their DWARF
  * numbers, so that a vector can hold where each of them is saved. */
-#ifndef STACKMAPS_SHAPE_H
-#define STACKMAPS_SHAPE_H
+#pragma once
 
 #include "arch/arch.h"
 #include "arch/kernels.h"
@@ -26,14 +25,14 @@ static inline uint8_t rw_lane_of(rw_register reg)
 
 /* A summary's flags. Below these, 1 << type is set for each ordinary type that has main roots. */
 enum {
-    RW_SHAPE_LANE_ROOTS = 1 << 3,   /* some main roots are registers */
-    RW_SHAPE_MORE_WINDOWS = 1 << 4, /* there are roots besides the main ones */
-    RW_SHAPE_UNCHAINED = 1 << 5,    /* its frame pointer is no link in a chain */
-    RW_SHAPE_SHARES_SLOTS = 1 << 6,
-    RW_SHAPE_UNFILTERED = 1 << 7,      /* an rw_prefilter over its words may miss a root */
-    RW_SHAPE_LOSES_REGISTERS = 1 << 8, /* it uses a register that it has not saved */
-    RW_SHAPE_BASE_POINTER = 1 << 9,    /* a slot is given from RW_ARCH_BASE_POINTER */
-    RW_SHAPE_UNBOUNDED = 1 << 10, /* a slot is given from some other register, or is very far up */
+    RW_DESC_LANE_ROOTS = 1 << 3,   /* some main roots are registers */
+    RW_DESC_MORE_BITMAPS = 1 << 4, /* there are roots besides the main ones */
+    RW_DESC_UNCHAINED = 1 << 5,    /* its frame pointer is no link in a chain */
+    RW_DESC_SHARES_SLOTS = 1 << 6,
+    RW_DESC_UNFILTERED = 1 << 7,      /* an rw_prefilter over its words may miss a root */
+    RW_DESC_LOSES_REGISTERS = 1 << 8, /* it uses a register that it has not saved */
+    RW_DESC_BASE_POINTER = 1 << 9,    /* a slot is given from RW_ARCH_BASE_POINTER */
+    RW_DESC_UNBOUNDED = 1 << 10, /* a slot is given from some other register, or is very far up */
 };
 
 typedef uint32_t rw_summary_half __attribute__((vector_size(16)));
@@ -59,7 +58,7 @@ static inline void rw_summary_reach(rw_summary *summary, uint64_t above)
     uint64_t words = (above + sizeof(rw_word) - 1) / sizeof(rw_word);
     summary->words_above |= (uint16_t)words;
     if (words > UINT16_MAX)
-        summary->flags |= RW_SHAPE_UNFILTERED | RW_SHAPE_UNBOUNDED;
+        summary->flags |= RW_DESC_UNFILTERED | RW_DESC_UNBOUNDED;
 }
 
 /* How many frames a walk takes at once, at most. */
@@ -78,7 +77,7 @@ typedef enum rw_origin {
 typedef struct rw_main_roots {
     int32_t offset; /* of the window */
     /* The window's bitmap is this, and the site's under the mask. Only one type uses the site's. */
-    uint16_t bitmap, site_mask;
+    uint16_t bitmap, entry_mask;
     uint8_t origin;                 /* rw_origin */
     uint8_t first_lane, lane_count; /* their part of the shape's `root_lanes` */
     uint8_t unused;
@@ -88,35 +87,35 @@ typedef struct rw_main_roots {
 enum { RW_USUAL_LANES = 4 };
 
 /* A further window. Its start is an rw_location, packed so that a huge frame's shape is smaller. */
-typedef struct rw_window {
+typedef struct rw_desc_bitmap {
     int32_t offset;
     uint16_t bitmap;
     int8_t reg; /* extended with its sign, for the sake of RW_FRAME_BASE */
     uint8_t type : 7;
     bool is_slot : 1;
-} rw_window;
+} rw_desc_bitmap;
 
-static inline rw_location rw_window_start(const rw_window *window)
+static inline rw_location rw_desc_bitmap_start(const rw_desc_bitmap *window)
 {
     return (rw_location){window->offset, (rw_register)window->reg, window->is_slot};
 }
 
-typedef struct rw_shape_derived {
+typedef struct rw_desc_derived {
     rw_location location, base;
     rw_type base_type;
-} rw_shape_derived;
+} rw_desc_derived;
 
-typedef struct rw_shape_save {
+typedef struct rw_desc_save {
     int32_t offset; /* from the frame base */
     uint32_t index; /* of the register, in a record */
-} rw_shape_save;
+} rw_desc_save;
 
 /* An offset that leads to a base which no frame can have. */
 #define RW_NO_SHORTCUT (INT64_C(1) << 62)
 
 /* Never changed once shared, but for `block` and `uses`, which walks do not read. Shapes are equal
  * if their bytes from `kept_registers` on are, so any padding is zero. */
-typedef struct rw_shape {
+typedef struct rw_descriptor {
     rw_block block;
     size_t uses;
     uint64_t kept_registers; /* those that still hold the caller's values */
@@ -139,28 +138,26 @@ typedef struct rw_shape {
     uint8_t root_lanes[RW_ARCH_LANES + RW_USUAL_LANES];
 
     uint8_t save_count;
-    uint32_t window_count;
+    uint32_t bitmap_count;
     uint32_t base_registers;           /* of the frame and of slots, less the stack pointer */
     int32_t pointer_low, pointer_high; /* the slots given from the base pointer lie between these */
     /* Then the further windows, and the derived pointers. */
-    rw_shape_save saves[] __attribute__((aligned(8)));
-} rw_shape;
+    rw_desc_save saves[] __attribute__((aligned(8)));
+} rw_descriptor;
 
 /* Stands for a site that has been removed. No frame fits it. */
-extern const rw_shape rw_no_shape;
+extern const rw_descriptor rw_no_descriptor;
 
-static inline const rw_window *rw_shape_windows(const rw_shape *shape)
+static inline const rw_desc_bitmap *rw_desc_bitmaps(const rw_descriptor *desc)
 {
-    return (const rw_window *)(shape->saves + shape->save_count);
+    return (const rw_desc_bitmap *)(desc->saves + desc->save_count);
 }
 
-static inline const rw_shape_derived *rw_shape_derived_of(const rw_shape *shape)
+static inline const rw_desc_derived *rw_desc_derived_of(const rw_descriptor *desc)
 {
-    return (const rw_shape_derived *)(rw_shape_windows(shape) + shape->window_count);
+    return (const rw_desc_derived *)(rw_desc_bitmaps(desc) + desc->bitmap_count);
 }
 
 /* The shape of a valid safepoint, and the bitmap for its site. NULL for lack of memory. */
-rw_shape *rw_shape_make(rw_pool *pool, const rw_body *body, const rw_safepoint *safepoint,
-                        uint32_t *bitmap);
-
-#endif
+rw_descriptor *rw_descriptor_make(rw_epoch_pool *pool, const rw_body *body,
+                                  const rw_safepoint *safepoint, uint32_t *bitmap);

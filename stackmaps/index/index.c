@@ -14,7 +14,7 @@ rw_code *rw_index_code(const rw_index *index, uintptr_t address)
 static rw_link *page_link(rw_index *index, uintptr_t address)
 {
     rw_table *table = rw_index_table(index, address);
-    if (!table && (table = rw_pool_allocate(&index->pool, sizeof *table))) {
+    if (!table && (table = rw_epoch_allocate(&index->pool, sizeof *table))) {
         table->chunk = address >> RW_CHUNK_BITS;
         table->origin = (table->chunk << RW_CHUNK_BITS) + 1;
         table->block.next = (rw_block *)index->buckets[table->chunk % RW_TABLE_BUCKETS];
@@ -93,38 +93,38 @@ typedef struct new_page {
 typedef struct addition {
     rw_index *index;
     rw_code *code;
-    rw_vector shared; /* rw_site, for each descriptor; each holds a use of its shape */
-    rw_vector sites;  /* rw_placed_site, for each safepoint */
+    rw_vector shared; /* rw_safepoint_entry, for each descriptor; each holds a use of its shape */
+    rw_vector sites;  /* rw_placed_entry, for each safepoint */
     rw_vector pages;  /* new_page */
 } addition;
 
 static bool prepare_sites(addition *add, const rw_map *map)
 {
-    rw_pool *pool = &add->index->pool;
+    rw_epoch_pool *pool = &add->index->pool;
     if (!rw_vector_append(&add->shared, &pool->allocator, NULL, map->descriptors.count,
-                          sizeof(rw_site)) ||
+                          sizeof(rw_safepoint_entry)) ||
         !rw_vector_append(&add->sites, &pool->allocator, NULL, map->points.count,
-                          sizeof(rw_placed_site)))
+                          sizeof(rw_placed_entry)))
         return false;
     const rw_map_point *points = map->points.items;
-    rw_placed_site *placed = add->sites.items;
+    rw_placed_entry *placed = add->sites.items;
     for (uint32_t i = 0; i < map->points.count; i++) {
-        rw_site *site = (rw_site *)add->shared.items + points[i].descriptor;
+        rw_safepoint_entry *site = (rw_safepoint_entry *)add->shared.items + points[i].descriptor;
         if (!*site) {
             rw_safepoint point = rw_map_safepoint(map, i);
-            *site = rw_site_make(&add->index->shapes, pool, &map->body, &point);
+            *site = rw_entry_make(&add->index->descs, pool, &map->body, &point);
         }
         if (!*site)
             return false;
-        placed[i] = (rw_placed_site){add->code->start + points[i].offset - 1, *site};
+        placed[i] = (rw_placed_entry){add->code->start + points[i].offset - 1, *site};
     }
     return true;
 }
 
-static bool prepare_page(addition *add, const cutter *cut, const rw_placed_site *sites,
+static bool prepare_page(addition *add, const cutter *cut, const rw_placed_entry *sites,
                          size_t site_count)
 {
-    rw_pool *pool = &add->index->pool;
+    rw_epoch_pool *pool = &add->index->pool;
     rw_link *link = page_link(add->index, cut->page);
     if (!link)
         return false;
@@ -140,13 +140,13 @@ static bool prepare_page(addition *add, const cutter *cut, const rw_placed_site 
     rw_piece piece = {add->code, cut->start, cut->end};
     last->page = rw_page_with(pool, draft ? draft : *link, &piece, sites, site_count);
     if (draft)
-        rw_pool_free(pool, &draft->block);
+        rw_epoch_free(pool, &draft->block);
     return last->page != NULL;
 }
 
 static bool prepare_pages(addition *add)
 {
-    const rw_placed_site *sites = add->sites.items;
+    const rw_placed_entry *sites = add->sites.items;
     uint32_t next = 0;
     for (cutter cut = {.code = add->code}; next_piece(&cut);) {
         uint32_t first = next;
@@ -161,36 +161,36 @@ static bool prepare_pages(addition *add)
 static void commit(addition *add)
 {
     for (uint32_t i = 0; i < add->sites.count; i++)
-        rw_site_keep(((const rw_placed_site *)add->sites.items)[i].site);
+        rw_entry_keep(((const rw_placed_entry *)add->sites.items)[i].site);
     new_page *pages = add->pages.items;
     for (uint32_t i = 0; i < add->pages.count; i++) {
         rw_page *old = atomic_exchange(pages[i].link, pages[i].page);
         if (old)
-            rw_pool_retire(&add->index->pool, &old->block);
+            rw_epoch_retire(&add->index->pool, &old->block);
         else
             add->index->page_count++;
         pages[i].page = NULL;
     }
-    add->index->cold_bytes += rw_body_cold_size(add->code);
+    add->index->cold_bytes += rw_code_cold_size(add->code);
     add->code = NULL;
 }
 
 /* Frees whatever was not committed. */
 static void clean_up(addition *add)
 {
-    rw_pool *pool = &add->index->pool;
+    rw_epoch_pool *pool = &add->index->pool;
     const new_page *pages = add->pages.items;
     for (uint32_t i = 0; i < add->pages.count; i++)
         if (pages[i].page)
-            rw_pool_free(pool, &pages[i].page->block);
+            rw_epoch_free(pool, &pages[i].page->block);
     for (uint32_t i = 0; i < add->shared.count; i++)
-        rw_site_drop(&add->index->shapes, pool, ((const rw_site *)add->shared.items)[i]);
+        rw_entry_drop(&add->index->descs, pool, ((const rw_safepoint_entry *)add->shared.items)[i]);
     if (add->code)
-        rw_body_retire(&add->index->shapes, pool, add->code);
+        rw_code_info_retire(&add->index->descs, pool, add->code);
     rw_vector_free(&add->pages, &pool->allocator, sizeof(new_page));
-    rw_vector_free(&add->sites, &pool->allocator, sizeof(rw_placed_site));
-    rw_vector_free(&add->shared, &pool->allocator, sizeof(rw_site));
-    rw_pool_reclaim(pool);
+    rw_vector_free(&add->sites, &pool->allocator, sizeof(rw_placed_entry));
+    rw_vector_free(&add->shared, &pool->allocator, sizeof(rw_safepoint_entry));
+    rw_epoch_reclaim(pool);
 }
 
 rw_status rw_index_add(rw_index *index, uintptr_t start, const rw_map *map, rw_code **code,
@@ -200,7 +200,8 @@ rw_status rw_index_add(rw_index *index, uintptr_t start, const rw_map *map, rw_c
     if (start > ((uintptr_t)1 << RW_ADDRESS_BITS) - map->body.size)
         return rw_fail_in(error, RW_ERR_LIMIT, name, RW_WHOLE_BODY,
                           "its code at 0x%" PRIxPTR " does not lie below the limit of 2^48", start);
-    addition add = {index, rw_body_create(&index->shapes, &index->pool, start, map), {0}, {0}, {0}};
+    addition add = {
+        index, rw_code_info_create(&index->descs, &index->pool, start, map), {0}, {0}, {0}};
     rw_status status = add.code ? check_free(index, add.code, error) : RW_OK;
     if (status == RW_OK && !(add.code && prepare_sites(&add, map) && prepare_pages(&add)))
         status =
@@ -220,16 +221,16 @@ void rw_index_remove(rw_index *index, rw_code *code)
     for (cutter cut = {.code = code}; next_piece(&cut);) {
         rw_link *link = page_link(index, cut.page);
         rw_page *page = *link;
-        rw_page_remove(page, cut.start, &index->shapes, &index->pool);
+        rw_page_remove(page, cut.start, &index->descs, &index->pool);
         if (page->live_pieces == 0) {
             *link = NULL;
             index->page_count--;
-            rw_pool_retire(&index->pool, &page->block);
+            rw_epoch_retire(&index->pool, &page->block);
         }
     }
-    index->cold_bytes -= rw_body_cold_size(code);
-    rw_body_retire(&index->shapes, &index->pool, code);
-    rw_pool_reclaim(&index->pool);
+    index->cold_bytes -= rw_code_cold_size(code);
+    rw_code_info_retire(&index->descs, &index->pool, code);
+    rw_epoch_reclaim(&index->pool);
 }
 
 static void remove_bodies(rw_index *index, rw_table *table)
@@ -248,10 +249,10 @@ void rw_index_clear(rw_index *index)
     for (size_t i = 0; i < RW_TABLE_BUCKETS; i++) {
         for (rw_table *table; (table = index->buckets[i]);) {
             index->buckets[i] = (rw_table *)table->block.next;
-            rw_pool_free(&index->pool, &table->block);
+            rw_epoch_free(&index->pool, &table->block);
         }
     }
     index->table_count = 0;
     index->only_table = NULL;
-    rw_pool_reclaim(&index->pool);
+    rw_epoch_reclaim(&index->pool);
 }

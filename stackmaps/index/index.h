@@ -1,11 +1,10 @@
 /* From any address to its body, and from a return address to its site, in constant time. Each
  * 16 MiB that has held code has a table of pages, and those tables are hashed by their address.
  *
- * Look-ups run between rw_pool_enter and rw_pool_leave, and take no lock. A site or body stays
+ * Look-ups run between rw_epoch_enter and rw_epoch_leave, and take no lock. A site or body stays
  * valid after that for as long as the body is registered. The caller serialises all changes.
  * Tables last as long as the index. */
-#ifndef STACKMAPS_INDEX_H
-#define STACKMAPS_INDEX_H
+#pragma once
 
 #include "stackmaps/index/code_info.h"
 #include "stackmaps/index/page.h"
@@ -29,8 +28,8 @@ typedef struct rw_code_span {
 
 /* Zeros and the pool's allocator make an empty one. */
 typedef struct rw_index {
-    rw_pool pool;
-    rw_shapes shapes;
+    rw_epoch_pool pool;
+    rw_descriptor_set descs;
     size_t cold_bytes;
     /* All code that was ever registered lies in these. There are two, since a program's own code
      * and its JIT's are far apart. A walk uses them only to guess which words are return addresses.
@@ -70,10 +69,10 @@ static inline const rw_page *rw_index_page(const rw_index *index, uintptr_t addr
 }
 
 /* The site of the safepoint whose call returns to `pc`, or 0. */
-static inline rw_site rw_index_site(const rw_index *index, uintptr_t pc)
+static inline rw_safepoint_entry rw_index_safepoint(const rw_index *index, uintptr_t pc)
 {
     const rw_page *page = rw_index_page(index, pc - 1);
-    return page ? rw_entry_site(rw_page_find(page, pc - 1)) : 0;
+    return page ? rw_page_safepoint(rw_page_find(page, pc - 1)) : 0;
 }
 
 rw_code *rw_index_code(const rw_index *index, uintptr_t address);
@@ -83,5 +82,3 @@ rw_status rw_index_add(rw_index *index, uintptr_t start, const rw_map *map, rw_c
 void rw_index_remove(rw_index *index, rw_code *code);
 /* Removes every body, and frees the tables. There must be no readers. */
 void rw_index_clear(rw_index *index);
-
-#endif

@@ -5,8 +5,7 @@
  * `keys` has each site's low address byte, many of which are compared at once.
  *
  * A page is replaced, not changed, to add a body. To remove one, its entries are emptied. */
-#ifndef STACKMAPS_PAGE_H
-#define STACKMAPS_PAGE_H
+#pragma once
 
 #include "stackmaps/index/safepoint_entry.h"
 
@@ -31,7 +30,7 @@ typedef struct rw_page_entry {
 
 /* After the keys come the entries, the shapes' addresses, and the pieces' bounds and bodies in
  * ascending order, so that all that a look-up reads is close together. The first shape is
- * rw_no_shape, for the entries that have been removed. */
+ * rw_no_descriptor, for the entries that have been removed. */
 typedef struct rw_page {
     rw_block block;
     rw_page_entry *entries;
@@ -40,30 +39,30 @@ typedef struct rw_page {
     uint8_t keys[];                                  /* with RW_SPARE_KEYS to spare */
 } rw_page;
 
-static inline const rw_shape *const *rw_page_shapes(const rw_page *page)
+static inline const rw_descriptor *const *rw_page_descriptors(const rw_page *page)
 {
     size_t count = page->first[RW_PAGE_SIZE / RW_LINE_SIZE];
-    return (const rw_shape *const *)(page->entries + count + count % 2);
+    return (const rw_descriptor *const *)(page->entries + count + count % 2);
 }
 
 /* An entry for an address that has no site. */
 extern const struct rw_lone_entry {
     rw_page_entry entry;
-    const rw_shape *shape;
+    const rw_descriptor *desc;
 } rw_no_entry;
 
-/* rw_no_shape if the entry has been removed. */
-static inline const rw_shape *rw_entry_shape(const rw_page_entry *entry)
+/* rw_no_descriptor if the entry has been removed. */
+static inline const rw_descriptor *rw_page_descriptor(const rw_page_entry *entry)
 {
-    return *(const rw_shape *const *)(entry +
-                                      atomic_load_explicit(&entry->distance, memory_order_relaxed));
+    return *(const rw_descriptor *const *)(entry + atomic_load_explicit(&entry->distance,
+                                                                        memory_order_relaxed));
 }
 
 /* 0 if the entry is NULL, or has been removed. */
-static inline rw_site rw_entry_site(const rw_page_entry *entry)
+static inline rw_safepoint_entry rw_page_safepoint(const rw_page_entry *entry)
 {
-    const rw_shape *shape = entry ? rw_entry_shape(entry) : &rw_no_shape;
-    return shape != &rw_no_shape ? rw_site_of(shape, entry->bitmap) : 0;
+    const rw_descriptor *desc = entry ? rw_page_descriptor(entry) : &rw_no_descriptor;
+    return desc != &rw_no_descriptor ? rw_entry_of(desc, entry->bitmap) : 0;
 }
 
 /* The entry at `address`, or NULL. */
@@ -88,17 +87,15 @@ static inline const rw_page_entry *rw_page_find(const rw_page *page, uintptr_t a
 /* A body with code between offsets `start` and `end`, or NULL. `page` may be NULL. */
 rw_code *rw_page_code(const rw_page *page, uint32_t start, uint32_t end);
 
-typedef struct rw_placed_site {
+typedef struct rw_placed_entry {
     uintptr_t address;
-    rw_site site;
-} rw_placed_site;
+    rw_safepoint_entry site;
+} rw_placed_entry;
 
 /* A copy of `old`, which may be NULL, with a piece that overlaps none of its own, and that piece's
  * sites in ascending order. NULL for lack of memory. */
-rw_page *rw_page_with(rw_pool *pool, const rw_page *old, const rw_piece *piece,
-                      const rw_placed_site *sites, size_t site_count);
+rw_page *rw_page_with(rw_epoch_pool *pool, const rw_page *old, const rw_piece *piece,
+                      const rw_placed_entry *sites, size_t site_count);
 
 /* Zeroes the piece that begins at offset `start`, and drops its sites. */
-void rw_page_remove(rw_page *page, uint32_t start, rw_shapes *shapes, rw_pool *pool);
-
-#endif
+void rw_page_remove(rw_page *page, uint32_t start, rw_descriptor_set *descs, rw_epoch_pool *pool);

@@ -14,7 +14,7 @@ static int32_t fp_offset(const rw_step *step)
     return 0;
 }
 
-size_t rw_rules_pack(const rw_map *map, uint8_t *bytes)
+size_t rw_unwind_table_pack(const rw_map *map, uint8_t *bytes)
 {
     uint32_t count = rw_map_rule_count(map);
     if (count == 0 || rw_map_rule(map, 0).offset != 0)
@@ -43,10 +43,10 @@ static uint32_t take_number(const uint8_t **at)
     }
 }
 
-rw_brief_step rw_rules_find(const uint8_t *packed, uint32_t offset)
+rw_unwind_row rw_unwind_table_find(const uint8_t *packed, uint32_t offset)
 {
     for (;;) {
-        rw_brief_step step = {.base_register = (rw_register)take_number(&packed)};
+        rw_unwind_row step = {.base_register = (rw_register)take_number(&packed)};
         step.base_offset = rw_unzigzag(take_number(&packed)) * WORD;
         step.return_offset = -(int32_t)take_number(&packed) * WORD;
         step.fp_offset = -(int32_t)take_number(&packed) * WORD;

@@ -74,10 +74,10 @@ static rw_liveness_entry entry_for(const rw_liveness *table, uint32_t row)
     uint64_t bitmap = plain ? *plain : tagged ? *tagged : 0;
     uint32_t number = row + 1;
     if ((plain && tagged) || live->bitmaps[RW_NARROW] || live->word_count > 1 ||
-        bitmap >> RW_BRIEF_SLOTS || number >> RW_BRIEF_ROW_BITS)
+        bitmap >> RW_INLINE_SLOTS || number >> RW_INLINE_ROW_BITS)
         return (rw_liveness_entry){.row = number & INT32_MAX};
-    return (rw_liveness_entry){{true, tagged != NULL, number & ((1 << RW_BRIEF_ROW_BITS) - 1),
-                                bitmap & ((1 << RW_BRIEF_SLOTS) - 1)}};
+    return (rw_liveness_entry){{true, tagged != NULL, number & ((1 << RW_INLINE_ROW_BITS) - 1),
+                                bitmap & ((1 << RW_INLINE_SLOTS) - 1)}};
 }
 
 static void fill_table(const layout *plan, rw_liveness *table, uint64_t *words)

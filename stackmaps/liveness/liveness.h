@@ -5,8 +5,7 @@
  * liveness_solve.c  carries each read's type backwards to the writes that reach it. That is
  *                   liveness, and a write of another type shows that the paths do not agree.
  * liveness.c        lays the bitmaps out for lookup. */
-#ifndef STACKMAPS_LIVENESS_H
-#define STACKMAPS_LIVENESS_H
+#pragma once
 
 #include "base/intern.h"
 #include "stackmaps/map/types.h"
@@ -16,7 +15,7 @@
 
 static_assert((int)RW_NO_REFERENCE == (int)RW_ORDINARY_TYPE_COUNT, "bitmaps go by type");
 
-enum { RW_BRIEF_SLOTS = 20, RW_BRIEF_ROW_BITS = 10 };
+enum { RW_INLINE_SLOTS = 20, RW_INLINE_ROW_BITS = 10 };
 
 /* What the table has for each position. It gives the row, as its index plus 1, or 0 where no
  * instruction starts. Most positions' roots are words of one type among the first few slots. Their
@@ -24,8 +23,8 @@ enum { RW_BRIEF_SLOTS = 20, RW_BRIEF_ROW_BITS = 10 };
  */
 typedef union rw_liveness_entry {
     struct {
-        uint32_t is_brief : 1, is_tagged : 1, brief_row : RW_BRIEF_ROW_BITS,
-                                                          bitmap : RW_BRIEF_SLOTS;
+        uint32_t is_inline : 1, is_tagged : 1, inline_row : RW_INLINE_ROW_BITS,
+                                                            bitmap : RW_INLINE_SLOTS;
     };
     struct {
         uint32_t : 1, row : 31;
@@ -51,7 +50,7 @@ static inline const rw_live_slots *rw_liveness_row(const rw_liveness *liveness, 
     if (position >= liveness->length)
         return NULL;
     rw_liveness_entry entry = liveness->entries[position];
-    uint32_t row = entry.is_brief ? entry.brief_row : entry.row;
+    uint32_t row = entry.is_inline ? entry.inline_row : entry.row;
     return row ? &rw_liveness_rows(liveness)[row - 1] : NULL;
 }
 
@@ -113,5 +112,3 @@ typedef struct rw_sparse_roots {
 
 /* Fills `roots`, one zeroed item for each instruction, with links into `words`. */
 rw_status rw_flow_solve(const rw_flow *flow, rw_interner *words, rw_sparse_roots *roots);
-
-#endif

@@ -1,7 +1,6 @@
 /* Refuses the statepoints that LLVM describes wrongly, though both sections are well formed. Each
  * check is as narrow as the input allows, since most frames of each kind are described rightly. */
-#ifndef STACKMAPS_LLVM_AUDIT_H
-#define STACKMAPS_LLVM_AUDIT_H
+#pragma once
 
 #include "stackmaps/dwarf/cfi.h"
 #include "stackmaps/llvm/catalog.h"
@@ -23,5 +22,3 @@ const char *rw_audit_statepoint(rw_audit *audit, const rw_llvm_record *record, c
 
 /* What the function's prologue does. `end` is an offset after it, at which `rows` stands. */
 const rw_prologue *rw_audit_prologue(rw_audit *audit, const rw_rows *rows, uint64_t end);
-
-#endif

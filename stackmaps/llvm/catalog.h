@@ -1,6 +1,5 @@
 /* The functions of one input: their records, unwind entries, symbols and code, all by address. */
-#ifndef STACKMAPS_LLVM_CATALOG_H
-#define STACKMAPS_LLVM_CATALOG_H
+#pragma once
 
 #include "stackmaps/llvm/import.h"
 #include "stackmaps/llvm/section.h"
@@ -43,5 +42,3 @@ bool rw_catalog_has_statepoints(const rw_catalog *catalog, uint64_t address);
 
 /* The first call goes through every statepoint. */
 rw_frame_pointer_use rw_catalog_frame_pointers(rw_catalog *catalog);
-
-#endif

@@ -3,8 +3,7 @@
  * Its two sections are relocated as if the file were loaded at its own addresses, with each symbol
  * bound to the file's own definition. So records stay with their code even where the loader has
  * bound its name to something else. In an object file, an address is an offset in the file. */
-#ifndef STACKMAPS_LLVM_ELF_FILE_H
-#define STACKMAPS_LLVM_ELF_FILE_H
+#pragma once
 
 #include "stackmaps/llvm/image.h"
 #include "stackmaps/llvm/import.h"
@@ -40,5 +39,3 @@ bool rw_elf_has_segments_of(const rw_elf_file *file, const rw_image *image);
 
 /* Whether the file's linker can fold equal functions, and could have at `address`. */
 bool rw_elf_may_be_folded(const rw_elf_file *file, uint64_t address);
-
-#endif

@@ -1,7 +1,6 @@
 /* Makes the map of one function. Unwind rows give its steps, since the stack size in LLVM's section
  * leaves out pushed arguments, may be unknown, and says nothing of saved registers. */
-#ifndef STACKMAPS_LLVM_FUNCTION_H
-#define STACKMAPS_LLVM_FUNCTION_H
+#pragma once
 
 #include "stackmaps/llvm/catalog.h"
 
@@ -18,5 +17,3 @@ rw_status rw_map_statepoints(const rw_function_source *source, const rw_llvm_fun
 /* For a function that holds no references. The map leaves out the code whose rows make no step, and
  * is NULL if that is all of it. Fails only for lack of memory. */
 rw_status rw_map_rules(const rw_function_source *source, rw_map **map, rw_error *error);
-
-#endif

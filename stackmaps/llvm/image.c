@@ -1,6 +1,6 @@
 #include "stackmaps/llvm/image.h"
 
-#include "base/alloc.h"
+#include "base/hash.h"
 
 rw_image rw_image_of(const struct dl_phdr_info *info)
 {

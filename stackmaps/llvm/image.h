@@ -1,6 +1,5 @@
 /* A program or shared object as it is loaded, and how to tell which build it is. */
-#ifndef STACKMAPS_LLVM_IMAGE_H
-#define STACKMAPS_LLVM_IMAGE_H
+#pragma once
 
 #include <link.h>
 #include <rootwalk/status.h>
@@ -30,5 +29,3 @@ rw_status rw_image_find(const void *address, rw_image *image, rw_error *error);
 bool rw_is_loaded_code(const void *address);
 
 bool rw_image_matches(const rw_image *image, const rw_fingerprint *fingerprint);
-
-#endif

@@ -1,7 +1,6 @@
 /* Turns LLVM's two sections into maps, one function at a time, so that only one map exists at once.
  * Safe on any bytes. */
-#ifndef STACKMAPS_LLVM_IMPORT_H
-#define STACKMAPS_LLVM_IMPORT_H
+#pragma once
 
 #include "stackmaps/dwarf/eh_frame.h"
 #include "stackmaps/llvm/machine_code.h"
@@ -33,5 +32,3 @@ rw_status rw_llvm_import(const rw_allocator *allocator, const rw_llvm_input *inp
 rw_status rw_check_machine(const char *origin, uint16_t machine, rw_error *error);
 
 rw_status rw_fail_no_statepoints(const char *origin, rw_error *error);
-
-#endif

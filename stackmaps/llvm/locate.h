@@ -1,7 +1,6 @@
 /* Finds the file that a program or shared object was loaded from. The loader's name for it may be
  * relative to another folder, or lead to another file by now, so no file is taken on trust. */
-#ifndef STACKMAPS_LLVM_LOCATE_H
-#define STACKMAPS_LLVM_LOCATE_H
+#pragma once
 
 #include "stackmaps/llvm/elf_file.h"
 
@@ -18,5 +17,3 @@ typedef struct rw_located {
  * RW_ERR_VERSION if the file has been replaced. */
 rw_status rw_locate(const rw_allocator *allocator, const rw_image *image, rw_located *found,
                     rw_error *error);
-
-#endif

@@ -1,8 +1,7 @@
 /* Reads a function's instructions, for the few facts that neither section gives. Safe on any bytes.
  * Code that cannot be read counts as zeros, which are none of the instructions that are looked for.
  */
-#ifndef STACKMAPS_LLVM_MACHINE_CODE_H
-#define STACKMAPS_LLVM_MACHINE_CODE_H
+#pragma once
 
 #include "arch/arch.h"
 #include "base/bytes.h"
@@ -77,5 +76,3 @@ typedef struct rw_stack_trace {
 
 /* Goes on through the instructions that begin before `end`. */
 void rw_x86_64_trace(rw_machine_code *code, rw_stack_trace *trace, uint64_t end);
-
-#endif

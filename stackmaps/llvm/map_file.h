@@ -1,6 +1,5 @@
 /* A map file holds the stored maps of one build of a binary. docs/map-format.md specifies it. */
-#ifndef STACKMAPS_LLVM_MAP_FILE_H
-#define STACKMAPS_LLVM_MAP_FILE_H
+#pragma once
 
 #include "stackmaps/llvm/image.h"
 #include "stackmaps/llvm/import.h"
@@ -28,5 +27,3 @@ rw_status rw_map_file_parse(const char *origin, rw_bytes bytes, rw_map_file *fil
 /* Gives each map to the sink. Fails as that or rw_map_load does. */
 rw_status rw_map_file_load(const rw_allocator *allocator, const rw_map_file *file, rw_map_sink sink,
                            rw_error *error);
-
-#endif

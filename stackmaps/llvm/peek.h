@@ -1,7 +1,6 @@
 /* Reads this process's memory at addresses that may not be mapped or readable. The bytes pass
  * through a pipe, so that the kernel reports a bad address instead of raising a signal. */
-#ifndef STACKMAPS_LLVM_PEEK_H
-#define STACKMAPS_LLVM_PEEK_H
+#pragma once
 
 #include "base/bytes.h"
 
@@ -21,5 +20,3 @@ typedef struct rw_peeker {
 rw_bytes rw_fetch_memory(void *context, uint64_t address);
 
 void rw_peeker_close(rw_peeker *peeker);
-
-#endif

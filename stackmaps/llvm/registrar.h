@@ -1,6 +1,5 @@
 /* Registers a series of maps, and takes them all back if any step fails. */
-#ifndef STACKMAPS_LLVM_REGISTRAR_H
-#define STACKMAPS_LLVM_REGISTRAR_H
+#pragma once
 
 #include "stackmaps/llvm/import.h"
 
@@ -16,5 +15,3 @@ rw_map_sink rw_registrar_sink(rw_registrar *registrar);
 /* Keeps the bodies if `status` is RW_OK, and else unregisters them. `code` may be NULL. */
 rw_status rw_registrar_finish(rw_registrar *registrar, rw_status status, rw_llvm_code **code,
                               rw_error *error);
-
-#endif

@@ -1,11 +1,8 @@
 /* Writes a file so that a failure leaves the earlier one whole. */
-#ifndef STACKMAPS_LLVM_REPLACE_H
-#define STACKMAPS_LLVM_REPLACE_H
+#pragma once
 
 #include "base/bytes.h"
 
 /* Symbolic links are followed and stay, and the file keeps its mode and owner. A pipe, a device or
  * an open descriptor such as /dev/stdout is simply written to. Returns 0, or an errno. */
 int rw_replace_file(const char *path, rw_bytes contents);
-
-#endif

@@ -10,11 +10,10 @@
  *     live-out    register:2 0:1 size:1
  *
  * Sizes are in bytes, and padding is to a multiple of 8. Records follow their functions' order. */
-#ifndef STACKMAPS_LLVM_SECTION_H
-#define STACKMAPS_LLVM_SECTION_H
+#pragma once
 
-#include "base/alloc.h"
 #include "base/bytes.h"
+#include "base/vector.h"
 
 #include <rootwalk/map.h>
 
@@ -61,5 +60,3 @@ rw_status rw_llvm_parse(const rw_allocator *allocator, rw_bytes section, rw_vect
 bool rw_llvm_next_record(rw_llvm_function *rest, rw_llvm_record *record);
 
 rw_llvm_location rw_llvm_location_at(const rw_llvm_record *record, uint32_t index);
-
-#endif

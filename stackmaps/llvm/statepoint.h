@@ -5,8 +5,7 @@
  *     base, derived, base, derived...           each a word, or a vector of words
  *     allocas                                   Direct; each holds one reference
  */
-#ifndef STACKMAPS_LLVM_STATEPOINT_H
-#define STACKMAPS_LLVM_STATEPOINT_H
+#pragma once
 
 #include "stackmaps/llvm/section.h"
 
@@ -53,5 +52,3 @@ rw_status rw_translate(rw_translator *translator, const rw_llvm_record *record, 
                        rw_error *error);
 
 void rw_translator_free(rw_translator *translator);
-
-#endif

@@ -1,6 +1,5 @@
 /* What a compiler has said so far, as it came. */
-#ifndef STACKMAPS_BUILDER_H
-#define STACKMAPS_BUILDER_H
+#pragma once
 
 #include "base/intern.h"
 #include "stackmaps/map/map.h"
@@ -10,7 +9,7 @@
 /* A safepoint or a rule. Steps are counted from 1; 0 stands for the body's. */
 typedef struct rw_note {
     uint32_t offset, position;
-    rw_descriptor parts;
+    rw_map_descriptor parts;
     uint32_t first_value, value_count;
     uint32_t first_call, call_count;
 } rw_note;
@@ -31,5 +30,3 @@ struct rw_builder {
     rw_status status;   /* the first failure: RW_ERR_MEMORY, RW_ERR_USAGE or RW_ERR_LIMIT */
     const char *misuse; /* for RW_ERR_USAGE */
 };
-
-#endif

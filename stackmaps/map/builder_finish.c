@@ -100,7 +100,7 @@ static rw_location key_location(uint64_t key)
 }
 
 /* Adds to the map the descriptor whose roots and derived pointers are in `pairs`. */
-static void add_descriptor(rw_map *map, rw_descriptor descriptor, const pair *pairs)
+static void add_descriptor(rw_map *map, rw_map_descriptor descriptor, const pair *pairs)
 {
     descriptor.first_root = map->roots.count;
     descriptor.first_derived = map->derived.count;
@@ -120,9 +120,9 @@ static uint64_t canonical_key(const rw_step *step, rw_location location)
     return rw_location_key(rw_location_canonical(step, location));
 }
 
-static uint32_t share_descriptor(finisher *finish, const rw_descriptor *noted)
+static uint32_t share_descriptor(finisher *finish, const rw_map_descriptor *noted)
 {
-    rw_descriptor shared = {.step = share_noted_step(finish, noted->step)};
+    rw_map_descriptor shared = {.step = share_noted_step(finish, noted->step)};
     if (finish->map->out_of_memory)
         return 0;
     const rw_step *step = (const rw_step *)finish->map->steps.items + shared.step;
@@ -151,7 +151,7 @@ static void add_cold_parts(finisher *finish, const rw_note *noted, rw_map_point 
     point->first_value = map->values.count;
     point->value_count = noted->value_count;
     for (uint32_t i = 0; i < noted->value_count && !map->out_of_memory; i++) {
-        uint32_t step = ((const rw_descriptor *)map->descriptors.items)[point->descriptor].step;
+        uint32_t step = ((const rw_map_descriptor *)map->descriptors.items)[point->descriptor].step;
         rw_value value = ((const rw_value *)finish->builder->values.items)[noted->first_value + i];
         if (value.kind == RW_VALUE_CONSTANT || value.kind == RW_VALUE_REMOVED) {
             value.location = rw_in_register(0);

@@ -107,7 +107,7 @@ static uint32_t get_descriptor(reader *in)
         get_at_most(in, map->descriptors.count, "a descriptor is used before it is defined");
     if (number < map->descriptors.count)
         return number;
-    rw_descriptor descriptor = {get_step(in), map->roots.count, 0, map->derived.count, 0};
+    rw_map_descriptor descriptor = {get_step(in), map->roots.count, 0, map->derived.count, 0};
     uint32_t last_offset = 0;
     descriptor.root_count = get_number(in);
     for (uint32_t i = 0; i < descriptor.root_count && is_reading(in); i++) {

@@ -60,7 +60,8 @@ static void put_descriptor(writer *out, uint32_t number, const rw_safepoint *poi
     put_number(out, number);
     if (number < out->descriptors)
         return;
-    put_step(out, ((const rw_descriptor *)out->map->descriptors.items)[out->descriptors++].step);
+    put_step(out,
+             ((const rw_map_descriptor *)out->map->descriptors.items)[out->descriptors++].step);
     int32_t last_offset = 0;
     put_number(out, point->root_count);
     for (uint32_t i = 0; i < point->root_count; i++)

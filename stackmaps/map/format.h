@@ -1,7 +1,7 @@
 /* The stored form of a map, which docs/map-format.md specifies. */
-#ifndef STACKMAPS_FORMAT_H
-#define STACKMAPS_FORMAT_H
+#pragma once
 
+#include "base/bytes.h"
 #include <stddef.h>
 #include <stdint.h>
 
@@ -37,27 +37,3 @@ enum {
     RW_VALUE_KIND_MASK = 3,
     RW_VALUE_ROLE_SHIFT = 6
 };
-
-/* Writes LEB128 from `bytes[at]` on, and returns its end. `bytes` may be NULL, to measure. */
-static inline size_t rw_put_leb(uint8_t *bytes, size_t at, uint32_t value)
-{
-    do {
-        if (bytes)
-            bytes[at] = (uint8_t)(value < 0x80 ? value : value | 0x80);
-        at++;
-    } while (value >>= 7);
-    return at;
-}
-
-/* Interleaves negative numbers with positive ones, so that small ones of both are short. */
-static inline uint32_t rw_zigzag(int32_t value)
-{
-    return value < 0 ? ~((uint32_t)value << 1) : (uint32_t)value << 1;
-}
-
-static inline int32_t rw_unzigzag(uint32_t value)
-{
-    return (int32_t)(value & 1 ? ~(value >> 1) : value >> 1);
-}
-
-#endif

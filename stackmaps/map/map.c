@@ -65,7 +65,7 @@ void rw_map_destroy(rw_map *map)
     rw_vector_free(&map->ranges, &allocator, sizeof(rw_code_range));
     rw_vector_free(&map->steps, &allocator, sizeof(rw_step));
     rw_vector_free(&map->saves, &allocator, sizeof(rw_save));
-    rw_vector_free(&map->descriptors, &allocator, sizeof(rw_descriptor));
+    rw_vector_free(&map->descriptors, &allocator, sizeof(rw_map_descriptor));
     rw_vector_free(&map->roots, &allocator, sizeof(rw_root));
     rw_vector_free(&map->derived, &allocator, sizeof(rw_derived));
     rw_vector_free(&map->values, &allocator, sizeof(rw_value));
@@ -91,7 +91,8 @@ rw_safepoint rw_map_safepoint(const rw_map *map, uint32_t index)
     if (index >= map->points.count)
         return (rw_safepoint){0};
     const rw_map_point *point = (const rw_map_point *)map->points.items + index;
-    const rw_descriptor *shared = (const rw_descriptor *)map->descriptors.items + point->descriptor;
+    const rw_map_descriptor *shared =
+        (const rw_map_descriptor *)map->descriptors.items + point->descriptor;
     const rw_root *roots = map->roots.items;
     const rw_derived *derived = map->derived.items;
     const rw_value *values = map->values.items;
@@ -123,11 +124,11 @@ rw_inlined rw_map_inlined(const rw_map *map, uint32_t safepoint, uint32_t level)
 
 rw_step rw_frame_pointer_step(uint32_t frame_size, const rw_save *saves, uint32_t save_count)
 {
-    static const rw_save frame_pointer = {RW_ARCH_FP, -16};
+    static const rw_save frame_pointer = {RW_ARCH_FP, RW_ARCH_FP_TO_LINK - RW_ARCH_FP_TO_CFA};
     return (rw_step){.base_register = RW_ARCH_FP,
-                     .base_offset = 16,
+                     .base_offset = RW_ARCH_FP_TO_CFA,
                      .frame_size = frame_size,
-                     .return_offset = -8,
+                     .return_offset = RW_ARCH_FP_TO_RETURN - RW_ARCH_FP_TO_CFA,
                      .save_count = save_count ? save_count : 1,
                      .saves = save_count ? saves : &frame_pointer};
 }

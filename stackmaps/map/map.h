@@ -2,18 +2,19 @@
  *
  * Safepoints share descriptors, and descriptors and rules share steps. Both are numbered in the
  * order of their first use, safepoints before rules; step 0 is the body's. */
-#ifndef STACKMAPS_MAP_H
-#define STACKMAPS_MAP_H
+#pragma once
 
-#include "base/alloc.h"
+#include "base/fail.h"
+#include "base/hash.h"
+#include "base/vector.h"
 
 #include <rootwalk/map.h>
 
-typedef struct rw_descriptor {
+typedef struct rw_map_descriptor {
     uint32_t step;
     uint32_t first_root, root_count;
     uint32_t first_derived, derived_count;
-} rw_descriptor;
+} rw_map_descriptor;
 
 typedef struct rw_map_point {
     uint32_t offset, position, descriptor;
@@ -37,7 +38,7 @@ struct rw_map {
     rw_vector ranges;      /* rw_code_range */
     rw_vector steps;       /* rw_step; rw_map_seal points each at its saves */
     rw_vector saves;       /* rw_save, step after step, each by register */
-    rw_vector descriptors; /* rw_descriptor */
+    rw_vector descriptors; /* rw_map_descriptor */
     rw_vector roots;       /* rw_root */
     rw_vector derived;     /* rw_derived */
     rw_vector values;      /* rw_value, point after point */
@@ -60,15 +61,6 @@ rw_status rw_map_seal(rw_map *map, rw_map **sealed, rw_error *error);
 
 rw_status rw_map_validate(const rw_map *map, rw_error *error);
 
-/* For "%.*s": how much of `name` fits in `room` bytes, with no UTF-8 character cut in two. */
-int rw_name_cut(const char *name, int room);
-
-/* Fails with a message that begins with the name, cut short if it would crowd out the cause, and
- * with `offset` unless that is RW_WHOLE_BODY. */
-enum { RW_WHOLE_BODY = -1 };
-rw_status rw_fail_in(rw_error *error, rw_status status, const char *name, int64_t offset,
-                     const char *format, ...) __attribute__((format(printf, 5, 6), cold));
-
 /* Orders locations as rw_safepoint describes. */
 static inline uint64_t rw_location_key(rw_location location)
 {
@@ -88,5 +80,3 @@ rw_location rw_location_canonical(const rw_step *step, rw_location location);
 
 /* The root at exactly `location`, or NULL. */
 const rw_root *rw_safepoint_root(const rw_safepoint *safepoint, rw_location location);
-
-#endif

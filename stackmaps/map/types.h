@@ -1,6 +1,5 @@
 /* What the library's own tables rely on about rw_type. */
-#ifndef STACKMAPS_TYPES_H
-#define STACKMAPS_TYPES_H
+#pragma once
 
 #include <rootwalk/slot.h>
 #include <stddef.h>
@@ -22,5 +21,3 @@ static inline const char *rw_root_type_name(rw_type type)
     };
     return names[type];
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* The validator's checks of one frame: its step, and the places that are named in it. */
-#ifndef STACKMAPS_CHECKER_H
-#define STACKMAPS_CHECKER_H
+#pragma once
 
 #include <rootwalk/map.h>
 
@@ -31,5 +30,3 @@ void rw_check_root_place(rw_checker *check, rw_location location, int32_t size);
 
 /* For the safepoint's value `index`, which has a location. */
 void rw_check_value_place(rw_checker *check, const rw_value *value, uint32_t index);
-
-#endif

@@ -12,7 +12,7 @@
 
 /* Hosts have copies of the stubs, which use these private fields. abicheck sees the public ones. */
 static_assert(STACK_VECTOR_SIZE == 24 && STACK_THREAD == 32 && STACK_ARRIVE == 48 &&
-                  STACK_DIVERT == 56 && THREAD_IS_NATIVE == 8 && STOP_REQUESTED == 1,
+                  STACK_DISPATCH == 56 && THREAD_IS_NATIVE == 8 && STOP_REQUESTED == 1,
               "changing these needs a new soname");
 
 static const char *path_of(const char *name, bool is_foreign)

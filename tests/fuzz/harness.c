@@ -66,8 +66,8 @@ static void check_safepoints(rw_runtime *runtime, uintptr_t start, const rw_map 
         uintptr_t pc = start + point.offset;
         const rw_code *code = rw_code_find(runtime, (const void *)(pc - 1));
         expect(code && (uintptr_t)rw_code_start(code) == start, "a call lies in its own body");
-        expect(rw_index_site(&runtime->index, pc) != 0, "a safepoint is in the index");
-        rw_body_entry entry = rw_body_safepoint(code, pc);
+        expect(rw_index_safepoint(&runtime->index, pc) != 0, "a safepoint is in the index");
+        rw_code_entry entry = rw_code_safepoint(code, pc);
         expect(entry.position == point.position && entry.value_count == point.value_count,
                "a safepoint keeps its position and values");
     }

@@ -1,4 +1,5 @@
 /* Map files, and running out of memory on each way in that reads a file. */
+#include "base/hash.h"
 #include "stackmaps/llvm/map_file.h"
 #include "tests/llvm/support/tools.h"
 

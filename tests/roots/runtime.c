@@ -84,7 +84,7 @@ START_TEST(an_array_of_any_length_gives_just_the_slots_that_refer_to_the_range)
     static rw_word slots[LONGEST + 1], expected[LONGEST + 1];
     seed_random(_i);
     open_world((tagging)random_below(TAGGINGS));
-    world.runtime->is_wide &= random_below(2);
+    world.runtime->uses_simd &= random_below(2);
     rw_type type = random_below(2) ? RW_REF : RW_TAGGED;
     size_t length = 1 + random_below(random_below(2) ? LONGEST : 40), young = 0, found = 0;
     for (size_t i = 0; i <= length; i++) {

@@ -247,7 +247,7 @@ START_TEST(random_stacks_scan_as_the_oracle_lists_and_run_on_correctly)
     seed_random(_i);
     open_world((tagging)random_below(TAGGINGS));
     world.updating = (updating)random_below(UPDATINGS);
-    world.runtime->is_wide &= random_below(3) > 0;
+    world.runtime->uses_simd &= random_below(3) > 0;
     add_value(add_layer(SCOPE, EXIT), FIXED, 0, RW_REF, 1);
     bool was_called = false;
     for (uint32_t left = 1 + random_below(60); left > 0; left--) {

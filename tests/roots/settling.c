@@ -293,7 +293,7 @@ START_TEST(a_fiber_that_runs_between_its_scan_and_settling_is_surveyed_again)
     for (int i = 0; i < 2; i++)
         resume(own, world.stack, 0);
     rw_settle_stack(world.stack);
-    ck_assert(!rw_has_patches(world.stack));
+    ck_assert(!rw_has_barriers(world.stack));
 }
 END_TEST
 

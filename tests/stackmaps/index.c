@@ -39,7 +39,7 @@ static rw_map *finish(rw_builder *builder, rw_body body, int32_t frame_size)
 static void add_point(rw_builder *builder, uint32_t offset, uint32_t bitmap)
 {
     rw_builder_safepoint(builder, offset, 0);
-    for (int32_t slot = 0; slot < RW_WINDOW_SLOTS; slot++)
+    for (int32_t slot = 0; slot < RW_BITMAP_SLOTS; slot++)
         if (bitmap >> slot & 1)
             rw_builder_root(builder, rw_in_slot(machine.sp, 8 * slot), RW_REF);
 }
@@ -92,7 +92,7 @@ START_TEST(unsaved_base_register_no_longer_holds_the_callers_value)
     rw_builder_root(builder, rw_in_slot(BASE, 0), RW_REF);
     rw_map *map = finish(builder, (rw_body){"body", 8, .preserves_registers = true}, 32);
     assert_ok(rw_index_add(table, 0x10000, map, NULL, &error));
-    uint64_t kept = rw_site_shape(rw_index_site(table, 0x10008))->kept_registers;
+    uint64_t kept = rw_entry_descriptor(rw_index_safepoint(table, 0x10008))->kept_registers;
     ck_assert_uint_eq(kept & (1 << BASE | 1 << OTHER), 1 << OTHER);
     rw_map_destroy(map);
 }
@@ -108,9 +108,9 @@ START_TEST(code_may_lie_anywhere_below_the_limit)
     const uintptr_t starts[] = {0, limit - 64, ((uintptr_t)1 << 36) - 32};
     for (size_t i = 0; i < 3; i++) {
         assert_ok(rw_index_add(table, starts[i], map, NULL, &error));
-        ck_assert_uint_eq(rw_site_bitmap(rw_index_site(table, starts[i] + 64)), 17);
+        ck_assert_uint_eq(rw_entry_bitmap(rw_index_safepoint(table, starts[i] + 64)), 17);
     }
-    ck_assert(!rw_index_site(table, limit + 64) && !rw_index_site(table, 0));
+    ck_assert(!rw_index_safepoint(table, limit + 64) && !rw_index_safepoint(table, 0));
     ck_assert_ptr_null(rw_index_code(table, limit));
     rw_map_destroy(map);
 }
@@ -127,9 +127,9 @@ static struct {
 static void assert_as_model(void)
 {
     for (uint32_t at = 0; at < SPAN; at++) {
-        rw_site site = rw_index_site(table, span_start + at + 1);
+        rw_safepoint_entry site = rw_index_safepoint(table, span_start + at + 1);
         if (rw_index_code(table, span_start + at) != model.owners[at] ||
-            rw_site_bitmap(site) != model.bitmaps[at] || !site != !model.bitmaps[at])
+            rw_entry_bitmap(site) != model.bitmaps[at] || !site != !model.bitmaps[at])
             ck_abort_msg("the index is wrong at byte %u", at);
     }
 }
@@ -203,15 +203,15 @@ START_TEST(retired_page_outlives_its_reader)
     rw_code *code;
     assert_ok(rw_index_add(table, 0x10000, map, &code, &error));
     size_t bytes = allocator.live_bytes;
-    atomic_size_t *reading = rw_pool_enter(&table->pool);
+    atomic_size_t *reading = rw_epoch_enter(&table->pool);
     const rw_page *page = rw_index_page(table, 0x10000);
     rw_index_remove(table, code);
     for (int i = 0; i < 3; i++)
-        rw_pool_reclaim(&table->pool);
+        rw_epoch_reclaim(&table->pool);
     size_t page_size = page->block.size, held = allocator.live_bytes;
     ck_assert_uint_gt(held, bytes - page_size);
-    rw_pool_leave(reading);
-    rw_pool_reclaim(&table->pool);
+    rw_epoch_leave(reading);
+    rw_epoch_reclaim(&table->pool);
     ck_assert_uint_le(allocator.live_bytes, held - page_size);
     rw_map_destroy(map);
 }
@@ -221,16 +221,16 @@ START_TEST(page_that_a_registration_replaces_outlives_its_reader)
 {
     rw_map *map = map_with_points("body", 64, 8);
     assert_ok(rw_index_add(table, 0x10000, map, NULL, &error));
-    atomic_size_t *reading = rw_pool_enter(&table->pool);
+    atomic_size_t *reading = rw_epoch_enter(&table->pool);
     const rw_page *page = rw_index_page(table, 0x10000);
     size_t page_size = page->block.size;
     assert_ok(rw_index_add(table, 0x10040, map, NULL, &error));
     ck_assert_ptr_ne(rw_index_page(table, 0x10000), page);
     for (int i = 0; i < 3; i++)
-        rw_pool_reclaim(&table->pool);
+        rw_epoch_reclaim(&table->pool);
     size_t held = allocator.live_bytes;
-    rw_pool_leave(reading);
-    rw_pool_reclaim(&table->pool);
+    rw_epoch_leave(reading);
+    rw_epoch_reclaim(&table->pool);
     ck_assert_uint_le(allocator.live_bytes, held - page_size);
     rw_map_destroy(map);
 }
@@ -244,7 +244,8 @@ static size_t bytes_to_register(uint32_t bodies, uint32_t points)
         if (rw_index_add(table, i * 32 * points, map, NULL, &error) != RW_OK)
             ck_abort_msg("%s", error.message);
     for (uintptr_t i = 0; i < (uintptr_t)bodies * points; i++)
-        if (rw_site_bitmap(rw_index_site(table, 32 * i + 32)) != (i % points + 1) % 256 * 2 + 1)
+        if (rw_entry_bitmap(rw_index_safepoint(table, 32 * i + 32)) !=
+            (i % points + 1) % 256 * 2 + 1)
             ck_abort_msg("safepoint %zu is wrong", i);
     rw_map_destroy(map);
     ck_assert_uint_lt(allocator.live_bytes, (size_t)22 * bodies * points);

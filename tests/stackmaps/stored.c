@@ -1,5 +1,5 @@
 /* Maps built, stored and loaded: whole, damaged, and short of memory. */
-#include "base/alloc.h"
+#include "base/hash.h"
 #include "tests/machine/code.h"
 #include "tests/support/support.h"
 

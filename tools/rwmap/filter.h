@@ -2,7 +2,7 @@
 #ifndef TOOLS_RWMAP_FILTER_H
 #define TOOLS_RWMAP_FILTER_H
 
-#include "base/alloc.h"
+#include "base/vector.h"
 
 #include <rootwalk/llvm.h>
 

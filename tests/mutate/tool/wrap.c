@@ -162,8 +162,9 @@ static void advance(entry at, progress reached)
 static bool will_move(const rw_cursor *cursor, rw_location location, rw_type type)
 {
     const rw_stack_state *state = rw_state_of(rw_iter_of(cursor)->stack);
-    uintptr_t address = rw_slot_load(&state->runtime->format, type,
-                                     (rw_slot){rw_run_locate(&rw_iter_of(cursor)->run, location)});
+    uintptr_t address =
+        rw_slot_load(&state->runtime->format, type,
+                     (rw_slot){rw_activation_locate(&rw_iter_of(cursor)->act, location)});
     return type < RW_PINNED && address && (address < state->low || address >= state->high);
 }
 

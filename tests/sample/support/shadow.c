@@ -42,7 +42,7 @@ static void follow(shadow_stack *stack, instruction_facts now)
         calls[stack->count++].caller = ALIVE;
         tally.patched++;
     }
-    if (now.pc == ((const rw_word *)stepping.stack)[STACK_DIVERT / sizeof(rw_word)])
+    if (now.pc == ((const rw_word *)stepping.stack)[STACK_DISPATCH / sizeof(rw_word)])
         calls[stack->count - 2].caller = DYING;
     before = now;
 }

@@ -1,0 +1,15 @@
+#include "arch/running.h"
+
+__thread rw_stack *rw_running_stack __attribute__((tls_model("initial-exec")));
+
+/* The empty statement keeps a compiler from finding that the function has no side effects. */
+__attribute__((noinline)) rw_stack *rw_running(void)
+{
+    __asm__ volatile("");
+    return rw_running_stack;
+}
+
+__attribute__((noinline)) void rw_set_running(rw_stack *stack)
+{
+    rw_running_stack = stack;
+}
