@@ -1,7 +1,7 @@
 /* The time to scan one frame. Every turn is on a new stack, which no branch predictor can have
  * learnt. */
 #include "bench/ocaml.h"
-#include "roots/runtime.h"
+#include "roots/stack/state.h"
 
 #include <err.h>
 #include <gc/gc.h>

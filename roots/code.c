@@ -1,6 +1,6 @@
 /* A runtime's registered code: the index under the runtime's lock, and the references it holds. */
 #include "roots/profile/escape.h"
-#include "roots/runtime.h"
+#include "roots/stack/state.h"
 #include "stackmaps/map/map.h"
 
 #include <inttypes.h>

@@ -1,4 +1,4 @@
-#include "roots/runtime.h"
+#include "roots/stack/state.h"
 
 #include "arch/arch.h"
 #include "arch/simd.h"

@@ -2,7 +2,7 @@
 #include "roots/debug/dump.h"
 #include "os/os.h"
 
-#include "roots/runtime.h"
+#include "roots/stack/state.h"
 
 #include <errno.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "roots/debug/frame_slots.h"
-#include "roots/runtime.h"
+#include "roots/stack/state.h"
 
 #include <rootwalk/verify.h>
 

@@ -3,8 +3,8 @@
  * The frame is not popped. Its record is replaced by one that looks as if the frame's caller had
  * called the handler, so the frame is dead space until the handler is done. */
 #include "roots/deopt/resume.h"
-#include "roots/runtime.h"
 #include "roots/stack/records.h"
+#include "roots/stack/state.h"
 #include "roots/walk/cursor.h"
 #include "roots/walk/values.h"
 #include "stackmaps/map/map.h"

@@ -1,5 +1,5 @@
 /* Marking frames for deoptimisation, and watching for their return. */
-#include "roots/runtime.h"
+#include "roots/stack/state.h"
 #include "roots/walk/cursor.h"
 #include "roots/walk/values.h"
 #include "stackmaps/map/map.h"

@@ -1,6 +1,6 @@
 /* A debugger's view of a frame's locals. */
-#include "roots/runtime.h"
 #include "roots/stack/records.h"
+#include "roots/stack/state.h"
 #include "roots/walk/cursor.h"
 #include "roots/walk/values.h"
 #include "stackmaps/map/map.h"

@@ -1,6 +1,6 @@
 #include "roots/deopt/rewrite.h"
 
-#include "roots/runtime.h"
+#include "roots/stack/state.h"
 #include "roots/walk/cursor.h"
 #include "stackmaps/map/map.h"
 

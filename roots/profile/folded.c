@@ -2,7 +2,7 @@
  * parent and name. Two threads that race may each add the same node; readers of folded stacks sum
  * equal lines. */
 #include "roots/profile/escape.h"
-#include "roots/runtime.h"
+#include "roots/stack/state.h"
 
 #include <errno.h>
 #include <rootwalk/profile.h>

@@ -2,8 +2,8 @@
  * newest run while no exit record is above it: that is stepped from the signal's registers. */
 #include "os/sanitizers.h"
 #include "roots/profile/async_step.h"
-#include "roots/runtime.h"
 #include "roots/stack/records.h"
+#include "roots/stack/state.h"
 
 #include <rootwalk/sample.h>
 #include <ucontext.h>

@@ -1,6 +1,6 @@
 #include "roots/profile/unloaded_code.h"
 
-#include "roots/runtime.h"
+#include "roots/stack/state.h"
 
 void rw_unloaded_add(rw_unloaded *unloaded, rw_code *code)
 {

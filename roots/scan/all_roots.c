@@ -1,8 +1,8 @@
 /* The scan of a whole runtime: its sets of roots, and then its stacks. */
-#include "roots/runtime.h"
 #include "roots/scan/batch.h"
 #include "roots/scan/handles.h"
 #include "roots/scan/scan.h"
+#include "roots/stack/state.h"
 
 static rw_status scan_sets(rw_runtime *runtime, const struct rw_globals_list *list,
                            bool and_handles, const rw_visitor *visitor, rw_error *error)

@@ -1,6 +1,6 @@
 #include "roots/scan/batch.h"
 
-#include "roots/runtime.h"
+#include "roots/stack/state.h"
 
 rw_status rw_visitor_check(const rw_visitor *visitor, rw_error *error)
 {

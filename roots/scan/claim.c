@@ -1,6 +1,6 @@
 #include "roots/scan/claim.h"
 
-#include "roots/runtime.h"
+#include "roots/stack/state.h"
 
 #include <rootwalk/scan.h>
 

@@ -1,6 +1,6 @@
 #include "roots/scan/derived.h"
 
-#include "roots/runtime.h"
+#include "roots/stack/state.h"
 #include "roots/walk/frame_roots.h"
 
 static void settle_logged(const rw_log_chunk *chunk, const rw_format *format)

@@ -1,6 +1,6 @@
 #include "roots/scan/handles.h"
 
-#include "roots/runtime.h"
+#include "roots/stack/state.h"
 
 enum { BLOCK_ENTRIES = 127 };
 

@@ -1,6 +1,6 @@
 #include "roots/scan/placement.h"
 
-#include "roots/runtime.h"
+#include "roots/stack/state.h"
 #include "roots/walk/frame_iter.h"
 
 bool rw_is_at_watermark(const rw_frame_iter *iter)

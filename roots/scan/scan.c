@@ -1,7 +1,7 @@
 #include "roots/scan/scan.h"
 
-#include "roots/runtime.h"
 #include "roots/scan/batch.h"
+#include "roots/stack/state.h"
 #include "roots/walk/frame_roots.h"
 
 typedef struct scanner {

@@ -1,7 +1,7 @@
 #include "roots/scan/watermark.h"
 
-#include "roots/runtime.h"
 #include "roots/scan/batch.h"
+#include "roots/stack/state.h"
 #include "roots/walk/frame_roots.h"
 
 /* Each lowering since the last collection goes twice as far, so a long way back costs few. */

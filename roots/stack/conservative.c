@@ -1,6 +1,6 @@
 #include "arch/arch.h"
-#include "roots/runtime.h"
 #include "roots/stack/records.h"
+#include "roots/stack/state.h"
 
 #include <rootwalk/conservative.h>
 

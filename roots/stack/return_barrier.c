@@ -1,6 +1,6 @@
 #include "roots/stack/return_barrier.h"
 
-#include "roots/runtime.h"
+#include "roots/stack/state.h"
 #include "roots/walk/cursor.h"
 
 #include <sched.h>

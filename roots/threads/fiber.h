@@ -1,6 +1,6 @@
 #pragma once
 
-#include "roots/runtime.h"
+#include "roots/stack/state.h"
 
 enum { RW_FIBER_ALIGNMENT = 64 };
 

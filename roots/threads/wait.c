@@ -12,7 +12,7 @@
  * is when the thread that waits on another runtime is the stopper, which has nothing to lend. */
 #include "roots/threads/wait.h"
 
-#include "roots/runtime.h"
+#include "roots/stack/state.h"
 #include "roots/threads/fork.h"
 
 #include <rootwalk/conservative.h>

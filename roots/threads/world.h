@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "roots/threads/thread.h"
+#include "roots/threads/self.h"
 
 typedef enum rw_stop_state {
     RW_NO_STOP,

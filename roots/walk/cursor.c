@@ -1,6 +1,6 @@
 #include "roots/walk/cursor.h"
 
-#include "roots/runtime.h"
+#include "roots/stack/state.h"
 #include "roots/walk/frame_roots.h"
 #include "stackmaps/map/map.h"
 

@@ -1,6 +1,6 @@
 #include "roots/walk/frame_iter.h"
 
-#include "roots/runtime.h"
+#include "roots/stack/state.h"
 #include "roots/walk/step.h"
 
 void rw_frame_batch_start(rw_frame_batch *batch, const rw_stack *stack)

@@ -3,7 +3,7 @@
  * and what else could be wrong with the frames is checked afterwards, for the whole batch. */
 #include "roots/walk/step.h"
 
-#include "roots/runtime.h"
+#include "roots/stack/state.h"
 #include "roots/walk/frame_check.h"
 
 /* Where the step stands: at the frame that is to be the batch's next, whose stack pointer is the

@@ -1,5 +1,5 @@
 /* What a watermark skips, and how it moves. */
-#include "roots/runtime.h"
+#include "roots/stack/state.h"
 #include "tests/deopt/support/dive.h"
 
 #include <setjmp.h>

@@ -1,6 +1,6 @@
 #include "tests/fuzz/harness.h"
 
-#include "roots/runtime.h"
+#include "roots/stack/state.h"
 #include "stackmaps/llvm/registrar.h"
 
 #include <stdio.h>

@@ -1,5 +1,5 @@
 /* Deoptimising LLVM's frames, which libgcc can unwind. */
-#include "roots/runtime.h"
+#include "roots/stack/state.h"
 #include "tests/llvm/support/tools.h"
 
 #include <rootwalk/thunk.h>

@@ -1,5 +1,5 @@
 /* A return address that is kept on a shadow stack, or signed with the pc, takes no patch. */
-#include "roots/runtime.h"
+#include "roots/stack/state.h"
 #include "tests/llvm/support/forge.h"
 #include "tests/llvm/support/tools.h"
 

@@ -1,5 +1,5 @@
 /* The iterator's batches of frames: where one meets the next, and the look-ahead's guesses. */
-#include "roots/runtime.h"
+#include "roots/stack/state.h"
 #include "roots/walk/frame_iter.h"
 #include "tests/roots/support/scene.h"
 

@@ -1,6 +1,6 @@
 /* Going on in the child of a fork. */
 #include "os/sanitizers.h"
-#include "roots/runtime.h"
+#include "roots/stack/state.h"
 #include "tests/roots/support/workers.h"
 
 #include <sched.h>

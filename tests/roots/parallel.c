@@ -1,5 +1,5 @@
 /* Many threads at once: collectors that share out the work, and mutators that do everything. */
-#include "roots/runtime.h"
+#include "roots/stack/state.h"
 #include "tests/roots/support/keeper.h"
 #include "tests/roots/support/scene.h"
 #include "tests/roots/support/workers.h"

@@ -1,5 +1,5 @@
 /* The root sets of a runtime: globals, references held by code, and all its stacks. */
-#include "roots/runtime.h"
+#include "roots/stack/state.h"
 #include "tests/roots/support/world.h"
 
 /* Adds up the narrow or plain values that it is shown, which the tests make powers of two. */

@@ -1,5 +1,5 @@
 /* Slots, registers and derived pointers in compiled frames. */
-#include "roots/runtime.h"
+#include "roots/stack/state.h"
 #include "tests/roots/support/scene.h"
 
 START_TEST(slots_of_every_area_move_and_decoys_stay)

@@ -1,4 +1,4 @@
-#include "roots/runtime.h"
+#include "roots/stack/state.h"
 #include "tests/deopt/support/rig_code.h"
 
 #include <signal.h>

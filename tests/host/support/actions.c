@@ -1,7 +1,7 @@
 /* What the host's frames do, and the callbacks that that leads to. */
 #include "tests/host/support/host.h"
 
-#include "roots/runtime.h"
+#include "roots/stack/state.h"
 
 #include <sched.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #include "tests/host/support/host.h"
 
 #include "os/sanitizers.h"
-#include "roots/runtime.h"
+#include "roots/stack/state.h"
 
 #include <stdlib.h>
 #include <unistd.h>

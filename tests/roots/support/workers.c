@@ -1,6 +1,6 @@
 #include "tests/roots/support/workers.h"
 
-#include "roots/runtime.h"
+#include "roots/stack/state.h"
 
 #include <pthread.h>
 #include <sched.h>

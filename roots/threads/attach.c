@@ -1,5 +1,5 @@
 /* A thread's life in a runtime: attaching, polling, going native, and detaching or ending. */
-#include "roots/threads/thread.h"
+#include "roots/threads/self.h"
 
 #include "os/sanitizers.h"
 #include "roots/threads/fiber.h"

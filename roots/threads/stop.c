@@ -7,7 +7,7 @@
 #include "roots/threads/world.h"
 
 #include "os/sanitizers.h"
-#include "roots/runtime.h"
+#include "roots/stack/state.h"
 #include "roots/threads/fork.h"
 #include "roots/threads/wait.h"
 

@@ -1,8 +1,8 @@
 /* Dropping to a frame, and forced returns. */
 #include "roots/deopt/resume.h"
 
-#include "roots/runtime.h"
 #include "roots/stack/records.h"
+#include "roots/stack/state.h"
 #include "roots/walk/cursor.h"
 #include "roots/walk/step.h"
 
