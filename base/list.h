@@ -14,6 +14,7 @@
                                    : (void)0,                                                      \
      (void)((first) = (item)))
 
+/* Leaves the item's own link as it is, so a loop can go on from there. */
 #define RW_LIST_REMOVE(item, link)                                                                 \
     ((*(item)->link.previous = (item)->link.next)                                                  \
          ? (void)((item)->link.next->link.previous = (item)->link.previous)                        \

@@ -5,14 +5,16 @@ C_FILES := $(shell find $(FOLDERS) -name '*.[ch]' -o -name '*.cc')
 SCRIPTS = $(shell grep -rlE '^.!/(bin/sh|bin/bash|usr/bin/env bash)' .ci abi mk packaging $(FOLDERS))
 TIDIED = $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c %.cc,$(C_FILES)))
 
-.PHONY: lint lint-text
-lint: lint-text $(TIDIED)
+.PHONY: lint lint-layers lint-text
+lint: lint-layers lint-text $(TIDIED)
 	echo 'Lint is clean.'
+
+lint-layers: $(CORE_OBJECTS) $(GC_OBJECTS) $(LLVM_OBJECTS)
+	mk/layers.py $(BUILD)/obj $^
 
 lint-text: packages
 	clang-format --dry-run --Werror $(C_FILES)
 	shellcheck --external-sources $(SCRIPTS) tests/package/common.sh
-	mk/layers
 	mk/docs.py *.md docs/*.md tests/*/*.md
 	tests/package/excerpts
 	! groff -man -ww -z man/*.1 2>&1 | grep .

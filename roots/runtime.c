@@ -1,8 +1,25 @@
-#include "roots/stack/state.h"
-
-#include "arch/arch.h"
+/* Creates and destroys a runtime, and wires its modules together. */
 #include "arch/simd.h"
+#include "roots/deopt/deopt.h"
+#include "roots/deopt/dispatch.h"
+#include "roots/profile/state.h"
 #include "roots/scan/handles.h"
+#include "roots/scan/state.h"
+#include "roots/threads/checkpoint.h"
+#include "roots/threads/fork.h"
+#include "roots/threads/safepoint.h"
+#include "roots/threads/world.h"
+
+#include <rootwalk/rewrite.h>
+
+/* A runtime as it is allocated: the shared part, and then each module's own. */
+typedef struct whole_runtime {
+    rw_runtime shared;
+    rw_deoptimizer deopt;
+    rw_world world;
+    rw_profiler profile;
+    rw_runtime_scan scan;
+} whole_runtime;
 
 static rw_status check_format(const rw_format *format, rw_error *error)
 {
@@ -22,114 +39,71 @@ static rw_status check_format(const rw_format *format, rw_error *error)
     return RW_OK;
 }
 
+static void wire(whole_runtime *whole)
+{
+    rw_runtime *runtime = &whole->shared;
+    runtime->scan = &whole->scan;
+    runtime->deopt = &whole->deopt;
+    runtime->world = &whole->world;
+    runtime->profile = &whole->profile;
+    runtime->catch_up_with_fork = rw_catch_up_with_fork;
+    runtime->new_stack = (rw_stack_state){.stack.poll = rw_poll_thread,
+                                          .vector_size = rw_arch_vector_size(),
+                                          .arrive = rw_thread_arrive,
+                                          .dispatch = rw_barrier_dispatch,
+                                          .drop = rw_stack_drop_from,
+                                          .runtime = runtime,
+                                          .state = RW_FIBER_ACTIVE};
+    runtime->uses_simd = rw_has_simd();
+    runtime->process = whole->world.process = rw_os_process();
+    rw_mutex_init(&runtime->lock, false);
+    rw_world_make_locks(&whole->world);
+    whole->scan.collection = whole->scan.rounds.now = 1;
+    rw_log_pool_start(&whole->scan.logs);
+}
+
 rw_status rw_runtime_create(const rw_runtime_options *options, rw_runtime **runtime,
                             rw_error *error)
 {
-    rw_status status = options ? rw_check_reserved("rw_runtime_options", options->reserved,
-                                                   sizeof options->reserved, error)
-                               : RW_OK;
-    if (status != RW_OK)
+    rw_runtime_options chosen = options ? *options : (rw_runtime_options){0};
+    if (chosen.format.tag_mask == 0 && chosen.format.address_mask == 0)
+        chosen.format.address_mask = UINT64_MAX;
+    rw_status status =
+        rw_check_reserved("rw_runtime_options", chosen.reserved, sizeof chosen.reserved, error);
+    if (status != RW_OK || (status = check_format(&chosen.format, error)) != RW_OK)
         return status;
-    rw_format format = options ? options->format : (rw_format){0};
-    if (format.tag_mask == 0 && format.address_mask == 0)
-        format.address_mask = UINT64_MAX;
-    status = check_format(&format, error);
-    if (status != RW_OK)
-        return status;
-    rw_allocator allocator = rw_allocator_or_default(options ? options->allocator : NULL);
-    rw_runtime *made = rw_zeroed(&allocator, sizeof *made);
+    rw_allocator allocator = rw_allocator_or_default(chosen.allocator);
+    whole_runtime *made = rw_zeroed(&allocator, sizeof *made);
     if (!made)
         return rw_fail(error, RW_ERR_MEMORY, "out of memory for a runtime");
-    made->allocator = made->index.pool.allocator = allocator;
-    made->format = format;
-    made->deoptimize = options ? options->deoptimize : NULL;
-    made->context = options ? options->context : NULL;
-    made->frame_popped = options ? options->frame_popped : NULL;
-    made->uses_simd = rw_has_simd();
-    made->vector_size = rw_arch_vector_size();
-    made->collection = 1;
-    made->rounds.now = 1;
-    made->process = made->world.process = rw_os_process();
-    rw_log_pool_start(&made->logs);
-    made->lock = made->world.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    made->world.arrived = made->world.drained = made->world.resumed =
-        (pthread_cond_t)PTHREAD_COND_INITIALIZER;
-    *runtime = made;
+    made->shared.allocator = made->shared.index.pool.allocator = allocator;
+    made->shared.format = chosen.format;
+    made->deopt = (rw_deoptimizer){chosen.deoptimize, chosen.frame_popped, chosen.context, NULL};
+    wire(made);
+    *runtime = &made->shared;
     return RW_OK;
-}
-
-static void free_globals(const rw_allocator *allocator, const struct rw_globals_list *list)
-{
-    for (rw_globals *set = LIST_FIRST(list), *next; set; set = next) {
-        next = LIST_NEXT(set, link);
-        rw_release(allocator, set, sizeof *set);
-    }
 }
 
 void rw_runtime_destroy(rw_runtime *runtime)
 {
     if (!runtime)
         return;
+    whole_runtime *whole = (whole_runtime *)runtime;
     rw_allocator allocator = runtime->allocator;
-    runtime->logs.was_short = false;
+    whole->scan.logs.was_short = false; /* so that resuming does not grow the pool */
     rw_world_resume(runtime);
-    while (runtime->world.members)
-        rw_thread_remove(runtime->world.members);
-    while (!LIST_EMPTY(&runtime->rewrites))
-        rw_rewrite_cancel(LIST_FIRST(&runtime->rewrites));
-    while (!LIST_EMPTY(&runtime->stacks))
-        rw_stack_destroy(&LIST_FIRST(&runtime->stacks)->stack);
-    free_globals(&allocator, &runtime->globals);
-    free_globals(&allocator, &runtime->held_by_code);
+    while (whole->world.threads)
+        rw_thread_remove(whole->world.threads);
+    while (whole->deopt.rewrites)
+        rw_rewrite_cancel(whole->deopt.rewrites);
+    while (runtime->stacks)
+        rw_stack_destroy(&runtime->stacks->stack);
+    while (whole->scan.globals || whole->scan.held_by_code)
+        rw_globals_remove(runtime,
+                          whole->scan.globals ? whole->scan.globals : whole->scan.held_by_code);
     rw_handles_free(runtime);
     rw_sample_release(runtime, RW_ALL_GENERATIONS);
     rw_index_clear(&runtime->index);
-    rw_log_pool_free(&runtime->logs, &allocator);
-    rw_release(&allocator, runtime, sizeof *runtime);
-}
-
-const rw_format *rw_runtime_format(const rw_runtime *runtime)
-{
-    return &runtime->format;
-}
-
-const rw_allocator *rw_runtime_allocator(const rw_runtime *runtime)
-{
-    return &runtime->allocator;
-}
-
-rw_status rw_globals_insert(rw_runtime *runtime, struct rw_globals_list *list, rw_globals set,
-                            rw_globals **inserted, rw_error *error)
-{
-    if ((uint32_t)set.type >= RW_ROOT_TYPE_COUNT)
-        return rw_fail(error, RW_ERR_USAGE, "roots must be RW_REF or another type of reference");
-    if (set.count && (!set.slots || (uintptr_t)set.slots % (set.type == RW_NARROW ? 4 : 8)))
-        return rw_fail(error, RW_ERR_USAGE, "the array of roots is NULL or not aligned");
-    rw_globals *made = rw_zeroed(&runtime->allocator, sizeof *made);
-    if (!made)
-        return rw_fail(error, RW_ERR_MEMORY, "out of memory for a set of roots");
-    *made = set;
-    rw_runtime_lock(runtime);
-    LIST_INSERT_HEAD(list, made, link);
-    pthread_mutex_unlock(&runtime->lock);
-    if (inserted)
-        *inserted = made;
-    return RW_OK;
-}
-
-rw_status rw_globals_add(rw_runtime *runtime, void *slots, size_t count, rw_type type,
-                         rw_globals **globals, rw_error *error)
-{
-    rw_globals set = {.slots = slots, .count = count, .type = type};
-    return rw_globals_insert(runtime, &runtime->globals, set, globals, error);
-}
-
-void rw_globals_remove(rw_runtime *runtime, rw_globals *globals)
-{
-    if (!globals)
-        return;
-    rw_runtime_lock(runtime);
-    LIST_REMOVE(globals, link);
-    pthread_mutex_unlock(&runtime->lock);
-    rw_release(&runtime->allocator, globals, sizeof *globals);
+    rw_log_pool_free(&whole->scan.logs, &allocator);
+    rw_release(&allocator, whole, sizeof *whole);
 }

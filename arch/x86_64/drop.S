@@ -1,8 +1,9 @@
-/* Gives rw_stack_drop its caller's stack pointer as one more argument. C cannot: gcc and clang mean
- * different addresses by __builtin_dwarf_cfa and __builtin_frame_address. */
+/* rw_stack_drop jumps to the stack's `drop`, with its caller's stack pointer as one more argument. C
+ * cannot get that pointer: gcc and clang mean different addresses by __builtin_dwarf_cfa and
+ * __builtin_frame_address. */
 #include "arch/x86_64/macros.inc"
 
 begin rw_stack_drop
     lea 8(%rsp), %rcx
-    jmp rw_stack_drop_from
+    jmp *STACK_DROP(%rdi)
 end rw_stack_drop

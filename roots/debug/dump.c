@@ -1,8 +1,6 @@
 /* Walks a stack for a dump. A frame's roots come first, and then its other words. */
-#include "roots/debug/dump.h"
 #include "os/os.h"
-
-#include "roots/stack/state.h"
+#include "roots/debug/dump_format.h"
 
 #include <errno.h>
 #include <string.h>
@@ -188,7 +186,7 @@ rw_status rw_dump_stack(const rw_stack *stack, int descriptor, rw_dump_format fo
     dumper dump = {
         .text = {bytes, sizeof bytes, .write = rw_os_write, .descriptor = descriptor},
         .style = &rw_dump_styles[format],
-        .format = &rw_state_of(stack)->runtime->format,
+        .format = &rw_runtime_of(stack)->format,
         .remarks = remarks ? *remarks : (rw_dump_remarks){0},
     };
     rw_cursor_start(&dump.cursor, stack);

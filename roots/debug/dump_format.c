@@ -1,5 +1,5 @@
 /* A dump as text and as JSON. docs/debugging.md describes both. */
-#include "roots/debug/dump.h"
+#include "roots/debug/dump_format.h"
 
 #include <string.h>
 

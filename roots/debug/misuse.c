@@ -1,8 +1,8 @@
 /* The checks for calls that a host has left out. */
-#include "roots/debug/verify.h"
-#include "roots/stack/records.h"
+#include "roots/debug/misuse.h"
 
-#include <signal.h>
+#include "arch/running.h"
+#include "roots/scan/state.h"
 
 /* Finding a thread's stack is slow, so it is done only for records this close below. */
 enum { DEEPEST_DEAD_RECORD = 1 << 20 };
@@ -11,17 +11,9 @@ enum { DEEPEST_DEAD_RECORD = 1 << 20 };
  * stack may have been carved from that, and then lies above frames that are alive. */
 static bool are_on_own_stack(uintptr_t lower, uintptr_t upper)
 {
-    stack_t alternate;
-    pthread_attr_t attributes;
-    if ((rw_running() && rw_state_of(rw_running())->is_fiber) ||
-        sigaltstack(NULL, &alternate) != 0 || alternate.ss_flags & SS_ONSTACK ||
-        pthread_getattr_np(pthread_self(), &attributes) != 0)
-        return false;
-    void *low = NULL;
-    size_t size = 0;
-    pthread_attr_getstack(&attributes, &low, &size);
-    pthread_attr_destroy(&attributes);
-    return lower >= (uintptr_t)low && upper - (uintptr_t)low < size;
+    rw_bytes own;
+    return !(rw_running() && rw_state_of(rw_running())->is_fiber) && rw_os_own_stack(&own) &&
+           lower >= (uintptr_t)own.at && upper - (uintptr_t)own.at < own.left;
 }
 
 static bool is_dead(const rw_stack_state *state, const rw_record *record)
@@ -51,7 +43,7 @@ rw_status rw_verify_usage(const rw_stack *stack, rw_error *error)
     rw_status status = rw_stack_check_stopped(stack, error);
     if (status != RW_OK)
         return status;
-    if (state->is_scanned)
+    if (state->scan->is_scanned)
         return rw_fail(error, RW_ERR_USAGE,
                        "a stack was scanned but not settled; end each collection with rw_settle");
     rw_chain chain = {0};
@@ -65,8 +57,8 @@ rw_status rw_verify_usage(const rw_stack *stack, rw_error *error)
         if ((status = rw_chain_check(&chain, error)) != RW_OK)
             return status;
         const rw_interpreter_record *run = (const rw_interpreter_record *)record;
-        if (record->kind == RW_FRAME_INTERPRETER && run->watermark &&
-            rw_watermark_holds(&state->watermark) && has_passed_watermark(run))
+        if (record->kind == RW_FRAME_INTERPRETER && run->watermark && rw_watermark_holds(stack) &&
+            has_passed_watermark(run))
             return rw_fail(error, RW_ERR_USAGE,
                            "an interpreter that `has_barrier` has returned to the frame at %p "
                            "without giving that to rw_interpreter_resume",

@@ -1,5 +1,5 @@
 /* Notes the words that point into the heap but are in no map. */
-#include "roots/debug/verify.h"
+#include "roots/debug/suspects.h"
 
 #include <rootwalk/scan.h>
 #include <string.h>
@@ -20,7 +20,7 @@ static uint32_t hash_text(const char *text, uint64_t salt)
     return (uint32_t)(hash ^ hash >> 32);
 }
 
-uint32_t rw_home_of(const rw_cursor *cursor, const void *slot)
+uint32_t rw_location_hash(const rw_cursor *cursor, const void *slot)
 {
     char location[RW_PLACE_SIZE];
     rw_text text = rw_text_in(location, sizeof location);
@@ -92,23 +92,23 @@ static void search_stacks(rw_verifier *verifier, pointer_action *act)
 static void take_note(search *walk, const void *slot, uintptr_t pointer, rw_suspicion suspicion)
 {
     rw_verifier *verifier = walk->verifier;
-    const rw_seen *root = rw_seen_find(&verifier->seen, (uintptr_t)slot);
+    const rw_slot_facts *root = rw_slot_set_find(&verifier->seen, (uintptr_t)slot);
     if ((uintptr_t)slot % sizeof(rw_word) && !root) {
-        root = rw_seen_find(&verifier->seen, (uintptr_t)slot - sizeof(uint32_t));
+        root = rw_slot_set_find(&verifier->seen, (uintptr_t)slot - sizeof(uint32_t));
         root = root && root->type != RW_NARROW ? root : NULL;
     }
     rw_extent object;
-    if (!pointer || root || verifier->note_count == RW_MAX_NOTES ||
+    if (!pointer || root || verifier->note_count == RW_MAX_SUSPECTS ||
         verifier->locate(verifier->context, pointer, &object) != RW_IN_OBJECT)
         return;
-    rw_note *note = &verifier->notes[verifier->note_count++];
+    rw_suspect *note = &verifier->notes[verifier->note_count++];
     size_t size = object.high - object.low;
-    *note = (rw_note){
+    *note = (rw_suspect){
         .pointer = pointer,
         .low = object.low,
         .size = size < UINT32_MAX ? (uint32_t)size : UINT32_MAX,
         .collection = verifier->collection,
-        .home = rw_home_of(&walk->cursor, slot),
+        .home = rw_location_hash(&walk->cursor, slot),
         .suspicion = (uint8_t)suspicion,
         .is_interior = pointer != object.reference,
     };
@@ -117,13 +117,13 @@ static void take_note(search *walk, const void *slot, uintptr_t pointer, rw_susp
     note->repeats = verifier->repeats[hash_text(note->place, 0) % RW_PLACE_COUNTERS];
 }
 
-void rw_notes_confirm(rw_verifier *verifier)
+void rw_suspects_confirm(rw_verifier *verifier)
 {
     size_t kept = verifier->note_count;
     while (kept && verifier->notes[kept - 1].collection == verifier->collection)
         kept--;
     for (size_t i = kept; i < verifier->note_count; i++) {
-        const rw_note *note = &verifier->notes[i];
+        const rw_suspect *note = &verifier->notes[i];
         rw_extent object;
         if (verifier->locate(verifier->context, note->pointer, &object) == RW_IN_OBJECT)
             continue;
@@ -137,7 +137,7 @@ static void mark_held(search *walk, const void *slot, uintptr_t pointer, rw_susp
 {
     (void)slot;
     (void)suspicion;
-    rw_seen *noted = rw_seen_find(&walk->verifier->seen, pointer);
+    rw_slot_facts *noted = rw_slot_set_find(&walk->verifier->seen, pointer);
     if (noted)
         noted->is_scanned = true;
 }
@@ -147,17 +147,17 @@ static void mark_held(search *walk, const void *slot, uintptr_t pointer, rw_susp
  * newest notes get another quarter. */
 static void make_room(rw_verifier *verifier)
 {
-    enum { QUARTER = RW_MAX_NOTES / 4 };
-    rw_seen_set *noted = &verifier->seen;
-    rw_note *notes = verifier->notes;
+    enum { QUARTER = RW_MAX_SUSPECTS / 4 };
+    rw_slot_set *noted = &verifier->seen;
+    rw_suspect *notes = verifier->notes;
     size_t older = verifier->note_count - QUARTER, kept = 0;
-    rw_seen_clear(noted);
+    rw_slot_set_clear(noted, &verifier->runtime->allocator);
     for (size_t i = 0; i < older; i++)
-        if (!rw_seen_find(noted, notes[i].pointer))
-            rw_seen_add(noted, &verifier->runtime->allocator, notes[i].pointer);
+        if (!rw_slot_set_find(noted, notes[i].pointer))
+            rw_slot_set_add(noted, &verifier->runtime->allocator, notes[i].pointer);
     search_stacks(verifier, mark_held);
     for (size_t i = 0; i < older; i++) {
-        const rw_seen *entry = rw_seen_find(noted, notes[i].pointer);
+        const rw_slot_facts *entry = rw_slot_set_find(noted, notes[i].pointer);
         if (entry && entry->is_scanned && kept < QUARTER)
             notes[kept++] = notes[i];
     }
@@ -165,9 +165,79 @@ static void make_room(rw_verifier *verifier)
     verifier->note_count = kept + QUARTER;
 }
 
-void rw_notes_take(rw_verifier *verifier)
+void rw_suspects_take(rw_verifier *verifier)
 {
     search_stacks(verifier, take_note);
-    if (verifier->note_count > RW_MAX_NOTES - RW_MAX_NOTES / 4)
+    if (verifier->note_count > RW_MAX_SUSPECTS - RW_MAX_SUSPECTS / 4)
         make_room(verifier);
+}
+
+enum { MOST_NAMED = 3 };
+
+/* A pointer that has passed its object's end is outside the object, and so may a fault be. */
+static bool explains(const rw_suspect *note, uintptr_t address)
+{
+    return address - note->low < note->size || address == note->pointer;
+}
+
+/* Dead slots go stale again and again with no harm done, so a first offence counts for much. */
+static uint64_t rank(const rw_suspect *note, uint32_t home)
+{
+    uint64_t score = note->home == home;
+    score = score << 1 | (note->suspicion >= RW_SCRATCH);
+    score = score << 32 | (UINT32_MAX - note->repeats);
+    score = score << 2 | note->suspicion;
+    return score << 1 | !note->is_interior;
+}
+
+static const rw_suspect *next_suspect(const rw_verifier *verifier, uintptr_t address, uint32_t home,
+                                      const rw_suspect *const *named, size_t count)
+{
+    const rw_suspect *best = NULL;
+    for (size_t i = verifier->note_count; i-- > 0;) {
+        const rw_suspect *note = &verifier->notes[i];
+        const rw_suspect *first = count ? named[0] : best;
+        /* If the address has been vacated more than once, the latest time counts. */
+        if (first && note->collection < first->collection)
+            break;
+        bool is_new = explains(note, address);
+        for (size_t j = 0; is_new && j < count; j++)
+            is_new = strncmp(named[j]->place, note->place, sizeof note->place) != 0;
+        if (is_new && (!best || rank(note, home) >= rank(best, home)))
+            best = note;
+    }
+    return best;
+}
+
+bool rw_put_suspects(rw_text *text, const rw_verifier *verifier, uintptr_t address, uint32_t home)
+{
+    const rw_suspect *named[MOST_NAMED];
+    size_t count = 0;
+    while (count < MOST_NAMED &&
+           (named[count] = next_suspect(verifier, address, home, named, count)))
+        count++;
+    if (count == 0)
+        return false;
+    rw_put(text, "; it went stale at collection ");
+    rw_put_decimal(text, named[0]->collection);
+    rw_put(text, count == 1 ? ", where a map left out" : ", where a map left out one of");
+    for (size_t i = 0; i < count; i++) {
+        rw_put(text, "\n  ");
+        rw_put(text, named[i]->place);
+    }
+    return true;
+}
+
+bool rw_verifier_explain(const rw_verifier *verifier, const void *address, rw_error *report)
+{
+    rw_error found = {.status = RW_ERR_MAP};
+    rw_text text = rw_text_in(found.message, sizeof found.message);
+    rw_put(&text, "a pointer to ");
+    rw_put_hex(&text, (uintptr_t)address, 1);
+    rw_put(&text, " was used");
+    if (!rw_put_suspects(&text, verifier, (uintptr_t)address, 0))
+        return false;
+    if (report)
+        *report = found;
+    return true;
 }

@@ -1,5 +1,7 @@
 /* The checks on a collection's roots. */
-#include "roots/debug/verify.h"
+#include "roots/debug/misuse.h"
+#include "roots/debug/suspects.h"
+#include "roots/scan/state.h"
 
 #include "roots/scan/scan.h"
 #include "stackmaps/map/types.h"
@@ -7,8 +9,6 @@
 #include <inttypes.h>
 #include <rootwalk/scan.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 typedef struct checker {
     rw_verifier *verifier;
@@ -46,7 +46,7 @@ void rw_verifier_destroy(rw_verifier *verifier)
 {
     if (!verifier)
         return;
-    rw_seen_free(&verifier->seen, &verifier->runtime->allocator);
+    rw_slot_set_clear(&verifier->seen, &verifier->runtime->allocator);
     rw_release(&verifier->runtime->allocator, verifier, sizeof *verifier);
 }
 
@@ -71,12 +71,6 @@ static void fail_at(checker *check, rw_status status, const void *slot, const ch
     check->status = rw_fail(check->error, status, "%s %s", place.message, fault);
 }
 
-static bool is_mapped(uintptr_t address)
-{
-    uintptr_t page = address & -(uintptr_t)sysconf(_SC_PAGESIZE);
-    return msync((void *)page, 1, MS_ASYNC) == 0;
-}
-
 static void put_likely_causes(rw_text *text, const rw_format *format, rw_type type)
 {
     rw_put(text, "; it was read as ");
@@ -94,7 +88,7 @@ static void check_value(checker *check, rw_slot slot, rw_type type, uintptr_t po
     rw_extent object;
     rw_region region = verifier->locate(verifier->context, pointer, &object);
     if (region == RW_IN_OBJECT ? type == RW_INTERIOR || pointer == object.reference
-                               : region == RW_OUTSIDE_HEAP && is_mapped(pointer))
+                               : region == RW_OUTSIDE_HEAP && rw_os_is_mapped(pointer))
         return;
     rw_error failure;
     rw_text text = accuse(check, slot.word, &failure);
@@ -107,7 +101,7 @@ static void check_value(checker *check, rw_slot slot, rw_type type, uintptr_t po
     } else {
         rw_put(&text, ", which is no object");
         if (!rw_put_suspects(&text, verifier, pointer,
-                             check->stack ? rw_home_of(&check->cursor, slot.word) : 0))
+                             check->stack ? rw_location_hash(&check->cursor, slot.word) : 0))
             put_likely_causes(&text, check->format, type);
     }
     check->status = rw_fail(check->error, RW_ERR_MAP, "%s", failure.message);
@@ -133,13 +127,13 @@ static void check_root(void *context, const rw_frame_root *root)
     uintptr_t key = (uintptr_t)root->slot.word;
     if (check->status != RW_OK || !is_comparable(root))
         return;
-    if (rw_seen_find(&verifier->seen, key)) {
+    if (rw_slot_set_find(&verifier->seen, key)) {
         fail_at(check, RW_ERR_MAP, root->slot.word,
                 "is reported twice, so it would be updated twice; a slot belongs to one frame, "
                 "scope or root set, and a stack argument to the callee");
         return;
     }
-    rw_seen *seen = rw_seen_add(&verifier->seen, &verifier->runtime->allocator, key);
+    rw_slot_facts *seen = rw_slot_set_add(&verifier->seen, &verifier->runtime->allocator, key);
     if (!seen) {
         check->status = rw_fail(check->error, RW_ERR_MEMORY, "out of memory to verify the roots");
         return;
@@ -171,7 +165,7 @@ static void each_root(checker *check, rw_root_callback *each)
         check->status = check->cursor.status;
 }
 
-static bool is_wanted(const checker *check, const rw_seen *seen)
+static bool is_wanted(const checker *check, const rw_slot_facts *seen)
 {
     return seen->pointer &&
            (!check->high || (seen->pointer >= check->low && seen->pointer < check->high));
@@ -181,7 +175,8 @@ static void match_batch(void *context, const rw_batch *batch)
 {
     checker *check = context;
     for (size_t i = 0; i < batch->count && check->status == RW_OK; i++) {
-        rw_seen *seen = rw_seen_find(&check->verifier->seen, (uintptr_t)batch->slots[i].word);
+        rw_slot_facts *seen =
+            rw_slot_set_find(&check->verifier->seen, (uintptr_t)batch->slots[i].word);
         bool is_null = batch->type == RW_REF && !check->high && !*batch->slots[i].word;
         if (seen && !seen->is_scanned && seen->type == batch->type &&
             (is_null || is_wanted(check, seen)))
@@ -197,7 +192,7 @@ static void match_batch(void *context, const rw_batch *batch)
 static void check_scanned(void *context, const rw_frame_root *root)
 {
     checker *check = context;
-    rw_seen *seen = rw_seen_find(&check->verifier->seen, (uintptr_t)root->slot.word);
+    rw_slot_facts *seen = rw_slot_set_find(&check->verifier->seen, (uintptr_t)root->slot.word);
     if (check->status != RW_OK || !is_comparable(root))
         return;
     if (seen && (seen->is_scanned || !is_wanted(check, seen)))
@@ -244,8 +239,9 @@ static void check_stack(checker *check, rw_stack *stack)
 {
     check->stack = stack;
     /* A fiber that the last collection did not reach may be dead, and then its roots are stale. */
-    check->checks_values = rw_stack_is_root(stack) || rw_state_of(stack)->claim.collection + 1 ==
-                                                          check->verifier->runtime->collection;
+    check->checks_values =
+        rw_stack_is_root(stack) ||
+        rw_scan_of(stack)->claim.collection + 1 == check->verifier->runtime->scan->collection;
     check->derived_count = check->pivot = 0;
     each_root(check, check_root);
     compare_scan(check, 0, 0, false);
@@ -254,8 +250,8 @@ static void check_stack(checker *check, rw_stack *stack)
         compare_scan(check, check->pivot, UINTPTR_MAX, false);
     else
         compare_scan(check, 1, check->pivot, false);
-    const rw_watermark *mark = &rw_state_of(stack)->watermark;
-    if (rw_watermark_holds(mark) || mark->is_clean)
+    const rw_watermark *mark = &rw_scan_of(stack)->watermark;
+    if (rw_watermark_holds(stack) || mark->is_clean)
         compare_scan(check, mark->low, mark->high, true);
 }
 
@@ -281,14 +277,14 @@ rw_status rw_verify(rw_verifier *verifier, rw_error *error)
         if (status != RW_OK)
             return status;
     }
-    rw_notes_confirm(verifier);
+    rw_suspects_confirm(verifier);
     verifier->collection++;
-    rw_seen_clear(&verifier->seen);
+    rw_slot_set_clear(&verifier->seen, &verifier->runtime->allocator);
     checker check = {.verifier = verifier, .format = &verifier->runtime->format, .error = error};
     for (rw_stack *stack = NULL; (stack = rw_stack_next(verifier->runtime, stack));)
         check_stack(&check, stack);
     check_sets(&check);
     if (check.status == RW_OK)
-        rw_notes_take(verifier);
+        rw_suspects_take(verifier);
     return check.status;
 }

@@ -1,39 +1,19 @@
-/* What happens at a failed guard or a patched return: the watch's event, then the deoptimisation.
+/* Deoptimises one frame: captures its values, calls the host's handler, and resumes its caller.
  *
- * The frame is not popped. Its record is replaced by one that looks as if the frame's caller had
- * called the handler, so the frame is dead space until the handler is done. */
+ * The frame is not popped first. Its record is replaced by one that looks as if the frame's caller
+ * had called the handler, so the frame is dead space until the handler is done. */
+#include "roots/deopt/deopt.h"
+
+#include "roots/deopt/lazy.h"
 #include "roots/deopt/resume.h"
-#include "roots/stack/records.h"
-#include "roots/stack/state.h"
-#include "roots/walk/cursor.h"
 #include "roots/walk/values.h"
 #include "stackmaps/map/map.h"
 
 #include <inttypes.h>
 
-/* What an rw_deopt is the start of. */
-typedef struct deopt_state {
-    rw_deopt deopt;
-    uint32_t value_count;
-    rw_captured *values;
-    rw_stack *stack;
-    rw_barrier *barrier;
-} deopt_state;
-
-static deopt_state *state_of(rw_deopt *deopt)
+static rw_deopt_state *state_of(rw_deopt *deopt)
 {
-    return (deopt_state *)deopt;
-}
-
-const rw_barrier *rw_deopt_barrier(const rw_deopt *deopt)
-{
-    return ((const deopt_state *)deopt)->barrier;
-}
-
-size_t rw_deopt_buffer_size(const rw_code_entry *safepoint)
-{
-    return safepoint->value_count * sizeof(rw_captured) +
-           (safepoint->call_count + (size_t)1) * sizeof(rw_deopt_level);
+    return (rw_deopt_state *)deopt;
 }
 
 static rw_captured capture_value(const rw_cursor *cursor, const rw_value *value)
@@ -71,14 +51,6 @@ static void capture(rw_deopt *deopt, const rw_cursor *cursor, rw_captured *buffe
     deopt->levels = levels;
     state_of(deopt)->value_count = cold.value_count;
     state_of(deopt)->values = buffer;
-}
-
-void rw_deopt_roots(rw_deopt *deopt, rw_root_sink *sink)
-{
-    for (uint32_t i = 0; i < state_of(deopt)->value_count; i++)
-        rw_captured_root(&state_of(deopt)->values[i], sink);
-    if (deopt->result_type < RW_INT)
-        rw_sink_add(sink, deopt->result_type, (rw_slot){deopt->result.integers});
 }
 
 static uintptr_t removed_object(rw_deopt *deopt, uint64_t number)
@@ -161,8 +133,8 @@ static rw_status find_frame(rw_cursor *cursor, const rw_stack *stack, rw_error *
 static void call_handler(rw_deopt *deopt, rw_result *result)
 {
     rw_stack *stack = state_of(deopt)->stack;
-    const rw_runtime *runtime = rw_state_of(stack)->runtime;
-    runtime->deoptimize(runtime->context, stack, deopt, result);
+    const rw_deoptimizer *host = rw_runtime_of(stack)->deopt;
+    host->deoptimize(host->context, stack, deopt, result);
 }
 
 /* What stays on the stack while the handler runs. A guard's buffer is here if it fits, since no
@@ -199,7 +171,7 @@ __attribute__((noinline)) static bool take_frame(rw_deopt *deopt, workspace *spa
     return true;
 }
 
-static void deoptimize(rw_deopt *deopt)
+void rw_deoptimize(rw_deopt *deopt)
 {
     workspace space;
     if (!take_frame(deopt, &space))
@@ -209,51 +181,4 @@ static void deoptimize(rw_deopt *deopt)
     rw_deopt_consume(deopt);
     rw_result_return(state_of(deopt)->stack, &space.resume.exit, result);
     rw_arch_resume(&space.resume.exit);
-}
-
-/* The stub then returns through the slot again, and comes back here if the caller is marked. */
-static void report_pop(rw_stack *stack, rw_exit_record *record, rw_barrier *barrier)
-{
-    rw_result result = rw_result_load(record);
-    bool is_root = (uint32_t)barrier->result_type < RW_ROOT_TYPE_COUNT;
-    void *context = barrier->watch_context;
-    rw_scope scope;
-    rw_scope_open(stack, &scope, result.integers, is_root, is_root ? barrier->result_type : RW_REF);
-    barrier->is_watched = false;
-    rw_barrier_update(stack, barrier);
-    rw_state_of(stack)->runtime->frame_popped(context, stack, &result);
-    stack->top = &record->record;
-    rw_result_return(stack, record, result);
-}
-
-void rw_barrier_dispatch(rw_stack *stack, rw_exit_record *record)
-{
-    deopt_state state = {{.cause = RW_DEOPT_GUARD, .result_type = RW_INT}, .stack = stack};
-    /* It may still be signed, and the stub returns through it without a key. */
-    *record->return_slot = rw_arch_return_address(*record->return_slot);
-    if (*record->return_slot == (uintptr_t)rw_arch_barrier) {
-        rw_return taken = {record->sp, record->return_slot, RW_NO_KEY};
-        rw_barrier *barrier = rw_barrier_at(stack, taken, false);
-        if (barrier == &rw_state_of(stack)->barriers.watermark) {
-            rw_watermark_pass(stack, record->sp);
-            if (barrier->sp == record->sp)
-                rw_watermark_disarm(stack, taken);
-            return;
-        }
-        if (barrier->is_watched) {
-            report_pop(stack, record, barrier);
-            return;
-        }
-        state.barrier = barrier;
-        state.deopt.reasons = barrier->reasons;
-        state.deopt.cause = barrier->was_dropped_to ? RW_DEOPT_DROP : RW_DEOPT_RETURN;
-        state.deopt.result =
-            barrier->was_dropped_to ? barrier->dropped_result : rw_result_load(record);
-        /* From here the patch only owns the buffer. */
-        barrier->reasons = 0;
-        barrier->holds++;
-        rw_barrier_update(stack, barrier);
-    }
-    if (rw_state_of(stack)->runtime->deoptimize)
-        deoptimize(&state.deopt);
 }

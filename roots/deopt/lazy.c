@@ -1,8 +1,8 @@
 /* Marking frames for deoptimisation, and watching for their return. */
-#include "roots/stack/state.h"
-#include "roots/walk/cursor.h"
+#include "roots/deopt/lazy.h"
+
+#include "roots/deopt/deopt.h"
 #include "roots/walk/values.h"
-#include "stackmaps/map/map.h"
 
 #include <rootwalk/frame.h>
 
@@ -17,7 +17,7 @@ static const char *why_it_cannot_be_marked(const rw_cursor *cursor)
 {
     if (cursor->frame.kind != RW_FRAME_COMPILED || cursor->frame.code->holds_no_references)
         return "only a compiled frame at a safepoint can be deoptimised";
-    if (!rw_state_of(rw_iter_of(cursor)->stack)->runtime->deoptimize)
+    if (!rw_runtime_of(rw_cursor_stack(cursor))->deopt->deoptimize)
         return "the runtime was created without a `deoptimize` function";
     if (rw_was_interrupted(cursor))
         return "a frame that a signal stopped has no return address to patch";
@@ -31,21 +31,21 @@ rw_status rw_barrier_reserve(const rw_cursor *cursor, rw_barrier **barrier, rw_e
     const char *cause = why_it_cannot_be_marked(cursor);
     if (cause)
         return refuse(cursor, RW_ERR_USAGE, cause, error);
-    rw_barrier *found = rw_barrier_at(rw_iter_of(cursor)->stack, rw_return_into(cursor), true);
+    rw_barrier *found = rw_barrier_at(rw_cursor_stack(cursor), rw_return_into(cursor), true);
     rw_status status = found && !found->buffer ? rw_values_check(cursor, error) : RW_OK;
     if (found && !found->buffer && status == RW_OK) {
         rw_code_entry cold = rw_code_safepoint(cursor->frame.code, cursor->frame.pc);
         found->value_count = cold.value_count;
         found->buffer_size = rw_deopt_buffer_size(&cold);
-        found->buffer = rw_zeroed(&rw_state_of(rw_iter_of(cursor)->stack)->runtime->allocator,
-                                  found->buffer_size);
+        found->buffer =
+            rw_zeroed(&rw_runtime_of(rw_cursor_stack(cursor))->allocator, found->buffer_size);
     }
     if (found && found->buffer) {
         *barrier = found;
         return RW_OK;
     }
     if (found)
-        rw_barrier_update(rw_iter_of(cursor)->stack, found);
+        rw_barrier_update(rw_cursor_stack(cursor), found);
     return status != RW_OK ? status
                            : refuse(cursor, RW_ERR_MEMORY, "out of memory to mark it", error);
 }
@@ -57,7 +57,7 @@ rw_status rw_frame_mark(const rw_cursor *cursor, uint32_t reasons, rw_error *err
                                : refuse(cursor, RW_ERR_USAGE, "a mark needs a reason", error);
     if (barrier) {
         barrier->reasons |= reasons;
-        rw_barrier_update(rw_iter_of(cursor)->stack, barrier);
+        rw_barrier_update(rw_cursor_stack(cursor), barrier);
     }
     return status;
 }
@@ -66,7 +66,7 @@ static rw_barrier *barrier_of(const rw_cursor *cursor, rw_return (*side)(const r
 {
     if (cursor->frame.kind != RW_FRAME_COMPILED)
         return NULL;
-    return rw_barrier_at(rw_iter_of(cursor)->stack, side(cursor), false);
+    return rw_barrier_at(rw_cursor_stack(cursor), side(cursor), false);
 }
 
 void rw_frame_unmark(const rw_cursor *cursor, uint32_t reasons)
@@ -74,32 +74,16 @@ void rw_frame_unmark(const rw_cursor *cursor, uint32_t reasons)
     rw_barrier *barrier = barrier_of(cursor, rw_return_into);
     if (barrier) {
         barrier->reasons &= ~reasons | RW_REASON_WRITTEN;
-        rw_barrier_update(rw_iter_of(cursor)->stack, barrier);
+        rw_barrier_update(rw_cursor_stack(cursor), barrier);
     }
 }
 
 uint32_t rw_frame_reasons(const rw_cursor *cursor)
 {
     const rw_barrier *barrier = cursor->frame.kind == RW_FRAME_COMPILED
-                                    ? rw_barrier_find(rw_iter_of(cursor)->stack, cursor->frame.sp)
+                                    ? rw_barrier_find(rw_cursor_stack(cursor), cursor->frame.sp)
                                     : NULL;
     return barrier ? barrier->reasons : 0;
-}
-
-void rw_barrier_roots(rw_barrier *barrier, rw_root_sink *sink)
-{
-    for (uint32_t i = 0;
-         barrier && barrier->reasons & RW_REASON_WRITTEN && i < barrier->value_count; i++)
-        if (barrier->buffer[i].is_written)
-            rw_captured_root(&barrier->buffer[i], sink);
-}
-
-void rw_barriers_roots(const rw_stack *stack, rw_root_sink *sink)
-{
-    const rw_barriers *barriers = &rw_state_of(stack)->barriers;
-    for (size_t i = 0; barriers->any_written && i < barriers->bucket_count; i++)
-        for (rw_barrier *barrier = barriers->buckets[i]; barrier; barrier = barrier->next)
-            rw_barrier_roots(barrier, sink);
 }
 
 rw_status rw_frame_watch(const rw_cursor *cursor, rw_type result_type, void *context,
@@ -107,19 +91,19 @@ rw_status rw_frame_watch(const rw_cursor *cursor, rw_type result_type, void *con
 {
     if (cursor->frame.kind != RW_FRAME_COMPILED)
         return refuse(cursor, RW_ERR_USAGE, "only a compiled frame can be watched", error);
-    if (!rw_state_of(rw_iter_of(cursor)->stack)->runtime->frame_popped)
+    if (!rw_runtime_of(rw_cursor_stack(cursor))->deopt->frame_popped)
         return refuse(cursor, RW_ERR_USAGE,
                       "the runtime was created without a `frame_popped` function", error);
     const char *cause = rw_why_unpatchable(rw_return_from(cursor));
     if (cause)
         return refuse(cursor, RW_ERR_USAGE, cause, error);
-    rw_barrier *barrier = rw_barrier_at(rw_iter_of(cursor)->stack, rw_return_from(cursor), true);
+    rw_barrier *barrier = rw_barrier_at(rw_cursor_stack(cursor), rw_return_from(cursor), true);
     if (!barrier)
         return refuse(cursor, RW_ERR_MEMORY, "out of memory to watch it", error);
     barrier->is_watched = true;
     barrier->result_type = result_type;
     barrier->watch_context = context;
-    rw_barrier_update(rw_iter_of(cursor)->stack, barrier);
+    rw_barrier_update(rw_cursor_stack(cursor), barrier);
     return RW_OK;
 }
 
@@ -128,6 +112,6 @@ void rw_frame_unwatch(const rw_cursor *cursor)
     rw_barrier *barrier = barrier_of(cursor, rw_return_from);
     if (barrier) {
         barrier->is_watched = false;
-        rw_barrier_update(rw_iter_of(cursor)->stack, barrier);
+        rw_barrier_update(rw_cursor_stack(cursor), barrier);
     }
 }

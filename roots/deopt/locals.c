@@ -1,11 +1,9 @@
 /* A debugger's view of a frame's locals. */
-#include "roots/stack/records.h"
-#include "roots/stack/state.h"
-#include "roots/walk/cursor.h"
 #include "roots/walk/values.h"
 #include "stackmaps/map/map.h"
 
 #include <rootwalk/frame.h>
+#include <rootwalk/watermark.h>
 
 /* Returns false if the slot is dead. */
 static bool find_live_type(const rw_live_slots *live, uint32_t local, rw_type *type)
@@ -84,7 +82,7 @@ rw_status rw_frame_write_local(const rw_cursor *cursor, uint32_t local, rw_word 
         return rw_fail_in(error, RW_ERR_USAGE, frame->name, RW_WHOLE_BODY,
                           "local %u is %s at position %u", local,
                           old.is_dead ? "dead" : "wider than a word", frame->position);
-    rw_stack_touch(&rw_state_of(rw_iter_of(cursor)->stack)->stack);
+    rw_stack_touch(rw_cursor_stack(cursor));
     if (frame->kind == RW_FRAME_INTERPRETER) {
         memcpy(old.storage, &word, old.size);
         return RW_OK;
@@ -94,7 +92,7 @@ rw_status rw_frame_write_local(const rw_cursor *cursor, uint32_t local, rw_word 
         uint32_t at = rw_cursor_state_of(cursor)->first_value + find_local(cursor, local);
         uint32_t first = rw_code_safepoint(frame->code, frame->pc).first_value;
         rw_captured *kept =
-            &rw_barrier_find(rw_iter_of(cursor)->stack, frame->sp)->buffer[at - first];
+            &rw_barrier_find(rw_cursor_stack(cursor), frame->sp)->buffer[at - first];
         *kept = (rw_captured){0, old.type, true, &rw_code_values(frame->code)[at]};
         memcpy(&kept->word, &word, old.size);
     }

@@ -132,7 +132,7 @@ void rw_profile_sample(rw_profile *profile, const rw_stack *stack, const void *u
 {
     rw_sample_frame frames[RW_PROFILE_DEPTH];
     /* Another thread may move a blocked one's frames to new code, and unload the old. */
-    atomic_size_t *reading = rw_epoch_enter(&rw_state_of(stack)->runtime->index.pool);
+    atomic_size_t *reading = rw_epoch_enter(&rw_runtime_of(stack)->index.pool);
     rw_sample all = rw_sample_take(stack, ucontext, frames, RW_PROFILE_DEPTH);
     for (stack = rw_state_of(all.stack)->resumer; stack && !all.is_truncated;
          stack = rw_state_of(stack)->resumer) {

@@ -2,11 +2,10 @@
  * newest run while no exit record is above it: that is stepped from the signal's registers. */
 #include "os/sanitizers.h"
 #include "roots/profile/async_step.h"
+#include "roots/profile/state.h"
 #include "roots/stack/records.h"
-#include "roots/stack/state.h"
 
 #include <rootwalk/sample.h>
-#include <ucontext.h>
 
 typedef struct sampler {
     rw_sample sample;
@@ -97,16 +96,17 @@ static bool add_exited(sampler *walk, const rw_exit_record *from, const rw_entry
 }
 
 /* Whether all from `sp` up to an entry record can be one stack. */
-static bool is_on_stack(const rw_stack_state *state, const ucontext_t *context, uintptr_t sp,
+static bool is_on_stack(const rw_stack_state *state, const void *context, uintptr_t sp,
                         uintptr_t end)
 {
     if (state->high && (sp < state->low || sp > state->high))
         return false;
-    uintptr_t other = (uintptr_t)context->uc_stack.ss_sp, size = context->uc_stack.ss_size;
+    const rw_bytes for_signals = rw_os_signal_stack(context);
+    const uintptr_t other = (uintptr_t)for_signals.at, size = for_signals.left;
     return (rw_arch_untagged(sp - other) < size) == (rw_arch_untagged(end - other) < size);
 }
 
-static bool add_interrupted(sampler *walk, const ucontext_t *context, const rw_entry_record *entry)
+static bool add_interrupted(sampler *walk, const void *context, const rw_entry_record *entry)
 {
     rw_exit_record registers;
     rw_activation act;
@@ -118,7 +118,7 @@ static bool add_interrupted(sampler *walk, const ucontext_t *context, const rw_e
            add_activation(walk, &act, has_returned);
 }
 
-static void add_records(sampler *walk, const ucontext_t *context)
+static void add_records(sampler *walk, const void *context)
 {
     static const char *const names[RW_FRAME_COMPILED] = {
         [RW_FRAME_ENTRY] = "entry", [RW_FRAME_EXIT] = "exit",   [RW_FRAME_RESOLVE] = "resolve",
@@ -148,7 +148,7 @@ static void add_records(sampler *walk, const ucontext_t *context)
 
 /* The chain is not this stack pointer's during a switch; and after a longjmp, until rw_stack_drop,
  * it begins with records that the signal's own frame has overwritten. */
-static bool has_chain(const rw_stack *stack, const ucontext_t *context)
+static bool has_chain(const rw_stack *stack, const void *context)
 {
     rw_exit_record registers;
     uintptr_t pc = rw_os_read_context(context, &registers);
@@ -162,15 +162,15 @@ static bool has_chain(const rw_stack *stack, const ucontext_t *context)
 rw_sample rw_sample_take(const rw_stack *stack, const void *ucontext, rw_sample_frame *frames,
                          size_t capacity)
 {
-    rw_runtime *runtime = rw_state_of(stack)->runtime;
+    rw_runtime *runtime = rw_runtime_of(stack);
     const rw_stack_state *running = ucontext ? rw_state_of(rw_running_stack) : NULL;
     if (running && running->is_fiber && running->runtime == runtime)
         stack = &running->stack;
-    sampler walk = {{.stack = stack, .generation = runtime->unloaded.generation},
+    sampler walk = {{.stack = stack, .generation = runtime->profile->unloaded.generation},
                     frames,
                     capacity,
                     &runtime->index,
-                    &runtime->fde_hints,
+                    &runtime->profile->fde_hints,
                     0};
     walk.sample.is_partial = ucontext && !has_chain(stack, ucontext);
     if (walk.sample.is_partial)

@@ -1,6 +1,6 @@
 #include "roots/profile/unloaded_code.h"
 
-#include "roots/stack/state.h"
+#include "roots/profile/state.h"
 
 void rw_unloaded_add(rw_unloaded *unloaded, rw_code *code)
 {
@@ -13,12 +13,12 @@ void rw_unloaded_add(rw_unloaded *unloaded, rw_code *code)
 
 uint64_t rw_sample_keep(rw_runtime *runtime)
 {
-    rw_unloaded *unloaded = &runtime->unloaded;
+    rw_unloaded *unloaded = &runtime->profile->unloaded;
     rw_runtime_lock(runtime);
     if (!unloaded->ring.next)
         unloaded->ring.next = &unloaded->ring;
     uint64_t generation = unloaded->generation;
-    pthread_mutex_unlock(&runtime->lock);
+    rw_mutex_unlock(&runtime->lock);
     return generation;
 }
 
@@ -31,7 +31,7 @@ static rw_code *next_since(const rw_unloaded *unloaded, const rw_block *block, u
 
 void rw_sample_release(rw_runtime *runtime, uint64_t generation)
 {
-    rw_unloaded *unloaded = &runtime->unloaded;
+    rw_unloaded *unloaded = &runtime->profile->unloaded;
     rw_runtime_lock(runtime);
     rw_block *last = &unloaded->ring;
     while (next_since(unloaded, last, generation))
@@ -43,7 +43,7 @@ void rw_sample_release(rw_runtime *runtime, uint64_t generation)
     if (generation == RW_ALL_GENERATIONS)
         unloaded->ring.next = NULL;
     rw_epoch_reclaim(&runtime->index.pool);
-    pthread_mutex_unlock(&runtime->lock);
+    rw_mutex_unlock(&runtime->lock);
 }
 
 size_t rw_name_address(const rw_code *code, uintptr_t address, uintptr_t sp,
@@ -78,7 +78,7 @@ static bool contains(const rw_code *code, uintptr_t address)
 size_t rw_sample_name(rw_runtime *runtime, uint64_t generation, uintptr_t address,
                       rw_sample_frame *frames, size_t capacity)
 {
-    const rw_unloaded *unloaded = &runtime->unloaded;
+    const rw_unloaded *unloaded = &runtime->profile->unloaded;
     rw_runtime_lock(runtime);
     const rw_code *found = rw_index_code(&runtime->index, address);
     for (const rw_code *code = next_since(unloaded, &unloaded->ring, generation); code;
@@ -86,6 +86,6 @@ size_t rw_sample_name(rw_runtime *runtime, uint64_t generation, uintptr_t addres
         if (contains(code, address))
             found = code;
     size_t count = found ? rw_name_address(found, address, 0, frames, capacity) : 0;
-    pthread_mutex_unlock(&runtime->lock);
+    rw_mutex_unlock(&runtime->lock);
     return count;
 }

@@ -1,6 +1,6 @@
 #include "roots/scan/batch.h"
 
-#include "roots/stack/state.h"
+#include "roots/scan/state.h"
 
 rw_status rw_visitor_check(const rw_visitor *visitor, rw_error *error)
 {
@@ -179,7 +179,7 @@ void rw_batcher_start(rw_batcher *batcher, const rw_visitor *visitor, rw_runtime
     batcher->seen = batcher->pinning = 0;
     batcher->unhandled = RW_REF;
     batcher->log = NULL;
-    batcher->pool = &runtime->logs;
+    batcher->pool = &runtime->scan->logs;
     batcher->has_matched = false;
 }
 

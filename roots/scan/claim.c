@@ -1,12 +1,12 @@
 #include "roots/scan/claim.h"
 
-#include "roots/stack/state.h"
+#include "roots/scan/state.h"
 
 #include <rootwalk/scan.h>
 
 bool rw_stack_is_root(const rw_stack *stack)
 {
-    return !rw_state_of(stack)->is_owned || rw_fiber_state_of(stack) == RW_FIBER_ACTIVE;
+    return !rw_state_of(stack)->is_owned || rw_state_of(stack)->state == RW_FIBER_ACTIVE;
 }
 
 void rw_rounds_end_if_settled(rw_rounds *rounds)
@@ -19,12 +19,12 @@ void rw_rounds_end_if_settled(rw_rounds *rounds)
 bool rw_stack_claim(rw_stack *stack)
 {
     rw_stack_state *state = rw_state_of(stack);
-    rw_rounds *rounds = &state->runtime->rounds;
-    rw_claim *claim = &state->claim;
+    rw_rounds *rounds = &state->runtime->scan->rounds;
+    rw_claim *claim = &state->scan->claim;
     uint64_t now = rounds->now;
     if (claim->round == now && claim->settled_in == now && !state->is_owned) {
-        const rw_self *claimant = claim->claimant;
-        if (claimant && claimant != rw_this_thread()) {
+        uintptr_t claimant = claim->claimant;
+        if (claimant && claimant != rw_os_thread()) {
             rounds->settled_refused = now;
             return false;
         }
@@ -33,20 +33,21 @@ bool rw_stack_claim(rw_stack *stack)
     }
     if (claim->round == now || atomic_exchange(&claim->round, now) == now)
         return false;
-    atomic_store_explicit(&claim->collection, state->runtime->collection, memory_order_relaxed);
-    atomic_store_explicit(&claim->claimant, rw_this_thread(), memory_order_relaxed);
+    atomic_store_explicit(&claim->collection, state->runtime->scan->collection,
+                          memory_order_relaxed);
+    atomic_store_explicit(&claim->claimant, rw_os_thread(), memory_order_relaxed);
     return true;
 }
 
 void rw_claim_note_settling(rw_stack *stack)
 {
-    rw_rounds *rounds = &rw_state_of(stack)->runtime->rounds;
-    rw_claim *claim = &rw_state_of(stack)->claim;
+    rw_rounds *rounds = &rw_runtime_of(stack)->scan->rounds;
+    rw_claim *claim = &rw_scan_of(stack)->claim;
     uint64_t now = rounds->now;
     if (claim->round == now) {
         rounds->claim_settled = now;
-        if (claim->claimant != rw_this_thread())
-            claim->claimant = NULL;
+        if (claim->claimant != rw_os_thread())
+            claim->claimant = 0;
     }
     atomic_store_explicit(&claim->settled_in, now, memory_order_release);
 }
@@ -54,9 +55,9 @@ void rw_claim_note_settling(rw_stack *stack)
 void rw_claim_note_scan(const rw_stack *stack)
 {
     const rw_stack_state *state = rw_state_of(stack);
-    rw_rounds *rounds = &state->runtime->rounds;
-    if (!state->is_owned && state->claim.settled_in == rounds->now &&
-        state->claim.round != rounds->now)
+    rw_rounds *rounds = &state->runtime->scan->rounds;
+    if (!state->is_owned && state->scan->claim.settled_in == rounds->now &&
+        state->scan->claim.round != rounds->now)
         rw_rounds_end_if_settled(rounds);
 }
 

@@ -19,7 +19,7 @@
 /* A stack's. Zeros make none, since collections and rounds are counted from 1. */
 typedef struct rw_claim {
     _Atomic(uint64_t) collection, round, settled_in;
-    _Atomic(const struct rw_self *) claimant; /* NULL once another thread has settled it */
+    atomic_uintptr_t claimant; /* its rw_os_thread; 0 once another thread has settled it */
 } rw_claim;
 
 /* A runtime's present round, and the latest in which each of these things happened. */

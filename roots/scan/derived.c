@@ -1,6 +1,6 @@
 #include "roots/scan/derived.h"
 
-#include "roots/stack/state.h"
+#include "roots/scan/state.h"
 #include "roots/walk/frame_roots.h"
 
 static void settle_logged(const rw_log_chunk *chunk, const rw_format *format)
@@ -33,14 +33,12 @@ __attribute__((noinline)) static void settle_by_walking(const rw_stack_state *st
 {
     settler settle = {{.derived = add_base},
                       &state->runtime->format,
-                      state->unsettled.passed_over,
-                      state->unsettled.count};
+                      state->scan->unsettled.passed_over,
+                      state->scan->unsettled.count};
     rw_frame_iter iter;
     rw_frame_batch batch;
-    rw_iter_start(&iter, &state->stack);
-    rw_frame_batch_start(&batch, &state->stack);
+    atomic_size_t *reading = rw_walk_start(&iter, &batch, &state->stack);
     iter.skips_interpreters = true;
-    atomic_size_t *reading = rw_epoch_enter(&state->runtime->index.pool);
     while (settle.left) {
         if (rw_iter_next(&iter, &batch, NULL)) {
             if (iter.kind == RW_FRAME_COMPILED && batch.frames.summary.derived_count)
@@ -57,13 +55,13 @@ __attribute__((noinline)) static void settle_by_walking(const rw_stack_state *st
 void rw_derived_settle(rw_stack *stack)
 {
     rw_stack_state *state = rw_state_of(stack);
-    rw_unsettled *unsettled = &state->unsettled;
+    rw_unsettled *unsettled = &state->scan->unsettled;
     if (!unsettled->count)
         return;
     if (unsettled->pairs.is_incomplete)
         settle_by_walking(state);
     else
         settle_logged(unsettled->pairs.newest, &state->runtime->format);
-    rw_log_clear(&unsettled->pairs, &state->runtime->logs);
+    rw_log_clear(&unsettled->pairs, &state->runtime->scan->logs);
     unsettled->count = unsettled->passed_over = 0;
 }

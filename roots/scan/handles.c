@@ -1,6 +1,6 @@
 #include "roots/scan/handles.h"
 
-#include "roots/stack/state.h"
+#include "roots/scan/state.h"
 
 enum { BLOCK_ENTRIES = 127 };
 
@@ -24,11 +24,11 @@ static void add_block(rw_runtime *runtime)
     rw_handle_block *block = rw_zeroed(&runtime->allocator, sizeof *block);
     if (!block)
         return;
-    block->next = runtime->handle_blocks;
-    runtime->handle_blocks = block;
+    block->next = runtime->scan->handle_blocks;
+    runtime->scan->handle_blocks = block;
     for (size_t i = 1; i < BLOCK_ENTRIES; i++)
         block->entries[i - 1].next_free = &block->entries[i];
-    runtime->free_handles = block->entries;
+    runtime->scan->free_handles = block->entries;
 }
 
 rw_status rw_handle_create(rw_runtime *runtime, rw_handle_kind kind, uintptr_t object,
@@ -37,16 +37,16 @@ rw_status rw_handle_create(rw_runtime *runtime, rw_handle_kind kind, uintptr_t o
     if ((uint32_t)kind > RW_HANDLE_WEAK)
         return rw_fail(error, RW_ERR_USAGE, "a handle is strong, pinned or weak");
     rw_runtime_lock(runtime);
-    if (!runtime->free_handles)
+    if (!runtime->scan->free_handles)
         add_block(runtime);
-    rw_handle_entry *entry = runtime->free_handles;
+    rw_handle_entry *entry = runtime->scan->free_handles;
     if (entry) {
-        runtime->free_handles = entry->next_free;
+        runtime->scan->free_handles = entry->next_free;
         entry->object = object;
         entry->kind = kind;
         *handle = (rw_handle){&entry->object, ++entry->generation};
     }
-    pthread_mutex_unlock(&runtime->lock);
+    rw_mutex_unlock(&runtime->lock);
     return entry ? RW_OK : rw_fail(error, RW_ERR_MEMORY, "out of memory for a handle");
 }
 
@@ -59,10 +59,10 @@ rw_status rw_handle_destroy(rw_runtime *runtime, rw_handle handle, rw_error *err
     bool is_live = entry->generation == handle.generation;
     if (is_live) {
         entry->generation++;
-        entry->next_free = runtime->free_handles;
-        runtime->free_handles = entry;
+        entry->next_free = runtime->scan->free_handles;
+        runtime->scan->free_handles = entry;
     }
-    pthread_mutex_unlock(&runtime->lock);
+    rw_mutex_unlock(&runtime->lock);
     return is_live ? RW_OK
                    : rw_fail(error, RW_ERR_USAGE, "the handle at %p was destroyed already",
                              (void *)handle.slot);
@@ -70,7 +70,7 @@ rw_status rw_handle_destroy(rw_runtime *runtime, rw_handle handle, rw_error *err
 
 void rw_handles_list(const rw_runtime *runtime, bool weak, rw_root_sink *sink)
 {
-    for (rw_handle_block *block = runtime->handle_blocks; block; block = block->next)
+    for (rw_handle_block *block = runtime->scan->handle_blocks; block; block = block->next)
         for (rw_handle_entry *at = block->entries; at < block->entries + BLOCK_ENTRIES; at++)
             if (at->generation % 2 && (at->kind == RW_HANDLE_WEAK) == weak)
                 rw_sink_add(sink, at->kind == RW_HANDLE_PINNED ? RW_PINNED : RW_REF,
@@ -79,7 +79,7 @@ void rw_handles_list(const rw_runtime *runtime, bool weak, rw_root_sink *sink)
 
 void rw_handles_free(rw_runtime *runtime)
 {
-    for (rw_handle_block *block = runtime->handle_blocks, *next; block; block = next) {
+    for (rw_handle_block *block = runtime->scan->handle_blocks, *next; block; block = next) {
         next = block->next;
         rw_release(&runtime->allocator, block, sizeof *block);
     }

@@ -1,12 +1,13 @@
 #include "roots/scan/placement.h"
 
-#include "roots/stack/state.h"
-#include "roots/walk/frame_iter.h"
+#include "roots/stack/transition.h"
+
+#include <rootwalk/watermark.h>
 
 bool rw_is_at_watermark(const rw_frame_iter *iter)
 {
     if (iter->kind == RW_FRAME_COMPILED)
-        return iter->act.sp == rw_state_of(iter->stack)->barriers.watermark.sp;
+        return iter->act.sp == rw_state_of(iter->stack)->barriers.watermark.at.sp;
     return iter->host_frame &&
            iter->host_frame == ((const rw_interpreter_record *)iter->chain.record)->watermark;
 }

@@ -4,11 +4,10 @@
  * lowering begins there. */
 #pragma once
 
-#include "roots/stack/return_barrier.h"
+#include "roots/stack/state.h"
+#include "roots/walk/frame_iter.h"
 
 #include <rootwalk/scope.h>
-
-struct rw_frame_iter;
 
 /* A frame that the watermark can be at, if either `into` or `record` is set. */
 typedef struct rw_position {
@@ -49,12 +48,11 @@ static inline rw_record **rw_open_link(rw_record *record)
 }
 
 /* Whether the iterator is at the frame where the watermark was last put, valid or not. */
-bool rw_is_at_watermark(const struct rw_frame_iter *iter);
+bool rw_is_at_watermark(const rw_frame_iter *iter);
 
 /* Shows the survey the iterator's stop, whose batch is `frames`. The stop counts as clean, which is
  * to say free of young references, unless a callee can write there. */
-void rw_placement_meet(rw_placement *placement, const struct rw_frame_iter *iter,
-                       const rw_frames *frames);
+void rw_placement_meet(rw_placement *placement, const rw_frame_iter *iter, const rw_frames *frames);
 
 /* Tells the survey that the frame that it met last is not clean after all. */
 static inline void rw_placement_hold_below(rw_placement *placement)

@@ -1,7 +1,7 @@
 #include "roots/scan/scan.h"
 
 #include "roots/scan/batch.h"
-#include "roots/stack/state.h"
+#include "roots/scan/state.h"
 #include "roots/walk/frame_roots.h"
 
 typedef struct scanner {
@@ -31,7 +31,7 @@ static void subtract_base(rw_root_sink *sink, rw_word *derived, rw_slot base, rw
     if (number >= scan->done_from && number < scan->done_to)
         return;
     *derived -= rw_slot_load(scan->batcher.format, base_type, base);
-    rw_unsettled *unsettled = &scan->state->unsettled;
+    rw_unsettled *unsettled = &scan->state->scan->unsettled;
     if (unsettled->count++ == 0 || number < unsettled->passed_over)
         unsettled->passed_over = number;
     rw_derived_log(unsettled, scan->batcher.pool, (rw_slot){derived}, base, base_type);
@@ -73,7 +73,7 @@ static void choose_log(scanner *scan, bool is_open)
 {
     rw_scan_log *log = is_open && scan->state->state == RW_FIBER_ACTIVE
                            ? &scan->discarded
-                           : &scan->state->watermark.young_slots;
+                           : &scan->state->scan->watermark.young_slots;
     if (log != scan->batcher.log) {
         rw_batcher_flush(&scan->batcher);
         scan->batcher.log = log;
@@ -112,9 +112,9 @@ static rw_status scan_frames(rw_stack *stack, const rw_visitor *visitor, bool us
                              rw_placement *placement, bool *matched, rw_error *error)
 {
     rw_stack_state *state = rw_state_of(stack);
-    if (uses_watermark && state->watermark.is_clean)
+    if (uses_watermark && state->scan->watermark.is_clean)
         return RW_OK;
-    state->is_scanned = true;
+    state->scan->is_scanned = true;
     scanner scan; /* too large to zero */
     rw_batcher_start(&scan.batcher, visitor, state->runtime);
     scan.batcher.sink.derived = subtract_base;
@@ -122,25 +122,23 @@ static rw_status scan_frames(rw_stack *stack, const rw_visitor *visitor, bool us
         scan.batcher.stack_low = state->low;
         scan.batcher.stack_size = state->high - state->low;
     }
-    scan.batcher.log = placement ? &state->watermark.young_slots : NULL;
+    scan.batcher.log = placement ? &state->scan->watermark.young_slots : NULL;
     scan.state = state;
     scan.placement = placement;
     scan.discarded = (rw_scan_log){.is_incomplete = true};
-    scan.uses_watermark = uses_watermark && rw_watermark_holds(&state->watermark);
+    scan.uses_watermark = uses_watermark && rw_watermark_holds(stack);
     memset(scan.frames, 0, sizeof scan.frames);
-    scan.may_skip_derived = visitor->high && !state->unsettled.count;
+    scan.may_skip_derived = visitor->high && !state->scan->unsettled.count;
     scan.derived_seen = 0;
-    scan.done_from = state->unsettled.passed_over;
-    scan.done_to = scan.done_from + state->unsettled.count;
-    rw_iter_start(&scan.iter, stack);
-    rw_frame_batch_start(&scan.batch, stack);
+    scan.done_from = state->scan->unsettled.passed_over;
+    scan.done_to = scan.done_from + state->scan->unsettled.count;
 
-    atomic_size_t *reading = rw_epoch_enter(&state->runtime->index.pool);
+    atomic_size_t *reading = rw_walk_start(&scan.iter, &scan.batch, stack);
     scan_stops(&scan, error);
     rw_epoch_leave(reading);
-    state->guess_method = scan.batch.ahead.method;
+    state->scan->guess_method = scan.batch.ahead.method;
     if (scan.iter.status == RW_OK)
-        rw_barriers_roots(stack, &scan.batcher.sink);
+        rw_barriers_roots(&state->barriers, &scan.batcher.sink);
 
     if (visitor->stats)
         count_frames(&scan, visitor->stats);
@@ -160,7 +158,7 @@ rw_status rw_scan_checked(rw_stack *stack, const rw_visitor *visitor, rw_error *
     rw_status status = rw_stack_check_stopped(stack, error);
     if (status != RW_OK)
         return status;
-    rw_watermark *mark = &rw_state_of(stack)->watermark;
+    rw_watermark *mark = &rw_scan_of(stack)->watermark;
     rw_placement *placement = rw_watermark_validate(stack, visitor);
     status = scan_frames(stack, visitor, true, placement, &mark->has_unlogged, error);
     mark->is_due = status == RW_OK && placement;
@@ -178,7 +176,7 @@ void rw_settle_frames(rw_stack *stack)
 {
     rw_derived_settle(stack);
     rw_watermark_raise(stack);
-    rw_state_of(stack)->is_scanned = false;
+    rw_scan_of(stack)->is_scanned = false;
 }
 
 void rw_settle_stack(rw_stack *stack)

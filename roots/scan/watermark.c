@@ -1,21 +1,36 @@
 #include "roots/scan/watermark.h"
 
 #include "roots/scan/batch.h"
-#include "roots/stack/state.h"
+#include "roots/scan/state.h"
 #include "roots/walk/frame_roots.h"
 
 /* Each lowering since the last collection goes twice as far, so a long way back costs few. */
 enum { LONGEST_DROP = 256 };
 
+bool rw_watermark_is_sound(const rw_stack *stack)
+{
+    size_t positions = rw_state_of(stack)->barriers.watermark.at.sp != 0;
+    rw_record *open = rw_scan_of(stack)->watermark.open;
+    rw_chain chain = {0};
+    for (rw_record *record;
+         (record = rw_chain_next(&chain, stack)) && !rw_chain_is_damaged(&chain);) {
+        positions +=
+            record->kind == RW_FRAME_INTERPRETER && ((rw_interpreter_record *)record)->watermark;
+        if (record == open)
+            open = *rw_open_link(record);
+    }
+    return !rw_watermark_holds(stack) || chain.record || (positions == 1 && !open);
+}
+
 /* Takes the barrier from where the survey met it, and puts it at the place that it found. */
 static void move_barrier(rw_stack *stack, const rw_placement *placement)
 {
-    rw_watermark *mark = &rw_state_of(stack)->watermark;
+    rw_watermark *mark = &rw_scan_of(stack)->watermark;
     if (placement->is_over && !rw_is_position(&placement->found))
         return;
     /* A tail call has handed the barrier to a frame that keeps its own copy, so it has to stay. */
     if (placement->old.into.key == RW_UNPATCHABLE) {
-        mark->is_valid = false;
+        rw_watermark_set(stack, RW_WATERMARK_UNSET);
         return;
     }
     if (placement->old.into.slot)
@@ -31,30 +46,32 @@ static void move_barrier(rw_stack *stack, const rw_placement *placement)
         *(placement->last_open ? rw_open_link(placement->last_open) : &open) =
             placement->is_over ? mark->open : NULL;
     mark->open = open;
-    mark->is_valid = rw_is_position(&placement->found);
+    rw_watermark_set(stack,
+                     rw_is_position(&placement->found) ? RW_WATERMARK_VALID : RW_WATERMARK_UNSET);
+    RW_CHECK(rw_watermark_is_sound(stack));
 }
 
 static void begin_raising(rw_stack_state *state)
 {
-    rw_watermark *mark = &state->watermark;
-    mark->placement = (rw_placement){mark->gap, .ends_at_old = mark->is_valid};
+    rw_watermark *mark = &state->scan->watermark;
+    mark->placement = (rw_placement){mark->gap, .ends_at_old = rw_watermark_holds(&state->stack)};
     mark->barriers_version = state->barriers.version;
 }
 
 rw_placement *rw_watermark_validate(rw_stack *stack, const rw_visitor *visitor)
 {
-    rw_watermark *mark = &rw_state_of(stack)->watermark;
+    rw_watermark *mark = &rw_scan_of(stack)->watermark;
     uint32_t gap = visitor->high ? visitor->watermark_gap : 0;
     if (!gap || visitor->low != mark->low || visitor->high != mark->high) {
-        mark->is_valid = false;
+        rw_watermark_set(stack, RW_WATERMARK_UNSET);
         /* Other stacks may be being scanned, so it cannot be listed now. */
         if (mark->is_clean) {
-            rw_state_of(stack)->runtime->needs_roll_call = true;
+            rw_runtime_of(stack)->scan->dirty_is_stale = true;
             mark->is_clean = false;
         }
     }
-    if (mark->is_touched)
-        mark->is_touched = mark->is_valid = false;
+    if (rw_state_of(stack)->barriers.watermark_state == RW_WATERMARK_TOUCHED)
+        rw_state_of(stack)->barriers.watermark_state = RW_WATERMARK_UNSET;
     mark->low = visitor->low;
     mark->high = visitor->high;
     mark->gap = gap;
@@ -67,7 +84,7 @@ rw_placement *rw_watermark_validate(rw_stack *stack, const rw_visitor *visitor)
 uint64_t rw_open_roots(rw_frame_iter *iter, rw_root_sink *sink, rw_error *error)
 {
     uint64_t frames = 0;
-    for (rw_record *open = rw_state_of(iter->stack)->watermark.open;
+    for (rw_record *open = rw_scan_of(iter->stack)->watermark.open;
          open && iter->status == RW_OK && rw_iter_jump(iter, open, error);
          open = *rw_open_link(open)) {
         do {
@@ -157,28 +174,26 @@ static bool next_to_rescan(rescanner *walk)
 
 __attribute__((noinline)) static void rescan(rw_stack_state *state)
 {
-    rw_watermark *mark = &state->watermark;
+    rw_watermark *mark = &state->scan->watermark;
     rw_visitor visitor = {ignore_batch, .low = mark->low, .high = mark->high,
                           .types = RW_ALL_ROOTS};
     rescanner walk; /* too large to zero */
     begin_raising(state);
     walk.placement = &mark->placement;
     rw_batcher_start(&walk.batcher, &visitor, state->runtime);
-    rw_iter_start(&walk.iter, &state->stack);
-    rw_frame_batch_start(&walk.batch, &state->stack);
-    atomic_size_t *reading = rw_epoch_enter(&state->runtime->index.pool);
+    atomic_size_t *reading = rw_walk_start(&walk.iter, &walk.batch, &state->stack);
     while (!walk.placement->is_over && next_to_rescan(&walk))
         rescan_stop(&walk);
     rw_epoch_leave(reading);
     if (walk.placement->is_over)
         rw_open_roots(&walk.iter, &walk.batcher.sink, NULL);
-    rw_barriers_roots(&state->stack, &walk.batcher.sink);
+    rw_barriers_roots(&state->barriers, &walk.batcher.sink);
     walk.placement->is_dirty |= met_young(&walk) || walk.iter.status != RW_OK;
 }
 
 static bool placement_stands(const rw_stack_state *state)
 {
-    const rw_watermark *mark = &state->watermark;
+    const rw_watermark *mark = &state->scan->watermark;
     if (mark->has_unlogged || mark->young_slots.is_incomplete ||
         mark->barriers_version != state->barriers.version)
         return false;
@@ -195,32 +210,28 @@ static bool placement_stands(const rw_stack_state *state)
 void rw_watermark_raise(rw_stack *stack)
 {
     rw_stack_state *state = rw_state_of(stack);
-    rw_watermark *mark = &state->watermark;
+    rw_watermark *mark = &state->scan->watermark;
     if (mark->is_due) {
         if (!placement_stands(state))
             rescan(state);
         move_barrier(stack, &mark->placement);
         mark->drop = mark->gap;
-        mark->is_clean = !mark->placement.is_dirty && rw_fiber_state_of(stack) != RW_FIBER_ACTIVE;
+        mark->is_clean = !mark->placement.is_dirty && state->state != RW_FIBER_ACTIVE;
     }
     mark->is_due = mark->has_unlogged = false;
-    rw_log_clear(&mark->young_slots, &state->runtime->logs);
+    rw_log_clear(&mark->young_slots, &state->runtime->scan->logs);
 }
 
 static void lower(rw_stack *stack, uintptr_t target_sp)
 {
-    rw_stack_state *state = rw_state_of(stack);
-    rw_watermark *mark = &state->watermark;
-    mark->is_valid = rw_watermark_holds(mark);
-    if (!mark->is_valid)
+    rw_watermark *mark = &rw_scan_of(stack)->watermark;
+    if (!rw_watermark_holds(stack))
         return;
     rw_placement placement = {mark->drop, .lowers = true, .target_sp = target_sp,
                               .open = mark->open};
     rw_frame_iter iter;
     rw_frame_batch batch;
-    rw_iter_start(&iter, stack);
-    rw_frame_batch_start(&batch, stack);
-    atomic_size_t *reading = rw_epoch_enter(&state->runtime->index.pool);
+    atomic_size_t *reading = rw_walk_start(&iter, &batch, stack);
     while (!placement.is_over && rw_iter_next(&iter, &batch, NULL)) {
         rw_placement_meet(&placement, &iter, &batch.frames);
         batch.most = placement.frames <= placement.gap ? placement.gap + 1 - placement.frames
@@ -234,13 +245,13 @@ static void lower(rw_stack *stack, uintptr_t target_sp)
 
 void rw_watermark_pass(rw_stack *stack, uintptr_t sp)
 {
-    if (rw_state_of(stack)->barriers.watermark.sp <= sp)
+    if (rw_state_of(stack)->barriers.watermark.at.sp <= sp)
         lower(stack, sp);
 }
 
 void rw_watermark_lower(rw_stack *stack, rw_interpreter_record *record)
 {
     lower(stack, 0);
-    if (!rw_state_of(stack)->watermark.is_valid)
+    if (!rw_watermark_holds(stack))
         record->watermark = NULL;
 }

@@ -16,10 +16,6 @@ typedef struct rw_watermark {
     uintptr_t low, high; /* the young range */
     uint32_t gap;
     uint32_t drop; /* frames by which it is lowered next */
-    /* From its frame down, only the open records can refer to the young range. */
-    bool is_valid;
-    /* It is not valid after all. Other threads set this, while the stack's own may be lowering. */
-    atomic_bool is_touched;
     /* The stack is not active, and no root in it refers to that range. */
     atomic_bool is_clean;
     bool is_due;     /* settling is to raise it */
@@ -32,10 +28,14 @@ typedef struct rw_watermark {
     bool has_unlogged;       /* a scan may have found others */
 } rw_watermark;
 
-static inline bool rw_watermark_holds(const rw_watermark *mark)
+static inline bool rw_watermark_holds(const rw_stack *stack)
 {
-    return mark->is_valid && !mark->is_touched;
+    return rw_state_of(stack)->barriers.watermark_state == RW_WATERMARK_VALID;
 }
+
+/* For RW_CHECK: whether a valid watermark is at exactly one frame, and its open records are all in
+ * the stack's chain, in order. A chain that the host has damaged proves nothing, and passes. */
+bool rw_watermark_is_sound(const rw_stack *stack);
 
 /* Before a scan: makes the watermark invalid unless it holds for this visitor. Returns the survey
  * that the scan must take along, or NULL if settling will not raise the watermark. */
@@ -46,7 +46,7 @@ void rw_watermark_raise(rw_stack *stack);
 
 /* Lists the roots of the open records below the watermark, which the iterator is at, and returns
  * how many interpreter frames those have. The iterator's status tells of a failure. */
-uint64_t rw_open_roots(struct rw_frame_iter *iter, rw_root_sink *sink, rw_error *error);
+uint64_t rw_open_roots(rw_frame_iter *iter, rw_root_sink *sink, rw_error *error);
 
 /* Before control comes back to the compiled frame at `sp`: keeps the watermark below that. */
 void rw_watermark_pass(rw_stack *stack, uintptr_t sp);

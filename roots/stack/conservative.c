@@ -1,4 +1,4 @@
-#include "arch/arch.h"
+#include "arch/running.h"
 #include "roots/stack/records.h"
 #include "roots/stack/state.h"
 

@@ -1,10 +1,6 @@
 /* The chain of a stack's records, and the checks on it. */
 #pragma once
 
-#include "arch/callconv.h"
-#include "roots/stack/root_sink.h"
-#include "roots/walk/activation.h"
-
 #include <rootwalk/conservative.h>
 #include <rootwalk/interpreter.h>
 #include <rootwalk/scope.h>
@@ -13,6 +9,12 @@ typedef struct rw_conservative_record {
     rw_record record;
     uintptr_t end; /* the frames lie below this, down to the next entry record */
 } rw_conservative_record;
+
+/* Whether a record of this kind is an rw_exit_record. */
+static inline bool rw_is_exit(rw_frame_kind kind)
+{
+    return kind == RW_FRAME_EXIT || kind == RW_FRAME_RESOLVE || kind == RW_FRAME_POLL;
+}
 
 /* A place in the chain. */
 typedef struct rw_chain {
@@ -61,6 +63,3 @@ rw_status rw_chain_check(const rw_chain *chain, rw_error *error);
 
 /* The words that the frames of the chain's conservative record can hold. */
 rw_span rw_conservative_span(const rw_chain *chain);
-
-/* The references among a resolve record's arguments. */
-void rw_argument_roots(rw_exit_record *record, rw_root_sink *sink);

@@ -1,45 +1,38 @@
+/* A stack's table of return barriers. Nothing here walks the stack. */
 #include "roots/stack/return_barrier.h"
 
 #include "roots/stack/state.h"
-#include "roots/walk/cursor.h"
 
-#include <sched.h>
-#include <ucontext.h>
-
-rw_return rw_return_into(const rw_cursor *cursor)
+const char *rw_why_unpatchable(rw_return at)
 {
-    return (rw_return){rw_iter_of(cursor)->act.sp, rw_iter_of(cursor)->act.return_slot,
-                       rw_iter_of(cursor)->act.slot_key};
+    if (at.key == RW_UNPATCHABLE)
+        return "its return address, or its callee's, is kept on a shadow stack or signed with the "
+               "pc, so it cannot be patched; compile both without shadowcallstack and PAuth_LR";
+    if (rw_arch_has_shadow_stack())
+        return "this thread has a hardware shadow stack, so no return address can be patched; run "
+               "without CET or GCS";
+    return NULL;
 }
 
-rw_return rw_return_from(const rw_cursor *cursor)
+static bool is_wanted(const rw_barrier *barrier)
 {
-    const rw_activation *act = &rw_iter_of(cursor)->act;
-    return rw_return_of(rw_entry_descriptor(act->entry), act->base);
+    return barrier->reasons || barrier->is_watched;
 }
 
-/* A host's stub may put its return slot in the same place, but then that is the end of its frame,
- * whereas a signal's own frame lies in between. */
-bool rw_is_signal_record(const rw_exit_record *record)
+bool rw_barrier_is_sound(const rw_barrier *barrier)
 {
-    uintptr_t slot = (uintptr_t)record->return_slot;
-    return slot == (uintptr_t)record + offsetof(rw_signal_record, resume) &&
-           record->record.kind == RW_FRAME_POLL && record->sp - slot > sizeof(mcontext_t);
+    return is_wanted(barrier) == (barrier->state != RW_BARRIER_RESERVED) &&
+           (barrier->buffer || !barrier->reasons);
 }
 
-bool rw_was_interrupted(const rw_cursor *cursor)
-{
-    const rw_exit_record *record = (const rw_exit_record *)cursor->frame.record;
-    return rw_iter_of(cursor)->act.sp == record->sp && rw_is_signal_record(record);
-}
-
-/* A sampler on this thread has finished before this goes on, and one on another soon does. */
+/* Keeps samplers out of the table until end_change. A sampler on this thread has finished before
+ * this goes on, and one on another thread soon does. */
 static rw_barriers *begin_change(const rw_stack *stack)
 {
     rw_barriers *barriers = &rw_state_of(stack)->barriers;
     atomic_store(&barriers->is_changing, true);
     while (atomic_load(&barriers->samplers))
-        sched_yield();
+        rw_os_yield();
     barriers->version++;
     return barriers;
 }
@@ -49,79 +42,13 @@ static void end_change(rw_barriers *barriers)
     atomic_store_explicit(&barriers->is_changing, false, memory_order_release);
 }
 
-void rw_return_set(rw_return at, uintptr_t pc)
-{
-    *at.slot = rw_arch_sign(pc, at.sp, at.key);
-}
-
-static rw_barrier **bucket_of(const rw_barriers *barriers, uintptr_t sp)
-{
-    const uint64_t golden_ratio = 0x9e3779b97f4a7c15;
-    /* Recursion spaces frames evenly, and after one multiplication some spacings crowd together. */
-    uint64_t mixed = sp * golden_ratio;
-    mixed = (mixed ^ mixed >> 32) * golden_ratio;
-    return &barriers->buckets[mixed >> 32 & (barriers->bucket_count - 1)];
-}
-
-static void link_all(rw_barriers *barriers, rw_barrier *list)
-{
-    for (rw_barrier *next; list; list = next) {
-        next = list->next;
-        rw_barrier **bucket = bucket_of(barriers, list->sp);
-        list->next = *bucket;
-        *bucket = list;
-    }
-}
-
-/* Empties the buckets into one list. */
-static rw_barrier *unlink_all(rw_barriers *barriers)
-{
-    rw_barrier *list = NULL;
-    for (size_t i = 0; i < barriers->bucket_count; i++) {
-        for (rw_barrier *barrier; (barrier = barriers->buckets[i]); list = barrier) {
-            barriers->buckets[i] = barrier->next;
-            barrier->next = list;
-        }
-    }
-    return list;
-}
-
-/* Samples are partial during a change, so the allocator is called outside it. */
-static bool make_room(const rw_stack *stack, const rw_allocator *allocator)
-{
-    rw_barriers *barriers = &rw_state_of(stack)->barriers;
-    rw_barrier **old = barriers->buckets;
-    size_t old_count = barriers->bucket_count;
-    if (barriers->count < old_count)
-        return true;
-    size_t count = barriers->count ? 2 * barriers->count : 8;
-    rw_barrier **buckets = rw_zeroed(allocator, count * sizeof(rw_barrier *));
-    if (!buckets)
-        return false;
-    begin_change(stack);
-    rw_barrier *list = unlink_all(barriers);
-    barriers->buckets = buckets;
-    barriers->bucket_count = count;
-    link_all(barriers, list);
-    end_change(barriers);
-    rw_release(allocator, old, old_count * sizeof(rw_barrier *));
-    return true;
-}
-
-bool rw_has_barriers(const rw_stack *stack)
-{
-    return rw_state_of(stack)->barriers.count || rw_state_of(stack)->barriers.watermark.sp;
-}
-
 rw_barrier *rw_barrier_find(const rw_stack *stack, uintptr_t sp)
 {
     rw_barriers *barriers = &rw_state_of(stack)->barriers;
-    if (barriers->watermark.sp == sp)
+    if (barriers->watermark.at.sp == sp)
         return &barriers->watermark;
-    rw_barrier *barrier = barriers->count ? *bucket_of(barriers, sp) : NULL;
-    while (barrier && barrier->sp != sp)
-        barrier = barrier->next;
-    return barrier;
+    const rw_hash_entry *entry = rw_hash_find(&barriers->table, sp - barriers->moved, NULL);
+    return entry ? (rw_barrier *)entry->value : NULL;
 }
 
 uintptr_t rw_barrier_sample(const rw_stack *stack, uintptr_t sp)
@@ -135,10 +62,19 @@ uintptr_t rw_barrier_sample(const rw_stack *stack, uintptr_t sp)
     return pc;
 }
 
+/* The exchange fails only if another thread has just touched the stack. */
+void rw_watermark_set(const rw_stack *stack, rw_watermark_state to)
+{
+    rw_barriers *barriers = &rw_state_of(stack)->barriers;
+    rw_watermark_state from = barriers->watermark_state;
+    if (from != to && from != RW_WATERMARK_TOUCHED)
+        atomic_compare_exchange_strong(&barriers->watermark_state, &from, to);
+}
+
 void rw_watermark_arm(const rw_stack *stack, rw_return at)
 {
     rw_barriers *barriers = begin_change(stack);
-    barriers->watermark.sp = at.sp;
+    barriers->watermark.at = at;
     barriers->watermark.pc = rw_arch_return_address(*at.slot);
     end_change(barriers);
     rw_return_set(at, (uintptr_t)rw_arch_barrier);
@@ -147,9 +83,9 @@ void rw_watermark_arm(const rw_stack *stack, rw_return at)
 static void forget_watermark(const rw_stack *stack)
 {
     rw_barriers *barriers = begin_change(stack);
-    barriers->watermark.sp = 0;
+    barriers->watermark.at.sp = 0;
     end_change(barriers);
-    rw_state_of(stack)->watermark.is_valid = false;
+    rw_watermark_set(stack, RW_WATERMARK_UNSET);
 }
 
 void rw_watermark_disarm(const rw_stack *stack, rw_return at)
@@ -160,46 +96,46 @@ void rw_watermark_disarm(const rw_stack *stack, rw_return at)
 
 static rw_barrier *create(const rw_stack *stack, rw_return at)
 {
-    const rw_allocator *allocator = &rw_state_of(stack)->runtime->allocator;
+    const rw_allocator *allocator = &rw_runtime_of(stack)->allocator;
     rw_barrier *barrier = rw_zeroed(allocator, sizeof *barrier);
-    if (!barrier || !make_room(stack, allocator)) {
-        rw_release(allocator, barrier, sizeof *barrier);
+    if (!barrier)
         return NULL;
-    }
-    barrier->sp = at.sp;
-    barrier->pc = rw_arch_return_address(*at.slot);
+    *barrier = (rw_barrier){at, .pc = rw_arch_return_address(*at.slot)};
     rw_barriers *barriers = begin_change(stack);
-    link_all(barriers, barrier);
-    barriers->count++;
+    bool is_added =
+        rw_hash_add(&barriers->table, allocator, at.sp - barriers->moved, (uintptr_t)barrier);
     end_change(barriers);
-    return barrier;
+    if (!is_added)
+        rw_release(allocator, barrier, sizeof *barrier);
+    return is_added ? barrier : NULL;
 }
 
 rw_barrier *rw_barrier_at(const rw_stack *stack, rw_return at, bool creates)
 {
-    if (creates && rw_state_of(stack)->barriers.watermark.sp == at.sp)
+    if (creates && rw_state_of(stack)->barriers.watermark.at.sp == at.sp)
         rw_watermark_disarm(stack, at);
     rw_barrier *barrier = rw_barrier_find(stack, at.sp);
-    if (!barrier && creates)
-        barrier = create(stack, at);
-    if (barrier) {
-        barrier->slot = at.slot;
-        barrier->key = at.key;
-    }
+    if (!barrier)
+        return creates ? create(stack, at) : NULL;
+    /* A sampler may be reading `sp`, so only the other two are written. */
+    barrier->at.slot = at.slot;
+    barrier->at.key = at.key;
     return barrier;
 }
 
-static void apply(rw_barrier *barrier, bool applied)
+/* `if_wanted` is ARMED or LIFTED. */
+static void set_state(rw_barrier *barrier, rw_barrier_state if_wanted)
 {
-    if (barrier->is_applied != applied)
-        rw_return_set((rw_return){barrier->sp, barrier->slot, barrier->key},
-                      applied ? (uintptr_t)rw_arch_barrier : barrier->pc);
-    barrier->is_applied = applied;
+    rw_barrier_state to = is_wanted(barrier) ? if_wanted : RW_BARRIER_RESERVED;
+    if ((to == RW_BARRIER_ARMED) != (barrier->state == RW_BARRIER_ARMED))
+        rw_return_set(barrier->at,
+                      to == RW_BARRIER_ARMED ? (uintptr_t)rw_arch_barrier : barrier->pc);
+    barrier->state = to;
 }
 
 static void free_buffer(const rw_stack *stack, rw_barrier *barrier)
 {
-    rw_release(&rw_state_of(stack)->runtime->allocator, barrier->buffer, barrier->buffer_size);
+    rw_release(&rw_runtime_of(stack)->allocator, barrier->buffer, barrier->buffer_size);
     barrier->buffer = NULL;
 }
 
@@ -207,7 +143,8 @@ void rw_barrier_update(const rw_stack *stack, rw_barrier *barrier)
 {
     if (barrier == &rw_state_of(stack)->barriers.watermark)
         return;
-    apply(barrier, barrier->reasons || barrier->is_watched);
+    set_state(barrier, RW_BARRIER_ARMED);
+    RW_CHECK(rw_barrier_is_sound(barrier));
     if (barrier->reasons & RW_REASON_WRITTEN)
         rw_state_of(stack)->barriers.any_written = true;
     if (barrier->reasons || barrier->holds)
@@ -218,56 +155,51 @@ void rw_barrier_update(const rw_stack *stack, rw_barrier *barrier)
         rw_barrier_discard(stack, barrier);
 }
 
-/* With a count of 0, no sampler looks at the buckets. */
-static void free_unlinked(const rw_stack *stack, rw_barrier *barrier)
-{
-    rw_barriers *barriers = &rw_state_of(stack)->barriers;
-    const rw_allocator *allocator = &rw_state_of(stack)->runtime->allocator;
-    free_buffer(stack, barrier);
-    rw_release(allocator, barrier, sizeof *barrier);
-    if (barriers->count == 0) {
-        rw_release(allocator, barriers->buckets, barriers->bucket_count * sizeof(rw_barrier *));
-        barriers->buckets = NULL;
-        barriers->bucket_count = 0;
-        barriers->any_written = false;
-    }
-}
-
 void rw_barrier_discard(const rw_stack *stack, rw_barrier *barrier)
 {
+    const rw_allocator *allocator = &rw_runtime_of(stack)->allocator;
     if (barrier == &rw_state_of(stack)->barriers.watermark) {
         forget_watermark(stack);
     } else if (barrier) {
         rw_barriers *barriers = begin_change(stack);
-        rw_barrier **link = bucket_of(barriers, barrier->sp);
-        while (*link != barrier)
-            link = &(*link)->next;
-        *link = barrier->next;
-        barriers->count--;
+        rw_hash_remove(&barriers->table, allocator,
+                       rw_hash_find(&barriers->table, barrier->at.sp - barriers->moved, NULL));
+        barriers->any_written &= barriers->table.count != 0;
         end_change(barriers);
-        free_unlinked(stack, barrier);
+        free_buffer(stack, barrier);
+        rw_release(allocator, barrier, sizeof *barrier);
     }
+}
+
+void rw_barriers_lift(const rw_stack *stack)
+{
+    rw_barriers *barriers = &rw_state_of(stack)->barriers;
+    for (size_t i = 0; i < barriers->table.capacity; i++)
+        if (barriers->table.entries[i].value)
+            set_state((rw_barrier *)barriers->table.entries[i].value, RW_BARRIER_LIFTED);
+    if (barriers->watermark.at.sp)
+        rw_watermark_disarm(stack, barriers->watermark.at);
 }
 
 void rw_barriers_forget(const rw_stack *stack, uintptr_t sp)
 {
-    /* So does one at an interpreter frame, for which it is 0. */
-    if (rw_state_of(stack)->barriers.watermark.sp <= sp)
+    rw_barriers *barriers = &rw_state_of(stack)->barriers;
+    /* A watermark at an interpreter frame has an `sp` of 0, and so is always unset here. */
+    if (barriers->watermark.at.sp <= sp)
         forget_watermark(stack);
-    rw_barriers *barriers = begin_change(stack);
     barriers->are_lifted = false;
-    for (rw_barrier *barrier = unlink_all(barriers), *next; barrier; barrier = next) {
-        next = barrier->next;
-        barrier->next = NULL;
-        if (barrier->sp <= sp) {
-            barriers->count--;
-            free_unlinked(stack, barrier);
-        } else {
-            link_all(barriers, barrier);
-            apply(barrier, barrier->reasons || barrier->is_watched);
+    barriers->version++;
+    for (size_t i = 0; i < barriers->table.capacity;) {
+        rw_barrier *barrier = (rw_barrier *)barriers->table.entries[i].value;
+        if (barrier && barrier->at.sp <= sp) {
+            rw_barrier_discard(stack, barrier); /* which may move another one to this entry */
+            continue;
         }
+        RW_CHECK(!barrier || rw_barrier_is_sound(barrier));
+        if (barrier)
+            set_state(barrier, RW_BARRIER_ARMED);
+        i++;
     }
-    end_change(barriers);
 }
 
 /* The stack is parked, so nobody samples it. */
@@ -275,36 +207,8 @@ void rw_barriers_move(const rw_stack *stack, uintptr_t distance)
 {
     rw_barriers *barriers = &rw_state_of(stack)->barriers;
     barriers->version++;
-    rw_barrier *list = unlink_all(barriers);
-    for (rw_barrier *barrier = list; barrier; barrier = barrier->next) {
-        barrier->sp += distance;
-        barrier->slot = (rw_word *)((uintptr_t)barrier->slot + distance);
-    }
-    link_all(barriers, list);
-}
-
-rw_status rw_stack_lift_patches(rw_stack *stack, rw_error *error)
-{
-    rw_barriers *barriers = &rw_state_of(stack)->barriers;
-    barriers->are_lifted = true;
-    barriers->version++;
-    if (!rw_has_barriers(stack))
-        return RW_OK;
-    rw_cursor cursor;
-    rw_cursor_start(&cursor, stack);
-    while (rw_cursor_next(&cursor, error)) {
-        if (cursor.frame.kind == RW_FRAME_COMPILED) {
-            rw_barrier_at(stack, rw_return_from(&cursor), false);
-        } else if (rw_is_exit(cursor.frame.kind)) {
-            const rw_exit_record *record = (const rw_exit_record *)cursor.frame.record;
-            rw_barrier_at(stack, (rw_return){record->sp, record->return_slot, RW_NO_KEY}, false);
-        }
-    }
-    for (size_t i = 0; cursor.status == RW_OK && i < barriers->bucket_count; i++)
-        for (rw_barrier *barrier = barriers->buckets[i]; barrier; barrier = barrier->next)
-            apply(barrier, false);
-    const rw_barrier *mark = &barriers->watermark;
-    if (cursor.status == RW_OK && mark->sp)
-        rw_watermark_disarm(stack, (rw_return){mark->sp, mark->slot, mark->key});
-    return cursor.status;
+    barriers->moved += distance;
+    for (size_t i = 0; i < barriers->table.capacity; i++)
+        if (barriers->table.entries[i].value)
+            rw_return_move(&((rw_barrier *)barriers->table.entries[i].value)->at, distance);
 }

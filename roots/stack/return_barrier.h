@@ -1,130 +1,156 @@
-/* Patched return addresses. One mechanism serves both frames that a return slot lies between: the
- * callee may be watched, and the caller marked.
+/* Return barriers. A barrier replaces the address in a frame's return slot by that of a stub, so
+ * that the library gets control when the frame returns. The public API calls this a patch.
  *
- * A patch goes by the stack pointer at that return, which is the caller's `sp` and the callee's
- * `base`. It stands for the return slot, which a tail call can move on AArch64. */
+ * A return slot lies between two frames, and one barrier serves both: the callee may be watched for
+ * its return, and the caller may be marked for lazy deoptimisation. A barrier is found by the stack
+ * pointer just after that return, which is the caller's `sp` and the callee's CFA. The slot's own
+ * address would not do, since a tail call can move it on AArch64. */
 #pragma once
 
-#include "roots/stack/root_sink.h"
-#include "roots/walk/activation.h"
+#include "base/hash.h"
+#include "stackmaps/index/descriptor.h"
 
-#include <rootwalk/cursor.h>
 #include <rootwalk/deopt.h>
 
-typedef struct rw_barrier {
-    struct rw_barrier *next;
-    uintptr_t sp;
-    uintptr_t pc; /* the true return address */
-    /* Where a walk last saw the return slot. It holds rw_arch_barrier if `is_applied`. */
+/* A return slot, as a walk finds it. */
+typedef struct rw_return {
+    uintptr_t sp; /* just after the return */
     rw_word *slot;
-    rw_key key;
-    bool is_applied;
+    rw_key key; /* with which the address in the slot is signed */
+} rw_return;
 
+/* A barrier is *wanted* if its callee is watched, or its caller has reasons to be deoptimised.
+ *
+ * Invariant: a barrier is ARMED or LIFTED if and only if it is wanted, and its slot holds
+ * rw_arch_barrier if and only if it is ARMED. One with reasons has a buffer, so that the
+ * deoptimisation cannot run out of memory. */
+typedef enum rw_barrier_state {
+    RW_BARRIER_RESERVED, /* it exists only for the sake of its buffer, while something `holds` it */
+    RW_BARRIER_ARMED,
+    RW_BARRIER_LIFTED, /* for a foreign unwinder, until the next rw_barriers_forget */
+} rw_barrier_state;
+
+typedef struct rw_barrier {
+    rw_return at; /* the slot is where a walk last saw it */
+    uintptr_t pc; /* the true return address */
+    rw_barrier_state state;
+
+    /* For the callee's frame-pop event. */
     bool is_watched;
     rw_type result_type;
     void *watch_context;
 
+    /* For the caller's deoptimisation. */
     uint32_t reasons;
-    uint32_t holds; /* by prepared rewrites, or the deoptimisation that has its buffer */
+    uint32_t holds; /* by prepared rewrites, and by the deoptimisation that is using its buffer */
     bool was_dropped_to;
     rw_result dropped_result;
-    /* The reserved buffer, or NULL: `value_count` values, and then the levels. Until the frame is
-     * captured, only the values that were written are filled in. */
+    /* NULL, or room for `value_count` values and then the inline levels. Until the frame is
+     * captured, only the locals that a debugger has written are filled in. */
     rw_captured *buffer;
     size_t buffer_size;
     uint32_t value_count;
 } rw_barrier;
 
-/* A stack's patches, hashed. Zeros make none. Only whoever may walk the stack changes them. */
+/* What a stack's watermark says. roots/scan/watermark.h explains watermarks; their state is kept
+ * here, since taking a barrier away can end it.
+ *
+ * Invariant: while the state is VALID, the watermark is at one frame of the stack, and no root from
+ * that frame down refers to the young range, apart from those in open records. In the other two
+ * states the watermark says nothing, though its barrier may stay until a return or a scan meets it.
+ *
+ *     UNSET  --settling-->  VALID  --another range, or its barrier is taken away-->  UNSET
+ *     any    --rw_stack_touch, from any thread-->  TOUCHED  --the next scan-->  UNSET */
+typedef enum rw_watermark_state {
+    RW_WATERMARK_UNSET,
+    RW_WATERMARK_VALID,
+    RW_WATERMARK_TOUCHED,
+} rw_watermark_state;
+
+/* A stack's barriers. Zeros make none. Only a thread that may walk the stack changes them. */
 typedef struct rw_barriers {
-    rw_barrier **buckets;
-    size_t bucket_count, count;
-    uint64_t version; /* changes when they are made, freed or lifted, and when the stack moves */
-    bool any_written; /* one of them may have RW_REASON_WRITTEN */
-    bool are_lifted;  /* until the next rw_barriers_forget */
-    /* The stack's thread may be sampled while another changes them. */
+    rw_hash_table table; /* from a barrier's `sp`, less `moved`, to the barrier */
+    uintptr_t moved;     /* how far the stack has moved in all, so that its keys need not change */
+    uint64_t version;    /* changes when any is made, freed or lifted, and when the stack moves */
+    bool any_written;    /* one of them may have RW_REASON_WRITTEN */
+    bool are_lifted;     /* until the next rw_barriers_forget */
+    /* The stack's thread may be sampled while another thread changes the table. */
     atomic_bool is_changing;
     atomic_uint samplers;
-    /* Unless its `sp` is 0. It is kept apart from the buckets, since settling cannot allocate. */
+    /* The watermark's barrier, unless its `sp` is 0. It is not in the table, because settling must
+     * not allocate. It is always armed, and uses only `at` and `pc`. */
     rw_barrier watermark;
+    _Atomic(rw_watermark_state) watermark_state;
 } rw_barriers;
 
-/* A return slot, as a walk finds it. */
-typedef struct rw_return {
-    uintptr_t sp;
-    rw_word *slot;
-    rw_key key;
-} rw_return;
+static inline bool rw_has_barriers(const rw_barriers *barriers)
+{
+    return barriers->table.count || barriers->watermark.at.sp;
+}
 
-/* The one by which the frame with this shape and base returns. */
+static inline rw_word *rw_return_slot(const rw_descriptor *desc, uintptr_t base)
+{
+    /* Where a call pushes the address, maps are refused unless they say the same. */
+    intptr_t offset = RW_ARCH_CALL_PUSHES ? -RW_ARCH_CALL_PUSHES : desc->return_offset;
+    return (rw_word *)(base + (uintptr_t)offset);
+}
+
+/* The return slot of the frame with this descriptor and CFA. */
 static inline rw_return rw_return_of(const rw_descriptor *desc, uintptr_t base)
 {
     return (rw_return){base, rw_return_slot(desc, base), (rw_key)desc->key};
 }
 
-/* Why the return would not go by an address that is written to its slot, or NULL if it would. */
-static inline const char *rw_why_unpatchable(rw_return at)
+/* Makes the return go to `pc`. */
+static inline void rw_return_set(rw_return at, uintptr_t pc)
 {
-    if (at.key == RW_UNPATCHABLE)
-        return "its return address, or its callee's, is kept on a shadow stack or signed with the "
-               "pc, so it cannot be patched; compile both without shadowcallstack and PAuth_LR";
-    if (rw_arch_has_shadow_stack())
-        return "this thread has a hardware shadow stack, so no return address can be patched; run "
-               "without CET or GCS";
-    return NULL;
+    *at.slot = rw_arch_sign(pc, at.sp, at.key);
 }
 
-/* The one by which control comes back to the cursor's compiled frame, and that frame's own. */
-rw_return rw_return_into(const rw_cursor *cursor);
-rw_return rw_return_from(const rw_cursor *cursor);
+static inline void rw_return_move(rw_return *at, uintptr_t distance)
+{
+    at->sp += distance;
+    at->slot = (rw_word *)((uintptr_t)at->slot + distance);
+}
 
-/* Whether the frame was stopped by a signal, so that it is not resumed by a return. */
-bool rw_is_signal_record(const rw_exit_record *record);
-bool rw_was_interrupted(const rw_cursor *cursor);
+/* Why the return would ignore an address that is written to its slot, or NULL if it would not. */
+const char *rw_why_unpatchable(rw_return at);
 
-void rw_return_set(rw_return at, uintptr_t pc);
-
-bool rw_has_barriers(const rw_stack *stack);
+/* The barrier with this `sp`, which may be the watermark's; or NULL. */
 rw_barrier *rw_barrier_find(const rw_stack *stack, uintptr_t sp);
 
-/* The true return address, or 0 if there is no patch or they are being changed. Async-signal-safe.
- */
+/* The true return address of that barrier; or 0 if there is none, or the table is being changed.
+ * Async-signal-safe. */
 uintptr_t rw_barrier_sample(const rw_stack *stack, uintptr_t sp);
 
+/* Finds the barrier of a return slot, and tells it where the slot is now. If there is none and
+ * `creates` is set, it makes one that is RESERVED, or returns NULL for lack of memory. The
+ * watermark gives way to a new barrier. */
+rw_barrier *rw_barrier_at(const rw_stack *stack, rw_return at, bool creates);
+
+/* Call it after changing a barrier. It arms or disarms the barrier, and frees it if it is neither
+ * wanted nor held. */
+void rw_barrier_update(const rw_stack *stack, rw_barrier *barrier);
+
+/* Frees a barrier without writing to its slot, which may be gone. Accepts NULL. */
+void rw_barrier_discard(const rw_stack *stack, rw_barrier *barrier);
+
+/* Disarms every barrier. Each must have been told where its slot is now. */
+void rw_barriers_lift(const rw_stack *stack);
+
+/* Discards the barriers at or below `sp`, and arms those of the rest that were lifted. */
+void rw_barriers_forget(const rw_stack *stack, uintptr_t sp);
+
+/* Follows a parked fiber, which has no watermark, to its new memory. */
+void rw_barriers_move(const rw_stack *stack, uintptr_t distance);
+
+/* Put the watermark's barrier on a return slot, and take it off. The second also unsets the
+ * watermark. */
 void rw_watermark_arm(const rw_stack *stack, rw_return at);
 void rw_watermark_disarm(const rw_stack *stack, rw_return at);
 
-/* Finds the patch of a return slot, and tells it where the slot is; or else, if `creates`, makes
- * one that does nothing yet. */
-rw_barrier *rw_barrier_at(const rw_stack *stack, rw_return at, bool creates);
+/* Makes the watermark UNSET or VALID, unless it is TOUCHED. */
+void rw_watermark_set(const rw_stack *stack, rw_watermark_state to);
 
-/* After any change to a patch: applies it or not, as it now needs, and frees it if it is idle. */
-void rw_barrier_update(const rw_stack *stack, rw_barrier *barrier);
-
-/* Frees a patch whose slot is gone. Accepts NULL. */
-void rw_barrier_discard(const rw_stack *stack, rw_barrier *barrier);
-
-/* Discards those at or below `sp`, and applies any of the rest that were lifted. */
-void rw_barriers_forget(const rw_stack *stack, uintptr_t sp);
-
-/* The stack has no watermark. */
-void rw_barriers_move(const rw_stack *stack, uintptr_t distance);
-
-/* mark.c */
-
-/* A patch with a buffer for the cursor's frame, and no more reasons than before. */
-rw_status rw_barrier_reserve(const rw_cursor *cursor, rw_barrier **barrier, rw_error *error);
-/* The references among a marked frame's written locals. Accepts NULL. */
-void rw_barrier_roots(rw_barrier *barrier, rw_root_sink *sink);
-
-/* Those of all the stack's patches, lifted or not. */
-void rw_barriers_roots(const rw_stack *stack, rw_root_sink *sink);
-
-/* deopt.c */
-
-size_t rw_deopt_buffer_size(const rw_code_entry *safepoint);
-void rw_deopt_roots(rw_deopt *deopt, rw_root_sink *sink);
-/* The patch that owns its buffer, or NULL. */
-const rw_barrier *rw_deopt_barrier(const rw_deopt *deopt);
-/* What rw_guard_stub calls. */
-void rw_barrier_dispatch(rw_stack *stack, rw_exit_record *record);
+/* For RW_CHECK: whether the invariant of rw_barrier_state holds, apart from the slot's contents. */
+bool rw_barrier_is_sound(const rw_barrier *barrier);

@@ -1,96 +1,98 @@
-/* The insides of a runtime, its stacks and its global roots. */
+/* The part of a runtime and of a stack that every module shares. Each module above keeps its own
+ * state behind a pointer here, whose type only that module's headers complete. */
 #pragma once
 
-#include "roots/deopt/rewrite.h"
-#include "roots/profile/find_fde.h"
-#include "roots/profile/unloaded_code.h"
-#include "roots/scan/claim.h"
-#include "roots/scan/derived.h"
-#include "roots/scan/watermark.h"
+#include "base/fail.h"
+#include "base/list.h"
+#include "os/os.h"
 #include "roots/stack/return_barrier.h"
-#include "roots/threads/fork.h"
-#include "roots/threads/world.h"
 #include "stackmaps/index/index.h"
-#include "stackmaps/map/map.h"
 
-#include <assert.h>
-#include <pthread.h>
 #include <rootwalk/fiber.h>
 #include <rootwalk/thread.h>
-#include <stdio.h>
-#include <sys/queue.h>
 
-struct rw_globals {
-    LIST_ENTRY(rw_globals) link;
-    void *slots;
-    size_t count;
-    rw_type type;
-};
+/* An attached thread's part in a stop. It changes only under the world's lock.
+ *
+ *               a stop finds it native            it ends while attached
+ *     RUNNING  ----------------------->  HELD   ------------------------>  ENDING
+ *        |     <-----------------------                                      |
+ *        |           the stop ends                                           | the stop ends
+ *        +-------------------------------------------------------------->  ENDED
+ *                              it ends while attached
+ *
+ * Invariant: a thread is HELD or ENDING only while a stop is under way, and then it changes none of
+ * its frames, so another thread may walk its stacks. An ENDING thread waits for the stop to end,
+ * which keeps its stack mapped. The next stop that wants an ENDED thread fails, and forgets it. */
+typedef enum rw_thread_status {
+    RW_THREAD_RUNNING,
+    RW_THREAD_HELD,
+    RW_THREAD_ENDING,
+    RW_THREAD_ENDED,
+} rw_thread_status;
 
-LIST_HEAD(rw_globals_list, rw_globals);
+/* What a walk must know of the attached thread that runs a stack. */
+typedef struct rw_runner {
+    _Atomic(rw_thread_status) status;
+    uintptr_t id;    /* its rw_os_thread */
+    int64_t process; /* the last in which it was alive; a fork leaves other threads behind */
+    const char *name;
+} rw_runner;
 
-/* What an rw_stack is the start of. */
+static inline bool rw_is_held(const rw_runner *runner)
+{
+    rw_thread_status status = runner->status;
+    return status == RW_THREAD_HELD || status == RW_THREAD_ENDING;
+}
+
+static inline bool rw_has_ended(const rw_runner *runner)
+{
+    return runner->status >= RW_THREAD_ENDING;
+}
+
+/* The private part of a stack, which follows the public rw_stack. */
 typedef struct rw_stack_state {
     rw_stack stack;
-    /* The stubs read these five. */
-    uint64_t vector_size; /* room that rw_poll_stub needs for vector registers */
-    rw_thread *thread;    /* the attached thread on which it is active, or NULL */
-    rw_stack *resumer;    /* of an active fiber */
+    /* The stubs read these six, at the offsets in arch/offsets.h. The three functions let the stubs
+     * call modules that lie above them. */
+    uint64_t vector_size; /* the room that rw_poll_stub needs for vector registers */
+    rw_thread *thread;    /* the attached thread on which the stack is active, or NULL */
+    rw_stack *resumer;    /* the stack that an active fiber will yield to */
     void (*arrive)(rw_thread *thread);
     void (*dispatch)(rw_stack *stack, rw_exit_record *record);
-    LIST_ENTRY(rw_stack_state) link, awake_link;
+    void (*drop)(rw_stack *stack, rw_checkpoint checkpoint, uintptr_t callers_sp);
+
     rw_runtime *runtime;
-    rw_unsettled unsettled;
-    rw_guess_method guess_method; /* as the last scan left it */
-    rw_claim claim;
-    _Atomic(rw_thread_state *) member;     /* of `thread` */
-    rw_stack *resumee;                     /* the active fiber that it waits for, or NULL */
-    LIST_HEAD(, rw_stack_changes) changes; /* that rewrites have prepared for it */
-    _Atomic(rw_fiber_state) state;
-    bool is_owned, has_been_conservative;
-    bool is_due;     /* in the rw_scan under way */
-    bool is_scanned; /* and not yet settled */
-    bool is_fiber;
-    uintptr_t low, high; /* of its memory, if it is a fiber or allows objects */
-    atomic_bool is_adopted;
-    bool allows_objects;
-    void *history;  /* ThreadSanitizer's, for a fiber */
-    bool is_listed; /* among the runtime's `awake` */
+    RW_LINK(struct rw_stack_state) link;
+    _Atomic(rw_runner *) runner;   /* of `thread` */
+    _Atomic(rw_fiber_state) state; /* roots/threads/stacks.h has its invariant */
+    bool is_fiber, is_owned, allows_objects, has_been_conservative;
+    uintptr_t low, high; /* the bounds of its memory, if it is a fiber or allows objects */
     rw_barriers barriers;
-    rw_watermark watermark;
+    struct rw_pending *pending; /* roots/stack/pending.h */
+    struct rw_stack_scan *scan; /* roots/scan/state.h */
 } rw_stack_state;
 
-/* `lock` serialises changes to the lists, the handles and the index. Walks never take it: they read
- * the index as its header says, and the rest during a collection, when no one may change it. */
+/* `lock` serialises changes to the index, and to every module's lists. Walks never take it: they
+ * read the index as its header describes, and the lists only during a collection, when no one may
+ * change them. */
 struct rw_runtime {
     rw_allocator allocator;
     rw_format format;
-    void (*deoptimize)(void *context, rw_stack *stack, rw_deopt *deopt, rw_result *result);
-    void *context;
-    void (*frame_popped)(void *context, rw_stack *stack, rw_result *result);
-    bool uses_simd; /* scans use vector instructions */
-    uint64_t vector_size;
-    uint64_t collection; /* counted from 1 */
-    rw_rounds rounds;
-    pthread_mutex_t lock;   /* taken by rw_runtime_lock */
-    _Atomic(pid_t) process; /* in which the locks were made */
+    bool uses_simd;
+    rw_mutex lock;
+    _Atomic(int64_t) process; /* in which `lock` was made */
     uint64_t forks;
-    bool is_torn;                     /* by a fork */
-    LIST_HEAD(, rw_rewrite) rewrites; /* that are prepared */
-    LIST_HEAD(, rw_stack_state) stacks;
-    /* Unless there must be a roll call, every other stack is asleep for this range. */
-    LIST_HEAD(, rw_stack_state) awake;
-    uintptr_t young_low, young_high;
-    atomic_bool needs_roll_call;
-    struct rw_globals_list globals, held_by_code;
-    struct rw_handle_block *handle_blocks;
-    struct rw_handle_entry *free_handles;
-    rw_world world;
-    rw_unloaded unloaded;
-    FILE *perf_map;
-    rw_fde_hints fde_hints;
+    bool is_torn; /* a fork came while another thread was changing the runtime or collecting */
+    rw_stack_state *stacks;
+    rw_stack_state new_stack; /* what each stack begins as */
+    /* In the child of a fork, removes the lost threads' stacks. Call it before going over `stacks`
+     * without the world's lock. */
+    void (*catch_up_with_fork)(rw_runtime *runtime);
+    struct rw_runtime_scan *scan; /* roots/scan/state.h */
+    struct rw_deoptimizer *deopt; /* roots/deopt/deopt.h */
+    struct rw_world *world;       /* roots/threads/world.h */
+    struct rw_profiler *profile;  /* roots/profile/state.h */
     rw_index index;
-    rw_log_pool logs;
 };
 
 static inline rw_stack_state *rw_state_of(const rw_stack *stack)
@@ -98,28 +100,16 @@ static inline rw_stack_state *rw_state_of(const rw_stack *stack)
     return (rw_stack_state *)stack;
 }
 
-/* Makes a stack that begins as `initial`, but for the fields that every stack has the same. */
-rw_status rw_stack_insert(rw_runtime *runtime, const rw_stack_state *initial, rw_stack **stack,
-                          rw_error *error);
+static inline rw_runtime *rw_runtime_of(const rw_stack *stack)
+{
+    return rw_state_of(stack)->runtime;
+}
 
-/* Puts the stack among the runtime's `awake`, or not. It needs the lock, or a collection. */
-void rw_stack_list(rw_stack_state *state, bool listed);
+/* Takes the runtime's `lock`, which it first renews if this is the child of a fork. */
+void rw_runtime_lock(rw_runtime *runtime);
 
-/* Says on which thread the stack is active, and which stack waits for it. Either may be NULL. */
-void rw_stack_run_on(rw_stack *stack, rw_thread_state *member, rw_stack *resumer);
-
-/* Discards the patches and prepared changes of the frames at or below `sp`, which are gone. */
-void rw_forget_frames(rw_stack *stack, uintptr_t sp);
-
-/* What rw_stack_drop, which is a stub, jumps to. */
-void rw_stack_drop_from(rw_stack *stack, rw_checkpoint checkpoint, uintptr_t callers_sp);
-
-/* Ends its sleep, outside a collection. */
-void rw_stack_wake(rw_stack *stack);
+/* Fails with RW_ERR_USAGE, for a thread that has ended while attached. */
+rw_status rw_fail_ended(const rw_runner *runner, rw_error *error);
 
 /* Fails if another attached thread may be running the stack. */
 rw_status rw_stack_check_stopped(const rw_stack *stack, rw_error *error);
-
-/* Checks and adds a root set to one of the runtime's two lists. */
-rw_status rw_globals_insert(rw_runtime *runtime, struct rw_globals_list *list, rw_globals set,
-                            rw_globals **inserted, rw_error *error);

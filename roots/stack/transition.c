@@ -1,6 +1,8 @@
-/* The C side of the stubs. */
+/* The C side of the stubs: the arguments in a resolve record, and the records of signals. */
+#include "roots/stack/transition.h"
+
+#include "arch/callconv.h"
 #include "os/os.h"
-#include "roots/stack/records.h"
 #include "stackmaps/map/types.h"
 
 static rw_word *argument_at(rw_exit_record *record, rw_location location)
@@ -62,4 +64,13 @@ void rw_signal_pop(rw_stack *stack, const rw_signal_record *record, void *uconte
 {
     stack->top = record->exit.record.older;
     rw_os_write_context(ucontext, &record->exit);
+}
+
+/* A host's stub may put its return slot in the same place as a signal's record has it. But that is
+ * then the end of the stub's frame, whereas a signal's own frame lies in between. */
+bool rw_is_signal_record(const rw_exit_record *record)
+{
+    uintptr_t slot = (uintptr_t)record->return_slot;
+    return slot == (uintptr_t)record + offsetof(rw_signal_record, resume) &&
+           record->record.kind == RW_FRAME_POLL && record->sp - slot > rw_os_context_size;
 }

@@ -2,8 +2,7 @@
  * bookkeeping is done there, before and after the switch. */
 #include "roots/threads/fiber.h"
 
-#include "arch/arch.h"
-#include "os/sanitizers.h"
+#include "arch/running.h"
 
 /* A new fiber looks as if it had been entered, and had yielded before doing anything. */
 static rw_record *lay_out(uintptr_t high, const rw_fiber_options *options)
@@ -32,14 +31,15 @@ rw_status rw_fiber_create(rw_runtime *runtime, const rw_fiber_options *options, 
     if (!options->memory || options->size < RW_MIN_FIBER_SIZE || !options->start)
         return rw_fail(error, RW_ERR_USAGE, "a fiber needs a function, and at least %d bytes",
                        RW_MIN_FIBER_SIZE);
-    rw_stack_state initial = {.state = RW_FIBER_PARKED,
-                              .is_fiber = true,
-                              .is_owned = options->is_owned,
-                              .low = (uintptr_t)options->memory,
-                              .high = rw_fiber_high(options->memory, options->size)};
+    rw_stack_state initial = runtime->new_stack;
+    initial.state = RW_FIBER_PARKED;
+    initial.is_fiber = true;
+    initial.is_owned = options->is_owned;
+    initial.low = (uintptr_t)options->memory;
+    initial.high = rw_fiber_high(options->memory, options->size);
     initial.stack.context = options->context;
     initial.stack.top = lay_out(initial.high, options);
-    return rw_stack_insert(runtime, &initial, fiber, error);
+    return rw_stack_insert(&initial, fiber, error);
 }
 
 rw_fiber_state rw_fiber_state_of(const rw_stack *fiber)
@@ -59,11 +59,9 @@ rw_status rw_fiber_take(rw_stack *fiber, rw_error *error)
     if (!atomic_compare_exchange_strong(&state->state, &found, RW_FIBER_ACTIVE))
         return rw_fail(error, RW_ERR_USAGE, "the fiber %s",
                        found == RW_FIBER_FINISHED ? "has finished" : "is running");
-    /* If the fiber has been scanned, settling must not trust where that scan put the watermark. */
-    state->watermark.has_unlogged = state->watermark.is_due;
-    if (state->unsettled.count == 0)
+    if (rw_stack_may_run(fiber))
         return RW_OK;
-    state->state = RW_FIBER_PARKED;
+    rw_fiber_release(fiber);
     return rw_fail(error, RW_ERR_USAGE, "the fiber has been scanned but not settled");
 }
 
@@ -95,9 +93,10 @@ static bounds change_bounds(bounds to)
     return from;
 }
 
-static rw_word run_fiber(rw_stack *from, rw_stack_state *fiber, rw_word value)
+static rw_word run_fiber(rw_stack *from, rw_switchable *fiber, rw_word value)
 {
-    bounds outer = change_bounds((bounds){(const void *)fiber->low, fiber->high - fiber->low});
+    const uintptr_t low = fiber->shared.low;
+    bounds outer = change_bounds((bounds){(const void *)low, fiber->shared.high - low});
     /* Not in a function of its own, which would be entered in one history and left in another. */
     void *outer_history = __tsan_create_fiber ? __tsan_get_current_fiber() : NULL;
     if (outer_history) {
@@ -105,46 +104,11 @@ static rw_word run_fiber(rw_stack *from, rw_stack_state *fiber, rw_word value)
             fiber->history = __tsan_create_fiber(0);
         __tsan_switch_to_fiber(fiber->history, 0);
     }
-    value = switch_to(from, &fiber->stack, value);
+    value = switch_to(from, &fiber->shared.stack, value);
     if (outer_history)
         __tsan_switch_to_fiber(outer_history, 0);
     change_bounds(outer);
     return value;
-}
-
-static void unpoison(const rw_stack_state *fiber)
-{
-    if (__asan_unpoison_memory_region && fiber->stack.top)
-        __asan_unpoison_memory_region(fiber->stack.top, fiber->high - (uintptr_t)fiber->stack.top);
-}
-
-void rw_fiber_abandon(const rw_stack_state *fiber)
-{
-    unpoison(fiber);
-    if (fiber->history)
-        __tsan_destroy_fiber(fiber->history);
-}
-
-void rw_stack_abandon(rw_stack_state *state)
-{
-    if (state->is_fiber)
-        unpoison(state);
-    state->stack.top = NULL;
-    state->resumee = NULL;
-    rw_forget_frames(&state->stack, UINTPTR_MAX);
-    rw_stack_run_on(&state->stack, NULL, NULL);
-    if (state->is_fiber)
-        state->state = RW_FIBER_FINISHED;
-}
-
-void rw_fibers_finish_above(rw_stack_state *state)
-{
-    rw_stack *fiber = state->resumee;
-    state->resumee = NULL;
-    for (rw_stack *next; fiber; fiber = next) {
-        next = rw_state_of(fiber)->resumee;
-        rw_stack_abandon(rw_state_of(fiber));
-    }
 }
 
 rw_status rw_fiber_resume(rw_stack *from, rw_stack *fiber, rw_word *value, rw_error *error)
@@ -152,19 +116,18 @@ rw_status rw_fiber_resume(rw_stack *from, rw_stack *fiber, rw_word *value, rw_er
     rw_status status = rw_fiber_take(fiber, error);
     if (status != RW_OK)
         return status;
-    rw_stack_wake(fiber);
-    rw_thread_state *member = rw_state_of(from)->member;
-    rw_stack_run_on(fiber, member, from);
-    rw_state_of(from)->resumee = fiber;
-    if (member)
-        member->thread->stack = fiber;
-    *value = run_fiber(from, rw_state_of(fiber), *value);
-    if (member)
-        member->thread->stack = from;
-    rw_state_of(from)->resumee = NULL;
+    rw_stack_make_dirty(fiber);
+    rw_thread_state *own = rw_thread_of(from);
+    rw_stack_run_on(fiber, own, from);
+    rw_switchable_of(from)->resumee = fiber;
+    if (own)
+        own->thread->stack = fiber;
+    *value = run_fiber(from, rw_switchable_of(fiber), *value);
+    if (own)
+        own->thread->stack = from;
+    rw_switchable_of(from)->resumee = NULL;
     rw_stack_run_on(fiber, NULL, NULL);
-    atomic_store_explicit(&rw_state_of(fiber)->state,
-                          fiber->top ? RW_FIBER_PARKED : RW_FIBER_FINISHED, memory_order_release);
+    rw_fiber_release(fiber);
     return RW_OK;
 }
 
@@ -181,7 +144,7 @@ rw_status rw_fiber_adopt(rw_stack *fiber, rw_error *error)
     if (!fiber || !rw_state_of(fiber)->is_owned)
         return rw_fail(error, RW_ERR_USAGE,
                        "the stack is not an owned fiber; create it with `is_owned`");
-    if (atomic_exchange(&rw_state_of(fiber)->is_adopted, true))
+    if (atomic_exchange(&rw_switchable_of(fiber)->is_adopted, true))
         return rw_fail(error, RW_ERR_USAGE, "the fiber is part of another object already");
     return RW_OK;
 }

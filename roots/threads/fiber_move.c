@@ -1,9 +1,8 @@
 /* Moving a parked fiber to other memory: check it, copy it, then walk the original and mend the
  * copy. */
+#include "roots/stack/pending.h"
 #include "roots/threads/fiber.h"
-#include "roots/walk/activation.h"
 #include "roots/walk/cursor.h"
-#include "stackmaps/map/map.h"
 
 typedef struct move {
     const rw_stack_state *state;
@@ -88,8 +87,8 @@ static void remove_watermark(const rw_stack *fiber)
 {
     rw_cursor cursor;
     rw_cursor_start(&cursor, fiber);
-    while (rw_state_of(fiber)->barriers.watermark.sp && rw_cursor_next(&cursor, NULL))
-        if (cursor.frame.sp == rw_state_of(fiber)->barriers.watermark.sp)
+    while (rw_state_of(fiber)->barriers.watermark.at.sp && rw_cursor_next(&cursor, NULL))
+        if (cursor.frame.sp == rw_state_of(fiber)->barriers.watermark.at.sp)
             rw_watermark_disarm(fiber, rw_return_into(&cursor));
 }
 
@@ -107,7 +106,7 @@ static void copy_and_mend(rw_stack *fiber, move *moving)
     mend(moving, &parked->sp);
     mend(moving, &((const rw_entry_record *)parked->record.older)->sp);
     rw_barriers_move(fiber, moving->distance);
-    rw_rewrites_move(fiber, moving->distance);
+    rw_pending_move(fiber, moving->distance);
     fiber->top = (rw_record *)copy_of(moving, fiber->top);
 }
 
@@ -136,6 +135,6 @@ rw_status rw_fiber_move(rw_stack *fiber, void *memory, size_t size, rw_error *er
     if (status != RW_OK)
         return status;
     status = move_taken(rw_state_of(fiber), memory, size, error);
-    rw_state_of(fiber)->state = RW_FIBER_PARKED;
+    rw_fiber_release(fiber);
     return status;
 }

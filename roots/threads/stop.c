@@ -4,43 +4,11 @@
  * `request` and then reads `is_native`. One of them must see the other's write, which takes a fence
  * on both sides; the stopper's membarrier supplies both. All else happens under the world's lock.
  */
-#include "roots/threads/world.h"
-
-#include "os/sanitizers.h"
-#include "roots/stack/state.h"
+#include "roots/scan/state.h"
 #include "roots/threads/fork.h"
 #include "roots/threads/wait.h"
 
 #include <errno.h>
-#include <linux/membarrier.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
-bool rw_is_stopper(const rw_world *world)
-{
-    const rw_world *stopped = LIST_FIRST(&rw_this_thread()->stops);
-    while (stopped && stopped != world)
-        stopped = LIST_NEXT(stopped, own_link);
-    return stopped;
-}
-
-void rw_world_end_stop(rw_world *world)
-{
-    for (rw_thread_state *member = world->members; member; member = member->next) {
-        atomic_store_explicit(&member->is_held, false, memory_order_relaxed);
-        if (member->has_ended || !rw_is_requested(member))
-            continue;
-        rw_announce_release(&member->thread->request);
-        __atomic_fetch_and(&member->thread->request, ~(rw_word)RW_STOP_REQUESTED, __ATOMIC_RELEASE);
-    }
-    if (rw_is_stopper(world))
-        LIST_REMOVE(world, own_link);
-    world->stop = RW_NO_STOP;
-    world->stops_ended++;
-    world->waking = world->waiting;
-    world->waiting = 0;
-    pthread_cond_broadcast(world->waking ? &world->resumed : &world->drained);
-}
 
 typedef struct stop {
     rw_waiter waiter;
@@ -48,20 +16,20 @@ typedef struct stop {
     uint32_t timeout_ms;
 } stop;
 
-static bool is_wanted(const stop *wanted, const rw_thread_state *member)
+static bool is_wanted(const stop *wanted, const rw_thread_state *at)
 {
-    return !wanted->only || member->thread == wanted->only;
+    return !wanted->only || at->thread == wanted->only;
 }
 
 /* Fails for one wanted thread that has ended, and forgets them all. */
 static rw_status report_ended(const stop *wanted)
 {
     rw_status status = RW_OK;
-    for (rw_thread_state *member = wanted->waiter.world->members, *next; member; member = next) {
-        next = member->next;
-        if (member->has_ended && is_wanted(wanted, member)) {
-            status = rw_fail_ended(member, wanted->waiter.error);
-            rw_thread_remove(member);
+    for (rw_thread_state *at = wanted->waiter.world->threads, *next; at; at = next) {
+        next = at->next;
+        if (rw_has_ended(&at->runner) && is_wanted(wanted, at)) {
+            status = rw_fail_ended(&at->runner, wanted->waiter.error);
+            rw_thread_remove(at);
         }
     }
     return status;
@@ -69,13 +37,13 @@ static rw_status report_ended(const stop *wanted)
 
 static rw_thread_state *first_to_await(const stop *wanted)
 {
-    for (rw_thread_state *member = wanted->waiter.world->members; member; member = member->next) {
-        if (!is_wanted(wanted, member) || member->is_held)
+    for (rw_thread_state *at = wanted->waiter.world->threads; at; at = at->next) {
+        if (!is_wanted(wanted, at) || rw_is_held(&at->runner))
             continue;
-        if (member->has_ended || !rw_is_native(member))
-            return member;
-        rw_announce_acquire(&member->thread->is_native);
-        atomic_store_explicit(&member->is_held, true, memory_order_release);
+        if (rw_has_ended(&at->runner) || !rw_is_native(at))
+            return at;
+        rw_announce_acquire(&at->thread->is_native);
+        atomic_store_explicit(&at->runner.status, RW_THREAD_HELD, memory_order_release);
     }
     return NULL;
 }
@@ -85,7 +53,7 @@ static rw_status await_arrivals(stop *wanted)
     const int64_t millisecond = 1000000, start = rw_os_now();
     for (const rw_thread_state *late; (late = first_to_await(wanted));
          rw_await_arrival(&wanted->waiter)) {
-        if (late->has_ended)
+        if (rw_has_ended(&late->runner))
             return report_ended(wanted);
         if (wanted->timeout_ms && rw_os_now() - start >= wanted->timeout_ms * millisecond)
             return rw_fail(wanted->waiter.error, RW_ERR_TIMEOUT,
@@ -101,16 +69,16 @@ static rw_status gather(stop *wanted)
     rw_thread_state *self = wanted->waiter.self;
     rw_error *error = wanted->waiter.error;
     size_t others = 0;
-    for (rw_thread_state *member = wanted->waiter.world->members; member; member = member->next) {
-        if (member == self) {
-            atomic_store_explicit(&member->is_held, true, memory_order_release);
-        } else if (is_wanted(wanted, member)) {
-            if (!member->has_ended)
-                __atomic_fetch_or(&member->thread->request, RW_STOP_REQUESTED, __ATOMIC_RELAXED);
+    for (rw_thread_state *at = wanted->waiter.world->threads; at; at = at->next) {
+        if (at == self) {
+            atomic_store_explicit(&at->runner.status, RW_THREAD_HELD, memory_order_release);
+        } else if (is_wanted(wanted, at)) {
+            if (!rw_has_ended(&at->runner))
+                __atomic_fetch_or(&at->thread->request, RW_STOP_REQUESTED, __ATOMIC_RELAXED);
             others++;
         }
     }
-    if (others && syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0) != 0)
+    if (others && !rw_os_barrier())
         return rw_fail(error, RW_ERR_SYSTEM, "membarrier(2) failed with errno %d", errno);
     if (others)
         return await_arrivals(wanted);
@@ -119,21 +87,30 @@ static rw_status gather(stop *wanted)
     return RW_OK;
 }
 
+static rw_status check_may_stop(const rw_waiter *waiter)
+{
+    if (rw_is_stopper(waiter->world))
+        return rw_fail(waiter->error, RW_ERR_USAGE,
+                       "this thread has a stop under way; call rw_world_resume first");
+    if (waiter->runtime->is_torn)
+        return rw_fail(
+            waiter->error, RW_ERR_USAGE,
+            "this process was forked while another thread was collecting or changing the "
+            "runtime, which is now unsafe to use; fork with rw_fork or rw_heap_fork");
+    return RW_OK;
+}
+
 static void take_turn_and_stop(rw_waiter *waiter)
 {
     stop *wanted = (stop *)waiter;
     rw_world *world = waiter->world;
-    waiter->status = rw_is_stopper(world)
-                         ? rw_fail(waiter->error, RW_ERR_USAGE,
-                                   "this thread has a stop under way; call rw_world_resume first")
-                         : rw_check_whole(waiter->runtime, waiter->error);
-    if (waiter->status != RW_OK)
+    if ((waiter->status = check_may_stop(waiter)) != RW_OK)
         return;
     for (uint64_t turn = world->stops_wanted++; turn != world->stops_ended || world->waking;)
         rw_wait_as_native(waiter, &world->drained);
     world->stop = RW_GATHERING;
     world->stoppers_process = world->process;
-    LIST_INSERT_HEAD(&rw_this_thread()->stops, world, own_link);
+    RW_LIST_ADD(rw_this_thread()->stops, world, own_link);
     if ((waiter->status = gather(wanted)) == RW_OK)
         world->stop = wanted->only ? RW_HOLDS_ONE : RW_HOLDS_ALL;
     else
@@ -168,10 +145,29 @@ rw_status rw_thread_stop(rw_runtime *runtime, const rw_thread *thread, uint32_t 
 void rw_world_resume(rw_runtime *runtime)
 {
     rw_world_lock(runtime);
-    if (rw_is_stopper(&runtime->world)) {
-        rw_rounds_end_if_settled(&runtime->rounds);
-        rw_world_end_stop(&runtime->world);
+    if (rw_is_stopper(runtime->world)) {
+        rw_rounds_end_if_settled(&runtime->scan->rounds);
+        rw_world_end_stop(runtime->world);
     }
-    pthread_mutex_unlock(&runtime->world.lock);
-    rw_log_pool_grow(&runtime->logs, &runtime->allocator);
+    rw_mutex_unlock(&runtime->world->lock);
+    rw_log_pool_grow(&runtime->scan->logs, &runtime->allocator);
+}
+
+rw_status rw_fork(rw_runtime *runtime, uint32_t timeout_ms, pid_t *child, rw_error *error)
+{
+    bool has_stopped = rw_is_stopper(runtime->world) && runtime->world->stop == RW_HOLDS_ALL;
+    rw_status status = has_stopped ? RW_OK : rw_world_stop(runtime, timeout_ms, error);
+    if (status != RW_OK)
+        return status;
+    rw_runtime_lock(runtime);
+    pid_t forked = (pid_t)rw_os_fork();
+    if (forked < 0)
+        status = rw_fail(error, RW_ERR_SYSTEM, "fork(2) failed with errno %d", errno);
+    else
+        *child = forked;
+    rw_mutex_unlock(&runtime->lock);
+    rw_catch_up_with_fork(runtime);
+    if (!has_stopped)
+        rw_world_resume(runtime);
+    return status;
 }

@@ -12,22 +12,20 @@
  * is when the thread that waits on another runtime is the stopper, which has nothing to lend. */
 #include "roots/threads/wait.h"
 
-#include "roots/stack/state.h"
 #include "roots/threads/fork.h"
 
 #include <rootwalk/conservative.h>
-#include <time.h>
 
-enum { FIRST_INTERVAL = 20 * 1000, LONGEST_INTERVAL = 1000 * 1000, SECOND = 1000 * 1000 * 1000 };
+enum { FIRST_INTERVAL = 20 * 1000, LONGEST_INTERVAL = 1000 * 1000 };
 
 /* Tells the thread's other worlds whether it is waiting. Returns whether it is a member of any. */
 static bool tell_other_worlds(const rw_waiter *waiter, bool waits)
 {
     const rw_self *self = rw_this_thread();
-    for (rw_world *world = LIST_FIRST(&self->stops); world; world = LIST_NEXT(world, own_link))
+    for (rw_world *world = self->stops; world; world = world->own_link.next)
         world->stopper_waits_elsewhere = waits && world != waiter->world;
     bool has_others = false;
-    for (rw_thread_state *own = LIST_FIRST(&self->members); own; own = LIST_NEXT(own, own_link)) {
+    for (rw_thread_state *own = self->states; own; own = own->own_link.next) {
         own->waits_elsewhere = waits && own->runtime != waiter->runtime;
         has_others |= own->runtime != waiter->runtime;
     }
@@ -36,9 +34,9 @@ static bool tell_other_worlds(const rw_waiter *waiter, bool waits)
 
 static bool awaits_another_world(const rw_world *world)
 {
-    for (const rw_thread_state *member = world->members; member; member = member->next)
-        if (!member->has_ended && member->waits_elsewhere && rw_is_requested(member) &&
-            !rw_is_native(member))
+    for (const rw_thread_state *at = world->threads; at; at = at->next)
+        if (!rw_has_ended(&at->runner) && at->waits_elsewhere && rw_is_requested(at) &&
+            !rw_is_native(at))
             return true;
     return false;
 }
@@ -46,8 +44,7 @@ static bool awaits_another_world(const rw_world *world)
 static void lend_if_deadlocked(const rw_waiter *waiter)
 {
     const rw_world *world = waiter->world;
-    for (rw_thread_state *own = LIST_FIRST(&rw_this_thread()->members); own;
-         own = LIST_NEXT(own, own_link)) {
+    for (rw_thread_state *own = rw_this_thread()->states; own; own = own->own_link.next) {
         if (own->runtime == waiter->runtime || !rw_is_requested(own) || rw_is_native(own))
             continue;
         if (world->stopper_waits_elsewhere ||
@@ -58,16 +55,14 @@ static void lend_if_deadlocked(const rw_waiter *waiter)
     }
 }
 
-static void wait_once(rw_waiter *waiter, pthread_cond_t *condition, bool is_signalled)
+static void wait_once(rw_waiter *waiter, rw_condition *condition, bool is_signalled)
 {
-    pthread_mutex_t *lock = &waiter->world->lock;
+    rw_mutex *lock = &waiter->world->lock;
     if (!tell_other_worlds(waiter, true) && is_signalled) {
-        pthread_cond_wait(condition, lock);
+        rw_condition_wait(condition, lock, 0);
     } else {
         lend_if_deadlocked(waiter);
-        int64_t until = rw_os_now() + waiter->interval;
-        if (pthread_cond_clockwait(condition, lock, CLOCK_MONOTONIC,
-                                   &(struct timespec){until / SECOND, until % SECOND}) &&
+        if (!rw_condition_wait(condition, lock, waiter->interval) &&
             waiter->interval < LONGEST_INTERVAL)
             waiter->interval *= 2;
     }
@@ -80,11 +75,11 @@ void rw_await_arrival(rw_waiter *waiter)
     wait_once(waiter, &waiter->world->arrived, false);
 }
 
-void rw_wait_as_native(rw_waiter *waiter, pthread_cond_t *condition)
+void rw_wait_as_native(rw_waiter *waiter, rw_condition *condition)
 {
     rw_word *is_native = waiter->self ? &waiter->self->thread->is_native : &(rw_word){0};
     rw_word was_native = __atomic_exchange_n(is_native, 1, __ATOMIC_RELEASE);
-    pthread_cond_signal(&waiter->world->arrived);
+    rw_condition_broadcast(&waiter->world->arrived);
     wait_once(waiter, condition, true);
     __atomic_store_n(is_native, was_native, __ATOMIC_RELAXED);
 }
@@ -96,17 +91,18 @@ void rw_await_resumption(rw_waiter *waiter)
     for (uint64_t ended = world->stops_ended; ended == world->stops_ended;)
         rw_wait_as_native(waiter, &world->resumed);
     if (--world->waking == 0)
-        pthread_cond_broadcast(&world->drained);
+        rw_condition_broadcast(&world->drained);
 }
 
 static void call_locked(rw_waiter *waiter, void (*function)(rw_waiter *waiter))
 {
-    waiter->world = &waiter->runtime->world;
+    waiter->world = waiter->runtime->world;
     waiter->self = rw_own_state(waiter->runtime);
     waiter->interval = FIRST_INTERVAL;
     rw_world_lock(waiter->runtime);
     function(waiter);
-    pthread_mutex_unlock(&waiter->world->lock);
+    RW_CHECK(rw_world_is_sound(waiter->world));
+    rw_mutex_unlock(&waiter->world->lock);
 }
 
 static void come_back_if_free(rw_waiter *waiter)
@@ -127,13 +123,13 @@ static void come_back(rw_waiter *waiter)
 static bool come_back_everywhere(void (*how)(rw_waiter *waiter))
 {
     const rw_self *self = rw_this_thread();
-    for (const rw_thread_state *own = LIST_FIRST(&self->members); own;) {
+    for (const rw_thread_state *own = self->states; own;) {
         bool was_lent = own->is_lent;
         if (was_lent)
             call_locked(&(rw_waiter){.runtime = own->runtime}, how);
         if (own->is_lent)
             return false;
-        own = was_lent ? LIST_FIRST(&self->members) : LIST_NEXT(own, own_link);
+        own = was_lent ? self->states : own->own_link.next;
     }
     return true;
 }
@@ -163,7 +159,7 @@ static void save_and_descend(void *context)
     descent *down = context;
     const rw_thread_state *own = down->next;
     if (own) {
-        down->next = LIST_NEXT(own, own_link);
+        down->next = own->own_link.next;
         rw_call_precise(rw_is_native(own) ? NULL : own->thread->stack, save_and_descend, down);
     } else {
         work_and_come_back(down->waiter);
@@ -172,16 +168,15 @@ static void save_and_descend(void *context)
 
 static rw_status run_from(const rw_thread_state *first_to_save, rw_waiter *waiter)
 {
-    int could_cancel;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &could_cancel);
+    bool could_cancel = rw_os_allow_cancel(false);
     save_and_descend(&(descent){first_to_save, waiter});
-    pthread_setcancelstate(could_cancel, &could_cancel);
+    rw_os_allow_cancel(could_cancel);
     return waiter->status;
 }
 
 rw_status rw_waiter_run(rw_waiter *waiter)
 {
-    return run_from(LIST_FIRST(&rw_this_thread()->members), waiter);
+    return run_from(rw_this_thread()->states, waiter);
 }
 
 rw_status rw_waiter_run_unsaved(rw_waiter *waiter)

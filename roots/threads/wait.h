@@ -27,6 +27,6 @@ rw_status rw_waiter_run_unsaved(rw_waiter *waiter);
 /* These are for `work`. The first waits once, and the thread counts as native meanwhile. The second
  * waits so until the stop that is under way has ended; no other can have begun by then. The third
  * is for the stopper, and waits until a thread arrives, or for a short while. */
-void rw_wait_as_native(rw_waiter *waiter, pthread_cond_t *condition);
+void rw_wait_as_native(rw_waiter *waiter, rw_condition *condition);
 void rw_await_resumption(rw_waiter *waiter);
 void rw_await_arrival(rw_waiter *waiter);

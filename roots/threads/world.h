@@ -1,7 +1,7 @@
 /* A runtime's world: its attached threads, and the stop that is under way.
  *
  * Stops take turns. While one is under way, no thread attaches, and none that it asks for detaches.
- */
+ * roots/stack/state.h has the states that each thread goes through. */
 #pragma once
 
 #include "roots/threads/self.h"
@@ -13,26 +13,41 @@ typedef enum rw_stop_state {
     RW_HOLDS_ALL,
 } rw_stop_state;
 
+/* `lock` guards all but the atomic members. */
 typedef struct rw_world {
-    pthread_mutex_t lock;
-    pthread_cond_t arrived, resumed, drained;
-    rw_thread_state *members;
-    _Atomic(pid_t) process; /* in which all those were attached */
-    /* While there are members: its destructor tells of a thread that ends. */
-    pthread_key_t exit_key;
+    rw_mutex lock;
+    rw_condition arrived; /* a thread has gone native or ended; the stopper waits for this */
+    rw_condition resumed; /* a stop has ended */
+    rw_condition drained; /* the threads that it held have all woken, so the next may begin */
+    rw_thread_state *threads;
+    _Atomic(int64_t) process; /* in which the locks were made, and all those threads are alive */
+    /* The key exists while there are threads. Its destructor tells of a thread that ends. */
+    rw_exit_key exit_key;
     bool has_exit_key;
-    uint64_t stops_wanted, stops_ended;
-    /* Threads that wait for this stop to end, and those that have yet to wake from the last. The
-     * next stop waits for those, or a thread that stops the world in a loop would starve them. */
+    uint64_t stops_wanted, stops_ended; /* a stopper takes the first as its ticket */
+    /* How many threads wait for this stop to end, and how many have yet to wake from the last. The
+     * next stop waits for the latter, or a thread that stops the world in a loop would starve them.
+     */
     size_t waiting, waking;
     rw_stop_state stop;
-    LIST_ENTRY(rw_world) own_link; /* among the stopper's `stops` */
-    pid_t stoppers_process;
+    RW_LINK(struct rw_world) own_link; /* among the stopper's `stops` */
+    int64_t stoppers_process;
     atomic_bool stopper_waits_elsewhere; /* in another world */
 } rw_world;
+
+/* Makes the locks of a zeroed world, or renews them after a fork. */
+void rw_world_make_locks(rw_world *world);
 
 /* Whether the calling thread has a stop of this world under way. */
 bool rw_is_stopper(const rw_world *world);
 
-/* With the lock, by the stopper, or in the child of a fork that has lost the stopper. */
+/* The rest need the world's lock. */
+
+/* For the stopper, or for the child of a fork that has lost the stopper. */
 void rw_world_end_stop(rw_world *world);
+
+/* Frees the thread's state and its stack, and finishes the fibers that it was running. */
+void rw_thread_remove(rw_thread_state *state);
+
+/* For RW_CHECK: whether the threads' states agree with the stop's. */
+bool rw_world_is_sound(const rw_world *world);

@@ -6,6 +6,8 @@
  */
 #pragma once
 
+#include "roots/stack/records.h"
+#include "roots/stack/return_barrier.h"
 #include "roots/walk/look_ahead.h"
 
 /* A frame of a run, and its register map. `registers[r]` is the *home* of register r: where the
@@ -47,11 +49,6 @@ static inline rw_slot_bitmap rw_frames_bitmap(const rw_frames *frames, size_t in
     const rw_main_roots *main = &frames->descs[index]->main[type];
     return (rw_slot_bitmap){frames->origins[index + main->origin] + (uintptr_t)main->offset,
                             (uint16_t)(main->bitmap | (frames->bitmaps[index] & main->entry_mask))};
-}
-
-static inline bool rw_is_exit(rw_frame_kind kind)
-{
-    return kind == RW_FRAME_EXIT || kind == RW_FRAME_RESOLVE || kind == RW_FRAME_POLL;
 }
 
 /* Puts the run at the frame that left through the record, with the registers of `wanted` that the
@@ -121,13 +118,6 @@ static inline void rw_activation_note_saves(rw_activation *act, const rw_descrip
 static inline uint64_t rw_known_after(const rw_descriptor *desc, uint64_t known)
 {
     return (known & desc->kept_registers) | desc->summary.saved_registers;
-}
-
-static inline rw_word *rw_return_slot(const rw_descriptor *desc, uintptr_t base)
-{
-    /* Where a call pushes the address, maps are refused unless they say the same. */
-    intptr_t offset = RW_ARCH_CALL_PUSHES ? -RW_ARCH_CALL_PUSHES : desc->return_offset;
-    return (rw_word *)(base + (uintptr_t)offset);
 }
 
 /* The value of a general register in the run's own frame, or 0 if that is unknown. */

@@ -68,7 +68,7 @@ bool rw_cursor_next(rw_cursor *cursor, rw_error *error)
         enter_level(cursor, &cold, frame->level - 1);
         return true;
     }
-    rw_index *index = &rw_state_of(iter->stack)->runtime->index;
+    rw_index *index = &rw_runtime_of(iter->stack)->index;
     atomic_size_t *reading = rw_epoch_enter(&index->pool);
     bool has_frame;
     do

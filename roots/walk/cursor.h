@@ -1,6 +1,8 @@
 /* The insides of a cursor: a frame iterator that takes one frame at a time. */
 #pragma once
 
+#include "roots/stack/state.h"
+#include "roots/stack/transition.h"
 #include "roots/walk/frame_iter.h"
 
 #include <assert.h>
@@ -22,6 +24,31 @@ static inline rw_cursor_state *rw_cursor_state_of(const rw_cursor *cursor)
 static inline rw_frame_iter *rw_iter_of(const rw_cursor *cursor)
 {
     return &rw_cursor_state_of(cursor)->iter;
+}
+
+static inline rw_stack *rw_cursor_stack(const rw_cursor *cursor)
+{
+    return (rw_stack *)rw_iter_of(cursor)->stack;
+}
+
+/* The return slot by which control comes back to the cursor's compiled frame. */
+static inline rw_return rw_return_into(const rw_cursor *cursor)
+{
+    const rw_activation *act = &rw_iter_of(cursor)->act;
+    return (rw_return){act->sp, act->return_slot, act->slot_key};
+}
+
+/* The return slot by which the cursor's compiled frame returns. */
+static inline rw_return rw_return_from(const rw_cursor *cursor)
+{
+    return rw_return_of(rw_entry_descriptor(rw_iter_of(cursor)->act.entry), cursor->frame.base);
+}
+
+/* Whether a signal stopped the cursor's compiled frame, so that no return resumes it. */
+static inline bool rw_was_interrupted(const rw_cursor *cursor)
+{
+    const rw_exit_record *record = (const rw_exit_record *)cursor->frame.record;
+    return cursor->frame.sp == record->sp && rw_is_signal_record(record);
 }
 
 typedef void rw_root_callback(void *context, const rw_frame_root *root);

@@ -5,11 +5,11 @@
 
 void rw_frame_batch_start(rw_frame_batch *batch, const rw_stack *stack)
 {
-    const rw_runtime *runtime = rw_state_of(stack)->runtime;
+    const rw_runtime *runtime = rw_runtime_of(stack);
     batch->most = RW_MOST_FRAMES;
     batch->ahead.index = &runtime->index;
     batch->ahead.uses_simd = runtime->uses_simd;
-    batch->ahead.method = rw_state_of(stack)->guess_method;
+    batch->ahead.method = RW_GUESS_BY_CHAIN;
 }
 
 static bool enter_record(rw_frame_iter *iter, rw_error *error)

@@ -9,7 +9,7 @@
  * long as the frames are there. roots/walk/frame_roots.h lists the roots at each stop. */
 #pragma once
 
-#include "roots/stack/records.h"
+#include "roots/walk/activation.h"
 #include "roots/walk/span.h"
 
 typedef struct rw_frame_iter {

@@ -1,7 +1,8 @@
 /* The one place that says which roots a frame or a record has. */
 #pragma once
 
-#include "roots/stack/return_barrier.h"
+#include "roots/stack/deopt_buffer.h"
+#include "roots/stack/transition.h"
 #include "roots/walk/frame_iter.h"
 
 /* Lists the roots of a batch, whose first frame the run is at: the derived pointers, and then the
@@ -34,7 +35,7 @@ RW_ALWAYS_INLINE void rw_iter_roots(const rw_frame_iter *iter, const rw_frames *
         rw_argument_roots((rw_exit_record *)iter->chain.record, sink);
         break;
     case RW_FRAME_DEOPT:
-        rw_deopt_roots((rw_deopt *)iter->chain.record, sink);
+        rw_deopt_roots((rw_deopt_state *)iter->chain.record, sink);
         break;
     case RW_FRAME_ENTRY:
     case RW_FRAME_EXIT:

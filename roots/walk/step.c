@@ -222,7 +222,7 @@ static void take_guesses(stepper *at, const rw_activation *act, rw_look_ahead *a
 static void take_many(stepper *at, const rw_activation *act, rw_look_ahead *ahead, size_t most,
                       rw_frames *frames)
 {
-    uintptr_t watermark = rw_state_of(act->stack)->barriers.watermark.sp;
+    uintptr_t watermark = rw_state_of(act->stack)->barriers.watermark.at.sp;
     uintptr_t end = watermark > act->sp && watermark < act->end ? watermark : act->end;
     if (ahead->method != RW_GUESS_RECURSION)
         take_guesses(at, act, ahead, end, most, frames);
@@ -244,11 +244,11 @@ static void take_frames(const rw_activation *act, rw_look_ahead *ahead, size_t m
     frames->count = 0;
     frames->summary = (rw_summary){0};
     frames->edges[0] = act->sp;
-    if (ahead && act->sp != rw_state_of(act->stack)->barriers.watermark.sp &&
+    if (ahead && act->sp != rw_state_of(act->stack)->barriers.watermark.at.sp &&
         act->sp % sizeof(rw_word) == 0)
         take_many(&at, act, ahead, most, frames);
     else
-        take_unguessed(&at, act, &rw_state_of(act->stack)->runtime->index, frames);
+        take_unguessed(&at, act, &rw_runtime_of(act->stack)->index, frames);
 }
 
 rw_status rw_activation_find(rw_activation *act, rw_look_ahead *ahead, size_t most,
@@ -265,7 +265,7 @@ rw_status rw_activation_find(rw_activation *act, rw_look_ahead *ahead, size_t mo
             return RW_OK;
         }
     }
-    const rw_index *index = &rw_state_of(act->stack)->runtime->index;
+    const rw_index *index = &rw_runtime_of(act->stack)->index;
     act->entry = look_up(index, act->pc);
     if (!act->entry)
         return rw_fail_unmapped(act, index, error);

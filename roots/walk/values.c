@@ -1,6 +1,5 @@
 #include "roots/walk/values.h"
 
-#include "roots/walk/cursor.h"
 #include "stackmaps/map/map.h"
 
 static bool has_location(const rw_value *value)
@@ -62,7 +61,7 @@ rw_status rw_frame_read_value(const rw_cursor *cursor, uint32_t index, rw_frame_
         return status;
     *value = rw_value_read(cursor, wanted);
 
-    const rw_barrier *barrier = rw_barrier_find(rw_iter_of(cursor)->stack, frame->sp);
+    const rw_barrier *barrier = rw_barrier_find(rw_cursor_stack(cursor), frame->sp);
     if (barrier && barrier->reasons & RW_REASON_WRITTEN) {
         uint32_t first = rw_code_safepoint(frame->code, frame->pc).first_value;
         rw_captured *written =

@@ -1,4 +1,5 @@
 /* Deoptimising LLVM's frames, which libgcc can unwind. */
+#include "roots/deopt/deopt.h"
 #include "roots/stack/state.h"
 #include "tests/llvm/support/tools.h"
 
@@ -85,7 +86,7 @@ START_TEST(imported_frames_are_deoptimised_and_libgcc_passes_lifted_patches)
 {
     const void *run = load_run("fixtures/deopt", allocations[_i]);
     assert_ok(rw_llvm_register_object(rt.runtime, run, NULL, NULL, &error));
-    rt.runtime->deoptimize = deoptimize;
+    rt.runtime->deopt->deoptimize = deoptimize;
     run_above(run);
     ck_assert_int_eq(deoptimisations, 2);
 }

@@ -102,7 +102,7 @@ static void collect_young(rw_stack *on, rw_exit_record *record)
     rw_visitor visitor = {ignore_batch, .low = 8, .high = 16, .watermark_gap = gap};
     assert_ok(rw_scan(runtime, &visitor, &error));
     rw_settle(runtime);
-    had_watermark |= rw_has_barriers(on);
+    had_watermark |= rw_has_barriers(&rw_state_of(on)->barriers);
 }
 
 /* The only place that has two frames above it is the return address of `guarded`. */

@@ -1,6 +1,6 @@
 /* Going on in the child of a fork. */
 #include "os/sanitizers.h"
-#include "roots/stack/state.h"
+#include "roots/threads/world.h"
 #include "tests/roots/support/workers.h"
 
 #include <sched.h>
@@ -39,7 +39,7 @@ static void block_until_the_end(worker *running)
 static void collect_alone(void)
 {
     const rw_word *held = ((const rw_scope *)self.stack->top)->slots, before = *held;
-    if (rw_is_stopper(&world.runtime->world))
+    if (rw_is_stopper(world.runtime->world))
         trace_or_fail();
     else
         stop_and_trace();
@@ -110,7 +110,7 @@ static void keep_switching(worker *running)
 static void expect_no_lost_thread(void)
 {
     stop_and_trace();
-    assert_quietly(!rw_stack_thread(fiber) && !rw_state_of(fiber)->member);
+    assert_quietly(!rw_stack_thread(fiber) && !rw_state_of(fiber)->runner);
 }
 
 START_TEST(a_plain_fork_may_come_at_any_point_of_another_threads_switch)

@@ -1,5 +1,5 @@
 /* Slots, registers and derived pointers in compiled frames. */
-#include "roots/stack/state.h"
+#include "roots/scan/state.h"
 #include "tests/roots/support/scene.h"
 
 START_TEST(slots_of_every_area_move_and_decoys_stay)
@@ -324,7 +324,7 @@ static void scan_an_empty_range(void)
     rw_visitor visitor = {visit_nothing, .low = new_address(2), .high = new_address(1),
                           .stats = &met};
     assert_ok(rw_scan_stack(world.stack, &visitor, &error));
-    ck_assert(met.roots_derived == 1 && rw_state_of(world.stack)->unsettled.count == 0);
+    ck_assert(met.roots_derived == 1 && rw_scan_of(world.stack)->unsettled.count == 0);
     collect_or_fail();
 }
 

@@ -1,6 +1,6 @@
 /* What the verifier remembers and how it ranks that, with an interpreter frame and a heap that is
  * only arithmetic: each collection moves every object a page up. */
-#include "roots/debug/verify.h"
+#include "roots/debug/suspects.h"
 #include "tests/support/support.h"
 
 #include <string.h>
@@ -90,11 +90,11 @@ START_TEST(note_outlasts_many_others_while_its_pointer_is_on_the_stack)
     collect();
     uintptr_t stale = frame.slots[0] = object(0), forgotten = object(1);
     size_t bytes = 0;
-    for (frame.position = 0; frame.position < 4 * RW_MAX_NOTES / SLOTS; frame.position++) {
+    for (frame.position = 0; frame.position < 4 * RW_MAX_SUSPECTS / SLOTS; frame.position++) {
         for (uintptr_t i = 1; i < SLOTS; i++)
             frame.slots[i] = object(i);
         collect();
-        if (frame.position == RW_MAX_NOTES / SLOTS)
+        if (frame.position == RW_MAX_SUSPECTS / SLOTS)
             bytes = allocator.live_bytes;
     }
     ck_assert_str_eq(suspects(stale + 8), "\n  f at position 0: slot 0");

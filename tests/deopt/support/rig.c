@@ -148,7 +148,7 @@ static void open_rig(void)
 static void close_rig(void)
 {
     for (const rw_stack *stack = NULL; (stack = rw_stack_next(world.runtime, stack));)
-        ck_assert(rw_state_of(stack)->barriers.count == 0 && !stack->top);
+        ck_assert(rw_state_of(stack)->barriers.table.count == 0 && !stack->top);
     close_world();
 }
 

@@ -217,7 +217,7 @@ static void note_the_rewritten(void)
 {
     for (const rw_stack *stack = NULL; (stack = rw_stack_next(host.runtime, stack));)
         if (stack->context)
-            ((task *)stack->context)->is_rewritten = !LIST_EMPTY(&rw_state_of(stack)->changes);
+            ((task *)stack->context)->is_rewritten = rw_state_of(stack)->pending != NULL;
 }
 
 static void meet_on_the_rewritten(feature met)

@@ -1,7 +1,7 @@
 /* Linked into a host with --wrap=rw_code_register,--wrap=rw_verify, so that the product has no way
  * to drop an entry. If MUTANT is set, it names the entry to leave out of its map. Otherwise this
  * lists on stderr the entries that collections come to; see tests/mutate/support/trial.h. */
-#include "roots/debug/verify.h"
+#include "roots/debug/suspects.h"
 #include "stackmaps/map/map.h"
 
 #include <err.h>

@@ -1,6 +1,6 @@
 #include "tests/roots/support/workers.h"
 
-#include "roots/stack/state.h"
+#include "roots/threads/world.h"
 
 #include <pthread.h>
 #include <sched.h>
@@ -72,7 +72,7 @@ void await_flag(const atomic_bool *flag)
 
 void await_held_threads(size_t count)
 {
-    rw_world *stopped = &world.runtime->world;
+    rw_world *stopped = world.runtime->world;
     for (size_t waiting = 0; waiting != count; sched_yield()) {
         pthread_mutex_lock(&stopped->lock);
         waiting = stopped->waiting;

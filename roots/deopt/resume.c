@@ -1,0 +1,45 @@
+/* Builds the context in which an older frame goes on. */
+#include "roots/deopt/resume.h"
+
+#include "arch/callconv.h"
+#include "roots/stack/state.h"
+#include "roots/walk/step.h"
+
+void rw_resume_prepare(rw_resume_context *resume, const rw_activation *act, const rw_record *above)
+{
+    rw_frame_kind kind = act->known & ~RW_ARCH_CALLEE_SAVED ? RW_FRAME_POLL : RW_FRAME_EXIT;
+    *resume = (rw_resume_context){
+        .pc = rw_arch_return_address(*act->return_slot),
+        .exit = {{above->older, kind}, act->sp, &resume->pc, .saved = act->known},
+    };
+    for (uint64_t left = act->known; left; left &= left - 1)
+        resume->exit.registers[rw_lowest_bit(left)] = *act->registers[rw_lowest_bit(left)];
+}
+
+/* Whether a frame from the run's own on has a root in the register, before any has saved it. */
+static bool holds_root(rw_activation act, rw_register reg)
+{
+    rw_frames one;
+    while (act.known & rw_bit(reg) && !rw_activation_is_over(&act) &&
+           rw_activation_find(&act, NULL, 1, &one, NULL) == RW_OK) {
+        if ((one.summary.used_registers | one.summary.saved_registers) & rw_bit(reg))
+            return one.summary.used_registers & rw_bit(reg);
+        rw_activation_step(&act);
+    }
+    return false;
+}
+
+void rw_result_return(const rw_stack *stack, rw_exit_record *record, rw_result result)
+{
+    rw_index *index = &rw_runtime_of(stack)->index;
+    rw_activation act;
+    if (record->record.kind == RW_FRAME_POLL &&
+        rw_activation_open(&act, stack, record, NULL) == RW_OK) {
+        atomic_size_t *reading = rw_epoch_enter(&index->pool);
+        for (size_t i = 0; i < sizeof result.integers / sizeof *result.integers; i++)
+            if (holds_root(act, rw_arch_result_registers[i]))
+                result.integers[i] = record->registers[rw_arch_result_registers[i]];
+        rw_epoch_leave(reading);
+    }
+    rw_result_store(record, &result);
+}

@@ -1,0 +1,32 @@
+/* perf's map file: a line for each range of code, with its address, size and name. */
+#include "roots/profile/perf_map.h"
+
+#include "roots/profile/escape.h"
+#include "roots/profile/state.h"
+
+#include <inttypes.h>
+#include <rootwalk/profile.h>
+
+void rw_perf_map_set(rw_runtime *runtime, FILE *file)
+{
+    rw_runtime_lock(runtime);
+    runtime->profile->perf_map = file;
+    rw_mutex_unlock(&runtime->lock);
+}
+
+/* The runtime's lock is held, so the thread must not be cancelled in a write. */
+void rw_perf_map_add(const rw_runtime *runtime, uintptr_t start, const rw_body *body)
+{
+    FILE *file = runtime->profile->perf_map;
+    if (!file)
+        return;
+    bool could_cancel = rw_os_allow_cancel(false);
+    for (uint32_t i = 0; i == 0 || i < body->range_count; i++) {
+        rw_code_range range = body->range_count ? body->ranges[i] : (rw_code_range){0, body->size};
+        (void)fprintf(file, "%" PRIxPTR " %" PRIx32 " ", start + range.offset, range.size);
+        rw_put_perf_name(file, body->name);
+        (void)putc('\n', file);
+    }
+    (void)fflush(file);
+    rw_os_allow_cancel(could_cancel);
+}

@@ -1,0 +1,17 @@
+/* Arrays of roots outside the stacks: the host's global roots, and the tables that code holds. */
+#pragma once
+
+#include "base/list.h"
+
+#include <rootwalk/runtime.h>
+
+struct rw_globals {
+    RW_LINK(rw_globals) link;
+    void *slots;
+    size_t count;
+    rw_type type;
+};
+
+/* Checks an array, and adds it to the tables that code holds, or else to the global roots. */
+rw_status rw_globals_insert(rw_runtime *runtime, bool is_held_by_code, rw_globals set,
+                            rw_globals **inserted, rw_error *error);

@@ -1,0 +1,64 @@
+/* What the scan keeps for a runtime, and for each of its stacks. */
+#pragma once
+
+#include "roots/scan/claim.h"
+#include "roots/scan/derived.h"
+#include "roots/scan/watermark.h"
+#include "roots/stack/state.h"
+#include "roots/walk/frame_iter.h"
+
+typedef struct rw_stack_scan {
+    rw_stack *stack;
+    RW_LINK(struct rw_stack_scan) dirty_link;
+    bool is_listed;               /* in the dirty list */
+    bool is_due;                  /* in the rw_scan that is under way */
+    bool is_scanned;              /* and not yet settled */
+    rw_guess_method guess_method; /* the one that suited its frames in the last scan */
+    rw_unsettled unsettled;
+    rw_claim claim;
+    rw_watermark watermark;
+} rw_stack_scan;
+
+typedef struct rw_runtime_scan {
+    uint64_t collection; /* counted from 1 */
+    rw_rounds rounds;
+    /* The dirty list, which is all that a minor collection goes over. Unless it is stale, every
+     * other stack is clean: parked, and with no root that refers to this young range. */
+    rw_stack_scan *dirty;
+    uintptr_t young_low, young_high;
+    atomic_bool dirty_is_stale;
+    rw_globals *globals, *held_by_code;
+    struct rw_handle_block *handle_blocks;
+    struct rw_handle_entry *free_handles;
+    rw_log_pool logs;
+} rw_runtime_scan;
+
+static inline rw_stack_scan *rw_scan_of(const rw_stack *stack)
+{
+    return rw_state_of(stack)->scan;
+}
+
+/* Begins a walk in batches, and makes the caller one of the index's readers until it gives the
+ * result to rw_epoch_leave. */
+static inline atomic_size_t *rw_walk_start(rw_frame_iter *iter, rw_frame_batch *batch,
+                                           const rw_stack *stack)
+{
+    rw_iter_start(iter, stack);
+    rw_frame_batch_start(batch, stack);
+    batch->ahead.method = rw_scan_of(stack)->guess_method;
+    return rw_epoch_enter(&rw_runtime_of(stack)->index.pool);
+}
+
+/* Puts the stack in the dirty list, or takes it out. It needs the runtime's lock, or a collection.
+ */
+void rw_stack_list(const rw_stack *stack, bool listed);
+
+/* Ends a stack's being clean, outside a collection. */
+void rw_stack_make_dirty(rw_stack *stack);
+
+/* Call it before a parked fiber runs or moves. Returns false if it must not: a scan has left
+ * distances in place of its derived pointers, and it has not been settled. */
+bool rw_stack_may_run(const rw_stack *stack);
+
+/* Gives back the stack's logs, before the stack is freed. */
+void rw_stack_clear_logs(const rw_stack *stack);

@@ -1,0 +1,36 @@
+/* Keeps a stack's pending changes true when its frames go away or move. */
+#include "roots/stack/pending.h"
+
+/* Unlike rw_barrier_update, this never writes the return slot, which may be gone. */
+static void release_hold(const rw_stack *stack, const rw_frame_change *change)
+{
+    bool is_mark = !change->decision.pc && change->decision.reasons;
+    rw_barrier *barrier = is_mark ? rw_barrier_find(stack, change->at.sp) : NULL;
+    if (barrier && --barrier->holds == 0 && !barrier->reasons && !barrier->is_watched)
+        rw_barrier_discard(stack, barrier);
+}
+
+void rw_pending_forget(rw_stack *stack, uintptr_t sp)
+{
+    for (rw_pending *list = rw_state_of(stack)->pending; list; list = list->link.next) {
+        while (list->gone < list->changes.count && rw_pending_at(list, list->gone)->at.sp <= sp)
+            release_hold(stack, rw_pending_at(list, list->gone++));
+        if (list->gone == list->changes.count) {
+            RW_LIST_REMOVE(list, link);
+            list->stack = NULL;
+        }
+    }
+}
+
+void rw_forget_frames(rw_stack *stack, uintptr_t sp)
+{
+    rw_pending_forget(stack, sp);
+    rw_barriers_forget(stack, sp);
+}
+
+void rw_pending_move(rw_stack *stack, uintptr_t distance)
+{
+    for (const rw_pending *list = rw_state_of(stack)->pending; list; list = list->link.next)
+        for (uint32_t i = list->gone; i < list->changes.count; i++)
+            rw_return_move(&rw_pending_at(list, i)->at, distance);
+}

@@ -1,0 +1,73 @@
+/* Takes checkpoints, and drops what a jump back to one has skipped: records, barriers, fibers, and
+ * the thread's being native. */
+#include "roots/threads/checkpoint.h"
+
+#include "arch/running.h"
+#include "roots/stack/deopt_buffer.h"
+#include "roots/stack/pending.h"
+#include "roots/threads/safepoint.h"
+#include "roots/threads/stacks.h"
+
+/* Added to a checkpoint's `running`, if the thread was native. */
+enum { WAS_NATIVE = 1 };
+
+rw_checkpoint rw_stack_checkpoint(const rw_stack *stack)
+{
+    const rw_thread_state *own = rw_thread_of(stack);
+    uintptr_t flag = own && rw_is_native(own) ? WAS_NATIVE : 0;
+    return (rw_checkpoint){stack->top, (rw_stack *)((uintptr_t)rw_running() | flag)};
+}
+
+/* The highest `sp` that a patch which was skipped can have. The records tell, unless compiled code
+ * has called C directly; then it goes by the caller's own. */
+static uintptr_t skipped_up_to(const rw_record *top, uintptr_t callers_sp)
+{
+    for (const rw_record *record = top; record; record = record->older) {
+        if (record->kind == RW_FRAME_ENTRY)
+            return callers_sp;
+        if (record->kind == RW_FRAME_DEOPT && ((const rw_deopt_state *)record)->barrier)
+            return ((const rw_deopt_state *)record)->barrier->at.sp - 1;
+        if (rw_is_exit(record->kind))
+            return ((const rw_exit_record *)record)->sp - 1;
+    }
+    return UINTPTR_MAX;
+}
+
+static bool lies_in(const rw_stack_state *fiber, uintptr_t address)
+{
+    return address - fiber->low < fiber->high - fiber->low;
+}
+
+/* Whether the caller runs on the stack itself: not on a fiber above it, or on another thread. */
+static bool is_callers(const rw_stack *stack, uintptr_t callers_sp)
+{
+    if (rw_thread_of(stack) && rw_thread_of(stack) != rw_own_state(rw_runtime_of(stack)))
+        return false;
+    while ((stack = rw_switchable_of(stack)->resumee))
+        if (lies_in(rw_state_of(stack), callers_sp))
+            return false;
+    return true;
+}
+
+/* The chain is cut back first, since a stop may hold a native thread at any moment. */
+void rw_stack_drop_from(rw_stack *stack, rw_checkpoint checkpoint, uintptr_t callers_sp)
+{
+    rw_stack_state *state = rw_state_of(stack);
+    /* After a jump out of a fiber, a thread's `stack` is still that fiber. */
+    while (state->resumer && !lies_in(state, callers_sp) &&
+           !lies_in(state, (uintptr_t)checkpoint.top))
+        state = rw_state_of(stack = state->resumer);
+    const bool is_own = is_callers(stack, callers_sp);
+    rw_thread_state *own = is_own ? rw_thread_of(stack) : NULL;
+    __atomic_store_n(&stack->top, checkpoint.top, __ATOMIC_RELAXED);
+    rw_set_running((rw_stack *)((uintptr_t)checkpoint.running & ~(uintptr_t)WAS_NATIVE));
+    if (own) {
+        rw_thread_reclaim(own);
+        own->thread->stack = stack;
+    }
+    if (is_own)
+        rw_fibers_finish_above(stack);
+    rw_forget_frames(stack, skipped_up_to(stack->top, callers_sp));
+    if (own && (uintptr_t)checkpoint.running & WAS_NATIVE)
+        rw_go_native(own->thread);
+}

@@ -1,0 +1,7 @@
+/* Bringing a stack's records back in step with its frames, after a longjmp or a C++ exception. */
+#pragma once
+
+#include <rootwalk/stack.h>
+
+/* A stack's `drop`, to which the stub rw_stack_drop jumps. */
+void rw_stack_drop_from(rw_stack *stack, rw_checkpoint checkpoint, uintptr_t callers_sp);

@@ -1,0 +1,66 @@
+/* The changes to a world that stopping, detaching and forking all need. */
+#include "roots/threads/world.h"
+
+void rw_world_make_locks(rw_world *world)
+{
+    rw_mutex_init(&world->lock, false);
+    rw_condition_init(&world->arrived);
+    rw_condition_init(&world->resumed);
+    rw_condition_init(&world->drained);
+}
+
+bool rw_is_stopper(const rw_world *world)
+{
+    const rw_world *stopped = rw_this_thread()->stops;
+    while (stopped && stopped != world)
+        stopped = stopped->own_link.next;
+    return stopped;
+}
+
+bool rw_world_is_sound(const rw_world *world)
+{
+    for (const rw_thread_state *at = world->threads; at; at = at->next)
+        if (world->stop == (rw_is_held(&at->runner) ? RW_NO_STOP : RW_HOLDS_ALL))
+            return false;
+    return world->stops_wanted >= world->stops_ended + (world->stop != RW_NO_STOP);
+}
+
+void rw_world_end_stop(rw_world *world)
+{
+    for (rw_thread_state *at = world->threads; at; at = at->next) {
+        bool has_ended = rw_has_ended(&at->runner);
+        atomic_store_explicit(&at->runner.status, has_ended ? RW_THREAD_ENDED : RW_THREAD_RUNNING,
+                              memory_order_relaxed);
+        if (has_ended || !rw_is_requested(at))
+            continue;
+        rw_announce_release(&at->thread->request);
+        __atomic_fetch_and(&at->thread->request, ~(rw_word)RW_STOP_REQUESTED, __ATOMIC_RELEASE);
+    }
+    if (rw_is_stopper(world))
+        RW_LIST_REMOVE(world, own_link);
+    world->stop = RW_NO_STOP;
+    world->stops_ended++;
+    world->waking = world->waiting;
+    world->waiting = 0;
+    rw_condition_broadcast(world->waking ? &world->resumed : &world->drained);
+}
+
+void rw_thread_remove(rw_thread_state *state)
+{
+    rw_runtime *runtime = state->runtime;
+    rw_world *world = runtime->world;
+    rw_thread_state **link = &world->threads;
+    while (*link != state)
+        link = &(*link)->next;
+    *link = state->next;
+    if (world->has_exit_key && state == rw_own_state(runtime))
+        rw_exit_key_set(world->exit_key, NULL);
+    if (!rw_has_ended(&state->runner) && state->runner.process == rw_os_process())
+        RW_LIST_REMOVE(state, own_link);
+    if (world->has_exit_key && !world->threads) {
+        world->has_exit_key = false;
+        rw_exit_key_delete(world->exit_key);
+    }
+    rw_stack_destroy(state->stack);
+    rw_release(&runtime->allocator, state, sizeof *state + strlen(state->name) + 1);
+}
