@@ -1,16 +1,17 @@
-/* AArch64's registers by DWARF number, and what its stubs expect. Calls follow AAPCS64.
+/* AArch64's registers by DWARF number, and how compiled code calls the stubs of
+ * <rootwalk/transition.h> and <rootwalk/thread.h>. Calls follow AAPCS64.
  *
- *   rw_enter         leaves the stack's `context` in x28, for code that wants a thread register
- *   rw_exit_stub     x9: the C function; x10: how many words of stack arguments it takes
- *   rw_native_stub   the same
- *   rw_resolve_stub  x9: the rw_resolver; x9 to x17 are lost
- *   rw_poll_stub     nothing; it preserves the flags, x0 to x29 and v0 to v31, but no SVE state
+ *   rw_enter         puts the stack's `context` in x28, for code that wants a thread register
+ *   rw_exit_stub     takes the C function in x9, and its count of stack argument words in x10
+ *   rw_native_stub   takes the same as rw_exit_stub
+ *   rw_resolve_stub  takes the rw_resolver in x9; clobbers x9 to x17
+ *   rw_poll_stub     takes nothing; preserves the flags, x0 to x29 and v0 to v31, but no SVE state
  *
- * A linker's veneer or PLT entry on the way to a stub loses x16 and x17. Return addresses may be
- * signed. Where a step saves a float register, it is the low 64 bits that count.
+ * A linker's veneer or PLT entry on the way to a stub clobbers x16 and x17. Return addresses may be
+ * signed. Where an rw_step lists a saved float register, the save is of its low 64 bits.
  *
- * A program or shared object that names a stub must itself be linked with -lrootwalk, which keeps
- * any PLT out of the way. */
+ * A program or shared object that names a stub must itself be linked with -lrootwalk, so that its
+ * calls to the stub do not go through a PLT. */
 #ifndef ROOTWALK_AARCH64_H
 #define ROOTWALK_AARCH64_H
 

@@ -1,15 +1,17 @@
 /* librootwalk-llvm: registers code that LLVM compiled with statepoints. Each function becomes an
- * ordinary body, made from its records in .llvm_stackmaps and its rows in .eh_frame.
+ * ordinary body, made from its records in .llvm_stackmaps and its unwind rows in .eh_frame.
  *
- * Any thread may call these while others walk. Each registers all of its functions or none, and
- * keeps none of its input. Memory comes from the runtime's allocator, but for libelf's and stdio's.
- * Besides what each one lists, they fail as rw_code_register does, and with
+ * Any thread may call these functions while other threads walk stacks. A call registers all of the
+ * functions that it finds, or none, and keeps none of its input. Memory comes from the runtime's
+ * allocator, except what libelf and stdio allocate. Besides the failures that its own comment
+ * lists, each function fails as rw_code_register does, and with
  *
  *   RW_ERR_NO_MAP   there are no statepoints: the section is missing or empty
  *   RW_ERR_VERSION  the input is for another format version or processor
  *   RW_ERR_CORRUPT  the input is truncated or damaged
  *   RW_ERR_MAP      a function cannot be walked; the message names it and the way out
- *   RW_ERR_SYSTEM   a file cannot be read or written */
+ *   RW_ERR_SYSTEM   a file cannot be read or written
+ */
 #ifndef ROOTWALK_LLVM_H
 #define ROOTWALK_LLVM_H
 
@@ -22,65 +24,78 @@ typedef struct rw_llvm_symbol {
     const char *name;
 } rw_llvm_symbol;
 
-/* What the sections cannot say. NULL may stand for the whole, or for any of its functions. They
- * may be asked the same thing twice, and must not load or unload shared objects. */
+/* Tells the library what LLVM's sections do not record. The pointer to the options may be NULL, and
+ * so may each callback. A callback may be asked the same thing twice, and must not load or unload
+ * shared objects. */
 typedef struct rw_llvm_options {
-    /* Tells statepoints from stackmap and patchpoint records. By default all are statepoints. */
+    /* Says whether the record with this ID is a statepoint, as opposed to a stackmap or patchpoint
+     * record. By default every record is a statepoint. */
     bool (*is_statepoint)(void *context, uint64_t id);
-    /* What a cursor gives as the position of a frame at that statepoint. By default 0. */
+    /* Returns the position that a cursor gives for a frame at the statepoint with this ID. The
+     * default is 0. */
     uint32_t (*position)(void *context, uint64_t id);
-    /* Whether walks may step through this function, which has no statepoints. By default they
-     * fail there, as it could be C code with references in its frame. For a function in an ELF
-     * file, the address is the file's. One without a symbol is named by its address. */
+    /* Says whether a walk may step through `function`, which has no statepoints. By default a walk
+     * fails there, since the function could be C code with references in its frame. For a function
+     * in an ELF file, the address is the one in the file. A function without a symbol is named by
+     * its address. */
     bool (*holds_no_references)(void *context, const rw_llvm_symbol *function);
     void *context;
     rw_type type; /* of every reference: RW_REF or RW_TAGGED */
     uint64_t reserved[4];
 } rw_llvm_options;
 
-/* The bodies that one call registered. Give it to rw_llvm_unregister before the code goes away
- * and before the runtime is destroyed. For code that stays for good, pass NULL in its place. */
+/* The bodies that one call registered. Pass it to rw_llvm_unregister before the code goes away, and
+ * before the runtime is destroyed. If the code is never unloaded, register it with a NULL
+ * `code`. */
 typedef struct rw_llvm_code rw_llvm_code;
 
-/* Both sections are relocated, and .eh_frame lies where its relocations say that it does. */
+/* A JIT's two sections, in memory. Both must be relocated already, and .eh_frame must lie at the
+ * address for which it was relocated. */
 typedef struct rw_llvm_sections {
     const uint8_t *stackmaps;
     size_t stackmaps_size;
     const uint8_t *eh_frame;
     size_t eh_frame_size;
-    const rw_llvm_symbol *symbols; /* any number of the functions, in any order */
+    const rw_llvm_symbol *symbols; /* names for any of the functions, in any order */
     size_t symbol_count;
     uint64_t reserved[4];
 } rw_llvm_sections;
 
-/* For a JIT, whose code is read too if it is at its addresses already. Safe on any bytes. */
+/* Registers a JIT's code. If the code is at its final addresses already, its instructions are read
+ * too, for further checks. Safe on any bytes: bad input gives an error. */
 rw_status rw_llvm_register(rw_runtime *runtime, const rw_llvm_sections *sections,
                            const rw_llvm_options *options, rw_llvm_code **code, rw_error *error);
 
-/* For the loaded program or shared object that contains `address`. Reads its file. Fails with
- * RW_ERR_USAGE if there is no such object, and RW_ERR_VERSION if the file was replaced. */
+/* Registers the loaded program or shared object that contains `address`, by reading its file. Fails
+ * with RW_ERR_USAGE if there is no such object, and with RW_ERR_VERSION if the file has been
+ * replaced. */
 rw_status rw_llvm_register_object(rw_runtime *runtime, const void *address,
                                   const rw_llvm_options *options, rw_llvm_code **code,
                                   rw_error *error);
 
-/* The same for the program and every shared object loaded so far, less those with no section. An
- * object whose file is lost fails the call only if its memory has statepoints left to register. */
+/* Registers the program and every shared object loaded so far, as rw_llvm_register_object would,
+ * but skips those that have no stack map section. If a shared object's file has been deleted or
+ * replaced, or cannot be read, the call fails only if the object's memory has statepoints that are
+ * not registered yet. */
 rw_status rw_llvm_register_program(rw_runtime *runtime, const rw_llvm_options *options,
                                    rw_llvm_code **code, rw_error *error);
 
-/* Writes the maps of a linked program or shared object to a map file, so that the binary needs
- * LLVM's section no more. Refuses what registering would. Fails with RW_ERR_USAGE for an object
- * file. A failure leaves an earlier file whole: see "Map files" in docs/llvm.md. */
+/* Writes the maps of a linked program or shared object to a map file, so that the binary no longer
+ * needs LLVM's section. Refuses whatever registration would refuse, and fails with RW_ERR_USAGE for
+ * an object file that has not been linked. A failure leaves an earlier map file whole: see "Map
+ * files" in docs/llvm.md. */
 rw_status rw_llvm_write_map_file(const rw_allocator *allocator, const char *binary_path,
                                  const char *map_path, const rw_llvm_options *options,
                                  rw_error *error);
 
-/* For the loaded program or shared object that contains `address`. Fails with RW_ERR_USAGE if
- * there is no such object, and with RW_ERR_VERSION if the file is for another build. */
+/* Registers the loaded program or shared object that contains `address`, from its map file. Fails
+ * with RW_ERR_USAGE if there is no such object, and with RW_ERR_VERSION if the map file is for
+ * another build. */
 rw_status rw_llvm_register_map_file(rw_runtime *runtime, const void *address, const char *map_path,
                                     rw_llvm_code **code, rw_error *error);
 
-/* No stack may still have a frame of `code`. Cannot fail. Accepts NULL. */
+/* Unregisters the bodies, and frees `code`. No stack may still have a frame of any of them. Cannot
+ * fail. Accepts NULL. */
 void rw_llvm_unregister(rw_runtime *runtime, rw_llvm_code *code);
 
 RW_END_DECLS

@@ -1,15 +1,18 @@
-/* x86-64's registers by DWARF number, and what its stubs expect. Calls follow the System V ABI.
+/* x86-64's registers by DWARF number, and how compiled code calls the stubs of
+ * <rootwalk/transition.h> and <rootwalk/thread.h>. Calls follow the System V ABI.
  *
- *   rw_enter         leaves the stack's `context` in r15, for code that wants a thread register
- *   rw_exit_stub     r11: the C function; r10: how many words of stack arguments it takes
- *   rw_native_stub   the same
- *   rw_resolve_stub  r11: the rw_resolver; r10, r11 and all but 128 bits of a vector are lost
- *   rw_poll_stub     nothing; it preserves the flags and every general and vector register
+ *   rw_enter         puts the stack's `context` in r15, for code that wants a thread register
+ *   rw_exit_stub     takes the C function in r11, and its count of stack argument words in r10
+ *   rw_native_stub   takes the same as rw_exit_stub
+ *   rw_resolve_stub  takes the rw_resolver in r11; clobbers r10, r11, and all but the low 128 bits
+ *                    of each vector register
+ *   rw_poll_stub     takes nothing; preserves the flags and every general and vector register
  *
- * The stubs accept any multiple of 8 in rsp. They align their copies of stack arguments to 64.
+ * The stubs accept any multiple of 8 in rsp. When a stub copies stack arguments, it aligns the copy
+ * to 64 bytes.
  *
- * A program or shared object that names a stub must itself be linked with -lrootwalk, which keeps
- * any PLT out of the way. */
+ * A program or shared object that names a stub must itself be linked with -lrootwalk, so that its
+ * calls to the stub do not go through a PLT. */
 #ifndef ROOTWALK_X86_64_H
 #define ROOTWALK_X86_64_H
 

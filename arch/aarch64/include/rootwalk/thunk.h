@@ -1,10 +1,12 @@
-/* For code compiled ahead of time, which calls the runtime by symbol. */
+/* Lets code that was compiled ahead of time call, by symbol, a C function that may collect. Such
+ * code cannot set up the registers that rw_exit_stub takes, so it calls a thunk that does. */
 #ifndef ROOTWALK_THUNK_H
 #define ROOTWALK_THUNK_H
 
-/* At file scope: defines the function `name`, which calls `function` through rw_exit_stub.
- * `function` has C linkage and is not static; under gcc's -flto it needs __attribute__((used)).
- * It takes `stack_words` words of stack arguments, which must be written as a number. */
+/* Use this at file scope. It defines the function `name`, which calls `function` through
+ * rw_exit_stub. `function` must have C linkage and must not be static; under gcc's -flto it needs
+ * __attribute__((used)). `stack_words` is how many words of stack arguments `function` takes, and
+ * must be written as a number. */
 #define RW_EXIT_THUNK(name, function, stack_words)                                                 \
     __asm__(".pushsection .text\n"                                                                 \
             ".p2align 2\n"                                                                         \
