@@ -1,5 +1,5 @@
-/* Global handles: references that C code keeps for as long as it likes.
- * Any thread may create and destroy them, but not during a collection. */
+/* Global handles: references that C code keeps for as long as it likes, like JNI's global
+ * references. Any thread may create and destroy handles, but not during a collection. */
 #ifndef ROOTWALK_HANDLE_H
 #define ROOTWALK_HANDLE_H
 
@@ -10,22 +10,22 @@ RW_BEGIN_DECLS
 typedef enum rw_handle_kind {
     RW_HANDLE_STRONG = 0, /* an RW_REF root */
     RW_HANDLE_PINNED = 1, /* an RW_PINNED root: native code may use the object's address */
-    RW_HANDLE_WEAK = 2,   /* no root: the collector clears it when the object dies */
+    RW_HANDLE_WEAK = 2,   /* not a root: the collector clears it when the object dies */
 } rw_handle_kind;
 
-/* `*slot` is the object's address or 0. Managed code may read and write it. */
+/* `*slot` is the object's address or 0. A managed thread may read and write `*slot`. */
 typedef struct rw_handle {
     rw_word *slot;
-    uint64_t generation; /* the library's */
+    uint64_t generation; /* for the library's use */
 } rw_handle;
 
-/* `object` may be 0. The handle may be copied. Fails with RW_ERR_USAGE for an unknown kind, or
- * RW_ERR_MEMORY. */
+/* Makes a handle to `object`, which may be 0. The rw_handle struct may be copied.
+ * Fails with RW_ERR_USAGE for an unknown kind, or with RW_ERR_MEMORY. */
 rw_status rw_handle_create(rw_runtime *runtime, rw_handle_kind kind, uintptr_t object,
                            rw_handle *handle, rw_error *error);
 
-/* Accepts a handle of zeros. Fails with RW_ERR_USAGE if it was destroyed already, even if its slot
- * has been used again. */
+/* Frees the handle's slot. Accepts a handle that is all zeros. Fails with RW_ERR_USAGE if the
+ * handle has been destroyed already, even if a newer handle now has its slot. */
 rw_status rw_handle_destroy(rw_runtime *runtime, rw_handle handle, rw_error *error);
 
 RW_END_DECLS

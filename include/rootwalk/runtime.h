@@ -1,4 +1,5 @@
-/* A runtime holds the registered code, the stacks and the global roots of one heap. */
+/* The runtime is the object that a host makes first. It holds the registered code, the stacks and
+ * the global roots that belong to one heap. A process may have several. */
 #ifndef ROOTWALK_RUNTIME_H
 #define ROOTWALK_RUNTIME_H
 
@@ -13,43 +14,50 @@ struct rw_stack;
 struct rw_deopt;
 struct rw_result;
 
-/* All zeros gives malloc, and tagged words that are plain references. */
+/* With all members 0, the runtime uses malloc, and takes every tagged word for a plain
+ * reference. */
 typedef struct rw_runtime_options {
     const rw_allocator *allocator;
     rw_format format;
-    /* See <rootwalk/deopt.h>. It leaves the result for the frame's caller in `result`. */
+    /* The deoptimisation handler: see <rootwalk/deopt.h>. It leaves in `result` what the
+     * deoptimised frame is to return to its caller. */
     void (*deoptimize)(void *context, struct rw_stack *stack, struct rw_deopt *deopt,
                        struct rw_result *result);
-    void *context; /* for `deoptimize` */
-    /* See rw_frame_watch, whose context it gets. It may collect, and may change `result`. */
+    void *context; /* passed to `deoptimize` */
+    /* Called when a watched frame returns, with the `context` that was given to rw_frame_watch. It
+     * may collect, and may change the frame's `result`. */
     void (*frame_popped)(void *context, struct rw_stack *stack, struct rw_result *result);
     uint64_t reserved[8];
 } rw_runtime_options;
 
-/* Copies `options`, which may be NULL. Any number of threads may share the runtime.
- * Fails with RW_ERR_USAGE if the format contradicts itself, or RW_ERR_MEMORY. */
+/* Makes a runtime, which the caller destroys, and which any number of threads may share. Copies
+ * `options`, which may be NULL. Fails with RW_ERR_USAGE if the format contradicts itself, or with
+ * RW_ERR_MEMORY. */
 rw_status rw_runtime_create(const rw_runtime_options *options, rw_runtime **runtime,
                             rw_error *error);
 
-/* Also frees the stacks, code, globals, handles and rewrites that remain. Threads must have
- * detached, and its heaps, verifiers and rw_llvm_code must be gone: it does not free those. Accepts
- * NULL. */
+/* Frees the runtime, with the stacks, registered code, globals, handles and rewrites that remain in
+ * it. First detach its threads, and destroy or unregister its heaps, verifiers and rw_llvm_code,
+ * which this call does not free. Accepts NULL. */
 void rw_runtime_destroy(rw_runtime *runtime);
 
-/* The runtime's own copies, which never change and last as long as it does. Async-signal-safe. */
+/* These return the runtime's own copies, which never change and last as long as the runtime.
+ * Async-signal-safe. */
 const rw_format *rw_runtime_format(const rw_runtime *runtime);
 const rw_allocator *rw_runtime_allocator(const rw_runtime *runtime);
 
+/* A set of global roots. */
 typedef struct rw_globals rw_globals;
 
-/* Makes the array of `count` slots a root set until it is removed. Each slot must hold a valid
- * value at every collection, and be in one set only. `globals` may be NULL.
- * Any thread may add and remove, but not during a collection.
- * Fails with RW_ERR_USAGE unless `type` is a root type and the array is aligned, or RW_ERR_MEMORY.
- */
+/* Makes the host's array of `count` slots a set of roots. Each slot must hold a valid value at
+ * every collection, and must be in one set only. `*globals` gets what rw_globals_remove takes; pass
+ * a NULL `globals` for a set that is never removed.
+ * Any thread may add and remove sets, but not during a collection. Fails with RW_ERR_USAGE unless
+ * `type` is a root type and the array is aligned, or with RW_ERR_MEMORY. */
 rw_status rw_globals_add(rw_runtime *runtime, void *slots, size_t count, rw_type type,
                          rw_globals **globals, rw_error *error);
-/* Accepts NULL. */
+
+/* The set's slots are no longer roots. Accepts NULL. */
 void rw_globals_remove(rw_runtime *runtime, rw_globals *globals);
 
 RW_END_DECLS

@@ -1,13 +1,16 @@
-/* What a collector calls: scan, as often as it likes; move objects and update the slots, at once
- * or later, on any thread; then settle.
+/* Root scanning: what a collector calls. A collection has three stages:
  *
- * Each scan reports each root once. The first one also replaces every derived pointer by its
- * distance from its base, and settling adds the base back. So the stack must not run between the
- * two, and settling must follow a failed scan too. A scan with a range may leave alone the derived
- * pointers whose bases are outside it.
+ *   1. Scan, once or several times. Each scan reports each root once, as the address of its slot.
+ *   2. Move objects and update the slots, during the scan or later, on any thread.
+ *   3. *Settle*, which updates the derived pointers and places any watermarks.
  *
- * None of this takes a lock or allocates. Different stacks can be scanned in parallel, each with
- * a visitor of its own. */
+ * The collector never sees a derived pointer. The first scan replaces each by its distance from its
+ * base, and settling adds the base's new value back. So a stack must not run between a scan and
+ * settling, and settling must follow even a failed scan. A scan with a range may leave alone the
+ * derived pointers whose bases are outside the range.
+ *
+ * No function here takes a lock or allocates. Different stacks can be scanned in parallel, each
+ * with a visitor of its own. */
 #ifndef ROOTWALK_SCAN_H
 #define ROOTWALK_SCAN_H
 
@@ -15,17 +18,19 @@
 
 RW_BEGIN_DECLS
 
-/* Slots of one type, in no set order. The array lasts for the call; the slots until the stack
- * runs, except RW_AMBIGUOUS ones, which may be copies and must not be written. Test each address
- * for 0 unless the visitor has a range. */
+/* Some roots of one type, in no set order. The `slots` array lasts only for the visitor's call, but
+ * the slots that it points at last until the stack runs again. RW_AMBIGUOUS slots are the
+ * exception: they may be copies, so read them during the call and never write them.
+ * Unless the visitor has a range, a batch may include nulls and immediates, so test what
+ * rw_batch_load returns for 0. */
 typedef struct rw_batch {
     rw_type type;
     size_t count;
     const rw_slot *slots;
-    const rw_format *format; /* the runtime's */
+    const rw_format *format; /* the runtime's format */
 } rw_batch;
 
-/* rw_slot_load and rw_slot_store, for a batch's slot `index`. */
+/* rw_slot_load and rw_slot_store, for slot `index` of a batch. */
 static inline uintptr_t rw_batch_load(const rw_batch *batch, size_t index)
 {
     return rw_slot_load(batch->format, batch->type, batch->slots[index]);
@@ -36,73 +41,93 @@ static inline void rw_batch_store(const rw_batch *batch, size_t index, uintptr_t
     rw_slot_store(batch->format, batch->type, batch->slots[index], address);
 }
 
-/* What scans have met, before the range is applied. */
+/* Counts of what scans have met, whether or not it was in the visitor's range. */
 typedef struct rw_scan_stats {
     uint64_t frames_interpreted, frames_compiled;
     uint64_t frames_resolve;    /* resolve and poll records */
     uint64_t frames_transition; /* entry and exit records */
     uint64_t roots_slot, roots_register, roots_derived;
-    uint64_t roots_pinned; /* those of the slots and registers that are RW_PINNED or RW_AMBIGUOUS */
+    uint64_t roots_pinned; /* how many slot and register roots were RW_PINNED or RW_AMBIGUOUS */
     uint64_t fibers_scanned;
     uint64_t reserved[7];
 } rw_scan_stats;
 
 enum { RW_DEFAULT_WATERMARK_GAP = 16 };
 
-/* Every scan fails with RW_ERR_USAGE, having done nothing, if `visit` is NULL, `types` is no set
- * of root types, or the range ends before it begins. */
+/* Says which roots a scan reports, and to what function. Every scan fails with RW_ERR_USAGE, having
+ * done nothing, if `visit` is NULL, `types` is not a set of root types, or the range ends before it
+ * begins. */
 typedef struct rw_visitor {
-    /* It cannot fail or end the scan. It may move objects, and claim and scan other stacks, but
-     * must not run managed code, or add or remove stacks, code, globals or handles. */
+    /* Called for each batch; it cannot fail or end the scan. It may move objects, and claim and
+     * scan other stacks. It must not run managed code, or add or remove stacks, code, globals or
+     * handles. */
     void (*visit)(void *context, const rw_batch *batch);
     void *context;
-    /* Unless `high` is 0, report only references with low <= address < high. */
+    /* The *range*, such as a nursery: only references with low <= address < high are reported. If
+     * `high` is 0, there is no range. */
     uintptr_t low, high;
-    rw_scan_stats *stats; /* NULL, or every scan adds to it; one thread at a time */
-    /* The types to report: RW_ALL_ROOTS, say, or RW_PINNING_ROOTS for a first scan, or a union of
-     * RW_TYPE_BITs. With 0, the ordinary types are reported, and a reference of another fails the
-     * scan with RW_ERR_USAGE, since the collector would mishandle it. */
+    /* NULL, or counters to which every scan adds. Only one thread at a time may use them. */
+    rw_scan_stats *stats;
+    /* The types of root to report: RW_ALL_ROOTS, RW_PINNING_ROOTS for a first scan that finds what
+     * must not move, or any union of RW_TYPE_BITs. With 0, the ordinary types are reported, and a
+     * reference of any other type fails the scan with RW_ERR_USAGE, since the collector would
+     * mishandle it. */
     uint32_t types;
-    /* With a range, and unless this is 0: skip what has not run since it held nothing in that
-     * range, and keep the watermark about this many frames from the top. Any scan of a stack
-     * without it, or with another range, takes that stack's watermark away. */
+    /* If this is not 0 and there is a range, the scan uses watermarks: see <rootwalk/watermark.h>.
+     * It skips the frames that have not run since they last held no reference into the range, and
+     * settling puts the watermark about this many frames below the top. A scan with no gap, or with
+     * another range, removes the watermark of each stack that it scans. */
     uint32_t watermark_gap;
     uint64_t reserved[4];
 } rw_visitor;
 
-/* No other thread may be running the stack; if that one is attached, it is RW_ERR_USAGE. Fails with
- * RW_ERR_NO_MAP or RW_ERR_STACK after reporting the roots of the frames newer than the fault. */
+/* Reports the roots of one stack. No other thread may be running the stack; if an attached thread
+ * is, the scan fails with RW_ERR_USAGE. At a frame that cannot be walked, it fails with
+ * RW_ERR_NO_MAP or RW_ERR_STACK, having reported the roots of the newer frames. */
 rw_status rw_scan_stack(rw_stack *stack, const rw_visitor *visitor, rw_error *error);
-/* Call it once all reported slots are updated. Reads no object; harmless if there was no scan.
- * A collection that claims stacks still ends with rw_settle. */
+
+/* Settles one stack. Call it once all the slots that were reported for the stack have been updated.
+ * It reads no heap object, and is harmless if there was no scan. A collection that claims stacks
+ * must still end with rw_settle. */
 void rw_settle_stack(rw_stack *stack);
 
-/* Global roots, and strong and pinned handles. This and the next two need no settling, and fail
- * as rw_visitor says. This also fails with RW_ERR_USAGE if stacks may have been skipped because the
- * last collection did not end with rw_settle. */
+/* Reports the global roots, and the strong and pinned handles. This scan and the next two need no
+ * settling, and fail as rw_visitor says. This one also fails with RW_ERR_USAGE if the last
+ * collection did not end with rw_settle, and its leftover claims may have made the collector skip
+ * stacks. */
 rw_status rw_scan_globals(rw_runtime *runtime, const rw_visitor *visitor, rw_error *error);
-/* The tables given to rw_code_set_roots. */
+
+/* Reports the slots of the tables that were given to rw_code_set_roots. */
 rw_status rw_scan_code(rw_runtime *runtime, const rw_visitor *visitor, rw_error *error);
-/* Weak handles, as RW_REF; the range and `types` apply. Once it knows what lives, before or after
- * settling, the collector updates or clears each. It counts no roots. */
+
+/* Reports the weak handles, as RW_REF; the visitor's range and `types` apply. Call it once the
+ * collector knows which objects live, before or after settling, and update or clear each slot. It
+ * adds no roots to the visitor's `stats`. */
 rw_status rw_scan_weak(rw_runtime *runtime, const rw_visitor *visitor, rw_error *error);
 
-/* Globals, code, and every stack that is claimed, having claimed those that are roots. Stops at
- * the first failure. With a `watermark_gap` it claims every stack that may refer to the range,
- * owned or not, so a fiber that was found dead must have been destroyed by then. */
+/* Reports all of a runtime's roots. It claims every stack that is a root, and then scans the
+ * globals, the code's tables and every stack that this collection has claimed. It stops at the
+ * first failure.
+ * With a `watermark_gap`, it claims every stack that may refer to the range, even a parked fiber
+ * that is owned. So the collector must have destroyed every fiber that it has found dead. */
 rw_status rw_scan(rw_runtime *runtime, const rw_visitor *visitor, rw_error *error);
-/* Ends the collection: settles every stack, and forgets the claims. */
+
+/* Ends the collection: settles every stack, and forgets which stacks were claimed. */
 void rw_settle(rw_runtime *runtime);
 
-/* Every stack is a root but an owned fiber that is not active. Such a one is part of some object:
- * on reaching that, the collector claims the stack, and scans it if this returns true, which it
- * does once per collection. Any thread may claim. */
+/* *Claims* a stack for this collection, much as a collector marks an object. Returns true for only
+ * the first claim of a stack in each collection; the caller then scans that stack. A collector
+ * claims an owned fiber when it reaches the fiber's object, and parallel workers claim stacks to
+ * share them out. Any thread may claim. */
 bool rw_stack_claim(rw_stack *stack);
-/* For any thread, during a collection. */
+
+/* Returns true for every stack except an owned fiber that is not active, which lives only if its
+ * object does. Any thread may ask, during a collection. */
 bool rw_stack_is_root(const rw_stack *stack);
 
-/* The stack after `stack`, or the first if that is NULL; for a collector that shares out the work,
- * or that claims them all in a minor collection. Only during a collection. */
+/* Iterates over a runtime's stacks: returns the stack after `stack`, or the first if `stack` is
+ * NULL, or NULL after the last. It is for a collector that shares out the work, or that claims
+ * every stack in a minor collection. Call it only during a collection. */
 rw_stack *rw_stack_next(rw_runtime *runtime, const rw_stack *stack);
 
 RW_END_DECLS

@@ -1,5 +1,6 @@
-/* C frames are never unwound. C code keeps the references that it needs after a collection in an
- * array of its own, and opens a scope on it:
+/* Scopes hold the references of C code, like V8's HandleScope or OCaml's CAMLlocal. A scan does not
+ * look inside C frames. So C code keeps the references that it needs after a collection in an array
+ * of its own, and opens a scope on that array:
  *
  *     struct node *held[2] = {left, right};
  *     rw_scope scope;
@@ -25,7 +26,8 @@ typedef struct rw_scope {
     rw_word opaque[2];
 } rw_scope;
 
-/* Each slot must hold a valid value at every collection, and be in one scope only. */
+/* Makes the `count` slots roots until the scope is closed. Call it on the thread that runs `stack`.
+ * Each slot must hold a valid value at every collection, and must be in one scope only. */
 static inline void rw_scope_open(rw_stack *stack, rw_scope *scope, void *slots, size_t count,
                                  rw_type type)
 {
@@ -35,7 +37,7 @@ static inline void rw_scope_open(rw_stack *stack, rw_scope *scope, void *slots, 
     rw_record_push(stack, &scope->record, RW_FRAME_SCOPE);
 }
 
-/* Fails with RW_ERR_USAGE if a newer scope or record is still open. */
+/* Scopes close newest first. Fails with RW_ERR_USAGE if a newer scope or record is still open. */
 static inline rw_status rw_scope_close(rw_stack *stack, const rw_scope *scope, rw_error *error)
 {
     return rw_record_pop(stack, &scope->record, error);

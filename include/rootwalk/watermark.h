@@ -1,15 +1,21 @@
-/* Watermarks: a minor collection scans only the frames that have run since the last one.
+/* Stack watermarks (generational stack scanning) let a minor collection scan only the frames that
+ * have run since the last one. docs/collectors.md has a worked example.
  *
- * A collector opts in by setting its visitor's `watermark_gap`, with the whole young range.
- * Settling then looks at the frames that were scanned, and puts a watermark above those that hold
- * nothing in that range. It is a patched return address: a return to it lowers it, by more each
- * time. A parked fiber that holds nothing in the range is not touched until it is resumed.
+ * A collector opts in by giving its visitor a `watermark_gap`, and the whole young space as its
+ * range. Settling then puts a watermark on each stack, at a frame from which no frame down refers
+ * to that range, and the next scan stops there. A parked fiber that holds nothing in the range is
+ * skipped altogether until it is resumed.
  *
- * Callees may write to scopes and interpreter frames, so those are scanned wherever they lie,
- * unless the interpreter `has_barrier`. The watermark stays below conservative frames, and below
- * those of a body that `shares_slots`.
+ * The watermark is a return barrier: a patched return address. When the program returns to the
+ * frame at the watermark, the barrier moves the watermark further down, by a distance that grows
+ * each time. As with any patch, a longjmp then needs rw_stack_drop, and a foreign exception needs
+ * rw_stack_lift_patches too.
  *
- * As with any patch, a longjmp needs rw_stack_drop, and a foreign unwind rw_stack_lift_patches. */
+ * A callee can write to some older frames without returning to them, so those are never skipped:
+ * - Scopes are scanned even below the watermark. So are interpreter frames, unless their run was
+ *   opened with `has_barrier`.
+ * - The watermark stays below conservative frames, and below the frames of a body that
+ *   `shares_slots`. */
 #ifndef ROOTWALK_WATERMARK_H
 #define ROOTWALK_WATERMARK_H
 
@@ -17,21 +23,26 @@
 
 RW_BEGIN_DECLS
 
-/* Bytes of stack that lowering a watermark may take. A fiber gets none where it has less left. */
+/* How many bytes of stack the return barrier may need. A fiber gets no watermark at a frame where
+ * less than this is left. */
 enum { RW_BARRIER_ROOM = 12 << 10 };
 
-/* Has the next scan cover the whole stack. Call it on writing a reference into a parked fiber, or
- * into any but the running frame of an interpreter that `has_barrier`; rw_frame_write_local does.
- * For any managed thread, outside a collection. Cannot fail. Not for signal handlers. */
+/* Makes the next scan cover the whole stack. Call it whenever you write a reference into a parked
+ * fiber, or into any frame but the running one of an interpreter that `has_barrier`.
+ * rw_frame_write_local calls it itself.
+ * Any managed thread may call this, but not during a collection or from a signal handler. Cannot
+ * fail. */
 void rw_stack_touch(rw_stack *stack);
 
-/* The slow path of rw_interpreter_resume; only that calls it. */
+/* Not for hosts to call: the slow path of rw_interpreter_resume. */
 void rw_watermark_lower(rw_stack *stack, rw_interpreter_record *record);
 
-/* The return barrier of an interpreter that `has_barrier`, for the thread that runs `stack`. Call
- * it after popping each frame, and before storing the result, with the frame of the `caller`, which
- * `describe` must now give first. An exception does the same for each frame that it uncovers; or
- * else, if it pops several at once, it calls rw_stack_touch. */
+/* The return barrier of an interpreter that `has_barrier`. Call it on the thread that runs `stack`,
+ * after popping each frame and before storing the result in the caller's frame. `caller` is the
+ * pointer by which `describe` identifies the caller's frame, which must by now be the first frame
+ * that `describe` gives.
+ * An exception calls this for each frame that it uncovers. If it pops several frames at once, it
+ * calls rw_stack_touch instead. */
 static inline void rw_interpreter_resume(rw_stack *stack, rw_interpreter_record *record,
                                          const void *caller)
 {
