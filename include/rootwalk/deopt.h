@@ -1,8 +1,9 @@
-/* Deoptimisation: replacing a compiled frame by interpreter frames, one for each inline level.
+/* Deoptimisation replaces a compiled frame by interpreter frames, one for each inline level.
  *
- * The library captures the values of the frame's safepoint in a buffer, removes the frame, and
- * calls the runtime's `deoptimize`. That rebuilds the frames, runs them, and gives the outermost
- * one's result, which goes to the compiled frame's caller with that one's registers intact. */
+ * The library captures the values of the frame's safepoint in a buffer, hides the frame, and calls
+ * the *handler*, which is `deoptimize` in rw_runtime_options. The handler builds the interpreter
+ * frames, runs them, and gives back the outermost frame's result. The library returns that result
+ * to the compiled frame's caller, with the caller's registers intact. */
 #ifndef ROOTWALK_DEOPT_H
 #define ROOTWALK_DEOPT_H
 
@@ -10,85 +11,102 @@
 
 RW_BEGIN_DECLS
 
-/* Eager: compiled code calls this, at a safepoint, when a guard fails. As with rw_poll_stub, values
- * may be in any register. A small buffer goes on the stack, and a larger one is allocated. If the
- * runtime has no `deoptimize`, the call just returns. */
+/* Eager deoptimisation (an uncommon trap): compiled code calls this stub, at a safepoint, when a
+ * guard fails. As with rw_poll_stub, values may be in any register. A small buffer goes on the
+ * stack, and a larger one is allocated. If the runtime has no handler, the call just returns. */
 void rw_guard_stub(void);
 
-/* Reasons are bits of the host's choosing, but for this one: see rw_frame_write_local. */
+/* The reasons for a mark are bits of the host's choosing, except for this bit, which
+ * rw_frame_write_local sets. */
 #define RW_REASON_WRITTEN UINT32_C(0x80000000)
 
-/* Lazy: has the cursor's compiled frame deoptimised when control comes back to it. The stack is the
- * caller's, or stopped, or parked. This reserves the buffer, so nothing later allocates.
- * Fails with RW_ERR_MEMORY; RW_ERR_STACK if a value is in a register that will be lost; or
- * RW_ERR_USAGE if the runtime has no `deoptimize`, or the frame has no safepoint or was stopped by
- * a signal, or if it or its callee is RW_UNPATCHABLE, or the thread has a hardware shadow stack. */
+/* Lazy deoptimisation: *marks* the cursor's compiled frame, so that it is deoptimised when control
+ * comes back to it. Adds `reasons` to any that the frame has. The stack must be the calling
+ * thread's, a stopped thread's or a parked fiber. This call reserves the buffer, so the
+ * deoptimisation itself allocates nothing. Fails with
+ *
+ *   RW_ERR_USAGE   if `reasons` is 0; the runtime has no handler; the frame has no safepoint, or
+ *                  was stopped by a signal; the frame or its callee is RW_UNPATCHABLE; or the
+ *                  thread has a hardware shadow stack
+ *   RW_ERR_STACK   if a value is in a register that will be lost
+ *   RW_ERR_MEMORY  if the buffer cannot be allocated
+ */
 rw_status rw_frame_mark(const rw_cursor *cursor, uint32_t reasons, rw_error *error);
 
-/* Takes reasons away. When the last one goes, the frame will go on as compiled code after all.
- * The stack is as for marking. Does nothing unless the frame is marked. */
+/* Takes `reasons` away from a marked frame, except RW_REASON_WRITTEN. Once it has no reason left,
+ * the frame will go on as compiled code after all. The stack must be one that rw_frame_mark
+ * accepts. Does nothing unless the frame is marked. */
 void rw_frame_unmark(const rw_cursor *cursor, uint32_t reasons);
 
-/* 0 unless the cursor's frame is marked. */
+/* Returns the reasons for which the cursor's frame is marked, or 0 if it is not. */
 uint32_t rw_frame_reasons(const rw_cursor *cursor);
 
 typedef enum rw_deopt_cause {
-    RW_DEOPT_GUARD = 0,  /* rw_guard_stub */
-    RW_DEOPT_RETURN = 1, /* the frame was marked, and its call has returned `result` */
-    RW_DEOPT_DROP = 2, /* it was marked, and rw_frame_drop gave it `result`, such as an exception */
+    RW_DEOPT_GUARD = 0,  /* the frame called rw_guard_stub */
+    RW_DEOPT_RETURN = 1, /* the frame was marked, and its callee has returned `result` */
+    /* The frame was marked, and rw_frame_drop has unwound to it with `result`, such as an
+     * exception. */
+    RW_DEOPT_DROP = 2,
 } rw_deopt_cause;
 
-/* A local, a monitor's object, or a part of a removed object. */
+/* A value in the buffer: a local, a monitor's object, or a part of a removed object. */
 typedef struct rw_captured {
-    /* A root, if `type` says so. For a value that is wider than a word, its address in the frame,
-     * whose memory lasts until the handler returns. */
+    /* The value, which is a root if `type` is a root type. If the value is wider than a word, this
+     * is its address in the compiled frame, whose memory lasts until the handler returns. */
     rw_word word;
     rw_type type;
-    bool is_written;       /* by rw_frame_write_local */
-    const rw_value *value; /* its `index` says which local or field this is */
+    bool is_written;       /* the value came from rw_frame_write_local */
+    const rw_value *value; /* the map's entry, whose `index` says which local or field this is */
 } rw_captured;
 
+/* The state of one inline level, from which the handler builds one interpreter frame. */
 typedef struct rw_deopt_level {
     rw_inlined call;
     uint32_t local_count, monitor_count;
-    const rw_captured *locals, *monitors; /* each ascending by index */
+    const rw_captured *locals, *monitors; /* each in ascending order of index */
 } rw_deopt_level;
 
-/* The buffer. It is on the stack's chain, as RW_FRAME_DEOPT, and its references are roots until it
- * is consumed. The host changes nothing here but `result_type`. */
+/* The buffer that the handler gets. It is a record on the stack's chain, of kind RW_FRAME_DEOPT,
+ * and its references are roots until rw_deopt_consume. The host may change only `result_type`. */
 typedef struct rw_deopt {
     rw_record record;
     rw_deopt_cause cause;
     uint32_t reasons;
-    /* NULL, or why a guard's frame could not be captured. Then there are no levels, the frame is
-     * still there, and if the handler returns, the guard's call does. */
+    /* NULL, or the reason why a frame that called rw_guard_stub could not be captured. In that case
+     * there are no levels and the frame is still on the stack; if the handler returns,
+     * rw_guard_stub returns to the frame. */
     const rw_error *failure;
-    /* Set the type before anything can collect, and result.integers[0] is a root of that type. It
-     * begins as RW_INT. */
+    /* The pending result: see rw_deopt_cause. `result_type` begins as RW_INT. If the result is a
+     * reference, set its type before anything can collect, which makes result.integers[0] a
+     * root. */
     rw_result result;
     rw_type result_type;
-    const rw_code *code; /* counts as on the stack until this is consumed */
+    const rw_code *code; /* the frame's body; it counts as on the stack until consumed */
     uint32_t level_count;
     const rw_deopt_level *levels; /* outermost first */
 } rw_deopt;
 
+/* How the host allocates and fills in removed (scalar-replaced) objects. */
 typedef struct rw_materializer {
-    /* Returns a zeroed object, or 0. It may collect. */
+    /* Returns a zeroed object, or 0 on failure. `object_class` is the constant of the object's
+     * RW_ROLE_CLASS value. This function may collect. */
     uintptr_t (*allocate)(void *context, uint64_t object_class);
-    /* Stores a field, with the collector's barrier. It must not collect. */
+    /* Stores a field, with the collector's write barrier. This function must not collect. */
     void (*store)(void *context, uintptr_t object, const rw_captured *field);
     void *context;
     uint64_t reserved[4];
 } rw_materializer;
 
-/* Makes the objects that the compiler removed, cycles included. Values of kind RW_VALUE_REMOVED,
- * which are null until now, then refer to them. Fails with RW_ERR_MEMORY if `allocate` does; the
- * monitors are still listed, for the host to release as it unwinds. */
+/* Allocates the objects that the compiler removed, even those that form cycles. Values of kind
+ * RW_VALUE_REMOVED are null before this call, and refer to those objects after it.
+ * Fails with RW_ERR_MEMORY if `allocate` returns 0. The monitors are then still listed, so that the
+ * host can release them as it unwinds. */
 rw_status rw_deopt_materialize(rw_deopt *deopt, const rw_materializer *materializer,
                                rw_error *error);
 
-/* Call it once the values are in the interpreter's frames, and before those run. Frees the levels.
- * Returning from the handler does it too, and so does dropping past it. */
+/* Frees the buffer's levels. Call it once the values are in the interpreter's frames, and before
+ * those frames run. The buffer is also consumed when the handler returns, or when a drop unwinds
+ * past it. */
 void rw_deopt_consume(rw_deopt *deopt);
 
 RW_END_DECLS
