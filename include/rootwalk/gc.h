@@ -1,8 +1,12 @@
-/* librootwalk-gc: a generational moving collector for the roots of one runtime.
- * Any number of attached threads may use a heap, each with a mutator of its own; a collection
- * stops the world. If threads are not attached, one at a time may. An attached thread must be
- * managed, except for the functions that say "any thread". A call that may collect needs about
- * 20 KiB of stack, on a fiber too.
+/* librootwalk-gc: a generational moving collector, which takes its roots from one rw_runtime. The
+ * rules in <rootwalk/rootwalk.h> apply here; include that header too to run compiled code.
+ *
+ * Any number of attached threads may share a heap, each with an rw_mutator of its own, and a
+ * collection stops them all. If the host does not attach its threads, only one at a time may use
+ * the heap. An attached thread must be managed to call a function here, unless its comment says
+ * "any thread". A call that may collect needs about 20 KiB of stack, on a fiber too.
+ *
+ * An object is aligned to 8, and looks like this:
  *
  *                  +---------------------------+
  *                  | length:32 class:24 gc:8   |  the header, one word
@@ -11,9 +15,8 @@
  *                  | elements                  |  length * rw_layout.element_size bytes
  *                  +---------------------------+
  *
- * Objects are aligned to 8. The header's low byte is the collector's, and changes at any time.
- * References that point outside the heap are left alone.
- * The rules in <rootwalk/rootwalk.h> apply here. To run compiled code, include that too. */
+ * The header's low byte belongs to the collector, and may change at any time. The collector leaves
+ * alone any reference that points outside the heap. */
 #ifndef ROOTWALK_GC_H
 #define ROOTWALK_GC_H
 
@@ -33,66 +36,76 @@ enum {
 
 #define RW_MAX_HEAP_SIZE ((size_t)1 << 40)
 
-/* Under stress, every allocation and rw_heap_stress collects, and vacated memory is made
- * unreadable, so that a stale pointer faults at once. */
+/* Stress modes, for finding missing roots and barriers. Under stress, every allocation and every
+ * rw_heap_stress collects. Vacated memory is made unreadable, so that a stale pointer faults at
+ * once. */
 typedef enum rw_stress {
     RW_STRESS_OFF = 0,
-    RW_STRESS_MIXED = 1, /* minor or full, by the seed */
-    RW_STRESS_FULL = 2,  /* every object that is not pinned moves every time, large ones too */
+    RW_STRESS_MIXED = 1, /* each collection is minor or full, as the options' `seed` decides */
+    RW_STRESS_FULL = 2,  /* each collection moves every object that is not pinned, large ones too */
 } rw_stress;
 
 typedef enum rw_collection { RW_COLLECT_MINOR = 0, RW_COLLECT_FULL = 1 } rw_collection;
 typedef enum rw_heap_event { RW_BEFORE_COLLECTION = 0, RW_AFTER_COLLECTION = 1 } rw_heap_event;
 
-/* Zeros give the defaults. */
+/* A member that is 0 takes its default. */
 typedef struct rw_heap_options {
-    /* Bytes of objects, young, old and large together. Address space for it is reserved at once.
-     * The default is 16 GiB, or 1 GiB under stress, halved until the system grants that. */
+    /* The most bytes that objects may take: young, old and large together. The heap reserves
+     * address space for them at once. The default is 16 GiB, or 1 GiB under stress, halved until
+     * the system grants the reservation. */
     size_t limit;
     size_t nursery_size; /* bytes, raised to RW_MAX_SMALL_OBJECT if less; the default is 8 MiB */
     rw_stress stress;
     uint64_t seed;
-    /* Called with the world stopped and the stacks settled. It may walk them, but not allocate,
-     * collect or store a reference. The events come in pairs, around a failed collection too. */
+    /* Called before and after each collection, even one that fails, with the world stopped and the
+     * stacks settled. It may walk the stacks, but must not allocate, collect or store a
+     * reference. */
     void (*observe)(void *context, rw_heap_event event, rw_collection collection);
-    /* Called in a collection, or by rw_heap_destroy, for the fiber of each object that has died.
-     * The heap then destroys the stack, and touches its memory no more; so the host may free that
-     * here, but not allocate, collect or adopt. */
+    /* Called for the fiber of each object that has died, during a collection or by rw_heap_destroy.
+     * The heap then destroys the stack without touching the fiber's memory, so this function may
+     * free that memory. It must not allocate, collect or adopt a fiber. */
     void (*release_fiber)(void *context, rw_stack *stack);
-    void *context;            /* for those two, which may be NULL */
-    uint32_t stop_timeout_ms; /* for rw_world_stop; by default there is none */
-    /* Minor collections then skip the frames and fibers that have not run since the last one. The
-     * host must keep the rules in <rootwalk/watermark.h>. */
+    void *context;            /* for those two callbacks, either of which may be NULL */
+    uint32_t stop_timeout_ms; /* passed to rw_world_stop; by default there is no time-out */
+    /* Makes minor collections skip the frames and fibers that have not run since the last
+     * collection. The host must then keep the rules in <rootwalk/watermark.h>. */
     bool uses_watermarks;
-    /* Runs rw_verify before each collection, which then fails if that does. Use it with stress, and
-     * with a fault handler that calls rw_heap_explain. It may read the whole heap each time. */
+    /* Runs rw_verify before each collection, and fails the collection if the verifier fails. Use it
+     * with stress, and with a fault handler that calls rw_heap_explain. Each check may read the
+     * whole heap. */
     bool verify;
     uint64_t reserved[8];
 } rw_heap_options;
 
-/* Metadata comes from the runtime's allocator, and so do large objects except under stress.
- * The runtime must outlive the heap, and have no other. Copies `options`, which may be NULL.
+/* Makes a heap, which the caller destroys. The runtime must outlive the heap, and must have no
+ * other heap. Copies `options`, which may be NULL. The heap's metadata comes from the runtime's
+ * allocator, and so do large objects, except under stress.
  * Fails with RW_ERR_LIMIT or RW_ERR_MEMORY; or with RW_ERR_USAGE for an unknown `stress`, or if the
- * runtime's format has its tags in bits that an address aligned to 8 may need. */
+ * runtime's rw_format has tags in bits that an address aligned to 8 may need. */
 rw_status rw_heap_create(rw_runtime *runtime, const rw_heap_options *options, rw_heap **heap,
                          rw_error *error);
-/* Frees every object and mutator, and releases every adopted fiber that is not active. Roots and
- * handles are left as they are. No other thread may be using the heap. Accepts NULL. */
+
+/* Frees every object and mutator, and releases every adopted fiber that is not active. Does not
+ * clear the roots and handles that refer to the objects. No other thread may be using the heap.
+ * Accepts NULL. */
 void rw_heap_destroy(rw_heap *heap);
 
-/* One kind of object. Fields are words, and RW_NARROW is not supported. */
+/* The layout of one kind of object: fields of a word each, and then any number of elements.
+ * RW_NARROW is not supported. */
 typedef struct rw_layout {
     uint32_t field_count;
     const rw_type *fields;
-    uint32_t element_size;       /* bytes: 0 if it has no elements, 8 if they can be references */
-    const rw_type *element_type; /* must be given if they have a size */
-    /* Field 0, an RW_INT, is NULL or the stack that rw_heap_adopt_fiber put there. The host may set
-     * it to NULL, and must then destroy that stack itself before the next collection. */
+    uint32_t element_size;       /* bytes: 0 for no elements, 8 if they can be references */
+    const rw_type *element_type; /* required unless `element_size` is 0 */
+    /* The object can own a fiber. Its field 0 must be an RW_INT, and holds NULL or the stack that
+     * rw_heap_adopt_fiber put there. The host may set that field to NULL, and must then destroy the
+     * stack itself before the next collection. */
     bool owns_fiber;
     uint64_t reserved[4];
 } rw_layout;
 
-/* A layout as one heap knows it. It may be copied, and is for that heap only. */
+/* A layout that has been defined in a heap. The struct may be copied, and is valid only for that
+ * heap. */
 typedef struct rw_class {
     uint32_t id; /* 0 for the first layout defined, then 1, and so on */
     uint32_t element_size;
@@ -100,44 +113,49 @@ typedef struct rw_class {
     uint64_t reserved[1];
 } rw_class;
 
-/* Copies the layout. For any thread. Fails with RW_ERR_USAGE, RW_ERR_LIMIT or RW_ERR_MEMORY. */
+/* Defines a class from a copy of `layout`. Any thread may call this. Fails with RW_ERR_USAGE,
+ * RW_ERR_LIMIT or RW_ERR_MEMORY. */
 rw_status rw_heap_define(rw_heap *heap, const rw_layout *layout, rw_class *defined,
                          rw_error *error);
 
-/* What allocates. The fields are public so that a JIT can inline what rw_allocate and
- * rw_write_barrier do. A collection may change any of them. */
+/* One thread's state for allocation and for the write barrier. The members are public so that a JIT
+ * can inline rw_allocate and rw_write_barrier. A collection may change any of them. */
 typedef struct rw_mutator {
-    /* Zeroed memory to allocate from: always too small for a large object, empty under stress. */
+    /* The free part of the thread-local allocation buffer (TLAB), which is zeroed. It is always too
+     * small for a large object, and is empty under stress. */
     uintptr_t cursor, limit;
-    uintptr_t young_start, young_size;
+    uintptr_t young_start, young_size; /* the nursery's address range */
 } rw_mutator;
 
-/* The heap owns the mutator. One thread at a time may use it. This and the next are for any thread.
- * Fails with RW_ERR_MEMORY. */
+/* Makes a mutator, which the heap owns, and which only one thread at a time may use. Any thread may
+ * call this. Fails with RW_ERR_MEMORY. */
 rw_status rw_mutator_create(rw_heap *heap, rw_mutator **mutator, rw_error *error);
 
-/* The heap keeps its memory for the next mutator. Accepts NULL. */
+/* Gives the mutator back to the heap, which keeps its memory for the next one. Any thread may call
+ * this. Accepts NULL. */
 void rw_mutator_destroy(rw_mutator *mutator);
 
-/* Makes an owned fiber part of `object`, whose layout has `owns_fiber`: what its frames refer to
- * lives as long as the object does, and the heap destroys it, though never while it is active.
- * Call it before the fiber first runs. Does not collect. Fails with RW_ERR_USAGE if the object
- * cannot own a fiber or has one, as rw_fiber_adopt does, or with RW_ERR_MEMORY. */
+/* Makes a fiber that was created with `is_owned` part of `object`, whose layout must have
+ * `owns_fiber`. Whatever the fiber's frames refer to then lives as long as the object does. The
+ * heap destroys the fiber when the object dies, though never while the fiber is active.
+ * Call this before the fiber first runs. It does not collect. Fails with RW_ERR_USAGE if the object
+ * cannot own a fiber or owns one already; as rw_fiber_adopt does; or with RW_ERR_MEMORY. */
 rw_status rw_heap_adopt_fiber(rw_heap *heap, void *object, rw_stack *stack, rw_error *error);
 
-/* For a JIT: where the parts of the header are. The collector's bits are the lowest. */
+/* For a JIT: the offsets of the header and of its length, in bytes from a reference, and the mask
+ * of the collector's bits in the header. */
 enum { RW_HEADER_OFFSET = -8, RW_LENGTH_OFFSET = -4, RW_HEADER_GC_BITS = 0xff };
 
-/* That of a new object. This and rw_object_size are for any thread, and async-signal-safe. */
+/* Returns the header word for a new object. Any thread may call this. Async-signal-safe. */
 static inline rw_word rw_object_header(const rw_class *of, uint32_t length)
 {
     return (rw_word)length << 32 | (rw_word)of->id << 8;
 }
 
-/* Only for the functions below. */
+/* Only for the two functions below. */
 typedef uint32_t __attribute__((may_alias)) rw_half_word;
 
-/* What this and the next return never changes, and they need no lock. */
+/* An object's length and class never change, so this function and the next need no lock. */
 static inline uint32_t rw_object_length(const void *object)
 {
     return ((const rw_half_word *)object)[-1];
@@ -149,20 +167,22 @@ static inline uint32_t rw_object_class_id(const void *object)
     return __atomic_load_n((const rw_half_word *)object - 2, __ATOMIC_RELAXED) >> 8;
 }
 
-/* Bytes, header included. */
+/* Returns an object's size in bytes, header included. Any thread may call this.
+ * Async-signal-safe. */
 static inline size_t rw_object_size(const rw_class *of, uint32_t length)
 {
     return of->size + (((size_t)length * of->element_size + 7) & ~(size_t)7);
 }
 
-/* The same as rw_allocate, but not inline. It may be called whether or not there is room, so it is
- * the function for compiled code to call through rw_exit_stub. */
+/* The same as rw_allocate, but not inline. It works whether or not the mutator's buffer has room,
+ * so it is the function that compiled code calls, through rw_exit_stub. */
 void *rw_allocate_slow(rw_mutator *mutator, const rw_class *of, uint32_t length, rw_error *error);
 
-/* Returns a zeroed object, and may collect first. Returns NULL on RW_ERR_HEAP_FULL, RW_ERR_MEMORY
- * or a failed collection; the heap is then intact, though objects may have moved. A class of
- * another heap gives RW_ERR_USAGE, but only under stress is that sure to be noticed.
- * Until the next collection, stores into the new object need no barrier. */
+/* Returns a zeroed object with `length` elements, and may collect first. Until the next collection,
+ * stores into the new object need no write barrier.
+ * Returns NULL with RW_ERR_HEAP_FULL, RW_ERR_MEMORY or the error of a failed collection. The heap
+ * is then intact, though objects may have moved. A class of another heap gives RW_ERR_USAGE, but
+ * that mistake is sure to be noticed only under stress. */
 static inline void *rw_allocate(rw_mutator *mutator, const rw_class *of, uint32_t length,
                                 rw_error *error)
 {
@@ -179,9 +199,11 @@ static inline void *rw_allocate(rw_mutator *mutator, const rw_class *of, uint32_
  * directly, without an exit stub. */
 void rw_remember(rw_mutator *mutator, void *object, const void *slot);
 
-/* Call it after storing a reference to `target` in `slot`, a field or element of `object`, with no
- * safepoint in between. `object` must be in the heap: not static, and not in a frame.
- * For a tagged slot, `target` is the address without its tag; a false alarm is harmless. */
+/* The generational write barrier. Call it after storing a reference to `target` in `slot`, which is
+ * a field or element of `object`, with no safepoint between the store and the call. `object` must
+ * be in the heap: not static, and not in a frame.
+ * For a tagged slot, `target` is the address without its tag. It is harmless to call the barrier
+ * for a word that only looks like a young address. */
 static inline void rw_write_barrier(rw_mutator *mutator, void *object, const void *slot,
                                     const void *target)
 {
@@ -190,24 +212,30 @@ static inline void rw_write_barrier(rw_mutator *mutator, void *object, const voi
         rw_remember(mutator, object, slot);
 }
 
-/* A safepoint. A minor collection may turn into a full one. Fails as rw_world_stop, rw_scan and
- * rw_verify do; with RW_ERR_USAGE for an unknown `collection`, in one of the heap's callbacks, or
- * if it meets an RW_NARROW root; with RW_ERR_HEAP_FULL if pinned objects leave no room for the
- * rest; or with RW_ERR_MEMORY. It has then moved nothing, though another thread may have. */
+/* Collects now. The call is a safepoint, and a minor collection may turn into a full one. Fails as
+ * rw_world_stop, rw_scan and rw_verify do, and with
+ *
+ *   RW_ERR_USAGE      for an unknown `collection`, a call from one of the heap's callbacks, or an
+ *                     RW_NARROW root
+ *   RW_ERR_HEAP_FULL  if pinned objects leave no room for the rest
+ *   RW_ERR_MEMORY     if the allocator or the system refuses memory
+ *
+ * A collection that fails has moved nothing, though another thread's collection may have run
+ * first. */
 rw_status rw_heap_collect(rw_heap *heap, rw_collection collection, rw_error *error);
 
-/* Call it at polls and resolves. It collects under stress, and fails as rw_heap_collect does;
- * otherwise it does nothing, not even poll. */
+/* Call this at polls and in resolvers, so that stress tests those safepoints too. Under stress it
+ * collects, and fails as rw_heap_collect does. Otherwise it does nothing, and does not even
+ * poll. */
 rw_status rw_heap_stress(rw_heap *heap, rw_error *error);
 
-/* As rw_fork, at a moment when no other thread is using the heap either. A safepoint. After a plain
- * fork that came at another moment, allocations and collections in the child fail with
- * RW_ERR_USAGE.
- */
+/* rw_fork for a host that uses this collector: it forks at a moment when no other thread is using
+ * the runtime or the heap. The call is a safepoint. If a plain fork catches another thread changing
+ * the heap, allocations and collections in the child fail with RW_ERR_USAGE. */
 rw_status rw_heap_fork(rw_heap *heap, pid_t *child, rw_error *error);
 
-/* As rw_verifier_explain, for a heap with `verify`; otherwise false. For any thread, and
- * async-signal-safe. */
+/* Calls rw_verifier_explain with the heap's verifier, or returns false if the heap was created
+ * without `verify`. Any thread may call this. Async-signal-safe. */
 bool rw_heap_explain(const rw_heap *heap, const void *address, rw_error *report);
 
 typedef struct rw_heap_stats {
@@ -215,13 +243,14 @@ typedef struct rw_heap_stats {
     uint64_t moving_collections;                  /* of those, the ones that moved an object */
     uint64_t objects_moved;
     uint64_t bytes_allocated;
-    size_t bytes_used;      /* by objects now, dead ones included */
+    size_t bytes_used;      /* what objects take now, dead ones included */
     size_t bytes_committed; /* memory that the heap holds now */
-    rw_scan_stats scan;     /* each collection's roots, once */
+    rw_scan_stats scan;     /* summed over the collections; each counts its roots once */
     uint64_t reserved[8];
 } rw_heap_stats;
 
-/* For any thread. What is left of other threads' buffers counts as allocated and used. */
+/* Any thread may call this. The unused parts of other threads' allocation buffers count as
+ * allocated and as used. */
 rw_heap_stats rw_heap_stats_of(const rw_heap *heap);
 
 RW_END_DECLS

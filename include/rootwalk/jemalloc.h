@@ -1,5 +1,6 @@
-/* Allocator hooks on a jemalloc arena of their own. All of it is in this header, so that it is
- * the host that links jemalloc (-ljemalloc), which replaces its malloc too. */
+/* An rw_allocator that takes its memory from a jemalloc arena of its own. All the code is in this
+ * header, so that only a host that uses it links jemalloc (-ljemalloc). Linking jemalloc replaces
+ * the host's malloc too. */
 #ifndef ROOTWALK_JEMALLOC_H
 #define ROOTWALK_JEMALLOC_H
 
@@ -12,8 +13,9 @@
 
 RW_BEGIN_DECLS
 
-/* The first three functions are only for rw_jemalloc_create.
- * A thread cache would hand out memory of other arenas, and keep this one's past its end. */
+/* This function and the next two are only for rw_jemalloc_create. They bypass jemalloc's thread
+ * cache, which would hand out memory of other arenas, and would keep this arena's memory after the
+ * arena is destroyed. */
 static inline int rw_jemalloc_flags(const void *context)
 {
     return MALLOCX_ARENA((uintptr_t)context) | MALLOCX_TCACHE_NONE | MALLOCX_LG_ALIGN(4);
@@ -29,8 +31,8 @@ static inline void rw_jemalloc_release(void *context, void *memory, size_t size)
     sdallocx(memory, size, rw_jemalloc_flags(context));
 }
 
-/* Makes an arena, which is the caller's to destroy, and fills in its hooks. They and this are for
- * any thread. Fails with RW_ERR_MEMORY. */
+/* Makes an arena, which the caller destroys, and fills in `allocator` with hooks on it. Any thread
+ * may call this function and the hooks. Fails with RW_ERR_MEMORY. */
 static inline rw_status rw_jemalloc_create(rw_allocator *allocator, rw_error *error)
 {
     unsigned arena = 0;
@@ -44,8 +46,8 @@ static inline rw_status rw_jemalloc_create(rw_allocator *allocator, rw_error *er
     return RW_OK;
 }
 
-/* Frees the arena and whatever is left in it, so all that was given the hooks must be gone.
- * Accepts NULL. */
+/* Frees the arena and whatever is left in it. First destroy everything that was given the
+ * allocator. Accepts NULL. */
 static inline void rw_jemalloc_destroy(const rw_allocator *allocator)
 {
     if (!allocator)

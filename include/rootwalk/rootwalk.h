@@ -1,19 +1,26 @@
-/* librootwalk. Apart from this are <rootwalk/thunk.h>, for code compiled ahead of time, and the
- * other libraries' <rootwalk/gc.h>, <rootwalk/jemalloc.h> and <rootwalk/llvm.h>.
+/* The whole API of librootwalk, which finds the references on a stack for a moving garbage
+ * collector. The *host* is the language runtime that calls it. docs/integrating.md says which parts
+ * every host needs, and docs/glossary.md gives the field's word for each of ours.
  *
- * In all the headers, unless a comment says otherwise:
- * - A pointer argument is not NULL, and is borrowed for the call. What destroys, removes or
- *   unregisters accepts NULL, and does nothing with it.
- * - An object is for one thread at a time, and no function is async-signal-safe.
- * - A function that returns void cannot fail. One that allocates may fail with RW_ERR_MEMORY.
+ * Four headers are not included here: <rootwalk/thunk.h>, for code compiled ahead of time;
+ * <rootwalk/jemalloc.h>; and the other libraries' <rootwalk/gc.h> and <rootwalk/llvm.h>.
+ *
+ * These rules hold in all the headers, unless a comment says otherwise:
+ * - A pointer argument must not be NULL, and is borrowed only for the call. A function that
+ *   destroys, removes or unregisters an object accepts NULL for it, and then does nothing.
+ * - Only one thread at a time may use an object, and no function is async-signal-safe.
+ * - A function that returns void cannot fail. A function that allocates may fail with
+ *   RW_ERR_MEMORY.
  * - No longjmp or C++ exception may leave an allocator's hook, or a callback of a walk, scan or
  *   collection.
- * - A struct with a `reserved` member grows into that in later versions. Begin one that you fill in
- *   as zeros: the call that takes it fails with RW_ERR_VERSION if `reserved` is not. Ignore that
- *   member where the library fills it in, and never touch an `opaque` one.
- * - Later versions may add to the end of an enum, and of a struct that only the library allocates
- *   and that is never in an array. Every other struct is fixed.
- */
+ * - Later versions take new members out of a struct's `reserved` member. Zero such a struct before
+ *   you fill it in: the call that takes it fails with RW_ERR_VERSION if `reserved` is not zero.
+ *   Ignore `reserved` in a struct that the library fills in, and never touch a member named
+ *   `opaque`.
+ * - Later versions may add to the end of an enum, and to the end of a struct that only the library
+ *   allocates and that is never in an array. Every other struct is fixed.
+ *
+ * A stack's *top* is its newest frame, and one frame is *below* another if it is older. */
 #ifndef ROOTWALK_H
 #define ROOTWALK_H
 

@@ -1,4 +1,5 @@
-/* How a call fails. The libraries never print, exit or abort. */
+/* How calls report failure: a status, and an optional message. The libraries never print, exit or
+ * abort. */
 #ifndef ROOTWALK_STATUS_H
 #define ROOTWALK_STATUS_H
 
@@ -25,22 +26,24 @@ typedef enum rw_status {
     RW_ERR_SYSTEM = 13,    /* the kernel refused something other than memory */
 } rw_status;
 
-/* Such as "RW_ERR_USAGE", or "unknown status". The text is static. Async-signal-safe. */
+/* Returns the status's name, such as "RW_ERR_USAGE", or "unknown status". The text is static.
+ * Async-signal-safe. */
 const char *rw_status_name(rw_status status);
 
-/* A call that can fail takes one of these last, and writes it only on failure. It may be NULL.
- * Unless its comment says otherwise, a failed call has changed nothing. */
+/* A call that can fail takes a pointer to an rw_error last, and writes to it only on failure. The
+ * pointer may be NULL. Unless its comment says otherwise, a call that fails has changed nothing. */
 typedef struct rw_error {
     rw_status status;
     char message[508];
 } rw_error;
 
-/* Fills `error`, if there is one, and returns `status`. For layers built on the library. */
+/* Fills in `error`, unless it is NULL, and returns `status`. It is for code that is built on the
+ * library and reports errors in the same way. */
 rw_status rw_fail(rw_error *error, rw_status status, const char *format, ...)
     __attribute__((format(printf, 3, 4), cold));
 
-/* For the same layers: fails with RW_ERR_VERSION unless the `size` bytes of a struct's `reserved`
- * array are zeros. `name` is the struct's. */
+/* Also for code built on the library: fails with RW_ERR_VERSION unless the `size` bytes of a
+ * struct's `reserved` array are all 0. `name` is the struct's name, for the message. */
 static inline rw_status rw_check_reserved(const char *name, const uint64_t *reserved, size_t size,
                                           rw_error *error)
 {

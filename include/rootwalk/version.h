@@ -11,8 +11,8 @@
 
 RW_BEGIN_DECLS
 
-/* The RW_VERSION of the library that is running, which may be later. The text is static.
- * Async-signal-safe. */
+/* Returns the RW_VERSION of the library that is running, which may be later than that of the
+ * headers. The text is static. Async-signal-safe. */
 const char *rw_version(void);
 
 RW_END_DECLS
