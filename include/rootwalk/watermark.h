@@ -2,9 +2,9 @@
  * have run since the last one. docs/collectors.md has a worked example.
  *
  * A collector opts in by giving its visitor a `watermark_gap`, and the whole young space as its
- * range. Settling then puts a watermark on each stack, at a frame from which no frame down refers
- * to that range, and the next scan stops there. A parked fiber that holds nothing in the range is
- * skipped altogether until it is resumed.
+ * range. Settling then puts a watermark at a frame of each stack, such that neither that frame nor
+ * any older one refers to the range. The next scan stops there. A parked fiber that holds nothing
+ * in the range is skipped altogether until it is resumed.
  *
  * The watermark is a return barrier: a patched return address. When the program returns to the
  * frame at the watermark, the barrier moves the watermark further down, by a distance that grows
