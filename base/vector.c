@@ -2,14 +2,9 @@
 
 #include <string.h>
 
-static bool reserve(rw_vector *vector, const rw_allocator *allocator, size_t count,
-                    size_t item_size)
+bool rw_vector_set_capacity(rw_vector *vector, const rw_allocator *allocator, size_t capacity,
+                            size_t item_size)
 {
-    if (count <= vector->capacity)
-        return true;
-    size_t capacity = 2 * (size_t)vector->capacity + 4;
-    if (capacity < count)
-        capacity = count;
     void *items = capacity <= UINT32_MAX
                       ? allocator->allocate(allocator->context, capacity * item_size)
                       : NULL;
@@ -28,7 +23,9 @@ bool rw_vector_append(rw_vector *vector, const rw_allocator *allocator, const vo
 {
     if (count == 0)
         return true;
-    if (!reserve(vector, allocator, vector->count + count, item_size))
+    size_t needed = vector->count + count, doubled = 2 * (size_t)vector->capacity + 4;
+    if (needed > vector->capacity &&
+        !rw_vector_set_capacity(vector, allocator, needed > doubled ? needed : doubled, item_size))
         return false;
     char *end = (char *)vector->items + vector->count * item_size;
     if (items)

@@ -14,4 +14,8 @@ typedef struct rw_vector {
  * memory. */
 bool rw_vector_append(rw_vector *vector, const rw_allocator *allocator, const void *items,
                       size_t count, size_t item_size);
+/* Moves the items to an array of exactly `capacity`, which is at least their count. Fails, changing
+ * nothing, for lack of memory or if `capacity` is 2^32 or more. */
+bool rw_vector_set_capacity(rw_vector *vector, const rw_allocator *allocator, size_t capacity,
+                            size_t item_size);
 void rw_vector_free(rw_vector *vector, const rw_allocator *allocator, size_t item_size);
