@@ -1,12 +1,17 @@
-/* When to collect, which kind, and the steps that both kinds share. */
-#include "gc/heap.h"
+/* Decides when to collect and which kind of collection to run, and takes the steps that both kinds
+ * share. */
+#include "gc/compact.h"
+#include "gc/mark.h"
 #include "gc/mark_bits.h"
+#include "gc/minor.h"
+#include "gc/object_at.h"
+#include "gc/remembered.h"
 
 enum {
     /* Between full collections, old and large objects may grow by this much at least. */
     LEAST_GROWTH = 8 << 20,
-    /* A full collection comes at the latest when this many thresholds have been allocated, so that
-     * a program that promotes nothing more still gives back what it has dropped. */
+    /* A full collection comes at the latest when this many times the threshold has been allocated,
+     * so that a program that promotes nothing more still gives back what it has dropped. */
     DEADLINE_THRESHOLDS = 32,
     /* One collection in this many is full under RW_STRESS_MIXED. */
     MIXED_FULL_ODDS = 4,
@@ -16,44 +21,60 @@ void rw_heap_resize(rw_heap *heap)
 {
     size_t live = rw_heap_tenured(heap);
     size_t growth = live > LEAST_GROWTH ? live : LEAST_GROWTH;
-    /* The last of the room is for young objects, or minor collections would come ever faster. */
+    /* Near the limit, a quarter of the room is kept for young objects. Otherwise minor collections
+     * would come ever more often. */
     size_t most_growth = (heap->options.limit - live) / 4 * 3;
     if (growth > most_growth)
         growth = most_growth;
-    heap->full_threshold = live + growth;
-    heap->full_deadline = heap->stats.bytes_allocated + DEADLINE_THRESHOLDS * heap->full_threshold;
+    heap->policy.full_threshold = live + growth;
+    heap->policy.full_deadline =
+        heap->stats.bytes_allocated + DEADLINE_THRESHOLDS * heap->policy.full_threshold;
     /* Keep what the old space will use again before the next full collection. */
     rw_space_trim(&heap->old, heap->old.used + growth + heap->options.nursery_size);
 }
 
+/* Asserts the cheap invariants of heap.h, in builds that define RW_DEBUG. No TLAB may be in use. */
+static void check_heap(const rw_heap *heap, bool has_collected)
+{
+    RW_CHECK(rw_heap_used(heap) <= heap->options.limit);
+    RW_CHECK(heap->nursery.used <= heap->nursery.committed);
+    RW_CHECK(heap->old.used <= heap->old.committed);
+    RW_CHECK(!has_collected || heap->nursery.used == 0);
+    for (const rw_tlab *tlab = heap->tlabs; tlab; tlab = tlab->next)
+        RW_CHECK(!has_collected || tlab->remembered.vector.count == 0);
+    for (size_t i = 0; i < heap->remembered.vector.count; i++)
+        RW_CHECK(*rw_list_items(&heap->remembered)[i] & RW_REMEMBERED);
+}
+
+/* If a minor collection will do, this also commits room in the old space for its survivors. */
 static bool minor_will_do(rw_heap *heap)
 {
     return heap->options.stress != RW_STRESS_FULL && rw_remembered_all(heap) &&
-           rw_heap_tenured(heap) <= heap->full_threshold &&
-           heap->stats.bytes_allocated <= heap->full_deadline &&
-           rw_space_find_room(&heap->old, heap->nursery.occupied);
+           rw_heap_tenured(heap) <= heap->policy.full_threshold &&
+           heap->stats.bytes_allocated <= heap->policy.full_deadline &&
+           rw_space_commit_room(&heap->old, heap->nursery.occupied);
 }
 
 static rw_status move_objects(rw_heap *heap, rw_collection collection, rw_error *error)
 {
-    rw_islands_reset(&heap->nursery);
+    rw_space_unpin(&heap->nursery);
     rw_status status;
     if (collection == RW_COLLECT_MINOR)
         status = rw_promote(heap, error);
     else if ((status = rw_mark_live(heap, error)) == RW_OK)
         status = rw_compact(heap, error);
-    rw_chunks_clear(&heap->nursery);
+    rw_blocks_clear(&heap->nursery);
     if (status == RW_OK)
         rw_space_empty(&heap->nursery);
-    rw_islands_reset(&heap->nursery);
-    rw_islands_reset(&heap->old);
+    rw_space_unpin(&heap->nursery);
+    rw_space_unpin(&heap->old);
     return status;
 }
 
 static void note_success(rw_heap *heap, rw_collection collection)
 {
     heap->stats.scan = heap->roots.stats;
-    heap->allocated_before = heap->stats.bytes_allocated;
+    heap->policy.allocated_before = heap->stats.bytes_allocated;
     if (collection == RW_COLLECT_MINOR) {
         heap->stats.minor_collections++;
     } else {
@@ -71,7 +92,9 @@ static void observe(const rw_heap *heap, rw_heap_event event, rw_collection coll
 static rw_status collect(rw_heap *heap, rw_collection collection, rw_error *error)
 {
     heap->collecting = true;
-    rw_buffers_retire(heap);
+    for (rw_tlab *tlab = heap->tlabs; tlab; tlab = tlab->next)
+        rw_tlab_retire(tlab);
+    check_heap(heap, false);
     if (collection != RW_COLLECT_MINOR || !minor_will_do(heap))
         collection = RW_COLLECT_FULL;
     observe(heap, RW_BEFORE_COLLECTION, collection);
@@ -82,6 +105,7 @@ static rw_status collect(rw_heap *heap, rw_collection collection, rw_error *erro
     heap->stats.moving_collections += heap->stats.objects_moved != moved_before;
     if (status == RW_OK)
         note_success(heap, collection);
+    check_heap(heap, status == RW_OK);
     rw_settle(heap->runtime);
     rw_fibers_release(heap);
     observe(heap, RW_AFTER_COLLECTION, collection);
@@ -106,8 +130,8 @@ static rw_status collect_by_the_seed(rw_heap *heap, void *context, rw_error *err
 {
     (void)context;
     /* Knuth's linear congruential generator, whose high bits are the random ones. */
-    heap->random = heap->random * 6364136223846793005U + 1442695040888963407U;
-    bool is_full = (heap->random >> 48) % MIXED_FULL_ODDS == 0;
+    heap->policy.random = heap->policy.random * 6364136223846793005U + 1442695040888963407U;
+    bool is_full = (heap->policy.random >> 48) % MIXED_FULL_ODDS == 0;
     return collect(heap, is_full ? RW_COLLECT_FULL : RW_COLLECT_MINOR, error);
 }
 
@@ -125,16 +149,18 @@ static bool is_within_limit(const rw_heap *heap, size_t size)
 
 static bool outgrows_threshold(const rw_heap *heap, size_t size)
 {
-    return size > RW_MAX_SMALL_OBJECT && rw_heap_tenured(heap) + size > heap->full_threshold;
+    return size > RW_MAX_SMALL_OBJECT && rw_heap_tenured(heap) + size > heap->policy.full_threshold;
 }
 
 static bool outgrows_nursery(const rw_heap *heap, size_t size)
 {
-    if (size > RW_MAX_SMALL_OBJECT || rw_space_has_room(&heap->nursery, size))
+    if (size > RW_MAX_SMALL_OBJECT || rw_space_room(&heap->nursery, size))
         return false;
-    /* A nursery that is full of pinned objects would otherwise be collected at every allocation. */
-    return !heap->nursery.island_count ||
-           heap->stats.bytes_allocated - heap->allocated_before >= heap->options.nursery_size / 2;
+    /* If pinned objects are in the way, wait until half a nursery has been allocated. A nursery
+     * that is full of them would otherwise be collected at every allocation. */
+    return !heap->nursery.pins.vector.count ||
+           heap->stats.bytes_allocated - heap->policy.allocated_before >=
+               heap->options.nursery_size / 2;
 }
 
 bool rw_must_collect(const rw_heap *heap, size_t size)

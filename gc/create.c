@@ -1,40 +1,14 @@
-/* A heap's creation, statistics and end. */
+/* Creates and destroys a heap, and adds up its statistics. */
 #include "gc/heap.h"
+#include "gc/layout.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 enum { DEFAULT_NURSERY_SIZE = 8 << 20, LEAST_DEFAULT_LIMIT = 64 << 20 };
 
 static const size_t default_limit = (size_t)16 << 30;
-/* A space that roams reserves more than three times its capacity. */
+/* Under stress a space reserves more than three times its capacity. */
 static const size_t default_stress_limit = (size_t)1 << 30;
-
-rw_status rw_heap_refused(rw_error *error, const char *what)
-{
-    return rw_fail(error, RW_ERR_MEMORY, "no memory for %s; free some and try again", what);
-}
-
-rw_status rw_heap_fragmented(rw_error *error, const char *what)
-{
-    return rw_fail(error, RW_ERR_HEAP_FULL,
-                   "the gaps between pinned objects are too small for %s; unpin some or raise the "
-                   "heap's limit",
-                   what);
-}
-
-void *rw_heap_grow(const rw_heap *heap, void *items, size_t *capacity, size_t item_size)
-{
-    size_t longer = *capacity ? 2 * *capacity : 16;
-    void *copy = rw_heap_obtain(heap, longer * item_size);
-    if (!copy)
-        return NULL;
-    if (items)
-        memcpy(copy, items, *capacity * item_size);
-    rw_heap_release(heap, items, *capacity * item_size);
-    *capacity = longer;
-    return copy;
-}
 
 static rw_status check_options(const rw_heap_options *options, rw_error *error)
 {
@@ -60,28 +34,25 @@ static bool reserve_nursery(rw_heap *heap)
     return rw_space_create(&heap->nursery, size, heap->options.stress != RW_STRESS_OFF);
 }
 
-static bool reserve_for_the_limit(rw_heap *heap)
-{
-    /* The extra quarter is for gaps before pinned objects. */
-    size_t capacity = (heap->options.limit + heap->options.limit / 4) & ~(sizeof(rw_word) - 1);
-    return rw_space_create(&heap->old, capacity, heap->options.stress != RW_STRESS_OFF);
-}
-
 static bool reserve_old_space(rw_heap *heap)
 {
     size_t *limit = &heap->options.limit;
-    if (*limit)
-        return reserve_for_the_limit(heap);
-    /* Under `ulimit -v` or valgrind, addresses are scarce. */
-    for (*limit = heap->options.stress ? default_stress_limit : default_limit;; *limit /= 2) {
-        if (reserve_for_the_limit(heap))
+    bool is_default = *limit == 0;
+    if (is_default)
+        *limit = heap->options.stress ? default_stress_limit : default_limit;
+    for (;; *limit /= 2) {
+        /* The extra quarter is for gaps before pinned objects. */
+        size_t capacity = (*limit + *limit / 4) & ~(sizeof(rw_word) - 1);
+        if (rw_space_create(&heap->old, capacity, heap->options.stress != RW_STRESS_OFF))
             return true;
-        if (*limit == LEAST_DEFAULT_LIMIT)
+        /* Under `ulimit -v` or valgrind addresses are scarce, so a default limit is halved. */
+        if (!is_default || *limit == LEAST_DEFAULT_LIMIT)
             return false;
     }
 }
 
-/* Tries the address that has every bit that one of the heap's can have. */
+/* Checks that the runtime's format can tag every object, by trying an address in which every bit is
+ * set that an object's address could have. */
 static rw_status check_format(const rw_heap *heap, rw_error *error)
 {
     const rw_format *format = &heap->model.format;
@@ -99,19 +70,18 @@ static rw_status check_format(const rw_heap *heap, rw_error *error)
 
 static rw_status set_up(rw_heap *heap, rw_error *error)
 {
-    if (!rw_list_create(&heap->large, &heap->allocator) ||
-        !rw_list_create(&heap->remembered, &heap->allocator) ||
-        !rw_list_create(&heap->interiors, &heap->allocator) ||
-        !rw_list_create(&heap->owners, &heap->allocator) ||
-        !rw_list_create(&heap->roots.slots[RW_REF], &heap->allocator) ||
-        !rw_list_create(&heap->roots.slots[RW_TAGGED], &heap->allocator) ||
-        !rw_list_create(&heap->grey, &heap->allocator))
-        return rw_heap_refused(error, "a heap");
+    rw_list *lists[] = {&heap->large.objects,       &heap->remembered,
+                        &heap->roots.interiors,     &heap->owners.list,
+                        &heap->roots.slots[RW_REF], &heap->roots.slots[RW_TAGGED],
+                        &heap->mark_stack,          NULL};
+    for (rw_list **list = lists; *list; list++)
+        if (!rw_list_create(*list, &heap->allocator, &heap->lists))
+            return rw_heap_refused(error, "a heap");
     if (!reserve_nursery(heap) || !reserve_old_space(heap))
         return rw_fail(error, RW_ERR_MEMORY,
                        "the system refused address space for a heap; lower its limit or its "
                        "nursery size, or raise `ulimit -v`");
-    /* Even an empty space has a chunk, which marking clears. */
+    /* Even an empty space has one block of mark bits, which marking clears. */
     if (!rw_space_commit(&heap->nursery, 0) || !rw_space_commit(&heap->old, 0))
         return rw_heap_refused(error, "a heap");
     rw_heap_resize(heap);
@@ -126,17 +96,15 @@ rw_status rw_heap_create(rw_runtime *runtime, const rw_heap_options *options, rw
     if (status != RW_OK)
         return status;
     const rw_allocator *allocator = rw_runtime_allocator(runtime);
-    rw_heap *made = allocator->allocate(allocator->context, sizeof *made);
+    rw_heap *made = rw_zeroed(allocator, sizeof *made);
     if (!made)
         return rw_heap_refused(error, "a heap");
-    memset(made, 0, sizeof *made);
-    made->lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
-    made->forks = 2 * rw_runtime_forks(runtime);
     made->runtime = runtime;
     made->allocator = *allocator;
     made->model.format = *rw_runtime_format(runtime);
     made->options = chosen;
-    made->random = chosen.seed;
+    made->policy.random = chosen.seed;
+    rw_heap_init_lock(made);
     status = set_up(made, error);
     if (status == RW_OK)
         *heap = made;
@@ -145,61 +113,34 @@ rw_status rw_heap_create(rw_runtime *runtime, const rw_heap_options *options, rw
     return status;
 }
 
-static uintptr_t dies(void *context, uintptr_t reference)
-{
-    (void)context;
-    (void)reference;
-    return 0;
-}
-
-static void destroy_space(const rw_heap *heap, const rw_space *space)
-{
-    rw_heap_release(heap, space->islands, space->island_capacity * sizeof(rw_island));
-    rw_space_destroy(space);
-}
-
 void rw_heap_destroy(rw_heap *heap)
 {
     if (!heap)
         return;
     heap->collecting = true;
-    rw_fibers_sweep(heap, RW_COLLECT_FULL, dies, NULL);
+    rw_fibers_sweep(heap, RW_COLLECT_FULL, NULL, NULL);
     rw_fibers_release(heap);
-    rw_large_unmark(heap);
-    rw_large_sweep(heap);
-    rw_buffers_destroy(heap);
-    rw_shapes_destroy(heap);
+    rw_large_prepare(&heap->large);
+    rw_large_sweep(&heap->large, &heap->model);
+    rw_lists_destroy(heap->lists); /* before the TLABs, whose lists are in the chain */
+    rw_tlabs_destroy(heap);
+    rw_classes_destroy(&heap->model, &heap->allocator);
     rw_verifier_destroy(heap->verifier);
-    rw_list_destroy(&heap->large);
-    rw_list_destroy(&heap->remembered);
-    rw_list_destroy(&heap->owners);
-    rw_list_destroy(&heap->grey);
-    rw_list_destroy(&heap->interiors);
-    rw_list_destroy(&heap->roots.slots[RW_REF]);
-    rw_list_destroy(&heap->roots.slots[RW_TAGGED]);
-    destroy_space(heap, &heap->nursery);
-    destroy_space(heap, &heap->old);
-    rw_heap_release(heap, heap, sizeof *heap);
-}
-
-static size_t space_bytes(const rw_space *space)
-{
-    return space->behind + space->committed + space->ahead + space->chunks_committed +
-           space->island_capacity * sizeof(rw_island);
+    rw_space_destroy(&heap->nursery, &heap->allocator);
+    rw_space_destroy(&heap->old, &heap->allocator);
+    rw_release(&heap->allocator, heap, sizeof *heap);
 }
 
 rw_heap_stats rw_heap_stats_of(const rw_heap *heap)
 {
     rw_heap_lock(heap);
     rw_heap_stats stats = heap->stats;
-    stats.bytes_used = rw_heap_used(heap);
-    stats.bytes_committed = space_bytes(&heap->nursery) + space_bytes(&heap->old) +
-                            heap->large_bytes + heap->card_bytes + rw_list_bytes(&heap->large) +
-                            rw_list_bytes(&heap->remembered) + rw_list_bytes(&heap->interiors) +
-                            rw_list_bytes(&heap->grey) + rw_list_bytes(&heap->owners) +
-                            rw_list_bytes(&heap->roots.slots[RW_REF]) +
-                            rw_list_bytes(&heap->roots.slots[RW_TAGGED]);
-    rw_buffers_count(heap, &stats);
+    size_t unused = rw_tlabs_unused(heap);
+    stats.bytes_allocated -= unused;
+    stats.bytes_used = rw_heap_used(heap) - unused;
+    stats.bytes_committed = rw_space_bytes(&heap->nursery) + rw_space_bytes(&heap->old) +
+                            heap->large.object_bytes + heap->large.card_bytes +
+                            rw_lists_bytes(heap->lists);
     rw_heap_unlock(heap);
     return stats;
 }

@@ -1,18 +1,18 @@
-/* Objects that own a fiber. They are listed, so that the dead ones can be found. */
+/* Gives fibers to objects, and ties each fiber's life to its owner's. */
 #include "gc/heap.h"
 
 #include <rootwalk/fiber.h>
 
 static rw_status check_owner(const rw_heap *heap, const rw_word *header, rw_error *error)
 {
-    if (!heap->model.shapes[rw_object_class_id(header + 1)].owns_fiber)
+    uint32_t id = rw_object_class_id(header + 1);
+    if (!rw_class_info(&heap->model, id)->owns_fiber)
         return rw_fail(error, RW_ERR_USAGE,
-                       "class %u cannot own a fiber; define its layout with `owns_fiber`",
-                       rw_object_class_id(header + 1));
+                       "class %u cannot own a fiber; define its layout with `owns_fiber`", id);
     if (rw_stack_of(header))
         return rw_fail(error, RW_ERR_USAGE,
                        "the object owns a fiber already; give each fiber an object of its own");
-    return rw_check_not_collecting(heap, error);
+    return rw_check_usable(heap, error);
 }
 
 rw_status rw_heap_adopt_fiber(rw_heap *heap, void *object, rw_stack *stack, rw_error *error)
@@ -20,84 +20,83 @@ rw_status rw_heap_adopt_fiber(rw_heap *heap, void *object, rw_stack *stack, rw_e
     rw_word *header = rw_header_of((uintptr_t)object);
     rw_heap_lock(heap);
     rw_status status = check_owner(heap, header, error);
-    if (status == RW_OK && !rw_list_reserve(&heap->owners))
+    if (status == RW_OK && !rw_list_reserve(&heap->owners.list))
         status = rw_heap_refused(error, "the list of fibers");
     if (status == RW_OK)
         status = rw_fiber_adopt(stack, error);
     if (status == RW_OK) {
         header[1] = (rw_word)stack;
         if (rw_flag_claim(header, RW_OWNER))
-            rw_list_push(&heap->owners, header);
+            rw_list_push(&heap->owners.list, header);
     }
     rw_heap_unlock(heap);
     return status;
 }
 
-void rw_fibers_claim(const rw_heap *heap)
+void rw_fibers_claim(const rw_owners *owners)
 {
-    for (size_t i = 0; i < heap->owners.count; i++) {
-        rw_stack *stack = rw_stack_of(heap->owners.items[i]);
+    for (size_t i = 0; i < owners->list.vector.count; i++) {
+        rw_stack *stack = rw_stack_of(rw_list_items(&owners->list)[i]);
         if (stack)
             rw_stack_claim(stack);
     }
 }
 
-static size_t first_mortal(const rw_heap *heap, rw_collection collection)
+/* The index of the first owner that this collection could free. */
+static size_t first_collected(const rw_owners *owners, rw_collection collection)
 {
-    return collection == RW_COLLECT_MINOR ? heap->old_owners : 0;
+    return collection == RW_COLLECT_MINOR ? owners->old_count : 0;
 }
 
-void rw_fibers_keep_active(const rw_heap *heap, rw_collection collection, rw_slot_action *keep,
+void rw_fibers_keep_active(const rw_owners *owners, rw_collection collection, rw_slot_action *keep,
                            void *context)
 {
-    for (size_t i = first_mortal(heap, collection); i < heap->owners.count; i++) {
-        const rw_word *header = heap->owners.items[i];
+    for (size_t i = first_collected(owners, collection); i < owners->list.vector.count; i++) {
+        const rw_word *header = rw_list_items(&owners->list)[i];
         rw_word reference = rw_reference_to(header);
         if (rw_stack_of(header) && rw_stack_is_root(rw_stack_of(header)))
             keep(context, (rw_slot){&reference}, RW_REF);
     }
 }
 
-static void put_old_owners_first(rw_heap *heap)
+void rw_fibers_sweep(rw_heap *heap, rw_collection collection, rw_forwarder *forward, void *context)
 {
-    rw_word **items = heap->owners.items;
-    for (size_t i = heap->old_owners; i < heap->owners.count; i++) {
+    rw_owners *owners = &heap->owners;
+    rw_word **items = rw_list_items(&owners->list);
+    uint32_t *count = &owners->list.vector.count;
+    owners->old_count = first_collected(owners, collection);
+    for (size_t i = *count; i-- > owners->old_count;) {
+        rw_word *header = items[i];
+        uintptr_t survivor = forward ? forward(context, rw_reference_to(header)) : 0;
+        if (survivor) {
+            items[i] = rw_header_of(survivor);
+            continue;
+        }
+        items[i] = items[--*count];
+        items[*count] = (rw_word *)rw_stack_of(header);
+        owners->dead_count++;
+    }
+    /* The survivors that are no longer young go to the front of the list. */
+    for (size_t i = owners->old_count; i < *count; i++) {
         rw_word *header = items[i];
         if (rw_space_spans(&heap->nursery, rw_reference_to(header)))
             continue;
-        items[i] = items[heap->old_owners];
-        items[heap->old_owners++] = header;
+        items[i] = items[owners->old_count];
+        items[owners->old_count++] = header;
     }
-}
-
-/* The stacks of the dead are left in the list's array, just past its new end. */
-void rw_fibers_sweep(rw_heap *heap, rw_collection collection, rw_fate *fate, void *context)
-{
-    rw_list *owners = &heap->owners;
-    heap->old_owners = first_mortal(heap, collection);
-    for (size_t i = owners->count; i-- > heap->old_owners;) {
-        rw_word *header = owners->items[i];
-        uintptr_t survivor = fate(context, rw_reference_to(header));
-        if (survivor) {
-            owners->items[i] = rw_header_of(survivor);
-            continue;
-        }
-        owners->items[i] = owners->items[--owners->count];
-        owners->items[owners->count] = (rw_word *)rw_stack_of(header);
-        heap->orphan_count++;
-    }
-    put_old_owners_first(heap);
 }
 
 void rw_fibers_release(rw_heap *heap)
 {
-    while (heap->orphan_count) {
-        rw_stack *stack = (rw_stack *)heap->owners.items[heap->owners.count + --heap->orphan_count];
+    rw_owners *owners = &heap->owners;
+    while (owners->dead_count) {
+        size_t index = owners->list.vector.count + --owners->dead_count;
+        rw_stack *stack = (rw_stack *)rw_list_items(&owners->list)[index];
         if (!stack || rw_fiber_state_of(stack) == RW_FIBER_ACTIVE)
             continue;
         if (heap->options.release_fiber)
             heap->options.release_fiber(heap->options.context, stack);
-        /* Its slots are stale, and a scan with watermarks would report them. */
+        /* The stack must go now: its slots are stale, and a scan with watermarks reports them. */
         rw_stack_destroy(stack);
     }
 }

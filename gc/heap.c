@@ -1,20 +1,34 @@
-/* Getting the heap to oneself. */
+/* Exclusive access to a heap: its lock, stopping the world, and what a fork does to both. Also the
+ * failures that several modules report. */
 #include "gc/heap.h"
 
 #include <rootwalk/conservative.h>
-#include <sched.h>
+#include <rootwalk/thread.h>
 
-typedef struct stop {
+typedef struct stopped_call {
     rw_heap *heap;
     rw_stopped_work *work;
     void *context;
     rw_error *error;
     rw_status status;
-} stop;
+} stopped_call;
 
-rw_status rw_check_not_collecting(const rw_heap *heap, rw_error *error)
+rw_status rw_heap_refused(rw_error *error, const char *what)
 {
-    if (heap->is_torn)
+    return rw_fail(error, RW_ERR_MEMORY, "no memory for %s; free some and try again", what);
+}
+
+rw_status rw_heap_fragmented(rw_error *error, const char *what)
+{
+    return rw_fail(error, RW_ERR_HEAP_FULL,
+                   "the gaps between pinned objects are too small for %s; unpin some or raise the "
+                   "heap's limit",
+                   what);
+}
+
+rw_status rw_check_usable(const rw_heap *heap, rw_error *error)
+{
+    if (heap->lock.was_held_at_fork)
         return rw_fail(error, RW_ERR_USAGE,
                        "this process was forked while another thread was changing the heap, which "
                        "is now unsafe to use; fork with rw_heap_fork");
@@ -24,10 +38,43 @@ rw_status rw_check_not_collecting(const rw_heap *heap, rw_error *error)
                    "a collection is under way; its callbacks must not allocate or collect");
 }
 
-/* The lock comes second: a thread that waited for it would never reach a safepoint. */
+void rw_heap_init_lock(rw_heap *heap)
+{
+    rw_mutex_init(&heap->lock.mutex, true);
+    heap->lock.stamp = (int64_t)rw_runtime_forks(heap->runtime) + 1;
+}
+
+static void repair_after_fork(rw_heap *heap)
+{
+    if (rw_mutex_try_lock(&heap->lock.mutex))
+        rw_heap_unlock(heap);
+    else
+        heap->lock.was_held_at_fork = true;
+    /* The fork may have caught another mutator between a store and its write barrier, so the next
+     * collection must be full. */
+    heap->remembered.incomplete |= heap->tlabs && heap->tlabs->next;
+    rw_heap_init_lock(heap);
+}
+
+void rw_heap_lock(const rw_heap *heap)
+{
+    rw_heap *locked = (rw_heap *)heap;
+    /* The child of a fork may have several threads by now. The first to come repairs the heap. */
+    if (rw_os_must_renew(&locked->lock.stamp, (int64_t)rw_runtime_forks(heap->runtime) + 1))
+        repair_after_fork(locked);
+    rw_mutex_lock(&locked->lock.mutex);
+}
+
+void rw_heap_unlock(const rw_heap *heap)
+{
+    rw_mutex_unlock((rw_mutex *)&heap->lock.mutex);
+}
+
+/* The world stops before the lock is taken, because a thread that was waiting for the lock would
+ * never reach a safepoint. */
 static void stop_and_work(void *context)
 {
-    stop *call = context;
+    stopped_call *call = context;
     rw_heap *heap = call->heap;
     call->status = rw_world_stop(heap->runtime, heap->options.stop_timeout_ms, call->error);
     if (call->status != RW_OK)
@@ -42,61 +89,25 @@ rw_status rw_with_world_stopped(rw_heap *heap, rw_stopped_work *work, void *cont
                                 rw_error *error)
 {
     rw_heap_lock(heap);
-    stop call = {heap, work, context, error, rw_check_not_collecting(heap, error)};
+    stopped_call call = {heap, work, context, error, rw_check_usable(heap, error)};
     rw_heap_unlock(heap);
     if (call.status != RW_OK)
         return call.status;
     /* A callback that writes a file must not be cancelled with the world stopped. */
-    int could_cancel;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &could_cancel);
+    bool could_cancel = rw_os_allow_cancel(false);
     rw_call_precise(rw_running_stack, stop_and_work, &call);
-    pthread_setcancelstate(could_cancel, &could_cancel);
+    rw_os_allow_cancel(could_cancel);
     return call.status;
 }
 
-static void renew_lock(rw_heap *heap)
-{
-    heap->lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
-}
-
-/* A thread may have been lost between a store and its barrier, so the next collection is full. */
-static void mend_after_fork(rw_heap *heap)
-{
-    if (pthread_mutex_trylock(&heap->lock) == 0)
-        rw_heap_unlock(heap);
-    else
-        heap->is_torn = true;
-    renew_lock(heap);
-    heap->remembered.incomplete |= heap->buffers && heap->buffers->next;
-}
-
-/* The child of a fork may have several threads by now. The first to come mends the heap. */
-__attribute__((noinline)) static void notice_fork(rw_heap *heap, uint64_t now)
-{
-    for (uint64_t seen; (seen = heap->forks) != now; sched_yield()) {
-        if (seen != now - 1 && atomic_compare_exchange_strong(&heap->forks, &seen, now - 1)) {
-            mend_after_fork(heap);
-            heap->forks = now;
-        }
-    }
-}
-
-void rw_heap_lock(const rw_heap *heap)
-{
-    uint64_t now = 2 * rw_runtime_forks(heap->runtime);
-    if (heap->forks != now)
-        notice_fork((rw_heap *)heap, now);
-    pthread_mutex_lock((pthread_mutex_t *)&heap->lock);
-}
-
-/* A recursive lock knows its holder by a number that the child's thread does not have. */
+/* A recursive mutex knows its holder by a thread id, and the child's thread has a new id. So the
+ * child could not release the mutex that it inherits, and takes a new one. */
 static rw_status fork_stopped(rw_heap *heap, void *context, rw_error *error)
 {
     pid_t *child = context;
     rw_status status = rw_fork(heap->runtime, RW_NO_TIMEOUT, child, error);
     if (status == RW_OK && *child == 0) {
-        renew_lock(heap);
-        heap->forks = 2 * rw_runtime_forks(heap->runtime);
+        rw_heap_init_lock(heap);
         rw_heap_lock(heap);
     }
     return status;

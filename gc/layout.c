@@ -1,4 +1,6 @@
-/* Checks the host's layouts and turns them into shapes. */
+/* Defines classes: checks the host's layouts, and turns them into the form that tracing needs. */
+#include "gc/layout.h"
+
 #include "gc/heap.h"
 
 #include <limits.h>
@@ -55,61 +57,44 @@ static rw_status check_layout(const rw_layout *layout, rw_error *error)
     return check_elements(layout, error);
 }
 
-static bool reserve_shape(rw_heap *heap)
-{
-    if (heap->shape_count < heap->shape_capacity)
-        return true;
-    rw_shape *shapes =
-        rw_heap_grow(heap, heap->model.shapes, &heap->shape_capacity, sizeof *shapes);
-    if (shapes)
-        heap->model.shapes = shapes;
-    return shapes;
-}
-
-static bool copy_types(const rw_heap *heap, const rw_layout *layout, rw_shape *shape)
+/* Copies the types of the fields that tracing reads, and finds whether the layout is simple. */
+static bool describe_fields(const rw_heap *heap, const rw_layout *layout, rw_trace_info *info)
 {
     uint32_t count = layout->field_count;
     while (count && layout->fields[count - 1] > RW_TAGGED)
         count--;
-    if (!count)
-        return true;
-    shape->types = rw_heap_obtain(heap, count);
-    if (!shape->types)
+    if (count && !(info->types = rw_zeroed(&heap->allocator, count)))
         return false;
-    for (uint32_t i = 0; i < count; i++)
-        shape->types[i] = (uint8_t)layout->fields[i];
-    shape->type_count = count;
+    info->type_count = count;
+    info->is_simple = !layout->element_size && count <= CHAR_BIT * sizeof info->refs;
+    for (uint32_t i = 0; i < count; i++) {
+        info->types[i] = (uint8_t)layout->fields[i];
+        info->refs |= layout->fields[i] == RW_REF ? rw_bit(i) : 0;
+        info->is_simple &= layout->fields[i] != RW_TAGGED;
+    }
     return true;
 }
 
-static void simplify(rw_shape *shape)
-{
-    shape->is_simple =
-        !shape->of.element_size && shape->type_count <= CHAR_BIT * sizeof shape->refs;
-    for (uint32_t i = 0; shape->is_simple && i < shape->type_count; i++) {
-        shape->refs |= (uint64_t)(shape->types[i] == RW_REF) << i;
-        shape->is_simple = shape->types[i] != RW_TAGGED;
-    }
-}
-
-static rw_status add_shape(rw_heap *heap, const rw_layout *layout, rw_class *defined,
+static rw_status add_class(rw_heap *heap, const rw_layout *layout, rw_class *defined,
                            rw_error *error)
 {
-    if (heap->shape_count == RW_MAX_CLASSES)
+    rw_vector *classes = &heap->model.classes;
+    if (classes->count == RW_MAX_CLASSES)
         return rw_fail(error, RW_ERR_LIMIT,
                        "the heap has %d layouts, which is the limit; let equal ones share a class",
                        RW_MAX_CLASSES);
-    rw_shape shape = {
-        .of = {heap->shape_count, layout->element_size,
+    rw_trace_info info = {
+        .of = {classes->count, layout->element_size,
                .size = (layout->field_count + 1) * sizeof(rw_word)},
         .element_type = layout->element_size ? *layout->element_type : RW_INT,
         .owns_fiber = layout->owns_fiber,
     };
-    if (!reserve_shape(heap) || !copy_types(heap, layout, &shape))
+    if (!describe_fields(heap, layout, &info) ||
+        !rw_vector_append(classes, &heap->allocator, &info, 1, sizeof info)) {
+        rw_release(&heap->allocator, info.types, info.type_count);
         return rw_heap_refused(error, "a layout");
-    simplify(&shape);
-    heap->model.shapes[heap->shape_count++] = shape;
-    *defined = shape.of;
+    }
+    *defined = info.of;
     return RW_OK;
 }
 
@@ -119,15 +104,15 @@ rw_status rw_heap_define(rw_heap *heap, const rw_layout *layout, rw_class *defin
     if (status != RW_OK)
         return status;
     rw_heap_lock(heap);
-    status = add_shape(heap, layout, defined, error);
+    status = add_class(heap, layout, defined, error);
     rw_heap_unlock(heap);
     return status;
 }
 
-void rw_shapes_destroy(rw_heap *heap)
+void rw_classes_destroy(rw_model *model, const rw_allocator *allocator)
 {
-    rw_shape *shapes = heap->model.shapes;
-    for (uint32_t i = 0; i < heap->shape_count; i++)
-        rw_heap_release(heap, shapes[i].types, shapes[i].type_count);
-    rw_heap_release(heap, shapes, heap->shape_capacity * sizeof *shapes);
+    const rw_trace_info *infos = model->classes.items;
+    for (uint32_t i = 0; i < model->classes.count; i++)
+        rw_release(allocator, infos[i].types, infos[i].type_count);
+    rw_vector_free(&model->classes, allocator, sizeof *infos);
 }

@@ -1,65 +1,66 @@
+/* How lists of addresses grow and shrink. */
 #include "gc/list.h"
-
-#include <string.h>
 
 enum { FIRST_CAPACITY = 1 << 10, KEPT_CAPACITY = 1 << 16 };
 
 static bool set_capacity(rw_list *list, size_t capacity)
 {
-    const rw_allocator *allocator = list->allocator;
-    rw_word **items = allocator->allocate(allocator->context, capacity * sizeof(rw_word *));
-    if (!items)
+    return rw_vector_set_capacity(&list->vector, list->allocator, capacity, sizeof(rw_word *));
+}
+
+bool rw_list_create(rw_list *list, const rw_allocator *allocator, rw_list **chain)
+{
+    *list = (rw_list){.allocator = allocator, .next = *chain};
+    if (!set_capacity(list, FIRST_CAPACITY))
         return false;
-    if (list->count)
-        memcpy(items, list->items, list->count * sizeof(rw_word *));
-    rw_list_destroy(list);
-    list->items = items;
-    list->capacity = capacity;
+    *chain = list;
     return true;
 }
 
-bool rw_list_create(rw_list *list, const rw_allocator *allocator)
+void rw_lists_destroy(rw_list *chain)
 {
-    *list = (rw_list){.allocator = allocator};
-    return set_capacity(list, FIRST_CAPACITY);
+    for (; chain; chain = chain->next)
+        rw_vector_free(&chain->vector, chain->allocator, sizeof(rw_word *));
 }
 
-void rw_list_destroy(rw_list *list)
+size_t rw_lists_bytes(const rw_list *chain)
 {
-    if (list->items)
-        list->allocator->release(list->allocator->context, list->items, rw_list_bytes(list));
+    size_t bytes = 0;
+    for (; chain; chain = chain->next)
+        bytes += chain->vector.capacity * sizeof(rw_word *);
+    return bytes;
 }
 
 bool rw_list_reserve(rw_list *list)
 {
-    return list->count < list->capacity || set_capacity(list, 2 * list->capacity);
+    size_t capacity = list->vector.capacity;
+    return list->vector.count < capacity || set_capacity(list, 2 * capacity);
 }
 
 void rw_list_clear(rw_list *list)
 {
-    list->count = 0;
+    list->vector.count = 0;
     list->incomplete = false;
-    /* If this is refused, the long list serves as well. */
-    if (list->capacity > KEPT_CAPACITY)
+    /* If the allocator refuses a short array, the long one serves as well. */
+    if (list->vector.capacity > KEPT_CAPACITY)
         (void)set_capacity(list, FIRST_CAPACITY);
 }
 
 void rw_list_reuse(rw_list *list)
 {
-    enum { WELL_USED = 8 }; /* one item in so many */
-    if (list->incomplete || list->count < list->capacity / WELL_USED)
+    enum { WELL_USED = 8 }; /* at least one place in so many was filled */
+    if (list->incomplete || list->vector.count < list->vector.capacity / WELL_USED)
         rw_list_clear(list);
-    list->count = 0;
+    list->vector.count = 0;
 }
 
 void rw_list_append(rw_list *list, const rw_slot *slots, size_t count)
 {
-    if (!list->incomplete && count > list->capacity - list->count)
-        list->incomplete = !set_capacity(list, 2 * list->capacity + count);
-    if (list->incomplete)
-        return;
-    memcpy(list->items + list->count, slots, count * sizeof *slots);
-    list->count += count;
+    rw_vector *vector = &list->vector;
+    if (!list->incomplete && count > vector->capacity - vector->count)
+        list->incomplete = !set_capacity(list, 2 * (size_t)vector->capacity + count);
+    if (!list->incomplete)
+        (void)rw_vector_append(vector, list->allocator, slots, count, sizeof *slots);
 }
 
 int rw_compare_addresses(const void *a, const void *b)

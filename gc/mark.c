@@ -1,8 +1,10 @@
-/* The first half of a full collection. An object is marked by its header's bit when it is reached,
- * and gets the rest of its bits when its slots are read.
+/* Marking, with an explicit mark stack. An object's header is marked when the object is reached,
+ * and its other words when its slots are read.
  *
- * If the grey list cannot grow, the object is dropped, and found again by its mark. */
-#include "gc/heap.h"
+ * If the mark stack cannot grow, the object is dropped from it. The range of addresses that holds
+ * the dropped objects is then searched for marks, and its marked objects are read again. */
+#include "gc/mark.h"
+
 #include "gc/mark_bits.h"
 
 /* The headers from `low` to `high`, both included; none if low > high. */
@@ -16,44 +18,35 @@ typedef struct marker {
     rw_model model;
     rw_space old, nursery;
     rw_heap *heap;
-    span *dropped;
+    span *dropped; /* covers the objects for which the mark stack had no room */
 } marker;
 
-static rw_word *claim_island(const rw_space *space, uintptr_t reference)
-{
-    rw_island *island = rw_island_at(space, (uintptr_t)rw_header_of(reference));
-    if (!island || island->is_marked)
-        return NULL;
-    island->is_marked = true;
-    return island->start;
-}
-
-static rw_word *claim_outside_windows(rw_heap *heap, uintptr_t reference)
+/* Marks an object that is large, or that a pin left behind. Returns as `claim` does. */
+static bool claim_outside_regions(rw_heap *heap, uintptr_t reference)
 {
     const rw_space *space = rw_space_of(heap, reference);
-    if (space)
-        return claim_island(space, reference);
-    rw_word *header = rw_large_find(heap, reference);
+    if (space) {
+        rw_pin *pin = rw_pins_find(&space->pins, (uintptr_t)rw_header_of(reference));
+        if (!pin || pin->is_marked)
+            return false;
+        pin->is_marked = true;
+        return true;
+    }
+    rw_word *header = rw_large_find(&heap->large, reference);
     if (!header || *header & RW_MARKED)
-        return NULL;
+        return false;
     *header |= RW_MARKED;
-    return header;
+    return true;
 }
 
-RW_INLINE rw_word *claim_in(const rw_space *space, uintptr_t reference)
-{
-    rw_word *header = rw_header_of(reference);
-    return rw_live_claim(space, rw_word_index(space, header)) ? header : NULL;
-}
-
-/* Marks an object and returns it; or NULL, if it was marked already or is not the heap's. */
-RW_INLINE rw_word *claim(const marker *mark, uintptr_t reference)
+/* Marks an object. Returns false if the object was marked already, or is not the heap's. */
+RW_ALWAYS_INLINE bool claim(const marker *mark, uintptr_t reference)
 {
     if (rw_space_holds(&mark->old, reference))
-        return claim_in(&mark->old, reference);
+        return rw_mark_claim(&mark->old, rw_header_of(reference));
     if (rw_space_holds(&mark->nursery, reference))
-        return claim_in(&mark->nursery, reference);
-    return reference ? claim_outside_windows(mark->heap, reference) : NULL;
+        return rw_mark_claim(&mark->nursery, rw_header_of(reference));
+    return reference && claim_outside_regions(mark->heap, reference);
 }
 
 static void widen(span *range, uintptr_t header)
@@ -64,12 +57,12 @@ static void widen(span *range, uintptr_t header)
         range->high = header;
 }
 
-RW_INLINE void mark_slot(void *context, rw_slot slot, rw_type type)
+RW_ALWAYS_INLINE void mark_slot(void *context, rw_slot slot, rw_type type)
 {
     const marker *mark = context;
-    rw_word *header = claim(mark, rw_slot_load(&mark->model.format, type, slot));
-    if (header && !rw_list_push(&mark->heap->grey, header))
-        widen(mark->dropped, (uintptr_t)header);
+    uintptr_t reference = rw_slot_load(&mark->model.format, type, slot);
+    if (claim(mark, reference) && !rw_list_push(&mark->heap->mark_stack, rw_header_of(reference)))
+        widen(mark->dropped, (uintptr_t)rw_header_of(reference));
 }
 
 static void mark_roots(void *mark, const rw_batch *batch)
@@ -77,19 +70,20 @@ static void mark_roots(void *mark, const rw_batch *batch)
     rw_each_root(batch, mark_slot, mark);
 }
 
-/* Reads a marked object, and all that are grey. `mark` comes by value to stay in registers. */
+/* Reads the slots of a marked object, and then of all the objects on the mark stack. `mark` is
+ * passed by value so that it can stay in registers. */
 static void trace(marker mark, rw_word *header)
 {
-    rw_list *grey = &mark.heap->grey;
-    for (;; header = grey->items[--grey->count]) {
+    rw_list *stack = &mark.heap->mark_stack;
+    for (;; header = rw_list_items(stack)[--stack->vector.count]) {
         if (*header & RW_OWNER)
             rw_roots_find_in(mark.heap, header);
         size_t words = rw_each_slot(&mark.model, header, mark_slot, &mark);
         if (rw_space_holds(&mark.old, rw_reference_to(header)))
-            rw_live_fill(&mark.old, rw_word_index(&mark.old, header), words);
+            rw_mark_words(&mark.old, header, words);
         else if (rw_space_holds(&mark.nursery, rw_reference_to(header)))
-            rw_live_fill(&mark.nursery, rw_word_index(&mark.nursery, header), words);
-        if (!grey->count)
+            rw_mark_words(&mark.nursery, header, words);
+        if (!stack->vector.count)
             return;
     }
 }
@@ -101,27 +95,27 @@ static bool includes(span range, const rw_word *header)
 
 static void retrace_space(const marker *mark, const rw_space *space, span range)
 {
-    for (size_t i = 0; i < space->sorted_count; i++)
-        if (space->islands[i].is_marked && includes(range, space->islands[i].start))
-            trace(*mark, space->islands[i].start);
+    for (rw_pin *pin = rw_pins_from(&space->pins, 0); pin; pin = rw_pin_after(&space->pins, pin))
+        if (pin->is_marked && includes(range, pin->start))
+            trace(*mark, pin->start);
     size_t word = range.low > space->start ? rw_word_index(space, (rw_word *)range.low) : 0;
-    while ((word = rw_live_next(space, word, true)) < rw_used_words(space)) {
+    while ((word = rw_next_word(space, word, true)) < rw_used_words(space)) {
         rw_word *header = (rw_word *)space->start + word;
         if ((uintptr_t)header > range.high)
             return;
         trace(*mark, header);
-        word += rw_words_of(rw_shape_of(&mark->model, header), header);
+        word += rw_words_of(&mark->model, header);
     }
 }
 
-/* Reads every marked object in `range`; reading one again does no harm. */
+/* Reads every marked object in `range`. Reading an object a second time does no harm. */
 static void retrace(const marker *mark, span range)
 {
     retrace_space(mark, &mark->heap->old, range);
     retrace_space(mark, &mark->heap->nursery, range);
-    const rw_list *large = &mark->heap->large;
-    for (size_t i = 0; i < large->count; i++) {
-        rw_word *header = large->items[i];
+    const rw_list *large = &mark->heap->large.objects;
+    for (size_t i = 0; i < large->vector.count; i++) {
+        rw_word *header = rw_list_items(large)[i];
         if (includes(range, header) && *header & RW_MARKED)
             trace(*mark, header);
     }
@@ -129,27 +123,27 @@ static void retrace(const marker *mark, span range)
 
 rw_status rw_mark_live(rw_heap *heap, rw_error *error)
 {
-    /* In the window, an island that is no longer pinned slides like any object, and is not in the
-     * way of others. A roaming space's islands are too far off for that. */
+    /* The old space's allocated region is extended over the objects that earlier pins left behind.
+     * Any that is no longer pinned then slides like other objects, and is not in their way. With
+     * quarantine those objects are too far off to be taken in. */
     rw_space *old = &heap->old;
-    if (!old->roams && rw_island_from(old, (uintptr_t)rw_space_top(old)))
-        rw_space_extend(old, old->islands[old->island_count - 1].end, 0);
-    rw_islands_reset(old);
-    rw_chunks_clear(old);
-    rw_large_unmark(heap);
-    rw_large_sort(heap);
+    if (!old->quarantines)
+        rw_space_extend(old, (rw_word *)rw_pins_end(&old->pins, old->start + old->used), 0);
+    rw_space_unpin(old);
+    rw_blocks_clear(old);
+    rw_large_prepare(&heap->large);
 
     span dropped = no_span;
     marker mark = {heap->model, heap->old, heap->nursery, heap, &dropped};
     rw_roots_find(heap, RW_COLLECT_FULL, mark_roots, &mark, error);
-    rw_fibers_keep_active(heap, RW_COLLECT_FULL, mark_slot, &mark);
-    if (heap->grey.count)
-        trace(mark, heap->grey.items[--heap->grey.count]);
+    rw_fibers_keep_active(&heap->owners, RW_COLLECT_FULL, mark_slot, &mark);
+    if (heap->mark_stack.vector.count)
+        trace(mark, rw_list_items(&heap->mark_stack)[--heap->mark_stack.vector.count]);
     while (dropped.low <= dropped.high) {
         span range = dropped;
         dropped = no_span;
         retrace(&mark, range);
     }
-    rw_list_clear(&heap->grey);
+    rw_list_clear(&heap->mark_stack);
     return rw_roots_status(heap);
 }

@@ -1,11 +1,11 @@
-/* The live bits of a window. Words are counted from its start. Once marking ends, every word of a
- * live object has its bit, so a word's new address follows from how many bits come before it. */
+/* The mark bits of a space's allocated region: one for each word, counted from the region's start.
+ *
+ * When marking ends, every word of a live object is marked. A word's *forwarding offset*, the
+ * number of words that compaction puts before it, then follows from how many marks come before its
+ * own. */
 #pragma once
 
-#include "base/bits.h"
 #include "gc/space.h"
-
-#include <string.h>
 
 static inline size_t rw_word_index(const rw_space *space, const rw_word *word)
 {
@@ -17,65 +17,60 @@ static inline size_t rw_used_words(const rw_space *space)
     return space->used / sizeof(rw_word);
 }
 
-static inline size_t rw_used_chunks(const rw_space *space)
+static inline size_t rw_used_blocks(const rw_space *space)
 {
-    return rw_used_words(space) / RW_CHUNK_WORDS + 1;
+    return rw_used_words(space) / RW_BLOCK_WORDS + 1;
 }
 
-static inline void rw_chunks_clear(const rw_space *space)
+static inline rw_mark_block *rw_block_of(const rw_space *space, size_t word)
 {
-    memset(space->chunks, 0, rw_used_chunks(space) * sizeof(rw_chunk));
+    return &space->blocks[word / RW_BLOCK_WORDS];
 }
 
-static inline bool rw_is_live(const rw_space *space, size_t word)
+static inline void rw_blocks_clear(const rw_space *space)
 {
-    return space->chunks[word / RW_CHUNK_WORDS].live >> word % RW_CHUNK_WORDS & 1;
+    memset(space->blocks, 0, rw_used_blocks(space) * sizeof(rw_mark_block));
 }
 
-/* Returns whether the bit was clear. */
-static inline bool rw_live_claim(const rw_space *space, size_t word)
+/* Marks an object's header, and returns whether it was unmarked. */
+static inline bool rw_mark_claim(const rw_space *space, const rw_word *header)
 {
-    uint64_t *live = &space->chunks[word / RW_CHUNK_WORDS].live;
-    uint64_t bit = (uint64_t)1 << word % RW_CHUNK_WORDS;
-    uint64_t before = *live;
-    *live = before | bit;
+    size_t word = rw_word_index(space, header);
+    uint64_t *marks = &rw_block_of(space, word)->marks;
+    uint64_t before = *marks, bit = rw_bit((uint32_t)word);
+    *marks = before | bit;
     return !(before & bit);
 }
 
-static inline void rw_live_clear(const rw_space *space, size_t word)
+/* Marks all the `count` words of an object. */
+static inline void rw_mark_words(const rw_space *space, const rw_word *header, size_t count)
 {
-    space->chunks[word / RW_CHUNK_WORDS].live &= ~((uint64_t)1 << word % RW_CHUNK_WORDS);
-}
-
-static inline void rw_live_fill(const rw_space *space, size_t first, size_t count)
-{
-    size_t last = first + count - 1;
-    rw_chunk *chunk = &space->chunks[first / RW_CHUNK_WORDS];
-    uint64_t bits = UINT64_MAX << first % RW_CHUNK_WORDS;
-    for (; chunk < &space->chunks[last / RW_CHUNK_WORDS]; chunk++) {
-        chunk->live |= bits;
+    size_t first = rw_word_index(space, header), last = first + count - 1;
+    rw_mark_block *block = rw_block_of(space, first);
+    uint64_t bits = UINT64_MAX << first % RW_BLOCK_WORDS;
+    for (; block < rw_block_of(space, last); block++) {
+        block->marks |= bits;
         bits = UINT64_MAX;
     }
-    chunk->live |= bits & UINT64_MAX >> (RW_CHUNK_WORDS - 1 - last % RW_CHUNK_WORDS);
+    block->marks |= bits & UINT64_MAX >> (RW_BLOCK_WORDS - 1 - last % RW_BLOCK_WORDS);
 }
 
-/* The first word at or after `word` whose bit equals `live`, or else the number of used words. */
-static inline size_t rw_live_next(const rw_space *space, size_t word, bool live)
+/* The first word at or after `word` whose bit equals `marked`, or else the number of used words. */
+static inline size_t rw_next_word(const rw_space *space, size_t word, bool marked)
 {
     size_t end = rw_used_words(space);
-    for (; word < end; word += RW_CHUNK_WORDS - word % RW_CHUNK_WORDS) {
-        uint64_t bits = space->chunks[word / RW_CHUNK_WORDS].live;
-        bits = (live ? bits : ~bits) >> word % RW_CHUNK_WORDS;
+    for (; word < end; word += RW_BLOCK_WORDS - word % RW_BLOCK_WORDS) {
+        uint64_t bits = rw_block_of(space, word)->marks;
+        bits = (marked ? bits : ~bits) >> word % RW_BLOCK_WORDS;
         if (bits)
-            return word + (size_t)__builtin_ctzll(bits);
+            return word + rw_lowest_bit(bits);
     }
     return end;
 }
 
-/* How many words are packed before a live one, once the chunks have their ranks. */
-static inline size_t rw_live_rank(const rw_space *space, size_t word)
+/* The forwarding offset of a marked word. Compaction must have given the blocks theirs. */
+static inline size_t rw_forwarding_offset(const rw_space *space, size_t word)
 {
-    const rw_chunk *chunk = &space->chunks[word / RW_CHUNK_WORDS];
-    uint64_t before = ((uint64_t)1 << word % RW_CHUNK_WORDS) - 1;
-    return chunk->rank + rw_count_bits(chunk->live & before);
+    const rw_mark_block *block = rw_block_of(space, word);
+    return block->forwarding_offset + rw_count_bits(block->marks & (rw_bit((uint32_t)word) - 1));
 }

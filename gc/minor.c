@@ -1,21 +1,21 @@
-/* The minor collection: Cheney's algorithm, from the nursery to the top of the old space.
- * A pinned object stays young, so whatever refers to it has to stay remembered. */
-#include "gc/heap.h"
+/* Cheney's algorithm, copying from the nursery to the top of the old space. A pinned object stays
+ * young, so whatever refers to it has to stay remembered. */
+#include "gc/minor.h"
 
-#include <string.h>
+#include "gc/remembered.h"
 
 typedef struct copier {
     rw_model model;
     rw_space nursery;
-    rw_word *top, *limit; /* where the next copy goes, and the next island */
-    size_t skipped;       /* words of the old space, to get past islands */
-    uint64_t count;
-    bool met_pinned;
+    rw_word *top, *limit; /* where the next copy goes, and the next pinned object */
+    size_t skipped;       /* words of the old space passed over to get around pinned objects */
+    uint64_t count;       /* of objects copied */
+    bool met_pinned;      /* the object or card being read refers to a pinned young object */
     rw_heap *heap;
 } copier;
 
 /* Most objects are too short to pay for a call, or for a loop that ends unpredictably. */
-RW_INLINE void copy_words(rw_word *to, const rw_word *from, size_t count)
+RW_ALWAYS_INLINE void copy_words(rw_word *to, const rw_word *from, size_t count)
 {
     enum { PAIR = 2 * sizeof(rw_word) };
     if (count == 1) {
@@ -28,13 +28,13 @@ RW_INLINE void copy_words(rw_word *to, const rw_word *from, size_t count)
     }
 }
 
-RW_INLINE void copy_object(copier *copy, rw_word *header)
+RW_ALWAYS_INLINE void copy_object(copier *copy, rw_word *header)
 {
-    size_t words = rw_words_of(rw_shape_of(&copy->model, header), header);
+    size_t words = rw_words_of(&copy->model, header);
     if (__builtin_expect(copy->top + words > copy->limit, 0)) {
         const rw_space *old = &copy->heap->old;
-        rw_word *beyond = rw_space_fit(old, copy->top, words * sizeof(rw_word));
-        rw_space_bridge(old, copy->top, beyond);
+        rw_word *beyond = rw_pins_fit(&old->pins, copy->top, words * sizeof(rw_word));
+        rw_pins_fill_gaps(&old->pins, copy->top, beyond);
         copy->skipped += (size_t)(beyond - copy->top);
         copy->top = beyond;
         copy->limit = rw_space_limit(old, beyond);
@@ -45,14 +45,14 @@ RW_INLINE void copy_object(copier *copy, rw_word *header)
     copy->count++;
 }
 
-RW_INLINE void promote_slot(void *context, rw_slot slot, rw_type type)
+RW_ALWAYS_INLINE void promote_slot(void *context, rw_slot slot, rw_type type)
 {
     copier *copy = context;
     uintptr_t reference = rw_slot_load(&copy->model.format, type, slot);
     if (!rw_space_spans(&copy->nursery, reference))
         return;
     rw_word *header = rw_header_of(reference);
-    if (!(*header & (RW_FORWARDED | RW_STAYS))) {
+    if (!(*header & (RW_FORWARDED | RW_IS_PINNED))) {
         copy_object(copy, header);
     } else if (!(*header & RW_FORWARDED)) {
         copy->met_pinned = true;
@@ -61,7 +61,7 @@ RW_INLINE void promote_slot(void *context, rw_slot slot, rw_type type)
     rw_slot_store(&copy->model.format, type, slot, *header & ~(rw_word)RW_FORWARDED);
 }
 
-/* It works on a copy of the copier, which can stay in registers. */
+/* The loop works on a local copy of the copier, which can stay in registers. */
 static void promote_roots(void *context, const rw_batch *batch)
 {
     copier copy = *(copier *)context;
@@ -69,8 +69,8 @@ static void promote_roots(void *context, const rw_batch *batch)
     *(copier *)context = copy;
 }
 
-/* Returns the size in words of the object, which is old. */
-RW_INLINE size_t promote_from(copier *copy, rw_word *header)
+/* Promotes what an old object refers to, and returns that object's size in words. */
+RW_ALWAYS_INLINE size_t promote_from(copier *copy, rw_word *header)
 {
     copy->met_pinned = false;
     size_t words = rw_each_slot(&copy->model, header, promote_slot, copy);
@@ -81,22 +81,27 @@ RW_INLINE size_t promote_from(copier *copy, rw_word *header)
 
 static void promote_from_cards(copier *copy, rw_word *header)
 {
-    const rw_shape *shape = rw_shape_of(&copy->model, header);
-    size_t words = rw_words_of(shape, header) - 1;
+    const rw_trace_info *info = rw_info_of(&copy->model, header);
+    size_t words = rw_words_of(&copy->model, header) - 1;
     uint8_t *first = rw_card(header, 0), *last = rw_card(header, words - 1);
     for (uint8_t *card = first + 1; (card = memrchr(last, true, (size_t)(card - last)));) {
         size_t from = (size_t)(first - card) * RW_CARD_WORDS;
         size_t to = words - from < RW_CARD_WORDS ? words : from + RW_CARD_WORDS;
         copy->met_pinned = false;
-        rw_each_slot_in(shape, header, from, to, promote_slot, copy);
+        rw_each_slot_in(info, header, from, to, promote_slot, copy);
         *card = copy->met_pinned;
         if (copy->met_pinned)
             rw_remember_object(copy->heap, &copy->heap->remembered, header);
     }
 }
 
-static void promote_from_listed(copier *copy, rw_word *const *headers, size_t count)
+/* Empties a remembered set, and promotes what its objects refer to. The objects that must stay
+ * remembered go to the heap's set. */
+static void promote_from_set(copier *copy, rw_list *set)
 {
+    rw_word *const *headers = rw_list_items(set);
+    size_t count = set->vector.count;
+    set->vector.count = 0;
     for (size_t i = 0; i < count; i++) {
         rw_word *header = headers[i];
         *header &= ~(rw_word)RW_REMEMBERED;
@@ -107,21 +112,9 @@ static void promote_from_listed(copier *copy, rw_word *const *headers, size_t co
     }
 }
 
-static void promote_from_remembered(copier *copy)
-{
-    /* The heap's own list comes first, and is written again behind the place where it is read. */
-    rw_list *own = &copy->heap->remembered;
-    size_t count = own->count;
-    own->count = 0;
-    promote_from_listed(copy, own->items, count);
-    for (rw_buffer *buffer = copy->heap->buffers; buffer; buffer = buffer->next) {
-        promote_from_listed(copy, buffer->remembered.items, buffer->remembered.count);
-        rw_list_clear(&buffer->remembered);
-    }
-}
-
-/* The copies are their own queue; reading the islands among them too does no harm. `copy` comes by
- * value so that it can stay in registers. */
+/* Cheney's scan: the copies are their own queue. The scan also reads any pinned old objects that
+ * lie among the copies, which does no harm. `copy` is passed by value so that it can stay in
+ * registers. */
 static void promote_from_copies(copier copy)
 {
     rw_space *old = &copy.heap->old;
@@ -133,14 +126,14 @@ static void promote_from_copies(copier copy)
     copy.heap->stats.objects_moved += copy.count;
 }
 
-static uintptr_t fate(void *nursery, uintptr_t reference)
+static uintptr_t forward(void *nursery, uintptr_t reference)
 {
     if (!rw_space_spans(nursery, reference))
         return reference;
     rw_word header = *rw_header_of(reference);
     if (header & RW_FORWARDED)
         return header & ~(rw_word)RW_FORWARDED;
-    return header & RW_STAYS ? reference : 0;
+    return header & RW_IS_PINNED ? reference : 0;
 }
 
 rw_status rw_promote(rw_heap *heap, rw_error *error)
@@ -150,16 +143,21 @@ rw_status rw_promote(rw_heap *heap, rw_error *error)
     if (status != RW_OK)
         return status;
     rw_space *nursery = &heap->nursery;
-    rw_islands_sort(nursery);
+    rw_pins_sort(&nursery->pins);
     rw_word *top = rw_space_top(&heap->old);
     copier copy = {heap->model, *nursery, top, rw_space_limit(&heap->old, top), .heap = heap};
     rw_roots_update(heap, promote_roots, &copy);
-    rw_fibers_keep_active(heap, RW_COLLECT_MINOR, promote_slot, &copy);
-    for (size_t i = 0; i < nursery->island_count; i++)
-        if (nursery->islands[i].is_pinned)
-            rw_each_slot(&copy.model, nursery->islands[i].start, promote_slot, &copy);
-    promote_from_remembered(&copy);
+    rw_fibers_keep_active(&heap->owners, RW_COLLECT_MINOR, promote_slot, &copy);
+    for (size_t i = 0; i < nursery->pins.vector.count; i++)
+        if (rw_pin_at(&nursery->pins, i)->is_held)
+            rw_each_slot(&copy.model, rw_pin_at(&nursery->pins, i)->start, promote_slot, &copy);
+    /* The heap's own set comes first, and is refilled behind the place where it is being read. */
+    promote_from_set(&copy, &heap->remembered);
+    for (rw_tlab *tlab = heap->tlabs; tlab; tlab = tlab->next) {
+        promote_from_set(&copy, &tlab->remembered);
+        rw_list_clear(&tlab->remembered);
+    }
     promote_from_copies(copy);
-    rw_weak_update(heap, fate, nursery);
+    rw_weak_update(heap, forward, nursery);
     return RW_OK;
 }

@@ -1,38 +1,43 @@
-/* Objects as the collector sees them. It names one by the address of its header. */
+/* The object model: headers, sizes, and the loops over an object's slots.
+ *
+ * The collector names an object by the address of its header. A reference, which is what the host
+ * and the slots hold, is the address of the word after the header. The loops over slots are always
+ * inlined, so that each is specialised to the action that it calls. */
 #pragma once
+
+#include "base/bits.h"
+#include "base/compiler.h"
+#include "base/vector.h"
 
 #include <rootwalk/gc.h>
 
-/* For the loops over slots, which are specialised to the function that they call. */
-#define RW_INLINE static inline __attribute__((always_inline))
-
 /* The low byte of a header. */
 enum rw_object_flag {
-    RW_FORWARDED = 1,  /* young and copied: the rest of the word is the copy's reference */
+    RW_FORWARDED = 1,  /* young and copied: the rest of the word is the forwarding address */
     RW_REMEMBERED = 2, /* not young, and may refer to a young object */
     RW_HAS_CARDS = 4,  /* large, with slots */
     RW_MARKED = 8,     /* large, and reached by the latest marking */
     RW_OWNER = 16,     /* has been given a fiber's stack */
-    RW_STAYS = 32,     /* not large, and pinned in this collection */
+    RW_IS_PINNED = 32, /* not large, and pinned in this collection */
     RW_FILLER = 64,    /* no object but a gap: the rest of the word is its size in words */
 };
 
-/* A layout, ready for tracing. */
-typedef struct rw_shape {
+/* A class's layout, in the form that tracing needs. */
+typedef struct rw_trace_info {
     rw_class of;
     /* Most layouts are simple: they have no elements, and their only slots are RW_REF fields among
-     * the first 64. `refs` then has a bit for each. */
+     * the first 64. `refs` then has a bit for each such field. */
     uint64_t refs;
     uint8_t *types; /* the rw_type of each field, up to the last that can hold a reference */
     uint32_t type_count;
     rw_type element_type; /* RW_INT if there are no elements */
     bool is_simple, owns_fiber;
-} rw_shape;
+} rw_trace_info;
 
-/* What it takes to find the references in an object. Loops work on a copy, since the compiler must
- * assume that a store to a slot changes anything that it reached through a pointer. */
+/* All that is needed to find the references in an object. Hot loops work on a local copy of the
+ * model, because after each store to a slot the compiler would have to reload the heap's. */
 typedef struct rw_model {
-    rw_shape *shapes; /* by class id */
+    rw_vector classes; /* of rw_trace_info, by class id */
     rw_format format;
 } rw_model;
 
@@ -46,38 +51,39 @@ static inline uintptr_t rw_reference_to(const rw_word *header)
     return (uintptr_t)(header + 1);
 }
 
-/* While threads run, flags are read and set only by these two. */
-static inline uint8_t rw_flags(const rw_word *header)
-{
-    return __atomic_load_n((const uint8_t *)header, __ATOMIC_RELAXED);
-}
-
-/* Returns whether the flag was clear. */
+/* Sets a flag, and returns whether it was clear. While other threads run, a header's flags may only
+ * be accessed atomically, as here. */
 static inline bool rw_flag_claim(void *header, uint8_t flag)
 {
     return !(__atomic_fetch_or((uint8_t *)header, flag, __ATOMIC_RELAXED) & flag);
 }
 
-/* Of an object whose layout has `owns_fiber`. */
+/* The fiber, or NULL, of an object whose layout has `owns_fiber`. */
 static inline rw_stack *rw_stack_of(const rw_word *header)
 {
     return (rw_stack *)header[1];
 }
 
-static inline const rw_shape *rw_shape_of(const rw_model *model, const rw_word *header)
+static inline const rw_trace_info *rw_class_info(const rw_model *model, uint32_t id)
 {
-    return &model->shapes[(uint32_t)*header >> 8];
+    return (const rw_trace_info *)model->classes.items + id;
 }
 
-/* Header included. */
-static inline size_t rw_words_of(const rw_shape *shape, const rw_word *header)
+static inline const rw_trace_info *rw_info_of(const rw_model *model, const rw_word *header)
 {
-    if (__builtin_expect(shape->is_simple, 1))
-        return shape->of.size / sizeof(rw_word);
-    return rw_object_size(&shape->of, rw_object_length(header + 1)) / sizeof(rw_word);
+    return rw_class_info(model, (uint32_t)*header >> 8);
 }
 
-/* Lets a walk step over the words from `from` up to `to`. */
+/* An object's size in words, header included. */
+static inline size_t rw_words_of(const rw_model *model, const rw_word *header)
+{
+    const rw_trace_info *info = rw_info_of(model, header);
+    if (__builtin_expect(info->is_simple, 1))
+        return info->of.size / sizeof(rw_word);
+    return rw_object_size(&info->of, rw_object_length(header + 1)) / sizeof(rw_word);
+}
+
+/* Makes the words from `from` up to `to` a filler, which a walk of the space steps over. */
 static inline void rw_fill(rw_word *from, const rw_word *to)
 {
     if (from < to)
@@ -89,18 +95,14 @@ static inline size_t rw_filler_words(const rw_word *header)
     return *header >> 8;
 }
 
-static inline bool rw_has_slots(const rw_shape *shape)
-{
-    return shape->type_count || shape->element_type <= RW_TAGGED;
-}
-
-/* `type` is RW_REF or RW_TAGGED. */
+/* Acts on one slot, whose `type` is RW_REF or RW_TAGGED. */
 typedef void rw_slot_action(void *context, rw_slot slot, rw_type type);
-
-/* For roots, which come many at a time, so that each costs no call. */
+/* Acts on a whole batch of roots, so that there is no indirect call for each root. */
 typedef void rw_batch_action(void *context, const rw_batch *batch);
+/* Returns an object's forwarding address: its reference after this collection, or 0 if it died. */
+typedef uintptr_t rw_forwarder(void *context, uintptr_t reference);
 
-RW_INLINE void rw_each_root(const rw_batch *batch, rw_slot_action *action, void *context)
+RW_ALWAYS_INLINE void rw_each_root(const rw_batch *batch, rw_slot_action *action, void *context)
 {
     const rw_slot *slot = batch->slots, *end = slot + batch->count;
     if (batch->type == RW_REF)
@@ -111,47 +113,44 @@ RW_INLINE void rw_each_root(const rw_batch *batch, rw_slot_action *action, void 
             action(context, *slot, RW_TAGGED);
 }
 
-/* What a reference becomes after this collection: 0 if its object has died. */
-typedef uintptr_t rw_fate(void *context, uintptr_t reference);
-
-/* Calls `action` for the slots among the words `from` up to `to` after the header. The range ends
- * within the object. */
-RW_INLINE void rw_each_slot_in(const rw_shape *shape, rw_word *header, size_t from, size_t to,
-                               rw_slot_action *action, void *context)
+/* Calls `action` for the slots among the words `from` up to `to`, counted from the first field.
+ * The range must end within the object. */
+RW_ALWAYS_INLINE void rw_each_slot_in(const rw_trace_info *info, rw_word *header, size_t from,
+                                      size_t to, rw_slot_action *action, void *context)
 {
     rw_word *words = header + 1;
-    const uint8_t *types = shape->types;
-    size_t end = to < shape->type_count ? to : shape->type_count;
+    const uint8_t *types = info->types;
+    size_t end = to < info->type_count ? to : info->type_count;
     for (size_t i = from; i < end; i++) {
         if (types[i] == RW_REF)
             action(context, (rw_slot){&words[i]}, RW_REF);
         else if (types[i] == RW_TAGGED)
             action(context, (rw_slot){&words[i]}, RW_TAGGED);
     }
-    if (shape->element_type > RW_TAGGED)
+    if (info->element_type > RW_TAGGED)
         return;
-    rw_type type = shape->element_type == RW_REF ? RW_REF : RW_TAGGED;
-    size_t fields = shape->of.size / sizeof(rw_word) - 1;
+    rw_type type = info->element_type == RW_REF ? RW_REF : RW_TAGGED;
+    size_t fields = info->of.size / sizeof(rw_word) - 1;
     for (size_t i = from > fields ? from : fields; i < to; i++)
         action(context, (rw_slot){&words[i]}, type);
 }
 
 /* Calls `action` for every slot of an object, and returns the object's size in words. */
-RW_INLINE size_t rw_each_slot(const rw_model *model, rw_word *header, rw_slot_action *action,
-                              void *context)
+RW_ALWAYS_INLINE size_t rw_each_slot(const rw_model *model, rw_word *header, rw_slot_action *action,
+                                     void *context)
 {
-    const rw_shape *shape = rw_shape_of(model, header);
-    size_t words = rw_words_of(shape, header);
-    if (__builtin_expect(shape->is_simple, 1))
-        for (uint64_t refs = shape->refs; refs; refs &= refs - 1)
-            action(context, (rw_slot){header + 1 + (unsigned)__builtin_ctzll(refs)}, RW_REF);
+    const rw_trace_info *info = rw_info_of(model, header);
+    size_t words = rw_words_of(model, header);
+    if (__builtin_expect(info->is_simple, 1))
+        for (uint64_t refs = info->refs; refs; refs &= refs - 1)
+            action(context, (rw_slot){header + 1 + rw_lowest_bit(refs)}, RW_REF);
     else
-        rw_each_slot_in(shape, header, 0, words - 1, action, context);
+        rw_each_slot_in(info, header, 0, words - 1, action, context);
     return words;
 }
 
-/* So that one store does not make a minor collection read all of a large object, it has a byte,
- * a card, for every RW_CARD_WORDS words. The cards run backwards from the header. */
+/* A large object has a card, of one byte, for every RW_CARD_WORDS words, so that one store does not
+ * make a minor collection read the whole object. The cards run backwards from the header. */
 enum { RW_CARD_WORDS = 64 };
 
 static inline uint8_t *rw_card(rw_word *header, size_t word)

@@ -1,100 +1,95 @@
-/* The pinned objects of a space, and finding room among them. */
-#include "gc/list.h"
-#include "gc/object.h"
-#include "gc/space.h"
+/* Keeps the table of a space's pinned objects, and finds room between them. */
+#include "gc/pinned.h"
 
 #include <stdlib.h>
 
-rw_island *rw_island_from(const rw_space *space, uintptr_t address)
+enum { FIRST_CAPACITY = 16 };
+
+bool rw_pins_hold(rw_pins *pins, const rw_allocator *allocator, const rw_model *model,
+                  rw_word *header)
 {
-    rw_island *found = NULL;
-    for (size_t low = 0, high = space->sorted_count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if ((uintptr_t)space->islands[middle].end <= address) {
-            low = middle + 1;
-        } else {
-            high = middle;
-            found = &space->islands[middle];
+    rw_vector *vector = &pins->vector;
+    rw_pin *pin = rw_pins_find(pins, (uintptr_t)header);
+    if (!pin) {
+        size_t longer = vector->count ? 2 * (size_t)vector->count : FIRST_CAPACITY;
+        if (vector->count == vector->capacity &&
+            !rw_vector_set_capacity(vector, allocator, longer, sizeof *pin))
+            return false;
+        pin = rw_pin_at(pins, vector->count++);
+        *pin = (rw_pin){.start = header, .end = header + rw_words_of(model, header)};
+    }
+    pin->is_held = true;
+    *header |= RW_IS_PINNED;
+    return true;
+}
+
+void rw_pins_sort(rw_pins *pins)
+{
+    if (pins->sorted_count < pins->vector.count)
+        qsort(pins->vector.items, pins->vector.count, sizeof(rw_pin), rw_compare_addresses);
+    pins->sorted_count = pins->vector.count;
+}
+
+size_t rw_pins_keep_held(rw_pins *pins)
+{
+    size_t bytes = 0;
+    pins->sorted_count = 0;
+    for (size_t i = 0; i < pins->vector.count; i++) {
+        rw_pin pin = *rw_pin_at(pins, i);
+        if (pin.is_held) {
+            *rw_pin_at(pins, pins->sorted_count++) = pin;
+            bytes += (uintptr_t)pin.end - (uintptr_t)pin.start;
         }
     }
-    return found;
+    pins->vector.count = pins->sorted_count;
+    return bytes;
 }
 
-rw_island *rw_island_at(const rw_space *space, uintptr_t address)
+void rw_pins_reset(rw_pins *pins, uintptr_t start, size_t size)
 {
-    rw_island *island = rw_island_from(space, address);
-    return island && (uintptr_t)island->start <= address ? island : NULL;
-}
-
-void rw_islands_sort(rw_space *space)
-{
-    if (space->sorted_count < space->island_count)
-        qsort(space->islands, space->island_count, sizeof(rw_island), rw_compare_addresses);
-    space->sorted_count = space->island_count;
-}
-
-void rw_islands_reset(rw_space *space)
-{
-    size_t kept = 0;
-    for (size_t i = 0; i < space->island_count; i++) {
-        rw_island island = space->islands[i];
-        if (island.is_pinned)
-            *island.start &= ~(rw_word)RW_STAYS;
-        if (!rw_space_holds(space, rw_reference_to(island.start)))
-            space->islands[kept++] = (rw_island){.start = island.start, .end = island.end};
+    pins->sorted_count = 0;
+    for (size_t i = 0; i < pins->vector.count; i++) {
+        rw_pin pin = *rw_pin_at(pins, i);
+        if (pin.is_held)
+            *pin.start &= ~(rw_word)RW_IS_PINNED;
+        if ((uintptr_t)pin.start - start >= size)
+            *rw_pin_at(pins, pins->sorted_count++) = (rw_pin){.start = pin.start, .end = pin.end};
     }
-    space->island_count = space->sorted_count = kept;
-    space->misfit = 0;
+    pins->vector.count = pins->sorted_count;
 }
 
-rw_word *rw_space_fit(const rw_space *space, rw_word *from, size_t size)
+rw_pin *rw_pins_from(const rw_pins *pins, uintptr_t address)
 {
-    for (const rw_island *island = rw_island_from(space, (uintptr_t)from);
-         island && (uintptr_t)from + size > (uintptr_t)island->start;
-         island = rw_island_after(space, island))
-        from = island->end;
+    size_t below = rw_count_up_to(pins->vector.items, pins->sorted_count, sizeof(rw_pin),
+                                  offsetof(rw_pin, end), address);
+    return below < pins->sorted_count ? rw_pin_at(pins, below) : NULL;
+}
+
+rw_pin *rw_pins_find(const rw_pins *pins, uintptr_t address)
+{
+    rw_pin *pin = rw_pins_from(pins, address);
+    return pin && (uintptr_t)pin->start <= address ? pin : NULL;
+}
+
+uintptr_t rw_pins_end(const rw_pins *pins, uintptr_t address)
+{
+    return rw_pins_from(pins, address) ? (uintptr_t)rw_pin_at(pins, pins->sorted_count - 1)->end
+                                       : address;
+}
+
+rw_word *rw_pins_fit(const rw_pins *pins, rw_word *from, size_t size)
+{
+    for (rw_pin *pin = rw_pins_from(pins, (uintptr_t)from);
+         pin && (uintptr_t)from + size > (uintptr_t)pin->start; pin = rw_pin_after(pins, pin))
+        from = pin->end;
     return from;
 }
 
-rw_word *rw_space_limit(const rw_space *space, const rw_word *from)
+void rw_pins_fill_gaps(const rw_pins *pins, rw_word *from, const rw_word *to)
 {
-    const rw_island *island = rw_island_from(space, (uintptr_t)from);
-    return island ? island->start : (rw_word *)space->end;
-}
-
-void rw_space_bridge(const rw_space *space, rw_word *from, const rw_word *to)
-{
-    for (const rw_island *island = rw_island_from(space, (uintptr_t)from);
-         island && island->start < to; island = rw_island_after(space, island)) {
-        rw_fill(from, island->start);
-        from = island->end;
+    for (rw_pin *pin = rw_pins_from(pins, (uintptr_t)from); pin && pin->start < to;
+         pin = rw_pin_after(pins, pin)) {
+        rw_fill(from, pin->start);
+        from = pin->end;
     }
-}
-
-static rw_word *first_room(const rw_space *space, size_t size)
-{
-    if (space->misfit && size >= space->misfit)
-        return NULL;
-    rw_word *at = rw_space_fit(space, rw_space_top(space), size);
-    return (uintptr_t)at + size <= space->end ? at : NULL;
-}
-
-bool rw_space_has_room(const rw_space *space, size_t size)
-{
-    return first_room(space, size) != NULL;
-}
-
-rw_word *rw_space_find_room(rw_space *space, size_t size)
-{
-    rw_word *at = first_room(space, size);
-    if (!at && space->island_count && (!space->misfit || size < space->misfit))
-        space->misfit = size;
-    return at && rw_space_commit(space, (uintptr_t)at + size - space->start) ? at : NULL;
-}
-
-void rw_space_extend(rw_space *space, const rw_word *at, size_t size)
-{
-    rw_space_bridge(space, rw_space_top(space), at);
-    space->used = (uintptr_t)at + size - space->start;
-    space->occupied += size;
 }

@@ -1,19 +1,8 @@
-/* A collection's roots. A scan can fail half way, so it moves nothing, but logs their slots for
- * later. Only if the allocator refuses the log room is there a second scan. */
+/* Finds and logs a collection's roots, pins objects for them, and updates them. */
 #include "gc/heap.h"
+#include "gc/object_at.h"
 
-static void log_batch(rw_root_log *log, const rw_batch *batch)
-{
-    if (batch->type == RW_NARROW) {
-        log->has_narrow = true;
-        return;
-    }
-    rw_list_append(&log->slots[batch->type], batch->slots, batch->count);
-    if (log->reach)
-        log->reach(log->context, batch);
-}
-
-/* For a reference that is in no root's slot. */
+/* Applies `action` to a reference that is in no root's slot, and returns what it becomes. */
 static rw_word act_on_copy(const rw_heap *heap, rw_batch_action *action, void *context,
                            rw_word reference)
 {
@@ -23,43 +12,22 @@ static rw_word act_on_copy(const rw_heap *heap, rw_batch_action *action, void *c
 
 static void keep_alive(const rw_heap *heap, rw_word reference)
 {
-    if (heap->roots.reach)
-        act_on_copy(heap, heap->roots.reach, heap->roots.context, reference);
+    if (heap->roots.mark)
+        act_on_copy(heap, heap->roots.mark, heap->roots.context, reference);
 }
 
-static bool add_island(const rw_heap *heap, rw_space *space, rw_word *header)
-{
-    if (space->island_count == space->island_capacity) {
-        rw_island *longer =
-            rw_heap_grow(heap, space->islands, &space->island_capacity, sizeof *longer);
-        if (!longer)
-            return false;
-        space->islands = longer;
-    }
-    rw_word *end = header + rw_words_of(rw_shape_of(&heap->model, header), header);
-    space->islands[space->island_count++] =
-        (rw_island){.start = header, .end = end, .is_pinned = true};
-    return true;
-}
-
-/* This and the next three return false if the allocator refuses. */
+/* This function and the next three return false if the allocator refuses. */
 static bool pin(rw_heap *heap, uintptr_t reference)
 {
     keep_alive(heap, reference);
     rw_space *space = rw_space_of(heap, reference);
     rw_word *header = rw_header_of(reference);
-    if (!space || *header & RW_STAYS)
-        return true;
-    rw_island *island = rw_island_at(space, (uintptr_t)header);
-    if (island)
-        island->is_pinned = true;
-    else if (!add_island(heap, space, header))
-        return false;
-    *header |= RW_STAYS;
-    return true;
+    return !space || *header & RW_IS_PINNED ||
+           rw_pins_hold(&space->pins, &heap->allocator, &heap->model, header);
 }
 
-/* The end of one object is the header of the next, and C code may hold either. */
+/* The end of one object is the header of the next. C code may hold that address for the sake of
+ * either object, so both are pinned. */
 static bool pin_around(rw_heap *heap, uintptr_t address)
 {
     const rw_word *before = rw_object_at(heap, heap->roots.collection, address - sizeof(rw_word));
@@ -68,71 +36,79 @@ static bool pin_around(rw_heap *heap, uintptr_t address)
            (!at || pin(heap, rw_reference_to(at)));
 }
 
-/* The object is found now, since it cannot be once objects have moved. */
-static bool note_interior(rw_heap *heap, rw_slot slot)
+/* The root's object is logged with it, because the object cannot be found once objects move. */
+static bool log_interior(rw_heap *heap, rw_slot slot)
 {
-    rw_word *header = rw_object_at(heap, heap->roots.collection, *slot.word - 1);
+    rw_root_log *log = &heap->roots;
+    rw_word *header = rw_object_at(heap, log->collection, *slot.word - 1);
     if (!header)
         return true;
     keep_alive(heap, rw_reference_to(header));
-    return rw_list_push(&heap->interiors, slot.word) && rw_list_push(&heap->interiors, header);
+    return rw_list_push(&log->interiors, slot.word) && rw_list_push(&log->interiors, header);
 }
 
-static bool note_rare_root(rw_heap *heap, rw_slot slot, rw_type type)
+/* For a root of type RW_INTERIOR, RW_PINNED or RW_AMBIGUOUS. */
+static bool log_rare_root(rw_heap *heap, rw_slot slot, rw_type type)
 {
     if (type == RW_INTERIOR)
-        return note_interior(heap, slot);
+        return log_interior(heap, slot);
     if (type == RW_PINNED)
         return pin(heap, *slot.word);
     uintptr_t untagged = rw_slot_load(&heap->model.format, RW_TAGGED, slot);
     return pin_around(heap, *slot.word) && (untagged == *slot.word || pin_around(heap, untagged));
 }
 
-static void note_batch(void *context, const rw_batch *batch)
+static void log_batch(void *context, const rw_batch *batch)
 {
     rw_heap *heap = context;
     rw_root_log *log = &heap->roots;
-    if (batch->type <= RW_NARROW) {
-        log_batch(log, batch);
-        return;
+    if (batch->type <= RW_TAGGED) {
+        rw_list_append(&log->slots[batch->type], batch->slots, batch->count);
+        if (log->mark)
+            log->mark(log->context, batch);
+    } else if (batch->type == RW_NARROW) {
+        log->has_narrow = true;
+    } else {
+        for (size_t i = 0; i < batch->count && !log->was_refused; i++)
+            log->was_refused = !log_rare_root(heap, batch->slots[i], batch->type);
     }
-    for (size_t i = 0; i < batch->count && !log->was_refused; i++)
-        log->was_refused = !note_rare_root(heap, batch->slots[i], batch->type);
 }
 
-/* Under stress it is narrow, so that even a shallow stack has a watermark, and often passes it. */
+/* Under stress the gap is narrow, so that even a shallow stack has a watermark, and the program
+ * often returns past it. */
 static uint32_t watermark_gap(const rw_heap *heap)
 {
     enum { WIDEST_STRESS_GAP = 4 };
     if (!heap->options.uses_watermarks)
         return 0;
-    return heap->options.stress ? 1 + (uint32_t)(heap->random >> 40) % WIDEST_STRESS_GAP
+    return heap->options.stress ? 1 + (uint32_t)(heap->policy.random >> 40) % WIDEST_STRESS_GAP
                                 : RW_DEFAULT_WATERMARK_GAP;
 }
 
-void rw_roots_find(rw_heap *heap, rw_collection collection, rw_batch_action *reach, void *context,
+void rw_roots_find(rw_heap *heap, rw_collection collection, rw_batch_action *mark, void *context,
                    rw_error *error)
 {
     rw_root_log *log = &heap->roots;
     log->was_refused = log->has_narrow = false;
     rw_list_reuse(&log->slots[RW_REF]);
     rw_list_reuse(&log->slots[RW_TAGGED]);
-    rw_list_clear(&heap->interiors);
+    rw_list_clear(&log->interiors);
     log->collection = collection;
     log->stats = heap->stats.scan;
     log->visitor = (rw_visitor){
-        .visit = note_batch, .context = heap, .stats = &log->stats, .types = RW_ALL_ROOTS};
-    log->reach = reach;
+        .visit = log_batch, .context = heap, .stats = &log->stats, .types = RW_ALL_ROOTS};
+    log->mark = mark;
     log->context = context;
     log->error = error;
     if (collection == RW_COLLECT_MINOR) {
-        /* From the first header to a tagged reference to an empty object at the very end. */
+        /* The range runs from the nursery's first header to a tagged reference to an empty object
+         * at its very end. */
         log->visitor.low = heap->nursery.base;
         log->visitor.high = heap->nursery.end + sizeof(rw_word);
         log->visitor.watermark_gap = watermark_gap(heap);
-        /* Without watermarks, nothing says which fibers have come by young references. */
+        /* Without watermarks, nothing says which fibers hold young references, so all are roots. */
         if (!log->visitor.watermark_gap)
-            rw_fibers_claim(heap);
+            rw_fibers_claim(&heap->owners);
     }
     log->scan_status = rw_scan(heap->runtime, &log->visitor, error);
 }
@@ -157,45 +133,41 @@ rw_status rw_roots_status(const rw_heap *heap)
     return log->was_refused ? rw_heap_refused(log->error, "the pinned and interior roots") : RW_OK;
 }
 
-/* One that reports the same references as the first scan did. */
-static rw_visitor visitor_for(const rw_heap *heap, rw_batch_action *visit, void *context)
+/* A visitor that gets the same RW_REF and RW_TAGGED roots as the first scan did. */
+static rw_visitor visitor_for(const rw_root_log *log, rw_batch_action *visit, void *context)
 {
-    const rw_visitor *first = &heap->roots.visitor;
     return (rw_visitor){.visit = visit,
                         .context = context,
-                        .low = first->low,
-                        .high = first->high,
+                        .low = log->visitor.low,
+                        .high = log->visitor.high,
                         .types = RW_TYPE_BIT(RW_REF) | RW_TYPE_BIT(RW_TAGGED),
-                        .watermark_gap = first->watermark_gap};
-}
-
-static void update_interiors(const rw_heap *heap, rw_batch_action *update, void *context)
-{
-    const rw_list *interiors = &heap->interiors;
-    for (size_t i = 0; i < interiors->count; i += 2) {
-        rw_word before = rw_reference_to(interiors->items[i + 1]);
-        *interiors->items[i] += act_on_copy(heap, update, context, before) - before;
-    }
+                        .watermark_gap = log->visitor.watermark_gap};
 }
 
 void rw_roots_update(rw_heap *heap, rw_batch_action *update, void *context)
 {
-    update_interiors(heap, update, context);
-    const rw_list *slots = heap->roots.slots;
-    if (slots[RW_REF].incomplete || slots[RW_TAGGED].incomplete) {
-        rw_visitor visitor = visitor_for(heap, update, context);
-        /* The same frames have been scanned once, so this cannot fail. */
+    const rw_root_log *log = &heap->roots;
+    /* An interior root moves by as much as its object does. */
+    rw_word **interiors = rw_list_items(&log->interiors);
+    for (size_t i = 0; i < log->interiors.vector.count; i += 2) {
+        rw_word before = rw_reference_to(interiors[i + 1]);
+        *interiors[i] += act_on_copy(heap, update, context, before) - before;
+    }
+    if (log->slots[RW_REF].incomplete || log->slots[RW_TAGGED].incomplete) {
+        rw_visitor visitor = visitor_for(log, update, context);
+        /* The same frames have been scanned once, so this scan cannot fail. */
         (void)rw_scan(heap->runtime, &visitor, NULL);
         return;
     }
-    for (rw_type type = RW_REF; type <= RW_TAGGED; type++)
-        if (slots[type].count)
-            update(context, &(rw_batch){type, slots[type].count, (const rw_slot *)slots[type].items,
-                                        &heap->model.format});
+    for (rw_type type = RW_REF; type <= RW_TAGGED; type++) {
+        const rw_vector *slots = &log->slots[type].vector;
+        if (slots->count)
+            update(context, &(rw_batch){type, slots->count, slots->items, &heap->model.format});
+    }
 }
 
 typedef struct weak_action {
-    rw_fate *fate;
+    rw_forwarder *forward;
     void *context;
 } weak_action;
 
@@ -203,13 +175,13 @@ static void update_weak_batch(void *context, const rw_batch *batch)
 {
     const weak_action *action = context;
     for (size_t i = 0; i < batch->count; i++)
-        *batch->slots[i].word = action->fate(action->context, *batch->slots[i].word);
+        *batch->slots[i].word = action->forward(action->context, *batch->slots[i].word);
 }
 
-void rw_weak_update(rw_heap *heap, rw_fate *fate, void *context)
+void rw_weak_update(rw_heap *heap, rw_forwarder *forward, void *context)
 {
-    weak_action each = {fate, context};
-    rw_visitor visitor = visitor_for(heap, update_weak_batch, &each);
+    weak_action each = {forward, context};
+    rw_visitor visitor = visitor_for(&heap->roots, update_weak_batch, &each);
     (void)rw_scan_weak(heap->runtime, &visitor, NULL);
-    rw_fibers_sweep(heap, heap->roots.collection, fate, context);
+    rw_fibers_sweep(heap, heap->roots.collection, forward, context);
 }

@@ -1,10 +1,44 @@
-/* Mutators and their buffers. */
+/* Creates mutators, and fills and retires their TLABs. */
 #include "gc/heap.h"
+#include "gc/object_at.h"
 
-void rw_buffer_retire(rw_buffer *buffer)
+/* A TLAB is small enough to be in the cache still when objects are written over its zeros. */
+enum { MOST_TLAB_SIZE = RW_MAX_SMALL_OBJECT, FIRST_TLAB_SIZE = 256 };
+
+static size_t least(size_t a, size_t b)
 {
-    rw_heap *heap = buffer->heap;
-    rw_mutator *mutator = &buffer->mutator;
+    return a < b ? a : b;
+}
+
+bool rw_tlab_refill(rw_tlab *tlab, size_t size)
+{
+    rw_heap *heap = tlab->heap;
+    rw_space *nursery = &heap->nursery;
+    rw_word *memory = rw_space_commit_room(nursery, size);
+    if (!memory)
+        return false;
+    /* Under stress nothing is left over, so that the next allocation takes the slow path too. */
+    if (!heap->options.stress) {
+        size_t room = least((uintptr_t)rw_space_limit(nursery, memory) - (uintptr_t)memory,
+                            (heap->options.limit - rw_heap_used(heap)) & ~(sizeof(rw_word) - 1));
+        /* TLABs start small and double, since a collection wastes the zeroing of what is left. */
+        size = least(room, least(size + FIRST_TLAB_SIZE + nursery->used, MOST_TLAB_SIZE));
+        if (!rw_space_commit(nursery, (uintptr_t)memory + size - nursery->start))
+            return false;
+    }
+    rw_space_extend(nursery, memory, size);
+    rw_note_header(nursery, memory);
+    heap->stats.bytes_allocated += size;
+    tlab->mutator.cursor = (uintptr_t)memory;
+    tlab->mutator.limit = (uintptr_t)memory + size;
+    tlab->thread = rw_os_thread();
+    return true;
+}
+
+void rw_tlab_retire(rw_tlab *tlab)
+{
+    rw_heap *heap = tlab->heap;
+    rw_mutator *mutator = &tlab->mutator;
     size_t unused = mutator->limit - mutator->cursor;
     heap->stats.bytes_allocated -= unused;
     heap->nursery.occupied -= unused;
@@ -15,82 +49,65 @@ void rw_buffer_retire(rw_buffer *buffer)
     mutator->cursor = mutator->limit = 0;
 }
 
-static void free_buffer(rw_buffer *buffer)
+static rw_tlab *add_tlab(rw_heap *heap)
 {
-    rw_list_destroy(&buffer->remembered);
-    rw_heap_release(buffer->heap, buffer, sizeof *buffer);
-}
-
-static rw_buffer *add_buffer(rw_heap *heap)
-{
-    rw_buffer *buffer = rw_heap_obtain(heap, sizeof *buffer);
-    if (!buffer)
-        return NULL;
-    *buffer = (rw_buffer){.heap = heap, .next = heap->buffers};
-    if (!rw_list_create(&buffer->remembered, &heap->allocator)) {
-        free_buffer(buffer);
+    rw_tlab *tlab = rw_zeroed(&heap->allocator, sizeof *tlab);
+    if (!tlab || !rw_list_create(&tlab->remembered, &heap->allocator, &heap->lists)) {
+        rw_release(&heap->allocator, tlab, sizeof *tlab);
         return NULL;
     }
-    buffer->mutator.young_start = heap->nursery.base;
-    /* The extra word takes in the address of an empty object at the very end. */
-    buffer->mutator.young_size = heap->nursery.end - heap->nursery.base + sizeof(rw_word);
-    heap->buffers = buffer;
-    return buffer;
+    tlab->mutator.young_start = heap->nursery.base;
+    /* The extra word takes in the reference to an empty object at the very end of the nursery. */
+    tlab->mutator.young_size = heap->nursery.end - heap->nursery.base + sizeof(rw_word);
+    tlab->heap = heap;
+    tlab->next = heap->tlabs;
+    heap->tlabs = tlab;
+    return tlab;
 }
 
 rw_status rw_mutator_create(rw_heap *heap, rw_mutator **mutator, rw_error *error)
 {
     rw_heap_lock(heap);
-    rw_buffer *buffer = heap->buffers;
-    while (buffer && !buffer->is_spare)
-        buffer = buffer->next;
-    if (!buffer)
-        buffer = add_buffer(heap);
-    if (buffer) {
-        buffer->is_spare = false;
-        *mutator = &buffer->mutator;
+    rw_tlab *tlab = heap->tlabs;
+    while (tlab && !tlab->is_spare)
+        tlab = tlab->next;
+    if (!tlab)
+        tlab = add_tlab(heap);
+    if (tlab) {
+        tlab->is_spare = false;
+        *mutator = &tlab->mutator;
     }
     rw_heap_unlock(heap);
-    return buffer ? RW_OK : rw_heap_refused(error, "a mutator");
+    return tlab ? RW_OK : rw_heap_refused(error, "a mutator");
 }
 
-/* The next collection needs the remembered list, and moving that elsewhere could fail. */
+/* The TLAB is kept, because the next collection needs its remembered set, and moving that set
+ * elsewhere could fail. */
 void rw_mutator_destroy(rw_mutator *mutator)
 {
     if (!mutator)
         return;
-    rw_buffer *buffer = (rw_buffer *)mutator;
-    rw_heap *heap = buffer->heap;
-    rw_heap_lock(heap);
-    rw_buffer_retire(buffer);
-    buffer->is_spare = true;
-    rw_heap_unlock(heap);
+    rw_tlab *tlab = (rw_tlab *)mutator;
+    rw_heap_lock(tlab->heap);
+    rw_tlab_retire(tlab);
+    tlab->is_spare = true;
+    rw_heap_unlock(tlab->heap);
 }
 
-void rw_buffers_retire(rw_heap *heap)
+/* Another thread's cursor cannot be read, because it moves without the lock. */
+size_t rw_tlabs_unused(const rw_heap *heap)
 {
-    for (rw_buffer *buffer = heap->buffers; buffer; buffer = buffer->next)
-        rw_buffer_retire(buffer);
+    size_t unused = 0;
+    for (const rw_tlab *tlab = heap->tlabs; tlab; tlab = tlab->next)
+        if (tlab->thread == rw_os_thread())
+            unused += tlab->mutator.limit - tlab->mutator.cursor;
+    return unused;
 }
 
-void rw_buffers_destroy(rw_heap *heap)
+void rw_tlabs_destroy(rw_heap *heap)
 {
-    while (heap->buffers) {
-        rw_buffer *buffer = heap->buffers;
-        heap->buffers = buffer->next;
-        free_buffer(buffer);
-    }
-}
-
-void rw_buffers_count(const rw_heap *heap, rw_heap_stats *stats)
-{
-    for (const rw_buffer *buffer = heap->buffers; buffer; buffer = buffer->next) {
-        stats->bytes_committed += rw_list_bytes(&buffer->remembered);
-        /* Another thread's cursor moves without the lock. */
-        if (!pthread_equal(buffer->user, pthread_self()))
-            continue;
-        size_t unused = buffer->mutator.limit - buffer->mutator.cursor;
-        stats->bytes_used -= unused;
-        stats->bytes_allocated -= unused;
+    for (rw_tlab *tlab; (tlab = heap->tlabs);) {
+        heap->tlabs = tlab->next;
+        rw_release(&heap->allocator, tlab, sizeof *tlab);
     }
 }
