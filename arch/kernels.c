@@ -1,19 +1,20 @@
-/* The portable kernels. A branch on a bit or a word would be mispredicted in most frames, so each
- * loop writes its result whether or not it counts, and lets the next one overwrite it if not. */
+/* The portable kernels. A branch on a bit or a word would be mispredicted in most frames. So each
+ * loop writes every candidate to its output, and advances the output only past those that count. */
 #include "arch/kernels.h"
 
 typedef uint64_t two_words __attribute__((vector_size(16), aligned(8), may_alias));
 typedef int32_t four_halves __attribute__((vector_size(16), aligned(8), may_alias));
 typedef uint32_t four_unsigned __attribute__((vector_size(16), aligned(8), may_alias));
 
-/* For each value of four bits: the byte offsets of the words that it marks, and their number. */
+/* Both tables are indexed by four bits that mark four consecutive words. They give the byte offsets
+ * of the marked words, and how many those are. */
 static const uint64_t offsets[16][4] __attribute__((aligned(64))) = {
     {0},  {0},     {8},     {0, 8},     {16},     {0, 16},     {8, 16},     {0, 8, 16},
     {24}, {0, 24}, {8, 24}, {0, 8, 24}, {16, 24}, {0, 16, 24}, {8, 16, 24}, {0, 8, 16, 24},
 };
 static const uint8_t counts[16] = {0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4};
 
-RW_ALWAYS_INLINE size_t expand_rows(const rw_slot_bitmap *windows, size_t count, rw_row_kind kind,
+RW_ALWAYS_INLINE size_t expand_rows(const rw_slot_bitmap *bitmaps, size_t count, rw_row_kind kind,
                                     rw_slot_list *list)
 {
     const bool is_narrow = kind == RW_ROW_OF_NARROW_SLOTS;
@@ -21,8 +22,8 @@ RW_ALWAYS_INLINE size_t expand_rows(const rw_slot_bitmap *windows, size_t count,
     rw_slot *out = list->next, *full = list->full;
     size_t taken = 0;
     do {
-        two_words start = {windows[taken].address, windows[taken].address};
-        uint64_t bitmap = windows[taken].bitmap;
+        two_words start = {bitmaps[taken].address, bitmaps[taken].address};
+        uint64_t bitmap = bitmaps[taken].bitmap;
 #pragma GCC unroll 4
         for (int part = 0; part < parts; part++, bitmap >>= 4) {
             const two_words *row = (const two_words *)offsets[bitmap % 16];
@@ -36,14 +37,14 @@ RW_ALWAYS_INLINE size_t expand_rows(const rw_slot_bitmap *windows, size_t count,
     return taken;
 }
 
-static size_t expand(const rw_slot_bitmap *windows, size_t count, rw_row_kind kind,
+static size_t expand(const rw_slot_bitmap *bitmaps, size_t count, rw_row_kind kind,
                      rw_slot_list *list)
 {
     if (kind == RW_SHORT_ROW_OF_WORDS)
-        return expand_rows(windows, count, RW_SHORT_ROW_OF_WORDS, list);
+        return expand_rows(bitmaps, count, RW_SHORT_ROW_OF_WORDS, list);
     if (kind == RW_ROW_OF_WORDS)
-        return expand_rows(windows, count, RW_ROW_OF_WORDS, list);
-    return expand_rows(windows, count, RW_ROW_OF_NARROW_SLOTS, list);
+        return expand_rows(bitmaps, count, RW_ROW_OF_WORDS, list);
+    return expand_rows(bitmaps, count, RW_ROW_OF_NARROW_SLOTS, list);
 }
 
 static inline bool passes(rw_word word, rw_prefilter filter)
@@ -51,7 +52,8 @@ static inline bool passes(rw_word word, rw_prefilter filter)
     return (uint32_t)word - filter.low <= filter.span;
 }
 
-/* Not every processor compares vectors as unsigned, so both sides have their top bit flipped. */
+/* Not every processor can compare vectors as unsigned. Flipping the top bit of both sides makes a
+ * signed comparison give the same answer. */
 RW_UNSANITIZED static bool any_match(const rw_word *words, size_t count, rw_prefilter filter)
 {
     enum { GROUP = 16 };

@@ -1,8 +1,10 @@
+/* Defines rw_running_stack, and the functions by which C reads and sets it. */
 #include "arch/running.h"
 
 __thread rw_stack *rw_running_stack __attribute__((tls_model("initial-exec")));
 
-/* The empty statement keeps a compiler from finding that the function has no side effects. */
+/* The empty asm statement keeps a compiler from finding that the function has no side effects, and
+ * so from merging two calls of it. */
 __attribute__((noinline)) rw_stack *rw_running(void)
 {
     __asm__ volatile("");

@@ -1,6 +1,8 @@
+/* The table by which the SIMD kernels turn a byte of a bitmap into a list of offsets. */
 #include "arch/simd.h"
 
-/* A bit's place in its row is the number of set bits below it. */
+/* The table's entry for the byte `b` has one item for each set bit. The item's value is 8 times the
+ * bit's number, and its place in the entry is the number of set bits below that bit. */
 #define ITEM(b, bit)                                                                               \
     ((uint64_t)((b) >> (bit)&1) * 8 * (bit) << 8 * __builtin_popcount((b) % (1 << (bit))))
 #define ROW1(b)                                                                                    \

@@ -1,3 +1,4 @@
+/* AArch64's registers: those that calls use, and their names. */
 #include "arch/arch.h"
 
 #include <rootwalk/cursor.h>
@@ -18,7 +19,7 @@ const char *rw_register_name(rw_register reg)
     return index < 0 ? NULL : names[index];
 }
 
-/* The poll stub's room for vectors is fixed. */
+/* The poll stub's frame has a fixed room for the vector registers, so it needs no more. */
 uint64_t rw_arch_vector_size(void)
 {
     return 0;

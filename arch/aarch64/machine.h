@@ -1,4 +1,4 @@
-/* AArch64 under AAPCS64. See arch/arch.h. */
+/* Describes AArch64 under AAPCS64. arch/arch.h says what each name means. */
 #pragma once
 
 #include <rootwalk/aarch64.h>
@@ -36,7 +36,8 @@ static inline uintptr_t rw_arch_untagged(uintptr_t address)
     return address & UINTPTR_MAX >> 8;
 }
 
-/* xpaclri strips a signature, and does nothing on a processor that has none. */
+/* The hint is xpaclri, which strips the signature from x30. It does nothing on a processor without
+ * pointer authentication. */
 static inline uintptr_t rw_arch_return_address(uintptr_t stored)
 {
     register uintptr_t link __asm__("x30") = stored;
@@ -44,11 +45,12 @@ static inline uintptr_t rw_arch_return_address(uintptr_t stored)
     return link;
 }
 
-/* pacia1716 and pacib1716, which are as harmless. */
-static inline uintptr_t rw_arch_sign(uintptr_t address, uintptr_t frame_base, rw_key key)
+/* The hints are pacia1716 and pacib1716, which sign x17 with x16 as the modifier. They too do
+ * nothing on a processor without pointer authentication. */
+static inline uintptr_t rw_arch_sign(uintptr_t address, uintptr_t cfa, rw_key key)
 {
     register uintptr_t signed_address __asm__("x17") = address;
-    register uintptr_t modifier __asm__("x16") = frame_base;
+    register uintptr_t modifier __asm__("x16") = cfa;
     if (key == RW_KEY_A)
         __asm__("hint #8" : "+r"(signed_address) : "r"(modifier));
     else if (key == RW_KEY_B)
@@ -56,7 +58,8 @@ static inline uintptr_t rw_arch_sign(uintptr_t address, uintptr_t frame_base, rw
     return signed_address;
 }
 
-/* chkfeat clears bit 0 if the guarded control stack is on. Older processors do nothing. */
+/* The hint is chkfeat, which clears bit 0 of x16 if the guarded control stack is on. It does
+ * nothing on older processors. */
 static inline bool rw_arch_has_shadow_stack(void)
 {
     register uint64_t features __asm__("x16") = 1;

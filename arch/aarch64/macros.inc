@@ -1,6 +1,7 @@
-/* What the stubs are made of.
+/* The assembler macros from which the stubs are built.
  *
- * Those that leave compiled code share a frame, and keep the record's address in x19:
+ * The stubs that leave compiled code lay out their frames alike, and keep the record's address in
+ * x19. From the highest address down:
  *
  *     stack arguments     <- record.sp
  *     whole vector registers (resolve and poll)
@@ -30,7 +31,8 @@
     hint #38 /* bti jc */
 .endm
 
-/* Protected, so that a shared object that holds the library calls it with no PLT. */
+/* Begins a public function. Its symbol is protected, so that a shared object that holds the library
+ * calls the function without a PLT. */
 .macro function name
     .protected \name
     begin \name
@@ -81,8 +83,9 @@
     .cfi_adjust_cfa_offset -\size
 .endm
 
-/* With a record at sp and its registers saved: fills in the rest and pushes it. Leaves the record
- * in x19 and the stack in x20. */
+/* Completes the record at sp, whose registers are saved already, and pushes it on the stack's chain
+ * of records. `frame` is the size of the stub's frame. Leaves the record's
+ * address in x19 and the rw_stack in x20. */
 .macro push_record kind, mask, frame
     mov x19, sp
     .cfi_def_cfa_register x19
@@ -102,7 +105,7 @@
     str x19, [x20, STACK_TOP]
 .endm
 
-/* Leaves the record at sp. */
+/* Pops the record in x19 from the chain, and points sp at that record. */
 .macro pop_record
     mov sp, x19
     .cfi_def_cfa_register sp
@@ -125,7 +128,7 @@
 2:
 .endm
 
-/* RW_ARCH_EXIT_FRAME and RW_ARCH_EXIT_RETURN follow from this. */
+/* machine.h's RW_ARCH_EXIT_FRAME and RW_ARCH_EXIT_RETURN must agree with this size. */
     .set .Lexit_frame, RECORD_FLOATS + 16 * 8
 
 .macro open_exit
@@ -140,8 +143,9 @@
     ret
 .endm
 
-/* A program keeps a protection only if every object in it says that it can have it. The stubs have
- * landing pads, and work among frames that sign their return addresses. */
+/* The note that declares which branch protections this object supports. A program keeps a
+ * protection only if every object in it declares that protection. The stubs have BTI landing pads,
+ * and work among frames that sign their return addresses. */
     .set .LNT_GNU_PROPERTY_TYPE_0, 5; .set .LFEATURE_1_AND, 0xc0000000; .set .LBTI, 1; .set .LPAC, 2
     .section .note.gnu.property, "a"
     .p2align 3

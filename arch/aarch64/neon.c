@@ -3,6 +3,9 @@
 
 enum { GROUP = 8 }; /* words that are tested together */
 
+/* Writes eight addresses, beginning with those of the slots that `byte` marks in the row at
+ * `start`, and returns the end of the marked ones. `shift` halves the offsets if the slots are
+ * narrow. */
 RW_SIMD static inline rw_slot *expand_byte(rw_slot *out, uint64x2_t start, uint8_t byte,
                                            int8x8_t shift)
 {
@@ -15,7 +18,7 @@ RW_SIMD static inline rw_slot *expand_byte(rw_slot *out, uint64x2_t start, uint8
     return out + __builtin_popcount(byte);
 }
 
-RW_SIMD static size_t expand(const rw_slot_bitmap *windows, size_t count, rw_row_kind kind,
+RW_SIMD static size_t expand(const rw_slot_bitmap *bitmaps, size_t count, rw_row_kind kind,
                              rw_slot_list *list)
 {
     const bool is_narrow = kind == RW_ROW_OF_NARROW_SLOTS;
@@ -24,8 +27,8 @@ RW_SIMD static size_t expand(const rw_slot_bitmap *windows, size_t count, rw_row
     rw_slot *out = list->next, *full = list->full;
     size_t taken = 0;
     do {
-        uint64x2_t start = vdupq_n_u64(windows[taken].address);
-        uint64_t bitmap = windows[taken].bitmap;
+        uint64x2_t start = vdupq_n_u64(bitmaps[taken].address);
+        uint64_t bitmap = bitmaps[taken].bitmap;
         out = expand_byte(out, start, (uint8_t)bitmap, shift);
         if (kind != RW_SHORT_ROW_OF_WORDS)
             out = expand_byte(out, vaddq_u64(start, half), (uint8_t)(bitmap >> 8), shift);
@@ -34,7 +37,7 @@ RW_SIMD static size_t expand(const rw_slot_bitmap *windows, size_t count, rw_row
     return taken;
 }
 
-/* Of four words' low halves, from the filter's low end. */
+/* How far the low half of each of four words lies above the filter's low end. */
 RW_SIMD static inline uint32x4_t distances(const rw_word *words, rw_prefilter filter)
 {
     uint32x4_t halves =
@@ -72,7 +75,7 @@ RW_SIMD static inline uint32x4_t four_passing(const rw_word *words, rw_prefilter
                      vcleq_u32(distances(words, second), vdupq_n_u32(second.span)));
 }
 
-/* A bit for each word of a group that passes either filter. */
+/* A mask with a bit for each word of a group, set if the word passes either filter. */
 RW_SIMD static inline uint32_t passing(const rw_word *words, rw_prefilter first,
                                        rw_prefilter second)
 {
@@ -80,6 +83,7 @@ RW_SIMD static inline uint32_t passing(const rw_word *words, rw_prefilter first,
                       (four_passing(words + 4, first, second) & (uint32x4_t){16, 32, 64, 128}));
 }
 
+/* Writes `start` plus the number of each set bit, and returns how many bits are set. */
 RW_SIMD static inline size_t put_positions(uint16_t *out, uint32_t bits, size_t start)
 {
     vst1q_u16(out, vaddw_u8(vdupq_n_u16((uint16_t)start),
@@ -99,7 +103,8 @@ RW_SIMD static size_t find_matches(const rw_word *words, size_t count,
         if (found >= most)
             return found;
     }
-    /* The last group is read from the end, and overlaps the one before. */
+    /* The last group is read so that it ends with the array, and may overlap the group before. The
+     * shift drops the words that have been tested already. */
     uint32_t last = passing(words + count - GROUP, first, second) >> (at + GROUP - count);
     return found + put_positions(positions + found, last, at);
 }

@@ -1,6 +1,6 @@
-/* Recognises the PLTs and veneers of GNU ld, gold, lld and mold. Each works out an address with x16
- * and x17 alone, and jumps there. Only the PLT's header, which leads to the loader, pushes
- * anything:
+/* Recognises the PLTs and veneers of GNU ld, gold, lld and mold, so that a sample can step out of
+ * one. Each works out an address with x16 and x17 alone, and jumps there. Only the PLT's header,
+ * which leads to the loader, pushes anything:
  *
  *     header:  stp x16, x30, [sp, -16]!
  *     entry:   adrp x16, slot
@@ -12,7 +12,7 @@
 
 #include <string.h>
 
-enum { INSTRUCTION = 4, LONGEST_WAY = 8, HEADER_PUSHES = 16 };
+enum { INSTRUCTION = 4, MOST_INSTRUCTIONS = 8, HEADER_PUSHES = 16 };
 
 typedef enum effect { FOREIGN, GOES_ON, PUSHES, LEAVES } effect;
 
@@ -48,7 +48,7 @@ static effect effect_at(const uint8_t *code, size_t size, size_t offset)
 /* The first effect other than GOES_ON from `offset`, forwards or backwards. */
 static effect next_effect(const uint8_t *code, size_t size, size_t offset, int direction)
 {
-    for (int i = 0; i < LONGEST_WAY; i++) {
+    for (int i = 0; i < MOST_INSTRUCTIONS; i++) {
         effect found = effect_at(code, size, offset + (size_t)(i * direction * INSTRUCTION));
         if (found != GOES_ON)
             return found;

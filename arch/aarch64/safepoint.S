@@ -1,7 +1,10 @@
-/* The stubs that stop with every register intact, and the way to go on from any record. */
+/* The poll and guard stubs, which call a handler with every register saved; the return barrier; and
+ * rw_arch_resume, which continues execution from any record. */
 #include "arch/aarch64/macros.inc"
 
-/* The handler may change the low words of the two float result registers. */
+/* Defines a stub that saves every register in a poll record, and calls the function at offset
+ * `handler` in the rw_stack. Of the vector registers, the handler may change only the low words of
+ * the two that hold float results. */
     .set .Lpoll_vectors, RECORD_FLOATS + 32 * 8
     .set .Lpoll_frame, .Lpoll_vectors + 32 * 16
 .macro stop name, handler
@@ -37,8 +40,10 @@ end \name
 stop rw_poll_stub, STACK_POLL
 stop rw_guard_stub, STACK_DISPATCH
 
-/* An unwinder looks one byte before a return address, and here it finds that the stack ends. A
- * return leaves this address in x30: still signed after retaa or retab, so rw_barrier_dispatch strips it. */
+/* The return barrier: a patched return address points at rw_arch_barrier. An unwinder looks up the
+ * byte before a return address, which here is the nop, and finds that the stack ends. A return
+ * leaves the barrier's address in x30. After retaa or retab that address is still signed, so
+ * rw_barrier_dispatch strips it. */
 private_function rw_arch_patched
     .cfi_undefined x30
     nop
@@ -48,8 +53,9 @@ rw_arch_barrier:
     b .Lrw_guard_stub
 end rw_arch_patched
 
-/* A frame at a poll may have a root in any register but x30. So x30 points at the record, and the
- * address to go on at is popped from just below the frame. */
+/* Loads every register from the record in x0. A frame at a poll may have a root in any register but
+ * x30. So x30 points at the record meanwhile, and the address to continue at is stored just below
+ * the frame and popped from there. */
 private_function rw_arch_resume
     .cfi_undefined x30
     mov x30, x0

@@ -1,4 +1,5 @@
-/* Advanced SIMD, which every such processor has. See arch/simd.h. */
+/* The inline SIMD code for AArch64, in Advanced SIMD, which every such processor has. arch/simd.h
+ * says what each name means. */
 #pragma once
 
 #include <arm_neon.h>

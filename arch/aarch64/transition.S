@@ -1,8 +1,9 @@
 /* The entry, exit, native and resolve stubs. <rootwalk/aarch64.h> has their conventions. */
 #include "arch/aarch64/macros.inc"
 
-/* Compiled code may clobber any callee-saved register, x29 included, so the way back to this frame
- * is through the record chain. Unwinders go by x29, and need code that preserves it. */
+/* The entry stub. Compiled code may clobber any callee-saved register, x29 included, so after the
+ * call the stub finds its own frame through the chain of records. Unwinders find the frame by x29,
+ * so they can pass it only if the compiled code preserves that register. */
     .set .Lentry_result, ENTRY_SIZE
     .set .Lentry_running, ENTRY_SIZE + 8
     .set .Lentry_floats, 48 - 8 * 8
@@ -78,8 +79,10 @@ private_function rw_arch_call_out
     b .Lrw_exit_stub
 end rw_arch_call_out
 
-/* ThreadSanitizer cannot see these accesses. If the program has it, the stub announces its release,
- * and always comes back through `arrive`, which announces the acquire. */
+/* The native stub marks the thread as native for the length of the call. ThreadSanitizer cannot see
+ * accesses that assembly makes. So in a program that has the sanitizer, the stub calls
+ * __tsan_release before it sets the flag, and always returns through the stack's `arrive` function,
+ * which reports the matching acquire. */
     .weak __tsan_release
 function rw_native_stub
     .cfi_personality PERSONALITY_ENCODING, .Lrw_arch_leave_native
@@ -107,6 +110,8 @@ function rw_native_stub
     .cfi_remember_state
 4:  close_exit
     .cfi_restore_state
+    /* A stop has been requested, or ThreadSanitizer is present: call `arrive`, keeping the
+     * results. */
 5:  stp q0, q1, [sp, -64]!
     stp q2, q3, [sp, 32]
     mov x22, x0
@@ -120,6 +125,7 @@ function rw_native_stub
     ldp q2, q3, [sp, 32]
     b 4b
 
+    /* ThreadSanitizer is present: call __tsan_release, keeping the arguments. */
 6:  sub sp, sp, 8 * 16 + 10 * 8
     .irp n, ARGUMENTS
     str q\n, [sp, 16 * \n]
@@ -152,8 +158,9 @@ private_function rw_arch_call_native
     ret
 end rw_arch_call_native
 
-/* The personality routine of those two. An exception or a cancellation calls it in passing, and so
- * the thread becomes managed before any older frame is overwritten. */
+/* The personality routine of rw_native_stub and rw_arch_call_native. The unwinder calls it when an
+ * exception or a cancellation passes either frame, and so the thread becomes managed again before
+ * any older frame is overwritten. */
 private_function rw_arch_leave_native
     sub sp, sp, 16
     .cfi_adjust_cfa_offset 16
@@ -177,7 +184,8 @@ private_function rw_arch_leave_native
     ret
 end rw_arch_leave_native
 
-/* The record has the low half of each float argument, which the resolver may change. */
+/* The resolve stub's record holds the low half of each float argument, which the resolver may
+ * change. The whole vector registers are saved above the record. */
     .set .Lresolve_vectors, RECORD_FLOATS + 16 * 8
     .set .Lresolve_frame, .Lresolve_vectors + 8 * 16
 function rw_resolve_stub

@@ -3,6 +3,9 @@
 
 enum { GROUP = 8 }; /* words whose low halves fill a vector */
 
+/* Writes eight addresses, beginning with those of the slots that `byte` marks in the row at
+ * `start`, and returns the end of the marked ones. `shift` halves the offsets if the slots are
+ * narrow. */
 RW_SIMD static inline rw_slot *expand_byte(rw_slot *out, __m256i start, uint8_t byte, int shift)
 {
     const char *row = (const char *)&rw_marked_words[byte];
@@ -13,7 +16,7 @@ RW_SIMD static inline rw_slot *expand_byte(rw_slot *out, __m256i start, uint8_t 
     return out + __builtin_popcount(byte);
 }
 
-RW_SIMD RW_ALWAYS_INLINE size_t expand_rows(const rw_slot_bitmap *windows, size_t count,
+RW_SIMD RW_ALWAYS_INLINE size_t expand_rows(const rw_slot_bitmap *bitmaps, size_t count,
                                             rw_row_kind kind, rw_slot_list *list)
 {
     const int shift = kind == RW_ROW_OF_NARROW_SLOTS;
@@ -22,8 +25,8 @@ RW_SIMD RW_ALWAYS_INLINE size_t expand_rows(const rw_slot_bitmap *windows, size_
     rw_slot *out = list->next, *full = list->full;
     size_t taken = 0;
     do {
-        __m256i start = _mm256_set1_epi64x((int64_t)windows[taken].address);
-        uint64_t bitmap = windows[taken].bitmap;
+        __m256i start = _mm256_set1_epi64x((int64_t)bitmaps[taken].address);
+        uint64_t bitmap = bitmaps[taken].bitmap;
         out = expand_byte(out, start, (uint8_t)bitmap, shift);
         if (kind != RW_SHORT_ROW_OF_WORDS)
             out = expand_byte(out, _mm256_add_epi64(start, half), (uint8_t)(bitmap >> 8), shift);
@@ -32,41 +35,42 @@ RW_SIMD RW_ALWAYS_INLINE size_t expand_rows(const rw_slot_bitmap *windows, size_
     return taken;
 }
 
-RW_SIMD static size_t expand(const rw_slot_bitmap *windows, size_t count, rw_row_kind kind,
+RW_SIMD static size_t expand(const rw_slot_bitmap *bitmaps, size_t count, rw_row_kind kind,
                              rw_slot_list *list)
 {
     if (kind == RW_SHORT_ROW_OF_WORDS)
-        return expand_rows(windows, count, RW_SHORT_ROW_OF_WORDS, list);
+        return expand_rows(bitmaps, count, RW_SHORT_ROW_OF_WORDS, list);
     if (kind == RW_ROW_OF_WORDS)
-        return expand_rows(windows, count, RW_ROW_OF_WORDS, list);
-    return expand_rows(windows, count, RW_ROW_OF_NARROW_SLOTS, list);
+        return expand_rows(bitmaps, count, RW_ROW_OF_WORDS, list);
+    return expand_rows(bitmaps, count, RW_ROW_OF_NARROW_SLOTS, list);
 }
 
-/* AVX2 compares only signed numbers, so both members have their top bit flipped. */
-typedef struct wide_filter {
+/* A prefilter, repeated in every lane. AVX2 compares only signed numbers, so both members have
+ * their top bit flipped. */
+typedef struct simd_filter {
     __m256i low, span;
-} wide_filter;
+} simd_filter;
 
-RW_SIMD static inline wide_filter widen(rw_prefilter filter)
+RW_SIMD static inline simd_filter broadcast(rw_prefilter filter)
 {
     const uint32_t top = UINT32_C(1) << 31;
-    return (wide_filter){_mm256_set1_epi32((int32_t)(filter.low ^ top)),
+    return (simd_filter){_mm256_set1_epi32((int32_t)(filter.low ^ top)),
                          _mm256_set1_epi32((int32_t)(filter.span ^ top))};
 }
 
-/* Of a group of words, in the order 0 1 4 5 2 3 6 7. */
+/* The low halves of a group of words, in the order 0 1 4 5 2 3 6 7. */
 RW_SIMD static inline __m256i low_halves(const rw_word *words)
 {
     return _mm256_castps_si256(
         _mm256_shuffle_ps(*(const __m256_u *)words, *(const __m256_u *)(words + 4), 0x88));
 }
 
-RW_SIMD static inline __m256i distances(const rw_word *words, wide_filter filter)
+RW_SIMD static inline __m256i distances(const rw_word *words, simd_filter filter)
 {
     return _mm256_sub_epi32(low_halves(words), filter.low);
 }
 
-RW_SIMD static inline bool has_inside(__m256i distance, wide_filter filter)
+RW_SIMD static inline bool has_inside(__m256i distance, simd_filter filter)
 {
     return _mm256_movemask_epi8(_mm256_cmpgt_epi32(distance, filter.span)) != -1;
 }
@@ -76,7 +80,7 @@ RW_SIMD static bool any_match(const rw_word *words, size_t count, rw_prefilter w
     enum { BLOCK = 8 * GROUP };
     if (count < GROUP)
         return rw_portable_kernels.any_match(words, count, wanted);
-    wide_filter filter = widen(wanted);
+    simd_filter filter = broadcast(wanted);
     __m256i least = distances(words + count - GROUP, filter);
     for (; count > BLOCK; count -= BLOCK, words += BLOCK) {
 #pragma GCC unroll 8
@@ -90,8 +94,8 @@ RW_SIMD static bool any_match(const rw_word *words, size_t count, rw_prefilter w
     return has_inside(least, filter);
 }
 
-/* A bit for each word of a group that passes either filter. */
-RW_SIMD static inline uint32_t passing(const rw_word *words, wide_filter first, wide_filter second)
+/* A mask with a bit for each word of a group, set if the word passes either filter. */
+RW_SIMD static inline uint32_t passing(const rw_word *words, simd_filter first, simd_filter second)
 {
     __m256i outside = _mm256_and_si256(_mm256_cmpgt_epi32(distances(words, first), first.span),
                                        _mm256_cmpgt_epi32(distances(words, second), second.span));
@@ -99,6 +103,7 @@ RW_SIMD static inline uint32_t passing(const rw_word *words, wide_filter first, 
     return (uint32_t)_mm256_movemask_ps(_mm256_castsi256_ps(outside)) ^ UINT8_MAX;
 }
 
+/* Writes `start` plus the number of each set bit, and returns how many bits are set. */
 RW_SIMD static inline size_t put_positions(uint16_t *out, uint32_t bits, __m128i start)
 {
     __m128i numbers = _mm_srli_epi16(_mm_cvtepu8_epi16(_mm_loadu_si64(&rw_marked_words[bits])), 3);
@@ -111,7 +116,7 @@ RW_SIMD static size_t find_matches(const rw_word *words, size_t count,
 {
     if (count < GROUP)
         return rw_portable_kernels.find_matches(words, count, filters, positions, most);
-    wide_filter first = widen(filters[0]), second = widen(filters[1]);
+    simd_filter first = broadcast(filters[0]), second = broadcast(filters[1]);
     __m128i start = _mm_setzero_si128();
     size_t found = 0, at = 0;
     for (; at + GROUP < count; at += GROUP) {
@@ -120,7 +125,8 @@ RW_SIMD static size_t find_matches(const rw_word *words, size_t count,
             return found;
         start = _mm_add_epi16(start, _mm_set1_epi16(GROUP));
     }
-    /* The last group is read from the end, and overlaps the one before. */
+    /* The last group is read so that it ends with the array, and may overlap the group before. The
+     * shift drops the words that have been tested already. */
     uint32_t last = passing(words + count - GROUP, first, second) >> (at + GROUP - count);
     return found + put_positions(positions + found, last, start);
 }

@@ -1,3 +1,4 @@
+/* x86-64's registers: those that calls use, their names, and the room that vector state takes. */
 #include "arch/arch.h"
 
 #include <cpuid.h>
@@ -17,8 +18,8 @@ const char *rw_register_name(rw_register reg)
     return rw_register_index(reg) < 0 ? NULL : names[reg];
 }
 
-/* The end of the last state component that the poll stub gives to xsave, or 0 if it has to use
- * fxsave. */
+/* Returns where the last state component ends that the poll stub saves with xsave, or 0 if the stub
+ * has to use fxsave. */
 uint64_t rw_arch_vector_size(void)
 {
     enum { XSAVE_LEAF = 0xd, AVX = 2, AVX512_LAST = 7, LEGACY_AND_HEADER = 576 };

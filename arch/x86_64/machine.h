@@ -1,4 +1,4 @@
-/* x86-64 under the System V ABI. See arch/arch.h. */
+/* Describes x86-64 under the System V ABI. arch/arch.h says what each name means. */
 #pragma once
 
 #include <rootwalk/x86_64.h>
@@ -17,7 +17,7 @@ enum {
     RW_ARCH_FLOAT_0 = RW_XMM0,
     RW_ARCH_FLOATS = 16,
     RW_ARCH_CALL_PUSHES = 8,
-    RW_ARCH_LINK = RW_ARCH_GENERALS, /* which no record holds */
+    RW_ARCH_LINK = RW_ARCH_GENERALS, /* there is no link register, and no record holds this one */
     RW_ARCH_RED_ZONE = 128,
     RW_ARCH_INTEGER_ARGUMENTS = 6,
     RW_ARCH_FLOAT_ARGUMENTS = 8,
@@ -40,14 +40,14 @@ static inline uintptr_t rw_arch_untagged(uintptr_t address)
     return address;
 }
 
-static inline uintptr_t rw_arch_sign(uintptr_t address, uintptr_t frame_base, rw_key key)
+static inline uintptr_t rw_arch_sign(uintptr_t address, uintptr_t cfa, rw_key key)
 {
-    (void)frame_base;
+    (void)cfa;
     (void)key;
     return address;
 }
 
-/* rdsspq rax, which does nothing unless CET's shadow stack is on. */
+/* The bytes are `rdsspq rax`, which does nothing unless CET's shadow stack is on. */
 static inline bool rw_arch_has_shadow_stack(void)
 {
     uint64_t pointer = 0;

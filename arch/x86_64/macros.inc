@@ -1,6 +1,7 @@
-/* What the stubs are made of.
+/* The assembler macros from which the stubs are built.
  *
- * Those that leave compiled code share a frame, and keep the record's address in rbx:
+ * The stubs that leave compiled code lay out their frames alike, and keep the record's address in
+ * rbx. From the highest address down:
  *
  *     stack arguments     <- record.sp
  *     return address      <- record.return_slot
@@ -32,7 +33,8 @@
     endbr64
 .endm
 
-/* Protected, so that a shared object that holds the library calls it with no PLT. */
+/* Begins a public function. Its symbol is protected, so that a shared object that holds the library
+ * calls the function without a PLT. */
 .macro function name
     .protected \name
     begin \name
@@ -67,8 +69,9 @@
     .endr
 .endm
 
-/* With a record at rsp, `frame` bytes below the return address, and its registers saved: fills in
- * the rest and pushes it. Leaves the record in rbx and the stack in r12. */
+/* Completes the record at rsp, which lies `frame` bytes below the return address and has its
+ * registers saved already, and pushes it on the stack's chain of records. Leaves the record's
+ * address in rbx and the rw_stack in r12. */
 .macro push_record kind, mask, frame
     mov %rsp, %rbx
     .cfi_def_cfa_register %rbx
@@ -85,7 +88,7 @@
     mov %rbx, STACK_TOP(%r12)
 .endm
 
-/* Leaves the record at rsp. */
+/* Pops the record in rbx from the chain, and points rsp at that record. */
 .macro pop_record
     mov %rbx, %rsp
     .cfi_def_cfa_register %rsp
@@ -94,8 +97,9 @@
     mov %r13, STACK_TOP(%r12)
 .endm
 
-/* Pushes `count` words from `from`, leaving rsp aligned for a call. If there are any, it is aligned
- * to 64, which a callee may assume when one of its stack arguments is an __m512. Zeroes `count`. */
+/* Pushes `count` words from `from`, leaving rsp aligned for a call. If there are any, rsp is
+ * aligned to 64, which a callee may assume when one of its stack arguments is an __m512. Zeroes
+ * `count`. */
 .macro push_arguments from, count, scratch
     and $-16, %rsp
     test \count, \count
@@ -110,15 +114,16 @@
 2:
 .endm
 
-/* Saves all vector and x87 registers below rsp, and leaves that aligned for a call. `size` gets the
- * `vector_size` of the stack in r12, and must keep it for reload_vectors. Both lose rax and rdx. */
+/* Saves all vector and x87 registers below rsp, and leaves rsp aligned for a call. The register
+ * `size` gets the `vector_size` of the rw_stack in r12, and must keep that value for
+ * reload_vectors. Both macros clobber rax and rdx. */
 .macro save_vectors size
     mov STACK_VECTOR_SIZE(%r12), \size
     test \size, \size
     jz 1f
     sub \size, %rsp
     and $-64, %rsp
-    /* xsave leaves most of its header alone, and xrstor faults unless that is zero. */
+    /* xsave leaves most of its header alone, and xrstor faults unless the header is zeroed. */
     .irp n, 0, 1, 2, 3, 4, 5, 6, 7
     movq $0, 512 + 8 * \n(%rsp)
     .endr
@@ -143,7 +148,7 @@
 2:
 .endm
 
-/* RW_ARCH_EXIT_FRAME and RW_ARCH_EXIT_RETURN follow from this. */
+/* machine.h's RW_ARCH_EXIT_FRAME and RW_ARCH_EXIT_RETURN must agree with this size. */
     .set .Lexit_frame, RECORD_GENERALS + 16 * 8
 
 .macro open_exit
@@ -161,9 +166,11 @@
     ret
 .endm
 
-/* A program keeps a protection only if every object in it says that it can have it. Fiber switches,
- * barriers and drops break a shadow stack's rules, so the library must not claim that one. A host's
- * copies of the stubs can: they do none of these, and the loader sees what the library says. */
+/* The note that declares which of CET's protections this object supports. A program keeps a
+ * protection only if every object in it declares that protection. Fiber switches, return barriers
+ * and rw_stack_drop break a shadow stack's rules, so the library must not declare SHSTK. A host's
+ * copies of the stubs may: they do none of those things, and the loader still sees the library's
+ * own note. */
     .set .LNT_GNU_PROPERTY_TYPE_0, 5; .set .LFEATURE_1_AND, 0xc0000002
     .set .LIBT, 1; .set .LSHSTK, 2
     .section .note.gnu.property, "a"

@@ -1,18 +1,19 @@
-/* Recognises the PLTs of GNU ld, gold, lld and mold. An entry jumps through its slot in the GOT.
- * Until that is bound, the way goes on to the PLT's header, and has pushed two words by the time
- * that the header jumps to the loader:
+/* Recognises the PLTs of GNU ld, gold, lld and mold, so that a sample can step out of one. An entry
+ * jumps through its slot in the GOT. Until that slot is bound, execution goes on to the PLT's
+ * header, and has pushed two words by the time that the header jumps to the loader:
  *
  *     entry:  jmp *slot(%rip)          header:  push %r11    (mold, in place of the entry's push)
  *             push $number                      push got+8(%rip)
  *             jmp header                        jmp *got+16(%rip)
  *
- * So this follows the instructions to the next jump through the GOT, and takes off the pushes that
- * are still to come. */
+ * To find how much has been pushed at an instruction, rw_arch_plt_pushed follows the code to the
+ * next jump through the GOT, and subtracts the pushes on the way from what has been pushed at that
+ * jump. */
 #include "arch/arch.h"
 
 #include <string.h>
 
-enum { WORD = 8, LONGEST_WAY = 10, GOT_ACCESS_SIZE = 6 };
+enum { WORD = 8, MOST_INSTRUCTIONS = 10, GOT_ACCESS_SIZE = 6 };
 
 typedef enum effect { GOES_ON, PUSHES, JUMPS, LEAVES } effect;
 
@@ -41,7 +42,8 @@ static const form *form_at(const uint8_t *code, size_t size, size_t offset)
     return NULL;
 }
 
-/* Where the instruction that ends at `end` points, by its last four bytes. */
+/* The target of the instruction that ends at `end`, whose last four bytes are a relative
+ * address. */
 static size_t target_of(const uint8_t *code, size_t end)
 {
     int32_t distance;
@@ -49,7 +51,8 @@ static size_t target_of(const uint8_t *code, size_t end)
     return end + (size_t)distance;
 }
 
-/* Whether the jump through the GOT at `offset` follows a push of the slot before its own. */
+/* Whether the jump through the GOT at `offset` ends the PLT's header: that is, whether the
+ * instruction before it pushes the GOT slot that precedes the jump's own. */
 static bool ends_header(const uint8_t *code, size_t offset)
 {
     size_t push_end = offset - (offset && code[offset - 1] == 0xf2);
@@ -61,7 +64,7 @@ static bool ends_header(const uint8_t *code, size_t offset)
 int rw_arch_plt_pushed(const uint8_t *code, size_t size, size_t offset)
 {
     int to_come = 0;
-    for (int i = 0; i < LONGEST_WAY; i++) {
+    for (int i = 0; i < MOST_INSTRUCTIONS; i++) {
         const form *found = form_at(code, size, offset);
         if (!found)
             break;

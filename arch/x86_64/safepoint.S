@@ -1,7 +1,10 @@
-/* The stubs that stop with every register intact, and the way to go on from any record. */
+/* The poll and guard stubs, which call a handler with every register saved; the return barrier; and
+ * rw_arch_resume, which continues execution from any record. */
 #include "arch/x86_64/macros.inc"
 
-/* The handler may change the low words of the two float result registers. */
+/* Defines a stub that saves every register in a poll record, and calls the function at offset
+ * `handler` in the rw_stack. Of the vector registers, the handler may change only the low words of
+ * the two that hold float results. */
     .set .Lpoll_record, RECORD_FLOATS + 16 * 8
     .set .Lpoll_frame, .Lpoll_record + 8
 .macro stop name, handler
@@ -36,8 +39,10 @@ end \name
 stop rw_poll_stub, STACK_POLL
 stop rw_guard_stub, STACK_DISPATCH
 
-/* An unwinder looks one byte before a return address, and here it finds that the stack ends. The
- * return slot is in the red zone, so it is intact. */
+/* The return barrier: a patched return address points at rw_arch_barrier. An unwinder looks up the
+ * byte before a return address, which here is the nop, and finds that the stack ends. After the
+ * return, the return slot lies in the red zone and is still intact, so the barrier moves rsp back
+ * over it, as if the guard stub had been called. */
 private_function rw_arch_patched
     .cfi_undefined %rip
     nop
@@ -48,6 +53,8 @@ rw_arch_barrier:
     jmp .Lrw_guard_stub
 end rw_arch_patched
 
+/* Loads every register from the record in rdi. The address to continue at is first stored just
+ * below the frame's stack pointer, so that the last jump needs no register. */
 private_function rw_arch_resume
     .cfi_undefined %rip
     running_stack %rax

@@ -1,4 +1,4 @@
-/* AVX2. See arch/simd.h. */
+/* The inline SIMD code for x86-64, in AVX2. arch/simd.h says what each name means. */
 #pragma once
 
 #include <immintrin.h>
@@ -28,7 +28,7 @@ RW_SIMD static inline uint64_t rw_simd_bits(uint64_t word, uint32_t first, uint3
     return _bextr_u64(word, first, count);
 }
 
-/* A blend goes by the top bit, which is the offset's sign. */
+/* A blend chooses by each lane's top bit, which here is the offset's sign. */
 RW_SIMD static inline void rw_simd_note_saves(uintptr_t *homes, uintptr_t base,
                                               const int32_t *offsets)
 {

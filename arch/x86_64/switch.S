@@ -1,9 +1,10 @@
-/* Switching between stacks. A parked stack's top is an exit stub's record, so to switch is to begin
- * an exit on one stack and end it on another. */
+/* Switches between fibers' stacks. The top record of a parked stack is an exit record, so a switch
+ * runs the first half of an exit stub on one stack, and the second half on the other. */
 #include "arch/x86_64/macros.inc"
 
 #ifdef HOSTS_COPY
-/* Both halves of a switch must agree on the frame, so a host's copy only jumps to the library's. */
+/* Both halves of a switch must agree on the frame's layout, so a host's copy of this stub only
+ * jumps to the library's. */
 function rw_yield_stub
     jmp *rw_yield_in_library@GOTPCREL(%rip)
 end rw_yield_stub
@@ -33,7 +34,8 @@ rw_arch_switched:
     close_exit
 end rw_arch_switch
 
-/* Unwinders look one byte before a return address, so the entry is not the first byte. */
+/* The oldest frame of a fiber, where a new fiber's record returns to. Unwinders look up the byte
+ * before a return address, so rw_arch_start_fiber must not be the function's first byte. */
 private_function rw_arch_fiber_bottom
     .cfi_undefined %rip
     .globl rw_arch_start_fiber
