@@ -9,6 +9,7 @@
  *     the copy of the stack arguments (exit)
  *
  * The stubs do not sign their own return addresses. */
+#include "arch/functions.inc"
 #include "arch/offsets.h"
 
 #define CALLEE_SAVED 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30
@@ -29,23 +30,6 @@
 .L\name: /* for jumps between stubs, which must not go through a PLT */
     .cfi_startproc
     hint #38 /* bti jc */
-.endm
-
-/* Begins a public function. Its symbol is protected, so that a shared object that holds the library
- * calls the function without a PLT. */
-.macro function name
-    .protected \name
-    begin \name
-.endm
-
-.macro private_function name
-    .hidden \name
-    begin \name
-.endm
-
-.macro end name
-    .cfi_endproc
-    .size \name, . - \name
 .endm
 
 /* Leaves the address of rw_running_stack in `to`. */

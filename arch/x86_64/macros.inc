@@ -9,6 +9,7 @@
  *     rw_exit_record      <- rbx
  *     vector registers, or the copy of the stack arguments; aligned
  */
+#include "arch/functions.inc"
 #include "arch/offsets.h"
 
 /* DWARF numbers, which index the record's registers. */
@@ -31,23 +32,6 @@
 .L\name: /* for jumps between stubs, which must not go through a PLT */
     .cfi_startproc
     endbr64
-.endm
-
-/* Begins a public function. Its symbol is protected, so that a shared object that holds the library
- * calls the function without a PLT. */
-.macro function name
-    .protected \name
-    begin \name
-.endm
-
-.macro private_function name
-    .hidden \name
-    begin \name
-.endm
-
-.macro end name
-    .cfi_endproc
-    .size \name, . - \name
 .endm
 
 .macro running_stack to
