@@ -12,8 +12,7 @@ typedef struct rw_policy {
     uint64_t random;           /* the state of the generator that the stress modes use */
 } rw_policy;
 
-/* Sets when the next full collection is due, by what is in the heap now, and trims the old space.
- */
+/* Schedules the next full collection by what the heap holds now, and trims the old space. */
 void rw_heap_resize(rw_heap *heap);
 /* Whether a collection must come before a new object of `size` bytes. */
 bool rw_must_collect(const rw_heap *heap, size_t size);

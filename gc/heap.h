@@ -24,8 +24,7 @@ typedef struct rw_lock {
  *   collection fits there, unless the gaps before pinned objects waste the difference.
  * - An object that is not young but refers to a young one is in a remembered set, with the slot's
  *   card set if it has cards; or else a set is incomplete, and the next collection is full.
- * - A collection leaves only pinned objects in the nursery, and empties the TLABs' remembered sets.
- */
+ * - A collection leaves only pinned objects in the nursery, and empties the TLABs' sets. */
 struct rw_heap {
     rw_space nursery, old;
     rw_model model;        /* layout.c */

@@ -12,8 +12,7 @@ typedef struct rw_large_space {
 
 /* A zeroed object with the given header, or NULL if the allocator refuses. */
 rw_word *rw_large_allocate(rw_large_space *large, const rw_model *model, rw_word header);
-/* Unmarks the objects, and sorts them. The two searches below then work until the next allocation.
- */
+/* Unmarks and sorts the objects. The two searches below then work until the next allocation. */
 void rw_large_prepare(rw_large_space *large);
 /* The large object that includes the byte at `address`, or NULL. */
 rw_word *rw_large_at(const rw_large_space *large, const rw_model *model, uintptr_t address);

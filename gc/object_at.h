@@ -1,5 +1,4 @@
-/* From an address to the object around it, for interior and ambiguous roots and for the verifier.
- */
+/* Finds the object around an address, for interior and ambiguous roots and the verifier. */
 #pragma once
 
 #include "gc/space.h"

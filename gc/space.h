@@ -17,8 +17,7 @@
 
 enum { RW_BLOCK_WORDS = 64 };
 
-/* An entry of the side table that describes the allocated region, RW_BLOCK_WORDS words at a time.
- */
+/* An entry of the side table, which describes RW_BLOCK_WORDS words of the allocated region. */
 typedef struct rw_mark_block {
     uint64_t marks; /* a bit for each word */
     union {
