@@ -42,9 +42,10 @@ USES = {
 CLIENTS = {"gc", "stackmaps/llvm"}
 # These headers are interfaces, which several files implement.
 INTERFACES = re.compile(r"os/(os|files|sanitizers)\.h|arch/.*|stackmaps/llvm/machine_code\.h")
-# What a module other than os/ may ask for from outside: ISO C, libelf, and the compiler's support.
+# What a module other than os/ may ask for from outside: the C library's strings, stdio and
+# malloc, libelf, and the compiler's support.
 PORTABLE = re.compile(
-    r"_*(mem(cpy|move|set|cmp|chr)|str(n?len|n?cmp|r?chr|spn|str|error)|v?[sf]n?printf|f?put[cs]"
+    r"_*(mem(cpy|move|set|cmp|r?chr)|str(n?len|n?cmp|r?chr|spn|str|error)|v?[sf]n?printf|f?put[cs]"
     r"|f(write|flush|error)|malloc|free|qsort|bsearch)(_chk)?|g?elf_\w+|_GLOBAL_OFFSET_TABLE_"
     r"|__(errno_location|assert_fail|stack_chk_\w+|cpu_\w+|popcount\w+|aarch64_\w+|[at]san_\w+"
     r"|sanitizer_\w+)"
