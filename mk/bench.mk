@@ -72,13 +72,4 @@ bench: $(BUILD)/rwbench bench-peers
 	bench/report.py $(BUILD)/bench.json --chart $(BUILD)/scan.svg
 	echo; echo 'The chart is $(BUILD)/scan.svg.'
 
-# rwbench is not cross-built, and sanitizers would see nothing in it that other tests do not run.
-ifeq ($(RUN)$(findstring -fsanitize,$(CFLAGS)),)
-TEST_FOLDERS += bench
-$(eval $(call test_rule,bench,$(BUILD)/rwbench))
-$(BUILD)/tests/bench/rwbench: | $(call generated_peers,1-64)
-.PHONY: $(BUILD)/tests/bench/rwbench.run
-test: $(BUILD)/tests/bench/rwbench.run
-$(BUILD)/tests/bench/rwbench.run: %.run: %
-	$<
-endif
+$(call tests_in,bench): $(BUILD)/rwbench | $(call generated_peers,1-64)

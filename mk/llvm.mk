@@ -32,7 +32,7 @@ llc_flags = $(if $(findstring -fp,$(2)),-frame-pointer=all) \
 define llvm_fixed_way
 $$(LLVM_CASE_DIR)/%.$(1).o: tests/llvm/cases/%.ll | packages
 	mkdir -p $$(@D)
-	tests/llvm/support/compile $$(ARCH) $$< $$@ -relocation-model=static $$(call llc_flags,$$*,$(1))
+	tests/llvm/compile $$(ARCH) $$< $$@ -relocation-model=static $$(call llc_flags,$$*,$(1))
 $$(LLVM_CASE_DIR)/%.$(1): $$(LLVM_CASE_DIR)/%.$(1).o $$(LLVM_HOST)
 	$$(LINK) -no-pie $$(LLVM_CASE_FLAGS) $$(LLVM_RUNTIME_FLAGS)
 endef
@@ -40,7 +40,7 @@ $(foreach way,$(LLVM_FIXED_WAYS),$(eval $(call llvm_fixed_way,$(way))))
 
 $(LLVM_CASE_DIR)/%.pic.o: tests/llvm/cases/%.ll | packages
 	mkdir -p $(@D)
-	tests/llvm/support/compile $(ARCH) $< $@
+	tests/llvm/compile $(ARCH) $< $@
 $(LLVM_CASE_DIR)/%.pie.o: $(LLVM_CASE_DIR)/%.pic.o
 	llvm-objcopy-19 --rename-section .llvm_stackmaps=llvm_stackmaps,alloc,load,data,contents $< $@
 $(LLVM_CASE_DIR)/%.unloaded.o: $(LLVM_CASE_DIR)/%.pic.o
@@ -51,21 +51,20 @@ $(LLVM_CASES:%=%.pie) $(LLVM_CASES:%=%.unloaded): %: %.o $(LLVM_HOST)
 $(LLVM_CASES:%=%.so): %.so: %.pie.o
 	$(CC) -shared -Wl,-z,text $< -o $@
 
-LLVM_TESTS = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/llvm/*.c))
+LLVM_TESTS = $(BUILD)/tests/stackmaps/llvm
+LLVM_TOOLS = $(call objects,tests/stackmaps/llvm/support/tools.c)
 LLVM_TEST_FLAGS = -DTEST_ARCH='"$(ARCH)"' -DTEST_CC='"$(CC)"' -DTEST_RUN='"$(RUN)"' \
     -DTEST_CFLAGS='"$(CFLAGS) $(LDFLAGS)"'
-$(call objects,tests/llvm/support/tools.c): PROJECT_FLAGS += $(LLVM_TEST_FLAGS)
-$(LLVM_TESTS): $(BUILD)/%: $(BUILD)/obj/%.c.o $(call objects,tests/llvm/support/*.c) \
-    $(call objects,tests/support/*.c) $(ASSEMBLER) $(LLVM_RUNTIME)
-	$(LINK) -rdynamic $(CHECK) $(LLVM_RUNTIME_FLAGS) $(if $(filter %/rows,$@),-ldw)
+$(LLVM_TOOLS) $(BUILD)/tidy/tests/stackmaps/llvm/support/tools.c.ok: PROJECT_FLAGS += $(LLVM_TEST_FLAGS)
+$(call tests_in,stackmaps/llvm stackmaps/dwarf tools): $(LLVM_TOOLS) $(LLVM_RUNTIME)
+$(call tests_in,stackmaps/llvm stackmaps/dwarf tools): TEST_LIBS = -rdynamic $(LLVM_RUNTIME_FLAGS)
+$(call tests_in,stackmaps/dwarf): TEST_LIBS += -ldw
 # The run needs them too, since the program may be there from a run with another LLVM.
-$(BUILD)/tests/llvm/cases $(BUILD)/tests/llvm/cases.run: \
-    | $(foreach way,$(LLVM_WAYS),$(LLVM_CASES:%=%.$(way)))
-$(BUILD)/tests/llvm/cases $(BUILD)/tests/llvm/audit: | $(if $(RUN),,$(LLVM_JIT))
-$(BUILD)/tests/llvm/audit $(BUILD)/tests/llvm/finding: | $(LLVM_HOST)
-$(BUILD)/tidy/tests/llvm/%: LLVM_C_FLAGS += $(LLVM_TEST_FLAGS)
+$(LLVM_TESTS)/cases $(LLVM_TESTS)/cases.run: | $(foreach way,$(LLVM_WAYS),$(LLVM_CASES:%=%.$(way)))
+$(LLVM_TESTS)/cases $(LLVM_TESTS)/audit: | $(if $(RUN),,$(LLVM_JIT))
+$(LLVM_TESTS)/audit $(LLVM_TESTS)/finding: | $(LLVM_HOST)
 
 # The tests that run LLVM's output, and do not depend on where one version puts things.
 .PHONY: test-llvm22
 test-llvm22: packages
-	$(MAKE) $(patsubst %,$(BUILD)/tests/llvm/%.run,cases audit protected deopt) RW_LLVM=22
+	$(MAKE) $(patsubst %,$(LLVM_TESTS)/%.run,cases audit protected deopt) RW_LLVM=22

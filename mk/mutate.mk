@@ -1,4 +1,4 @@
-# `make mutate`, and the tests of the verifier and the dump. See docs/debugging.md.
+# `make mutate`, and its tests. See docs/debugging.md.
 
 MUTATE_SAMPLES = $(wildcard vm/programs/*.rw)
 MUTATING = $(call objects,tests/mutate/tool/wrap.c)
@@ -21,5 +21,4 @@ $(BUILD)/mutants/mutate: $(call objects,tests/mutate/tool/main.c tests/mutate/su
 mutate: $(BUILD)/mutants/mutate $(MUTATING_VM)
 	$(RUN) $< $(MUTATING_VM) $(MUTATE_SAMPLES)
 
-$(eval $(call test_rule,mutate,$(MUTATING_VM) $(MUTATING_LLVM)))
-$(eval $(call test_rule,verify,$(ASSEMBLER) $(call objects,tests/roots/support/*.c) $(GC),-ljansson))
+$(call tests_in,mutate): $(MUTATING_VM) $(MUTATING_LLVM)

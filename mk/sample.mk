@@ -1,16 +1,11 @@
 # The tests of sampling. Those that single-step a program link it in, and wrap parts of it.
 
-SAMPLE_TESTS = $(BUILD)/tests/sample
-STEPPER = $(call objects,tests/sample/support/*.c tests/sample/$(ARCH)/*.c)
+SAMPLE_TESTS = $(BUILD)/tests/roots/profile
+STEPPER = $(call objects,tests/roots/profile/support/*.c tests/roots/profile/$(ARCH)/*.c)
 wrap = $(foreach name,$(1),-Wl,--wrap=$(name))
 
-$(SAMPLE_TESTS)/%: $(BUILD)/obj/tests/sample/%.c.o $(TEST_SUPPORT) $(CORE)
-	mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) $(filter %.o,$^) $(filter-out $(CORE),$(filter %.a,$^)) $(CORE) \
-	    -pthread -o $@ $(CHECK) $(SAMPLE_FLAGS)
-
 $(SAMPLE_TESTS)/every_instruction: $(STEPPER) $(GC) $(filter-out %/main.c.o,$(VM_OBJECTS))
-$(SAMPLE_TESTS)/every_instruction: SAMPLE_FLAGS = $(JEMALLOC) -lm -Wl,-z,now \
+$(SAMPLE_TESTS)/every_instruction: TEST_LIBS = $(JEMALLOC) -lm -Wl,-z,now \
     $(call wrap,run_main jit_compile rw_with_world_stopped)
 
 # Some of LLVM's cases with every function asking for exact unwind rows.
@@ -20,17 +15,16 @@ SAMPLED_CASES = $(addprefix $(BUILD)/llvm-cases/,signed_return_address dynamic_a
 $(BUILD)/llvm-cases/%.uwtable.so: tests/llvm/cases/%.ll | packages
 	mkdir -p $(@D)
 	sed -E '/^define/ { / uwtable/! s/ (gc ".*)?\{$$/ uwtable&/ }' $< >$@.ll
-	tests/llvm/support/compile $(ARCH) $@.ll $@.o
+	tests/llvm/compile $(ARCH) $@.ll $@.o
 	llvm-objcopy-19 --rename-section .llvm_stackmaps=llvm_stackmaps,alloc,load,data,contents $@.o
 	$(CC) -shared $@.o -o $@
 
 $(SAMPLE_TESTS)/llvm_code: $(STEPPER) $(LLVM_RUNTIME) \
     | $(BUILD)/llvm-cases/shrink_wrapping.so $(SAMPLED_CASES:%=%.uwtable.so)
-$(SAMPLE_TESTS)/llvm_code: SAMPLE_FLAGS = -rdynamic $(LLVM_RUNTIME_FLAGS) -Wl,-z,now \
+$(SAMPLE_TESTS)/llvm_code: TEST_LIBS = -rdynamic $(LLVM_RUNTIME_FLAGS) -Wl,-z,now \
     $(call wrap,rw_with_world_stopped)
 
-$(SAMPLE_TESTS)/frames: $(ASSEMBLER)
-$(SAMPLE_TESTS)/frames: SAMPLE_FLAGS = $(call wrap,malloc calloc pthread_mutex_lock)
+$(SAMPLE_TESTS)/frames: TEST_LIBS = $(call wrap,malloc calloc pthread_mutex_lock)
 
 $(SAMPLE_TESTS)/timers: $(call objects,tests/vm/support/run.c) $(BUILD)/rwvm \
     | $(BUILD)/tests/handler_guard.so

@@ -1,10 +1,6 @@
 # Random programs, and seeds of the random host: a few in `make test`, and as many as asked in `make soak`.
 
-$(eval $(call test_rule,random,$(BUILD)/rwvm))
-
-$(eval $(call test_rule,host,$(ASSEMBLER) $(GC)))
-
-$(BUILD)/rwsoak: $(call objects,tests/random/soak/*.c tests/random/support/*.c)
+$(BUILD)/rwsoak: $(call objects,tests/vm/random/soak/*.c tests/vm/random/support/*.c)
 	$(LINK)
 
 NEEDS_soak-host = $(NEEDS_CC) pkg-config check$(FOREIGN) $(if $(RUN),$(NEEDS_RUN))

@@ -1,33 +1,45 @@
-# Each tests/FOLDER/NAME.c is a Check program, linked with its folder's support/.
+# Each tests/FOLDER/NAME.c is a Check program. The folders mirror the product's.
 
-TEST_FOLDERS = stackmaps roots deopt gc llvm tools vm jit/$(ARCH) random host sample verify mutate \
-    compatibility $(ARCH) $(if $(filter x86_64,$(ARCH)),examples)
+TEST_FOLDERS = arch arch/$(ARCH) $(addprefix stackmaps/,map liveness dwarf index llvm) \
+    roots $(addprefix roots/,stack walk scan deopt threads profile debug) gc \
+    vm vm/jit/$(ARCH) vm/random tools host mutate compatibility \
+    $(if $(filter x86_64,$(ARCH)),examples)
+# rwbench is not cross-built, and sanitizers would see nothing in it that other tests do not run.
+TEST_FOLDERS += $(if $(RUN)$(findstring -fsanitize,$(CFLAGS)),,bench)
 # It only takes portable code to its limits of size, which is slow under emulation.
-LEFT_OUT = $(if $(RUN),$(if $(RW_THOROUGH),,tests/stackmaps/liveness_scale.c))
-TESTS = $(patsubst %.c,$(BUILD)/%,$(filter-out $(LEFT_OUT),$(wildcard $(TEST_FOLDERS:%=tests/%/*.c))))
-TEST_SUPPORT = $(call objects,tests/support/*.c)
+LEFT_OUT = $(if $(RUN),$(if $(RW_THOROUGH),,tests/stackmaps/liveness/liveness_scale.c))
+TESTS := $(patsubst %.c,$(BUILD)/%,$(filter-out $(LEFT_OUT),$(wildcard $(TEST_FOLDERS:%=tests/%/*.c))))
 CHECK = $(shell pkg-config --libs check)
 
 TEST_FLAGS = -DBUILD_DIR='"$(BUILD)"' -DEMULATOR='"$(RUN)"'
 $(BUILD)/obj/tests/% $(BUILD)/tidy/tests/%: PROJECT_FLAGS += $(TEST_FLAGS)
 
-# $(call test_rule,FOLDER,PREREQUISITES,LIBRARIES)
-define test_rule
-$$(BUILD)/tests/$(1)/%: $$(BUILD)/obj/tests/$(1)/%.c.o $$(call objects,tests/$(1)/support/*.c) \
-    $$(TEST_SUPPORT) $(2) $$(CORE)
-	$$(LINK) $$(CHECK) $(3)
-endef
-$(eval $(call test_rule,stackmaps,$(ASSEMBLER)))
-$(eval $(call test_rule,roots,$(ASSEMBLER)))
-$(eval $(call test_rule,deopt,$(ASSEMBLER) $(call objects,tests/roots/support/*.c)))
-$(eval $(call test_rule,gc,$(ASSEMBLER) $(GC),$(JEMALLOC)))
-$(eval $(call test_rule,vm,$(BUILD)/rwvm))
-$(eval $(call test_rule,compatibility,$(ASSEMBLER) $(LLVM),-lelf))
-$(eval $(call test_rule,examples,$(EXAMPLES) $(BUILD)/examples/asmjit,-lgc))
-$(eval $(call test_rule,x86_64,$(ASSEMBLER) $(call objects,tests/roots/support/world.c tests/roots/support/oracle.c)))
-$(eval $(call test_rule,aarch64,$(ASSEMBLER) $(GC)))
-$(eval $(call test_rule,jit/$(ARCH),$(call objects,tests/jit/support/*.c tests/vm/support/run.c \
-    vm/$(ARCH)/*.c vm/jit/rules.c vm/pool.c) $(BUILD)/rwvm))
+# Several folders share these. They are in an archive, so that a program links only what it uses.
+TEST_SUPPORT = $(BUILD)/libtests.a
+$(TEST_SUPPORT): $(call objects,tests/support/*.c tests/roots/support/*.c) $(ASSEMBLER)
+
+# A program that needs more gets it as further prerequisites, and in TEST_LIBS.
+$(TESTS): $(BUILD)/%: $(BUILD)/obj/%.c.o $(TEST_SUPPORT) $(CORE)
+	mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) $(filter %.o,$^) $(filter-out $(CORE),$(filter %.a,$^)) $(CORE) \
+	    -pthread -o $@ $(CHECK) $(TEST_LIBS)
+
+# The programs in these folders and below them, and the objects of one folder's support/.
+tests_in = $(filter $(foreach folder,$(1),$(BUILD)/tests/$(folder)/%),$(TESTS))
+support_of = $(call objects,tests/$(1)/support/*.c)
+
+$(foreach folder,stackmaps/liveness stackmaps/llvm roots/scan roots/deopt gc vm vm/jit vm/random \
+    tools host mutate compatibility,$(eval $(call tests_in,$(folder)): $(call support_of,$(folder))))
+
+$(call tests_in,arch/aarch64 roots/debug gc host): $(GC)
+$(call tests_in,roots/debug): TEST_LIBS = -ljansson
+$(call tests_in,gc): TEST_LIBS = $(JEMALLOC)
+$(call tests_in,vm): $(BUILD)/rwvm
+$(call tests_in,vm/jit): $(call objects,vm/$(ARCH)/*.c vm/jit/rules.c vm/pool.c)
+$(call tests_in,compatibility): $(LLVM)
+$(call tests_in,compatibility): TEST_LIBS = -lelf
+$(call tests_in,examples): $(EXAMPLES) $(BUILD)/examples/asmjit
+$(call tests_in,examples): TEST_LIBS = -lgc
 
 $(BUILD)/tests/roots/shared: | $(BUILD)/tests/plugin.so
 $(BUILD)/tests/plugin.so: $(call objects,tests/roots/plugin/*.c) $(GC) $(CORE) $(LLVM)
@@ -51,14 +63,15 @@ test-clang: packages
 	$(MAKE) test BUILD=$(BUILD)/clang CC='clang-19 --target=$(ARCH)-linux-gnu'
 
 # These sweeps would be over a third of the sanitizers' time.
-LONGEST_TESTS = vm/samples vm/failures vm/threads llvm/records roots/scan stackmaps/index \
-    stackmaps/liveness_oracle
+LONGEST_TESTS = vm/samples vm/failures vm/threads roots/scan/scan \
+    $(addprefix stackmaps/,llvm/records index/index liveness/liveness_oracle)
 $(LONGEST_TESTS:%=$(BUILD)/tests/%.run): BRIEF = $(if $(findstring -fsanitize,$(CFLAGS)),RW_BRIEF=1)
 
-THREADED_TESTS = $(addprefix roots/,claims concurrency conservative endings fibers forks moves \
-    native parallel runtimes threads) deopt/marks deopt/rewrite gc/forks gc/threads gc/watermarks
+THREADED_TESTS = $(basename $(patsubst tests/%,%,$(wildcard tests/roots/threads/*.c))) \
+    $(addprefix roots/,concurrency stack/conservative scan/claims deopt/marks deopt/rewrite) \
+    gc/forks gc/threads gc/watermarks
 # A host's sanitizer must also see the synchronisation of libraries that were built without it.
-HOSTS_TESTS = roots/native roots/parallel roots/threads gc/threads
+HOSTS_TESTS = $(addprefix roots/threads/,native parallel threads) gc/threads
 ifdef PLAIN_LIBRARIES
 $(CORE_OBJECTS) $(GC_OBJECTS): override CFLAGS += -fno-sanitize=all
 endif

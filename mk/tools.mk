@@ -4,10 +4,8 @@ PROGRAMS += $(BUILD)/rwmap
 $(BUILD)/rwmap: $(call objects,tools/rwmap/*.c) $(LLVM) $(CORE)
 	$(LINK) -lelf -ljansson
 
-TOOL_TESTS = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
-$(TOOL_TESTS): $(BUILD)/%: $(BUILD)/obj/%.c.o $(call objects,tests/tools/support/*.c) \
-    $(call objects,tests/llvm/support/tools.c tests/support/*.c) $(LLVM_RUNTIME) | $(BUILD)/rwmap
-	$(LINK) -rdynamic $(CHECK) $(LLVM_RUNTIME_FLAGS) -ljansson
+$(call tests_in,tools): | $(BUILD)/rwmap
+$(call tests_in,tools): TEST_LIBS += -ljansson
 $(BUILD)/tests/tools/linkers: | $(LLVM_HOST)
 
 # libFuzzer needs clang, and the libraries compiled for it, so it has a build of its own.

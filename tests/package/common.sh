@@ -76,7 +76,7 @@ choose_linker() {
 # compile_ir CASE OBJECT [LLC-FLAG...]: rt_collect becomes a plain, lazy call of the poll stub.
 compile_ir() {
     sed 's/@rt_collect/@rw_poll_stub/g; s/ nonlazybind//' "$source/tests/llvm/cases/$1.ll" >"$2.ll"
-    "$source/tests/llvm/support/compile" "$ARCH" "$2.ll" "${@:2}"
+    "$source/tests/llvm/compile" "$ARCH" "$2.ll" "${@:2}"
     llvm-objcopy-19 --rename-section .llvm_stackmaps=llvm_stackmaps,alloc,load,data,contents "$2"
 }
 

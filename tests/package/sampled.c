@@ -1,7 +1,7 @@
 /* A host that names every stub, by call and by address. Its compiled code calls each stub that
  * returns, and C code in two objects, one instruction at a time; every sample must be whole. */
 #include "tests/machine/code.h"
-#include "tests/sample/support/stepper.h"
+#include "tests/roots/profile/support/stepper.h"
 
 #include <err.h>
 #include <rootwalk/sample.h>

@@ -53,7 +53,7 @@ START_TEST(check_refuses_another_processor)
 {
     const char *other = strcmp(test_arch, "x86_64") == 0 ? "aarch64" : "x86_64";
     const char *object = scratch("other.o");
-    shell(text("tests/llvm/support/compile %s tests/llvm/cases/plain_roots.ll %s", other, object));
+    shell(text("tests/llvm/compile %s tests/llvm/cases/plain_roots.ll %s", other, object));
     run_rwmap("check %s", object);
     assert_complains(1, "another processor");
     run_rwmap("dump %s", object);

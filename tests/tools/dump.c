@@ -49,8 +49,8 @@ static void put_record(FILE *to, json_t *record)
 START_TEST(records_of_either_processor_agree_with_llvm_readobj)
 {
     const char *object = scratch("case.o"), *ours = scratch("ours"), *machine;
-    shell(text("tests/llvm/support/compile %s tests/llvm/%s.ll %s", processors[_i % 2],
-               cases[_i / 2], object));
+    shell(text("tests/llvm/compile %s tests/llvm/%s.ll %s", processors[_i % 2], cases[_i / 2],
+               object));
     run_rwmap("dump --json %s", object);
     json_t *functions;
     unpack(output_json(), "{ss so}", "machine", &machine, "functions", &functions);

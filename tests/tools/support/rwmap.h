@@ -1,8 +1,8 @@
-/* Runs rwmap as a user would, on files that tests/llvm/support/tools.h builds. */
+/* Runs rwmap as a user would, on files that tests/stackmaps/llvm/support/tools.h builds. */
 #ifndef TESTS_TOOLS_SUPPORT_RWMAP_H
 #define TESTS_TOOLS_SUPPORT_RWMAP_H
 
-#include "tests/llvm/support/tools.h"
+#include "tests/stackmaps/llvm/support/tools.h"
 
 #include <jansson.h>
 

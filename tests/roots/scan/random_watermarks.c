@@ -1,0 +1,216 @@
+/* Watermarks among all else that happens to frames, in random order. */
+#include "tests/roots/scan/support/churn.h"
+
+#include <setjmp.h>
+
+enum { TURNS = 4000, DEEPEST = 60, FIBERS = 3, RUN_FRAMES = 12, MOST_NESTED = 8 };
+
+static struct {
+    uint32_t turns, nested;
+    rw_stack *fibers[FIBERS];
+    uint64_t skips, events;
+    /* On the thread's own stack, and only while they are there: */
+    churn_reference *lent;
+    jmp_buf *handler;
+} walk;
+
+static bool is_on_fiber(void)
+{
+    return rw_running_stack != world.stack;
+}
+
+static churn_move choose(uint32_t depth)
+{
+    if (++walk.turns > TURNS)
+        return CHURN_RETURN;
+    uint32_t roll = random_below(100);
+    if (roll < 30)
+        return CHURN_ACT;
+    if (depth > 1 && roll < (depth < DEEPEST ? 58U : 75U))
+        return CHURN_RETURN;
+    return roll == 99 && random_below(8) == 0 ? CHURN_CALL_SHARING : CHURN_CALL;
+}
+
+static uint64_t count_frames(const rw_stack *stack)
+{
+    uint64_t frames = 0;
+    rw_cursor cursor;
+    rw_cursor_start(&cursor, stack);
+    while (rw_cursor_next(&cursor, &error))
+        frames += cursor.frame.code || cursor.frame.kind == RW_FRAME_INTERPRETER;
+    assert_quietly(cursor.status == RW_OK);
+    return frames;
+}
+
+static void collect_at_random(void)
+{
+    churn_collect(random_below(16));
+    walk.skips += churn.frames_scanned < count_frames(world.stack);
+}
+
+static void hold_in_scope(void)
+{
+    churn_reference held, *outer = walk.lent;
+    churn_assign(&held, true);
+    rw_scope scope;
+    rw_scope_open(world.stack, &scope, &held, 1, RW_REF);
+    walk.lent = &held;
+    churn_enter();
+    walk.lent = outer;
+    churn_check(&held);
+    assert_quietly(rw_scope_close(world.stack, &scope, &error) == RW_OK);
+}
+
+static void interpret(void)
+{
+    churn_reference frames[RUN_FRAMES], *outer = walk.lent;
+    churn_run run;
+    churn_open_run(&run, frames, random_below(3));
+    for (churn_push(&run); run.count && walk.turns++ < TURNS && random_below(30);) {
+        uint32_t roll = random_below(10);
+        if (roll < 4 && run.count < RUN_FRAMES)
+            churn_push(&run);
+        else if (roll < 7)
+            churn_pop(&run);
+        else if (roll < 9)
+            collect_at_random();
+        else {
+            walk.lent = run.record.has_barrier ? outer : frames;
+            churn_enter();
+            walk.lent = outer;
+        }
+    }
+    churn_close_run(&run);
+}
+
+static void catch_longjmp(void)
+{
+    jmp_buf handler, *outer = walk.handler;
+    rw_checkpoint before = rw_stack_checkpoint(world.stack);
+    walk.handler = &handler;
+    if (setjmp(handler))
+        rw_stack_drop(world.stack, before);
+    else
+        churn_enter();
+    walk.handler = outer;
+}
+
+/* The C frames that are abandoned never tidy up. */
+static void forget_c_frames(void)
+{
+    walk.lent = NULL;
+    walk.handler = NULL;
+    walk.nested = 0;
+}
+
+static void jump_out(void)
+{
+    jmp_buf *handler = walk.handler;
+    forget_c_frames();
+    if (random_below(2))
+        assert_quietly(rw_stack_lift_patches(world.stack, &error) == RW_OK);
+    longjmp(*handler, 1);
+}
+
+static bool pick_frame(rw_cursor *cursor, const rw_stack *stack)
+{
+    rw_cursor_start(cursor, stack);
+    while (rw_cursor_next(cursor, &error))
+        if (cursor->frame.code && random_below(4) == 0)
+            return true;
+    return false;
+}
+
+static void change_frame(void)
+{
+    rw_cursor cursor;
+    if (!pick_frame(&cursor, rw_running_stack))
+        return;
+    uint32_t roll = random_below(8);
+    if (roll < 2 && !is_on_fiber()) {
+        forget_c_frames();
+        assert_ok(roll ? rw_frame_drop(&cursor, NULL, NULL, &error)
+                       : rw_frame_return(&cursor, NULL, &error));
+    }
+    assert_quietly((roll < 5 ? rw_frame_watch(&cursor, RW_INT, NULL, &error)
+                             : rw_frame_mark(&cursor, 1, &error)) == RW_OK);
+    if (roll == 5) {
+        collect_at_random();
+        rw_frame_unmark(&cursor, 1);
+    }
+}
+
+static void nest(void (*function)(void))
+{
+    uint32_t nested = walk.nested++;
+    if (nested < MOST_NESTED)
+        function();
+    walk.nested = walk.nested ? nested : 0;
+}
+
+static void act(void)
+{
+    uint32_t roll = random_below(40);
+    rw_stack *fiber = walk.fibers[random_below(FIBERS)];
+    if (roll < 4)
+        change_frame();
+    else if (roll >= 14)
+        collect_at_random();
+    else if (is_on_fiber())
+        yield(rw_running_stack, 0);
+    else if (roll < 6 && rw_fiber_state_of(fiber) == RW_FIBER_PARKED)
+        resume(world.stack, fiber, 0);
+    else if (roll < 10 && walk.lent)
+        churn_assign(walk.lent, true);
+    else if (roll == 10 && walk.handler)
+        jump_out();
+    else
+        nest(roll < 11 ? catch_longjmp : roll < 12 ? hold_in_scope : interpret);
+}
+
+/* The frame's caller goes on, with the barrier of a watermark still in its way if there is one. */
+static void on_deopt(rw_stack *stack, rw_deopt *deopt, rw_result *result)
+{
+    (void)stack;
+    (void)result;
+    assert_quietly(!deopt->failure);
+    walk.events++;
+    collect_at_random();
+    rw_deopt_consume(deopt);
+    collect_at_random();
+}
+
+static void on_pop(rw_stack *stack, void *context, rw_result *result)
+{
+    (void)stack;
+    (void)context;
+    (void)result;
+    walk.events++;
+    collect_at_random();
+}
+
+START_TEST(no_young_root_is_missed)
+{
+    seed_random(_i);
+    world.deoptimize = on_deopt;
+    world.frame_popped = on_pop;
+    churn = (churn_state){choose, act, 1 + random_below(4), .young_percent = 5 + random_below(40),
+                          .survival_percent = random_below(2) * 30};
+    walk.turns = 0;
+    walk.skips = walk.events = 0;
+    for (size_t i = 0; i < FIBERS; i++)
+        walk.fibers[i] = make_fiber((rw_fiber_options){.start = churn_code(), .is_compiled = true});
+    while (walk.turns < TURNS)
+        churn_enter();
+    for (size_t i = 0; i < FIBERS; i++)
+        while (rw_fiber_state_of(walk.fibers[i]) == RW_FIBER_PARKED)
+            resume(world.stack, walk.fibers[i], 0);
+    ck_assert(walk.skips > 0 && walk.events > 0);
+}
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("watermarks at random");
+    add_property(add_churn_case(suite, "wander"), no_young_root_is_missed, 30);
+    return suite;
+}

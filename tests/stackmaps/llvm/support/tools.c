@@ -1,0 +1,152 @@
+#include "tests/stackmaps/llvm/support/tools.h"
+
+#include <dlfcn.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+const char *const test_arch = TEST_ARCH, *const test_emulator = TEST_RUN;
+const char *const test_cc = TEST_CC, *const test_cflags = TEST_CFLAGS;
+
+int llvm_version(void)
+{
+    const char *chosen = getenv("RW_LLVM");
+    return chosen ? (int)strtol(chosen, NULL, 10) : 19;
+}
+
+/* A cross build has no LLVM library to link it with. */
+bool has_jit(void)
+{
+    return !test_emulator[0] && llvm_version() == 19;
+}
+
+static const char *folder;
+
+const char *text(const char *format, ...)
+{
+    static char texts[1 << 20];
+    static size_t used;
+    char *made = texts + used;
+    va_list arguments;
+    va_start(arguments, format);
+    used += (size_t)vsnprintf(made, sizeof texts - used, format, arguments) + 1;
+    va_end(arguments);
+    ck_assert_uint_le(used, sizeof texts);
+    return made;
+}
+
+const char *shell(const char *command)
+{
+    char output[2048] = "";
+    FILE *pipe = popen(command, "r");
+    ck_assert_ptr_nonnull(pipe);
+    ck_assert_uint_lt(fread(output, 1, sizeof output, pipe), sizeof output);
+    int status = pclose(pipe);
+    ck_assert_msg(status == 0, "status %d from %s\n%s", status, command, output);
+    return text("%s", output);
+}
+
+const char *scratch(const char *name)
+{
+    if (!folder) {
+        static char pattern[] = "/tmp/rootwalk-XXXXXX";
+        folder = mkdtemp(pattern);
+        ck_assert_ptr_nonnull(folder);
+    }
+    return text("%s/%s", folder, name);
+}
+
+static void remove_folder(void)
+{
+    if (folder)
+        shell(text("rm -r %s", folder));
+}
+
+TCase *add_llvm_case(Suite *suite, const char *name)
+{
+    TCase *tests = add_case(suite, name);
+    tcase_add_checked_fixture(tests, rt_start, remove_folder);
+    return tests;
+}
+
+static const char *new_file(const char *suffix)
+{
+    static int count;
+    return scratch(text("%d.%s", count++, suffix));
+}
+
+static const char *path_of(const char *source)
+{
+    return text("%s%s.ll", source[0] == '/' ? "" : "tests/llvm/", source);
+}
+
+const char *edited(const char *source, const char *script)
+{
+    const char *copy = new_file("edited");
+    shell(text("sed '%s' %s >%s", script, path_of(source), path_of(copy)));
+    return copy;
+}
+
+const char *run_program(const char *source, const char *link_flags)
+{
+    return shell(text("BUILD='" BUILD_DIR "' CFLAGS='%s' LDFLAGS='%s' examples/llvm/run "
+                      "--arch " TEST_ARCH " %s 2>&1 || true",
+                      test_cflags, link_flags, path_of(source)));
+}
+
+const char *compile(const char *source, const char *llc_flags)
+{
+    const char *object = new_file("o");
+    shell(text("tests/llvm/compile " TEST_ARCH " %s %s %s", path_of(source), object, llc_flags));
+    return object;
+}
+
+static const char *change_object(const char *object, const char *change)
+{
+    shell(text("llvm-objcopy-19 %s %s", change, object));
+    return object;
+}
+
+const char *compile_renamed(const char *source, const char *llc_flags)
+{
+    return change_object(
+        compile(source, llc_flags),
+        "--rename-section .llvm_stackmaps=llvm_stackmaps,alloc,load,data,contents");
+}
+
+const char *compile_unloaded(const char *source, const char *llc_flags)
+{
+    return change_object(compile(source, llc_flags),
+                         "--set-section-flags .llvm_stackmaps=contents,readonly");
+}
+
+const char *link_shared(const char *inputs)
+{
+    const char *path = new_file("so");
+    shell(text(TEST_CC " -shared -Wl,-z,text %s -o %s", inputs, path));
+    return path;
+}
+
+void *load(const char *path)
+{
+    void *library = dlopen(path, RTLD_NOW);
+    ck_assert_msg(library, "%s", dlerror());
+    return library;
+}
+
+const void *symbol(void *library, const char *name)
+{
+    const void *found = dlsym(library, name);
+    ck_assert_msg(found, "no %s", name);
+    return found;
+}
+
+const void *load_run(const char *source, const char *llc_flags)
+{
+    return symbol(load(link_shared(compile_renamed(source, llc_flags))), "run");
+}
+
+int64_t enter(const void *function)
+{
+    return (int64_t)rw_enter(rt.stack, function, NULL, NULL).integers[0];
+}
