@@ -14,7 +14,8 @@ $(MUTATING_LLVM): $(BUILD)/mutants/%: $(BUILD)/llvm-cases/%.o $(MUTATING) \
     $(call objects,tests/mutate/tool/verified.c) $(LLVM_HOST)
 	$(LINK) -no-pie $(MUTATING_FLAGS),--wrap=rw_heap_create $(LLVM_RUNTIME_FLAGS)
 
-$(BUILD)/mutants/mutate: $(call objects,tests/mutate/tool/main.c tests/mutate/support/*.c)
+$(BUILD)/mutants/mutate: $(call objects,tests/mutate/tool/main.c tests/mutate/support/*.c \
+    tests/support/process.c)
 	$(LINK)
 
 .PHONY: mutate

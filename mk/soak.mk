@@ -1,6 +1,7 @@
 # Random programs, and seeds of the random host: a few in `make test`, and as many as asked in `make soak`.
 
-$(BUILD)/rwsoak: $(call objects,tests/vm/random/soak/*.c tests/vm/random/support/*.c)
+$(BUILD)/rwsoak: $(call objects,tests/vm/random/soak/*.c tests/vm/random/support/*.c \
+    tests/support/process.c)
 	$(LINK)
 
 NEEDS_soak-host = $(NEEDS_CC) pkg-config check$(FOREIGN) $(if $(RUN),$(NEEDS_RUN))

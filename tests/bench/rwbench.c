@@ -1,25 +1,23 @@
 /* rwbench checks its own work, so a round of each kind of stack shows that it still runs true.
  * Nothing here looks at a time. */
+#include "tests/support/process.h"
 #include "tests/support/support.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
 
-static char output[1 << 14];
+static process latest;
 
 /* mk/bench.mk builds this small program for `compiled`. */
 #define PROGRAM "1-64"
 
 static int run_command(const char *command)
 {
-    FILE *pipe = popen(command, "r");
-    ck_assert_ptr_nonnull(pipe);
-    output[fread(output, 1, sizeof output - 1, pipe)] = '\0';
-    int status = pclose(pipe);
-    ck_assert_msg(WIFEXITED(status), "%.1000s", output);
-    return WEXITSTATUS(status);
+    free_process(&latest);
+    run_process(&latest, BY_SHELL, "%s", command);
+    ck_assert_msg(!latest.signal, "%.1000s", latest.out);
+    return latest.status;
 }
 
 static int run(const char *arguments)
@@ -60,11 +58,11 @@ START_TEST(a_part_passes_its_checksums_and_reports_only_itself)
     const char *const *part = parts[_i];
     char text[128];
     (void)snprintf(text, sizeof text, "%s/%s/%s", part[0], part[1], part[2]);
-    ck_assert_msg(run(text) == 0, "%.1000s", output);
+    ck_assert_msg(run(text) == 0, "%.1000s", latest.out);
     (void)snprintf(text, sizeof text, "{\"bench\":\"%s\",\"case\":\"%s\",\"system\":\"%s\",",
                    part[0], part[1], part[2]);
-    ck_assert_ptr_nonnull(strstr(output, text));
-    for (const char *line = strtok(output, "\n"); line; line = strtok(NULL, "\n"))
+    ck_assert_ptr_nonnull(strstr(latest.out, text));
+    for (const char *line = strtok(latest.out, "\n"); line; line = strtok(NULL, "\n"))
         ck_assert_msg(strstr(line, text) || strstr(line, "\"bench\":\"machine\""), "%s", line);
 }
 END_TEST
@@ -81,7 +79,7 @@ static const char *const mistakes[][2] = {
 START_TEST(a_mistake_in_the_arguments_is_named)
 {
     ck_assert_int_eq(run(mistakes[_i][0]), 2);
-    ck_assert_msg(strstr(output, mistakes[_i][1]), "%.1000s", output);
+    ck_assert_msg(strstr(latest.out, mistakes[_i][1]), "%.1000s", latest.out);
 }
 END_TEST
 
@@ -89,7 +87,7 @@ START_TEST(a_peer_that_skips_its_work_gets_no_figure)
 {
     setenv("GC_DONT_GC", "1", true);
     ck_assert_int_eq(run("scan/recursive/boehm"), 1);
-    ck_assert_msg(strstr(output, "Boehm GC did not collect"), "%.1000s", output);
+    ck_assert_msg(strstr(latest.out, "Boehm GC did not collect"), "%.1000s", latest.out);
 }
 END_TEST
 
@@ -98,15 +96,15 @@ START_TEST(a_build_that_lacks_its_register_roots_gets_no_figure)
     ck_assert_int_eq(
         run_command("echo 1 10000 0 1 0 | " BUILD_DIR "/compiled/" PROGRAM "/fp --registers 2>&1"),
         1);
-    ck_assert_msg(strstr(output, "no roots in registers"), "%.1000s", output);
+    ck_assert_msg(strstr(latest.out, "no roots in registers"), "%.1000s", latest.out);
 }
 END_TEST
 
 START_TEST(a_program_that_is_not_built_is_left_out_with_the_way_to_build_it)
 {
     ck_assert_int_eq(run("--program=0-0 compiled"), 0);
-    ck_assert_msg(strstr(output, "bench-peers BENCH_PROGRAM=0-0"), "%.1000s", output);
-    ck_assert_ptr_null(strstr(output, "\"bench\":\"compiled\""));
+    ck_assert_msg(strstr(latest.out, "bench-peers BENCH_PROGRAM=0-0"), "%.1000s", latest.out);
+    ck_assert_ptr_null(strstr(latest.out, "\"bench\":\"compiled\""));
 }
 END_TEST
 

@@ -1,16 +1,14 @@
 /* Each example prints what a calculation by hand says it should. */
+#include "tests/support/process.h"
 #include "tests/support/support.h"
-
-#include <stdio.h>
 
 static void assert_prints(const char *command, const char *expected)
 {
-    char output[1024] = "";
-    FILE *pipe = popen(command, "r");
-    ck_assert_ptr_nonnull(pipe);
-    ck_assert_uint_gt(fread(output, 1, sizeof output - 1, pipe), 0);
-    ck_assert_int_eq(pclose(pipe), 0);
-    ck_assert_str_eq(output, expected);
+    process example;
+    run_process(&example, BY_SHELL, "%s", command);
+    ck_assert_msg(example.status == 0, "%s %s: %.900s", command, example.failure, example.err);
+    ck_assert_str_eq(example.out, expected);
+    free_process(&example);
 }
 
 /* 2 * (0 + ... + 99) + 100; the nth of 100 calls moves n cells. */

@@ -9,24 +9,19 @@
 #include <unistd.h>
 
 static char folder[] = "/tmp/rootwalk-output-XXXXXX";
-static char printed[4096];
 
-/* Returns the status as wait gives it, and leaves stdout and stderr in `printed`. */
+/* Returns the status, and leaves both stdout and stderr in `outcome.out`. */
 static int shell(const char *command)
 {
-    char *line = NULL;
-    ck_assert_int_ge(asprintf(&line, "exec 2>&1; %s", command), 0);
-    FILE *pipe = popen(line, "r");
-    free(line);
-    ck_assert_ptr_nonnull(pipe);
-    printed[fread(printed, 1, sizeof printed - 1, pipe)] = '\0';
-    return pclose(pipe);
+    free_process(&outcome);
+    run_process(&outcome, BY_SHELL, "exec 2>&1; %s", command);
+    return outcome.status;
 }
 
 static void assert_shell(const char *command, const char *expected)
 {
     shell(command);
-    ck_assert_str_eq(printed, expected);
+    ck_assert_str_eq(outcome.out, expected);
 }
 
 static void write_file(const char *name, const char *text)
@@ -107,9 +102,9 @@ START_TEST(failed_write_leaves_the_earlier_profile_and_nothing_else)
 {
     setenv("NAME", _i ? "/dev/fd/3" : "profile", true);
     shell("ulimit -f 1; $RWVM --profile=$NAME deep.rw 3<>profile; echo $?");
-    ck_assert_msg(strstr(printed, "rwvm: cannot write the profile to ") &&
-                      strstr(printed, ": File too large\n1\n"),
-                  "%s", printed);
+    ck_assert_msg(strstr(outcome.out, "rwvm: cannot write the profile to ") &&
+                      strstr(outcome.out, ": File too large\n1\n"),
+                  "%s", outcome.out);
     assert_shell("cat profile; ls -A | grep -vc '\\.rw$'", "earlier 1\n2\n");
 }
 
@@ -154,44 +149,42 @@ START_TEST(profile_on_stdout_follows_what_is_there)
     assert_shell("head -2 profile; grep -om1 main profile", "earlier 1\n7\nmain\n");
 }
 
-/* Starts endless.rw, and returns its output once it has printed something. */
-static FILE *start_endless(const char *before, pid_t *id)
+/* Starts endless.rw, and returns once it has printed something. */
+static void start_endless(process *endless, const char *before)
 {
-    char line[128];
-    (void)snprintf(line, sizeof line, "%s echo $$; exec $RWVM --profile=profile endless.rw",
-                   before);
-    FILE *pipe = popen(line, "r");
-    ck_assert_ptr_nonnull(fgets(line, sizeof line, pipe));
-    *id = (pid_t)strtol(line, NULL, 10);
-    ck_assert_int_gt(*id, 1);
-    ck_assert_int_eq(getc(pipe), '7');
-    return pipe;
+    char line[128], first = 0;
+    (void)snprintf(line, sizeof line, "%s exec $RWVM --profile=profile endless.rw", before);
+    start_process(endless, BY_SHELL, line);
+    ck_assert_int_eq(read(endless->pipes[0], &first, 1), 1);
+    ck_assert_int_eq(first, '7');
 }
 
 /* Nothing reads the pipe meanwhile, so the program may be blocked with stdout's lock. */
-static void assert_ended_by(int number, pid_t id, FILE *pipe)
+static void assert_ended_by(int number, process *endless)
 {
     siginfo_t ending;
-    ck_assert_int_eq(kill(id, number), 0);
-    ck_assert_int_eq(waitid(P_PID, (id_t)id, &ending, WEXITED | WNOWAIT), 0);
-    ck_assert_int_eq(pclose(pipe), number);
+    ck_assert_int_eq(kill(endless->id, number), 0);
+    ck_assert_int_eq(waitid(P_PID, (id_t)endless->id, &ending, WEXITED | WNOWAIT), 0);
+    finish_process(endless);
+    ck_assert_int_eq(endless->signal, number);
+    free_process(endless);
     assert_profile_is_new();
 }
 
 START_TEST(signal_writes_the_profile_and_then_ends_the_program)
 {
     static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
-    pid_t id = 0;
-    FILE *pipe = start_endless("", &id);
-    assert_ended_by(numbers[_i], id, pipe);
+    process endless;
+    start_endless(&endless, "");
+    assert_ended_by(numbers[_i], &endless);
 }
 
 START_TEST(ignored_signal_stays_ignored)
 {
-    pid_t id = 0;
-    FILE *pipe = start_endless("trap '' HUP;", &id);
-    ck_assert_int_eq(kill(id, SIGHUP), 0);
-    assert_ended_by(SIGTERM, id, pipe);
+    process endless;
+    start_endless(&endless, "trap '' HUP;");
+    ck_assert_int_eq(kill(endless.id, SIGHUP), 0);
+    assert_ended_by(SIGTERM, &endless);
 }
 
 Suite *test_suite(void)

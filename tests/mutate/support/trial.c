@@ -1,5 +1,7 @@
 #include "tests/mutate/support/trial.h"
 
+#include "tests/support/process.h"
+
 #include <err.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -7,26 +9,11 @@
 
 const char *const kind_names[] = {"slot", "register", "derived", "save"};
 
-static void read_all(FILE *file, char *text, size_t size)
+/* A mutant may loop for ever, or dump core. */
+static void run(process *host, const char *setting, const char *command)
 {
-    text[fread(text, 1, size - 1, file)] = '\0';
-}
-
-/* Returns its stderr. A mutant may loop for ever, or dump core. */
-static FILE *run(const char *setting, const char *command, char *output, size_t size, int *status)
-{
-    FILE *errors = tmpfile();
-    char *line = NULL;
-    if (!errors || asprintf(&line, "ulimit -c 0; %s exec timeout 60 %s %s 2>/dev/fd/%d", setting,
-                            EMULATOR, command, fileno(errors)) < 0)
-        err(EXIT_FAILURE, "%s", command);
-    FILE *out = popen(line, "r");
-    if (!out)
-        err(EXIT_FAILURE, "%s", line);
-    read_all(out, output, size);
-    *status = pclose(out);
-    free(line);
-    return errors;
+    run_process(host, BY_SHELL | MAY_NOT_END, "ulimit -c 0; %s exec %s %s", setting, EMULATOR,
+                command);
 }
 
 static mutant *find_or_add(census *all, const mutant *met)
@@ -43,13 +30,16 @@ static mutant *find_or_add(census *all, const mutant *met)
 void take_census(census *all, const char *command)
 {
     mutant met = {0};
-    int status;
-    FILE *errors = run("", command, met.output, sizeof met.output, &status);
-    if (status != 0)
+    process host;
+    run(&host, "", command);
+    if (host.status != 0)
         errx(EXIT_FAILURE, "%s fails with no entry dropped", command);
     (void)snprintf(met.command, sizeof met.command, "%s", command);
-    char progress[8], kind[12];
-    while (fscanf(errors, "%7s %11s %47s %127[^\n]", progress, kind, met.id, met.place) == 4) {
+    (void)snprintf(met.output, sizeof met.output, "%s", host.out);
+    char progress[8], kind[12], *rest = NULL;
+    for (const char *line = strtok_r(host.err, "\n", &rest);
+         line && sscanf(line, "%7s %11s %47s %127[^\n]", progress, kind, met.id, met.place) == 4;
+         line = strtok_r(NULL, "\n", &rest)) {
         for (met.kind = SLOT; met.kind < SAVE && strcmp(kind_names[met.kind], kind) != 0;)
             met.kind++;
         met.is_exercised = strcmp(progress, "used") == 0;
@@ -57,7 +47,7 @@ void take_census(census *all, const char *command)
         if (!known->is_exercised)
             *known = met;
     }
-    (void)fclose(errors);
+    free_process(&host);
 }
 
 /* Each candidate is on an indented line of its own. */
@@ -74,17 +64,18 @@ static int rank_of(const char *place, const char *report)
 
 verdict try_mutant(const mutant *tried, const char *options)
 {
-    char setting[sizeof tried->id + 8], output[sizeof tried->output];
+    char setting[sizeof tried->id + 8];
     (void)snprintf(setting, sizeof setting, "MUTANT=%s", tried->id);
     char command[2 * sizeof tried->command];
     int length = (int)strcspn(tried->command, " ");
     (void)snprintf(command, sizeof command, "%.*s %s%s", length, tried->command, options,
                    tried->command + length);
-    int status;
-    FILE *errors = run(setting, command, output, sizeof output, &status);
-    verdict result = {.is_caught = status != 0 || strcmp(output, tried->output) != 0};
-    read_all(errors, result.report, sizeof result.report);
-    (void)fclose(errors);
+    process host;
+    run(&host, setting, command);
+    verdict result = {.is_caught = host.status != 0 ||
+                                   strncmp(host.out, tried->output, sizeof tried->output - 1) != 0};
+    (void)snprintf(result.report, sizeof result.report, "%s", host.err);
+    free_process(&host);
     if (strstr(result.report, "the entry is still there"))
         errx(EXIT_FAILURE, "%s: %s could not be dropped", tried->command, tried->place);
     result.rank = rank_of(tried->place, result.report);

@@ -129,17 +129,12 @@ START_TEST(program_is_not_overwritten_by_its_profile)
 }
 END_TEST
 
-/* The shell says its process ID, and then becomes rwvm. */
 START_TEST(perf_map_names_the_compiled_functions)
 {
-    /* NOLINTNEXTLINE(cert-env33-c) */
-    FILE *shell = popen("echo $$; exec " EMULATOR " " BUILD_DIR "/rwvm --stack-limit=8M --perf-map "
-                        "vm/programs/mixed-stack.rw >/dev/null",
-                        "r");
-    char line[32], map_path[64];
-    ck_assert_ptr_nonnull(fgets(line, sizeof line, shell));
-    ck_assert_int_eq(pclose(shell), 0);
-    (void)snprintf(map_path, sizeof map_path, "/tmp/perf-%ld.map", strtol(line, NULL, 10));
+    run_vm("--stack-limit=8M --perf-map vm/programs/mixed-stack.rw");
+    ck_assert_int_eq(outcome.status, 0);
+    char map_path[64];
+    (void)snprintf(map_path, sizeof map_path, "/tmp/perf-%d.map", outcome.id);
     char *text = read_file(map_path);
     ck_assert_int_eq(unlink(map_path), 0);
     ck_assert(strstr(text, " checkout\n") && strstr(text, " add_up\n") && !strstr(text, " main\n"));

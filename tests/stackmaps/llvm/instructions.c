@@ -1,6 +1,7 @@
 /* The lengths of x86-64 instructions are those that LLVM's disassembler finds. */
 #include "stackmaps/llvm/machine_code.h"
 #include "tests/stackmaps/llvm/support/tools.h"
+#include "tests/support/process.h"
 
 #include <dlfcn.h>
 #include <gnu/libc-version.h>
@@ -24,11 +25,12 @@ START_TEST(every_instruction_of_libc_has_its_length)
     Dl_info libc;
     ck_assert_int_ne(dladdr(gnu_get_libc_version(), &libc), 0);
     /* It would otherwise list a separate file of debugging information, which has no code. */
-    FILE *listing =
-        popen(text("llvm-objdump-19 -d --debug-file-directory=/dev/null %s", libc.dli_fname), "r");
-    ck_assert_ptr_nonnull(listing);
+    process tool;
+    run_process(&tool, SPLIT_AT_SPACES, "llvm-objdump-19 -d --debug-file-directory=/dev/null %s",
+                libc.dli_fname);
+    ck_assert_int_eq(tool.status, 0);
     size_t count = 0;
-    for (char line[512]; fgets(line, sizeof line, listing);) {
+    for (const char *line = strtok(tool.out, "\n"); line; line = strtok(NULL, "\n")) {
         uint8_t bytes[32] = {0};
         uint32_t length = parse_bytes(line, bytes);
         /* The disassembler gives a lock prefix a line of its own. */
@@ -39,7 +41,7 @@ START_TEST(every_instruction_of_libc_has_its_length)
             ck_abort_msg("%u bytes for %s", rw_x86_64_length(&code, 0), line);
         count++;
     }
-    ck_assert_int_eq(pclose(listing), 0);
+    free_process(&tool);
     ck_assert_uint_gt(count, 100000);
 }
 END_TEST

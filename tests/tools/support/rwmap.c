@@ -1,6 +1,7 @@
 #include "tests/tools/support/rwmap.h"
 
-#include <stdlib.h>
+#include "tests/support/process.h"
+
 #include <string.h>
 #include <sys/stat.h>
 
@@ -13,18 +14,6 @@ size_t file_size(const char *path)
     return (size_t)about.st_size;
 }
 
-static const char *file_text(const char *path)
-{
-    size_t size = file_size(path);
-    char *contents = calloc(size + 1, 1);
-    FILE *file = fopen(path, "r");
-    ck_assert_uint_eq(fread(contents, 1, size, file), size);
-    ck_assert_int_eq(fclose(file), 0);
-    const char *kept = text("%s", contents);
-    free(contents);
-    return kept;
-}
-
 void run_rwmap(const char *format, ...)
 {
     char line[1024];
@@ -32,11 +21,11 @@ void run_rwmap(const char *format, ...)
     va_start(arguments, format);
     ck_assert_int_lt(vsnprintf(line, sizeof line, format, arguments), sizeof line);
     va_end(arguments);
-    const char *out = scratch("out"), *err = scratch("err");
-    const char *status =
-        shell(text("%s " BUILD_DIR "/rwmap >%s 2>%s %s; echo $?", test_emulator, out, err, line));
-    outcome = (struct outcome){text("%s", line), file_text(out), file_text(err),
-                               (int)strtol(status, NULL, 10)};
+    process child;
+    run_process(&child, BY_SHELL, "%s " BUILD_DIR "/rwmap %s", test_emulator, line);
+    outcome = (struct outcome){text("%s", line), text("%s", child.out), text("%s", child.err),
+                               child.status};
+    free_process(&child);
     /* A sanitizer's status is 1, as a refusal's is. */
     ck_assert_msg(!strstr(outcome.err, "Sanitizer") && !strstr(outcome.err, "runtime error"),
                   "%s: %.1500s", line, outcome.err);

@@ -1,13 +1,9 @@
 #include "tests/vm/support/run.h"
 
 #include <dlfcn.h>
-#include <fcntl.h>
-#include <spawn.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 const char *const mixes[MIX_COUNT] = {
@@ -17,7 +13,7 @@ const char *const mixes[MIX_COUNT] = {
 
 const char *emulator = EMULATOR;
 const char *output_path;
-struct outcome outcome;
+process outcome;
 static bool is_guarded;
 
 void add_mixes(TCase *tests, const TTest *test, int count)
@@ -31,8 +27,9 @@ void add_sweep(TCase *tests, const TTest *test, int count, int first, int stride
         tcase_add_loop_test(tests, test, i, i + 1);
 }
 
-static char *read_and_close(FILE *file)
+char *read_file(const char *path)
 {
+    FILE *file = fopen(path, "r");
     ck_assert_ptr_nonnull(file);
     ck_assert_int_eq(fseek(file, 0, SEEK_END), 0);
     size_t size = (size_t)ftell(file);
@@ -43,60 +40,25 @@ static char *read_and_close(FILE *file)
     return text;
 }
 
-char *read_file(const char *path)
-{
-    return read_and_close(fopen(path, "r"));
-}
-
-static void spawn(char *const *words)
-{
-    FILE *out = tmpfile(), *err = tmpfile();
-    ck_assert(out && err);
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, fileno(out), STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, fileno(err), STDERR_FILENO);
-    if (output_path)
-        posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, output_path, O_WRONLY, 0);
-    pid_t child = 0;
-    ck_assert_int_eq(posix_spawnp(&child, words[0], &actions, NULL, words, environ), 0);
-    posix_spawn_file_actions_destroy(&actions);
-    int status = 0;
-    struct rusage usage;
-    ck_assert_int_eq(wait4(child, &status, 0, &usage), child);
-    outcome.out = read_and_close(out);
-    outcome.err = read_and_close(err);
-    ck_assert_msg(WIFEXITED(status), "%s: signal %d", outcome.command, WTERMSIG(status));
-    outcome.status = WEXITSTATUS(status);
-    outcome.peak_bytes = (size_t)usage.ru_maxrss << 10;
-    outcome.cpu_seconds = (double)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
-                          (double)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1e6;
-}
-
 void run_vm(const char *format, ...)
 {
-    free(outcome.command);
-    free(outcome.out);
-    free(outcome.err);
+    char *words = NULL;
     va_list arguments;
     va_start(arguments, format);
-    ck_assert_int_ge(vasprintf(&outcome.command, format, arguments), 0);
+    ck_assert_int_ge(vasprintf(&words, format, arguments), 0);
     va_end(arguments);
 
-    enum { MAX_WORDS = 24 };
-    char *line = NULL, *words[MAX_WORDS] = {0};
     /* qemu spends time on every page of a mapping. A test's own limits come later, and win. */
     const char *limits = *emulator ? "--stack-limit=8M --heap-limit=64M" : "";
-    ck_assert_int_ge(
-        asprintf(&line, "%s " BUILD_DIR "/rwvm %s %s", emulator, limits, outcome.command), 0);
-    size_t count = 0;
-    for (char *word = strtok(line, " "); word; word = strtok(NULL, " ")) {
-        ck_assert_uint_lt(count + 1, MAX_WORDS);
-        words[count++] = word;
-    }
-    ck_assert_ptr_nonnull(words[0]);
-    spawn(words);
-    free(line);
+    free_process(&outcome);
+    if (output_path)
+        run_process(&outcome, BY_SHELL, "exec %s " BUILD_DIR "/rwvm %s %s >%s", emulator, limits,
+                    words, output_path);
+    else
+        run_process(&outcome, SPLIT_AT_SPACES, "%s " BUILD_DIR "/rwvm %s %s", emulator, limits,
+                    words);
+    free(words);
+    ck_assert_msg(!outcome.signal, "%s: %s", outcome.command, outcome.failure);
     if (is_guarded)
         ck_assert_uint_gt(statistic("guarded_signals"), 0);
 }

@@ -2,6 +2,7 @@
 #ifndef TESTS_VM_SUPPORT_RUN_H
 #define TESTS_VM_SUPPORT_RUN_H
 
+#include "tests/support/process.h"
 #include "tests/support/support.h"
 
 #include <stdio.h>
@@ -21,12 +22,7 @@ void add_mixes(TCase *tests, const TTest *test, int count);
 void add_sweep(TCase *tests, const TTest *test, int count, int first, int stride);
 
 /* What the latest run did. A run that a signal ends fails the test. */
-extern struct outcome {
-    char *command, *out, *err;
-    int status;
-    double cpu_seconds;
-    size_t peak_bytes;
-} outcome;
+extern process outcome;
 
 /* The arguments are the formatted text, split at spaces. */
 void run_vm(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -1,5 +1,7 @@
 #include "tests/stackmaps/llvm/support/tools.h"
 
+#include "tests/support/process.h"
+
 #include <dlfcn.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -37,13 +39,13 @@ const char *text(const char *format, ...)
 
 const char *shell(const char *command)
 {
-    char output[2048] = "";
-    FILE *pipe = popen(command, "r");
-    ck_assert_ptr_nonnull(pipe);
-    ck_assert_uint_lt(fread(output, 1, sizeof output, pipe), sizeof output);
-    int status = pclose(pipe);
-    ck_assert_msg(status == 0, "status %d from %s\n%s", status, command, output);
-    return text("%s", output);
+    process child;
+    run_process(&child, BY_SHELL, "%s", command);
+    ck_assert_msg(child.status == 0, "%s %s\n%.900s%.900s", command, child.failure, child.out,
+                  child.err);
+    const char *output = text("%s", child.out);
+    free_process(&child);
+    return output;
 }
 
 const char *scratch(const char *name)

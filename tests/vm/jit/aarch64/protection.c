@@ -1,4 +1,5 @@
 /* Landing pads and signed return addresses are there, and the processor insists on them. */
+#include "tests/support/process.h"
 #include "tests/vm/jit/support/listing.h"
 
 #include <setjmp.h>
@@ -74,12 +75,13 @@ START_TEST(every_stub_has_a_pad_and_says_so)
         "            grep -Eq 'bti\\s+j?c' && echo pad || echo no pad in $stub;"
         "    done;"
         "done 2>&1";
-    FILE *pipe = popen(script, "r");
-    ck_assert_ptr_nonnull(pipe);
+    process check;
+    run_process(&check, BY_SHELL, "%s", script);
     int pads = 0;
-    for (char line[256]; fgets(line, sizeof line, pipe); pads++)
-        ck_assert_str_eq(line, "pad\n");
-    ck_assert_int_eq(pclose(pipe), 0);
+    for (const char *line = check.out; *line; line += strlen("pad\n"), pads++)
+        ck_assert_msg(strncmp(line, "pad\n", strlen("pad\n")) == 0, "%.200s", line);
+    ck_assert_int_eq(check.status, 0);
+    free_process(&check);
     ck_assert_int_gt(pads, 10);
 }
 

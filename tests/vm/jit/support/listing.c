@@ -1,5 +1,7 @@
 #include "tests/vm/jit/support/listing.h"
 
+#include "tests/support/process.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -43,37 +45,34 @@ void expect(const char *format, ...)
 }
 
 /* Warnings about bytes that are no instruction go in the listing too, and so fail the test. */
-static char *disassemble(const char *options)
+static void disassemble(process *tool, const char *options)
 {
     FILE *bytes = tmpfile();
     ck_assert_ptr_nonnull(bytes);
     for (uint32_t i = 0; i < code.size; i++)
         (void)fprintf(bytes, "%d\n", code.bytes[i]);
     rewind(bytes);
-    FILE *pipe =
-        popen(pool_format(&pool,
-                          "llvm-mc-19 --disassemble %s /dev/fd/%d 2>&1 | sed -E '"
-                          "/\\.text/d; s,(//|# ).*,,; s/\\s+/ /g; s/^ | $//g; /^$/d; s/$/; /"
-                          "' | tr -d '\\n'",
-                          options, fileno(bytes)),
-              "r");
-    ck_assert_ptr_nonnull(pipe);
-    char *listing = NULL;
-    ck_assert_int_gt(getline(&listing, &(size_t){0}, pipe), 0);
-    ck_assert_int_eq(pclose(pipe), 0);
+    run_process(tool, BY_SHELL,
+                "llvm-mc-19 --disassemble %s /dev/fd/%d 2>&1 | sed -E '"
+                "/\\.text/d; s,(//|# ).*,,; s/\\s+/ /g; s/^ | $//g; /^$/d; s/$/; /"
+                "' | tr -d '\\n'",
+                options, fileno(bytes));
+    ck_assert_str_ne(tool->out, "");
+    ck_assert_int_eq(tool->status, 0);
     ck_assert_int_eq(fclose(bytes), 0);
-    return listing;
 }
 
 void assert_listing(const char *options)
 {
     ck_assert_int_eq(fflush(expectations), 0);
-    char *listing = disassemble(options);
+    process tool;
+    disassemble(&tool, options);
+    const char *listing = tool.out;
     size_t same = 0, line = 0;
     for (; listing[same] && listing[same] == expected[same]; same++)
         if (listing[same] == ';')
             line = same + 1;
     ck_assert_msg(listing[same] == expected[same], "read\n%.200s\ninstead of\n%.200s",
                   listing + line, expected + line);
-    free(listing);
+    free_process(&tool);
 }

@@ -1,6 +1,6 @@
 #include "tests/vm/random/support/matrix.h"
+#include "tests/support/process.h"
 #include "tests/vm/random/support/generate.h"
-#include "tests/vm/random/support/process.h"
 
 #include <err.h>
 #include <errno.h>
@@ -53,11 +53,11 @@ struct trial {
     const struct matrix *matrix;
     uint64_t seed;
     char *source, *expected_path;
-    struct process reference;
+    process reference;
 };
 
 /* Returns UINT64_MAX if the run did not print it. */
-static uint64_t statistic(const struct process *run, const char *key)
+static uint64_t statistic(const process *run, const char *key)
 {
     size_t length = strlen(key);
     for (const char *at = run->err; (at = strstr(at, key)); at++)
@@ -97,7 +97,7 @@ static void finish(FILE *file, const char *path)
         err(EXIT_FAILURE, "%s", path);
 }
 
-static void report(const struct trial *trial, const struct process *run, const char *fault)
+static void report(const struct trial *trial, const process *run, const char *fault)
 {
     FILE *expected = create(trial->expected_path);
     (void)fputs(trial->reference.out, expected);
@@ -109,15 +109,14 @@ static void report(const struct trial *trial, const struct process *run, const c
 }
 
 /* These two return what is wrong, or NULL. */
-static const char *judge_reference(const struct process *run)
+static const char *judge_reference(const process *run)
 {
     if (*run->failure)
         return run->failure;
     return statistic(run, "collections") ? "did not show that its reference never collected" : NULL;
 }
 
-static const char *judge(const struct trial *trial, const struct row *row,
-                         const struct process *run)
+static const char *judge(const struct trial *trial, const struct row *row, const process *run)
 {
     if (*run->failure)
         return run->failure;
@@ -140,10 +139,10 @@ static bool check_row(const struct trial *trial, uint32_t index, struct totals *
     uint32_t hot = 2 + draw(&random, 8);
     bool deoptimises = draw(&random, 4) == 0;
     bool verifies = draw(&random, 4) == 0;
-    struct process run;
-    run_process(&run, format("%s " LIMITS " %s%s --hot=%u%s%s --stats %s", trial->matrix->subject,
-                             row->options, seed, hot, deoptimises ? " --deopt-stress" : "",
-                             verifies ? " --verify" : "", trial->source));
+    process run;
+    run_process(&run, MAY_NOT_END, "%s " LIMITS " %s%s --hot=%u%s%s --stats %s",
+                trial->matrix->subject, row->options, seed, hot,
+                deoptimises ? " --deopt-stress" : "", verifies ? " --verify" : "", trial->source);
     const char *fault = judge(trial, row, &run);
     totals->runs++;
     if (fault)
@@ -158,18 +157,16 @@ bool check_program(const struct matrix *matrix, uint64_t seed, struct totals *to
 {
     if (mkdir(matrix->folder, 0777) != 0 && errno != EEXIST)
         err(EXIT_FAILURE, "%s", matrix->folder);
-    struct trial trial = {
-        .matrix = matrix,
-        .seed = seed,
-        .source = format("%s/%" PRIu64 ".rw", matrix->folder, seed),
-        .expected_path = format("%s/%" PRIu64 ".out", matrix->folder, seed),
-    };
+    struct trial trial = {.matrix = matrix, .seed = seed};
+    if (asprintf(&trial.source, "%s/%" PRIu64 ".rw", matrix->folder, seed) < 0 ||
+        asprintf(&trial.expected_path, "%s/%" PRIu64 ".out", matrix->folder, seed) < 0)
+        err(EXIT_FAILURE, "%s", matrix->folder);
     FILE *source = create(trial.source);
     generate_program(source, seed);
     finish(source, trial.source);
 
-    run_process(&trial.reference,
-                format("%s --tier=interp --stats %s", matrix->reference, trial.source));
+    run_process(&trial.reference, MAY_NOT_END, "%s --tier=interp --stats %s", matrix->reference,
+                trial.source);
     const char *fault = judge_reference(&trial.reference);
     if (fault)
         report(&trial, &trial.reference, fault);
