@@ -16,7 +16,7 @@ $(BUILD)/obj/tests/% $(BUILD)/tidy/tests/%: PROJECT_FLAGS += $(TEST_FLAGS)
 
 # Several folders share these. They are in an archive, so that a program links only what it uses.
 TEST_SUPPORT = $(BUILD)/libtests.a
-$(TEST_SUPPORT): $(call objects,tests/support/*.c tests/roots/support/*.c) $(ASSEMBLER)
+$(TEST_SUPPORT): $(call objects,tests/support/*.c) $(ASSEMBLER)
 
 # A program that needs more gets it as further prerequisites, and in TEST_LIBS.
 $(TESTS): $(BUILD)/%: $(BUILD)/obj/%.c.o $(TEST_SUPPORT) $(CORE)

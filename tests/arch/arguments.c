@@ -1,6 +1,6 @@
 /* Arguments and results through each stub. */
-#include "roots/stack/state.h"
-#include "tests/roots/support/world.h"
+#include "roots/runtime.h"
+#include "tests/support/fixture.h"
 
 #include <rootwalk/thunk.h>
 #include <stdarg.h>
@@ -73,7 +73,7 @@ static void assert_received(rw_result result, bool moved)
     ck_assert_mem_eq(received, arguments(moved), sizeof received);
     ck_assert_uint_eq(result.integers[0], 41);
     ck_assert_uint_eq(result.integers[1], 42);
-    ck_assert_ptr_null(world.stack->top);
+    ck_assert_ptr_null(fixture.stack->top);
     ck_assert_ptr_null(rw_running_stack);
 }
 
@@ -82,7 +82,7 @@ static void assert_received(rw_result result, bool moved)
 static const uint8_t *emit_forwarder(void (*stub)(void), const void *target, int32_t skew,
                                      rw_word *kept)
 {
-    code_buffer *code = &world.code;
+    code_buffer *code = &fixture.code;
     const uint8_t *start = code->here;
     int32_t size = 128 + (machine.call_pushes ? skew : 0);
     emit_open_frame(code, size);
@@ -106,14 +106,14 @@ static const uint8_t *emit_forwarder(void (*stub)(void), const void *target, int
 
 static rw_result enter(const void *code)
 {
-    code_seal(&world.code);
-    return rw_enter(world.stack, code, &signature, arguments(false));
+    code_seal(&fixture.code);
+    return rw_enter(fixture.stack, code, &signature, arguments(false));
 }
 
 START_TEST(entry_passes_arguments_and_results)
 {
     assert_received(enter((const void *)receive), false);
-    rw_result result = rw_enter(world.stack, (const void *)give_floats, NULL, NULL);
+    rw_result result = rw_enter(fixture.stack, (const void *)give_floats, NULL, NULL);
     ck_assert_uint_eq(result.floats[0], bits(1.5));
     ck_assert_uint_eq(result.floats[1], bits(-2.5));
 }
@@ -142,18 +142,18 @@ END_TEST
 /* Entering code loads every argument register, and so overwrites the results. */
 static void collect_on_arrival(rw_thread *thread)
 {
-    ck_assert_ptr_eq(thread->stack, world.stack);
+    ck_assert_ptr_eq(thread->stack, fixture.stack);
     ck_assert_uint_eq((uintptr_t)__builtin_frame_address(0) % 16, 0);
     collect_or_fail();
-    rw_enter(world.stack, (const void *)stack_words, &signature, arguments(true));
+    rw_enter(fixture.stack, (const void *)stack_words, &signature, arguments(true));
 }
 
 START_TEST(results_of_native_code_survive_a_stop_on_the_way_back)
 {
     rw_thread thread;
-    assert_ok(rw_thread_attach(world.runtime, &thread, NULL, &error));
-    world.stack = thread.stack;
-    rw_state_of(world.stack)->arrive = collect_on_arrival;
+    assert_ok(rw_thread_attach(fixture.runtime, &thread, NULL, &error));
+    fixture.stack = thread.stack;
+    rw_state_of(fixture.stack)->arrive = collect_on_arrival;
     thread.request = RW_STOP_REQUESTED;
     ck_assert_uint_eq(check_calls_through(rw_native_stub, 8 * _i), new_address(100));
     thread.request = 0;
@@ -176,7 +176,7 @@ START_TEST(entry_passes_floats_to_a_variadic_function)
 {
     const rw_signature variadic = {(const rw_type[]){RW_INT, RW_FLOAT, RW_FLOAT}, 3};
     const rw_word words[] = {2, bits(1.5), bits(40)};
-    ck_assert_uint_eq(rw_enter(world.stack, (const void *)add_up, &variadic, words).floats[0],
+    ck_assert_uint_eq(rw_enter(fixture.stack, (const void *)add_up, &variadic, words).floats[0],
                       bits(41.5));
 }
 END_TEST
@@ -202,23 +202,23 @@ static const void *collect_and_bind(rw_resolver *resolver, rw_exit_record *recor
 
 START_TEST(resolve_moves_the_references_in_its_signature_and_nothing_else)
 {
-    world.updating = (updating)_i;
+    fixture.updating = (updating)_i;
     rw_word kept;
     rw_resolver resolver = {collect_and_bind, signature};
     assert_received(enter(emit_forwarder(rw_resolve_stub, &resolver, 0, &kept)), true);
     ck_assert_uint_eq(kept, new_address(100));
-    ck_assert_uint_eq(world.updates, 10);
-    ck_assert_uint_eq(world.stats.frames_resolve, 1);
+    ck_assert_uint_eq(fixture.updates, 10);
+    ck_assert_uint_eq(fixture.stats.frames_resolve, 1);
 }
 END_TEST
 
 START_TEST(resolve_straight_from_an_entry_has_no_compiled_frame)
 {
     rw_resolver resolver = {collect_and_bind, signature};
-    emit_constant(&world.code, machine.target, (uintptr_t)&resolver);
-    emit_jump(&world.code, (const void *)rw_resolve_stub);
-    assert_received(enter(world.code.start), true);
-    ck_assert_uint_eq(world.stats.frames_compiled, 0);
+    emit_constant(&fixture.code, machine.target, (uintptr_t)&resolver);
+    emit_jump(&fixture.code, (const void *)rw_resolve_stub);
+    assert_received(enter(fixture.code.start), true);
+    ck_assert_uint_eq(fixture.stats.frames_compiled, 0);
 }
 END_TEST
 
@@ -239,7 +239,7 @@ START_TEST(resolver_can_take_the_arguments_and_return_a_result)
     ck_assert_uint_eq(result.floats[0], 43);
     ck_assert_uint_eq(result.floats[1], 44);
     ck_assert_uint_eq(kept, new_address(100));
-    ck_assert_uint_eq(world.updates, 1);
+    ck_assert_uint_eq(fixture.updates, 1);
 }
 END_TEST
 
@@ -256,7 +256,7 @@ START_TEST(arguments_are_no_roots_once_a_resolver_has_given_its_result)
     rw_word kept;
     rw_resolver resolver = {return_and_collect, signature};
     ck_assert_uint_eq(enter(emit_forwarder(rw_resolve_stub, &resolver, 0, &kept)).integers[1], 42);
-    ck_assert_uint_eq(world.updates, 1);
+    ck_assert_uint_eq(fixture.updates, 1);
 }
 END_TEST
 
@@ -270,7 +270,7 @@ static void collect_at_poll(rw_stack *stack, rw_exit_record *record)
 /* The body's step is that of its full frame; this safepoint comes before any of that is true. */
 START_TEST(frame_not_yet_built_has_only_its_arguments)
 {
-    code_buffer *code = &world.code;
+    code_buffer *code = &fixture.code;
     int32_t size = machine.call_pushes ? 8 : 16;
     emit_open_frame(code, size);
     emit_call(code, (const void *)rw_poll_stub);
@@ -299,7 +299,7 @@ START_TEST(frame_not_yet_built_has_only_its_arguments)
                   (rw_body){.name = "checked", .step = built, .argument_size = 8 * stack_words()});
 
     rw_word kept;
-    world.stack->poll = collect_at_poll;
+    fixture.stack->poll = collect_at_poll;
     assert_received(enter(emit_forwarder((void (*)(void))code->start, NULL, 0, &kept)), true);
     ck_assert_uint_eq(kept, new_address(100));
 }
@@ -308,7 +308,7 @@ END_TEST
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("arguments");
-    TCase *tests = add_world_case(suite, "arguments");
+    TCase *tests = add_fixture_case(suite, "arguments");
     tcase_add_test(tests, entry_passes_arguments_and_results);
     tcase_add_loop_test(tests, exit_and_native_stubs_pass_arguments_and_results, 0, 4);
     tcase_add_loop_test(tests, results_of_native_code_survive_a_stop_on_the_way_back, 0, 2);

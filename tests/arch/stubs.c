@@ -1,23 +1,23 @@
 /* Registers, unwinding and records through each stub. */
-#include "roots/stack/state.h"
-#include "tests/roots/support/keeper.h"
-#include "tests/roots/support/workers.h"
+#include "roots/runtime.h"
+#include "tests/support/one_root.h"
+#include "tests/support/workers.h"
 
 #include <setjmp.h>
 #include <unwind.h>
 
 static rw_result enter(const void *code)
 {
-    code_seal(&world.code);
-    return rw_enter(world.stack, code, NULL, NULL);
+    code_seal(&fixture.code);
+    return rw_enter(fixture.stack, code, NULL, NULL);
 }
 
 /* Returns what becomes of object 100 across a call of `function`. */
 static rw_word keep_across(void (*function)(void))
 {
-    const void *keeper = emit_keeper(rw_exit_stub, (const void *)function);
-    code_seal(&world.code);
-    return call_keeper(world.stack, keeper, old_address(100), 0);
+    const void *one_root = emit_one_root_function(rw_exit_stub, (const void *)function);
+    code_seal(&fixture.code);
+    return call_with_root(fixture.stack, one_root, old_address(100), 0);
 }
 
 static const void *trasher;
@@ -32,22 +32,22 @@ static void trash_registers(rw_stack *stack, rw_exit_record *record)
 static void emit_fill(uint64_t first)
 {
     for (rw_register i = 0; i < machine.float_count; i++) {
-        emit_constant(&world.code, machine.count, first + i);
-        emit_store(&world.code, machine.count, machine.sp, 0);
-        emit_load(&world.code, machine.first_float + i, machine.sp, 0);
+        emit_constant(&fixture.code, machine.count, first + i);
+        emit_store(&fixture.code, machine.count, machine.sp, 0);
+        emit_load(&fixture.code, machine.first_float + i, machine.sp, 0);
     }
     for (rw_register reg = 0; reg < 32; reg++)
         if (machine.polled >> reg & 1)
-            emit_constant(&world.code, reg, first + 100 + reg);
+            emit_constant(&fixture.code, reg, first + 100 + reg);
 }
 
 static void emit_trasher(void)
 {
-    trasher = world.code.here;
-    emit_open_frame(&world.code, 16);
+    trasher = fixture.code.here;
+    emit_open_frame(&fixture.code, 16);
     emit_fill(5000);
-    emit_close_frame(&world.code, 16);
-    emit_return(&world.code);
+    emit_close_frame(&fixture.code, 16);
+    emit_return(&fixture.code);
 }
 
 typedef struct register_file {
@@ -60,7 +60,7 @@ typedef struct register_file {
 static const void *emit_filler(void (*stub)(void), const void *target, register_file *found)
 {
     enum { SIZE = 288 };
-    code_buffer *code = &world.code;
+    code_buffer *code = &fixture.code;
     const void *start = code->here;
     emit_open_frame(code, SIZE);
     emit_fill(found->first);
@@ -96,9 +96,9 @@ START_TEST(poll_preserves_every_general_and_float_register)
 {
     register_file found = {.first = 1000};
     if (_i)
-        rw_state_of(world.stack)->vector_size = 0;
+        rw_state_of(fixture.stack)->vector_size = 0;
     emit_trasher();
-    world.stack->poll = trash_registers;
+    fixture.stack->poll = trash_registers;
     enter(emit_filler(rw_poll_stub, NULL, &found));
     assert_kept(&found, machine.polled, (UINT64_C(1) << machine.float_count) - 1);
 }
@@ -106,7 +106,7 @@ END_TEST
 
 static void call_trasher(void)
 {
-    rw_enter(world.stack, trasher, NULL, NULL);
+    rw_enter(fixture.stack, trasher, NULL, NULL);
 }
 
 static const void *trash_and_return(rw_resolver *resolver, rw_exit_record *record)
@@ -132,7 +132,7 @@ static rw_stack *filled_fibers[2];
 static void resume_in_turn(void)
 {
     for (int turn = 0; turn < 4; turn++)
-        resume(world.stack, filled_fibers[turn % 2], 0);
+        resume(fixture.stack, filled_fibers[turn % 2], 0);
 }
 
 START_TEST(fiber_switch_preserves_callee_saved_registers_and_floats_on_both_sides)
@@ -165,12 +165,12 @@ static const void *trash_and_bind(rw_resolver *resolver, rw_exit_record *record)
 START_TEST(resolve_passes_all_128_bits_of_a_vector_argument)
 {
     rw_resolver resolver = {.resolve = trash_and_bind};
-    emit_constant(&world.code, machine.target, (uintptr_t)&resolver);
-    emit_jump(&world.code, (const void *)rw_resolve_stub);
+    emit_constant(&fixture.code, machine.target, (uintptr_t)&resolver);
+    emit_jump(&fixture.code, (const void *)rw_resolve_stub);
     emit_trasher();
-    code_seal(&world.code);
-    rw_running_stack = world.stack;
-    wide result = ((wide(*)(wide, wide))world.code.start)((wide){50, 70}, (wide){1, 2});
+    code_seal(&fixture.code);
+    rw_running_stack = fixture.stack;
+    wide result = ((wide(*)(wide, wide))fixture.code.start)((wide){50, 70}, (wide){1, 2});
     rw_running_stack = NULL;
     ck_assert(result[0] == 49 && result[1] == 68);
 }
@@ -178,10 +178,10 @@ END_TEST
 
 START_TEST(entry_gives_compiled_code_the_context)
 {
-    emit_add(&world.code, machine.results[0], machine.context, 0);
-    emit_return(&world.code);
-    world.stack->context = &world;
-    ck_assert_uint_eq(enter(world.code.start).integers[0], (uintptr_t)&world);
+    emit_add(&fixture.code, machine.results[0], machine.context, 0);
+    emit_return(&fixture.code);
+    fixture.stack->context = &fixture;
+    ck_assert_uint_eq(enter(fixture.code.start).integers[0], (uintptr_t)&fixture);
 }
 END_TEST
 
@@ -216,7 +216,7 @@ static const void *unwind_at_resolve(rw_resolver *resolver, rw_exit_record *reco
 __attribute__((noinline)) static void enter_and_await_unwinding(void)
 {
     awaited_return = (uintptr_t)__builtin_return_address(0);
-    enter(world.code.start);
+    enter(fixture.code.start);
     ck_assert_msg(awaited_return == 0, "the unwinder did not get through the stubs");
 }
 
@@ -224,10 +224,11 @@ START_TEST(system_unwinder_sees_through_each_stub)
 {
     void (*const stubs[])(void) = {rw_exit_stub, rw_resolve_stub, rw_poll_stub, rw_native_stub};
     rw_resolver resolver = {.resolve = unwind_at_resolve};
-    world.stack->poll = unwind_at_poll;
-    emit_constant(&world.code, machine.target, _i == 1 ? (uintptr_t)&resolver : (uintptr_t)unwind);
-    emit_constant(&world.code, machine.count, 3);
-    emit_jump(&world.code, (const void *)stubs[_i]);
+    fixture.stack->poll = unwind_at_poll;
+    emit_constant(&fixture.code, machine.target,
+                  _i == 1 ? (uintptr_t)&resolver : (uintptr_t)unwind);
+    emit_constant(&fixture.code, machine.count, 3);
+    emit_jump(&fixture.code, (const void *)stubs[_i]);
     enter_and_await_unwinding();
 }
 END_TEST
@@ -244,16 +245,16 @@ START_TEST(drop_forgets_the_records_that_a_longjmp_skipped)
     static rw_word held;
     held = old_address(1);
     rw_scope scope;
-    rw_scope_open(world.stack, &scope, &held, 1, RW_REF);
-    rw_checkpoint checkpoint = rw_stack_checkpoint(world.stack);
+    rw_scope_open(fixture.stack, &scope, &held, 1, RW_REF);
+    rw_checkpoint checkpoint = rw_stack_checkpoint(fixture.stack);
     if (!setjmp(landing))
         keep_across(jump_out);
-    ck_assert_ptr_ne(world.stack->top, &scope.record);
-    rw_stack_drop(world.stack, checkpoint);
+    ck_assert_ptr_ne(fixture.stack->top, &scope.record);
+    rw_stack_drop(fixture.stack, checkpoint);
     ck_assert_ptr_null(rw_running_stack);
     collect_or_fail();
     ck_assert_uint_eq(held, new_address(1));
-    assert_ok(rw_scope_close(world.stack, &scope, &error));
+    assert_ok(rw_scope_close(fixture.stack, &scope, &error));
 }
 END_TEST
 
@@ -269,7 +270,7 @@ static void collect_from_other_runtime(rw_stack *stack, rw_exit_record *record)
 static void call_other_runtime(void)
 {
     rw_enter(other_stack, (const void *)rw_poll_stub, NULL, NULL);
-    ck_assert_ptr_eq(rw_running_stack, world.stack);
+    ck_assert_ptr_eq(rw_running_stack, fixture.stack);
 }
 
 START_TEST(two_runtimes_interleave_on_one_thread)
@@ -279,7 +280,7 @@ START_TEST(two_runtimes_interleave_on_one_thread)
     assert_ok(rw_stack_create(other, &other_stack, &error));
     other_stack->poll = collect_from_other_runtime;
     ck_assert_uint_eq(keep_across(call_other_runtime), new_address(100));
-    ck_assert_uint_eq(world.stats.frames_transition, 2);
+    ck_assert_uint_eq(fixture.stats.frames_transition, 2);
     ck_assert_ptr_null(other_stack->top);
     rw_runtime_destroy(other);
 }
@@ -288,7 +289,7 @@ END_TEST
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("stubs");
-    TCase *tests = add_world_case(suite, "stubs");
+    TCase *tests = add_fixture_case(suite, "stubs");
     tcase_add_loop_test(tests, poll_preserves_every_general_and_float_register, 0, 2);
     tcase_add_loop_test(tests, calls_through_each_stub_preserve_callee_saved_registers_and_floats,
                         0, 3);

@@ -1,5 +1,5 @@
 /* Fibers as parts of objects. */
-#include "tests/gc/support/world.h"
+#include "tests/gc/support/heap_fixture.h"
 
 #include <stdlib.h>
 
@@ -20,7 +20,7 @@ typedef struct task {
     void (*on_resume)(struct task *self);
 } task;
 
-static world w;
+static heap_fixture f;
 static rw_class owner_class;
 static size_t released;
 static rw_stack *last_released;
@@ -37,13 +37,13 @@ static void open_with(rw_heap_options options)
     static const rw_type fields[] = {RW_INT};
     released = 0;
     options.release_fiber = release;
-    open_world(&w, options);
+    open_heap(&f, options);
     rw_layout layout = {.field_count = 1,
                         .fields = fields,
                         .element_size = 8,
                         .element_type = &(rw_type){RW_INT},
                         .owns_fiber = true};
-    assert_ok(rw_heap_define(w.heap, &layout, &owner_class, &error));
+    assert_ok(rw_heap_define(f.heap, &layout, &owner_class, &error));
 }
 
 static rw_word run_task(rw_word argument)
@@ -51,7 +51,7 @@ static rw_word run_task(rw_word argument)
     task *self = (task *)argument;
     rw_word slots[self->count];
     for (size_t i = 0; i < self->count; i++)
-        slots[i] = w.roots[0].word;
+        slots[i] = f.roots[0].word;
     rw_scope scope;
     rw_scope_open(self->stack, &scope, slots, self->count, self->type);
     self->slots = slots;
@@ -64,7 +64,7 @@ static rw_word run_task(rw_word argument)
 
 static void resume(const task *of, rw_word value)
 {
-    require(rw_fiber_resume(w.stack, of->stack, &value, &error) == RW_OK);
+    require(rw_fiber_resume(f.stack, of->stack, &value, &error) == RW_OK);
 }
 
 static rw_stack *new_fiber(void *memory, size_t size, bool is_owned)
@@ -72,7 +72,7 @@ static rw_stack *new_fiber(void *memory, size_t size, bool is_owned)
     rw_fiber_options options = {
         .memory = memory, .size = size, .start = (const void *)run_task, .is_owned = is_owned};
     rw_stack *made = NULL;
-    retry(rw_fiber_create(w.runtime, &options, &made, &error));
+    retry(rw_fiber_create(f.runtime, &options, &made, &error));
     return made;
 }
 
@@ -80,31 +80,31 @@ static rw_stack *new_fiber(void *memory, size_t size, bool is_owned)
 static void start(task *made, size_t size, uint32_t owner_length)
 {
     made->memory = malloc(size);
-    owner *object = new_object(&w, &owner_class, owner_length);
+    owner *object = new_object(&f, &owner_class, owner_length);
     made->stack = new_fiber(made->memory, size, true);
-    retry(rw_heap_adopt_fiber(w.heap, object, made->stack, &error));
+    retry(rw_heap_adopt_fiber(f.heap, object, made->stack, &error));
     resume(made, (rw_word)made);
-    w.roots[0].word = (rw_word)object;
+    f.roots[0].word = (rw_word)object;
 }
 
 static void start_with_cell(task *made, uint32_t owner_length)
 {
-    w.roots[0].cell = new_cell(&w, 7);
+    f.roots[0].cell = new_cell(&f, 7);
     start(made, ROOMY, owner_length);
 }
 
 static void close_with(const task *made)
 {
-    close_world(&w);
+    close_heap(&f);
     ck_assert_uint_eq(released, 1);
     free(made->memory);
 }
 
 static uint64_t fibers_scanned_by(rw_collection collection)
 {
-    uint64_t before = stats(&w).scan.fibers_scanned;
-    collect(&w, collection);
-    return stats(&w).scan.fibers_scanned - before;
+    uint64_t before = stats(&f).scan.fibers_scanned;
+    collect(&f, collection);
+    return stats(&f).scan.fibers_scanned - before;
 }
 
 START_TEST(fiber_keeps_objects_alive_for_as_long_as_its_owner_lives)
@@ -113,18 +113,18 @@ START_TEST(fiber_keeps_objects_alive_for_as_long_as_its_owner_lives)
     task parked = {RW_REF, .count = _i % 2 ? 5000 : 1};
     start_with_cell(&parked, _i / 2 % 2 ? LARGE_LENGTH : 0);
     for (rw_word round = 0; round < 4; round++) {
-        rw_word young = (rw_word)new_cell(&w, round);
+        rw_word young = (rw_word)new_cell(&f, round);
         parked.slots[parked.count - 1] = young;
         require(fibers_scanned_by((rw_collection)(round % COLLECTION_KINDS)) == 1 && !released);
         const cell *moved = (cell *)parked.slots[parked.count - 1];
         require((rw_word)moved != young && moved->value == round);
     }
     /* A cycle through the fiber. */
-    parked.slots[0] = w.roots[0].word;
-    w.roots[0].word = 0;
-    collect(&w, RW_COLLECT_FULL);
+    parked.slots[0] = f.roots[0].word;
+    f.roots[0].word = 0;
+    collect(&f, RW_COLLECT_FULL);
     ck_assert(released == 1 && last_released == parked.stack);
-    ck_assert_uint_eq(stats(&w).bytes_used, 0);
+    ck_assert_uint_eq(stats(&f).bytes_used, 0);
     close_with(&parked);
 }
 END_TEST
@@ -134,8 +134,8 @@ START_TEST(fiber_of_a_young_owner_that_dies_is_released_and_never_scanned_again)
     open_with((rw_heap_options){.uses_watermarks = _i / COLLECTION_KINDS});
     task parked = {RW_REF, .count = 1};
     start_with_cell(&parked, 0);
-    w.roots[0].word = 0;
-    collect(&w, (rw_collection)(_i % COLLECTION_KINDS));
+    f.roots[0].word = 0;
+    collect(&f, (rw_collection)(_i % COLLECTION_KINDS));
     ck_assert_uint_eq(released, 1);
     ck_assert_uint_eq(fibers_scanned_by(RW_COLLECT_MINOR), 0);
     close_with(&parked);
@@ -156,10 +156,10 @@ START_TEST(active_fiber_is_scanned_once_and_released_only_when_parked)
     task running = {RW_REF, .count = 1, .on_resume = collect_on_fiber};
     start_with_cell(&running, 0);
     if (_i % 2)
-        w.roots[0].word = 0;
+        f.roots[0].word = 0;
     resume(&running, true);
-    w.roots[0].word = 0;
-    collect(&w, RW_COLLECT_FULL);
+    f.roots[0].word = 0;
+    collect(&f, RW_COLLECT_FULL);
     ck_assert_uint_eq(released, 1);
     close_with(&running);
 }
@@ -171,9 +171,9 @@ START_TEST(finished_fiber_stays_with_its_owner_until_the_heap_ends)
     task finished = {RW_REF, .count = 1};
     start_with_cell(&finished, 0);
     resume(&finished, false);
-    collect(&w, RW_COLLECT_FULL);
+    collect(&f, RW_COLLECT_FULL);
     ck_assert_uint_eq(released, 0);
-    ck_assert_uint_eq(stats(&w).bytes_used, owner_class.size);
+    ck_assert_uint_eq(stats(&f).bytes_used, owner_class.size);
     close_with(&finished);
 }
 END_TEST
@@ -183,14 +183,14 @@ START_TEST(host_may_take_a_fiber_back_and_give_its_owner_another)
     open_with((rw_heap_options){.uses_watermarks = _i});
     task first = {RW_REF, .count = 1};
     start_with_cell(&first, 0);
-    ((owner *)w.roots[0].word)->stack = NULL;
+    ((owner *)f.roots[0].word)->stack = NULL;
     rw_stack_destroy(first.stack);
-    collect(&w, RW_COLLECT_MINOR);
-    collect(&w, RW_COLLECT_FULL);
-    ck_assert_uint_eq(stats(&w).bytes_used, owner_class.size);
+    collect(&f, RW_COLLECT_MINOR);
+    collect(&f, RW_COLLECT_FULL);
+    ck_assert_uint_eq(stats(&f).bytes_used, owner_class.size);
 
     rw_stack *second = new_fiber(first.memory, ROOMY, true);
-    assert_ok(rw_heap_adopt_fiber(w.heap, w.roots[0].cell, second, &error));
+    assert_ok(rw_heap_adopt_fiber(f.heap, f.roots[0].cell, second, &error));
     close_with(&first);
     ck_assert_ptr_eq(last_released, second);
 }
@@ -201,12 +201,12 @@ START_TEST(fiber_that_is_reached_last_still_pins)
     open_with((rw_heap_options){.stress = RW_STRESS_FULL});
     task parked = {_i ? RW_AMBIGUOUS : RW_PINNED, .count = 1};
     start_with_cell(&parked, 0);
-    cell *pinned = w.roots[1].cell = (cell *)parked.slots[0];
-    collect(&w, RW_COLLECT_FULL);
-    ck_assert(w.roots[1].cell == pinned && pinned->value == 7);
-    w.roots[0].word = 0;
-    collect(&w, RW_COLLECT_FULL);
-    ck_assert(w.roots[1].cell != pinned && w.roots[1].cell->value == 7);
+    cell *pinned = f.roots[1].cell = (cell *)parked.slots[0];
+    collect(&f, RW_COLLECT_FULL);
+    ck_assert(f.roots[1].cell == pinned && pinned->value == 7);
+    f.roots[0].word = 0;
+    collect(&f, RW_COLLECT_FULL);
+    ck_assert(f.roots[1].cell != pinned && f.roots[1].cell->value == 7);
     close_with(&parked);
 }
 END_TEST
@@ -217,12 +217,12 @@ START_TEST(failed_scan_of_a_fiber_moves_and_releases_nothing)
     task dead = {RW_REF, .count = 1}, broken = dead;
     start_with_cell(&dead, 0);
     start_with_cell(&broken, 0);
-    rw_word object = w.roots[0].word, held = broken.slots[0];
+    rw_word object = f.roots[0].word, held = broken.slots[0];
     broken.scope->type = RW_INT;
-    assert_fails(rw_heap_collect(w.heap, (rw_collection)_i, &error), RW_ERR_STACK, "scope");
-    ck_assert(w.roots[0].word == object && broken.slots[0] == held && !released);
+    assert_fails(rw_heap_collect(f.heap, (rw_collection)_i, &error), RW_ERR_STACK, "scope");
+    ck_assert(f.roots[0].word == object && broken.slots[0] == held && !released);
     broken.scope->type = RW_REF;
-    collect(&w, (rw_collection)_i);
+    collect(&f, (rw_collection)_i);
     ck_assert(broken.slots[0] != held && ((cell *)broken.slots[0])->value == 7);
     ck_assert(released-- == 1 && last_released == dead.stack);
     close_with(&broken);
@@ -232,7 +232,7 @@ END_TEST
 
 static void take_a_young_cell(task *self)
 {
-    rw_word young = (rw_word)new_cell(&w, 8);
+    rw_word young = (rw_word)new_cell(&f, 8);
     self->slots[self->count - 1] = young;
 }
 
@@ -250,18 +250,18 @@ START_TEST(with_watermarks_a_minor_collection_scans_only_fibers_that_have_run)
     for (size_t i = 0; i < FIBERS; i++) {
         tasks[i] = (task){RW_REF, .count = _i ? 5000 : 1, .on_resume = take_a_young_cell};
         start_with_cell(&tasks[i], 0);
-        w.roots[i + 1] = w.roots[0];
+        f.roots[i + 1] = f.roots[0];
     }
     ck_assert_uint_eq(fibers_scanned_by(RW_COLLECT_MINOR), FIBERS);
     for (size_t i = 0; i < FIBERS; i++) {
         ck_assert_uint_eq(fibers_scanned_by(RW_COLLECT_MINOR), 0);
-        ck_assert(!is_young(&w, last_cell_of(&tasks[i])) && last_cell_of(&tasks[i])->value == 7);
+        ck_assert(!is_young(&f, last_cell_of(&tasks[i])) && last_cell_of(&tasks[i])->value == 7);
         resume(&tasks[i], true);
         ck_assert_uint_eq(fibers_scanned_by(RW_COLLECT_MINOR), 1);
-        ck_assert(!is_young(&w, last_cell_of(&tasks[i])) && last_cell_of(&tasks[i])->value == 8);
+        ck_assert(!is_young(&f, last_cell_of(&tasks[i])) && last_cell_of(&tasks[i])->value == 8);
     }
     ck_assert_uint_eq(fibers_scanned_by(RW_COLLECT_FULL), FIBERS);
-    close_world(&w);
+    close_heap(&f);
     for (size_t i = 0; i < FIBERS; i++)
         free(tasks[i].memory);
 }
@@ -272,13 +272,13 @@ START_TEST(with_watermarks_a_parked_fiber_follows_a_survivor_that_was_pinned)
     open_with((rw_heap_options){.uses_watermarks = true});
     task parked = {RW_REF, .count = 1};
     start_with_cell(&parked, 0);
-    rw_handle pin = new_handle(&w, RW_HANDLE_PINNED, last_cell_of(&parked));
-    collect(&w, RW_COLLECT_MINOR);
-    collect(&w, RW_COLLECT_MINOR);
-    ck_assert(is_young(&w, last_cell_of(&parked)));
-    free_handle(&w, pin);
-    collect(&w, RW_COLLECT_MINOR);
-    ck_assert(!is_young(&w, last_cell_of(&parked)) && last_cell_of(&parked)->value == 7);
+    rw_handle pin = new_handle(&f, RW_HANDLE_PINNED, last_cell_of(&parked));
+    collect(&f, RW_COLLECT_MINOR);
+    collect(&f, RW_COLLECT_MINOR);
+    ck_assert(is_young(&f, last_cell_of(&parked)));
+    free_handle(&f, pin);
+    collect(&f, RW_COLLECT_MINOR);
+    ck_assert(!is_young(&f, last_cell_of(&parked)) && last_cell_of(&parked)->value == 7);
     ck_assert_uint_eq(fibers_scanned_by(RW_COLLECT_MINOR), 0);
     close_with(&parked);
 }
@@ -290,11 +290,11 @@ START_TEST(owner_that_was_pinned_is_still_followed_by_minor_collections)
     open_with((rw_heap_options){.uses_watermarks = _i});
     task parked = {RW_REF, .count = 1};
     start_with_cell(&parked, 0);
-    rw_handle pin = new_handle(&w, RW_HANDLE_PINNED, w.roots[0].cell);
-    collect(&w, RW_COLLECT_MINOR);
-    free_handle(&w, pin);
-    w.roots[0].word = 0;
-    collect(&w, RW_COLLECT_MINOR);
+    rw_handle pin = new_handle(&f, RW_HANDLE_PINNED, f.roots[0].cell);
+    collect(&f, RW_COLLECT_MINOR);
+    free_handle(&f, pin);
+    f.roots[0].word = 0;
+    collect(&f, RW_COLLECT_MINOR);
     ck_assert_uint_eq(released, 1);
     close_with(&parked);
 }
@@ -305,7 +305,7 @@ static void collect_a_chain(size_t length)
 {
     task *chain = calloc(length, sizeof *chain);
     require(chain);
-    w.roots[0].cell = new_cell(&w, 7);
+    f.roots[0].cell = new_cell(&f, 7);
     for (size_t i = 0; i < length; i++) {
         chain[i] = (task){RW_REF, .count = 1};
         /* The first needs room for the dynamic linker to bind what they all call. */
@@ -313,12 +313,12 @@ static void collect_a_chain(size_t length)
     }
     for (rw_collection kind = RW_COLLECT_MINOR; kind <= RW_COLLECT_FULL; kind++)
         require(fibers_scanned_by(kind) == length && !released);
-    w.roots[0].word = chain[length / 2].slots[0];
-    collect(&w, RW_COLLECT_FULL);
+    f.roots[0].word = chain[length / 2].slots[0];
+    collect(&f, RW_COLLECT_FULL);
     require(released == length / 2 && ((cell *)chain[0].slots[0])->value == 7);
     for (size_t i = 1; i < length / 2; i++)
         require(((owner *)chain[i].slots[0])->stack == chain[i - 1].stack);
-    close_world(&w);
+    close_heap(&f);
     require(released == length);
     for (size_t i = 0; i < length; i++)
         free(chain[i].memory);
@@ -338,9 +338,9 @@ START_TEST(allocator_may_refuse_to_list_an_owner)
     enum { LISTED = 1024 };
     for (size_t call = LISTED; call <= LISTED + 3; call++) {
         open_with((rw_heap_options){.limit = (size_t)16 * MIB});
-        w.allocator.failing_call = w.allocator.calls + call;
+        f.allocator.failing_call = f.allocator.calls + call;
         collect_a_chain(LISTED + 2);
-        ck_assert(was_refused(&w));
+        ck_assert(was_refused(&f));
     }
 }
 END_TEST
@@ -350,16 +350,16 @@ START_TEST(only_an_empty_owner_takes_a_stack_and_only_an_owned_one)
     open_with((rw_heap_options){0});
     task parked = {RW_REF, .count = 1};
     start_with_cell(&parked, 0);
-    assert_fails(rw_heap_adopt_fiber(w.heap, w.roots[0].cell, parked.stack, &error), RW_ERR_USAGE,
+    assert_fails(rw_heap_adopt_fiber(f.heap, f.roots[0].cell, parked.stack, &error), RW_ERR_USAGE,
                  "already");
-    assert_fails(rw_heap_adopt_fiber(w.heap, new_cell(&w, 0), parked.stack, &error), RW_ERR_USAGE,
+    assert_fails(rw_heap_adopt_fiber(f.heap, new_cell(&f, 0), parked.stack, &error), RW_ERR_USAGE,
                  "owns_fiber");
     static char memory[RW_MIN_FIBER_SIZE];
     rw_stack *unowned = new_fiber(memory, sizeof memory, false);
-    assert_fails(rw_heap_adopt_fiber(w.heap, new_object(&w, &owner_class, 0), unowned, &error),
+    assert_fails(rw_heap_adopt_fiber(f.heap, new_object(&f, &owner_class, 0), unowned, &error),
                  RW_ERR_USAGE, "is_owned");
     rw_layout layout = {.field_count = 1, .fields = (const rw_type[]){RW_REF}, .owns_fiber = true};
-    assert_fails(rw_heap_define(w.heap, &layout, &owner_class, &error), RW_ERR_USAGE, "field 0");
+    assert_fails(rw_heap_define(f.heap, &layout, &owner_class, &error), RW_ERR_USAGE, "field 0");
     close_with(&parked);
 }
 END_TEST

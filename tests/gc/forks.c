@@ -1,25 +1,25 @@
 /* A heap in the child of a fork, and under cancellation. */
-#include "tests/gc/support/world.h"
+#include "tests/gc/support/heap_fixture.h"
 
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
 #include <unistd.h>
 
-enum { LENGTH = 100, CHURNERS = 2 };
+enum { LENGTH = 100, ALLOCATORS = 2 };
 
-static world w;
+static heap_fixture f;
 static atomic_bool is_ready, should_end;
 static atomic_size_t started;
 
-static void *churn(void *unused)
+static void *allocate_garbage(void *unused)
 {
     rw_thread self;
     rw_mutator *mutator;
-    require(rw_thread_attach(w.runtime, &self, NULL, NULL) == RW_OK);
-    require(rw_mutator_create(w.heap, &mutator, NULL) == RW_OK);
+    require(rw_thread_attach(f.runtime, &self, NULL, NULL) == RW_OK);
+    require(rw_mutator_create(f.heap, &mutator, NULL) == RW_OK);
     for (started++; !should_end; rw_thread_poll(&self))
-        require(rw_allocate(mutator, &w.bytes_class, 8 * KIB, NULL));
+        require(rw_allocate(mutator, &f.bytes_class, 8 * KIB, NULL));
     require(rw_thread_detach(&self, NULL) == RW_OK);
     return unused;
 }
@@ -27,58 +27,58 @@ static void *churn(void *unused)
 static void *read_statistics(void *unused)
 {
     for (started++; !should_end;)
-        require(stats(&w).bytes_committed > 0);
+        require(stats(&f).bytes_committed > 0);
     return unused;
 }
 
 static void collect_a_list(void)
 {
-    build_list(&w, 0, LENGTH);
-    const cell *before = w.roots[0].cell;
-    collect(&w, RW_COLLECT_MINOR);
-    require(w.roots[0].cell != before);
-    collect(&w, RW_COLLECT_FULL);
-    check_list(w.roots[0].cell, LENGTH);
+    build_list(&f, 0, LENGTH);
+    const cell *before = f.roots[0].cell;
+    collect(&f, RW_COLLECT_MINOR);
+    require(f.roots[0].cell != before);
+    collect(&f, RW_COLLECT_FULL);
+    check_list(f.roots[0].cell, LENGTH);
 }
 
 START_TEST(the_child_collects_whatever_the_other_threads_were_doing)
 {
-    pthread_t others[CHURNERS + 1];
-    open_shared_world(&w, (rw_heap_options){.nursery_size = (size_t)256 * KIB});
-    for (size_t i = 0; i <= CHURNERS; i++)
-        require(!pthread_create(&others[i], NULL, i ? churn : read_statistics, NULL));
+    pthread_t others[ALLOCATORS + 1];
+    open_shared_heap(&f, (rw_heap_options){.nursery_size = (size_t)256 * KIB});
+    for (size_t i = 0; i <= ALLOCATORS; i++)
+        require(!pthread_create(&others[i], NULL, i ? allocate_garbage : read_statistics, NULL));
     /* A thread that is starting may hold a sanitizer's lock. */
-    while (started <= CHURNERS)
+    while (started <= ALLOCATORS)
         sched_yield();
     for (int i = 0; i < sized(20, 4); i++) {
         pid_t child;
-        assert_ok(rw_heap_fork(w.heap, &child, &error));
+        assert_ok(rw_heap_fork(f.heap, &child, &error));
         in_child(child, collect_a_list);
     }
     should_end = true;
-    for (size_t i = 0; i <= CHURNERS; i++)
+    for (size_t i = 0; i <= ALLOCATORS; i++)
         pthread_join(others[i], NULL);
-    close_world(&w);
+    close_heap(&f);
 }
 END_TEST
 
 static void find_the_unremembered_cell(void)
 {
-    collect(&w, RW_COLLECT_MINOR);
-    require(!is_young(&w, w.roots[0].cell->other) && w.roots[0].cell->other->value == 7);
+    collect(&f, RW_COLLECT_MINOR);
+    require(!is_young(&f, f.roots[0].cell->other) && f.roots[0].cell->other->value == 7);
 }
 
 /* This is how a plain fork may find another thread. */
 START_TEST(a_store_whose_barrier_was_lost_in_the_fork_is_found)
 {
     rw_mutator *other;
-    open_shared_world(&w, (rw_heap_options){0});
-    assert_ok(rw_mutator_create(w.heap, &other, &error));
-    build_list(&w, 0, 1);
-    collect(&w, RW_COLLECT_FULL);
-    w.roots[0].cell->other = new_cell(&w, 7);
+    open_shared_heap(&f, (rw_heap_options){0});
+    assert_ok(rw_mutator_create(f.heap, &other, &error));
+    build_list(&f, 0, 1);
+    collect(&f, RW_COLLECT_FULL);
+    f.roots[0].cell->other = new_cell(&f, 7);
     in_child(fork(), find_the_unremembered_cell);
-    close_world(&w);
+    close_heap(&f);
 }
 END_TEST
 
@@ -91,7 +91,7 @@ static void stay_in_the_collection(void *context, rw_heap_event event, rw_collec
 
 static void *collect_once(void *unused)
 {
-    require(rw_heap_collect(w.heap, RW_COLLECT_FULL, NULL) == RW_OK);
+    require(rw_heap_collect(f.heap, RW_COLLECT_FULL, NULL) == RW_OK);
     pthread_testcancel();
     return unused;
 }
@@ -99,7 +99,7 @@ static void *collect_once(void *unused)
 static pthread_t begin_collection(void)
 {
     pthread_t collector;
-    open_shared_world(&w, (rw_heap_options){.observe = stay_in_the_collection});
+    open_shared_heap(&f, (rw_heap_options){.observe = stay_in_the_collection});
     require(!pthread_create(&collector, NULL, collect_once, NULL));
     while (!is_ready)
         sched_yield();
@@ -108,8 +108,8 @@ static pthread_t begin_collection(void)
 
 static void expect_a_torn_heap(void)
 {
-    assert_fails(try_allocate(&w, &w.cell_class, 0), RW_ERR_USAGE, "forked", "rw_heap_fork");
-    assert_fails(rw_heap_collect(w.heap, RW_COLLECT_FULL, &error), RW_ERR_USAGE, "forked");
+    assert_fails(try_allocate(&f, &f.cell_class, 0), RW_ERR_USAGE, "forked", "rw_heap_fork");
+    assert_fails(rw_heap_collect(f.heap, RW_COLLECT_FULL, &error), RW_ERR_USAGE, "forked");
 }
 
 START_TEST(a_plain_fork_in_the_middle_of_a_collection_gives_errors_in_the_child)
@@ -118,7 +118,7 @@ START_TEST(a_plain_fork_in_the_middle_of_a_collection_gives_errors_in_the_child)
     in_child(fork(), expect_a_torn_heap);
     should_end = true;
     pthread_join(collector, NULL);
-    close_world(&w);
+    close_heap(&f);
 }
 END_TEST
 
@@ -129,9 +129,9 @@ START_TEST(a_collection_is_not_cancelled_in_its_observer)
     pthread_cancel(collector);
     should_end = true;
     pthread_join(collector, &result);
-    ck_assert(result == PTHREAD_CANCELED && collections(&w) == 1);
+    ck_assert(result == PTHREAD_CANCELED && collections(&f) == 1);
     collect_a_list();
-    close_world(&w);
+    close_heap(&f);
 }
 END_TEST
 

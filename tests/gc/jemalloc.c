@@ -1,7 +1,7 @@
 /* The jemalloc-arena adapter. */
 #include <rootwalk/jemalloc.h>
 
-#include "tests/gc/support/world.h"
+#include "tests/gc/support/heap_fixture.h"
 
 static unsigned arena_of(void *memory)
 {
@@ -48,22 +48,22 @@ START_TEST(large_objects_live_and_die_in_the_arena)
 {
     rw_allocator allocator = {0};
     assert_ok(rw_jemalloc_create(&allocator, &error));
-    world w = {0};
+    heap_fixture f = {0};
     assert_ok(
-        rw_runtime_create(&(rw_runtime_options){.allocator = &allocator}, &w.runtime, &error));
-    assert_ok(rw_heap_create(w.runtime, NULL, &w.heap, &error));
-    assert_ok(rw_mutator_create(w.heap, &w.mutator, &error));
-    assert_ok(rw_heap_define(w.heap,
+        rw_runtime_create(&(rw_runtime_options){.allocator = &allocator}, &f.runtime, &error));
+    assert_ok(rw_heap_create(f.runtime, NULL, &f.heap, &error));
+    assert_ok(rw_mutator_create(f.heap, &f.mutator, &error));
+    assert_ok(rw_heap_define(f.heap,
                              &(rw_layout){.element_size = 1, .element_type = &(rw_type){RW_INT}},
-                             &w.bytes_class, &error));
+                             &f.bytes_class, &error));
 
     size_t before = arena_statistic(&allocator, "large.allocated");
-    new_object(&w, &w.bytes_class, MIB);
+    new_object(&f, &f.bytes_class, MIB);
     ck_assert_uint_gt(arena_statistic(&allocator, "large.allocated"), before + MIB);
-    collect(&w, RW_COLLECT_FULL);
+    collect(&f, RW_COLLECT_FULL);
     ck_assert_uint_eq(arena_statistic(&allocator, "large.allocated"), before);
 
-    close_world(&w);
+    close_heap(&f);
     ck_assert_uint_eq(arena_statistic(&allocator, "large.allocated"), 0);
     ck_assert_uint_eq(arena_statistic(&allocator, "small.allocated"), 0);
     rw_jemalloc_destroy(&allocator);

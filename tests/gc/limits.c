@@ -1,69 +1,69 @@
 /* The heap's size, and the requests that it refuses. */
-#include "tests/gc/support/world.h"
+#include "tests/gc/support/heap_fixture.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
 
-static world w;
+static heap_fixture f;
 
 START_TEST(full_heap_is_an_error_and_recovers)
 {
     /* Under stress, each cell costs a collection. */
     size_t fitting = _i == RW_STRESS_OFF ? 100000 : 200;
-    open_world(&w, (rw_heap_options){.stress = (rw_stress)_i,
-                                     .limit = fitting * CELL_SIZE + 13,
-                                     .nursery_size = (size_t)256 * KIB});
-    build_list(&w, 0, fitting);
+    open_heap(&f, (rw_heap_options){.stress = (rw_stress)_i,
+                                    .limit = fitting * CELL_SIZE + 13,
+                                    .nursery_size = (size_t)256 * KIB});
+    build_list(&f, 0, fitting);
     for (int i = 0; i < 2; i++)
-        assert_fails(try_allocate(&w, &w.cell_class, 0), RW_ERR_HEAP_FULL, "raise the limit");
-    check_list(w.roots[0].cell, fitting);
-    assert_ok(try_allocate(&w, &w.bytes_class, 0));
+        assert_fails(try_allocate(&f, &f.cell_class, 0), RW_ERR_HEAP_FULL, "raise the limit");
+    check_list(f.roots[0].cell, fitting);
+    assert_ok(try_allocate(&f, &f.bytes_class, 0));
 
-    w.roots[0].cell = w.roots[0].cell->next;
-    assert_ok(try_allocate(&w, &w.cell_class, 0));
-    build_list(&w, 0, fitting);
-    check_list(w.roots[0].cell, fitting);
-    close_world(&w);
+    f.roots[0].cell = f.roots[0].cell->next;
+    assert_ok(try_allocate(&f, &f.cell_class, 0));
+    build_list(&f, 0, fitting);
+    check_list(f.roots[0].cell, fitting);
+    close_heap(&f);
 }
 END_TEST
 
 START_TEST(large_objects_count_towards_the_limit)
 {
-    open_world(&w, (rw_heap_options){.stress = (rw_stress)_i, .limit = MIB});
-    w.roots[0].bytes = new_object(&w, &w.bytes_class, MIB - 8);
-    assert_fails(try_allocate(&w, &w.bytes_class, 0), RW_ERR_HEAP_FULL, "1048576");
-    assert_fails(try_allocate(&w, &w.vector_class, LARGE_LENGTH), RW_ERR_HEAP_FULL, "40008");
-    w.roots[0].bytes = NULL;
-    assert_ok(try_allocate(&w, &w.bytes_class, MIB - 8));
-    close_world(&w);
+    open_heap(&f, (rw_heap_options){.stress = (rw_stress)_i, .limit = MIB});
+    f.roots[0].bytes = new_object(&f, &f.bytes_class, MIB - 8);
+    assert_fails(try_allocate(&f, &f.bytes_class, 0), RW_ERR_HEAP_FULL, "1048576");
+    assert_fails(try_allocate(&f, &f.vector_class, LARGE_LENGTH), RW_ERR_HEAP_FULL, "40008");
+    f.roots[0].bytes = NULL;
+    assert_ok(try_allocate(&f, &f.bytes_class, MIB - 8));
+    close_heap(&f);
 }
 END_TEST
 
 START_TEST(object_beyond_the_limit_is_refused_without_collecting)
 {
-    open_world(&w, (rw_heap_options){.stress = (rw_stress)_i});
+    open_heap(&f, (rw_heap_options){.stress = (rw_stress)_i});
     rw_class widest;
     rw_layout layout = {.element_size = RW_MAX_ELEMENT_SIZE, .element_type = &(rw_type){RW_INT}};
-    assert_ok(rw_heap_define(w.heap, &layout, &widest, &error));
-    assert_fails(try_allocate(&w, &widest, UINT32_MAX), RW_ERR_HEAP_FULL, "exceeds");
-    assert_fails(try_allocate(&w, &w.vector_class, UINT32_MAX), RW_ERR_HEAP_FULL, "exceeds");
-    ck_assert_uint_eq(collections(&w), 0);
-    close_world(&w);
+    assert_ok(rw_heap_define(f.heap, &layout, &widest, &error));
+    assert_fails(try_allocate(&f, &widest, UINT32_MAX), RW_ERR_HEAP_FULL, "exceeds");
+    assert_fails(try_allocate(&f, &f.vector_class, UINT32_MAX), RW_ERR_HEAP_FULL, "exceeds");
+    ck_assert_uint_eq(collections(&f), 0);
+    close_heap(&f);
 }
 END_TEST
 
 START_TEST(garbage_does_not_grow_the_heap)
 {
-    open_world(&w, (rw_heap_options){.nursery_size = (size_t)256 * KIB});
+    open_heap(&f, (rw_heap_options){.nursery_size = (size_t)256 * KIB});
     for (int i = 0; i < 200; i++) {
         if (_i)
-            new_object(&w, &w.bytes_class, MIB / 2);
+            new_object(&f, &f.bytes_class, MIB / 2);
         else
-            build_list(&w, 0, MIB / 2 / CELL_SIZE);
-        require(stats(&w).bytes_committed < (size_t)16 * MIB);
+            build_list(&f, 0, MIB / 2 / CELL_SIZE);
+        require(stats(&f).bytes_committed < (size_t)16 * MIB);
     }
-    ck_assert_uint_lt(stats(&w).full_collections, 20);
-    close_world(&w);
+    ck_assert_uint_lt(stats(&f).full_collections, 20);
+    close_heap(&f);
 }
 END_TEST
 
@@ -76,46 +76,46 @@ static bool is_resident(const void *address)
 
 START_TEST(heap_gives_memory_back_to_the_system)
 {
-    open_world(&w, (rw_heap_options){.nursery_size = MIB});
-    build_list(&w, 0, 32 * MIB / CELL_SIZE);
-    collect(&w, RW_COLLECT_FULL);
-    const cell *newest = w.roots[0].cell;
+    open_heap(&f, (rw_heap_options){.nursery_size = MIB});
+    build_list(&f, 0, 32 * MIB / CELL_SIZE);
+    collect(&f, RW_COLLECT_FULL);
+    const cell *newest = f.roots[0].cell;
     ck_assert(is_resident(newest));
-    ck_assert_uint_ge(stats(&w).bytes_committed, (size_t)32 * MIB);
+    ck_assert_uint_ge(stats(&f).bytes_committed, (size_t)32 * MIB);
 
-    w.roots[0].cell = NULL;
-    collect(&w, RW_COLLECT_FULL);
+    f.roots[0].cell = NULL;
+    collect(&f, RW_COLLECT_FULL);
     ck_assert(!is_resident(newest));
-    ck_assert_uint_lt(stats(&w).bytes_committed, (size_t)16 * MIB);
-    close_world(&w);
+    ck_assert_uint_lt(stats(&f).bytes_committed, (size_t)16 * MIB);
+    close_heap(&f);
 }
 END_TEST
 
 START_TEST(old_garbage_goes_even_if_nothing_more_is_promoted)
 {
-    open_world(&w, (rw_heap_options){.nursery_size = (size_t)256 * KIB});
-    build_list(&w, 0, MIB / CELL_SIZE);
-    collect(&w, RW_COLLECT_MINOR);
-    w.roots[0].cell = NULL;
+    open_heap(&f, (rw_heap_options){.nursery_size = (size_t)256 * KIB});
+    build_list(&f, 0, MIB / CELL_SIZE);
+    collect(&f, RW_COLLECT_MINOR);
+    f.roots[0].cell = NULL;
     for (int i = 0; i < 20000; i++)
-        new_object(&w, &w.bytes_class, 16 * KIB);
-    ck_assert_uint_eq(stats(&w).full_collections, 1);
-    ck_assert_uint_lt(stats(&w).bytes_used, MIB);
-    close_world(&w);
+        new_object(&f, &f.bytes_class, 16 * KIB);
+    ck_assert_uint_eq(stats(&f).full_collections, 1);
+    ck_assert_uint_lt(stats(&f).bytes_used, MIB);
+    close_heap(&f);
 }
 END_TEST
 
 static rw_status try_define(rw_layout layout)
 {
     rw_class defined;
-    return rw_heap_define(w.heap, &layout, &defined, &error);
+    return rw_heap_define(f.heap, &layout, &defined, &error);
 }
 
 START_TEST(impossible_layouts_are_refused)
 {
     static const rw_type narrow[] = {RW_INT, RW_NARROW};
     static const rw_type unknown[] = {(rw_type)99};
-    open_world(&w, (rw_heap_options){0});
+    open_heap(&f, (rw_heap_options){0});
     assert_fails(try_define((rw_layout){.field_count = 2, .fields = narrow}), RW_ERR_USAGE,
                  "field 1", "RW_NARROW");
     assert_fails(try_define((rw_layout){.field_count = 1, .fields = unknown}), RW_ERR_USAGE,
@@ -136,52 +136,52 @@ START_TEST(impossible_layouts_are_refused)
                  RW_ERR_LIMIT, "elements");
 
     rw_class next;
-    assert_ok(rw_heap_define(w.heap, &(rw_layout){0}, &next, &error));
-    ck_assert_uint_eq(next.id, w.bytes_class.id + 1);
-    close_world(&w);
+    assert_ok(rw_heap_define(f.heap, &(rw_layout){0}, &next, &error));
+    ck_assert_uint_eq(next.id, f.bytes_class.id + 1);
+    close_heap(&f);
 }
 END_TEST
 
 START_TEST(class_of_another_heap_is_refused)
 {
-    open_world(&w, (rw_heap_options){0});
-    rw_class strangers[] = {w.bytes_class, w.cell_class, w.vector_class};
+    open_heap(&f, (rw_heap_options){0});
+    rw_class strangers[] = {f.bytes_class, f.cell_class, f.vector_class};
     strangers[0].id++;
     strangers[1].size += sizeof(rw_word);
     strangers[2].element_size = 1;
-    assert_fails(try_allocate(&w, &strangers[_i], 1), RW_ERR_USAGE, "rw_heap_define");
-    close_world(&w);
+    assert_fails(try_allocate(&f, &strangers[_i], 1), RW_ERR_USAGE, "rw_heap_define");
+    close_heap(&f);
 }
 END_TEST
 
 START_TEST(unknown_kind_of_collection_is_refused)
 {
-    open_world(&w, (rw_heap_options){0});
-    assert_fails(rw_heap_collect(w.heap, (rw_collection)COLLECTION_KINDS, &error), RW_ERR_USAGE,
+    open_heap(&f, (rw_heap_options){0});
+    assert_fails(rw_heap_collect(f.heap, (rw_collection)COLLECTION_KINDS, &error), RW_ERR_USAGE,
                  "collection 2");
-    ck_assert_uint_eq(collections(&w), 0);
-    close_world(&w);
+    ck_assert_uint_eq(collections(&f), 0);
+    close_heap(&f);
 }
 END_TEST
 
 static rw_status try_create(rw_heap_options options)
 {
     rw_heap *heap = NULL;
-    rw_status status = rw_heap_create(w.runtime, &options, &heap, &error);
+    rw_status status = rw_heap_create(f.runtime, &options, &heap, &error);
     rw_heap_destroy(heap);
     return status;
 }
 
 START_TEST(impossible_options_are_refused)
 {
-    open_world(&w, (rw_heap_options){0});
+    open_heap(&f, (rw_heap_options){0});
     assert_fails(try_create((rw_heap_options){.limit = RW_MAX_HEAP_SIZE + 1}), RW_ERR_LIMIT,
                  "at most");
     assert_fails(try_create((rw_heap_options){.nursery_size = SIZE_MAX}), RW_ERR_LIMIT, "at most");
     assert_fails(try_create((rw_heap_options){.stress = (rw_stress)3}), RW_ERR_USAGE, "stress");
     assert_fails(try_create((rw_heap_options){.reserved = {1}}), RW_ERR_VERSION,
                  "rw_heap_options.reserved");
-    close_world(&w);
+    close_heap(&f);
 }
 END_TEST
 
@@ -196,10 +196,10 @@ static const rw_format cramped_formats[] = {
 START_TEST(format_whose_tags_take_bits_of_an_address_is_refused)
 {
     rw_runtime_options options = {.format = cramped_formats[_i]};
-    assert_ok(rw_runtime_create(&options, &w.runtime, &error));
+    assert_ok(rw_runtime_create(&options, &f.runtime, &error));
     assert_fails(try_create((rw_heap_options){.limit = (size_t)16 * MIB}), RW_ERR_USAGE, "format",
                  "aligned to 8");
-    rw_runtime_destroy(w.runtime);
+    rw_runtime_destroy(f.runtime);
 }
 END_TEST
 

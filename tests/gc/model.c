@@ -1,6 +1,6 @@
 /* A random object graph is mutated in the heap and in a model that never moves, and compared. */
-#include "tests/gc/support/climb.h"
 #include "tests/gc/support/graph.h"
+#include "tests/gc/support/recursion.h"
 
 enum { RARE_COUNT = 8 };
 
@@ -19,10 +19,10 @@ static const tagging taggings[] = {
      UINT64_C(0x4000) << 48},
 };
 
-static world w;
+static heap_fixture f;
 static const tagging *tags;
 
-/* The world's plain roots, and as many tagged ones. */
+/* The fixture's plain roots, and as many tagged ones. */
 static rw_word tagged_roots[ROOT_COUNT];
 static value root_values[2 * ROOT_COUNT];
 
@@ -45,7 +45,7 @@ static rare_root rare_roots[RARE_KINDS][RARE_COUNT];
 
 static rw_word *root_slot(size_t root)
 {
-    return root < ROOT_COUNT ? &w.roots[root].word : &tagged_roots[root - ROOT_COUNT];
+    return root < ROOT_COUNT ? &f.roots[root].word : &tagged_roots[root - ROOT_COUNT];
 }
 
 static rw_type root_type(size_t root)
@@ -110,13 +110,13 @@ static void link_from_object(pair target)
     rw_type type = type_at(from.node, word);
     from.node->values[word] = write_slot(&from.object[word], type, target);
     if (type <= RW_TAGGED && target.node)
-        rw_write_barrier(w.mutator, from.object, &from.object[word], target.object);
+        rw_write_barrier(f.mutator, from.object, &from.object[word], target.object);
 }
 
 static pair allocate(void)
 {
     node *made = new_node();
-    rw_word *object = new_object(&w, &made->kind->of, made->length);
+    rw_word *object = new_object(&f, &made->kind->of, made->length);
     for (uint32_t stores = made->words ? random_below(6) : 0; stores; stores--) {
         size_t word = random_word_of(made);
         made->values[word] = write_slot(&object[word], type_at(made, word), random_object());
@@ -128,11 +128,11 @@ static void add_rare_roots(void)
 {
     static const rw_type types[] = {RW_PINNED, RW_AMBIGUOUS, RW_INTERIOR};
     for (rare_kind of = PINNED; of < WEAK; of++)
-        assert_ok(rw_globals_add(w.runtime, rare_slots[of], RARE_COUNT, types[of], NULL, &error));
+        assert_ok(rw_globals_add(f.runtime, rare_slots[of], RARE_COUNT, types[of], NULL, &error));
     for (rare_kind of = PINNED; of < RARE_KINDS; of++)
         for (size_t i = 0; i < RARE_COUNT; i++)
             rare_roots[of][i].slot =
-                of == WEAK ? new_handle(&w, RW_HANDLE_WEAK, NULL).slot : &rare_slots[of][i];
+                of == WEAK ? new_handle(&f, RW_HANDLE_WEAK, NULL).slot : &rare_slots[of][i];
 }
 
 static void set_rare_root(rare_root *root, node *target, rw_word address, rw_word offset)
@@ -160,7 +160,7 @@ static void write_noise(void)
 {
     rw_word near = (rw_word)random_old_address();
     if (random_below(2))
-        near = random_below(2) ? w.mutator->cursor : (rw_word)random_object().object;
+        near = random_below(2) ? f.mutator->cursor : (rw_word)random_object().object;
     set_rare_root(&rare_roots[AMBIGUOUS][random_below(RARE_COUNT)], NULL, near,
                   (rw_word)random_below(256) - 128);
 }
@@ -209,9 +209,9 @@ static void step(void)
     else if (choice < 970)
         link_from_root(random_object());
     else if (choice < 997)
-        require(rw_heap_stress(w.heap, &error) == RW_OK);
+        require(rw_heap_stress(f.heap, &error) == RW_OK);
     else
-        collect(&w, choice == 999 ? RW_COLLECT_FULL : RW_COLLECT_MINOR);
+        collect(&f, choice == 999 ? RW_COLLECT_FULL : RW_COLLECT_MINOR);
 }
 
 static void rare_step(void)
@@ -251,14 +251,14 @@ static bool take_turn(frames *now)
     if (!steps_left)
         return false;
     steps_left--;
-    uint64_t before = collections(&w);
+    uint64_t before = collections(&f);
     if (rare_odds && random_below(rare_odds) == 0)
         rare_step();
     else if (random_below(8) == 0)
         link_from_frame();
     else
         step();
-    if (collections(&w) != before)
+    if (collections(&f) != before)
         compare(false);
     if (random_below(200) == 0)
         height = random_below(200);
@@ -274,20 +274,20 @@ static void run(int seed, rw_stress stress, int steps)
                                .stress = stress,
                                .seed = random_word(),
                                .uses_watermarks = seed % 5 != 0};
-    open_world_with_format(&w, options, tags->format);
-    assert_ok(rw_globals_add(w.runtime, tagged_roots, ROOT_COUNT, RW_TAGGED, NULL, &error));
-    open_graph(w.heap);
+    open_heap_with_format(&f, options, tags->format);
+    assert_ok(rw_globals_add(f.runtime, tagged_roots, ROOT_COUNT, RW_TAGGED, NULL, &error));
+    open_graph(f.heap);
     add_rare_roots();
     steps_left = steps;
     rare_odds = seed % 2 == 0 ? 0 : stress ? 10 : 100;
     frame_type = random_below(2) ? RW_REF : RW_TAGGED;
-    climb(&w, frame_type, take_turn);
+    run_recursion(&f, frame_type, take_turn);
     clear_rare_roots(AMBIGUOUS);
-    collect(&w, RW_COLLECT_FULL);
-    ck_assert_uint_eq(stats(&w).bytes_used, compare(true));
-    ck_assert_uint_gt(stats(&w).objects_moved, 0);
-    ck_assert((stats(&w).minor_collections == 0) == (stress == RW_STRESS_FULL));
-    close_world(&w);
+    collect(&f, RW_COLLECT_FULL);
+    ck_assert_uint_eq(stats(&f).bytes_used, compare(true));
+    ck_assert_uint_gt(stats(&f).objects_moved, 0);
+    ck_assert((stats(&f).minor_collections == 0) == (stress == RW_STRESS_FULL));
+    close_heap(&f);
     close_graph();
 }
 

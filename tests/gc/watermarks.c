@@ -1,16 +1,16 @@
 /* What minor collections skip with watermarks, and what they must not. */
-#include "tests/gc/support/climb.h"
+#include "tests/gc/support/recursion.h"
 
 enum { DEPTH = 1000, FEW_FRAMES = 64 };
 
-static world w;
+static heap_fixture f;
 static bool has_peaked;
 
 static uint64_t frames_scanned_by(rw_collection collection)
 {
-    uint64_t before = stats(&w).scan.frames_compiled;
-    collect(&w, collection);
-    return stats(&w).scan.frames_compiled - before;
+    uint64_t before = stats(&f).scan.frames_compiled;
+    collect(&f, collection);
+    return stats(&f).scan.frames_compiled - before;
 }
 
 /* Each frame holds a cell whose value is its place. On the way down, it gets a young one again. */
@@ -18,10 +18,10 @@ static bool fill_frames(frames *stack, size_t depth, void (*at_the_top)(const fr
 {
     rw_word place = stack->count - 1, *slot = stack->slots[place];
     require(!has_peaked || ((cell *)*slot)->value == place);
-    *slot = (rw_word)new_cell(&w, place);
+    *slot = (rw_word)new_cell(&f, place);
     if (has_peaked) {
-        collect(&w, RW_COLLECT_MINOR);
-        require(!is_young(&w, (cell *)*slot) && ((cell *)*slot)->value == place);
+        collect(&f, RW_COLLECT_MINOR);
+        require(!is_young(&f, (cell *)*slot) && ((cell *)*slot)->value == place);
     } else if (stack->count == depth) {
         has_peaked = true;
         at_the_top(stack);
@@ -39,17 +39,17 @@ static void expect_few_frames(const frames *stack)
     }
 }
 
-static bool climb_to_few_frames(frames *stack)
+static bool fill_for_few_frames(frames *stack)
 {
     return fill_frames(stack, DEPTH, expect_few_frames);
 }
 
 START_TEST(minor_collection_skips_the_frames_that_have_not_run)
 {
-    open_world(&w, (rw_heap_options){.uses_watermarks = true});
-    climb(&w, (rw_type)_i, climb_to_few_frames);
+    open_heap(&f, (rw_heap_options){.uses_watermarks = true});
+    run_recursion(&f, (rw_type)_i, fill_for_few_frames);
     ck_assert(has_peaked);
-    close_world(&w);
+    close_heap(&f);
 }
 END_TEST
 
@@ -59,17 +59,17 @@ static void expect_every_frame(const frames *stack)
         ck_assert_uint_eq(frames_scanned_by(RW_COLLECT_MINOR), stack->count);
 }
 
-static bool climb_to_every_frame(frames *stack)
+static bool fill_for_every_frame(frames *stack)
 {
     return fill_frames(stack, DEPTH, expect_every_frame);
 }
 
 START_TEST(every_frame_is_scanned_by_default)
 {
-    open_world(&w, (rw_heap_options){0});
-    climb(&w, RW_REF, climb_to_every_frame);
+    open_heap(&f, (rw_heap_options){0});
+    run_recursion(&f, RW_REF, fill_for_every_frame);
     ck_assert(has_peaked);
-    close_world(&w);
+    close_heap(&f);
 }
 END_TEST
 
@@ -78,46 +78,46 @@ static void pin_and_unpin(const frames *stack)
 {
     const rw_word *slot = stack->slots[DEPTH / 2];
     rw_word pinned = *slot;
-    rw_handle pin = new_handle(&w, RW_HANDLE_PINNED, (cell *)pinned);
+    rw_handle pin = new_handle(&f, RW_HANDLE_PINNED, (cell *)pinned);
     for (int round = 0; round < 3; round++) {
-        collect(&w, RW_COLLECT_MINOR);
-        ck_assert(*slot == pinned && is_young(&w, (cell *)pinned));
+        collect(&f, RW_COLLECT_MINOR);
+        ck_assert(*slot == pinned && is_young(&f, (cell *)pinned));
     }
-    free_handle(&w, pin);
-    collect(&w, RW_COLLECT_MINOR);
-    ck_assert(!is_young(&w, (cell *)*slot) && ((cell *)*slot)->value == DEPTH / 2);
+    free_handle(&f, pin);
+    collect(&f, RW_COLLECT_MINOR);
+    ck_assert(!is_young(&f, (cell *)*slot) && ((cell *)*slot)->value == DEPTH / 2);
     ck_assert_uint_le(frames_scanned_by(RW_COLLECT_MINOR), FEW_FRAMES);
 }
 
-static bool climb_to_pin(frames *stack)
+static bool pin_in_a_deep_frame(frames *stack)
 {
     return fill_frames(stack, DEPTH, pin_and_unpin);
 }
 
 START_TEST(frame_that_holds_a_pinned_survivor_is_scanned_until_that_moves)
 {
-    open_world(&w, (rw_heap_options){.uses_watermarks = true});
-    climb(&w, RW_REF, climb_to_pin);
+    open_heap(&f, (rw_heap_options){.uses_watermarks = true});
+    run_recursion(&f, RW_REF, pin_in_a_deep_frame);
     ck_assert(has_peaked);
-    close_world(&w);
+    close_heap(&f);
 }
 END_TEST
 
 static rw_word pinning_tag;
 
-static bool climb_from_a_pin(frames *stack)
+static bool recurse_above_a_pin(frames *stack)
 {
     static cell *pinned;
     if (!pinned) {
-        pinned = new_cell(&w, 7);
+        pinned = new_cell(&f, 7);
         *stack->slots[0] = (rw_word)pinned | pinning_tag;
     }
     if (stack->count == DEPTH) {
         has_peaked = true;
         for (int round = 0; round < 3; round++) {
-            collect(&w, RW_COLLECT_MINOR);
+            collect(&f, RW_COLLECT_MINOR);
             /* These would take its place. */
-            build_list(&w, 0, 10);
+            build_list(&f, 0, 10);
             ck_assert_uint_eq(pinned->value, 7);
         }
     }
@@ -128,11 +128,11 @@ START_TEST(oldest_frame_goes_on_pinning_its_young_object)
 {
     const rw_word box = UINT64_C(0xffff) << 48;
     pinning_tag = _i == 2 ? box : 0;
-    open_world_with_format(&w, (rw_heap_options){.uses_watermarks = true},
-                           (rw_format){box, box, box, ~box, 0, 0});
-    climb(&w, _i ? RW_AMBIGUOUS : RW_PINNED, climb_from_a_pin);
+    open_heap_with_format(&f, (rw_heap_options){.uses_watermarks = true},
+                          (rw_format){box, box, box, ~box, 0, 0});
+    run_recursion(&f, _i ? RW_AMBIGUOUS : RW_PINNED, recurse_above_a_pin);
     ck_assert(has_peaked);
-    close_world(&w);
+    close_heap(&f);
 }
 END_TEST
 
@@ -142,22 +142,22 @@ static void expect_a_narrow_gap(const frames *stack)
     for (int round = 0; round < 20; round++) {
         uint64_t scanned = frames_scanned_by(RW_COLLECT_MINOR);
         least = scanned < least ? scanned : least;
-        new_cell(&w, 0);
+        new_cell(&f, 0);
     }
     ck_assert_uint_le(least, 5);
 }
 
-static bool climb_to_a_narrow_gap(frames *stack)
+static bool fill_for_a_narrow_gap(frames *stack)
 {
     return fill_frames(stack, 100, expect_a_narrow_gap);
 }
 
 START_TEST(stress_keeps_the_watermark_near_the_top)
 {
-    open_world(&w, (rw_heap_options){.stress = RW_STRESS_MIXED, .uses_watermarks = true});
-    climb(&w, RW_REF, climb_to_a_narrow_gap);
+    open_heap(&f, (rw_heap_options){.stress = RW_STRESS_MIXED, .uses_watermarks = true});
+    run_recursion(&f, RW_REF, fill_for_a_narrow_gap);
     ck_assert(has_peaked);
-    close_world(&w);
+    close_heap(&f);
 }
 END_TEST
 

@@ -1,5 +1,5 @@
 /* Walks on several threads while another registers and unloads code in the same pages. */
-#include "tests/roots/support/world.h"
+#include "tests/support/fixture.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -23,9 +23,9 @@ static void scan_until_done(void)
         rw_visitor visitor = {.visit = count_roots, .context = &sum};
         rw_status status = rw_scan_stack(rw_running_stack, &visitor, NULL);
         rw_settle_stack(rw_running_stack);
-        if (status != RW_OK || sum != 42 || !rw_code_find(world.runtime, walked))
+        if (status != RW_OK || sum != 42 || !rw_code_find(fixture.runtime, walked))
             wrong++;
-        rw_code_find(world.runtime, walked - 1);
+        rw_code_find(fixture.runtime, walked - 1);
         scans++;
     }
 }
@@ -38,7 +38,7 @@ static void *walk(void *stack)
 
 static void emit_walked(void)
 {
-    code_buffer *code = &world.code;
+    code_buffer *code = &fixture.code;
     walked = code->here += GAP;
     emit_open_frame(code, 32);
     emit_constant(code, machine.count, 42);
@@ -65,8 +65,8 @@ static void load_and_unload_neighbour(uint32_t round)
     rw_code *code;
     rw_body body = {.name = "neighbour", .size = GAP, .step = plain_step(32)};
     assert_ok(rw_builder_finish(builder, &body, &map, &error));
-    assert_ok(rw_code_register(world.runtime, walked - GAP, map, &code, &error));
-    rw_code_unregister(world.runtime, code);
+    assert_ok(rw_code_register(fixture.runtime, walked - GAP, map, &code, &error));
+    rw_code_unregister(fixture.runtime, code);
     rw_map_destroy(map);
     rw_builder_destroy(builder);
 }
@@ -75,11 +75,11 @@ START_TEST(walks_stay_right_while_code_comes_and_goes_beside_them)
 {
     emit_walked();
     load_and_unload_neighbour(0);
-    size_t before = rw_code_memory_of(world.runtime).total;
+    size_t before = rw_code_memory_of(fixture.runtime).total;
     pthread_t threads[WALKERS];
     for (int i = 0; i < WALKERS; i++) {
         rw_stack *stack;
-        assert_ok(rw_stack_create(world.runtime, &stack, &error));
+        assert_ok(rw_stack_create(fixture.runtime, &stack, &error));
         ck_assert_int_eq(pthread_create(&threads[i], NULL, walk, stack), 0);
     }
     for (uint32_t round = 0; round < ROUNDS || scans < 10 * ROUNDS; round++)
@@ -89,14 +89,14 @@ START_TEST(walks_stay_right_while_code_comes_and_goes_beside_them)
         pthread_join(threads[i], NULL);
     ck_assert_uint_eq(wrong, 0);
     load_and_unload_neighbour(0);
-    ck_assert_uint_eq(rw_code_memory_of(world.runtime).total, before);
+    ck_assert_uint_eq(rw_code_memory_of(fixture.runtime).total, before);
 }
 END_TEST
 
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("concurrency");
-    tcase_add_test(add_world_case(suite, "index"),
+    tcase_add_test(add_fixture_case(suite, "index"),
                    walks_stay_right_while_code_comes_and_goes_beside_them);
     return suite;
 }

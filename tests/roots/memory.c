@@ -1,5 +1,5 @@
 /* The whole core API under an allocator that refuses each of its calls in turn. */
-#include "tests/roots/support/workers.h"
+#include "tests/support/workers.h"
 
 static test_allocator allocator;
 static rw_runtime *runtime;

@@ -1,6 +1,6 @@
 /* The root sets of a runtime: globals, references held by code, and all its stacks. */
-#include "roots/stack/state.h"
-#include "tests/roots/support/world.h"
+#include "roots/runtime.h"
+#include "tests/support/fixture.h"
 
 /* Adds up the narrow or plain values that it is shown, which the tests make powers of two. */
 static void add_up(void *context, const rw_batch *batch)
@@ -13,8 +13,8 @@ static void add_up(void *context, const rw_batch *batch)
 static rw_word sum_of(rw_status (*scan)(rw_runtime *, const rw_visitor *, rw_error *))
 {
     rw_word sum = 0;
-    assert_ok(scan(world.runtime, &(rw_visitor){.visit = add_up, .context = &sum}, &error));
-    rw_settle(world.runtime);
+    assert_ok(scan(fixture.runtime, &(rw_visitor){.visit = add_up, .context = &sum}, &error));
+    rw_settle(fixture.runtime);
     return sum;
 }
 
@@ -23,25 +23,25 @@ START_TEST(each_root_set_is_listed_once_until_it_is_removed)
     rw_word plain[] = {1, 2}, constants[] = {16, 32}, handles[] = {64, 128};
     uint32_t narrow[] = {4, 8};
     rw_globals *globals;
-    assert_ok(rw_globals_add(world.runtime, plain, 2, RW_REF, &globals, &error));
-    assert_ok(rw_globals_add(world.runtime, narrow, 2, RW_NARROW, NULL, &error));
-    emit_return(&world.code);
-    rw_code *code = register_body(rw_builder_create(NULL), world.code.start,
+    assert_ok(rw_globals_add(fixture.runtime, plain, 2, RW_REF, &globals, &error));
+    assert_ok(rw_globals_add(fixture.runtime, narrow, 2, RW_NARROW, NULL, &error));
+    emit_return(&fixture.code);
+    rw_code *code = register_body(rw_builder_create(NULL), fixture.code.start,
                                   (rw_body){.name = "holder", .step = plain_step(16)});
-    assert_ok(rw_code_set_roots(world.runtime, code, constants, 2, RW_REF, &error));
-    assert_fails(rw_code_set_roots(world.runtime, code, plain, 1, RW_REF, &error), RW_ERR_USAGE,
+    assert_ok(rw_code_set_roots(fixture.runtime, code, constants, 2, RW_REF, &error));
+    assert_fails(rw_code_set_roots(fixture.runtime, code, plain, 1, RW_REF, &error), RW_ERR_USAGE,
                  "holder: ", "already");
     rw_stack *second;
-    assert_ok(rw_stack_create(world.runtime, &second, &error));
+    assert_ok(rw_stack_create(fixture.runtime, &second, &error));
     rw_scope scopes[2];
-    rw_scope_open(world.stack, &scopes[0], &handles[0], 1, RW_REF);
+    rw_scope_open(fixture.stack, &scopes[0], &handles[0], 1, RW_REF);
     rw_scope_open(second, &scopes[1], &handles[1], 1, RW_REF);
 
     ck_assert_uint_eq(sum_of(rw_scan_globals), 15);
     ck_assert_uint_eq(sum_of(rw_scan_code), 48);
     ck_assert_uint_eq(sum_of(rw_scan), 255);
-    rw_globals_remove(world.runtime, globals);
-    rw_code_unregister(world.runtime, code);
+    rw_globals_remove(fixture.runtime, globals);
+    rw_code_unregister(fixture.runtime, code);
     rw_stack_destroy(second);
     ck_assert_uint_eq(sum_of(rw_scan), 12 + 64);
 }
@@ -49,23 +49,23 @@ END_TEST
 
 START_TEST(one_bad_stack_fails_the_scan_whichever_comes_first)
 {
-    rw_stack *stacks[] = {world.stack, NULL};
-    assert_ok(rw_stack_create(world.runtime, &stacks[1], &error));
+    rw_stack *stacks[] = {fixture.stack, NULL};
+    assert_ok(rw_stack_create(fixture.runtime, &stacks[1], &error));
     rw_scope bad;
     rw_scope_open(stacks[_i], &bad, NULL, 0, RW_INT);
-    assert_fails(rw_scan(world.runtime, &(rw_visitor){.visit = ignore_batch}, &error), RW_ERR_STACK,
-                 "scope");
+    assert_fails(rw_scan(fixture.runtime, &(rw_visitor){.visit = ignore_batch}, &error),
+                 RW_ERR_STACK, "scope");
 }
 END_TEST
 
 START_TEST(range_includes_its_low_end_and_excludes_its_high_end)
 {
     rw_word slots[] = {0, 8, 16, 32, 64}, sum = 0;
-    assert_ok(rw_globals_add(world.runtime, slots, 5, RW_REF, NULL, &error));
-    rw_scan_globals(world.runtime, &(rw_visitor){add_up, &sum, .low = 16, .high = 64}, NULL);
+    assert_ok(rw_globals_add(fixture.runtime, slots, 5, RW_REF, NULL, &error));
+    rw_scan_globals(fixture.runtime, &(rw_visitor){add_up, &sum, .low = 16, .high = 64}, NULL);
     ck_assert_uint_eq(sum, 48);
-    rw_scan_globals(world.runtime, &(rw_visitor){add_up, &sum, .low = 16, .high = 16}, NULL);
-    rw_scan_globals(world.runtime, &(rw_visitor){add_up, &sum, .low = 64, .high = 16}, NULL);
+    rw_scan_globals(fixture.runtime, &(rw_visitor){add_up, &sum, .low = 16, .high = 16}, NULL);
+    rw_scan_globals(fixture.runtime, &(rw_visitor){add_up, &sum, .low = 64, .high = 16}, NULL);
     ck_assert_uint_eq(sum, 48);
 }
 END_TEST
@@ -83,8 +83,8 @@ START_TEST(an_array_of_any_length_gives_just_the_slots_that_refer_to_the_range)
     enum { LONGEST = 700 };
     static rw_word slots[LONGEST + 1], expected[LONGEST + 1];
     seed_random(_i);
-    open_world((tagging)random_below(TAGGINGS));
-    world.runtime->uses_simd &= random_below(2);
+    open_fixture((tagging)random_below(TAGGINGS));
+    fixture.runtime->is_wide &= random_below(2);
     rw_type type = random_below(2) ? RW_REF : RW_TAGGED;
     size_t length = 1 + random_below(random_below(2) ? LONGEST : 40), young = 0, found = 0;
     for (size_t i = 0; i <= length; i++) {
@@ -98,27 +98,27 @@ START_TEST(an_array_of_any_length_gives_just_the_slots_that_refer_to_the_range)
         expected[i] = is_young ? 0 : slots[i];
         young += is_young;
     }
-    assert_ok(rw_globals_add(world.runtime, slots, length, type, NULL, &error));
+    assert_ok(rw_globals_add(fixture.runtime, slots, length, type, NULL, &error));
     rw_scan_stats met = {0};
     rw_visitor visitor = {count_and_clear, &found, old_address(3), old_address(5) + 1,
                           .stats = &met};
-    assert_ok(rw_scan_globals(world.runtime, &visitor, &error));
+    assert_ok(rw_scan_globals(fixture.runtime, &visitor, &error));
     ck_assert_mem_eq(slots, expected, (length + 1) * sizeof *slots);
     ck_assert_uint_eq(found, young);
     ck_assert_uint_eq(met.roots_slot, length);
-    close_world();
+    close_fixture();
 }
 END_TEST
 
 START_TEST(globals_that_cannot_be_scanned_are_refused)
 {
     rw_word slots[2];
-    assert_fails(rw_globals_add(world.runtime, slots, 1, RW_INT, NULL, &error), RW_ERR_USAGE,
+    assert_fails(rw_globals_add(fixture.runtime, slots, 1, RW_INT, NULL, &error), RW_ERR_USAGE,
                  "RW_REF");
-    assert_fails(rw_globals_add(world.runtime, (char *)slots + 4, 1, RW_REF, NULL, &error),
+    assert_fails(rw_globals_add(fixture.runtime, (char *)slots + 4, 1, RW_REF, NULL, &error),
                  RW_ERR_USAGE, "aligned");
-    world.allocator.failing_call = world.allocator.calls + 1;
-    assert_fails(rw_globals_add(world.runtime, slots, 1, RW_REF, NULL, &error), RW_ERR_MEMORY,
+    fixture.allocator.failing_call = fixture.allocator.calls + 1;
+    assert_fails(rw_globals_add(fixture.runtime, slots, 1, RW_REF, NULL, &error), RW_ERR_MEMORY,
                  "memory");
     ck_assert_uint_eq(sum_of(rw_scan), 0);
 }
@@ -146,7 +146,7 @@ END_TEST
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("root sets");
-    TCase *tests = add_world_case(suite, "sets");
+    TCase *tests = add_fixture_case(suite, "sets");
     tcase_add_test(tests, each_root_set_is_listed_once_until_it_is_removed);
     tcase_add_loop_test(tests, one_bad_stack_fails_the_scan_whichever_comes_first, 0, 2);
     tcase_add_test(tests, range_includes_its_low_end_and_excludes_its_high_end);

@@ -1,6 +1,6 @@
 /* What every test program shares. A program defines test_suite; main runs it. */
-#ifndef TESTS_SUPPORT_H
-#define TESTS_SUPPORT_H
+#ifndef TESTS_SUPPORT_SUPPORT_H
+#define TESTS_SUPPORT_SUPPORT_H
 
 #include <check.h>
 #include <rootwalk/rootwalk.h>

@@ -122,9 +122,9 @@ static const struct {
     const char *ending;
     uint64_t unloaded;
 } endings[] = {
-    {"keep = f; churn();", 0},
-    {"keep = f; churn(); resume(f); churn();", 1},
-    {"churn();", 1},
+    {"keep = f; iterate();", 0},
+    {"keep = f; iterate(); resume(f); iterate();", 1},
+    {"iterate();", 1},
 };
 
 START_TEST(outgrown_code_stays_while_a_live_fiber_has_a_frame_of_it)
@@ -133,7 +133,7 @@ START_TEST(outgrown_code_stays_while_a_live_fiber_has_a_frame_of_it)
     (void)fprintf(
         source,
         "var keep: fiber; fn hot(parks: bool) { if parks { yield(null); } }"
-        "fn churn() { for i in 0..3 {} }"
+        "fn iterate() { for i in 0..3 {} }"
         "fn main() { for i in 0..9 { hot(false); } var f = new fiber hot(true); resume(f);"
         "    for i in 0..90 { hot(false); } %s }",
         endings[_i].ending);

@@ -84,7 +84,7 @@ static void close_heap(void)
 }
 
 /* Compiled code that keeps its argument in a slot across a call of `stub`, and returns it. */
-static void assemble_keeper(void (*stub)(void), void (*function)(void))
+static void assemble_one_root_function(void (*stub)(void), void (*function)(void))
 {
     emit_open_frame(&code, FRAME);
     emit_store(&code, machine.arguments[0], machine.sp, 0);
@@ -96,7 +96,7 @@ static void assemble_keeper(void (*stub)(void), void (*function)(void))
     emit_close_frame(&code, FRAME);
     emit_return(&code);
     code_seal(&code);
-    rw_body body = {"keeper", (uint32_t)(code.here - code.start),
+    rw_body body = {"one_root", (uint32_t)(code.here - code.start),
                     .step = {machine.sp, FRAME, FRAME, .return_offset = -8}, .is_movable = true,
                     .signs_return_address = frame_signing.key};
     rw_map *map = NULL;
@@ -130,7 +130,7 @@ static rw_stack *fiber_in(void *memory)
 START_TEST(root_is_updated_in_a_fiber_that_moves_to_memory_with_another_tag)
 {
     static const uint8_t tags[] = {0x03, 0xb4, 0, 0xff, 0x03};
-    assemble_keeper(rw_yield_stub, NULL);
+    assemble_one_root_function(rw_yield_stub, NULL);
     rw_stack *fiber = fiber_in(with_tag(fiber_memory[0], tags[_i]));
     rw_word old = new_array(1), value = old;
     assert_ok(rw_fiber_resume(stack, fiber, &value, &error));
@@ -144,7 +144,7 @@ END_TEST
 
 START_TEST(large_object_lives_as_long_as_a_frame_holds_its_tagged_address)
 {
-    assemble_keeper(rw_exit_stub, collect);
+    assemble_one_root_function(rw_exit_stub, collect);
     rw_word large = new_array(LARGE);
     ck_assert_uint_ne(large >> TAG_SHIFT, 0);
     rw_result result = rw_enter(stack, code.start, &(rw_signature){&(rw_type){RW_REF}, 1}, &large);
@@ -166,12 +166,12 @@ static void sample_under_a_tagged_record(void)
 
 START_TEST(sample_of_a_tagged_fiber_is_whole_and_has_plain_addresses)
 {
-    assemble_keeper(rw_exit_stub, sample_under_a_tagged_record);
+    assemble_one_root_function(rw_exit_stub, sample_under_a_tagged_record);
     rw_word value = 0;
     assert_ok(rw_fiber_resume(stack, fiber_in(with_tag(fiber_memory[0], 0xf7)), &value, &error));
     ck_assert(!sample.is_partial);
     ck_assert_uint_eq(sample.count, 3);
-    ck_assert_str_eq(frames[1].name, "keeper");
+    ck_assert_str_eq(frames[1].name, "one_root");
     for (size_t i = 0; i < sample.count; i++)
         ck_assert_uint_lt(frames[i].sp - (uintptr_t)fiber_memory[0], FIBER_BYTES);
 }

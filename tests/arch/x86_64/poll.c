@@ -1,5 +1,5 @@
 /* What only x86-64 has to keep across a poll. */
-#include "tests/roots/support/world.h"
+#include "tests/support/fixture.h"
 
 enum { VECTORS = 16, VECTOR_WORDS = 4, DIRECTION = 0x400, ARITHMETIC = 0x8d5 };
 
@@ -36,8 +36,8 @@ static void note_flags(rw_stack *stack, rw_exit_record *record)
 START_TEST(poll_preserves_the_flags_and_runs_c_with_the_direction_clear)
 {
     static const rw_word patterns[] = {0, DIRECTION | ARITHMETIC, 0x841, DIRECTION | 0x94};
-    world.stack->poll = note_flags;
-    rw_result result = rw_enter(world.stack, (const void *)poll_with_flags, &two_words,
+    fixture.stack->poll = note_flags;
+    rw_result result = rw_enter(fixture.stack, (const void *)poll_with_flags, &two_words,
                                 (const rw_word[]){patterns[_i], 0});
     ck_assert_uint_eq(result.integers[0] & (DIRECTION | ARITHMETIC), patterns[_i]);
     ck_assert_uint_eq(flags_in_poll & DIRECTION, 0);
@@ -56,8 +56,8 @@ START_TEST(poll_preserves_whole_ymm_registers)
     uint64_t before[VECTORS * VECTOR_WORDS], after[VECTORS * VECTOR_WORDS] = {0};
     for (int i = 0; i < VECTORS * VECTOR_WORDS; i++)
         before[i] = random_word();
-    world.stack->poll = clear_vectors;
-    rw_enter(world.stack, (const void *)poll_with_vectors, &two_words,
+    fixture.stack->poll = clear_vectors;
+    rw_enter(fixture.stack, (const void *)poll_with_vectors, &two_words,
              (const rw_word[]){(rw_word)before, (rw_word)after});
     ck_assert_mem_eq(before, after, sizeof before);
 }
@@ -66,7 +66,7 @@ END_TEST
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("x86-64");
-    TCase *tests = add_world_case(suite, "poll");
+    TCase *tests = add_fixture_case(suite, "poll");
     tcase_add_loop_test(tests, poll_preserves_the_flags_and_runs_c_with_the_direction_clear, 0, 4);
     if (__builtin_cpu_supports("avx"))
         tcase_add_test(tests, poll_preserves_whole_ymm_registers);

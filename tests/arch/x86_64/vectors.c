@@ -1,6 +1,6 @@
 /* Wide vectors as the arguments and results of calls through the stubs. */
-#include "roots/stack/state.h"
-#include "tests/roots/support/world.h"
+#include "roots/runtime.h"
+#include "tests/support/fixture.h"
 
 #include <immintrin.h>
 
@@ -25,7 +25,7 @@ __asm__(".pushsection .text\n"
 static const void *emit_caller(void (*stub)(void), const void *function, uint32_t count,
                                int32_t size)
 {
-    code_buffer *code = &world.code;
+    code_buffer *code = &fixture.code;
     const void *start = code->here;
     emit_open_frame(code, size);
     emit_stub_call(code, stub, function, count);
@@ -43,9 +43,9 @@ START_TEST(stub_aligns_its_copy_of_the_arguments_for_the_widest_vector)
     for (uint32_t i = 0; i < MOST_WORDS * DEPTHS; i++)
         callers[i] = emit_caller(stubs[_i], (const void *)find_arguments, 1 + i / DEPTHS,
                                  (int32_t)(LEAST_FRAME + i % DEPTHS * sizeof(rw_word)));
-    code_seal(&world.code);
+    code_seal(&fixture.code);
     for (uint32_t i = 0; i < MOST_WORDS * DEPTHS; i++)
-        ck_assert_uint_eq(rw_enter(world.stack, callers[i], NULL, NULL).integers[0] % WIDEST, 0);
+        ck_assert_uint_eq(rw_enter(fixture.stack, callers[i], NULL, NULL).integers[0] % WIDEST, 0);
 }
 END_TEST
 
@@ -56,7 +56,7 @@ START_TEST(entry_aligns_the_stack_arguments_for_the_widest_vector)
     const rw_word arguments[IN_REGISTERS + MOST_WORDS] = {0};
     for (uint32_t count = 1; count <= IN_REGISTERS + MOST_WORDS; count++) {
         types[count - 1] = RW_INT;
-        rw_result result = rw_enter(world.stack, (const void *)find_arguments,
+        rw_result result = rw_enter(fixture.stack, (const void *)find_arguments,
                                     &(rw_signature){types, count}, arguments);
         ck_assert_uint_eq(result.integers[0] % (count > IN_REGISTERS ? WIDEST : 16), 0);
     }
@@ -80,7 +80,7 @@ static void arrive_and_clear_vectors(rw_thread *arrived)
 START_TEST(native_call_keeps_a_whole_ymm_result_while_it_waits_for_a_stop)
 {
     rw_word result[4] = {0};
-    assert_ok(rw_thread_attach(world.runtime, &thread, NULL, &error));
+    assert_ok(rw_thread_attach(fixture.runtime, &thread, NULL, &error));
     rw_state_of(thread.stack)->arrive = arrive_and_clear_vectors;
     rw_enter(thread.stack, (const void *)store_native_result,
              &(rw_signature){(const rw_type[]){RW_INT, RW_INT}, 2},
@@ -95,7 +95,7 @@ END_TEST
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("x86-64 vectors");
-    TCase *tests = add_world_case(suite, "vectors");
+    TCase *tests = add_fixture_case(suite, "vectors");
     tcase_add_loop_test(tests, stub_aligns_its_copy_of_the_arguments_for_the_widest_vector, 0, 2);
     tcase_add_test(tests, entry_aligns_the_stack_arguments_for_the_widest_vector);
     if (__builtin_cpu_supports("avx"))

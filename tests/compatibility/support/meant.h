@@ -1,7 +1,7 @@
 /* What the committed maps of version 1 hold. Neither they nor this may change: users have stored
  * maps like them. */
-#ifndef TESTS_COMPATIBILITY_MEANT_H
-#define TESTS_COMPATIBILITY_MEANT_H
+#ifndef TESTS_COMPATIBILITY_SUPPORT_MEANT_H
+#define TESTS_COMPATIBILITY_SUPPORT_MEANT_H
 
 #include <rootwalk/map.h>
 

@@ -1,8 +1,8 @@
 /* A model of a heap's objects, which never moves, and its comparison with the real ones. */
-#ifndef TESTS_GC_GRAPH_H
-#define TESTS_GC_GRAPH_H
+#ifndef TESTS_GC_SUPPORT_GRAPH_H
+#define TESTS_GC_SUPPORT_GRAPH_H
 
-#include "tests/gc/support/world.h"
+#include "tests/gc/support/heap_fixture.h"
 
 enum { MAX_FIELDS = 9, MAX_NODES = 30000 };
 

@@ -159,7 +159,7 @@ void nap(void)
 
 static rw_word run_fiber(rw_word unused)
 {
-    dive(running_task(), 600);
+    run_round(running_task(), 600);
     return unused;
 }
 
@@ -271,7 +271,7 @@ static void await_child(void *child)
     pthread_setcancelstate(could_cancel, &could_cancel);
 }
 
-/* The child goes on for a while, and then returns through all the frames of this dive. */
+/* The child goes on for a while, and then returns through all the frames of this round. */
 static void fork_and_wait(task *in)
 {
     rw_error failure;

@@ -99,7 +99,7 @@ void jump(task *in)
     }
 }
 
-/* One of the task's functions, not too far down, and not the one that its dive began with. */
+/* One of the task's functions, not too far down, and not the one that its round began with. */
 bool find_frame(task *in, rw_cursor *cursor)
 {
     rw_error failure;

@@ -86,23 +86,23 @@ static void release_fiber(void *context, rw_stack *stack)
     free_task(stack->context);
 }
 
-void dive(task *diver, uint32_t turns)
+void run_round(task *in, uint32_t turns)
 {
     rw_scope scope;
-    diver->gift = NULL;
-    rw_scope_open(diver->stack, &scope, &diver->gift, 1, RW_REF);
-    while (!diver->gift)
-        renew_gift(diver);
-    diver->turns_left = turns;
-    diver->has_met = 0;
-    diver->depth = diver->nesting = 0;
-    diver->catcher = NULL;
-    diver->thread = rw_stack_thread(diver->stack);
-    rw_enter(diver->stack, function_of(pick(diver, VARIANTS)), NULL, NULL);
+    in->gift = NULL;
+    rw_scope_open(in->stack, &scope, &in->gift, 1, RW_REF);
+    while (!in->gift)
+        renew_gift(in);
+    in->turns_left = turns;
+    in->has_met = 0;
+    in->depth = in->nesting = 0;
+    in->catcher = NULL;
+    in->thread = rw_stack_thread(in->stack);
+    rw_enter(in->stack, function_of(pick(in, VARIANTS)), NULL, NULL);
     if (host.is_child)
         _exit(0);
-    diver->has_met = 0;
-    assert_quietly(rw_scope_close(diver->stack, &scope, NULL) == RW_OK);
+    in->has_met = 0;
+    assert_quietly(rw_scope_close(in->stack, &scope, NULL) == RW_OK);
 }
 
 /* AddressSanitizer is not told of a cancellation, and still guards the frames that it left. */
@@ -136,7 +136,7 @@ static void *work(void *context)
     while (!host.is_over) {
         if (!self->is_doomed && pick(&self->task, 2))
             self->is_doomed = pthread_cancel(pthread_self()) == 0;
-        dive(&self->task, OWN_TURNS);
+        run_round(&self->task, OWN_TURNS);
     }
     pthread_cleanup_pop(true);
     return NULL;

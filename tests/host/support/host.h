@@ -1,11 +1,11 @@
 /* A host that uses every feature at once, at random, on librootwalk-gc.
  *
- * Each thread, and each fiber, runs a *task*: a series of dives up and down its stack. A compiled
+ * Each thread, and each fiber, runs a *task*: a series of rounds up and down its stack. A compiled
  * frame holds two references and a derived pointer, beside the values that they must lead to, and
  * checks them before each of its calls. It then calls another function, returns, or does one of the
- * things in actions.c. The host counts each pair of features that meet in one dive. */
-#ifndef TESTS_HOST_H
-#define TESTS_HOST_H
+ * things in actions.c. The host counts each pair of features that meet in one round. */
+#ifndef TESTS_HOST_SUPPORT_HOST_H
+#define TESTS_HOST_SUPPORT_HOST_H
 
 /* Before the global `error`, which its inline functions would shadow. */
 #include <rootwalk/gc.h>
@@ -61,7 +61,7 @@ typedef struct task {
     bool is_descending, is_rewritten;
     const rw_thread *thread;   /* on which it last ran */
     struct catcher *catcher;   /* the newest place that a longjmp can go to */
-    _Atomic(uint32_t) has_met; /* the features of this dive */
+    _Atomic(uint32_t) has_met; /* the features of this round */
 } task;
 
 typedef struct worker {
@@ -112,7 +112,7 @@ void run_host(uint64_t seed, bool (*is_enough)(void));
 void close_host(void);
 /* The calling thread's allocator refuses one call in so many from now on, or none for 0. */
 void refuse_one_in(uint32_t odds);
-void dive(task *diver, uint32_t turns);
+void run_round(task *in, uint32_t turns);
 
 /* bodies.c */
 

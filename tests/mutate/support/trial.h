@@ -1,7 +1,7 @@
 /* Runs a host that is linked with tests/mutate/tool/wrap.c: as it is, and with one entry of one map
  * dropped. These end the process if the machinery itself fails. */
-#ifndef TESTS_MUTATE_TRIAL_H
-#define TESTS_MUTATE_TRIAL_H
+#ifndef TESTS_MUTATE_SUPPORT_TRIAL_H
+#define TESTS_MUTATE_SUPPORT_TRIAL_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,5 +1,5 @@
 /* The dump of real frames, read back with a JSON parser. */
-#include "tests/roots/support/scene.h"
+#include "tests/support/frames.h"
 
 #include <errno.h>
 #include <jansson.h>
@@ -17,7 +17,7 @@ static rw_status dumped;
 static void dump_as(rw_dump_format format, const rw_dump_remarks *remarks)
 {
     int file = memfd_create("dump", 0);
-    dumped = rw_dump_stack(world.stack, file, format, remarks, NULL);
+    dumped = rw_dump_stack(fixture.stack, file, format, remarks, NULL);
     ssize_t size = pread(file, text, sizeof text - 1, 0);
     text[size > 0 ? size : 0] = '\0';
     close(file);
@@ -35,9 +35,9 @@ static void parse(void)
 
 static void dump(void)
 {
-    size_t calls = world.allocator.calls;
+    size_t calls = fixture.allocator.calls;
     dump_as(RW_DUMP_JSON, NULL);
-    ck_assert_uint_eq(world.allocator.calls, calls);
+    ck_assert_uint_eq(fixture.allocator.calls, calls);
     parse();
 }
 
@@ -102,9 +102,9 @@ static void assert_covered(size_t newest, size_t oldest)
 START_TEST(each_word_has_its_role)
 {
     const char *context = rw_register_name(machine.context);
-    layer *older = add_layer(CHAINED, CALL);
+    test_frame *older = add_frame(CHAINED, CALL);
     add_derived(older, FIXED, 0, add_value(older, REGISTER, machine.context, RW_REF, 1), -24);
-    layer *newer = add_layer((style)_i, EXIT);
+    test_frame *newer = add_frame((style)_i, EXIT);
     newer->words = _i == CHAINED ? 1500 : 0; /* more than one of the dump's windows */
     add_value(newer, REGISTER, machine.context, RW_REF, 2);
     add_value(newer, FIXED, 0, RW_INT, 3);
@@ -112,11 +112,11 @@ START_TEST(each_word_has_its_role)
     add_value(newer, ARGUMENT, 0, RW_REF, 5);
     add_value(newer, ARGUMENT, 1, RW_INT, 6);
     add_value(newer, FIXED, 1, RW_NARROW, 7)->is_high_half = true;
-    add_value(add_layer(SCOPE, EXIT), FIXED, 0, RW_REF, 8);
-    layer *interpreted = add_layer(INTERPRETED, EXIT);
+    add_value(add_frame(SCOPE, EXIT), FIXED, 0, RW_REF, 8);
+    test_frame *interpreted = add_frame(INTERPRETED, EXIT);
     add_value(interpreted, FIXED, 0, RW_INT, 9);
     add_value(interpreted, FIXED, 1, RW_TAGGED, 10);
-    run_scene(dump);
+    run_frames(dump);
 
     ck_assert_int_eq(dumped, RW_OK);
     assert_kinds("interpreter scope exit compiled compiled entry");
@@ -171,7 +171,7 @@ START_TEST(names_and_remarks_stay_text)
 {
     named = names[_i].name;
     static rw_interpreter_record record;
-    rw_interpreter_open(world.stack, &record, describe, false);
+    rw_interpreter_open(fixture.stack, &record, describe, false);
     rw_dump_remarks remarks = {.frame = remark, .context = (void *)named};
     dump_as(RW_DUMP_JSON, &remarks);
     parse();
@@ -187,10 +187,10 @@ START_TEST(names_and_remarks_stay_text)
 
 START_TEST(dump_goes_on_below_a_missing_map)
 {
-    add_value(add_layer(SCOPE, EXIT), FIXED, 0, RW_REF, 1);
-    add_layer(CHAINED, CALL)->lacks_safepoint = true;
-    add_layer(CHAINED, EXIT);
-    run_scene(dump);
+    add_value(add_frame(SCOPE, EXIT), FIXED, 0, RW_REF, 1);
+    add_frame(CHAINED, CALL)->lacks_safepoint = true;
+    add_frame(CHAINED, EXIT);
+    run_frames(dump);
     ck_assert_int_eq(dumped, RW_ERR_NO_MAP);
     assert_kinds("exit compiled gap entry scope");
 }
@@ -213,13 +213,13 @@ static void crash_in_compiled_code(void)
     emit_return(&code);
     code_seal(&code);
     sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = on_crash, .sa_flags = SA_SIGINFO}, NULL);
-    rw_enter(world.stack, code.start, NULL, NULL);
+    rw_enter(fixture.stack, code.start, NULL, NULL);
 }
 
 START_TEST(crash_handler_dumps_what_lies_below_the_running_code)
 {
-    add_value(add_layer(CHAINED, EXIT), FIXED, 0, RW_REF, 1);
-    run_scene(crash_in_compiled_code);
+    add_value(add_frame(CHAINED, EXIT), FIXED, 0, RW_REF, 1);
+    run_frames(crash_in_compiled_code);
     parse();
     ck_assert_int_eq(dumped, RW_ERR_STACK);
     assert_kinds("gap exit compiled entry");
@@ -229,7 +229,7 @@ START_TEST(crash_handler_dumps_what_lies_below_the_running_code)
 START_TEST(chain_that_loops_ends_the_dump)
 {
     static rw_entry_record entry = {.record = {&entry.record, RW_FRAME_ENTRY}};
-    world.stack->top = &entry.record;
+    fixture.stack->top = &entry.record;
     dump();
     assert_kinds("gap gap");
 }
@@ -239,10 +239,10 @@ START_TEST(mistakes_are_named_and_errno_is_kept)
     dump();
     assert_kinds("");
     assert_fails(rw_dump_stack(NULL, 2, RW_DUMP_TEXT, NULL, &error), RW_ERR_USAGE, "no stack");
-    assert_fails(rw_dump_stack(world.stack, 2, RW_DUMP_JSON + 1, NULL, &error), RW_ERR_USAGE,
+    assert_fails(rw_dump_stack(fixture.stack, 2, RW_DUMP_JSON + 1, NULL, &error), RW_ERR_USAGE,
                  "RW_DUMP_JSON");
     errno = EDOM;
-    rw_status status = rw_dump_stack(world.stack, 999, RW_DUMP_JSON, NULL, &error);
+    rw_status status = rw_dump_stack(fixture.stack, 999, RW_DUMP_JSON, NULL, &error);
     int kept = errno;
     assert_fails(status, RW_ERR_SYSTEM, "cannot write the dump: Bad file descriptor");
     ck_assert_int_eq(kept, EDOM);
@@ -251,7 +251,7 @@ START_TEST(mistakes_are_named_and_errno_is_kept)
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("dump");
-    TCase *tests = add_world_case(suite, "dump");
+    TCase *tests = add_fixture_case(suite, "dump");
     tcase_add_loop_test(tests, each_word_has_its_role, 0, COMPILED_STYLES);
     tcase_add_loop_test(tests, names_and_remarks_stay_text, 0, sizeof names / sizeof *names);
     tcase_add_test(tests, dump_goes_on_below_a_missing_map);

@@ -1,5 +1,5 @@
 /* The verifier, on real frames and with a host's own collector. */
-#include "tests/roots/support/scene.h"
+#include "tests/support/frames.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,7 +9,7 @@ enum { DECOY = 77 };
 
 static rw_verifier *verifier;
 static bool has_moved;
-static const layer *culprit;
+static const test_frame *culprit;
 static const value *missed;
 
 static rw_region locate(void *context, uintptr_t pointer, rw_extent *object)
@@ -25,14 +25,14 @@ static rw_region locate(void *context, uintptr_t pointer, rw_extent *object)
 
 static void set_up(void)
 {
-    open_world(NAN_BOXED);
-    assert_ok(rw_verifier_create(world.runtime, locate, NULL, &verifier, &error));
+    open_fixture(NAN_BOXED);
+    assert_ok(rw_verifier_create(fixture.runtime, locate, NULL, &verifier, &error));
 }
 
 static void tear_down(void)
 {
     rw_verifier_destroy(verifier);
-    close_world();
+    close_fixture();
 }
 
 static void verify_and_collect(void)
@@ -57,7 +57,7 @@ static void expect_no_suspect(void)
 
 START_TEST(right_maps_pass_and_the_frames_are_unchanged)
 {
-    layer *frame = add_layer((style)(_i % COMPILED_STYLES), (leave)(_i / COMPILED_STYLES));
+    test_frame *frame = add_frame((style)(_i % COMPILED_STYLES), (leave)(_i / COMPILED_STYLES));
     const value *base = add_value(frame, FIXED, 0, RW_REF, 1);
     add_derived(frame, FIXED, 1, base, 1000);
     add_value(frame, FIXED, 2, RW_TAGGED, 2);
@@ -66,14 +66,14 @@ START_TEST(right_maps_pass_and_the_frames_are_unchanged)
     add_value(frame, BY_SP, 1, RW_REF, 0);
     add_value(frame, ARGUMENT, 0, RW_REF, 6);
     add_value(frame, REGISTER, machine.context, RW_REF, 7);
-    add_value(add_layer(INTERPRETED, EXIT), FIXED, 0, RW_REF, 8);
-    check_scene_with(expect_no_suspect);
+    add_value(add_frame(INTERPRETED, EXIT), FIXED, 0, RW_REF, 8);
+    check_frames_with(expect_no_suspect);
 }
 
-static rw_cursor cursor_at(const layer *wanted)
+static rw_cursor cursor_at(const test_frame *wanted)
 {
     rw_cursor cursor;
-    rw_cursor_start(&cursor, world.stack);
+    rw_cursor_start(&cursor, fixture.stack);
     while (rw_cursor_next(&cursor, &error) && cursor.frame.code != wanted->code)
         continue;
     return cursor;
@@ -112,22 +112,22 @@ static void expect_culprit(void)
 START_TEST(missing_root_is_named_in_the_frame_that_owns_it)
 {
     area where = (area)(_i / COMPILED_STYLES);
-    add_value(add_layer(CHAINED, CALL), REGISTER, machine.context, RW_REF, 1);
-    layer *frame = add_layer((style)(_i % COMPILED_STYLES), CALL);
+    add_value(add_frame(CHAINED, CALL), REGISTER, machine.context, RW_REF, 1);
+    test_frame *frame = add_frame((style)(_i % COMPILED_STYLES), CALL);
     missed = add_value(frame, where, where == REGISTER ? machine.context : 1, RW_INT, DECOY);
     culprit = frame;
-    add_value(add_layer(NO_FP, CALL), FIXED, 0, RW_REF, 2);
-    add_layer(CHAINED, EXIT);
-    run_scene(expect_culprit);
+    add_value(add_frame(NO_FP, CALL), FIXED, 0, RW_REF, 2);
+    add_frame(CHAINED, EXIT);
+    run_frames(expect_culprit);
 }
 
 START_TEST(missing_root_in_a_caller_saved_register_is_named)
 {
-    add_layer(CHAINED, CALL);
-    layer *frame = add_layer(CHAINED, POLL);
+    add_frame(CHAINED, CALL);
+    test_frame *frame = add_frame(CHAINED, POLL);
     missed = add_value(frame, REGISTER, machine.arguments[2], RW_INT, DECOY);
     culprit = frame;
-    run_scene(expect_culprit);
+    run_frames(expect_culprit);
 }
 
 static void expect_disguised_culprit(void)
@@ -143,17 +143,17 @@ static void expect_disguised_culprit(void)
 
 START_TEST(missing_tagged_or_narrow_root_is_named)
 {
-    layer *frame = add_layer(CHAINED, EXIT);
+    test_frame *frame = add_frame(CHAINED, EXIT);
     missed = add_value(frame, FIXED, (uint32_t)_i, RW_INT, DECOY);
     culprit = frame;
-    run_scene(expect_disguised_culprit);
+    run_frames(expect_disguised_culprit);
 }
 
 static const char *complaint;
 
 static void expect_complaint(void)
 {
-    assert_fails(rw_verify(verifier, &error), RW_ERR_MAP, "layer0+0x", ": [base-", complaint);
+    assert_fails(rw_verify(verifier, &error), RW_ERR_MAP, "frame0+0x", ": [base-", complaint);
 }
 
 START_TEST(root_that_is_no_object_is_refused)
@@ -166,9 +166,9 @@ START_TEST(root_that_is_no_object_is_refused)
         {42, "holds 0x2a, which is no object"},
         {(intptr_t)new_address(1), "which is no object"},
     };
-    add_value(add_layer(CHAINED, EXIT), FIXED, 0, RW_REF, 0)->distance = cases[_i].distance;
+    add_value(add_frame(CHAINED, EXIT), FIXED, 0, RW_REF, 0)->distance = cases[_i].distance;
     complaint = cases[_i].complaint;
-    run_scene(expect_complaint);
+    run_frames(expect_complaint);
 }
 
 static void expect_no_complaint(void)
@@ -178,15 +178,15 @@ static void expect_no_complaint(void)
 
 START_TEST(interior_and_ambiguous_roots_need_not_be_at_an_objects_start)
 {
-    layer *frame = add_layer(CHAINED, EXIT);
+    test_frame *frame = add_frame(CHAINED, EXIT);
     add_value(frame, FIXED, 0, RW_INTERIOR, 1)->distance = 8;
     add_value(frame, FIXED, 1, RW_AMBIGUOUS, 0)->distance = 42;
-    run_scene(expect_no_complaint);
+    run_frames(expect_no_complaint);
 }
 
 static void put_in_scope(void *scope, const rw_frame_root *root)
 {
-    rw_scope_open(world.stack, scope, root->slot.word, 1, RW_REF);
+    rw_scope_open(fixture.stack, scope, root->slot.word, 1, RW_REF);
 }
 
 static void expect_repeat(void)
@@ -195,27 +195,27 @@ static void expect_repeat(void)
     rw_scope scope;
     rw_frame_roots(&cursor, put_in_scope, &scope);
     expect_complaint();
-    assert_ok(rw_scope_close(world.stack, &scope, &error));
+    assert_ok(rw_scope_close(fixture.stack, &scope, &error));
 }
 
 START_TEST(slot_that_is_reported_twice_is_refused)
 {
-    layer *frame = add_layer(CHAINED, EXIT);
+    test_frame *frame = add_frame(CHAINED, EXIT);
     add_value(frame, FIXED, 0, RW_REF, 1);
     culprit = frame;
     complaint = "is reported twice";
-    run_scene(expect_repeat);
+    run_frames(expect_repeat);
 }
 
 static void expect_no_map(void)
 {
-    assert_fails(rw_verify(verifier, &error), RW_ERR_NO_MAP, "layer0+0x", "no stack map");
+    assert_fails(rw_verify(verifier, &error), RW_ERR_NO_MAP, "frame0+0x", "no stack map");
 }
 
 START_TEST(missing_safepoint_fails_as_in_a_scan)
 {
-    add_layer(CHAINED, EXIT)->lacks_safepoint = true;
-    run_scene(expect_no_map);
+    add_frame(CHAINED, EXIT)->lacks_safepoint = true;
+    run_frames(expect_no_map);
 }
 
 Suite *test_suite(void)

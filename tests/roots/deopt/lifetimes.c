@@ -1,5 +1,5 @@
 /* Prepared rewrites, when their frames, stacks or code go away. */
-#include "tests/roots/deopt/support/rig.h"
+#include "tests/roots/deopt/support/chain.h"
 
 #include <setjmp.h>
 #include <sys/mman.h>
@@ -13,13 +13,13 @@ static rw_status decide(void *context, const rw_cursor *cursor, rw_decision *dec
     (void)context, (void)failure;
     uint32_t number = cursor->frame.method / LEVELS;
     *decision = number % 2 ? (rw_decision){.reasons = 1}
-                           : (rw_decision){.pc = rig.frames[number].recompiled};
+                           : (rw_decision){.pc = chains.frames[number].recompiled};
     return RW_OK;
 }
 
 static void prepare(void)
 {
-    assert_ok(rw_rewrite_prepare(world.runtime, decide, NULL, &rewrite, &error));
+    assert_ok(rw_rewrite_prepare(fixture.runtime, decide, NULL, &rewrite, &error));
 }
 
 static void make_unreadable(const rw_stack *fiber, uint32_t oldest)
@@ -38,26 +38,26 @@ START_TEST(a_rewrite_outlives_a_fiber)
     prepare();
     make_unreadable(doomed, 0);
     (_i ? rw_rewrite_commit : rw_rewrite_cancel)(rewrite);
-    resume(world.stack, kept, 0);
+    resume(fixture.stack, kept, 0);
     assert_log(_i ? "deopt3 moved2<3" : "ran3 ran2<3");
 }
 END_TEST
 
 START_TEST(a_rewrite_follows_a_fiber_that_moves)
 {
-    rig.has_objects = true;
+    chains.has_objects = true;
     rw_stack *fiber = park_chain(add_chain(CALL, CALL, YIELD));
     prepare();
     assert_ok(rw_fiber_move(fiber, fiber_memory(), FIBER_SIZE, &error));
     rw_rewrite_commit(rewrite);
-    resume(world.stack, fiber, 0);
+    resume(fixture.stack, fiber, 0);
     assert_log("moved2 deopt1<2 moved0<1");
 }
 END_TEST
 
 static void count_if_recompiled(void *count, const rw_code *code)
 {
-    *(int *)count += code == rw_code_find(world.runtime, rig.frames[0].recompiled);
+    *(int *)count += code == rw_code_find(fixture.runtime, chains.frames[0].recompiled);
 }
 
 START_TEST(code_that_a_frame_is_to_move_to_is_in_use_and_the_frame_stays_if_it_goes)
@@ -65,12 +65,12 @@ START_TEST(code_that_a_frame_is_to_move_to_is_in_use_and_the_frame_stays_if_it_g
     int uses = 0;
     rw_stack *fiber = park_chain(add_chain(CALL, CALL, YIELD));
     prepare();
-    assert_ok(rw_code_on_stacks(world.runtime, count_if_recompiled, &uses, &error));
+    assert_ok(rw_code_on_stacks(fixture.runtime, count_if_recompiled, &uses, &error));
     ck_assert_int_eq(uses, 1);
-    rw_code_unregister(world.runtime, rw_code_find(world.runtime, rig.frames[0].recompiled));
+    rw_code_unregister(fixture.runtime, rw_code_find(fixture.runtime, chains.frames[0].recompiled));
     rw_rewrite_commit(rewrite);
     trace_or_fail();
-    resume(world.stack, fiber, 0);
+    resume(fixture.stack, fiber, 0);
     assert_log("moved2 deopt1<2 ran0<1");
 }
 END_TEST
@@ -107,13 +107,13 @@ static void commit(void)
 START_TEST(a_rewrite_outlives_frames_that_are_dropped)
 {
     add_chain(CALL, CALL, CALL, EXIT);
-    rw_checkpoint checkpoint = rw_stack_checkpoint(world.stack);
+    rw_checkpoint checkpoint = rw_stack_checkpoint(fixture.stack);
     if (setjmp(landing))
-        rw_stack_drop(world.stack, checkpoint);
+        rw_stack_drop(fixture.stack, checkpoint);
     else
-        run_chain(world.stack, 0, _i ? prepare_and_jump : prepare_and_throw);
-    rig.log[0] = '\0';
-    run_chain(world.stack, 0, commit);
+        run_chain(fixture.stack, 0, _i ? prepare_and_jump : prepare_and_throw);
+    chains.log[0] = '\0';
+    run_chain(fixture.stack, 0, commit);
     assert_log("ran3<4 ran2<3 ran1<2 ran0<1 end<0");
 }
 END_TEST
@@ -124,9 +124,9 @@ START_TEST(a_rewrite_outlives_a_call_that_is_forced_to_return)
     add_chain(CALL, CALL, EXIT);
     add_chain(CALL, CALL, EXIT);
     forced = _i ? 4 : 1;
-    run_chain(world.stack, forced - 1, prepare_and_force_a_return);
-    rig.log[0] = '\0';
-    run_chain(world.stack, forced - 1, commit);
+    run_chain(fixture.stack, forced - 1, prepare_and_force_a_return);
+    chains.log[0] = '\0';
+    run_chain(fixture.stack, forced - 1, commit);
     assert_log(_i ? "ran5<6 ran4<5 ran3<4 end<3" : "ran2<3 ran1<2 ran0<1 end<0");
 }
 END_TEST
@@ -142,7 +142,7 @@ END_TEST
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("lifetimes");
-    TCase *tests = add_rig_case(suite, "rewrites");
+    TCase *tests = add_chain_case(suite, "rewrites");
     tcase_add_loop_test(tests, a_rewrite_outlives_a_fiber, 0, 2);
     tcase_add_test(tests, a_rewrite_follows_a_fiber_that_moves);
     tcase_add_test(tests, code_that_a_frame_is_to_move_to_is_in_use_and_the_frame_stays_if_it_goes);

@@ -1,5 +1,5 @@
 /* Reading and writing locals, as a debugger does. */
-#include "tests/roots/deopt/support/rig.h"
+#include "tests/roots/deopt/support/chain.h"
 
 static rw_frame_value read_local(const rw_cursor *cursor, uint32_t local)
 {
@@ -33,13 +33,13 @@ static void assert_locals(uint32_t number)
 static void read_all(void)
 {
     trace_or_fail();
-    for (uint32_t number = 0; number < rig.count; number++)
+    for (uint32_t number = 0; number < chains.count; number++)
         assert_locals(number);
 }
 
 START_TEST(each_level_has_its_own_live_and_dead_locals)
 {
-    run_chain(world.stack, add_chain(CALL, EXIT, EXIT), read_all);
+    run_chain(fixture.stack, add_chain(CALL, EXIT, EXIT), read_all);
     assert_log("ran2<3 ran1<2 ran0<1 end<0");
 }
 END_TEST
@@ -48,7 +48,7 @@ static held written;
 
 static void write_one(void)
 {
-    frame *in = &rig.frames[1];
+    frame *in = &chains.frames[1];
     rw_value local = describe_held(in, written);
     rw_cursor cursor = cursor_at(1, local.owner);
     for (uint32_t round = 0; round < 2; round++) {
@@ -69,23 +69,23 @@ START_TEST(written_local_is_a_root_and_reaches_the_interpreter)
     static const held locals[] = {OUTER_REFERENCE, MIDDLE_CONSTANT, INNER_REFERENCE, INNER_INTEGER,
                                   INNER_NULL};
     written = locals[_i];
-    run_chain(world.stack, add_chain(CALL, CALL, EXIT), write_one);
+    run_chain(fixture.stack, add_chain(CALL, CALL, EXIT), write_one);
     assert_log("ran2<3 deopt1<2 ran0<1 end<0");
-    ck_assert_uint_eq(rig.frames[1].reasons, RW_REASON_WRITTEN);
+    ck_assert_uint_eq(chains.frames[1].reasons, RW_REASON_WRITTEN);
 }
 END_TEST
 
 static void write_short_of_memory(void)
 {
     rw_cursor cursor = cursor_at(0, INNER);
-    world.allocator.failing_call = world.allocator.calls + 3;
+    fixture.allocator.failing_call = fixture.allocator.calls + 3;
     assert_fails(rw_frame_write_local(&cursor, 1, 5, &error), RW_ERR_MEMORY, "out of memory");
     read_all();
 }
 
 START_TEST(write_that_runs_out_of_memory_changes_nothing)
 {
-    run_chain(world.stack, add_chain(EXIT), write_short_of_memory);
+    run_chain(fixture.stack, add_chain(EXIT), write_short_of_memory);
     assert_log("ran0<1 end<0");
 }
 END_TEST
@@ -93,7 +93,7 @@ END_TEST
 static rw_cursor newest_frame(void)
 {
     rw_cursor cursor;
-    rw_cursor_start(&cursor, world.stack);
+    rw_cursor_start(&cursor, fixture.stack);
     ck_assert(rw_cursor_next(&cursor, &error));
     return cursor;
 }
@@ -132,7 +132,7 @@ START_TEST(interpreters_local_is_dead_after_its_last_use)
     rw_liveness *liveness = compute_liveness(true);
     rw_word slots[SLOTS] = {UINT64_MAX, UINT64_MAX, UINT64_MAX, UINT64_MAX};
     interpreted run;
-    push_interpreted(world.stack, &run, position, (rw_span){slots, .liveness = liveness});
+    push_interpreted(fixture.stack, &run, position, (rw_span){slots, .liveness = liveness});
     rw_cursor cursor = newest_frame();
     for (uint32_t local = 0; local < 70; local++) {
         rw_frame_value value = read_local(&cursor, local);
@@ -146,7 +146,7 @@ START_TEST(interpreters_local_is_dead_after_its_last_use)
         ck_assert_uint_eq(value.bits, is_narrow ? UINT32_MAX : UINT64_MAX);
         ck_assert_uint_eq(slots[local], is_narrow ? UINT64_MAX << 32 | 7 : 7);
     }
-    assert_ok(rw_interpreter_close(world.stack, &run.record, &error));
+    assert_ok(rw_interpreter_close(fixture.stack, &run.record, &error));
     rw_liveness_destroy(liveness);
 }
 END_TEST
@@ -155,14 +155,15 @@ START_TEST(every_slot_of_a_span_without_liveness_is_live)
 {
     rw_word slots[] = {address_of(1), 5};
     interpreted run;
-    push_interpreted(world.stack, &run, 0, (rw_span){slots, .count = 2, .bitmap = &(uint64_t){1}});
+    push_interpreted(fixture.stack, &run, 0,
+                     (rw_span){slots, .count = 2, .bitmap = &(uint64_t){1}});
     rw_cursor cursor = newest_frame();
     assert_ok(rw_frame_write_local(&cursor, 0, address_of(2), &error));
     trace_or_fail();
     rw_frame_value reference = read_local(&cursor, 0), integer = read_local(&cursor, 1);
     ck_assert(reference.type == RW_REF && reference.bits == new_address(2));
     ck_assert(integer.type == RW_INT && integer.bits == 5 && read_local(&cursor, 2).is_dead);
-    assert_ok(rw_interpreter_close(world.stack, &run.record, &error));
+    assert_ok(rw_interpreter_close(fixture.stack, &run.record, &error));
 }
 END_TEST
 
@@ -173,13 +174,13 @@ START_TEST(locals_need_full_liveness_and_a_frame_that_has_some)
     rw_frame_value value;
     rw_scope scope;
     interpreted run;
-    rw_scope_open(world.stack, &scope, slots, 1, RW_REF);
-    push_interpreted(world.stack, &run, 0, (rw_span){slots, .liveness = liveness});
+    rw_scope_open(fixture.stack, &scope, slots, 1, RW_REF);
+    push_interpreted(fixture.stack, &run, 0, (rw_span){slots, .liveness = liveness});
     rw_cursor cursor = newest_frame();
     assert_fails(rw_frame_read_local(&cursor, 1, &value, &error), RW_ERR_USAGE, "tracks_all_slots");
     ck_assert(rw_cursor_next(&cursor, &error));
     assert_fails(rw_frame_write_local(&cursor, 0, 0, &error), RW_ERR_USAGE, "have locals");
-    world.stack->top = NULL;
+    fixture.stack->top = NULL;
     rw_liveness_destroy(liveness);
 }
 END_TEST
@@ -187,7 +188,7 @@ END_TEST
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("locals");
-    TCase *tests = add_rig_case(suite, "locals");
+    TCase *tests = add_chain_case(suite, "locals");
     tcase_add_test(tests, each_level_has_its_own_live_and_dead_locals);
     tcase_add_loop_test(tests, written_local_is_a_root_and_reaches_the_interpreter, 0, 5);
     tcase_add_test(tests, write_that_runs_out_of_memory_changes_nothing);

@@ -1,5 +1,5 @@
 /* Eager and lazy deoptimisation. */
-#include "tests/roots/deopt/support/rig.h"
+#include "tests/roots/deopt/support/chain.h"
 
 #include <sched.h>
 #include <stdio.h>
@@ -10,11 +10,11 @@ START_TEST(failed_guard_deoptimises_its_frame_without_allocating)
 {
     const way between = (way)_i;
     uint32_t first = add_chain(CALL, between, GUARD);
-    run_chain(world.stack, first, NULL);
+    run_chain(fixture.stack, first, NULL);
     assert_log(between == POLL ? "guard2 ran1 ran0<1 end<0" : "guard2 ran1<2 ran0<1 end<0");
-    size_t calls = world.allocator.calls;
-    run_chain(world.stack, first, NULL);
-    ck_assert(world.allocator.calls == calls && rig.frames[2].reasons == 0);
+    size_t calls = fixture.allocator.calls;
+    run_chain(fixture.stack, first, NULL);
+    ck_assert(fixture.allocator.calls == calls && chains.frames[2].reasons == 0);
 }
 END_TEST
 
@@ -28,8 +28,8 @@ static void report_failure(rw_stack *stack, rw_deopt *deopt, rw_result *result)
 
 START_TEST(guard_that_is_at_no_safepoint_tells_the_handler_and_returns)
 {
-    world.deoptimize = report_failure;
-    rw_enter(world.stack, (const void *)rw_guard_stub, NULL, NULL);
+    fixture.deoptimize = report_failure;
+    rw_enter(fixture.stack, (const void *)rw_guard_stub, NULL, NULL);
     assert_fails(error.status, RW_ERR_NO_MAP, "not called at a safepoint");
 }
 END_TEST
@@ -39,36 +39,36 @@ static size_t calls_after_marking;
 
 static void mark_chosen(void)
 {
-    for (uint32_t number = 0; number < rig.count; number++)
+    for (uint32_t number = 0; number < chains.count; number++)
         if (chosen >> number & 1)
             mark(number, BREAKPOINT);
-    calls_after_marking = world.allocator.calls;
+    calls_after_marking = fixture.allocator.calls;
     trace_or_fail();
 }
 
 static void assert_chosen_were_deoptimised(const char *ending)
 {
-    char expected[sizeof rig.log], *end = expected;
-    for (uint32_t number = rig.count; number-- > 0;) {
-        way how = rig.frames[number].way;
+    char expected[sizeof chains.log], *end = expected;
+    for (uint32_t number = chains.count; number-- > 0;) {
+        way how = chains.frames[number].way;
         end += sprintf(end, "%s%u", chosen >> number & 1 ? "deopt" : "ran", number);
         if (how != POLL && how != YIELD)
             end += sprintf(end, "<%u", number + 1);
         end += sprintf(end, "%s", number ? " " : ending);
     }
     assert_log(expected);
-    ck_assert_uint_eq(world.allocator.calls, calls_after_marking);
+    ck_assert_uint_eq(fixture.allocator.calls, calls_after_marking);
 }
 
 START_TEST(any_set_of_frames_is_deoptimised_on_return_without_allocating)
 {
     static const rw_type result_types[] = {RW_REF, RW_INT, RW_FLOAT};
     way stop = (way)(EXIT + _i % 3);
-    rig.result_type = result_types[_i / 3];
+    chains.result_type = result_types[_i / 3];
     add_chain(CALL, CALL, stop, CALL, stop);
-    for (chosen = 0; chosen < 1U << rig.count; chosen++) {
-        rig.log[0] = '\0';
-        run_chain(world.stack, 0, mark_chosen);
+    for (chosen = 0; chosen < 1U << chains.count; chosen++) {
+        chains.log[0] = '\0';
+        run_chain(fixture.stack, 0, mark_chosen);
         assert_chosen_were_deoptimised(" end<0");
     }
 }
@@ -77,11 +77,11 @@ END_TEST
 START_TEST(frames_of_a_parked_fiber_are_deoptimised_when_it_is_resumed)
 {
     add_chain(CALL, CALL, YIELD);
-    for (chosen = 0; chosen < 1U << rig.count; chosen++) {
-        rig.log[0] = '\0';
+    for (chosen = 0; chosen < 1U << chains.count; chosen++) {
+        chains.log[0] = '\0';
         rw_stack *fiber = park_chain(0);
         mark_chosen();
-        ck_assert_uint_eq(resume(world.stack, fiber, 0), result_of(0).integers[0]);
+        ck_assert_uint_eq(resume(fixture.stack, fiber, 0), result_of(0).integers[0]);
         assert_chosen_were_deoptimised("");
     }
 }
@@ -91,12 +91,12 @@ START_TEST(fiber_that_is_destroyed_frees_its_marks)
 {
     add_chain(CALL, YIELD);
     rw_stack_destroy(park_chain(0));
-    size_t before = world.allocator.live_bytes;
+    size_t before = fixture.allocator.live_bytes;
     rw_stack *fiber = park_chain(0);
     mark(0, BREAKPOINT);
     watch(0);
     rw_stack_destroy(fiber);
-    ck_assert_uint_eq(world.allocator.live_bytes, before);
+    ck_assert_uint_eq(fixture.allocator.live_bytes, before);
 }
 END_TEST
 
@@ -106,7 +106,7 @@ static void wait_at_top(void)
 {
     rw_thread *thread = rw_stack_thread(rw_running_stack);
     for (is_at_top = true; !workers_should_end; sched_yield())
-        if (rig.frames[rig.count - 1].way != NATIVE)
+        if (chains.frames[chains.count - 1].way != NATIVE)
             rw_thread_poll(thread);
 }
 
@@ -121,10 +121,10 @@ START_TEST(frames_of_a_stopped_thread_are_deoptimised_when_it_goes_on)
     is_at_top = false;
     worker *running = start_worker(run_on_worker);
     await_flag(&is_at_top);
-    assert_ok(rw_thread_stop(world.runtime, &running->thread, RW_NO_TIMEOUT, &error));
+    assert_ok(rw_thread_stop(fixture.runtime, &running->thread, RW_NO_TIMEOUT, &error));
     chosen = 0xd;
     mark_chosen();
-    rw_world_resume(world.runtime);
+    rw_world_resume(fixture.runtime);
     finish_workers();
     assert_chosen_were_deoptimised(" end<0");
 }
@@ -132,7 +132,7 @@ END_TEST
 
 static void add_and_take_reasons(void)
 {
-    size_t unmarked_bytes = world.allocator.live_bytes;
+    size_t unmarked_bytes = fixture.allocator.live_bytes;
     for (uint32_t number = 0; number < 3; number++) {
         rw_cursor cursor = cursor_at(number, INNER);
         mark(number, BREAKPOINT);
@@ -141,7 +141,7 @@ static void add_and_take_reasons(void)
         rw_frame_unmark(&cursor, BREAKPOINT | 8);
         ck_assert_uint_eq(rw_frame_reasons(&cursor), HOT_SWAP);
         rw_frame_unmark(&cursor, HOT_SWAP);
-        ck_assert(!rw_frame_reasons(&cursor) && world.allocator.live_bytes == unmarked_bytes);
+        ck_assert(!rw_frame_reasons(&cursor) && fixture.allocator.live_bytes == unmarked_bytes);
     }
     mark(1, BREAKPOINT | HOT_SWAP);
     rw_cursor cursor = cursor_at(1, OUTER);
@@ -150,9 +150,9 @@ static void add_and_take_reasons(void)
 
 START_TEST(mark_is_cancelled_when_its_last_reason_goes)
 {
-    run_chain(world.stack, add_chain(CALL, CALL, EXIT), add_and_take_reasons);
+    run_chain(fixture.stack, add_chain(CALL, CALL, EXIT), add_and_take_reasons);
     assert_log("ran2<3 deopt1<2 ran0<1 end<0");
-    ck_assert_uint_eq(rig.frames[1].reasons, HOT_SWAP);
+    ck_assert_uint_eq(chains.frames[1].reasons, HOT_SWAP);
 }
 END_TEST
 
@@ -170,21 +170,21 @@ static void toggle_callers_mark(uint32_t number)
 START_TEST(caller_of_a_deoptimised_frame_can_be_marked_and_unmarked)
 {
     chosen = _i ? 6 : 4;
-    rig.after_rebuild = toggle_callers_mark;
-    run_chain(world.stack, add_chain(CALL, CALL, EXIT), mark_chosen);
+    chains.after_rebuild = toggle_callers_mark;
+    run_chain(fixture.stack, add_chain(CALL, CALL, EXIT), mark_chosen);
     assert_log(_i ? "deopt2<3 ran1<2 ran0<1 end<0" : "deopt2<3 deopt1<2 ran0<1 end<0");
 }
 END_TEST
 
 static void find_code(void *is_found, const rw_code *code)
 {
-    *(bool *)is_found |= code == rig.frames[1].code;
+    *(bool *)is_found |= code == chains.frames[1].code;
 }
 
 static bool is_on_a_stack(void)
 {
     bool is_found = false;
-    assert_ok(rw_code_on_stacks(world.runtime, find_code, &is_found, &error));
+    assert_ok(rw_code_on_stacks(fixture.runtime, find_code, &is_found, &error));
     return is_found;
 }
 
@@ -196,14 +196,14 @@ static void expect_code(uint32_t number)
 static void unregister_code(uint32_t number)
 {
     ck_assert(!is_on_a_stack());
-    rw_code_unregister(world.runtime, rig.frames[number].code);
+    rw_code_unregister(fixture.runtime, chains.frames[number].code);
 }
 
 START_TEST(code_is_on_the_stack_until_the_buffer_is_consumed)
 {
-    rig.before_rebuild = expect_code;
-    rig.after_rebuild = unregister_code;
-    run_chain(world.stack, add_chain(CALL, GUARD), NULL);
+    chains.before_rebuild = expect_code;
+    chains.after_rebuild = unregister_code;
+    run_chain(fixture.stack, add_chain(CALL, GUARD), NULL);
     assert_log("guard1 ran0<1 end<0");
 }
 END_TEST
@@ -211,22 +211,22 @@ END_TEST
 static void mark_short_of_memory(void)
 {
     rw_cursor cursor = cursor_at(0, OUTER);
-    size_t before = world.allocator.live_bytes;
+    size_t before = fixture.allocator.live_bytes;
     for (size_t failing = 1; failing <= 3; failing++) {
-        world.allocator.failing_call = world.allocator.calls + failing;
+        fixture.allocator.failing_call = fixture.allocator.calls + failing;
         assert_fails(rw_frame_mark(&cursor, BREAKPOINT, &error), RW_ERR_MEMORY, "outer: out of");
-        ck_assert(world.allocator.live_bytes == before && !rw_frame_reasons(&cursor));
+        ck_assert(fixture.allocator.live_bytes == before && !rw_frame_reasons(&cursor));
     }
-    world.allocator.failing_call = world.allocator.calls + 1;
+    fixture.allocator.failing_call = fixture.allocator.calls + 1;
     assert_fails(rw_frame_watch(&cursor, RW_REF, NULL, &error), RW_ERR_MEMORY, "out of memory");
     watch(1);
-    world.allocator.failing_call = world.allocator.calls + 1;
+    fixture.allocator.failing_call = fixture.allocator.calls + 1;
     assert_fails(rw_frame_mark(&cursor, BREAKPOINT, &error), RW_ERR_MEMORY, "out of memory");
 }
 
 START_TEST(mark_that_runs_out_of_memory_changes_nothing)
 {
-    run_chain(world.stack, add_chain(CALL, EXIT), mark_short_of_memory);
+    run_chain(fixture.stack, add_chain(CALL, EXIT), mark_short_of_memory);
     assert_log("ran1<2 pop1<1 ran0<1 end<0");
 }
 END_TEST
@@ -245,7 +245,7 @@ static void mark_wrongly(void)
 
 START_TEST(mark_needs_a_reason_and_a_compiled_frame)
 {
-    run_chain(world.stack, add_chain(EXIT), mark_wrongly);
+    run_chain(fixture.stack, add_chain(EXIT), mark_wrongly);
     assert_log("ran0<1 end<0");
 }
 END_TEST
@@ -259,10 +259,10 @@ static void mark_without_handlers(void)
 
 START_TEST(runtime_without_handlers_refuses_marks_and_watches)
 {
-    rw_runtime_destroy(world.runtime);
-    assert_ok(rw_runtime_create(NULL, &world.runtime, &error));
-    assert_ok(rw_stack_create(world.runtime, &world.stack, &error));
-    run_chain(world.stack, add_chain(EXIT), mark_without_handlers);
+    rw_runtime_destroy(fixture.runtime);
+    assert_ok(rw_runtime_create(NULL, &fixture.runtime, &error));
+    assert_ok(rw_stack_create(fixture.runtime, &fixture.stack, &error));
+    run_chain(fixture.stack, add_chain(EXIT), mark_without_handlers);
     assert_log("ran0<1 end<0");
 }
 END_TEST
@@ -276,26 +276,26 @@ START_TEST(hosts_own_poll_record_is_not_taken_for_a_signals)
         rw_entry_record entry;
     } laid_out = {.entry.sp = (rw_word)&laid_out.entry};
     rw_builder *builder = rw_builder_create(NULL);
-    emit_call(&world.code, world.code.start);
-    add_safepoint(builder, world.code.start);
-    register_body(builder, world.code.start, (rw_body){"polls", .step = plain_step(16)});
-    laid_out.return_slot = (rw_word)world.code.here;
+    emit_call(&fixture.code, fixture.code.start);
+    add_safepoint(builder, fixture.code.start);
+    register_body(builder, fixture.code.start, (rw_body){"polls", .step = plain_step(16)});
+    laid_out.return_slot = (rw_word)fixture.code.here;
     laid_out.poll = (rw_exit_record){.sp = (rw_word)laid_out.frame, &laid_out.return_slot};
-    rw_record_push(world.stack, &laid_out.entry.record, RW_FRAME_ENTRY);
-    rw_record_push(world.stack, &laid_out.poll.record, RW_FRAME_POLL);
+    rw_record_push(fixture.stack, &laid_out.entry.record, RW_FRAME_ENTRY);
+    rw_record_push(fixture.stack, &laid_out.poll.record, RW_FRAME_POLL);
 
     rw_cursor cursor;
-    rw_cursor_start(&cursor, world.stack);
+    rw_cursor_start(&cursor, fixture.stack);
     ck_assert(rw_cursor_next(&cursor, &error) && rw_cursor_next(&cursor, &error));
     assert_ok(rw_frame_mark(&cursor, BREAKPOINT, &error));
     rw_frame_unmark(&cursor, BREAKPOINT);
-    world.stack->top = NULL;
+    fixture.stack->top = NULL;
 }
 END_TEST
 
 static TCase *add_tests(Suite *suite, const char *name)
 {
-    TCase *tests = add_rig_case(suite, name);
+    TCase *tests = add_chain_case(suite, name);
     tcase_add_loop_test(tests, failed_guard_deoptimises_its_frame_without_allocating, CALL, NATIVE);
     tcase_add_test(tests, guard_that_is_at_no_safepoint_tells_the_handler_and_returns);
     tcase_add_loop_test(tests, any_set_of_frames_is_deoptimised_on_return_without_allocating, 0, 9);

@@ -1,19 +1,19 @@
 /* A frame that is resumed keeps its roots, in whichever registers they are. */
-#include "tests/roots/support/scene.h"
+#include "tests/support/frames.h"
 
-static rw_cursor cursor_at(const layer *wanted)
+static rw_cursor cursor_at(const test_frame *wanted)
 {
     rw_cursor cursor;
-    rw_cursor_start(&cursor, world.stack);
+    rw_cursor_start(&cursor, fixture.stack);
     do
         assert_quietly(rw_cursor_next(&cursor, &error));
     while (cursor.frame.code != wanted->code);
     return cursor;
 }
 
-static layer *keeper, *callee;
+static test_frame *resumed, *callee;
 
-static void add_roots_in(layer *to, uint32_t registers)
+static void add_roots_in(test_frame *to, uint32_t registers)
 {
     for (uint32_t reg = 0; reg < 32; reg++)
         if (registers >> reg & 1)
@@ -23,17 +23,17 @@ static void add_roots_in(layer *to, uint32_t registers)
 static void collect_and_drop(void)
 {
     collect_or_fail();
-    rw_cursor cursor = cursor_at(keeper);
+    rw_cursor cursor = cursor_at(resumed);
     assert_ok(rw_frame_drop(&cursor, NULL, NULL, &error));
 }
 
 START_TEST(a_drop_to_a_frame_at_a_poll_restores_every_register)
 {
-    keeper = add_layer(NO_FP, POLL);
-    add_roots_in(keeper, free_registers(keeper));
-    add_layer(CHAINED, EXIT);
-    check_scene_with(collect_and_drop);
-    ck_assert_uint_ge(world.updates, 14);
+    resumed = add_frame(NO_FP, POLL);
+    add_roots_in(resumed, free_registers(resumed));
+    add_frame(CHAINED, EXIT);
+    check_frames_with(collect_and_drop);
+    ck_assert_uint_ge(fixture.updates, 14);
 }
 END_TEST
 
@@ -61,10 +61,10 @@ static void change_or_check(rw_stack *stack, rw_exit_record *record)
             assert_ok(rw_frame_drop(&cursor, NULL, NULL, &error));
 }
 
-/* The assembler needs some registers for itself, so no frame of a scene has roots in those. */
+/* The assembler needs some registers for itself, so no described frame has roots in those. */
 START_TEST(a_drop_restores_even_the_registers_that_a_linker_may_use)
 {
-    code_buffer *code = &world.code;
+    code_buffer *code = &fixture.code;
     rw_builder *builder = rw_builder_create(NULL);
     emit_open_frame(code, 16);
     emit_call(code, (const void *)rw_poll_stub);
@@ -74,8 +74,8 @@ START_TEST(a_drop_restores_even_the_registers_that_a_linker_may_use)
     emit_return(code);
     register_body(builder, code->start, (rw_body){"polls", .step = plain_step(16)});
     code_seal(code);
-    world.stack->poll = change_or_check;
-    rw_enter(world.stack, code->start, NULL, NULL);
+    fixture.stack->poll = change_or_check;
+    rw_enter(fixture.stack, code->start, NULL, NULL);
     ck_assert_uint_eq(polls, 2);
 }
 END_TEST
@@ -111,22 +111,22 @@ static void end_the_callee(void)
 START_TEST(a_return_leaves_a_root_in_a_result_register_alone)
 {
     how = (enum way_back)(_i % RETURNS);
-    world.deoptimize = give_integers;
-    world.frame_popped = collect_at_pop;
-    add_roots_in(add_layer(CHAINED, CALL), 1U << machine.results[0] | 1U << machine.results[1]);
+    fixture.deoptimize = give_integers;
+    fixture.frame_popped = collect_at_pop;
+    add_roots_in(add_frame(CHAINED, CALL), 1U << machine.results[0] | 1U << machine.results[1]);
     if (_i >= RETURNS)
-        add_layer(CHAINED, CALL)->preserves_registers = true;
-    callee = add_layer(CHAINED, POLL);
+        add_frame(CHAINED, CALL)->preserves_registers = true;
+    callee = add_frame(CHAINED, POLL);
     callee->preserves_registers = true;
-    check_scene_with(end_the_callee);
-    ck_assert_uint_eq(world.updates, 2);
+    check_frames_with(end_the_callee);
+    ck_assert_uint_eq(fixture.updates, 2);
 }
 END_TEST
 
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("resumed registers");
-    TCase *tests = add_world_case(suite, "registers");
+    TCase *tests = add_fixture_case(suite, "registers");
     tcase_add_test(tests, a_drop_to_a_frame_at_a_poll_restores_every_register);
     tcase_add_test(tests, a_drop_restores_even_the_registers_that_a_linker_may_use);
     tcase_add_loop_test(tests, a_return_leaves_a_root_in_a_result_register_alone, 0, 2 * RETURNS);

@@ -1,5 +1,5 @@
 /* Moving and marking frames on every stack, all or nothing. */
-#include "tests/roots/deopt/support/rig.h"
+#include "tests/roots/deopt/support/chain.h"
 
 #include <sched.h>
 
@@ -20,20 +20,20 @@ static uint32_t number_at(const rw_cursor *cursor)
 static rw_status decide(void *context, const rw_cursor *cursor, rw_decision *decision,
                         rw_error *failure)
 {
-    ck_assert(context == &rig && cursor->frame.level == OUTER);
+    ck_assert(context == &chains && cursor->frame.level == OUTER);
     if (++decisions == failing_decision)
         return rw_fail(failure, RW_ERR_LIMIT, "the compiler gave up");
     if (number_at(cursor) % 3 == 1)
         decision->reasons = HOT_SWAP;
     else
-        decision->pc = rig.frames[number_at(cursor)].recompiled;
+        decision->pc = chains.frames[number_at(cursor)].recompiled;
     return RW_OK;
 }
 
 static rw_status prepare(rw_rewrite **rewrite)
 {
     decisions = 0;
-    return rw_rewrite_prepare(world.runtime, decide, &rig, rewrite, &error);
+    return rw_rewrite_prepare(fixture.runtime, decide, &chains, rewrite, &error);
 }
 
 static void add_chains(void)
@@ -46,8 +46,8 @@ static void add_chains(void)
 static void run_both(void (*at_top)(void))
 {
     rw_stack *fiber = park_chain(0);
-    run_chain(world.stack, 4, at_top);
-    resume(world.stack, fiber, 0);
+    run_chain(fixture.stack, 4, at_top);
+    resume(fixture.stack, fiber, 0);
 }
 
 static void (*finish)(rw_rewrite *rewrite);
@@ -60,12 +60,12 @@ static void prepare_and_finish(void)
     ck_assert_uint_eq(decisions, FRAMES);
     for (uint32_t number = 0; number < FRAMES; number++) {
         rw_cursor cursor = cursor_at(number, OUTER);
-        ck_assert(cursor.frame.code == rig.frames[number].code && !rw_frame_reasons(&cursor));
+        ck_assert(cursor.frame.code == chains.frames[number].code && !rw_frame_reasons(&cursor));
     }
     trace_or_fail();
-    size_t calls = world.allocator.calls;
+    size_t calls = fixture.allocator.calls;
     finish(rewrite);
-    ck_assert_uint_eq(world.allocator.calls, calls);
+    ck_assert_uint_eq(fixture.allocator.calls, calls);
     trace_or_fail();
 }
 
@@ -75,7 +75,7 @@ START_TEST(frames_of_every_stack_change_at_the_commit_or_not_at_all)
     add_chains();
     run_both(prepare_and_finish);
     assert_log(_i ? changed : unchanged);
-    ck_assert_uint_eq(rig.frames[1].reasons, _i ? HOT_SWAP : 0);
+    ck_assert_uint_eq(chains.frames[1].reasons, _i ? HOT_SWAP : 0);
 }
 END_TEST
 
@@ -86,18 +86,18 @@ static void try_to_rewrite(void)
 {
     rw_rewrite *rewrite = NULL;
     watch(7);
-    size_t before = world.allocator.live_bytes;
+    size_t before = fixture.allocator.live_bytes;
     if (failing_allocation)
-        world.allocator.failing_call = world.allocator.calls + failing_allocation;
+        fixture.allocator.failing_call = fixture.allocator.calls + failing_allocation;
     outcome = prepare(&rewrite);
     if (outcome == RW_OK) {
         rw_rewrite_commit(rewrite);
     } else {
-        ck_assert(!rewrite && world.allocator.live_bytes == before);
+        ck_assert(!rewrite && fixture.allocator.live_bytes == before);
         assert_fails(outcome, failing_allocation ? RW_ERR_MEMORY : RW_ERR_LIMIT,
                      failing_allocation ? "out of memory" : "gave up");
     }
-    world.allocator.failing_call = 0;
+    fixture.allocator.failing_call = 0;
     trace_or_fail();
 }
 
@@ -107,7 +107,7 @@ START_TEST(failure_at_each_call_in_turn_leaves_every_stack_as_it_was)
     add_chains();
     do {
         ++*failing;
-        rig.log[0] = '\0';
+        chains.log[0] = '\0';
         run_both(try_to_rewrite);
         assert_log(outcome == RW_OK ? changed : unchanged);
     } while (outcome != RW_OK);
@@ -137,12 +137,12 @@ START_TEST(frames_of_other_threads_are_rewritten_once_they_are_stopped)
     start_worker(run_on_worker);
     await_flag(&is_at_top);
     assert_fails(prepare(&rewrite), RW_ERR_USAGE, "worker1 may be running");
-    assert_ok(rw_world_stop(world.runtime, RW_NO_TIMEOUT, &error));
+    assert_ok(rw_world_stop(fixture.runtime, RW_NO_TIMEOUT, &error));
     finish = rw_rewrite_commit;
     prepare_and_finish();
-    rw_world_resume(world.runtime);
+    rw_world_resume(fixture.runtime);
     finish_workers();
-    resume(world.stack, fiber, 0);
+    resume(fixture.stack, fiber, 0);
     assert_log(changed);
 }
 END_TEST
@@ -157,23 +157,23 @@ static rw_status move_oldest(void *pc, const rw_cursor *cursor, rw_decision *dec
 
 static rw_status prepare_move(const void *pc, rw_rewrite **rewrite)
 {
-    return rw_rewrite_prepare(world.runtime, move_oldest, (void *)pc, rewrite, &error);
+    return rw_rewrite_prepare(fixture.runtime, move_oldest, (void *)pc, rewrite, &error);
 }
 
 static void move_wrongly(void)
 {
     rw_rewrite *rewrite;
-    assert_fails(prepare_move(rig.frames[1].recompiled, &rewrite), RW_ERR_MAP, "outer+0x",
+    assert_fails(prepare_move(chains.frames[1].recompiled, &rewrite), RW_ERR_MAP, "outer+0x",
                  "another step or other roots");
-    assert_fails(prepare_move(rig.frames[0].catches_at, &rewrite), RW_ERR_MAP, "no safepoint");
-    assert_fails(prepare_move(&rig, &rewrite), RW_ERR_MAP, "no safepoint");
+    assert_fails(prepare_move(chains.frames[0].catches_at, &rewrite), RW_ERR_MAP, "no safepoint");
+    assert_fails(prepare_move(&chains, &rewrite), RW_ERR_MAP, "no safepoint");
     mark(0, 1);
-    assert_fails(prepare_move(rig.frames[0].recompiled, &rewrite), RW_ERR_USAGE, "marked");
+    assert_fails(prepare_move(chains.frames[0].recompiled, &rewrite), RW_ERR_USAGE, "marked");
 }
 
 START_TEST(frame_moves_only_unmarked_and_to_a_safepoint_that_it_fits)
 {
-    run_chain(world.stack, add_chain(CALL, EXIT), move_wrongly);
+    run_chain(fixture.stack, add_chain(CALL, EXIT), move_wrongly);
     assert_log("ran1<2 deopt0<1 end<0");
 }
 END_TEST
@@ -181,14 +181,14 @@ END_TEST
 static void move_caller(uint32_t number)
 {
     rw_rewrite *rewrite;
-    assert_ok(prepare_move(rig.frames[number - 1].recompiled, &rewrite));
+    assert_ok(prepare_move(chains.frames[number - 1].recompiled, &rewrite));
     rw_rewrite_commit(rewrite);
 }
 
 START_TEST(caller_of_a_deoptimised_frame_can_be_moved)
 {
-    rig.after_rebuild = move_caller;
-    run_chain(world.stack, add_chain(CALL, GUARD), NULL);
+    chains.after_rebuild = move_caller;
+    run_chain(fixture.stack, add_chain(CALL, GUARD), NULL);
     assert_log("guard1 moved0<1 end<0");
 }
 END_TEST
@@ -196,7 +196,7 @@ END_TEST
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("rewrites");
-    TCase *tests = add_rig_case(suite, "rewrite");
+    TCase *tests = add_chain_case(suite, "rewrite");
     tcase_add_loop_test(tests, frames_of_every_stack_change_at_the_commit_or_not_at_all, 0, 2);
     tcase_add_loop_test(tests, failure_at_each_call_in_turn_leaves_every_stack_as_it_was, 0, 2);
     tcase_add_test(tests, frames_of_other_threads_are_rewritten_once_they_are_stopped);

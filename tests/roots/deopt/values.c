@@ -1,5 +1,5 @@
 /* What a deoptimisation captures: values of every kind, and removed objects. */
-#include "tests/roots/deopt/support/rig.h"
+#include "tests/roots/deopt/support/chain.h"
 
 enum { WORD = sizeof(rw_word), SLOTS = 6, SIZE = (SLOTS + 2) * WORD, RETURNED = 42 };
 
@@ -38,7 +38,7 @@ static void on_deopt(rw_stack *stack, rw_deopt *deopt, rw_result *result)
 static rw_cursor stopped_frame(void)
 {
     rw_cursor cursor;
-    rw_cursor_start(&cursor, world.stack);
+    rw_cursor_start(&cursor, fixture.stack);
     ck_assert(rw_cursor_next(&cursor, &error) && rw_cursor_next(&cursor, &error));
     return cursor;
 }
@@ -77,7 +77,7 @@ static void emit_contents(code_buffer *code)
 /* Runs a frame with the values so far, which stops at `stub`, and returns 0 if it goes on. */
 static rw_word run(void (*stub)(void), const void *target, bool has_safepoint)
 {
-    code_buffer *code = &world.code;
+    code_buffer *code = &fixture.code;
     rw_builder *builder = rw_builder_create(NULL);
     emit_open_frame(code, SIZE);
     emit_contents(code);
@@ -96,9 +96,9 @@ static rw_word run(void (*stub)(void), const void *target, bool has_safepoint)
         builder, code->start,
         (rw_body){"valued", .step = plain_step(SIZE), .signs_return_address = frame_signing.key});
     code_seal(code);
-    world.deoptimize = on_deopt;
-    world.stack->poll = mark_at_poll;
-    return rw_enter(world.stack, code->start, NULL, NULL).integers[0];
+    fixture.deoptimize = on_deopt;
+    fixture.stack->poll = mark_at_poll;
+    return rw_enter(fixture.stack, code->start, NULL, NULL).integers[0];
 }
 
 static void deoptimise(bool is_lazy, void (*inspector)(rw_deopt *deopt))
@@ -326,7 +326,7 @@ END_TEST
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("deoptimisation values");
-    TCase *tests = add_rig_case(suite, "values");
+    TCase *tests = add_chain_case(suite, "values");
     tcase_add_loop_test(tests, every_general_and_float_register_is_captured, 0, 4);
     tcase_add_loop_test(tests, slots_of_every_type_and_width_are_captured, 0, 2);
     tcase_add_loop_test(tests, ring_of_removed_objects_is_made_while_everything_moves, 0, 2);

@@ -1,9 +1,9 @@
 /* When a stack can be claimed again. */
-#include "tests/roots/support/workers.h"
+#include "tests/support/workers.h"
 
 static void *claim(void *was_claimed)
 {
-    *(bool *)was_claimed = rw_stack_claim(world.stack);
+    *(bool *)was_claimed = rw_stack_claim(fixture.stack);
     return NULL;
 }
 
@@ -18,7 +18,7 @@ static bool claim_in_a_new_thread(void)
 
 static rw_status scan_globals(void)
 {
-    return rw_scan_globals(world.runtime, &(rw_visitor){.visit = ignore_batch}, &error);
+    return rw_scan_globals(fixture.runtime, &(rw_visitor){.visit = ignore_batch}, &error);
 }
 
 static rw_stack *make_owned_fiber(void)
@@ -41,16 +41,17 @@ START_TEST(a_collector_that_only_settles_each_stack_can_claim_them_once_in_every
     rw_stack *fiber = make_owned_fiber();
     for (int collection = 0; collection < 3; collection++) {
         if (_i == BY_A_CLAIM || _i == BY_A_WORKERS_CLAIM)
-            ck_assert(_i == BY_A_CLAIM ? rw_stack_claim(world.stack) : claim_in_a_new_thread());
+            ck_assert(_i == BY_A_CLAIM ? rw_stack_claim(fixture.stack) : claim_in_a_new_thread());
         else if (_i == BY_A_SCAN)
-            assert_ok(rw_scan_stack(world.stack, &(rw_visitor){.visit = ignore_batch}, &error));
+            assert_ok(rw_scan_stack(fixture.stack, &(rw_visitor){.visit = ignore_batch}, &error));
         else
-            assert_ok(_i == BY_GLOBALS ? scan_globals() : rw_world_stop(world.runtime, 0, &error));
+            assert_ok(_i == BY_GLOBALS ? scan_globals()
+                                       : rw_world_stop(fixture.runtime, 0, &error));
         ck_assert(rw_stack_claim(fiber));
         rw_settle_stack(fiber);
         ck_assert(!rw_stack_claim(fiber));
-        rw_settle_stack(world.stack);
-        rw_world_resume(world.runtime);
+        rw_settle_stack(fixture.stack);
+        rw_world_resume(fixture.runtime);
     }
 }
 END_TEST
@@ -59,12 +60,12 @@ END_TEST
 START_TEST(a_stack_that_one_worker_has_finished_is_refused_to_another_but_never_skipped_silently)
 {
     assert_ok(scan_globals());
-    ck_assert(rw_stack_claim(world.stack));
-    rw_settle_stack(world.stack);
+    ck_assert(rw_stack_claim(fixture.stack));
+    rw_settle_stack(fixture.stack);
     ck_assert(!claim_in_a_new_thread());
     if (_i)
         assert_fails(scan_globals(), RW_ERR_USAGE, "still claimed", "rw_settle");
-    rw_settle(world.runtime);
+    rw_settle(fixture.runtime);
     assert_ok(scan_globals());
     ck_assert(claim_in_a_new_thread());
 }
@@ -73,7 +74,7 @@ END_TEST
 static uint64_t fibers_scanned(void)
 {
     rw_scan_stats met = {0};
-    assert_ok(rw_scan(world.runtime, &(rw_visitor){ignore_batch, .stats = &met}, &error));
+    assert_ok(rw_scan(fixture.runtime, &(rw_visitor){ignore_batch, .stats = &met}, &error));
     return met.fibers_scanned;
 }
 
@@ -83,7 +84,7 @@ START_TEST(a_claimed_fiber_is_scanned_until_the_collection_ends_even_if_it_has_b
     ck_assert(rw_stack_claim(fiber));
     rw_settle_stack(fiber);
     ck_assert_uint_eq(fibers_scanned(), 1);
-    rw_settle(world.runtime);
+    rw_settle(fixture.runtime);
     ck_assert_uint_eq(fibers_scanned(), 0);
 }
 END_TEST

@@ -1,12 +1,12 @@
 /* The frames that a watermark must stay below. */
-#include "tests/roots/scan/support/dive.h"
+#include "tests/roots/scan/support/descent.h"
 
 static void write_into_the_sharing_frame(void)
 {
-    churn_frame *sharing = (churn_frame *)cursor_at_depth(sharing_depth).frame.sp;
+    mutator_frame *sharing = (mutator_frame *)cursor_at_depth(sharing_depth).frame.sp;
     minor();
     uintptr_t distance = sharing->derived - sharing->slot.word;
-    churn_assign(&sharing->slot, true);
+    assign_reference(&sharing->slot, true);
     sharing->derived = sharing->slot.word + distance;
     ck_assert_uint_eq(minor(), 100 - sharing_depth + 1);
 }
@@ -14,50 +14,50 @@ static void write_into_the_sharing_frame(void)
 START_TEST(the_watermark_stays_below_a_frame_that_shares_its_slots)
 {
     sharing_depth = 40;
-    run_dive(100, write_into_the_sharing_frame);
+    run_descent(100, write_into_the_sharing_frame);
     sharing_depth = 0;
 }
 
 static void keep_survivors_young(void)
 {
-    churn.survival_percent = 100;
+    mutator.survival_percent = 100;
     ck_assert_uint_eq(minor(), 100);
     ck_assert_uint_eq(minor(), 100);
-    churn.survival_percent = 0;
+    mutator.survival_percent = 0;
     ck_assert_uint_eq(minor(), 100);
-    ck_assert_uint_eq(minor(), churn.gap);
+    ck_assert_uint_eq(minor(), mutator.gap);
 }
 
 START_TEST(the_watermark_stays_below_survivors_that_are_still_young)
 {
-    churn.young_percent = 100;
-    run_dive(100, keep_survivors_young);
+    mutator.young_percent = 100;
+    run_descent(100, keep_survivors_young);
 }
 
-static const void *dive_and_return(rw_resolver *resolver, rw_exit_record *record)
+static const void *descend_and_return(rw_resolver *resolver, rw_exit_record *record)
 {
     (void)resolver;
-    run_dive(100, keep_survivors_young);
+    run_descent(100, keep_survivors_young);
     return rw_resolve_return(record, &(rw_result){.integers = {*rw_resolve_argument(record, 0)}});
 }
 
 START_TEST(the_watermark_stays_below_a_young_argument_of_an_unresolved_call)
 {
-    rw_resolver resolver = {dive_and_return, {(const rw_type[]){RW_REF}, 1}};
+    rw_resolver resolver = {descend_and_return, {(const rw_type[]){RW_REF}, 1}};
     code_buffer code;
     code_open(&code, 64);
     emit_constant(&code, machine.target, (uintptr_t)&resolver);
     emit_jump(&code, (const void *)rw_resolve_stub);
     code_seal(&code);
-    churn_reference argument;
-    churn_assign(&argument, true);
+    checked_reference argument;
+    assign_reference(&argument, true);
     argument.word =
-        rw_enter(world.stack, code.start, &resolver.signature, &argument.word).integers[0];
-    churn_check(&argument);
+        rw_enter(fixture.stack, code.start, &resolver.signature, &argument.word).integers[0];
+    check_reference(&argument);
     code_close(&code);
 }
 
-enum { YOUNG = 0x7a5c0000 }; /* an address that churn does not use */
+enum { YOUNG = 0x7a5c0000 }; /* an address that the mutator does not use */
 
 static volatile rw_word *in_c_frame;
 
@@ -72,9 +72,9 @@ static size_t ambiguous_young_roots(void)
     size_t count = 0;
     rw_visitor visitor = {count_young,           &count,
                           .low = YOUNG,          .high = YOUNG + 1,
-                          .types = RW_ALL_ROOTS, .watermark_gap = churn.gap};
-    assert_ok(rw_scan(world.runtime, &visitor, &error));
-    rw_settle(world.runtime);
+                          .types = RW_ALL_ROOTS, .watermark_gap = mutator.gap};
+    assert_ok(rw_scan(fixture.runtime, &visitor, &error));
+    rw_settle(fixture.runtime);
     return count;
 }
 
@@ -91,7 +91,7 @@ static void write_into_the_c_frame(void)
 
     size_t listings = 0;
     rw_cursor cursor;
-    rw_cursor_start(&cursor, world.stack);
+    rw_cursor_start(&cursor, fixture.stack);
     while (rw_cursor_next(&cursor, &error))
         rw_frame_roots(&cursor, count_listings, &listings);
     ck_assert_uint_eq(listings, 1);
@@ -103,18 +103,18 @@ __attribute__((no_sanitize("address"))) static void lend_a_word(void *context)
     (void)context;
     volatile rw_word word = 0;
     in_c_frame = &word;
-    run_dive(100, write_into_the_c_frame);
+    run_descent(100, write_into_the_c_frame);
     in_c_frame = NULL;
 }
 
 START_TEST(the_watermark_stays_below_conservative_frames)
 {
-    rw_call_conservative(world.stack, lend_a_word, NULL);
+    rw_call_conservative(fixture.stack, lend_a_word, NULL);
 }
 
 static TCase *add_tests(Suite *suite, const char *name)
 {
-    TCase *tests = add_churn_case(suite, name);
+    TCase *tests = add_mutator_case(suite, name);
     tcase_add_test(tests, the_watermark_stays_below_a_frame_that_shares_its_slots);
     tcase_add_test(tests, the_watermark_stays_below_survivors_that_are_still_young);
     tcase_add_test(tests, the_watermark_stays_below_a_young_argument_of_an_unresolved_call);

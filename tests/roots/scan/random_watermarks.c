@@ -1,5 +1,5 @@
 /* Watermarks among all else that happens to frames, in random order. */
-#include "tests/roots/scan/support/churn.h"
+#include "tests/roots/scan/support/mutator.h"
 
 #include <setjmp.h>
 
@@ -10,25 +10,25 @@ static struct {
     rw_stack *fibers[FIBERS];
     uint64_t skips, events;
     /* On the thread's own stack, and only while they are there: */
-    churn_reference *lent;
+    checked_reference *lent;
     jmp_buf *handler;
 } walk;
 
 static bool is_on_fiber(void)
 {
-    return rw_running_stack != world.stack;
+    return rw_running_stack != fixture.stack;
 }
 
-static churn_move choose(uint32_t depth)
+static mutator_move choose(uint32_t depth)
 {
     if (++walk.turns > TURNS)
-        return CHURN_RETURN;
+        return MOVE_RETURN;
     uint32_t roll = random_below(100);
     if (roll < 30)
-        return CHURN_ACT;
+        return MOVE_ACT;
     if (depth > 1 && roll < (depth < DEEPEST ? 58U : 75U))
-        return CHURN_RETURN;
-    return roll == 99 && random_below(8) == 0 ? CHURN_CALL_SHARING : CHURN_CALL;
+        return MOVE_RETURN;
+    return roll == 99 && random_below(8) == 0 ? MOVE_CALL_SHARING : MOVE_CALL;
 }
 
 static uint64_t count_frames(const rw_stack *stack)
@@ -44,54 +44,54 @@ static uint64_t count_frames(const rw_stack *stack)
 
 static void collect_at_random(void)
 {
-    churn_collect(random_below(16));
-    walk.skips += churn.frames_scanned < count_frames(world.stack);
+    collect_generations(random_below(16));
+    walk.skips += mutator.frames_scanned < count_frames(fixture.stack);
 }
 
 static void hold_in_scope(void)
 {
-    churn_reference held, *outer = walk.lent;
-    churn_assign(&held, true);
+    checked_reference held, *outer = walk.lent;
+    assign_reference(&held, true);
     rw_scope scope;
-    rw_scope_open(world.stack, &scope, &held, 1, RW_REF);
+    rw_scope_open(fixture.stack, &scope, &held, 1, RW_REF);
     walk.lent = &held;
-    churn_enter();
+    enter_mutator();
     walk.lent = outer;
-    churn_check(&held);
-    assert_quietly(rw_scope_close(world.stack, &scope, &error) == RW_OK);
+    check_reference(&held);
+    assert_quietly(rw_scope_close(fixture.stack, &scope, &error) == RW_OK);
 }
 
 static void interpret(void)
 {
-    churn_reference frames[RUN_FRAMES], *outer = walk.lent;
-    churn_run run;
-    churn_open_run(&run, frames, random_below(3));
-    for (churn_push(&run); run.count && walk.turns++ < TURNS && random_below(30);) {
+    checked_reference frames[RUN_FRAMES], *outer = walk.lent;
+    interpreter_run run;
+    open_run(&run, frames, random_below(3));
+    for (push_frame(&run); run.count && walk.turns++ < TURNS && random_below(30);) {
         uint32_t roll = random_below(10);
         if (roll < 4 && run.count < RUN_FRAMES)
-            churn_push(&run);
+            push_frame(&run);
         else if (roll < 7)
-            churn_pop(&run);
+            pop_frame(&run);
         else if (roll < 9)
             collect_at_random();
         else {
             walk.lent = run.record.has_barrier ? outer : frames;
-            churn_enter();
+            enter_mutator();
             walk.lent = outer;
         }
     }
-    churn_close_run(&run);
+    close_run(&run);
 }
 
 static void catch_longjmp(void)
 {
     jmp_buf handler, *outer = walk.handler;
-    rw_checkpoint before = rw_stack_checkpoint(world.stack);
+    rw_checkpoint before = rw_stack_checkpoint(fixture.stack);
     walk.handler = &handler;
     if (setjmp(handler))
-        rw_stack_drop(world.stack, before);
+        rw_stack_drop(fixture.stack, before);
     else
-        churn_enter();
+        enter_mutator();
     walk.handler = outer;
 }
 
@@ -108,7 +108,7 @@ static void jump_out(void)
     jmp_buf *handler = walk.handler;
     forget_c_frames();
     if (random_below(2))
-        assert_quietly(rw_stack_lift_patches(world.stack, &error) == RW_OK);
+        assert_quietly(rw_stack_lift_patches(fixture.stack, &error) == RW_OK);
     longjmp(*handler, 1);
 }
 
@@ -159,9 +159,9 @@ static void act(void)
     else if (is_on_fiber())
         yield(rw_running_stack, 0);
     else if (roll < 6 && rw_fiber_state_of(fiber) == RW_FIBER_PARKED)
-        resume(world.stack, fiber, 0);
+        resume(fixture.stack, fiber, 0);
     else if (roll < 10 && walk.lent)
-        churn_assign(walk.lent, true);
+        assign_reference(walk.lent, true);
     else if (roll == 10 && walk.handler)
         jump_out();
     else
@@ -192,25 +192,27 @@ static void on_pop(rw_stack *stack, void *context, rw_result *result)
 START_TEST(no_young_root_is_missed)
 {
     seed_random(_i);
-    world.deoptimize = on_deopt;
-    world.frame_popped = on_pop;
-    churn = (churn_state){choose, act, 1 + random_below(4), .young_percent = 5 + random_below(40),
-                          .survival_percent = random_below(2) * 30};
+    fixture.deoptimize = on_deopt;
+    fixture.frame_popped = on_pop;
+    mutator =
+        (mutator_state){choose, act, 1 + random_below(4), .young_percent = 5 + random_below(40),
+                        .survival_percent = random_below(2) * 30};
     walk.turns = 0;
     walk.skips = walk.events = 0;
     for (size_t i = 0; i < FIBERS; i++)
-        walk.fibers[i] = make_fiber((rw_fiber_options){.start = churn_code(), .is_compiled = true});
+        walk.fibers[i] =
+            make_fiber((rw_fiber_options){.start = mutator_code(), .is_compiled = true});
     while (walk.turns < TURNS)
-        churn_enter();
+        enter_mutator();
     for (size_t i = 0; i < FIBERS; i++)
         while (rw_fiber_state_of(walk.fibers[i]) == RW_FIBER_PARKED)
-            resume(world.stack, walk.fibers[i], 0);
+            resume(fixture.stack, walk.fibers[i], 0);
     ck_assert(walk.skips > 0 && walk.events > 0);
 }
 
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("watermarks at random");
-    add_property(add_churn_case(suite, "wander"), no_young_root_is_missed, 30);
+    add_property(add_mutator_case(suite, "random"), no_young_root_is_missed, 30);
     return suite;
 }

@@ -1,20 +1,20 @@
 /* Slots, registers and derived pointers in compiled frames. */
-#include "roots/scan/state.h"
-#include "tests/roots/support/scene.h"
+#include "roots/runtime.h"
+#include "tests/support/frames.h"
 
 START_TEST(slots_of_every_area_move_and_decoys_stay)
 {
-    layer *frame = add_layer((style)_i, EXIT);
+    test_frame *frame = add_frame((style)_i, EXIT);
     for (area where = FIXED; where <= ARGUMENT; where++) {
         add_value(frame, where, 0, RW_REF, 1 + where);
         add_value(frame, where, 1, RW_INT, 10 + where);
         add_value(frame, where, 3, RW_REF, 20 + where);
     }
-    check_scene();
-    ck_assert_uint_eq(world.updates, 8);
-    ck_assert_uint_eq(world.stats.roots_slot, 8);
-    ck_assert_uint_eq(world.stats.frames_compiled, 1);
-    ck_assert_uint_eq(world.stats.frames_transition, 2);
+    check_frames();
+    ck_assert_uint_eq(fixture.updates, 8);
+    ck_assert_uint_eq(fixture.stats.roots_slot, 8);
+    ck_assert_uint_eq(fixture.stats.frames_compiled, 1);
+    ck_assert_uint_eq(fixture.stats.frames_transition, 2);
 }
 END_TEST
 
@@ -24,78 +24,78 @@ START_TEST(only_reference_in_each_saved_register_survives_each_transition)
 {
     uint32_t reg = nth_register(machine.callee_saved, _i / CALL);
     leave how = (leave)(_i % CALL);
-    add_value(add_layer(NO_FP, CALL), REGISTER, reg, RW_REF, 1);
-    add_layer(NO_FP, how);
-    add_layer(INTERPRETED, EXIT);
-    add_value(add_layer(NO_FP, how), REGISTER, reg, RW_REF, 2);
-    add_layer(SCOPE, EXIT);
-    add_value(add_layer(NO_FP, EXIT), REGISTER, reg, RW_INT, 3);
-    check_scene();
-    ck_assert_uint_eq(world.updates, 2);
-    ck_assert_uint_eq(world.stats.roots_register, 2);
+    add_value(add_frame(NO_FP, CALL), REGISTER, reg, RW_REF, 1);
+    add_frame(NO_FP, how);
+    add_frame(INTERPRETED, EXIT);
+    add_value(add_frame(NO_FP, how), REGISTER, reg, RW_REF, 2);
+    add_frame(SCOPE, EXIT);
+    add_value(add_frame(NO_FP, EXIT), REGISTER, reg, RW_INT, 3);
+    check_frames();
+    ck_assert_uint_eq(fixture.updates, 2);
+    ck_assert_uint_eq(fixture.stats.roots_register, 2);
 }
 END_TEST
 
 START_TEST(register_root_is_found_where_a_distant_callee_saved_it)
 {
     uint32_t reg = nth_register(machine.callee_saved, _i);
-    add_value(add_layer(NO_FP, CALL), REGISTER, reg, RW_REF, 1);
-    add_value(add_layer(NO_FP, CALL), REGISTER, reg, RW_REF, 2);
+    add_value(add_frame(NO_FP, CALL), REGISTER, reg, RW_REF, 1);
+    add_value(add_frame(NO_FP, CALL), REGISTER, reg, RW_REF, 2);
     for (int i = 0; i < 40; i++)
-        add_layer(i < 20 ? NO_FP : CHAINED, CALL);
-    add_layer(DYNAMIC, CALL);
-    add_value(add_layer(NO_FP, EXIT), REGISTER, reg, RW_INT, 3);
-    check_scene();
-    ck_assert_uint_eq(world.updates, 2);
+        add_frame(i < 20 ? NO_FP : CHAINED, CALL);
+    add_frame(DYNAMIC, CALL);
+    add_value(add_frame(NO_FP, EXIT), REGISTER, reg, RW_INT, 3);
+    check_frames();
+    ck_assert_uint_eq(fixture.updates, 2);
 }
 END_TEST
 
 START_TEST(all_registers_stop_keeps_a_root_in_every_register)
 {
-    layer *frame = add_layer(NO_FP, (leave)_i);
+    test_frame *frame = add_frame(NO_FP, (leave)_i);
     for (uint32_t reg = 0; reg < 32; reg++)
         if (free_registers(frame) >> reg & 1)
             add_value(frame, REGISTER, reg, RW_REF, 1 + reg);
-    check_scene();
-    ck_assert_uint_ge(world.updates, 14);
-    ck_assert_uint_eq(world.stats.frames_resolve, 1);
+    check_frames();
+    ck_assert_uint_ge(fixture.updates, 14);
+    ck_assert_uint_eq(fixture.stats.frames_resolve, 1);
 }
 END_TEST
 
 START_TEST(code_that_saves_no_register_may_hold_roots_in_any)
 {
-    add_value(add_layer(NO_FP, CALL), FIXED, 0, RW_REF, 1);
-    layer *frame = add_layer(NO_FP, POLL);
+    add_value(add_frame(NO_FP, CALL), FIXED, 0, RW_REF, 1);
+    test_frame *frame = add_frame(NO_FP, POLL);
     frame->unsaved = machine.callee_saved;
     for (uint32_t reg = 0; reg < 32; reg++)
         if (machine.callee_saved >> reg & 1)
             add_value(frame, REGISTER, reg, RW_REF, 2 + reg);
-    check_scene();
-    ck_assert_uint_eq(world.updates, 1 + frame->value_count);
+    check_frames();
+    ck_assert_uint_eq(fixture.updates, 1 + frame->value_count);
 }
 END_TEST
 
 START_TEST(derived_pointer_before_at_the_end_and_far_outside_follows_its_base)
 {
     static const intptr_t distances[] = {-8, 0, 5, OBJECT_SIZE, 1 << 20, INTPTR_MIN};
-    world.updating = (updating)_i;
-    layer *frame = add_layer(CHAINED, EXIT);
+    fixture.updating = (updating)_i;
+    test_frame *frame = add_frame(CHAINED, EXIT);
     add_value(frame, BY_SP, 0, RW_REF, 4);
     const value *base = add_value(frame, BY_SP, 1, RW_REF, 5);
     add_value(frame, BY_SP, 2, RW_REF, 6);
     for (uint32_t i = 0; i < 6; i++)
         add_derived(frame, FIXED, i, base, distances[i]);
-    check_scene();
-    ck_assert_uint_eq(world.updates, 3);
-    ck_assert_uint_eq(world.stats.roots_derived, 6);
+    check_frames();
+    ck_assert_uint_eq(fixture.updates, 3);
+    ck_assert_uint_eq(fixture.stats.roots_derived, 6);
 }
 END_TEST
 
 /* So many that batches are delivered, and bases rewritten, in the middle of the frame. */
 START_TEST(many_derived_pointers_share_a_base_in_any_order)
 {
-    world.updating = (updating)_i;
-    layer *frame = add_layer(NO_FP, CALL);
+    fixture.updating = (updating)_i;
+    test_frame *frame = add_frame(NO_FP, CALL);
     frame->words = MAX_VALUES;
     const value *in_register = add_value(frame, REGISTER, machine.base_pointer, RW_REF, 7);
     const value *in_slot = add_value(frame, FIXED, 50, RW_REF, OBJECTS);
@@ -105,41 +105,41 @@ START_TEST(many_derived_pointers_share_a_base_in_any_order)
             add_derived(frame, FIXED, i, i % 2 ? in_register : in_slot, i);
     for (uint32_t i = 0; i < 290; i++)
         add_value(frame, BY_SP, i, RW_REF, 1 + i);
-    add_layer(DYNAMIC, EXIT);
-    check_scene();
-    ck_assert_uint_eq(world.stats.roots_derived, 100);
+    add_frame(DYNAMIC, EXIT);
+    check_frames();
+    ck_assert_uint_eq(fixture.stats.roots_derived, 100);
 }
 END_TEST
 
 START_TEST(pointer_derived_from_null_or_an_immediate_stays)
 {
-    layer *frame = add_layer(CHAINED, EXIT);
+    test_frame *frame = add_frame(CHAINED, EXIT);
     value *tagged = add_value(frame, FIXED, 0, RW_TAGGED, 3);
     tagged->is_immediate = true;
     add_derived(frame, FIXED, 1, tagged, (intptr_t)old_address(3));
     add_derived(frame, FIXED, 2, add_value(frame, FIXED, 3, RW_REF, 0), (intptr_t)old_address(4));
-    check_scene();
+    check_frames();
     ck_assert_uint_eq(frame->values[1].found, old_address(3));
-    ck_assert_uint_eq(world.updates, 0);
+    ck_assert_uint_eq(fixture.updates, 0);
 }
 END_TEST
 
 /* The derived pointers lie on the other side of the range's edge from their bases. */
 START_TEST(range_filter_tests_the_base)
 {
-    world.updating = YOUNG_ONLY;
-    layer *frame = add_layer(CHAINED, EXIT);
+    fixture.updating = YOUNG_ONLY;
+    test_frame *frame = add_frame(CHAINED, EXIT);
     add_derived(frame, FIXED, 0, add_value(frame, FIXED, 1, RW_REF, OBJECTS / 2), OBJECT_SIZE);
     add_derived(frame, FIXED, 2, add_value(frame, FIXED, 3, RW_REF, OBJECTS / 2 + 1), -OBJECT_SIZE);
-    check_scene();
-    ck_assert_uint_eq(world.updates, 1);
+    check_frames();
+    ck_assert_uint_eq(fixture.updates, 1);
 }
 END_TEST
 
 START_TEST(tagged_and_narrow_roots_move_and_keep_their_other_bits)
 {
-    open_world((tagging)_i);
-    layer *frame = add_layer(CHAINED, EXIT);
+    open_fixture((tagging)_i);
+    test_frame *frame = add_frame(CHAINED, EXIT);
     for (uint32_t i = 0; i < 4; i++)
         add_derived(frame, BY_SP, i, add_value(frame, FIXED, i, RW_TAGGED, 1 + i), 8);
     add_value(frame, FIXED, 4, RW_TAGGED, 5)->is_immediate = true;
@@ -149,27 +149,27 @@ START_TEST(tagged_and_narrow_roots_move_and_keep_their_other_bits)
     add_value(frame, BY_SP, 5, RW_NARROW, 0);
     add_value(frame, REGISTER, machine.base_pointer, RW_NARROW, 9);
     add_value(frame, REGISTER, machine.context, RW_TAGGED, 10);
-    check_scene();
-    ck_assert_uint_eq(world.updates, 8);
-    close_world();
+    check_frames();
+    ck_assert_uint_eq(fixture.updates, 8);
+    close_fixture();
 }
 END_TEST
 
 START_TEST(frame_of_over_a_mebibyte_has_roots_at_both_ends)
 {
     enum { WORDS = (1 << 20) / 8 };
-    add_value(add_layer(CHAINED, CALL), FIXED, 0, RW_REF, 1);
-    layer *frame = add_layer((style)_i, EXIT);
+    add_value(add_frame(CHAINED, CALL), FIXED, 0, RW_REF, 1);
+    test_frame *frame = add_frame((style)_i, EXIT);
     frame->words = WORDS;
     for (uint32_t i = 0; i < 100; i++)
         add_value(frame, FIXED, i * (WORDS - 1) / 99, RW_REF, 2 + i);
     add_derived(frame, BY_SP, 0, &frame->values[99], 8);
-    check_scene();
-    ck_assert_uint_eq(world.updates, 101);
+    check_frames();
+    ck_assert_uint_eq(fixture.updates, 101);
 }
 END_TEST
 
-static void add_random_value(layer *to, area where, uint32_t index, bool allows_rare)
+static void add_random_value(test_frame *to, area where, uint32_t index, bool allows_rare)
 {
     uint32_t object = random_below(8) ? 1 + random_below(OBJECTS) : 0;
     uint32_t pick = to->style == SCOPE ? 0 : random_below(allows_rare ? 8 : 4);
@@ -185,7 +185,7 @@ static void add_random_value(layer *to, area where, uint32_t index, bool allows_
     added->is_high_half = type == RW_NARROW && compiled && where != REGISTER && random_below(2);
 }
 
-static void fill_randomly(layer *filled)
+static void fill_randomly(test_frame *filled)
 {
     bool allows_rare = random_below(3) == 0;
     uint32_t density = random_below(9), areas = random_below(32);
@@ -207,9 +207,9 @@ static int marks_left, watches_left;
 static void patch_randomly_and_collect(void)
 {
     rw_cursor cursor;
-    rw_cursor_start(&cursor, world.stack);
+    rw_cursor_start(&cursor, fixture.stack);
     while (rw_cursor_next(&cursor, &error)) {
-        const layer *found = cursor.frame.code ? rw_code_context(cursor.frame.code) : NULL;
+        const test_frame *found = cursor.frame.code ? rw_code_context(cursor.frame.code) : NULL;
         if (found && found->leave != FAULT && random_below(4) < patch_density) {
             assert_ok(rw_frame_mark(&cursor, 1, &error));
             marks_left++;
@@ -227,7 +227,7 @@ static void report_locals(rw_stack *stack, rw_deopt *deopt, rw_result *result)
 {
     (void)stack;
     (void)result;
-    layer *replaced = rw_code_context(deopt->code);
+    test_frame *replaced = rw_code_context(deopt->code);
     for (uint32_t i = 0; i < deopt->levels[0].local_count; i++)
         replaced->values[i].found = deopt->levels[0].locals[i].word;
     marks_left--;
@@ -245,28 +245,28 @@ static void count_pop(rw_stack *stack, void *context, rw_result *result)
 START_TEST(random_stacks_scan_as_the_oracle_lists_and_run_on_correctly)
 {
     seed_random(_i);
-    open_world((tagging)random_below(TAGGINGS));
-    world.updating = (updating)random_below(UPDATINGS);
-    world.runtime->uses_simd &= random_below(3) > 0;
-    add_value(add_layer(SCOPE, EXIT), FIXED, 0, RW_REF, 1);
+    open_fixture((tagging)random_below(TAGGINGS));
+    fixture.updating = (updating)random_below(UPDATINGS);
+    fixture.runtime->is_wide &= random_below(3) > 0;
+    add_value(add_frame(SCOPE, EXIT), FIXED, 0, RW_REF, 1);
     bool was_called = false;
     for (uint32_t left = 1 + random_below(60); left > 0; left--) {
         style chosen = (style)random_below(was_called ? COMPILED_STYLES : STYLES);
         was_called = chosen < COMPILED_STYLES && left > 1 && random_below(4);
-        fill_randomly(add_layer(chosen, was_called ? CALL : (leave)random_below(CALL)));
+        fill_randomly(add_frame(chosen, was_called ? CALL : (leave)random_below(CALL)));
     }
     patch_density = random_below(3) ? 0 : 1 + random_below(4);
-    world.deoptimize = report_locals;
-    world.frame_popped = count_pop;
-    check_scene_with(patch_randomly_and_collect);
-    ck_assert_uint_gt(world.updates, 0);
+    fixture.deoptimize = report_locals;
+    fixture.frame_popped = count_pop;
+    check_frames_with(patch_randomly_and_collect);
+    ck_assert_uint_gt(fixture.updates, 0);
     ck_assert(marks_left == 0 && watches_left == 0);
-    close_world();
+    close_fixture();
 }
 END_TEST
 
 /* Few of its values are young, so that a probe rules out most batches, but not all. */
-static void fill_sparsely(layer *filled, uint32_t young_odds)
+static void fill_sparsely(test_frame *filled, uint32_t young_odds)
 {
     filled->words = random_below(30) ? 2 : 2 + random_below(30);
     const area areas[] = {BY_SP, REGISTER, FIXED};
@@ -296,19 +296,19 @@ static void fill_sparsely(layer *filled, uint32_t young_odds)
 START_TEST(long_runs_with_few_young_roots_scan_as_the_oracle_lists)
 {
     seed_random(_i);
-    open_world((tagging)random_below(TAGGINGS));
-    world.updating = random_below(4) ? YOUNG_ONLY : TWO_RANGES;
-    add_value(add_layer(SCOPE, EXIT), FIXED, 0, RW_REF, 1);
+    open_fixture((tagging)random_below(TAGGINGS));
+    fixture.updating = random_below(4) ? YOUNG_ONLY : TWO_RANGES;
+    add_value(add_frame(SCOPE, EXIT), FIXED, 0, RW_REF, 1);
     uint32_t young_odds = 4U << random_below(7), change_odds = 2U << random_below(8);
     const style styles[] = {CHAINED, NO_FP, UNSIZED};
     style chosen = styles[random_below(3)];
     for (uint32_t left = 1 + random_below(150); left > 0; left--) {
         chosen = random_below(change_odds) ? chosen : styles[random_below(3)];
-        fill_sparsely(add_layer(chosen, left > 1 ? CALL : EXIT), young_odds);
+        fill_sparsely(add_frame(chosen, left > 1 ? CALL : EXIT), young_odds);
     }
-    check_scene();
-    ck_assert_uint_gt(world.updates, 0);
-    close_world();
+    check_frames();
+    ck_assert_uint_gt(fixture.updates, 0);
+    close_fixture();
 }
 END_TEST
 
@@ -323,16 +323,16 @@ static void scan_an_empty_range(void)
     rw_scan_stats met = {0};
     rw_visitor visitor = {visit_nothing, .low = new_address(2), .high = new_address(1),
                           .stats = &met};
-    assert_ok(rw_scan_stack(world.stack, &visitor, &error));
-    ck_assert(met.roots_derived == 1 && rw_scan_of(world.stack)->unsettled.count == 0);
+    assert_ok(rw_scan_stack(fixture.stack, &visitor, &error));
+    ck_assert(met.roots_derived == 1 && rw_state_of(fixture.stack)->unsettled.count == 0);
     collect_or_fail();
 }
 
 START_TEST(derived_pointers_whose_bases_are_out_of_range_need_no_settling)
 {
-    layer *frame = add_layer((style)_i, EXIT);
+    test_frame *frame = add_frame((style)_i, EXIT);
     add_derived(frame, FIXED, 0, add_value(frame, FIXED, 1, RW_REF, 1), 8);
-    check_scene_with(scan_an_empty_range);
+    check_frames_with(scan_an_empty_range);
 }
 END_TEST
 
@@ -340,7 +340,7 @@ Suite *test_suite(void)
 {
     int saved = __builtin_popcount(machine.callee_saved);
     Suite *suite = suite_create("scan");
-    TCase *tests = add_world_case(suite, "frames");
+    TCase *tests = add_fixture_case(suite, "frames");
     tcase_add_loop_test(tests, slots_of_every_area_move_and_decoys_stay, 0, COMPILED_STYLES);
     tcase_add_loop_test(tests, only_reference_in_each_saved_register_survives_each_transition, 0,
                         saved * CALL);

@@ -1,9 +1,9 @@
 /* Settling works from what the scan logged, and walks the stack again only if that is not enough.
  */
 #include "roots/scan/scan_log.h"
-#include "roots/stack/state.h"
-#include "tests/roots/support/scene.h"
-#include "tests/roots/support/workers.h"
+#include "roots/stack/return_barrier.h"
+#include "tests/support/frames.h"
+#include "tests/support/workers.h"
 
 #include <sys/mman.h>
 
@@ -15,22 +15,22 @@ static rw_record *hidden;
 /* A walk would now find no frame. */
 static void hide_frames(void)
 {
-    hidden = world.stack->top;
-    world.stack->top = NULL;
+    hidden = fixture.stack->top;
+    fixture.stack->top = NULL;
 }
 
 static void collect_in_one_walk(void)
 {
-    world.before_settling = hide_frames;
+    fixture.before_settling = hide_frames;
     collect_or_fail();
-    world.before_settling = NULL;
-    world.stack->top = hidden;
+    fixture.before_settling = NULL;
+    fixture.stack->top = hidden;
 }
 
-static void add_derived_layers(uint32_t count, leave last, rw_type base_type)
+static void add_derived_frames(uint32_t count, leave last, rw_type base_type)
 {
     for (uint32_t i = 1; i <= count; i++) {
-        layer *added = add_layer((style)(i % COMPILED_STYLES), i < count ? CALL : last);
+        test_frame *added = add_frame((style)(i % COMPILED_STYLES), i < count ? CALL : last);
         added->words = PAIRS_EACH;
         added->yields = i == count && last == CALL;
         const value *base = add_value(added, BY_SP, 0, base_type, i % 2 ? OBJECTS - i : i);
@@ -41,43 +41,43 @@ static void add_derived_layers(uint32_t count, leave last, rw_type base_type)
 
 START_TEST(derived_pointers_are_repaired_without_a_second_walk)
 {
-    world.updating = (updating)_i;
+    fixture.updating = (updating)_i;
     for (rw_type type = RW_REF; type <= RW_NARROW; type++)
-        add_derived_layers(FEW / 4, EXIT, type);
-    check_scene_with(collect_in_one_walk);
-    ck_assert_uint_gt(world.updates, 0);
+        add_derived_frames(FEW / 4, EXIT, type);
+    check_frames_with(collect_in_one_walk);
+    ck_assert_uint_gt(fixture.updates, 0);
 }
 END_TEST
 
 START_TEST(more_derived_pointers_than_the_log_holds_are_repaired_by_walking)
 {
-    world.updating = (updating)_i;
-    add_derived_layers(FEW, EXIT, RW_REF);
-    add_layer(INTERPRETED, EXIT);
-    add_derived_layers(FEW, EXIT, RW_TAGGED);
-    check_scene();
-    ck_assert_uint_eq(world.stats.roots_derived, (size_t)2 * FEW * PAIRS_EACH);
+    fixture.updating = (updating)_i;
+    add_derived_frames(FEW, EXIT, RW_REF);
+    add_frame(INTERPRETED, EXIT);
+    add_derived_frames(FEW, EXIT, RW_TAGGED);
+    check_frames();
+    ck_assert_uint_eq(fixture.stats.roots_derived, (size_t)2 * FEW * PAIRS_EACH);
 }
 END_TEST
 
 static void collect_while_stopped(void)
 {
-    assert_ok(rw_world_stop(world.runtime, 0, &error));
+    assert_ok(rw_world_stop(fixture.runtime, 0, &error));
     collect_or_fail();
-    rw_world_resume(world.runtime);
+    rw_world_resume(fixture.runtime);
 }
 
 static void collect_with_no_memory_to_spare(void)
 {
-    world.allocator.failing_call = world.allocator.calls + 1;
+    fixture.allocator.failing_call = fixture.allocator.calls + 1;
     collect_while_stopped();
-    ck_assert_uint_eq(world.allocator.calls, world.allocator.failing_call);
+    ck_assert_uint_eq(fixture.allocator.calls, fixture.allocator.failing_call);
 }
 
 /* The earlier code is sealed, and stays where it is registered. */
-static void begin_another_scene(void)
+static void open_more_code(void)
 {
-    code_open(&world.code, 1 << 20);
+    code_open(&fixture.code, 1 << 20);
 }
 
 START_TEST(the_log_grows_when_the_world_resumes_if_the_allocator_lets_it)
@@ -86,25 +86,26 @@ START_TEST(the_log_grows_when_the_world_resumes_if_the_allocator_lets_it)
                                   collect_in_one_walk};
     for (size_t i = 0; i < sizeof ways / sizeof *ways; i++) {
         if (i)
-            begin_another_scene();
-        add_derived_layers(2 * FEW, EXIT, RW_REF);
-        check_scene_with(ways[i]);
+            open_more_code();
+        add_derived_frames(2 * FEW, EXIT, RW_REF);
+        check_frames_with(ways[i]);
     }
 }
 END_TEST
 
 START_TEST(a_stack_that_is_destroyed_unsettled_gives_its_log_back)
 {
-    add_derived_layers(FEW, CALL, RW_REF);
-    rw_stack *fiber = make_fiber((rw_fiber_options){.start = compile_scene(), .is_compiled = true});
-    resume(world.stack, fiber, 0);
+    add_derived_frames(FEW, CALL, RW_REF);
+    rw_stack *fiber =
+        make_fiber((rw_fiber_options){.start = compile_for_fiber(), .is_compiled = true});
+    resume(fixture.stack, fiber, 0);
     rw_visitor visitor = {ignore_batch, .low = old_address(1), .high = old_address(OBJECTS),
                           .watermark_gap = GAP};
     assert_ok(rw_scan_stack(fiber, &visitor, &error));
     rw_stack_destroy(fiber);
-    begin_another_scene();
-    add_derived_layers(FEW, EXIT, RW_REF);
-    check_scene_with(collect_in_one_walk);
+    open_more_code();
+    add_derived_frames(FEW, EXIT, RW_REF);
+    check_frames_with(collect_in_one_walk);
 }
 END_TEST
 
@@ -130,16 +131,16 @@ static uint64_t scan_young(uint32_t types)
         visit_young,    .low = old_address(YOUNG), .high = old_address(YOUNG + 1), .stats = &met,
         .types = types, .watermark_gap = GAP};
     minor.roots = 0;
-    assert_ok(rw_scan_stack(world.stack, &visitor, &error));
+    assert_ok(rw_scan_stack(fixture.stack, &visitor, &error));
     return met.frames_compiled;
 }
 
 /* The oldest frame has a young root of this type, and the others have so many each. */
-static void add_young_layers(rw_type type, uint32_t roots_each)
+static void add_young_frames(rw_type type, uint32_t roots_each)
 {
-    add_value(add_layer(CHAINED, CALL), FIXED, 0, type, YOUNG);
+    add_value(add_frame(CHAINED, CALL), FIXED, 0, type, YOUNG);
     for (uint32_t i = 1; i < FRAMES; i++) {
-        layer *added = add_layer((style)(i % COMPILED_STYLES), i + 1 < FRAMES ? CALL : EXIT);
+        test_frame *added = add_frame((style)(i % COMPILED_STYLES), i + 1 < FRAMES ? CALL : EXIT);
         added->words = roots_each;
         for (uint32_t word = 0; word < roots_each; word++)
             add_value(added, FIXED, word, RW_REF, YOUNG);
@@ -153,34 +154,34 @@ static void promote_in_one_walk(void)
     ck_assert_uint_eq(scan_young(RW_ALL_ROOTS), FRAMES);
     ck_assert_uint_eq(minor.roots, FRAMES);
     hide_frames();
-    rw_settle_stack(world.stack);
-    world.stack->top = hidden;
+    rw_settle_stack(fixture.stack);
+    fixture.stack->top = hidden;
     ck_assert_uint_eq(scan_young(RW_ALL_ROOTS), GAP);
-    rw_settle_stack(world.stack);
+    rw_settle_stack(fixture.stack);
 }
 
 START_TEST(a_watermark_rises_over_promoted_roots_without_a_second_walk)
 {
-    add_young_layers(_i == RW_PINNED ? RW_INTERIOR : (rw_type)_i, 1);
-    check_scene_with(promote_in_one_walk);
+    add_young_frames(_i == RW_PINNED ? RW_INTERIOR : (rw_type)_i, 1);
+    check_frames_with(promote_in_one_walk);
 }
 END_TEST
 
 static void expect_the_survivors_again(void)
 {
     scan_young(minor.types);
-    rw_settle_stack(world.stack);
+    rw_settle_stack(fixture.stack);
     ck_assert_uint_eq(scan_young(RW_ALL_ROOTS), FRAMES);
     ck_assert_uint_eq(minor.roots, 1);
-    rw_settle_stack(world.stack);
+    rw_settle_stack(fixture.stack);
 }
 
 START_TEST(a_survivor_of_any_type_holds_the_watermark_down_even_if_it_was_not_asked_for)
 {
     rw_type type = (rw_type)(_i / 2);
     minor.types = _i % 2 ? RW_ALL_ROOTS : RW_ALL_ROOTS & ~RW_TYPE_BIT(type);
-    add_young_layers(type, 0);
-    run_scene(expect_the_survivors_again);
+    add_young_frames(type, 0);
+    run_frames(expect_the_survivors_again);
 }
 END_TEST
 
@@ -194,8 +195,8 @@ static void promote_all_but_the_oldest(void)
 
 START_TEST(a_survivor_that_the_log_had_no_room_for_holds_the_watermark_down)
 {
-    add_young_layers(RW_TAGGED, FIRST_SLOTS / FRAMES + 10);
-    run_scene(promote_all_but_the_oldest);
+    add_young_frames(RW_TAGGED, FIRST_SLOTS / FRAMES + 10);
+    run_frames(promote_all_but_the_oldest);
 }
 END_TEST
 
@@ -206,8 +207,8 @@ static void scan_precisely(void *context)
 
 static void collect_from_conservative_frames(void *frames)
 {
-    rw_call_precise(world.stack, scan_precisely, frames);
-    rw_settle(world.runtime);
+    rw_call_precise(fixture.stack, scan_precisely, frames);
+    rw_settle(fixture.runtime);
 }
 
 static void collect_twice_conservatively(void)
@@ -215,20 +216,20 @@ static void collect_twice_conservatively(void)
     uint64_t frames;
     minor.promotes = true;
     for (int i = 0; i < 2; i++)
-        rw_call_conservative(world.stack, collect_from_conservative_frames, &frames);
+        rw_call_conservative(fixture.stack, collect_from_conservative_frames, &frames);
     ck_assert_uint_le(frames, GAP);
 }
 
 START_TEST(settling_walks_past_conservative_frames_that_can_no_longer_be_read)
 {
     for (uint32_t i = 1; i <= 2 * FEW; i++) {
-        layer *added = add_layer(CHAINED, i < 2 * FEW ? CALL : EXIT);
+        test_frame *added = add_frame(CHAINED, i < 2 * FEW ? CALL : EXIT);
         added->words = PAIRS_EACH;
         const value *base = add_value(added, BY_SP, 0, RW_REF, YOUNG);
         for (uint32_t word = 0; word < PAIRS_EACH; word++)
             add_derived(added, FIXED, word, base, word);
     }
-    check_scene_with(collect_twice_conservatively);
+    check_frames_with(collect_twice_conservatively);
 }
 END_TEST
 
@@ -240,20 +241,20 @@ static void scan_under_a_scope(void)
         rw_word slot;
     } *held = mmap(NULL, sizeof *held, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     held->slot = old_address(YOUNG);
-    rw_scope_open(world.stack, &held->scope, &held->slot, 1, RW_REF);
+    rw_scope_open(fixture.stack, &held->scope, &held->slot, 1, RW_REF);
     minor.promotes = true;
     scan_young(0);
     ck_assert_uint_eq(held->slot, new_address(YOUNG));
-    assert_ok(rw_scope_close(world.stack, &held->scope, &error));
+    assert_ok(rw_scope_close(fixture.stack, &held->scope, &error));
     munmap(held, sizeof *held);
-    rw_settle(world.runtime);
+    rw_settle(fixture.runtime);
 }
 
 START_TEST(the_collectors_own_scope_may_close_before_it_settles)
 {
     if (_i)
-        add_young_layers(RW_REF, 1);
-    check_scene_with(scan_under_a_scope);
+        add_young_frames(RW_REF, 1);
+    check_frames_with(scan_under_a_scope);
 }
 END_TEST
 
@@ -269,31 +270,32 @@ static rw_word park_with_a_young_root(rw_word unused)
 
 START_TEST(a_survivor_in_a_scope_keeps_a_parked_fiber_awake)
 {
-    rw_stack *own = world.stack;
-    world.stack = make_fiber((rw_fiber_options){.start = (const void *)park_with_a_young_root});
-    resume(own, world.stack, 0);
+    rw_stack *own = fixture.stack;
+    fixture.stack = make_fiber((rw_fiber_options){.start = (const void *)park_with_a_young_root});
+    resume(own, fixture.stack, 0);
     for (int round = 0; round < 2; round++) {
         minor.promotes = round;
         scan_young(0);
-        rw_settle_stack(world.stack);
+        rw_settle_stack(fixture.stack);
     }
-    ck_assert_uint_eq(resume(own, world.stack, 0), new_address(YOUNG));
+    ck_assert_uint_eq(resume(own, fixture.stack, 0), new_address(YOUNG));
 }
 END_TEST
 
 START_TEST(a_fiber_that_runs_between_its_scan_and_settling_is_surveyed_again)
 {
     for (int i = 1; i <= FRAMES; i++)
-        add_layer(CHAINED, CALL)->yields = i == 1 || i == FRAMES;
-    rw_stack *own = world.stack;
-    world.stack = make_fiber((rw_fiber_options){.start = compile_scene(), .is_compiled = true});
+        add_frame(CHAINED, CALL)->yields = i == 1 || i == FRAMES;
+    rw_stack *own = fixture.stack;
+    fixture.stack =
+        make_fiber((rw_fiber_options){.start = compile_for_fiber(), .is_compiled = true});
     for (int i = 0; i < 2; i++)
-        resume(own, world.stack, 0);
+        resume(own, fixture.stack, 0);
     ck_assert_uint_eq(scan_young(0), FRAMES);
     for (int i = 0; i < 2; i++)
-        resume(own, world.stack, 0);
-    rw_settle_stack(world.stack);
-    ck_assert(!rw_has_barriers(&rw_state_of(world.stack)->barriers));
+        resume(own, fixture.stack, 0);
+    rw_settle_stack(fixture.stack);
+    ck_assert(!rw_has_patches(fixture.stack));
 }
 END_TEST
 
@@ -312,23 +314,23 @@ static void watch_every_frame_before_settling(void)
     minor.promotes = true;
     scan_young(0);
     rw_cursor cursor;
-    rw_cursor_start(&cursor, world.stack);
+    rw_cursor_start(&cursor, fixture.stack);
     while (rw_cursor_next(&cursor, &error)) {
         if (cursor.frame.code) {
             assert_ok(rw_frame_watch(&cursor, RW_INT, NULL, &error));
             watches_left++;
         }
     }
-    rw_settle_stack(world.stack);
+    rw_settle_stack(fixture.stack);
     ck_assert_uint_eq(scan_young(0), FRAMES);
-    rw_settle_stack(world.stack);
+    rw_settle_stack(fixture.stack);
 }
 
 START_TEST(a_watermark_keeps_off_a_return_slot_that_was_patched_after_the_scan)
 {
-    world.frame_popped = count_pop;
-    add_young_layers(RW_REF, 1);
-    check_scene_with(watch_every_frame_before_settling);
+    fixture.frame_popped = count_pop;
+    add_young_frames(RW_REF, 1);
+    check_frames_with(watch_every_frame_before_settling);
     ck_assert_int_eq(watches_left, 0);
 }
 END_TEST
@@ -336,13 +338,13 @@ END_TEST
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("settling");
-    TCase *tests = add_world_case(suite, "derived pointers");
+    TCase *tests = add_fixture_case(suite, "derived pointers");
     tcase_add_loop_test(tests, derived_pointers_are_repaired_without_a_second_walk, 0, UPDATINGS);
     tcase_add_loop_test(tests, more_derived_pointers_than_the_log_holds_are_repaired_by_walking, 0,
                         UPDATINGS);
     tcase_add_test(tests, the_log_grows_when_the_world_resumes_if_the_allocator_lets_it);
     tcase_add_test(tests, a_stack_that_is_destroyed_unsettled_gives_its_log_back);
-    tests = add_world_case(suite, "watermarks");
+    tests = add_fixture_case(suite, "watermarks");
     tcase_add_loop_test(tests, a_watermark_rises_over_promoted_roots_without_a_second_walk, RW_REF,
                         RW_PINNED + 1);
     tcase_add_loop_test(

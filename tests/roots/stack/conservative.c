@@ -1,14 +1,14 @@
 /* Roots that pin or point into an object: in maps, and in C frames that are scanned conservatively.
  */
-#include "tests/roots/support/keeper.h"
-#include "tests/roots/support/scene.h"
-#include "tests/roots/support/workers.h"
+#include "tests/support/frames.h"
+#include "tests/support/one_root.h"
+#include "tests/support/workers.h"
 
 #include <sched.h>
 
-static layer *add_layer_of_each_type(style chosen)
+static test_frame *add_frame_of_each_type(style chosen)
 {
-    layer *frame = add_layer(chosen, EXIT);
+    test_frame *frame = add_frame(chosen, EXIT);
     for (rw_type type = RW_REF; type <= RW_AMBIGUOUS; type++)
         if (type == RW_REF || type >= RW_PINNED)
             add_value(frame, FIXED, type, type, 1 + type)->distance = type > RW_PINNED ? 24 : 0;
@@ -17,16 +17,16 @@ static layer *add_layer_of_each_type(style chosen)
 
 START_TEST(pinned_and_ambiguous_roots_stay_and_interior_ones_keep_their_offset)
 {
-    layer *frame = add_layer_of_each_type((style)_i);
+    test_frame *frame = add_frame_of_each_type((style)_i);
     add_value(frame, REGISTER, machine.context, RW_INTERIOR, 10)->distance = 5;
     add_derived(frame, BY_SP, 0, add_value(frame, BY_SP, 1, RW_PINNED, 11), 8);
     add_value(frame, BY_SP, 2, RW_INTERIOR, 0);
-    run_scene(trace_or_fail);
-    assert_layer(frame, true);
+    run_frames(trace_or_fail);
+    assert_frame(frame, true);
     for (uint32_t object = 1; object <= 11; object++)
         ck_assert_int_eq(traced_objects[object].is_pinned,
                          object == 1 + RW_PINNED || object == 1 + RW_AMBIGUOUS || object == 11);
-    ck_assert_uint_eq(world.stats.roots_pinned, 3);
+    ck_assert_uint_eq(fixture.stats.roots_pinned, 3);
 }
 END_TEST
 
@@ -41,21 +41,21 @@ static void scan_for_each_set_of_types(void)
                              RW_TYPE_BIT(RW_INTERIOR) | RW_TYPE_BIT(RW_AMBIGUOUS);
     uint32_t seen = 0;
     rw_visitor visitor = {.visit = note_type, .context = &seen};
-    assert_fails(rw_scan_stack(world.stack, &visitor, &error), RW_ERR_USAGE, "RW_AMBIGUOUS",
+    assert_fails(rw_scan_stack(fixture.stack, &visitor, &error), RW_ERR_USAGE, "RW_AMBIGUOUS",
                  "`types`");
     ck_assert_uint_eq(seen, RW_TYPE_BIT(RW_REF));
     for (visitor.types = RW_TYPE_BIT(RW_REF); visitor.types <= RW_ALL_ROOTS;
          visitor.types += RW_TYPE_BIT(RW_REF)) {
         seen = 0;
-        assert_ok(rw_scan_stack(world.stack, &visitor, &error));
+        assert_ok(rw_scan_stack(fixture.stack, &visitor, &error));
         ck_assert_uint_eq(seen, visitor.types & present);
     }
 }
 
 START_TEST(visitor_gets_just_the_types_it_asks_for_and_must_ask_for_the_rare_ones)
 {
-    add_layer_of_each_type(CHAINED);
-    run_scene(scan_for_each_set_of_types);
+    add_frame_of_each_type(CHAINED);
+    run_frames(scan_for_each_set_of_types);
 }
 END_TEST
 
@@ -134,7 +134,7 @@ static void run_conservatively(void (*function)(void *context), int meeting)
 
 static void emit_set(rw_register reg, rw_word word)
 {
-    code_buffer *code = &world.code;
+    code_buffer *code = &fixture.code;
     emit_constant(code, machine.count, word);
     emit_store(code, machine.count, machine.sp, 0);
     emit_load(code, reg, machine.sp, 0);
@@ -149,7 +149,7 @@ START_TEST(only_reference_in_each_saved_register_of_a_c_frame_pins_its_object)
     rw_register reg = n < generals
                           ? nth_register(machine.callee_saved, n)
                           : machine.first_float + nth_register(machine.saved_floats, n - generals);
-    code_buffer *code = &world.code;
+    code_buffer *code = &fixture.code;
     emit_open_frame(code, 32);
     emit_store(code, reg, machine.sp, 8);
     emit_set(reg, old_address(2));
@@ -202,37 +202,38 @@ START_TEST(locals_of_optimised_and_nested_c_frames_stay_valid)
 }
 END_TEST
 
-static const void *newer_keeper;
+static const void *newer_function;
 
 static void hold_between_precise_frames(void *context)
 {
     (void)context;
     uintptr_t held = address_of(2);
-    rw_word kept = rw_enter(world.stack, newer_keeper, NULL, NULL).integers[0];
+    rw_word kept = rw_enter(fixture.stack, newer_function, NULL, NULL).integers[0];
     ck_assert_uint_eq(kept, new_address(3));
     ck_assert_uint_eq(held, address_of(2));
 }
 
 static void enter_unchanged_code(void)
 {
-    rw_call_conservative(world.stack, hold_between_precise_frames, NULL);
+    rw_call_conservative(fixture.stack, hold_between_precise_frames, NULL);
 }
 
 /* The newer frame's object is a constant in its code, since an argument would be in C frames. */
 START_TEST(frames_older_and_newer_than_conservative_ones_stay_precise)
 {
-    const void *keeper = emit_keeper(rw_exit_stub, (const void *)trace_or_fail);
-    const void *older_keeper = emit_keeper(rw_exit_stub, (const void *)enter_unchanged_code);
-    newer_keeper = world.code.here;
-    emit_constant(&world.code, machine.arguments[0], old_address(3));
-    emit_jump(&world.code, keeper);
-    const void *start = world.code.here;
-    emit_constant(&world.code, machine.arguments[0], old_address(1));
-    emit_jump(&world.code, older_keeper);
-    code_seal(&world.code);
+    const void *one_root = emit_one_root_function(rw_exit_stub, (const void *)trace_or_fail);
+    const void *older_function =
+        emit_one_root_function(rw_exit_stub, (const void *)enter_unchanged_code);
+    newer_function = fixture.code.here;
+    emit_constant(&fixture.code, machine.arguments[0], old_address(3));
+    emit_jump(&fixture.code, one_root);
+    const void *start = fixture.code.here;
+    emit_constant(&fixture.code, machine.arguments[0], old_address(1));
+    emit_jump(&fixture.code, older_function);
+    code_seal(&fixture.code);
     rw_stack *fiber = make_fiber((rw_fiber_options){.start = start, .is_compiled = true});
-    rw_stack *resumer = world.stack;
-    world.stack = fiber;
+    rw_stack *resumer = fixture.stack;
+    fixture.stack = fiber;
     ck_assert_uint_eq(resume(resumer, fiber, 0), new_address(1));
 }
 END_TEST
@@ -241,16 +242,16 @@ static void collect_without_saving(void *context)
 {
     (void)context;
     rw_scope scope;
-    rw_scope_open(world.stack, &scope, NULL, 0, RW_REF);
+    rw_scope_open(fixture.stack, &scope, NULL, 0, RW_REF);
     assert_fails(trace(), RW_ERR_STACK, "have not been saved", "rw_call_precise");
-    rw_call_precise(world.stack, collect_here, NULL);
-    assert_ok(rw_scope_close(world.stack, &scope, &error));
+    rw_call_precise(fixture.stack, collect_here, NULL);
+    assert_ok(rw_scope_close(fixture.stack, &scope, &error));
 }
 
 START_TEST(scanning_conservative_frames_whose_registers_are_unsaved_is_an_error)
 {
-    rw_call_conservative(world.stack, collect_without_saving, NULL);
-    ck_assert_ptr_null(world.stack->top);
+    rw_call_conservative(fixture.stack, collect_without_saving, NULL);
+    ck_assert_ptr_null(fixture.stack->top);
     ck_assert_ptr_null(rw_running_stack);
 }
 END_TEST
@@ -259,7 +260,7 @@ Suite *test_suite(void)
 {
     int saved = __builtin_popcount(machine.callee_saved) + __builtin_popcount(machine.saved_floats);
     Suite *suite = suite_create("pinning");
-    TCase *tests = add_world_case(suite, "maps");
+    TCase *tests = add_fixture_case(suite, "maps");
     tcase_add_loop_test(tests, pinned_and_ambiguous_roots_stay_and_interior_ones_keep_their_offset,
                         0, COMPILED_STYLES);
     tcase_add_test(tests, visitor_gets_just_the_types_it_asks_for_and_must_ask_for_the_rare_ones);

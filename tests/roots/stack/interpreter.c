@@ -1,5 +1,5 @@
 /* Interpreters with frame layouts of their own. */
-#include "tests/roots/support/world.h"
+#include "tests/support/fixture.h"
 
 /* A run whose frames are described in advance, newest first. */
 typedef struct listed_run {
@@ -21,10 +21,10 @@ static rw_status collect_frames(rw_interpreter_frame *frames, size_t count)
 {
     listed_run run = {.frames = frames, .end = frames + count};
     listed_run empty = {.frames = frames, .end = frames};
-    rw_interpreter_open(world.stack, &run.record, describe, false);
-    rw_interpreter_open(world.stack, &empty.record, describe, false);
+    rw_interpreter_open(fixture.stack, &run.record, describe, false);
+    rw_interpreter_open(fixture.stack, &empty.record, describe, false);
     rw_status status = collect();
-    rw_stack_drop(world.stack, (rw_checkpoint){0});
+    rw_stack_drop(fixture.stack, (rw_checkpoint){0});
     return status;
 }
 
@@ -35,7 +35,7 @@ static void collect_span(rw_span span)
 
 START_TEST(tagged_slots_move_and_immediates_stay)
 {
-    open_world((tagging)_i);
+    open_fixture((tagging)_i);
     rw_word slots[600];
     for (uint32_t i = 0; i < 600; i++)
         slots[i] = i % 3 ? encode(RW_TAGGED, old_address(1 + i), i) : immediate(1 + i);
@@ -43,7 +43,7 @@ START_TEST(tagged_slots_move_and_immediates_stay)
     for (uint32_t i = 0; i < 600; i++)
         ck_assert_uint_eq(slots[i],
                           i % 3 ? encode(RW_TAGGED, new_address(1 + i), i) : immediate(1 + i));
-    close_world();
+    close_fixture();
 }
 END_TEST
 
@@ -117,7 +117,7 @@ START_TEST(liveness_picks_each_frames_roots_by_its_position)
         ck_assert_uint_eq(slots[i][1], encode(RW_TAGGED, new_address(2), 0));
         ck_assert_uint_eq(slots[i][70], i ? new_address(1) : old_address(1));
     }
-    ck_assert_uint_eq(world.stats.frames_interpreted, 2);
+    ck_assert_uint_eq(fixture.stats.frames_interpreted, 2);
 
     frames[0].position = 1;
     assert_fails(collect_frames(frames, 2), RW_ERR_NO_MAP, "f: ", "position 1");
@@ -184,7 +184,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("interpreter frames");
     tcase_add_loop_test(add_case(suite, "tagged"), tagged_slots_move_and_immediates_stay, 0,
                         TAGGINGS);
-    TCase *tests = add_world_case(suite, "layouts");
+    TCase *tests = add_fixture_case(suite, "layouts");
     tcase_add_test(tests, tag_can_be_a_byte_beside_the_slot);
     tcase_add_test(tests, slots_can_run_downwards_under_the_hosts_own_bitmap);
     tcase_add_test(tests, narrow_slots_are_packed);

@@ -1,7 +1,7 @@
 /* Threads that are cancelled, that end while attached, or that leave native code abruptly. */
 #include "os/sanitizers.h"
-#include "tests/roots/support/keeper.h"
-#include "tests/roots/support/workers.h"
+#include "tests/support/one_root.h"
+#include "tests/support/workers.h"
 
 #include <sched.h>
 #include <setjmp.h>
@@ -28,7 +28,7 @@ static atomic_bool is_ready, may_go_on;
 
 static void attach(rw_thread *thread)
 {
-    assert_quietly(rw_thread_attach(world.runtime, thread, "other", NULL) == RW_OK);
+    assert_quietly(rw_thread_attach(fixture.runtime, thread, "other", NULL) == RW_OK);
 }
 
 static void detach(void *thread)
@@ -70,11 +70,11 @@ START_TEST(a_thread_that_waits_for_a_stop_is_cancelled_only_afterwards)
     waiting wait = (waiting)_i;
     pthread_t thread = start(wait_while_cancelled, &wait);
     await_flag(&is_ready);
-    assert_ok(rw_world_stop(world.runtime, RW_NO_TIMEOUT, &error));
+    assert_ok(rw_world_stop(fixture.runtime, RW_NO_TIMEOUT, &error));
     may_go_on = true;
     if (wait != FOR_A_TURN)
         await_held_threads(1);
-    rw_world_resume(world.runtime);
+    rw_world_resume(fixture.runtime);
     ck_assert_ptr_eq(join(thread), PTHREAD_CANCELED);
     stop_and_trace();
 }
@@ -83,7 +83,7 @@ END_TEST
 static void *stop_while_cancelled(void *status)
 {
     pthread_cancel(pthread_self());
-    *(rw_status *)status = rw_world_stop(world.runtime, 5, NULL);
+    *(rw_status *)status = rw_world_stop(fixture.runtime, 5, NULL);
     pthread_testcancel();
     return NULL;
 }
@@ -106,7 +106,7 @@ static void *register_while_cancelled(void *unused)
     rw_map *map;
     rw_body body = {"listed", 16, .step = plain_step(16)};
     assert_quietly(rw_builder_finish(builder, &body, &map, NULL) == RW_OK);
-    assert_quietly(rw_code_register(world.runtime, world.code.start, map, NULL, NULL) == RW_OK);
+    assert_quietly(rw_code_register(fixture.runtime, fixture.code.start, map, NULL, NULL) == RW_OK);
     rw_map_destroy(map);
     rw_builder_destroy(builder);
     pthread_testcancel();
@@ -116,9 +116,9 @@ static void *register_while_cancelled(void *unused)
 START_TEST(a_write_to_the_perf_map_is_not_cancelled)
 {
     FILE *file = tmpfile();
-    rw_perf_map_set(world.runtime, file);
+    rw_perf_map_set(fixture.runtime, file);
     ck_assert_ptr_eq(join(start(register_while_cancelled, NULL)), PTHREAD_CANCELED);
-    rw_perf_map_set(world.runtime, NULL);
+    rw_perf_map_set(fixture.runtime, NULL);
     ck_assert_int_gt(ftell(file), 0);
     ck_assert_int_eq(fclose(file), 0);
 }
@@ -135,12 +135,12 @@ static void *end_attached(void *context)
     rw_thread local, *self = how == DURING_A_STOP ? &other : &local;
     rw_scope scope;
     rw_word held = address_of(1);
-    assert_quietly(rw_thread_attach(world.runtime, self, name, NULL) == RW_OK);
+    assert_quietly(rw_thread_attach(fixture.runtime, self, name, NULL) == RW_OK);
     rw_scope_open(self->stack, &scope, &held, 1, RW_REF);
     if (how == NATIVE)
         rw_native_enter(self);
     if (how == STOPPING)
-        assert_quietly(rw_world_stop(world.runtime, RW_NO_TIMEOUT, NULL) == RW_OK);
+        assert_quietly(rw_world_stop(fixture.runtime, RW_NO_TIMEOUT, NULL) == RW_OK);
     is_ready = true;
     while (how == DURING_A_STOP && !__atomic_load_n(&self->request, __ATOMIC_RELAXED))
         sched_yield();
@@ -159,12 +159,12 @@ START_TEST(a_thread_that_ends_while_attached_fails_one_stop_by_name)
         /* The system is likely to give this one the same identity. */
         join(start(end_attached, &(ending){MANAGED}));
     }
-    assert_fails(rw_world_stop(world.runtime, RW_NO_TIMEOUT, &error), RW_ERR_USAGE,
+    assert_fails(rw_world_stop(fixture.runtime, RW_NO_TIMEOUT, &error), RW_ERR_USAGE,
                  "careless ended while attached", "rw_thread_detach");
     if (how == DURING_A_STOP)
         join(thread);
     stop_and_trace();
-    ck_assert_ptr_eq(rw_stack_next(world.runtime, NULL), world.stack);
+    ck_assert_ptr_eq(rw_stack_next(fixture.runtime, NULL), fixture.stack);
 }
 END_TEST
 
@@ -191,8 +191,8 @@ START_TEST(a_thread_may_outlive_a_runtime_that_it_is_attached_to)
 {
     rw_runtime *doomed;
     rw_thread self;
-    assert_ok(rw_runtime_create(&(rw_runtime_options){.allocator = &world.allocator.hooks}, &doomed,
-                                &error));
+    assert_ok(rw_runtime_create(&(rw_runtime_options){.allocator = &fixture.allocator.hooks},
+                                &doomed, &error));
     assert_ok(rw_thread_attach(doomed, &self, NULL, &error));
     assert_ok(rw_world_stop(doomed, RW_NO_TIMEOUT, &error));
     rw_runtime_destroy(doomed);
@@ -212,8 +212,8 @@ static void jump_out(void *unused)
 
 static void *stop_briefly(void *status)
 {
-    *(rw_status *)status = rw_world_stop(world.runtime, 5, NULL);
-    rw_world_resume(world.runtime);
+    *(rw_status *)status = rw_world_stop(fixture.runtime, 5, NULL);
+    rw_world_resume(fixture.runtime);
     return NULL;
 }
 
@@ -225,7 +225,7 @@ static bool is_awaited(void)
     return status == RW_ERR_TIMEOUT;
 }
 
-static void return_from_the_keeper(void)
+static void return_from_compiled_code(void)
 {
     rw_cursor cursor;
     rw_cursor_start(&cursor, other.stack);
@@ -238,10 +238,10 @@ typedef enum escape { BY_STUB, BY_BLOCKING, BY_ENTERING, BY_FRAME_RETURN, WAS_NA
 
 START_TEST(leaving_native_code_abruptly_makes_the_thread_as_it_was)
 {
-    const void *keeper =
-        emit_keeper(rw_native_stub,
-                    _i == BY_STUB ? (const void *)jump_out : (const void *)return_from_the_keeper);
-    code_seal(&world.code);
+    const void *one_root = emit_one_root_function(
+        rw_native_stub,
+        _i == BY_STUB ? (const void *)jump_out : (const void *)return_from_compiled_code);
+    code_seal(&fixture.code);
     attach(&other);
     if (_i == WAS_NATIVE)
         rw_native_enter(&other);
@@ -249,7 +249,7 @@ START_TEST(leaving_native_code_abruptly_makes_the_thread_as_it_was)
     if (setjmp(landing)) {
         rw_stack_drop(other.stack, checkpoint);
     } else if (_i == BY_STUB || _i == BY_FRAME_RETURN) {
-        call_keeper(other.stack, keeper, 0, 0);
+        call_with_root(other.stack, one_root, 0, 0);
     } else if (_i == BY_BLOCKING) {
         rw_call_blocking(&other, jump_out, NULL);
     } else {
@@ -316,7 +316,7 @@ static _Unwind_Reason_Code land_at_the_end(int version, _Unwind_Action actions,
     return _URC_NO_REASON;
 }
 
-/* The keeper has no unwind table, so the unwinder gets no further than the stub. */
+/* The compiled frame has no unwind table, so the unwinder gets no further than the stub. */
 static void unwind_once_stopped(void)
 {
     static struct _Unwind_Exception exception;
@@ -329,7 +329,7 @@ static void unwind_from_native_code(worker *self)
 {
     rw_checkpoint checkpoint = rw_stack_checkpoint(self->thread.stack);
     if (!setjmp(landing))
-        call_keeper(self->thread.stack, world.code.start, address_of(1), 0);
+        call_with_root(self->thread.stack, fixture.code.start, address_of(1), 0);
     has_unwound = true;
     assert_quietly(!self->thread.is_native);
     rw_stack_drop(self->thread.stack, checkpoint);
@@ -337,16 +337,16 @@ static void unwind_from_native_code(worker *self)
 
 START_TEST(an_unwinder_waits_at_the_native_stub_for_the_stop_that_holds_its_frames)
 {
-    emit_keeper(rw_native_stub, (const void *)unwind_once_stopped);
-    code_seal(&world.code);
+    emit_one_root_function(rw_native_stub, (const void *)unwind_once_stopped);
+    code_seal(&fixture.code);
     start_worker(unwind_from_native_code);
     await_flag(&is_ready);
-    assert_ok(rw_world_stop(world.runtime, RW_NO_TIMEOUT, &error));
+    assert_ok(rw_world_stop(fixture.runtime, RW_NO_TIMEOUT, &error));
     may_go_on = true;
     await_held_threads(1);
     trace_or_fail();
-    ck_assert(world.stats.roots_slot == 1 && !has_unwound);
-    rw_world_resume(world.runtime);
+    ck_assert(fixture.stats.roots_slot == 1 && !has_unwound);
+    rw_world_resume(fixture.runtime);
     finish_workers();
 }
 END_TEST
@@ -388,12 +388,12 @@ START_TEST(a_cancellation_waits_at_a_blocking_call_for_the_stop_that_holds_its_f
 {
     pthread_t thread = start(block_with_a_scope, NULL);
     await_flag(&is_ready);
-    assert_ok(rw_world_stop(world.runtime, RW_NO_TIMEOUT, &error));
+    assert_ok(rw_world_stop(fixture.runtime, RW_NO_TIMEOUT, &error));
     may_go_on = true;
     await_held_threads(1);
     trace_or_fail();
-    ck_assert(world.stats.roots_slot == 1 && !has_unwound);
-    rw_world_resume(world.runtime);
+    ck_assert(fixture.stats.roots_slot == 1 && !has_unwound);
+    rw_world_resume(fixture.runtime);
     ck_assert_ptr_eq(join(thread), PTHREAD_CANCELED);
 }
 END_TEST

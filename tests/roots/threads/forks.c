@@ -1,7 +1,7 @@
 /* Going on in the child of a fork. */
 #include "os/sanitizers.h"
-#include "roots/threads/world.h"
-#include "tests/roots/support/workers.h"
+#include "roots/runtime.h"
+#include "tests/support/workers.h"
 
 #include <sched.h>
 #include <stdlib.h>
@@ -39,13 +39,13 @@ static void block_until_the_end(worker *running)
 static void collect_alone(void)
 {
     const rw_word *held = ((const rw_scope *)self.stack->top)->slots, before = *held;
-    if (rw_is_stopper(world.runtime->world))
+    if (rw_is_stopper(&fixture.runtime->world))
         trace_or_fail();
     else
         stop_and_trace();
-    assert_quietly(*held != before && *held == address_of(HELD) && world.stats.roots_slot == 1);
+    assert_quietly(*held != before && *held == address_of(HELD) && fixture.stats.roots_slot == 1);
     assert_quietly(rw_fiber_state_of(fiber) == RW_FIBER_FINISHED &&
-                   rw_runtime_forks(world.runtime) == 1);
+                   rw_runtime_forks(fixture.runtime) == 1);
 }
 
 typedef enum forking {
@@ -66,14 +66,14 @@ START_TEST(the_child_collects_with_the_forking_thread_alone)
 {
     rw_word held = address_of(HELD);
     rw_scope scope;
-    assert_ok(rw_thread_attach(world.runtime, &self, "forker", &error));
+    assert_ok(rw_thread_attach(fixture.runtime, &self, "forker", &error));
     rw_scope_open(self.stack, &scope, &held, 1, RW_REF);
     fiber = make_fiber((rw_fiber_options){.start = (const void *)poll_until_the_end});
     start_worker(poll_on_a_fiber);
     start_worker(block_until_the_end);
     await_flag(&is_ready);
     if (_i == IN_A_STOP || _i == BY_BOTH)
-        assert_ok(rw_world_stop(world.runtime, RW_NO_TIMEOUT, &error));
+        assert_ok(rw_world_stop(fixture.runtime, RW_NO_TIMEOUT, &error));
     if (_i == WHILE_ASKED_TO_STOP) {
         start_worker(stop_once);
         await_held_threads(1);
@@ -82,14 +82,14 @@ START_TEST(the_child_collects_with_the_forking_thread_alone)
     if (_i < BY_THE_LIBRARY)
         child = fork();
     else
-        assert_ok(rw_fork(world.runtime, RW_NO_TIMEOUT, &child, &error));
+        assert_ok(rw_fork(fixture.runtime, RW_NO_TIMEOUT, &child, &error));
     in_child(child, collect_alone);
 
     if (_i != WHILE_ASKED_TO_STOP)
         ck_assert_int_eq(trace(), _i == IN_A_STOP || _i == BY_BOTH ? RW_OK : RW_ERR_USAGE);
-    rw_world_resume(world.runtime);
+    rw_world_resume(fixture.runtime);
     stop_and_trace();
-    ck_assert(world.stats.roots_slot == 2 && rw_runtime_forks(world.runtime) == 0);
+    ck_assert(fixture.stats.roots_slot == 2 && rw_runtime_forks(fixture.runtime) == 0);
     rw_call_blocking(&self, (void (*)(void *))finish_workers, NULL);
 }
 END_TEST
@@ -127,9 +127,9 @@ END_TEST
 static void *stop_in_a_new_thread(void *status)
 {
     rw_thread newcomer;
-    assert_quietly(rw_thread_attach(world.runtime, &newcomer, NULL, NULL) == RW_OK);
-    *(rw_status *)status = rw_world_stop(world.runtime, 5, &error);
-    rw_world_resume(world.runtime);
+    assert_quietly(rw_thread_attach(fixture.runtime, &newcomer, NULL, NULL) == RW_OK);
+    *(rw_status *)status = rw_world_stop(fixture.runtime, 5, &error);
+    rw_world_resume(fixture.runtime);
     assert_quietly(rw_thread_detach(&newcomer, NULL) == RW_OK);
     return NULL;
 }
@@ -147,7 +147,7 @@ static void let_a_new_thread_come_first(void)
 /* The parent has one thread, since sanitizers and emulators let no other child start any. */
 START_TEST(a_new_thread_of_the_child_still_waits_for_the_one_that_forked)
 {
-    assert_ok(rw_thread_attach(world.runtime, &self, "forker", &error));
+    assert_ok(rw_thread_attach(fixture.runtime, &self, "forker", &error));
     in_child(fork(), let_a_new_thread_come_first);
 }
 END_TEST
@@ -174,28 +174,29 @@ static void *stay_in_the_library(void *is_collecting)
     rw_handle handle;
     may_go_on = true;
     if (is_collecting) {
-        assert_quietly(rw_world_stop(world.runtime, RW_NO_TIMEOUT, NULL) == RW_OK);
+        assert_quietly(rw_world_stop(fixture.runtime, RW_NO_TIMEOUT, NULL) == RW_OK);
         free(allocate_slowly(NULL, 1));
-        rw_world_resume(world.runtime);
+        rw_world_resume(fixture.runtime);
     } else {
-        assert_quietly(rw_handle_create(world.runtime, RW_HANDLE_WEAK, 0, &handle, NULL) == RW_OK);
+        assert_quietly(rw_handle_create(fixture.runtime, RW_HANDLE_WEAK, 0, &handle, NULL) ==
+                       RW_OK);
     }
     return NULL;
 }
 
 static void expect_a_torn_runtime(void)
 {
-    assert_fails(rw_world_stop(world.runtime, RW_NO_TIMEOUT, &error), RW_ERR_USAGE, "forked",
+    assert_fails(rw_world_stop(fixture.runtime, RW_NO_TIMEOUT, &error), RW_ERR_USAGE, "forked",
                  "rw_fork");
 }
 
 START_TEST(a_fork_in_the_middle_of_another_threads_work_fails_the_childs_stops)
 {
     pthread_t other;
-    rw_runtime_destroy(world.runtime);
+    rw_runtime_destroy(fixture.runtime);
     assert_ok(rw_runtime_create(
         &(rw_runtime_options){.allocator = &(rw_allocator){allocate_slowly, release, NULL}},
-        &world.runtime, &error));
+        &fixture.runtime, &error));
     ck_assert_int_eq(pthread_create(&other, NULL, stay_in_the_library, _i ? &other : NULL), 0);
     await_flag(&is_ready);
     in_child(fork(), expect_a_torn_runtime);
@@ -208,8 +209,9 @@ END_TEST
 static void *make_handles(void *unused)
 {
     for (rw_handle handle; !workers_should_end; is_ready = true)
-        assert_quietly(rw_handle_create(world.runtime, RW_HANDLE_WEAK, 0, &handle, NULL) == RW_OK &&
-                       rw_handle_destroy(world.runtime, handle, NULL) == RW_OK);
+        assert_quietly(rw_handle_create(fixture.runtime, RW_HANDLE_WEAK, 0, &handle, NULL) ==
+                           RW_OK &&
+                       rw_handle_destroy(fixture.runtime, handle, NULL) == RW_OK);
     return unused;
 }
 
@@ -220,7 +222,7 @@ START_TEST(the_librarys_fork_waits_for_a_thread_that_is_not_attached)
     await_flag(&is_ready);
     for (int i = 0; i < sized(40, 8); i++) {
         pid_t child;
-        assert_ok(rw_fork(world.runtime, RW_NO_TIMEOUT, &child, &error));
+        assert_ok(rw_fork(fixture.runtime, RW_NO_TIMEOUT, &child, &error));
         in_child(child, stop_and_trace);
     }
     workers_should_end = true;

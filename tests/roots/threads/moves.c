@@ -1,7 +1,7 @@
 /* Moving a parked fiber to other memory. */
-#include "roots/stack/state.h"
-#include "tests/roots/support/scene.h"
-#include "tests/roots/support/workers.h"
+#include "roots/runtime.h"
+#include "tests/support/frames.h"
+#include "tests/support/workers.h"
 
 #include <string.h>
 #include <sys/mman.h>
@@ -17,7 +17,7 @@ static void start_fiber(const void *function, bool is_compiled)
                                 .start = function,
                                 .is_compiled = is_compiled,
                                 .is_owned = false};
-    assert_ok(rw_fiber_create(world.runtime, &options, &fiber, &error));
+    assert_ok(rw_fiber_create(fixture.runtime, &options, &fiber, &error));
 }
 
 /* The new memory ends at any alignment, and the old can never be touched again. */
@@ -46,12 +46,12 @@ static void raise_watermark(void)
     watermarks_moved += rw_state_of(fiber)->barriers.watermark.at.sp != 0;
 }
 
-/* Moves it before it starts and at every yield. Collects once, when all the layers have frames. */
-static void run_moving(layer *const *layers, uint32_t count)
+/* Moves it before it starts and at every yield. Collects once, when all the frames have frames. */
+static void run_moving(test_frame *const *frames, uint32_t count)
 {
-    start_fiber(compile_scene(), true);
-    rw_stack *resumer = world.stack;
-    world.stack = fiber;
+    start_fiber(compile_for_fiber(), true);
+    rw_stack *resumer = fixture.stack;
+    fixture.stack = fiber;
     uint32_t moves = 0;
     for (; rw_fiber_state_of(fiber) == RW_FIBER_PARKED; moves++) {
         if (wants_watermarks)
@@ -63,12 +63,12 @@ static void run_moving(layer *const *layers, uint32_t count)
     }
     ck_assert_uint_eq(moves, 1 + 2 * count);
     for (uint32_t i = 0; i < count; i++)
-        assert_layer(layers[i], true);
+        assert_frame(frames[i], true);
 }
 
-static layer *add_moving_layer(style chosen, uint32_t object)
+static test_frame *add_moving_frame(style chosen, uint32_t object)
 {
-    layer *frame = add_layer(chosen, CALL);
+    test_frame *frame = add_frame(chosen, CALL);
     frame->yields = frame->is_movable = true;
     const value *root = add_value(frame, BY_BASE_POINTER, 0, RW_REF, object);
     add_derived(frame, FIXED, 0, root, 8);
@@ -83,37 +83,37 @@ static layer *add_moving_layer(style chosen, uint32_t object)
 
 START_TEST(frames_of_each_style_call_each_other_across_moves)
 {
-    layer *layers[] = {add_moving_layer((style)(_i / COMPILED_STYLES), 1),
-                       add_moving_layer((style)(_i % COMPILED_STYLES), 2)};
-    run_moving(layers, 2);
+    test_frame *frames[] = {add_moving_frame((style)(_i / COMPILED_STYLES), 1),
+                            add_moving_frame((style)(_i % COMPILED_STYLES), 2)};
+    run_moving(frames, 2);
 }
 END_TEST
 
 START_TEST(stack_pointer_in_each_saved_register_follows_wherever_it_is_saved)
 {
     rw_register reg = nth_register(machine.callee_saved, _i);
-    layer *layers[] = {add_moving_layer(NO_FP, 1), add_moving_layer(NO_FP, 2),
-                       add_moving_layer(NO_FP, 3)};
-    add_stack_pointer(layers[0], REGISTER, reg, &layers[0]->values[0]);
-    add_value(layers[2], REGISTER, reg, RW_REF, 4);
-    run_moving(layers, 3);
+    test_frame *frames[] = {add_moving_frame(NO_FP, 1), add_moving_frame(NO_FP, 2),
+                            add_moving_frame(NO_FP, 3)};
+    add_stack_pointer(frames[0], REGISTER, reg, &frames[0]->values[0]);
+    add_value(frames[2], REGISTER, reg, RW_REF, 4);
+    run_moving(frames, 3);
 }
 END_TEST
 
 START_TEST(frame_pointer_that_is_biased_beyond_the_stack_follows)
 {
-    layer *layers[] = {add_moving_layer(LOOSE_FP, 1), add_moving_layer(CHAINED, 2)};
-    layers[0]->base_offset = _i ? 1 << 16 : -128;
-    run_moving(layers, 2);
+    test_frame *frames[] = {add_moving_frame(LOOSE_FP, 1), add_moving_frame(CHAINED, 2)};
+    frames[0]->base_offset = _i ? 1 << 16 : -128;
+    run_moving(frames, 2);
 }
 END_TEST
 
 START_TEST(frames_return_past_where_a_watermark_was_before_a_move)
 {
-    layer *layers[] = {add_moving_layer((style)_i, 1), add_moving_layer((style)_i, 2),
-                       add_moving_layer((style)_i, 3)};
+    test_frame *frames[] = {add_moving_frame((style)_i, 1), add_moving_frame((style)_i, 2),
+                            add_moving_frame((style)_i, 3)};
     wants_watermarks = true;
-    run_moving(layers, 3);
+    run_moving(frames, 3);
     wants_watermarks = false;
     ck_assert_uint_gt(watermarks_moved, 0);
 }
@@ -122,11 +122,12 @@ END_TEST
 START_TEST(random_stacks_run_on_after_a_move_at_every_safepoint)
 {
     seed_random(_i);
-    world.updating = (updating)random_below(UPDATINGS);
-    layer *layers[24];
+    fixture.updating = (updating)random_below(UPDATINGS);
+    test_frame *frames[24];
     uint32_t count = 1 + random_below(24);
     for (uint32_t i = 0; i < count; i++) {
-        layer *frame = layers[i] = add_moving_layer((style)random_below(COMPILED_STYLES), 1 + i);
+        test_frame *frame = frames[i] =
+            add_moving_frame((style)random_below(COMPILED_STYLES), 1 + i);
         for (uint32_t reg = 0; reg < 32; reg++) {
             uint32_t pick = free_registers(frame) >> reg & 1 ? random_below(6) : UINT32_MAX;
             if (pick == 0)
@@ -137,7 +138,7 @@ START_TEST(random_stacks_run_on_after_a_move_at_every_safepoint)
         if (i > 0)
             add_stack_pointer(frame, ARGUMENT, random_below(ARGUMENT_WORDS), &frame->values[0]);
     }
-    run_moving(layers, count);
+    run_moving(frames, count);
 }
 END_TEST
 
@@ -164,24 +165,24 @@ static rw_status try_to_move(char *to, size_t size)
 
 START_TEST(refused_move_leaves_the_fiber_to_run_where_it_is)
 {
-    layer *older = add_moving_layer(CHAINED, 1), *newer = add_moving_layer(CHAINED, 2);
+    test_frame *older = add_moving_frame(CHAINED, 1), *newer = add_moving_frame(CHAINED, 2);
     newer->is_movable = false;
-    start_fiber(compile_scene(), true);
-    resume(world.stack, fiber, 0);
+    start_fiber(compile_for_fiber(), true);
+    resume(fixture.stack, fiber, 0);
     char *unwritable = fiber_memory();
     ck_assert_int_eq(mprotect(unwritable, FIBER_SIZE, PROT_NONE), 0);
     size_t used = (size_t)(memory + FIBER_SIZE - (char *)fiber->top);
     assert_fails(try_to_move(unwritable, used - 1), RW_ERR_LIMIT, "do not fit");
     assert_fails(try_to_move(NULL, FIBER_SIZE), RW_ERR_LIMIT, "do not fit in 0");
     assert_fails(try_to_move(memory, FIBER_SIZE / 2), RW_ERR_USAGE, "overlaps");
-    resume(world.stack, fiber, 0);
-    assert_fails(try_to_move(unwritable, FIBER_SIZE), RW_ERR_USAGE, "layer1: ", "movable");
-    rw_code_unregister(world.runtime, newer->code);
+    resume(fixture.stack, fiber, 0);
+    assert_fails(try_to_move(unwritable, FIBER_SIZE), RW_ERR_USAGE, "frame1: ", "movable");
+    rw_code_unregister(fixture.runtime, newer->code);
     assert_fails(try_to_move(unwritable, FIBER_SIZE), RW_ERR_NO_MAP, "no registered code");
     for (int left = 3; left > 0; left--)
-        resume(world.stack, fiber, 0);
-    assert_layer(older, false);
-    assert_layer(newer, false);
+        resume(fixture.stack, fiber, 0);
+    assert_frame(older, false);
+    assert_frame(newer, false);
     assert_fails(rw_fiber_move(fiber, unwritable, FIBER_SIZE, &error), RW_ERR_USAGE, "finished");
 }
 END_TEST
@@ -196,15 +197,15 @@ START_TEST(c_fiber_can_move_only_before_it_starts)
 {
     start_fiber((const void *)yield_from_c, false);
     move_and_poison();
-    resume(world.stack, fiber, 40);
+    resume(fixture.stack, fiber, 40);
     assert_fails(try_to_move(fiber_memory(), FIBER_SIZE), RW_ERR_USAGE, "C frames");
-    ck_assert_uint_eq(resume(world.stack, fiber, 2), 42);
+    ck_assert_uint_eq(resume(fixture.stack, fiber, 2), 42);
 }
 END_TEST
 
 static TCase *add_tests(Suite *suite, const char *name)
 {
-    TCase *tests = add_world_case(suite, name);
+    TCase *tests = add_fixture_case(suite, name);
     tcase_add_loop_test(tests, frames_of_each_style_call_each_other_across_moves, 0,
                         COMPILED_STYLES * COMPILED_STYLES);
     tcase_add_loop_test(tests, stack_pointer_in_each_saved_register_follows_wherever_it_is_saved, 0,

@@ -1,10 +1,10 @@
 /* Threads in native code, calls out and back in, and global handles. */
-#include "tests/roots/support/keeper.h"
-#include "tests/roots/support/workers.h"
+#include "tests/support/one_root.h"
+#include "tests/support/workers.h"
 
 #include <pthread.h>
 
-static const void *keeper;
+static const void *one_root;
 static atomic_bool is_blocked, may_return, has_returned;
 
 static void block(void *context)
@@ -36,7 +36,7 @@ static rw_word block_by_call(rw_thread *thread, rw_word reference)
 
 static rw_word block_by_stub(rw_thread *thread, rw_word reference)
 {
-    return call_keeper(thread->stack, keeper, reference, 0);
+    return call_with_root(thread->stack, one_root, reference, 0);
 }
 
 static rw_word (*way_to_block)(rw_thread *thread, rw_word reference);
@@ -53,16 +53,16 @@ START_TEST(stop_does_not_wait_for_native_code_which_stops_on_its_way_back)
 {
     rw_word (*const ways[])(rw_thread *, rw_word) = {block_inline, block_by_call, block_by_stub};
     way_to_block = ways[_i];
-    keeper = emit_keeper(rw_native_stub, (const void *)block);
-    code_seal(&world.code);
+    one_root = emit_one_root_function(rw_native_stub, (const void *)block);
+    code_seal(&fixture.code);
     start_worker(block_holding_an_object);
     await_flag(&is_blocked);
-    assert_ok(rw_world_stop(world.runtime, RW_NO_TIMEOUT, &error));
+    assert_ok(rw_world_stop(fixture.runtime, RW_NO_TIMEOUT, &error));
     may_return = true;
     await_held_threads(1);
     trace_or_fail();
     ck_assert(!has_returned);
-    rw_world_resume(world.runtime);
+    rw_world_resume(fixture.runtime);
     finish_workers();
 }
 END_TEST
@@ -83,7 +83,7 @@ static void call_back(rw_word level)
     rw_word held = address_of(object);
     rw_scope scope;
     rw_scope_open(thread->stack, &scope, &held, 1, RW_REF);
-    rw_word kept = call_keeper(thread->stack, keeper, address_of(object + 1), level + 1);
+    rw_word kept = call_with_root(thread->stack, one_root, address_of(object + 1), level + 1);
     assert_quietly(held == new_address(object) && kept == new_address(object + 1));
     assert_quietly(rw_scope_close(thread->stack, &scope, &error) == RW_OK);
     rw_native_enter(thread);
@@ -92,12 +92,12 @@ static void call_back(rw_word level)
 START_TEST(calls_out_and_back_in_nest_to_any_depth)
 {
     way_to_block = block_by_stub;
-    keeper = emit_keeper(rw_native_stub, (const void *)call_back);
-    code_seal(&world.code);
+    one_root = emit_one_root_function(rw_native_stub, (const void *)call_back);
+    code_seal(&fixture.code);
     start_worker(block_holding_an_object);
     await_flag(&is_blocked);
     stop_and_trace();
-    ck_assert_uint_eq(world.stats.frames_compiled, DEPTH + 1);
+    ck_assert_uint_eq(fixture.stats.frames_compiled, DEPTH + 1);
     may_return = true;
     finish_workers();
 }
@@ -105,15 +105,15 @@ END_TEST
 
 static void *block_unattached(void *stack)
 {
-    return (void *)call_keeper(stack, keeper, address_of(1), 0);
+    return (void *)call_with_root(stack, one_root, address_of(1), 0);
 }
 
 START_TEST(host_that_stops_a_thread_by_its_own_means_can_scan_it)
 {
-    keeper = emit_keeper(rw_native_stub, (const void *)block);
-    code_seal(&world.code);
+    one_root = emit_one_root_function(rw_native_stub, (const void *)block);
+    code_seal(&fixture.code);
     pthread_t thread;
-    ck_assert_int_eq(pthread_create(&thread, NULL, block_unattached, world.stack), 0);
+    ck_assert_int_eq(pthread_create(&thread, NULL, block_unattached, fixture.stack), 0);
     await_flag(&is_blocked);
     trace_or_fail();
     may_return = true;
@@ -126,7 +126,7 @@ END_TEST
 static rw_handle make_handle(rw_handle_kind kind, uint32_t object)
 {
     rw_handle made;
-    assert_ok(rw_handle_create(world.runtime, kind, address_of(object), &made, &error));
+    assert_ok(rw_handle_create(fixture.runtime, kind, address_of(object), &made, &error));
     return made;
 }
 
@@ -141,8 +141,8 @@ START_TEST(strong_handle_follows_pinned_one_holds_still_and_weak_one_keeps_nothi
     ck_assert_uint_eq(*weak[0].slot, new_address(1));
     ck_assert_uint_eq(*weak[1].slot, old_address(2));
     ck_assert_uint_eq(*weak[2].slot, 0);
-    assert_ok(rw_handle_destroy(world.runtime, strong, &error));
-    assert_ok(rw_handle_destroy(world.runtime, pinned, &error));
+    assert_ok(rw_handle_destroy(fixture.runtime, strong, &error));
+    assert_ok(rw_handle_destroy(fixture.runtime, pinned, &error));
     trace_or_fail();
     ck_assert_uint_eq(*weak[0].slot | *weak[1].slot, 0);
 }
@@ -154,13 +154,13 @@ START_TEST(many_handles_keep_their_slots_and_freed_ones_are_used_again)
     for (uint32_t object = 1; object <= OBJECTS; object++)
         handles[object] = make_handle(RW_HANDLE_STRONG, object);
     for (uint32_t object = 2; object <= OBJECTS; object += 2)
-        assert_ok(rw_handle_destroy(world.runtime, handles[object], &error));
+        assert_ok(rw_handle_destroy(fixture.runtime, handles[object], &error));
     trace_or_fail();
-    ck_assert_uint_eq(world.stats.roots_slot, OBJECTS / 2);
-    size_t calls = world.allocator.calls;
+    ck_assert_uint_eq(fixture.stats.roots_slot, OBJECTS / 2);
+    size_t calls = fixture.allocator.calls;
     for (uint32_t object = 2; object <= OBJECTS; object += 2)
         handles[object] = make_handle(RW_HANDLE_STRONG, object);
-    ck_assert_uint_eq(world.allocator.calls, calls);
+    ck_assert_uint_eq(fixture.allocator.calls, calls);
     for (uint32_t object = 1; object <= OBJECTS; object++)
         ck_assert_uint_eq(*handles[object].slot, new_address(object));
 }
@@ -169,15 +169,15 @@ END_TEST
 START_TEST(freeing_a_handle_twice_is_refused_even_once_its_slot_is_reused)
 {
     rw_handle first = make_handle(RW_HANDLE_STRONG, 1);
-    assert_ok(rw_handle_destroy(world.runtime, first, &error));
-    assert_fails(rw_handle_destroy(world.runtime, first, &error), RW_ERR_USAGE,
+    assert_ok(rw_handle_destroy(fixture.runtime, first, &error));
+    assert_fails(rw_handle_destroy(fixture.runtime, first, &error), RW_ERR_USAGE,
                  "destroyed already");
     rw_handle second = make_handle(RW_HANDLE_STRONG, 2);
     ck_assert_ptr_eq(second.slot, first.slot);
-    assert_fails(rw_handle_destroy(world.runtime, first, &error), RW_ERR_USAGE,
+    assert_fails(rw_handle_destroy(fixture.runtime, first, &error), RW_ERR_USAGE,
                  "destroyed already");
-    assert_ok(rw_handle_destroy(world.runtime, (rw_handle){0}, &error));
-    assert_fails(rw_handle_create(world.runtime, (rw_handle_kind)3, 0, &first, &error),
+    assert_ok(rw_handle_destroy(fixture.runtime, (rw_handle){0}, &error));
+    assert_fails(rw_handle_create(fixture.runtime, (rw_handle_kind)3, 0, &first, &error),
                  RW_ERR_USAGE, "strong, pinned or weak");
     trace_or_fail();
     ck_assert_uint_eq(*second.slot, new_address(2));
@@ -193,7 +193,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, calls_out_and_back_in_nest_to_any_depth);
     tcase_add_test(tests, host_that_stops_a_thread_by_its_own_means_can_scan_it);
 
-    tests = add_world_case(suite, "handles");
+    tests = add_fixture_case(suite, "handles");
     tcase_add_test(tests, strong_handle_follows_pinned_one_holds_still_and_weak_one_keeps_nothing);
     tcase_add_test(tests, many_handles_keep_their_slots_and_freed_ones_are_used_again);
     tcase_add_test(tests, freeing_a_handle_twice_is_refused_even_once_its_slot_is_reused);

@@ -1,8 +1,8 @@
 /* Many threads at once: collectors that share out the work, and mutators that do everything. */
-#include "roots/threads/world.h"
-#include "tests/roots/support/keeper.h"
-#include "tests/roots/support/scene.h"
-#include "tests/roots/support/workers.h"
+#include "roots/runtime.h"
+#include "tests/support/frames.h"
+#include "tests/support/one_root.h"
+#include "tests/support/workers.h"
 
 #include <pthread.h>
 #include <sched.h>
@@ -30,7 +30,7 @@ static void scan_and_update(worker *self)
     (void)self;
     rw_visitor visitor = {.visit = enqueue};
     pthread_barrier_wait(&queue.scanned);
-    for (rw_stack *stack = NULL; (stack = rw_stack_next(world.runtime, stack));)
+    for (rw_stack *stack = NULL; (stack = rw_stack_next(fixture.runtime, stack));)
         if (!rw_stack_thread(stack) && rw_stack_claim(stack))
             assert_quietly(rw_scan_stack(stack, &visitor, &error) == RW_OK);
     pthread_barrier_wait(&queue.scanned);
@@ -46,20 +46,20 @@ static void count_moved(void *count, const rw_batch *batch)
 
 START_TEST(threads_claim_stacks_queue_their_slots_and_update_them_later)
 {
-    layer *layers[COMPILED_STYLES];
+    test_frame *frames[COMPILED_STYLES];
     for (style each = CHAINED; each < COMPILED_STYLES; each++) {
-        layer *frame = layers[each] = add_layer(each, CALL);
+        test_frame *frame = frames[each] = add_frame(each, CALL);
         frame->words = SLOTS_EACH / COMPILED_STYLES;
         const value *base = add_value(frame, REGISTER, machine.context, RW_REF, 1 + each);
         for (uint32_t i = 1; i < frame->words; i++)
             add_value(frame, FIXED, i, RW_REF, 10 * i + each);
         add_derived(frame, BY_SP, 0, base, 24);
     }
-    layers[COMPILED_STYLES - 1]->yields = true;
-    rw_fiber_options options = {.start = compile_scene(), .is_compiled = true};
+    frames[COMPILED_STYLES - 1]->yields = true;
+    rw_fiber_options options = {.start = compile_for_fiber(), .is_compiled = true};
     rw_stack *fibers[STACKS];
     for (int i = 0; i < STACKS; i++)
-        resume(world.stack, fibers[i] = make_fiber(options), 0);
+        resume(fixture.stack, fibers[i] = make_fiber(options), 0);
 
     pthread_barrier_init(&queue.scanned, NULL, COLLECTORS);
     for (int i = 0; i < COLLECTORS; i++)
@@ -69,14 +69,14 @@ START_TEST(threads_claim_stacks_queue_their_slots_and_update_them_later)
     size_t moved = 0;
     rw_visitor again = {count_moved, &moved, .low = new_address(OBJECTS),
                         .high = new_address(1) + 1};
-    assert_ok(rw_scan(world.runtime, &again, &error));
+    assert_ok(rw_scan(fixture.runtime, &again, &error));
     ck_assert_uint_eq(moved, SLOTS);
-    rw_settle(world.runtime);
+    rw_settle(fixture.runtime);
     for (int i = 0; i < STACKS; i++) {
-        resume(world.stack, fibers[i], 0);
-        resume(world.stack, fibers[i], 0);
+        resume(fixture.stack, fibers[i], 0);
+        resume(fixture.stack, fibers[i], 0);
         for (style each = CHAINED; each < COMPILED_STYLES; each++)
-            assert_layer(layers[each], true);
+            assert_frame(frames[each], true);
     }
 }
 END_TEST
@@ -91,7 +91,7 @@ static void return_at_once(void)
  * in between. */
 static void emit_native_loop(void)
 {
-    code_buffer *code = &world.code;
+    code_buffer *code = &fixture.code;
     rw_builder *builder = rw_builder_create(NULL);
     emit_open_frame(code, 16);
     emit_add(code, machine.context, machine.arguments[0], 0);
@@ -115,7 +115,8 @@ static void emit_native_loop(void)
 
 static void call_native_code(worker *self)
 {
-    rw_word kept = call_keeper(self->thread.stack, world.code.start, address_of(self->number), 0);
+    rw_word kept =
+        call_with_root(self->thread.stack, fixture.code.start, address_of(self->number), 0);
     await_flag(&workers_should_end);
     ck_assert_uint_eq(kept, address_of(self->number));
 }
@@ -126,7 +127,7 @@ START_TEST(thread_that_keeps_crossing_to_native_code_is_never_scanned_while_mana
     start_worker(call_native_code);
     for (int stop = 0; stop < 1001; stop++) {
         stop_and_trace();
-        assert_quietly(world.stats.roots_register == 1);
+        assert_quietly(fixture.stats.roots_register == 1);
     }
     keeps_calling = 0;
     finish_workers();
@@ -152,7 +153,7 @@ static void stay_native(void *unused)
 static void hand_over_by_the_stub(worker *self)
 {
     handed_over = 1;
-    call_keeper(self->thread.stack, world.code.start, 0, 0);
+    call_with_root(self->thread.stack, fixture.code.start, 0, 0);
     assert_quietly(handed_over == 2);
 }
 
@@ -165,13 +166,13 @@ static void hand_over_by_blocking(worker *self)
 
 START_TEST(thread_sanitizer_sees_that_a_whole_stop_came_while_a_thread_was_native)
 {
-    emit_keeper(rw_native_stub, (const void *)stay_native);
-    code_seal(&world.code);
+    emit_one_root_function(rw_native_stub, (const void *)stay_native);
+    code_seal(&fixture.code);
     start_worker(_i ? hand_over_by_blocking : hand_over_by_the_stub);
     await_stage(1);
-    assert_quietly(rw_world_stop(world.runtime, RW_NO_TIMEOUT, &error) == RW_OK);
+    assert_quietly(rw_world_stop(fixture.runtime, RW_NO_TIMEOUT, &error) == RW_OK);
     assert_quietly(handed_over++ == 1);
-    rw_world_resume(world.runtime);
+    rw_world_resume(fixture.runtime);
     __atomic_store_n(&stage, 2, __ATOMIC_RELAXED);
     finish_workers();
 }
@@ -181,7 +182,7 @@ enum { MUTATORS = 16, ACTIONS = 48, SHARED_FIBERS = 4, NEIGHBOUR_SIZE = 16 };
 
 static struct {
     const void *polls, *collects, *yields;
-} keepers;
+} functions;
 static rw_map *neighbour;
 static rw_stack *shared_fibers[SHARED_FIBERS];
 
@@ -194,16 +195,16 @@ static void give_way(void *context)
 static void load_and_unload(const worker *self)
 {
     rw_code *code;
-    const uint8_t *start = world.code.here + (size_t)self->number * NEIGHBOUR_SIZE;
-    assert_quietly(rw_code_register(world.runtime, start, neighbour, &code, &error) == RW_OK);
-    rw_code_unregister(world.runtime, code);
+    const uint8_t *start = fixture.code.here + (size_t)self->number * NEIGHBOUR_SIZE;
+    assert_quietly(rw_code_register(fixture.runtime, start, neighbour, &code, &error) == RW_OK);
+    rw_code_unregister(fixture.runtime, code);
 }
 
 static void start_again(worker *self)
 {
     assert_quietly(rw_thread_detach(&self->thread, &error) == RW_OK);
     sched_yield();
-    assert_quietly(rw_thread_attach(world.runtime, &self->thread, self->name, &error) == RW_OK);
+    assert_quietly(rw_thread_attach(fixture.runtime, &self->thread, self->name, &error) == RW_OK);
 }
 
 /* Of the threads that race for a fiber, one wins. It yields its root back each time. */
@@ -216,9 +217,9 @@ static void race_for_fiber(worker *self, uint32_t index)
 
 static void act(worker *self, uint32_t choice)
 {
-    const void *keeper = choice % 8 == 0 ? keepers.collects : keepers.polls;
+    const void *one_root = choice % 8 == 0 ? functions.collects : functions.polls;
     if (choice % 8 <= 2) {
-        rw_word kept = call_keeper(self->thread.stack, keeper, address_of(self->number), 0);
+        rw_word kept = call_with_root(self->thread.stack, one_root, address_of(self->number), 0);
         assert_quietly(kept == address_of(self->number));
     } else if (choice % 8 == 3) {
         rw_call_blocking(&self->thread, give_way, NULL);
@@ -237,18 +238,18 @@ static void mutate(worker *self)
 {
     for (int i = 0; i < ACTIONS; i++) {
         rw_handle handle;
-        assert_quietly(rw_handle_create(world.runtime, RW_HANDLE_STRONG, address_of(self->number),
+        assert_quietly(rw_handle_create(fixture.runtime, RW_HANDLE_STRONG, address_of(self->number),
                                         &handle, &error) == RW_OK);
         act(self, choices[self->number][i]);
         assert_quietly(*handle.slot == address_of(self->number));
-        assert_quietly(rw_handle_destroy(world.runtime, handle, &error) == RW_OK);
+        assert_quietly(rw_handle_destroy(fixture.runtime, handle, &error) == RW_OK);
     }
 }
 
 /* For ever: polls and yields, with its first argument in a slot. */
 static const uint8_t *emit_yielding_loop(void)
 {
-    code_buffer *code = &world.code;
+    code_buffer *code = &fixture.code;
     const uint8_t *start = code->here;
     rw_builder *builder = rw_builder_create(NULL);
     emit_open_frame(code, 16);
@@ -271,10 +272,10 @@ START_TEST(threads_collect_block_restart_load_code_and_share_fibers)
     for (int i = 1; i <= MUTATORS; i++)
         for (int action = 0; action < ACTIONS; action++)
             choices[i][action] = (uint8_t)random_word();
-    keepers.polls = emit_keeper(rw_poll_stub, NULL);
-    keepers.collects = emit_keeper(rw_exit_stub, (const void *)stop_and_trace);
-    keepers.yields = emit_yielding_loop();
-    code_seal(&world.code);
+    functions.polls = emit_one_root_function(rw_poll_stub, NULL);
+    functions.collects = emit_one_root_function(rw_exit_stub, (const void *)stop_and_trace);
+    functions.yields = emit_yielding_loop();
+    code_seal(&fixture.code);
     rw_builder *builder = rw_builder_create(NULL);
     rw_builder_safepoint(builder, NEIGHBOUR_SIZE, 0);
     rw_body body = {.name = "neighbour", .size = NEIGHBOUR_SIZE, .step = plain_step(16)};
@@ -282,16 +283,16 @@ START_TEST(threads_collect_block_restart_load_code_and_share_fibers)
     rw_builder_destroy(builder);
     for (int i = 0; i < SHARED_FIBERS; i++)
         shared_fibers[i] =
-            make_fiber((rw_fiber_options){.start = keepers.yields, .is_compiled = true});
+            make_fiber((rw_fiber_options){.start = functions.yields, .is_compiled = true});
 
     /* So that they all start together. */
-    assert_ok(rw_world_stop(world.runtime, RW_NO_TIMEOUT, &error));
+    assert_ok(rw_world_stop(fixture.runtime, RW_NO_TIMEOUT, &error));
     for (int i = 0; i < MUTATORS; i++)
         launch_worker(mutate);
     await_held_threads(MUTATORS);
-    rw_world_resume(world.runtime);
+    rw_world_resume(fixture.runtime);
     finish_workers();
-    ck_assert_uint_gt(world.runtime->world->stops_ended, MUTATORS);
+    ck_assert_uint_gt(fixture.runtime->world.stops_ended, MUTATORS);
     rw_map_destroy(neighbour);
 }
 END_TEST

@@ -1,5 +1,5 @@
 /* Threads that are attached to several runtimes. */
-#include "tests/roots/support/workers.h"
+#include "tests/support/workers.h"
 
 #include <sched.h>
 

@@ -1,5 +1,5 @@
 /* Attaching, polling, and stopping the world or one thread. */
-#include "tests/roots/support/workers.h"
+#include "tests/support/workers.h"
 
 #include <sched.h>
 
@@ -36,21 +36,21 @@ START_TEST(stop_holds_every_thread_and_lets_each_run_before_the_next)
 {
     rw_thread self;
     if (_i)
-        assert_ok(rw_thread_attach(world.runtime, &self, NULL, &error));
+        assert_ok(rw_thread_attach(fixture.runtime, &self, NULL, &error));
     for (int i = 0; i < POLLERS; i++)
         start_worker(poll_until_the_end);
     unsigned seen[POLLERS + 1] = {0};
     for (int stop = 0; stop < STOPS; stop++) {
-        assert_ok(rw_world_stop(world.runtime, RW_NO_TIMEOUT, &error));
+        assert_ok(rw_world_stop(fixture.runtime, RW_NO_TIMEOUT, &error));
         for (int i = 1; i <= POLLERS; i++) {
             ck_assert_uint_gt(polls[i], seen[i]);
             seen[i] = polls[i];
         }
         trace_or_fail();
-        ck_assert_uint_eq(world.stats.roots_slot, POLLERS);
+        ck_assert_uint_eq(fixture.stats.roots_slot, POLLERS);
         for (int i = 1; i <= POLLERS; i++)
             ck_assert_uint_eq(polls[i], seen[i]);
-        rw_world_resume(world.runtime);
+        rw_world_resume(fixture.runtime);
     }
     finish_workers();
     if (_i)
@@ -63,7 +63,7 @@ static rw_word keeps_looping = 1;
 /* Takes a thread and a reference, which stays in its argument register while it loops. */
 static void emit_polling_loop(void)
 {
-    code_buffer *code = &world.code;
+    code_buffer *code = &fixture.code;
     rw_builder *builder = rw_builder_create(NULL);
     emit_open_frame(code, 16);
     const uint8_t *loop = code->here;
@@ -84,7 +84,7 @@ static void run_polling_loop(worker *self)
 {
     const rw_signature signature = {(const rw_type[]){RW_INT, RW_REF}, 2};
     const rw_word arguments[] = {(rw_word)&self->thread.request, address_of(self->number)};
-    rw_result result = rw_enter(self->thread.stack, world.code.start, &signature, arguments);
+    rw_result result = rw_enter(self->thread.stack, fixture.code.start, &signature, arguments);
     ck_assert_uint_eq(result.integers[0], address_of(self->number));
 }
 
@@ -95,7 +95,7 @@ START_TEST(inlined_poll_stops_compiled_code_with_a_root_in_any_register)
     start_worker(run_polling_loop);
     for (int stop = 0; stop < 5; stop++) {
         stop_and_trace();
-        ck_assert_uint_eq(world.stats.roots_register, 2);
+        ck_assert_uint_eq(fixture.stats.roots_register, 2);
     }
     keeps_looping = 0;
     finish_workers();
@@ -105,20 +105,20 @@ END_TEST
 START_TEST(handshake_stops_one_thread_while_another_runs)
 {
     worker *stopped = start_worker(poll_until_the_end), *other = start_worker(poll_until_the_end);
-    assert_ok(rw_thread_stop(world.runtime, &stopped->thread, RW_NO_TIMEOUT, &error));
+    assert_ok(rw_thread_stop(fixture.runtime, &stopped->thread, RW_NO_TIMEOUT, &error));
     unsigned held_at = polls[1];
     for (unsigned start = polls[2]; polls[2] < start + 20;)
         sched_yield();
     ck_assert_uint_eq(polls[1], held_at);
     assert_ok(scan_nothing(stopped->thread.stack));
     assert_fails(scan_nothing(other->thread.stack), RW_ERR_USAGE, "worker2", "stop it first");
-    rw_world_resume(world.runtime);
+    rw_world_resume(fixture.runtime);
     assert_fails(scan_nothing(stopped->thread.stack), RW_ERR_USAGE, "worker1", "stop it first");
     assert_fails(trace(), RW_ERR_USAGE, "may be running");
     finish_workers();
-    assert_fails(rw_thread_stop(world.runtime, &stopped->thread, 0, &error), RW_ERR_USAGE,
+    assert_fails(rw_thread_stop(fixture.runtime, &stopped->thread, 0, &error), RW_ERR_USAGE,
                  "not attached");
-    assert_fails(rw_thread_stop(world.runtime, NULL, 0, &error), RW_ERR_USAGE, "NULL");
+    assert_fails(rw_thread_stop(fixture.runtime, NULL, 0, &error), RW_ERR_USAGE, "NULL");
 }
 END_TEST
 
@@ -144,7 +144,7 @@ START_TEST(time_out_names_the_thread_that_never_arrived_and_releases_the_rest)
     start_worker(poll_late);
     start_worker(block_until_the_end);
     await_flag(&is_native);
-    assert_fails(rw_world_stop(world.runtime, 20, &error), RW_ERR_TIMEOUT, "worker2", "20 ms");
+    assert_fails(rw_world_stop(fixture.runtime, 20, &error), RW_ERR_TIMEOUT, "worker2", "20 ms");
     for (unsigned start = polls[1]; polls[1] < start + 20;)
         sched_yield();
     may_go_on = true;
@@ -176,14 +176,14 @@ END_TEST
 START_TEST(attaching_and_detaching_wait_for_the_stop_under_way)
 {
     worker *leaving = start_worker(await_request);
-    assert_ok(rw_world_stop(world.runtime, RW_NO_TIMEOUT, &error));
+    assert_ok(rw_world_stop(fixture.runtime, RW_NO_TIMEOUT, &error));
     worker *coming = launch_worker(do_nothing);
     await_held_threads(2);
     trace_or_fail();
     ck_assert(!leaving->has_detached && !coming->has_attached);
-    rw_world_resume(world.runtime);
+    rw_world_resume(fixture.runtime);
     finish_workers();
-    ck_assert_ptr_eq(rw_stack_next(world.runtime, NULL), world.stack);
+    ck_assert_ptr_eq(rw_stack_next(fixture.runtime, NULL), fixture.stack);
 }
 END_TEST
 
@@ -194,9 +194,9 @@ static void stop_in_turn(worker *self)
 {
     while (turn_to_ask < self->number)
         sched_yield();
-    assert_ok(rw_world_stop(world.runtime, RW_NO_TIMEOUT, &error));
+    assert_ok(rw_world_stop(fixture.runtime, RW_NO_TIMEOUT, &error));
     ck_assert_uint_eq(++turns_taken, self->number);
-    rw_world_resume(world.runtime);
+    rw_world_resume(fixture.runtime);
 }
 
 /* A thread that stops only itself holds the turn, while the others queue up one by one. */
@@ -205,19 +205,19 @@ START_TEST(stops_are_served_in_the_order_they_were_asked_for)
     enum { QUEUED_STOPS = 6 };
     worker *queue[QUEUED_STOPS];
     rw_thread self;
-    assert_ok(rw_thread_attach(world.runtime, &self, NULL, &error));
+    assert_ok(rw_thread_attach(fixture.runtime, &self, NULL, &error));
     for (int i = 0; i < QUEUED_STOPS; i++)
         queue[i] = start_worker(stop_in_turn);
-    assert_ok(rw_thread_stop(world.runtime, &self, RW_NO_TIMEOUT, &error));
+    assert_ok(rw_thread_stop(fixture.runtime, &self, RW_NO_TIMEOUT, &error));
     for (int i = 0; i < QUEUED_STOPS; i++) {
         turn_to_ask = queue[i]->number;
         while (!__atomic_load_n(&queue[i]->thread.is_native, __ATOMIC_ACQUIRE))
             sched_yield();
     }
-    rw_world_resume(world.runtime);
-    assert_ok(rw_world_stop(world.runtime, RW_NO_TIMEOUT, &error));
+    rw_world_resume(fixture.runtime);
+    assert_ok(rw_world_stop(fixture.runtime, RW_NO_TIMEOUT, &error));
     ck_assert_uint_eq(turns_taken, QUEUED_STOPS);
-    rw_world_resume(world.runtime);
+    rw_world_resume(fixture.runtime);
     finish_workers();
     assert_ok(rw_thread_detach(&self, &error));
 }
@@ -242,7 +242,7 @@ static void fail_to_detach(void)
 
 START_TEST(detaching_with_frames_scopes_or_a_fiber_live_is_refused)
 {
-    assert_ok(rw_thread_attach(world.runtime, &attached, "main", &error));
+    assert_ok(rw_thread_attach(fixture.runtime, &attached, "main", &error));
     rw_scope scope;
     rw_scope_open(attached.stack, &scope, NULL, 0, RW_REF);
     fail_to_detach();
@@ -256,13 +256,13 @@ END_TEST
 START_TEST(attaching_stopping_or_detaching_twice_is_refused)
 {
     rw_thread again;
-    rw_world_resume(world.runtime);
-    assert_ok(rw_thread_attach(world.runtime, &attached, "main", &error));
-    assert_fails(rw_thread_attach(world.runtime, &again, NULL, &error), RW_ERR_USAGE, "already");
-    assert_ok(rw_world_stop(world.runtime, RW_NO_TIMEOUT, &error));
-    assert_fails(rw_world_stop(world.runtime, RW_NO_TIMEOUT, &error), RW_ERR_USAGE, "under way");
+    rw_world_resume(fixture.runtime);
+    assert_ok(rw_thread_attach(fixture.runtime, &attached, "main", &error));
+    assert_fails(rw_thread_attach(fixture.runtime, &again, NULL, &error), RW_ERR_USAGE, "already");
+    assert_ok(rw_world_stop(fixture.runtime, RW_NO_TIMEOUT, &error));
+    assert_fails(rw_world_stop(fixture.runtime, RW_NO_TIMEOUT, &error), RW_ERR_USAGE, "under way");
     assert_fails(rw_thread_detach(&attached, &error), RW_ERR_USAGE, "rw_world_resume");
-    rw_world_resume(world.runtime);
+    rw_world_resume(fixture.runtime);
     assert_ok(rw_thread_detach(&attached, &error));
     assert_fails(rw_thread_detach(&attached, &error), RW_ERR_USAGE, "not attached");
     assert_fails(rw_thread_detach(&start_worker(poll_until_the_end)->thread, &error), RW_ERR_USAGE,
@@ -277,10 +277,10 @@ START_TEST(long_name_of_a_thread_is_cut_between_characters)
     for (char *at = name + 1; at < name + sizeof name - 1;)
         at = stpcpy(at, "\u00e9");
     rw_thread thread;
-    assert_ok(rw_thread_attach(world.runtime, &thread, name, &error));
-    assert_ok(rw_world_stop(world.runtime, RW_NO_TIMEOUT, &error));
+    assert_ok(rw_thread_attach(fixture.runtime, &thread, name, &error));
+    assert_ok(rw_world_stop(fixture.runtime, RW_NO_TIMEOUT, &error));
     assert_fails(rw_thread_detach(&thread, &error), RW_ERR_USAGE, "\u00e9 cannot detach");
-    rw_world_resume(world.runtime);
+    rw_world_resume(fixture.runtime);
     assert_ok(rw_thread_detach(&thread, &error));
 }
 END_TEST

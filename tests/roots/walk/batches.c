@@ -1,27 +1,27 @@
 /* The iterator's batches of frames: where one meets the next, and the look-ahead's guesses. */
 #include "roots/stack/state.h"
 #include "roots/walk/frame_iter.h"
-#include "tests/roots/support/scene.h"
+#include "tests/support/frames.h"
 
 enum { FRAMES = 150, YOUNG = 1, OLD = OBJECTS, FRAME_SIZE = 32 };
 
 /* One newer frame saves it, further up each time, until none does. */
 START_TEST(a_young_register_is_found_across_batches_that_hold_nothing_young)
 {
-    world.updating = YOUNG_ONLY;
+    fixture.updating = YOUNG_ONLY;
     style chosen = (const style[]){NO_FP, CHAINED, UNSIZED}[_i % 3];
-    layer *oldest = add_layer(chosen, CALL);
+    test_frame *oldest = add_frame(chosen, CALL);
     oldest->words = 2;
     rw_register reg = nth_register(free_registers(oldest) & machine.callee_saved, 0);
     add_value(oldest, REGISTER, reg, RW_REF, YOUNG);
     for (int i = 1; i < FRAMES; i++) {
-        layer *added = add_layer(chosen, i < FRAMES - 1 ? CALL : EXIT);
+        test_frame *added = add_frame(chosen, i < FRAMES - 1 ? CALL : EXIT);
         added->words = 2;
         if (i == 1 + _i * 11)
             add_value(added, REGISTER, reg, RW_REF, OLD);
     }
-    check_scene();
-    ck_assert_uint_eq(world.updates, 1);
+    check_frames();
+    ck_assert_uint_eq(fixture.updates, 1);
 }
 END_TEST
 
@@ -34,19 +34,19 @@ static void scan_for_one_address(void)
 {
     size_t found = 0;
     rw_visitor visitor = {count_batch, &found, old_address(YOUNG), .high = old_address(YOUNG) + 1};
-    assert_ok(rw_scan_stack(world.stack, &visitor, &error));
+    assert_ok(rw_scan_stack(fixture.stack, &visitor, &error));
     ck_assert_uint_eq(found, 1);
     collect_or_fail();
 }
 
 START_TEST(a_tag_does_not_take_a_reference_out_of_the_range)
 {
-    layer *frame = add_layer(CHAINED, CALL);
+    test_frame *frame = add_frame(CHAINED, CALL);
     frame->words = 2;
     add_value(frame, BY_SP, 0, RW_TAGGED, YOUNG);
     for (int i = 0; i < 4; i++)
-        add_layer(CHAINED, i < 3 ? CALL : EXIT)->words = 2;
-    check_scene_with(scan_for_one_address);
+        add_frame(CHAINED, i < 3 ? CALL : EXIT)->words = 2;
+    check_frames_with(scan_for_one_address);
 }
 END_TEST
 
@@ -60,8 +60,8 @@ static void count_batches(void)
 {
     rw_frame_iter iter;
     rw_frame_batch batch;
-    rw_iter_start(&iter, world.stack);
-    rw_frame_batch_start(&batch, world.stack);
+    rw_iter_start(&iter, fixture.stack);
+    rw_frame_batch_start(&batch, fixture.stack);
     taken.frames = taken.batches = 0;
     while (rw_iter_next(&iter, &batch, &error)) {
         taken.batches += iter.kind == RW_FRAME_COMPILED;
@@ -85,16 +85,16 @@ static void assert_taken_in_batches(uint64_t frames)
 
 START_TEST(chained_frames_of_no_known_size_are_taken_with_the_others)
 {
-    world.updating = _i % 2 ? YOUNG_ONLY : AT_ONCE;
-    world.runtime->uses_simd &= _i < 2;
+    fixture.updating = _i % 2 ? YOUNG_ONLY : AT_ONCE;
+    fixture.runtime->is_wide &= _i < 2;
     for (uint32_t i = 1; i <= FRAMES; i++) {
-        layer *added = add_layer(i % 5 ? UNSIZED : CHAINED, i < FRAMES ? CALL : EXIT);
+        test_frame *added = add_frame(i % 5 ? UNSIZED : CHAINED, i < FRAMES ? CALL : EXIT);
         added->words = 2 + i % 7;
         add_derived(added, BY_SP, 1, add_value(added, i % 2 ? BY_SP : FIXED, 0, RW_REF, i), 8);
     }
-    check_scene_with(count_and_collect);
+    check_frames_with(count_and_collect);
     assert_taken_in_batches(FRAMES);
-    ck_assert_uint_eq(world.updates, FRAMES);
+    ck_assert_uint_eq(fixture.updates, FRAMES);
 }
 END_TEST
 
@@ -103,12 +103,12 @@ END_TEST
 START_TEST(frames_of_every_style_are_taken_in_batches_in_any_order)
 {
     seed_random(_i);
-    world.updating = _i % 2 ? YOUNG_ONLY : AT_ONCE;
-    world.runtime->uses_simd &= _i % 4 < 2;
+    fixture.updating = _i % 2 ? YOUNG_ONLY : AT_ONCE;
+    fixture.runtime->is_wide &= _i % 4 < 2;
     const style styles[] = {CHAINED, NO_FP, DYNAMIC, LOOSE_FP, UNSIZED};
     for (uint32_t i = 1; i <= FRAMES; i++) {
         style chosen = styles[_i < 4 ? (uint32_t)_i : random_below(COMPILED_STYLES)];
-        layer *added = add_layer(chosen, i < FRAMES ? CALL : EXIT);
+        test_frame *added = add_frame(chosen, i < FRAMES ? CALL : EXIT);
         added->words = 2;
         rw_register reg = nth_register(free_registers(added), (int)random_below(4));
         const value *base = add_value(added, REGISTER, reg, (rw_type)random_below(3), i);
@@ -116,49 +116,49 @@ START_TEST(frames_of_every_style_are_taken_in_batches_in_any_order)
         if (random_below(4) == 0)
             add_derived(added, BY_BASE_POINTER, 1, base, 8);
     }
-    check_scene_with(count_and_collect);
+    check_frames_with(count_and_collect);
     assert_taken_in_batches(FRAMES);
-    ck_assert_uint_eq(world.updates, (size_t)2 * FRAMES);
+    ck_assert_uint_eq(fixture.updates, (size_t)2 * FRAMES);
 }
 END_TEST
 
 START_TEST(frames_that_preserve_every_register_are_taken_below_a_poll)
 {
-    world.updating = YOUNG_ONLY;
-    add_value(add_layer(CHAINED, CALL), REGISTER, machine.arguments[2], RW_REF, YOUNG);
+    fixture.updating = YOUNG_ONLY;
+    add_value(add_frame(CHAINED, CALL), REGISTER, machine.arguments[2], RW_REF, YOUNG);
     for (uint32_t i = 1; i <= FRAMES; i++)
-        add_layer(_i ? UNSIZED : NO_FP, i < FRAMES ? CALL : POLL)->preserves_registers = true;
-    check_scene_with(count_and_collect);
+        add_frame(_i ? UNSIZED : NO_FP, i < FRAMES ? CALL : POLL)->preserves_registers = true;
+    check_frames_with(count_and_collect);
     assert_taken_in_batches(FRAMES + 1);
-    ck_assert_uint_eq(world.updates, 1);
+    ck_assert_uint_eq(fixture.updates, 1);
 }
 END_TEST
 
 /* The argument lies in the caller, which is the first frame of the next batch for some depth. */
 START_TEST(a_slot_beyond_a_frame_of_no_known_size_is_found)
 {
-    world.updating = YOUNG_ONLY;
-    world.runtime->uses_simd &= _i % 2;
-    add_layer(DYNAMIC, CALL);
-    add_value(add_layer(UNSIZED, CALL), ARGUMENT, 0, RW_REF, YOUNG);
+    fixture.updating = YOUNG_ONLY;
+    fixture.runtime->is_wide &= _i % 2;
+    add_frame(DYNAMIC, CALL);
+    add_value(add_frame(UNSIZED, CALL), ARGUMENT, 0, RW_REF, YOUNG);
     for (int left = RW_MOST_FRAMES - 2 + _i / 2; left > 0; left--)
-        add_layer(UNSIZED, left > 1 ? CALL : EXIT)->words = 2;
-    check_scene();
-    ck_assert_uint_eq(world.updates, 1);
+        add_frame(UNSIZED, left > 1 ? CALL : EXIT)->words = 2;
+    check_frames();
+    ck_assert_uint_eq(fixture.updates, 1);
 }
 END_TEST
 
 /* Its offset would put it in the window, if the two had the same base. */
 START_TEST(a_young_root_beside_the_slots_of_a_frame_of_no_known_size_is_found)
 {
-    world.updating = YOUNG_ONLY;
-    layer *frame = add_layer(UNSIZED, CALL);
+    fixture.updating = YOUNG_ONLY;
+    test_frame *frame = add_frame(UNSIZED, CALL);
     frame->words = 20;
     add_value(frame, FIXED, 19, RW_REF, OLD);
     add_value(frame, BY_SP, 0, RW_TAGGED, YOUNG);
-    add_layer(UNSIZED, EXIT);
-    check_scene();
-    ck_assert_uint_eq(world.updates, 1);
+    add_frame(UNSIZED, EXIT);
+    check_frames();
+    ck_assert_uint_eq(fixture.updates, 1);
 }
 END_TEST
 
@@ -167,33 +167,33 @@ static const uint8_t *last_return_address;
 /* A dead slot gets a return address that is another function's. */
 static void open_frame_with(uint32_t object, int32_t offset)
 {
-    emit_open_frame(&world.code, FRAME_SIZE);
-    emit_constant(&world.code, machine.count, old_address(object));
-    emit_store(&world.code, machine.count, machine.sp, offset);
-    emit_constant(&world.code, machine.count, (uintptr_t)last_return_address);
-    emit_store(&world.code, machine.count, machine.sp, 2 * sizeof(rw_word));
+    emit_open_frame(&fixture.code, FRAME_SIZE);
+    emit_constant(&fixture.code, machine.count, old_address(object));
+    emit_store(&fixture.code, machine.count, machine.sp, offset);
+    emit_constant(&fixture.code, machine.count, (uintptr_t)last_return_address);
+    emit_store(&fixture.code, machine.count, machine.sp, 2 * sizeof(rw_word));
 }
 
 static void close_frame(void)
 {
-    emit_close_frame(&world.code, FRAME_SIZE);
-    emit_return(&world.code);
+    emit_close_frame(&fixture.code, FRAME_SIZE);
+    emit_return(&fixture.code);
 }
 
 /* Calls `callee` with a root at `offset`. Its safepoint is `error_in_bytes` from the right place.
  */
 static const uint8_t *add_caller(const uint8_t *callee, int32_t offset, uint32_t error_in_bytes)
 {
-    const uint8_t *start = world.code.here;
+    const uint8_t *start = fixture.code.here;
     open_frame_with(YOUNG, offset);
-    emit_constant(&world.code, machine.arguments[1], (uintptr_t)callee);
-    emit_call_register(&world.code, machine.arguments[1]);
-    last_return_address = world.code.here;
+    emit_constant(&fixture.code, machine.arguments[1], (uintptr_t)callee);
+    emit_call_register(&fixture.code, machine.arguments[1]);
+    last_return_address = fixture.code.here;
     rw_builder *builder = rw_builder_create(NULL);
-    rw_builder_safepoint(builder, (uint32_t)(world.code.here - start) + error_in_bytes, 0);
+    rw_builder_safepoint(builder, (uint32_t)(fixture.code.here - start) + error_in_bytes, 0);
     rw_builder_root(builder, rw_in_slot(machine.sp, offset), RW_REF);
     close_frame();
-    world.code.here += error_in_bytes;
+    fixture.code.here += error_in_bytes;
     register_body(builder, start, (rw_body){"caller", .step = plain_step(FRAME_SIZE)});
     return start;
 }
@@ -202,16 +202,16 @@ static const uint8_t *add_caller(const uint8_t *callee, int32_t offset, uint32_t
 static const uint8_t *add_recursion(void (*at_top)(void))
 {
     rw_builder *builder = rw_builder_create(NULL);
-    const uint8_t *start = world.code.here;
-    emit_call_register(&world.code, machine.arguments[1]);
+    const uint8_t *start = fixture.code.here;
+    emit_call_register(&fixture.code, machine.arguments[1]);
     add_safepoint(builder, start);
     rw_builder_root(builder, rw_in_slot(machine.sp, 0), RW_REF);
     close_frame();
-    const uint8_t *entry = world.code.here;
+    const uint8_t *entry = fixture.code.here;
     open_frame_with(YOUNG, 0);
-    emit_add(&world.code, machine.arguments[0], machine.arguments[0], -1);
-    emit_repeat(&world.code, machine.arguments[0], start);
-    emit_exit(&world.code, (const void *)at_top, 0);
+    emit_add(&fixture.code, machine.arguments[0], machine.arguments[0], -1);
+    emit_repeat(&fixture.code, machine.arguments[0], start);
+    emit_exit(&fixture.code, (const void *)at_top, 0);
     add_safepoint(builder, start);
     close_frame();
     register_body(builder, start, (rw_body){"recursion", .step = plain_step(FRAME_SIZE)});
@@ -222,7 +222,7 @@ static const uint8_t *add_recursion(void (*at_top)(void))
 static const uint8_t *add_chained_recursion(uint32_t size, void (*at_top)(void))
 {
     enum { FP_AT = FRAME_SIZE - 2 * sizeof(rw_word) };
-    code_buffer *code = &world.code;
+    code_buffer *code = &fixture.code;
     rw_builder *builder = rw_builder_create(NULL);
     const uint8_t *start = code->here, *entry = NULL;
     for (int is_top = 0; is_top < 2; is_top++) {
@@ -254,15 +254,15 @@ static const uint8_t *add_chained_recursion(uint32_t size, void (*at_top)(void))
 
 static void run(const uint8_t *code, rw_word depth)
 {
-    code_seal(&world.code);
-    rw_enter(world.stack, code, &(rw_signature){(const rw_type[]){RW_INT}, 1}, &depth);
+    code_seal(&fixture.code);
+    rw_enter(fixture.stack, code, &(rw_signature){(const rw_type[]){RW_INT}, 1}, &depth);
 }
 
 START_TEST(recursion_ends_at_the_first_other_return_address)
 {
     rw_word depth = (uint32_t)(250 + _i);
     run(add_caller(add_recursion(collect_or_fail), sizeof(rw_word), 0), depth);
-    ck_assert_uint_eq(world.updates, depth);
+    ck_assert_uint_eq(fixture.updates, depth);
 }
 END_TEST
 
@@ -270,13 +270,13 @@ START_TEST(chained_recursion_is_taken_whole_whether_its_size_is_known_or_not)
 {
     run(add_caller(add_chained_recursion(_i ? FRAME_SIZE : 0, count_and_collect), 0, 0), 300);
     assert_taken_in_batches(301);
-    ck_assert_uint_eq(world.updates, 301);
+    ck_assert_uint_eq(fixture.updates, 301);
 }
 END_TEST
 
 static void scan_with_a_wrong_link(void)
 {
-    rw_word *fp = &((rw_exit_record *)world.stack->top)->registers[machine.fp];
+    rw_word *fp = &((rw_exit_record *)fixture.stack->top)->registers[machine.fp];
     for (int i = 0; i < 200; i++)
         fp = (rw_word *)*fp;
     *fp += sizeof(rw_word);
@@ -298,7 +298,7 @@ START_TEST(return_addresses_in_dead_slots_are_passed_over)
     for (int32_t i = 0; i < FRAMES; i++)
         code = add_caller(code, i % 2 * (int32_t)sizeof(rw_word), 0);
     run(code, 1);
-    ck_assert_uint_eq(world.updates, FRAMES);
+    ck_assert_uint_eq(fixture.updates, FRAMES);
 }
 END_TEST
 
@@ -314,17 +314,17 @@ static void add_idle_body(const uint8_t *start, uint32_t safepoints)
 START_TEST(frames_are_taken_in_batches_among_much_code)
 {
     enum { PAGES = 1100 };
-    world.runtime->uses_simd &= _i % 2;
+    fixture.runtime->is_wide &= _i % 2;
     for (int i = 0; i < (_i / 4 ? PAGES : 1); i++) {
-        world.code.here += _i / 4 ? RW_PAGE_SIZE : 20 << 20;
-        add_idle_body(world.code.here - (_i / 4 ? RW_PAGE_SIZE : 20 << 20), 1);
+        fixture.code.here += _i / 4 ? RW_PAGE_SIZE : 20 << 20;
+        add_idle_body(fixture.code.here - (_i / 4 ? RW_PAGE_SIZE : 20 << 20), 1);
     }
     for (uint32_t i = 1; i <= FRAMES; i++)
-        add_value(add_layer(_i / 2 % 2 ? NO_FP : CHAINED, i < FRAMES ? CALL : EXIT), FIXED, 0,
+        add_value(add_frame(_i / 2 % 2 ? NO_FP : CHAINED, i < FRAMES ? CALL : EXIT), FIXED, 0,
                   RW_REF, i);
-    check_scene_with(count_and_collect);
+    check_frames_with(count_and_collect);
     assert_taken_in_batches(FRAMES);
-    ck_assert_uint_eq(world.updates, FRAMES);
+    ck_assert_uint_eq(fixture.updates, FRAMES);
 }
 END_TEST
 
@@ -332,36 +332,36 @@ END_TEST
 START_TEST(a_safepoint_is_found_behind_many_others_in_its_line)
 {
     enum { OTHERS = 40 };
-    world.runtime->uses_simd &= _i;
+    fixture.runtime->is_wide &= _i;
     const uint8_t *code = add_recursion(count_and_collect);
     for (int32_t i = 0; i < FRAMES; i++) {
-        world.code.here += OTHERS + -(uintptr_t)world.code.here % RW_LINE_SIZE;
-        add_idle_body(world.code.here - OTHERS, OTHERS);
+        fixture.code.here += OTHERS + -(uintptr_t)fixture.code.here % RW_LINE_SIZE;
+        add_idle_body(fixture.code.here - OTHERS, OTHERS);
         code = add_caller(code, 0, 0);
     }
     run(code, 1);
     assert_taken_in_batches(FRAMES + 1);
-    ck_assert_uint_eq(world.updates, FRAMES);
+    ck_assert_uint_eq(fixture.updates, FRAMES);
 }
 END_TEST
 
 static void fail_to_collect(void)
 {
     assert_fails(collect(), RW_ERR_NO_MAP, "caller+0x");
-    world.updates = 1;
+    fixture.updates = 1;
 }
 
 START_TEST(a_safepoint_with_the_same_low_byte_is_not_taken_for_a_missing_one)
 {
     run(add_caller(add_recursion(fail_to_collect), 0, 256), 3);
-    ck_assert_uint_eq(world.updates, 1);
+    ck_assert_uint_eq(fixture.updates, 1);
 }
 END_TEST
 
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("batches");
-    TCase *tests = add_world_case(suite, "batches");
+    TCase *tests = add_fixture_case(suite, "batches");
     tcase_add_loop_test(tests, a_young_register_is_found_across_batches_that_hold_nothing_young, 0,
                         16);
     tcase_add_test(tests, a_tag_does_not_take_a_reference_out_of_the_range);

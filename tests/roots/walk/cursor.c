@@ -1,10 +1,10 @@
 /* What the cursor says of frames, and bodies of unusual shape. */
-#include "tests/roots/support/scene.h"
+#include "tests/support/frames.h"
 
 #include <pthread.h>
 #include <setjmp.h>
 
-static const layer *traced;
+static const test_frame *traced;
 
 static void check_trace(void)
 {
@@ -12,15 +12,15 @@ static void check_trace(void)
         rw_frame_kind kind;
         const char *name;
     } expected[] = {
-        {RW_FRAME_POLL, "poll"},          {RW_FRAME_COMPILED, "layer5"},
+        {RW_FRAME_POLL, "poll"},          {RW_FRAME_COMPILED, "frame5"},
         {RW_FRAME_ENTRY, "entry"},        {RW_FRAME_RESOLVE, "resolve"},
-        {RW_FRAME_COMPILED, "layer4"},    {RW_FRAME_ENTRY, "entry"},
-        {RW_FRAME_INTERPRETER, "layer3"}, {RW_FRAME_EXIT, "exit"},
-        {RW_FRAME_COMPILED, "layer2"},    {RW_FRAME_COMPILED, "layer1"},
+        {RW_FRAME_COMPILED, "frame4"},    {RW_FRAME_ENTRY, "entry"},
+        {RW_FRAME_INTERPRETER, "frame3"}, {RW_FRAME_EXIT, "exit"},
+        {RW_FRAME_COMPILED, "frame2"},    {RW_FRAME_COMPILED, "frame1"},
         {RW_FRAME_ENTRY, "entry"},        {RW_FRAME_SCOPE, "scope"},
     };
     rw_cursor cursors[2];
-    rw_cursor_start(&cursors[0], world.stack);
+    rw_cursor_start(&cursors[0], fixture.stack);
     for (size_t i = 0; i < sizeof expected / sizeof *expected; i++) {
         /* Each step is taken by a copy. */
         rw_cursor *cursor = &cursors[(i + 1) % 2];
@@ -40,15 +40,15 @@ static void check_trace(void)
 
 START_TEST(cursor_yields_every_frame_newest_first_and_can_be_copied)
 {
-    add_layer(SCOPE, EXIT);
-    layer *with_position = add_layer(NO_FP, CALL);
+    add_frame(SCOPE, EXIT);
+    test_frame *with_position = add_frame(NO_FP, CALL);
     add_value(with_position, FIXED, 0, RW_REF, 1);
     traced = with_position;
-    add_layer(DYNAMIC, EXIT);
-    add_layer(INTERPRETED, EXIT);
-    add_layer(CHAINED, RESOLVE);
-    add_layer(CHAINED, POLL);
-    run_scene(check_trace);
+    add_frame(DYNAMIC, EXIT);
+    add_frame(INTERPRETED, EXIT);
+    add_frame(CHAINED, RESOLVE);
+    add_frame(CHAINED, POLL);
+    run_frames(check_trace);
 }
 END_TEST
 
@@ -58,7 +58,7 @@ static void collect_and_never_return(void)
 {
     collect_or_fail();
     rw_cursor cursor;
-    rw_cursor_start(&cursor, world.stack);
+    rw_cursor_start(&cursor, fixture.stack);
     ck_assert(rw_cursor_next(&cursor, &error) && rw_cursor_next(&cursor, &error));
     ck_assert_str_eq(cursor.frame.name, "ends_in_a_call");
     longjmp(landing, 1);
@@ -66,7 +66,7 @@ static void collect_and_never_return(void)
 
 START_TEST(call_that_ends_a_body_has_that_bodys_map)
 {
-    code_buffer *code = &world.code;
+    code_buffer *code = &fixture.code;
     emit_open_frame(code, 32);
     emit_constant(code, machine.count, old_address(1));
     emit_store(code, machine.count, machine.sp, 8);
@@ -83,16 +83,16 @@ START_TEST(call_that_ends_a_body_has_that_bodys_map)
                   (rw_body){.name = "next", .step = plain_step(64), .holds_no_references = true});
     code_seal(code);
     if (!setjmp(landing))
-        rw_enter(world.stack, code->start, NULL, NULL);
-    rw_stack_drop(world.stack, (rw_checkpoint){0});
-    ck_assert_uint_eq(world.updates, 1);
+        rw_enter(fixture.stack, code->start, NULL, NULL);
+    rw_stack_drop(fixture.stack, (rw_checkpoint){0});
+    ck_assert_uint_eq(fixture.updates, 1);
 }
 END_TEST
 
 /* The first call ends exactly where the second rule begins. */
 START_TEST(body_without_references_is_stepped_by_its_rules)
 {
-    code_buffer *code = &world.code;
+    code_buffer *code = &fixture.code;
     rw_builder *builder = rw_builder_create(NULL);
     emit_open_frame(code, 32);
     for (int32_t size = 32; size <= 64; size += 16) {
@@ -107,8 +107,8 @@ START_TEST(body_without_references_is_stepped_by_its_rules)
     register_body(builder, code->start,
                   (rw_body){.name = "helper", .step = plain_step(32), .holds_no_references = true});
     code_seal(code);
-    rw_enter(world.stack, code->start, NULL, NULL);
-    ck_assert_uint_eq(world.stats.frames_compiled, 1);
+    rw_enter(fixture.stack, code->start, NULL, NULL);
+    ck_assert_uint_eq(fixture.stats.frames_compiled, 1);
 }
 END_TEST
 
@@ -116,7 +116,7 @@ static void read_values(void)
 {
     collect_or_fail();
     rw_cursor cursor;
-    rw_cursor_start(&cursor, world.stack);
+    rw_cursor_start(&cursor, fixture.stack);
     ck_assert(rw_cursor_next(&cursor, &error) && rw_cursor_next(&cursor, &error));
     const uint64_t expected[] = {UINT64_MAX - 1, new_address(1), 0x33445566, 77,
                                  cursor.frame.sp + 8};
@@ -138,7 +138,7 @@ static void read_values(void)
 
 START_TEST(values_can_be_read_and_references_among_them_move_once)
 {
-    code_buffer *code = &world.code;
+    code_buffer *code = &fixture.code;
     emit_open_frame(code, 32);
     emit_constant(code, machine.count, old_address(1));
     emit_store(code, machine.count, machine.sp, 0);
@@ -166,8 +166,8 @@ START_TEST(values_can_be_read_and_references_among_them_move_once)
     emit_return(code);
     register_body(builder, code->start, (rw_body){.name = "valued", .step = plain_step(32)});
     code_seal(code);
-    rw_enter(world.stack, code->start, NULL, NULL);
-    ck_assert_uint_eq(world.updates, 1);
+    rw_enter(fixture.stack, code->start, NULL, NULL);
+    ck_assert_uint_eq(fixture.updates, 1);
 }
 END_TEST
 
@@ -179,7 +179,7 @@ static const void *recurse_or_collect(rw_resolver *resolver, rw_exit_record *rec
 {
     (void)resolver;
     if (--frames_left)
-        return world.code.start;
+        return fixture.code.start;
     collect_or_fail();
     return rw_resolve_return(record, &(rw_result){0});
 }
@@ -191,14 +191,14 @@ static void count_frame(uintptr_t base, uintptr_t derived)
 
 static void *run_deep(void *unused)
 {
-    rw_enter(world.stack, world.code.start, NULL, NULL);
+    rw_enter(fixture.stack, fixture.code.start, NULL, NULL);
     return unused;
 }
 
 START_TEST(million_frames_are_scanned_and_settled)
 {
     static rw_resolver resolver = {.resolve = recurse_or_collect};
-    code_buffer *code = &world.code;
+    code_buffer *code = &fixture.code;
     emit_open_frame(code, 32);
     for (int32_t i = 0; i < 2; i++) {
         emit_constant(code, machine.count, old_address(1) + 8 * (uintptr_t)i);
@@ -227,7 +227,7 @@ START_TEST(million_frames_are_scanned_and_settled)
     ck_assert_int_eq(pthread_create(&thread, &attributes, run_deep, NULL), 0);
     pthread_join(thread, NULL);
     pthread_attr_destroy(&attributes);
-    ck_assert_uint_eq(world.stats.frames_compiled, DEPTH);
+    ck_assert_uint_eq(fixture.stats.frames_compiled, DEPTH);
     ck_assert_uint_eq(frames_right, DEPTH);
 }
 END_TEST
@@ -241,7 +241,7 @@ static void refuse_root(void *context, const rw_frame_root *root)
 static void list_after_failing(void)
 {
     rw_cursor cursor;
-    rw_cursor_start(&cursor, world.stack);
+    rw_cursor_start(&cursor, fixture.stack);
     while (rw_cursor_next(&cursor, &error))
         continue;
     ck_assert_int_eq(cursor.status, RW_ERR_NO_MAP);
@@ -250,15 +250,15 @@ static void list_after_failing(void)
 
 START_TEST(a_cursor_that_has_failed_lists_no_roots)
 {
-    add_layer(CHAINED, EXIT)->lacks_safepoint = true;
-    run_scene(list_after_failing);
+    add_frame(CHAINED, EXIT)->lacks_safepoint = true;
+    run_frames(list_after_failing);
 }
 END_TEST
 
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("cursor");
-    TCase *tests = add_world_case(suite, "cursor");
+    TCase *tests = add_fixture_case(suite, "cursor");
     tcase_add_test(tests, cursor_yields_every_frame_newest_first_and_can_be_copied);
     tcase_add_test(tests, call_that_ends_a_body_has_that_bodys_map);
     tcase_add_test(tests, body_without_references_is_stepped_by_its_rules);

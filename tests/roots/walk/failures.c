@@ -1,82 +1,82 @@
 /* Stacks that cannot be walked: the walk says where and why, and what it did reach stays right. */
-#include "tests/roots/support/scene.h"
+#include "tests/support/frames.h"
 
 #include <stdio.h>
 
-static layer *faulty;
+static test_frame *faulty;
 
 static void expect_missing_safepoint(void)
 {
     char place[32];
-    (void)snprintf(place, sizeof place, "layer1+0x%tx: ", faulty->returns_to - faulty->start);
+    (void)snprintf(place, sizeof place, "frame1+0x%tx: ", faulty->returns_to - faulty->start);
     assert_fails(collect(), RW_ERR_NO_MAP, place, "no stack map", "nearest: none");
 }
 
 START_TEST(missing_map_is_an_error_and_newer_frames_are_settled)
 {
-    world.updating = (updating)_i;
-    layer *older = add_layer(CHAINED, CALL);
+    fixture.updating = (updating)_i;
+    test_frame *older = add_frame(CHAINED, CALL);
     add_derived(older, FIXED, 0, add_value(older, FIXED, 1, RW_REF, 1), 8);
-    faulty = add_layer(CHAINED, CALL);
+    faulty = add_frame(CHAINED, CALL);
     faulty->lacks_safepoint = true;
-    layer *newer = add_layer(CHAINED, EXIT);
+    test_frame *newer = add_frame(CHAINED, EXIT);
     add_derived(newer, FIXED, 0, add_value(newer, FIXED, 1, RW_REF, 2), 8);
-    run_scene(expect_missing_safepoint);
-    assert_layer(older, false);
-    assert_layer(newer, true);
+    run_frames(expect_missing_safepoint);
+    assert_frame(older, false);
+    assert_frame(newer, true);
 }
 END_TEST
 
 START_TEST(empty_map_is_no_error)
 {
-    add_layer(CHAINED, CALL);
-    add_layer(NO_FP, EXIT);
-    check_scene();
-    ck_assert_uint_eq(world.stats.frames_compiled, 2);
+    add_frame(CHAINED, CALL);
+    add_frame(NO_FP, EXIT);
+    check_frames();
+    ck_assert_uint_eq(fixture.stats.frames_compiled, 2);
 }
 END_TEST
 
 static void unregister_and_collect(void)
 {
-    rw_code_unregister(world.runtime, faulty->code);
+    rw_code_unregister(fixture.runtime, faulty->code);
     assert_fails(collect(), RW_ERR_NO_MAP, "no registered code contains the return address");
 }
 
 START_TEST(unregistered_code_is_an_error)
 {
-    faulty = add_layer(NO_FP, CALL);
-    add_layer(CHAINED, EXIT);
-    run_scene(unregister_and_collect);
+    faulty = add_frame(NO_FP, CALL);
+    add_frame(CHAINED, EXIT);
+    run_frames(unregister_and_collect);
 }
 END_TEST
 
 static void expect_lost_register(void)
 {
-    assert_fails(collect(), RW_ERR_STACK, "layer0+0x", rw_register_name(machine.context),
+    assert_fails(collect(), RW_ERR_STACK, "frame0+0x", rw_register_name(machine.context),
                  "nothing newer on the stack has saved");
 }
 
 START_TEST(register_that_a_callee_took_without_saving_is_not_reported_twice)
 {
-    add_value(add_layer(CHAINED, CALL), REGISTER, machine.context, RW_REF, 1);
-    layer *callee = add_layer(CHAINED, EXIT);
+    add_value(add_frame(CHAINED, CALL), REGISTER, machine.context, RW_REF, 1);
+    test_frame *callee = add_frame(CHAINED, EXIT);
     callee->unsaved = 1U << machine.context;
     add_value(callee, REGISTER, machine.context, RW_REF, 2);
-    run_scene(expect_lost_register);
-    ck_assert_uint_eq(world.updates, 1);
+    run_frames(expect_lost_register);
+    ck_assert_uint_eq(fixture.updates, 1);
 }
 END_TEST
 
 static void expect_caller_saved(void)
 {
-    assert_fails(collect(), RW_ERR_STACK, "layer0+0x", rw_register_name(machine.arguments[0]),
+    assert_fails(collect(), RW_ERR_STACK, "frame0+0x", rw_register_name(machine.arguments[0]),
                  "only rw_poll_stub");
 }
 
 START_TEST(caller_saved_root_needs_the_poll_stub)
 {
-    add_value(add_layer(CHAINED, (leave)_i), REGISTER, machine.arguments[0], RW_REF, 1);
-    run_scene(expect_caller_saved);
+    add_value(add_frame(CHAINED, (leave)_i), REGISTER, machine.arguments[0], RW_REF, 1);
+    run_frames(expect_caller_saved);
 }
 END_TEST
 
@@ -90,7 +90,7 @@ static void try_to_collect(void)
 /* A function with a 32-byte frame that calls try_to_collect, and whose map is the caller's. */
 static uint32_t emit_caller(bool through_stub)
 {
-    code_buffer *code = &world.code;
+    code_buffer *code = &fixture.code;
     emit_open_frame(code, 32);
     if (through_stub)
         emit_exit(code, (const void *)try_to_collect, 0);
@@ -105,8 +105,8 @@ static uint32_t emit_caller(bool through_stub)
 
 static rw_status run_caller(rw_builder *builder, rw_step step)
 {
-    register_body(builder, world.code.start, (rw_body){.name = "caller", .step = step});
-    rw_enter(world.stack, world.code.start, NULL, NULL);
+    register_body(builder, fixture.code.start, (rw_body){.name = "caller", .step = step});
+    rw_enter(fixture.stack, fixture.code.start, NULL, NULL);
     return outcome;
 }
 
@@ -148,7 +148,7 @@ END_TEST
 /* The same with a frame pointer, and one root. Its map says that it has `frame_size` bytes. */
 static rw_status run_chained_caller(uint32_t frame_size, rw_location root)
 {
-    code_buffer *code = &world.code;
+    code_buffer *code = &fixture.code;
     rw_builder *builder = rw_builder_create(NULL);
     emit_open_frame(code, 32);
     emit_store(code, machine.fp, machine.sp, 16);
@@ -169,7 +169,7 @@ static rw_status run_chained_caller(uint32_t frame_size, rw_location root)
                     .saves = &(rw_save){machine.fp, -16}};
     register_body(builder, code->start,
                   (rw_body){.name = "caller", .step = step, .argument_size = 16});
-    rw_enter(world.stack, code->start, NULL, NULL);
+    rw_enter(fixture.stack, code->start, NULL, NULL);
     return outcome;
 }
 
@@ -212,13 +212,13 @@ END_TEST
 
 static void call_without_entry(void)
 {
-    ((void (*)(void))world.code.start)();
+    ((void (*)(void))fixture.code.start)();
 }
 
 START_TEST(calling_compiled_code_without_an_entry_is_an_error)
 {
     emit_caller(true);
-    rw_running_stack = world.stack;
+    rw_running_stack = fixture.stack;
     call_without_entry();
     rw_running_stack = NULL;
     assert_fails(outcome, RW_ERR_STACK, "no entry record", "rw_enter");
@@ -231,12 +231,12 @@ START_TEST(chain_of_scopes_that_loops_is_an_error)
     rw_scope scopes[20];
     for (int length = 1; length <= 10; length++) {
         for (int i = 0; i <= length; i++)
-            rw_scope_open(world.stack, &scopes[i % length], NULL, 0, RW_REF);
+            rw_scope_open(fixture.stack, &scopes[i % length], NULL, 0, RW_REF);
         for (int tail = 0; tail < 10; tail++) {
             assert_fails(collect(), RW_ERR_STACK, "damaged");
-            rw_scope_open(world.stack, &scopes[length + tail], NULL, 0, RW_REF);
+            rw_scope_open(fixture.stack, &scopes[length + tail], NULL, 0, RW_REF);
         }
-        rw_stack_drop(world.stack, (rw_checkpoint){0});
+        rw_stack_drop(fixture.stack, (rw_checkpoint){0});
     }
 }
 END_TEST
@@ -244,19 +244,19 @@ END_TEST
 START_TEST(scopes_close_newest_first)
 {
     rw_scope outer, inner;
-    rw_scope_open(world.stack, &outer, NULL, 0, RW_REF);
-    rw_scope_open(world.stack, &inner, NULL, 0, RW_INT);
+    rw_scope_open(fixture.stack, &outer, NULL, 0, RW_REF);
+    rw_scope_open(fixture.stack, &inner, NULL, 0, RW_INT);
     assert_fails(collect(), RW_ERR_STACK, "scope", "RW_REF");
-    assert_fails(rw_scope_close(world.stack, &outer, &error), RW_ERR_USAGE, "newest first");
-    assert_ok(rw_scope_close(world.stack, &inner, &error));
-    assert_ok(rw_scope_close(world.stack, &outer, &error));
+    assert_fails(rw_scope_close(fixture.stack, &outer, &error), RW_ERR_USAGE, "newest first");
+    assert_ok(rw_scope_close(fixture.stack, &inner, &error));
+    assert_ok(rw_scope_close(fixture.stack, &outer, &error));
 }
 END_TEST
 
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("walk failures");
-    TCase *tests = add_world_case(suite, "failures");
+    TCase *tests = add_fixture_case(suite, "failures");
     tcase_add_loop_test(tests, missing_map_is_an_error_and_newer_frames_are_settled, 0, UPDATINGS);
     tcase_add_test(tests, empty_map_is_no_error);
     tcase_add_test(tests, unregistered_code_is_an_error);

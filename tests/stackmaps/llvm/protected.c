@@ -1,6 +1,6 @@
 /* A return address that is kept on a shadow stack, or signed with the pc, takes no patch. */
 #include "roots/runtime.h"
-#include "tests/stackmaps/llvm/support/forge.h"
+#include "tests/stackmaps/llvm/support/section_writer.h"
 #include "tests/stackmaps/llvm/support/tools.h"
 
 #include <rootwalk/rewrite.h>
@@ -134,15 +134,15 @@ static const struct {
 START_TEST(unwind_rows_say_how_the_address_is_signed)
 {
     const rw_llvm_location zero = {RW_LLVM_CONSTANT, .size = 8}, head[] = {zero, zero, zero};
-    forge made = {0};
-    forge_function(&made, FORGED_CODE, RW_LLVM_SIZE_VARIES, 1);
-    forge_record(&made, 8, head, 3);
-    forge_fde(&made, FORGED_CODE, 16, states[_i].instructions, strlen(states[_i].instructions));
-    rw_llvm_sections sections = forged_sections(&made);
+    section_writer made = {0};
+    write_function(&made, FAKE_CODE, RW_LLVM_SIZE_VARIES, 1);
+    write_record(&made, 8, head, 3);
+    write_fde(&made, FAKE_CODE, 16, states[_i].instructions, strlen(states[_i].instructions));
+    rw_llvm_sections sections = written_sections(&made);
     assert_ok(rw_llvm_register(rt.runtime, &sections, NULL, NULL, &error));
-    rw_key key = rw_code_find(rt.runtime, (const void *)FORGED_CODE)->signs_return_address;
+    rw_key key = rw_code_find(rt.runtime, (const void *)FAKE_CODE)->signs_return_address;
     ck_assert_int_eq(key, states[_i].key);
-    forge_free(&made);
+    free_sections(&made);
 }
 END_TEST
 

@@ -1,13 +1,13 @@
 /* Sections that llc does not write on request: odd, wrong, damaged and huge ones. */
 #include "stackmaps/llvm/import.h"
 #include "tests/machine/code.h"
-#include "tests/stackmaps/llvm/support/forge.h"
+#include "tests/stackmaps/llvm/support/section_writer.h"
 #include "tests/stackmaps/llvm/support/tools.h"
 
 #include <stdlib.h>
 #include <time.h>
 
-/* Short for what fills the tables below. Registers come from `machine` as records are forged. */
+/* Short for what fills the tables below. Registers come from `machine` as records are written. */
 #define CONSTANT(value)                                                                            \
     {                                                                                              \
         RW_LLVM_CONSTANT, 8, 0, value, 0                                                           \
@@ -26,10 +26,10 @@
     }
 #define HEAD(convention, deopt_count) CONSTANT(convention), CONSTANT(0), CONSTANT(deopt_count)
 
-enum { MOST = 20, SIZE = 64, STACK_SIZE = FORGED_FRAME - 8 };
+enum { MOST = 20, SIZE = 64, STACK_SIZE = FAKE_FRAME - 8 };
 typedef rw_llvm_location record[MOST];
 
-static forge made;
+static section_writer made;
 
 static void add_record(uint32_t offset, const record locations)
 {
@@ -40,23 +40,22 @@ static void add_record(uint32_t offset, const record locations)
         placed[count].reg =
             placed[count].kind == RW_LLVM_REGISTER ? machine.base_pointer : machine.sp;
     }
-    forge_record(&made, offset, placed, count);
+    write_record(&made, offset, placed, count);
 }
 
 static void add_function(uint64_t address, const record locations, const char *instructions)
 {
-    forge_fde(&made, address, SIZE, instructions, strlen(instructions));
-    forge_function(&made, address, STACK_SIZE, 1);
+    write_fde(&made, address, SIZE, instructions, strlen(instructions));
+    write_function(&made, address, STACK_SIZE, 1);
     add_record(16, locations);
 }
 
 static const record plain = {HEAD(0, 0), SLOT(8, 8), SLOT(8, 8)};
 
-static rw_status register_forged(const rw_llvm_options *options)
+static rw_status register_written(const rw_llvm_options *options)
 {
-    static const rw_llvm_symbol symbols[] = {{FORGED_CODE + SIZE, "second"},
-                                             {FORGED_CODE, "first"}};
-    rw_llvm_sections sections = forged_sections(&made);
+    static const rw_llvm_symbol symbols[] = {{FAKE_CODE + SIZE, "second"}, {FAKE_CODE, "first"}};
+    rw_llvm_sections sections = written_sections(&made);
     sections.symbols = symbols;
     sections.symbol_count = 2;
     return rw_llvm_register(rt.runtime, &sections, options, NULL, &error);
@@ -78,7 +77,7 @@ static const struct {
     {{HEAD(0, 0), SLOT(0, 8), SLOT(8, 8), SLOT(8, 8), SLOT(0, 8)}, "", "without end"},
     {{HEAD(0, 1), REGISTER(8, 1)}, "", "middle of a register"},
     {{HEAD(0, 0), ALLOCA(4)}, "", "not aligned"},
-    {{HEAD(0, 0), ALLOCA(FORGED_FRAME - 8)}, "", "holds the return address"},
+    {{HEAD(0, 0), ALLOCA(FAKE_FRAME - 8)}, "", "holds the return address"},
     {{HEAD(0, 0)}, "\x0e\x10", "another definition"},
     {{HEAD(0, 0)}, "\x0e\x80\x80\x80\x10", "larger than the limit"},
     {{HEAD(0, 0)}, "\x07\x10\x07\x1e", "where in the frame the return address is"},
@@ -88,41 +87,42 @@ static const struct {
 
 START_TEST(record_that_cannot_be_represented_is_refused)
 {
-    add_function(FORGED_CODE, plain, "");
-    add_function(FORGED_CODE + SIZE, refusals[_i].locations, refusals[_i].instructions);
-    ck_assert_int_ne(register_forged(NULL), RW_OK);
+    add_function(FAKE_CODE, plain, "");
+    add_function(FAKE_CODE + SIZE, refusals[_i].locations, refusals[_i].instructions);
+    ck_assert_int_ne(register_written(NULL), RW_OK);
     ck_assert_msg(strstr(error.message, "second") == error.message &&
                       strstr(error.message, refusals[_i].cause),
                   "%s", error.message);
-    ck_assert_ptr_null(rw_code_find(rt.runtime, (const void *)FORGED_CODE));
+    ck_assert_ptr_null(rw_code_find(rt.runtime, (const void *)FAKE_CODE));
 }
 END_TEST
 
 START_TEST(record_outside_its_function_or_its_order_is_refused)
 {
     static const uint32_t second_offsets[] = {0, 8, SIZE + 1};
-    forge_fde(&made, FORGED_CODE, SIZE, "\x48\x0e\x90\x01", 4);
-    forge_function(&made, FORGED_CODE, STACK_SIZE, 2);
+    write_fde(&made, FAKE_CODE, SIZE, "\x48\x0e\x90\x01", 4);
+    write_function(&made, FAKE_CODE, STACK_SIZE, 2);
     add_record(16, plain);
     add_record(second_offsets[_i], plain);
-    assert_fails(register_forged(NULL), RW_ERR_MAP, "first+0x", "out of order, or outside");
+    assert_fails(register_written(NULL), RW_ERR_MAP, "first+0x", "out of order, or outside");
 }
 END_TEST
 
 START_TEST(empty_unrelocated_or_foreign_section_is_refused)
 {
-    assert_fails(register_forged(NULL), RW_ERR_NO_MAP, "empty", "--gc-sections");
+    assert_fails(register_written(NULL), RW_ERR_NO_MAP, "empty", "--gc-sections");
     add_function(0, plain, "");
-    assert_fails(register_forged(NULL), RW_ERR_NO_MAP, "not relocated");
+    assert_fails(register_written(NULL), RW_ERR_NO_MAP, "not relocated");
     uint32_t second_blob = made.stackmaps.count;
-    add_function(FORGED_CODE, plain, "");
-    assert_fails(register_forged(&(rw_llvm_options){.type = RW_NARROW}), RW_ERR_USAGE, "RW_TAGGED");
-    assert_fails(register_forged(&(rw_llvm_options){.reserved = {1}}), RW_ERR_VERSION,
+    add_function(FAKE_CODE, plain, "");
+    assert_fails(register_written(&(rw_llvm_options){.type = RW_NARROW}), RW_ERR_USAGE,
+                 "RW_TAGGED");
+    assert_fails(register_written(&(rw_llvm_options){.reserved = {1}}), RW_ERR_VERSION,
                  "rw_llvm_options.reserved");
     assert_fails(rw_llvm_register(NULL, &(rw_llvm_sections){.reserved = {1}}, NULL, NULL, &error),
                  RW_ERR_VERSION, "rw_llvm_sections.reserved");
     ((uint8_t *)made.stackmaps.items)[second_blob] = 2;
-    assert_fails(register_forged(NULL), RW_ERR_VERSION, "blob 1", "version 2", "version 3");
+    assert_fails(register_written(NULL), RW_ERR_VERSION, "blob 1", "version 2", "version 3");
 }
 END_TEST
 
@@ -145,14 +145,14 @@ static const struct {
 
 START_TEST(copies_that_differ_in_anything_conflict)
 {
-    add_function(FORGED_CODE, copies[0].locations, "");
-    forge_function(&made, FORGED_CODE, copies[_i].stack_size, copies[_i].record_count);
+    add_function(FAKE_CODE, copies[0].locations, "");
+    write_function(&made, FAKE_CODE, copies[_i].stack_size, copies[_i].record_count);
     for (uint32_t i = 1; i <= copies[_i].record_count; i++)
         add_record(i * copies[_i].offset, copies[_i].locations);
     if (_i == 0)
-        assert_ok(register_forged(NULL));
+        assert_ok(register_written(NULL));
     else
-        assert_fails(register_forged(NULL), RW_ERR_MAP, "first", "conflicting");
+        assert_fails(register_written(NULL), RW_ERR_MAP, "first", "conflicting");
 }
 END_TEST
 
@@ -167,10 +167,10 @@ static rw_status spell_map(void *context, uint64_t address, const rw_map *map, r
     rw_safepoint point = rw_map_safepoint(map, 0);
     spelt = text("arguments %u;", rw_map_body(map)->argument_size);
     for (uint32_t i = 0; i < point.root_count; i++)
-        spelt = text("%s %d", spelt, point.roots[i].location.offset + FORGED_FRAME);
+        spelt = text("%s %d", spelt, point.roots[i].location.offset + FAKE_FRAME);
     for (uint32_t i = 0; i < point.derived_count; i++)
-        spelt = text("%s %d<%d", spelt, point.derived[i].location.offset + FORGED_FRAME,
-                     point.derived[i].base.offset + FORGED_FRAME);
+        spelt = text("%s %d<%d", spelt, point.derived[i].location.offset + FAKE_FRAME,
+                     point.derived[i].base.offset + FAKE_FRAME);
     for (uint32_t i = 0; i < point.value_count; i++)
         spelt = text("%s %s", spelt, point.values[i].type == RW_REF ? "ref" : "raw");
     return RW_OK;
@@ -194,8 +194,8 @@ static const struct {
 /* The frame grows at the return address, so only the row before that gives these offsets. */
 START_TEST(record_becomes_these_roots)
 {
-    add_function(FORGED_CODE, translations[_i].locations, "\x50\x0e\x90\x01");
-    rw_llvm_input input = {"forged",
+    add_function(FAKE_CODE, translations[_i].locations, "\x50\x0e\x90\x01");
+    rw_llvm_input input = {"written",
                            .stackmaps = {made.stackmaps.items, made.stackmaps.count, false},
                            .eh_frame.bytes = {made.eh_frame.items, made.eh_frame.count, false}};
     assert_ok(rw_llvm_import(rw_runtime_allocator(rt.runtime), &input, NULL,
@@ -206,7 +206,7 @@ END_TEST
 
 static bool is_registered(uintptr_t function, uintptr_t offset)
 {
-    return rw_code_find(rt.runtime, (const void *)(FORGED_CODE + function * SIZE + offset));
+    return rw_code_find(rt.runtime, (const void *)(FAKE_CODE + function * SIZE + offset));
 }
 
 START_TEST(recordless_code_that_makes_no_step_is_left_out)
@@ -218,10 +218,10 @@ START_TEST(recordless_code_that_makes_no_step_is_left_out)
         "\x48\x3f",                     /* an unknown instruction after 8 bytes */
     };
     for (size_t i = 0; i < 4; i++)
-        forge_fde(&made, FORGED_CODE + i * SIZE, SIZE, odd[i], strlen(odd[i]));
-    add_function(FORGED_CODE + 4 * SIZE, plain, "");
-    forge_fde(&made, FORGED_CODE + 4 * SIZE, SIZE, NULL, 0);
-    assert_ok(register_forged(&rt_options));
+        write_fde(&made, FAKE_CODE + i * SIZE, SIZE, odd[i], strlen(odd[i]));
+    add_function(FAKE_CODE + 4 * SIZE, plain, "");
+    write_fde(&made, FAKE_CODE + 4 * SIZE, SIZE, NULL, 0);
+    assert_ok(register_written(&rt_options));
     ck_assert(is_registered(0, 7) && !is_registered(0, 8) && !is_registered(0, 15) &&
               is_registered(0, 16));
     ck_assert(!is_registered(1, 0) && !is_registered(2, 0));
@@ -232,17 +232,17 @@ END_TEST
 /* An entry gets an unknown kind by pointing at another FDE for its CIE. */
 START_TEST(unwind_entry_of_an_unknown_kind_matters_only_to_its_function)
 {
-    forge_fde(&made, FORGED_CODE + 2 * SIZE, SIZE, "\x3e\x01", 2);
+    write_fde(&made, FAKE_CODE + 2 * SIZE, SIZE, "\x3e\x01", 2);
     uint32_t start = made.eh_frame.count;
-    forge_fde(&made, FORGED_CODE + SIZE, SIZE, NULL, 0);
+    write_fde(&made, FAKE_CODE + SIZE, SIZE, NULL, 0);
     ((uint8_t *)made.eh_frame.items)[start + 4] = 4;
-    add_function(FORGED_CODE, plain, "");
-    forge_function(&made, FORGED_CODE + SIZE, RW_LLVM_SIZE_VARIES, (uint32_t)_i);
+    add_function(FAKE_CODE, plain, "");
+    write_function(&made, FAKE_CODE + SIZE, RW_LLVM_SIZE_VARIES, (uint32_t)_i);
     if (_i) {
-        forge_record(&made, 8, plain, 3);
-        assert_fails(register_forged(&rt_options), RW_ERR_CORRUPT, "second", "unknown kind");
+        write_record(&made, 8, plain, 3);
+        assert_fails(register_written(&rt_options), RW_ERR_CORRUPT, "second", "unknown kind");
     } else {
-        assert_ok(register_forged(&rt_options));
+        assert_ok(register_written(&rt_options));
         ck_assert(is_registered(0, 0) && !is_registered(1, 0) && !is_registered(2, 0));
     }
 }
@@ -250,12 +250,12 @@ END_TEST
 
 START_TEST(truncated_section_is_refused)
 {
-    add_function(FORGED_CODE, plain, "\x48\x0e\x90\x01");
+    add_function(FAKE_CODE, plain, "\x48\x0e\x90\x01");
     rw_vector *section = _i ? &made.eh_frame : &made.stackmaps;
     while (--section->count) {
         /* What is left of .eh_frame is whole when it ends with the CIE. */
         bool is_whole = _i && section->count == 4 + *(const uint32_t *)section->items;
-        assert_fails(register_forged(NULL), is_whole ? RW_ERR_MAP : RW_ERR_CORRUPT,
+        assert_fails(register_written(NULL), is_whole ? RW_ERR_MAP : RW_ERR_CORRUPT,
                      _i ? ".eh_frame" : "blob 0");
     }
 }
@@ -274,11 +274,11 @@ START_TEST(damaged_sections_register_wholly_or_not_at_all)
 {
     seed_random(_i);
     for (size_t i = 0; i < sizeof translations / sizeof *translations; i++)
-        add_function(FORGED_CODE + i * SIZE, translations[i].locations,
+        add_function(FAKE_CODE + i * SIZE, translations[i].locations,
                      "\x48\x0a\x0e\x90\x01\x60\x0b");
     int accepted = 0, rounds = 1000;
     for (int round = 0; round < rounds; round++) {
-        rw_llvm_sections sections = forged_sections(&made);
+        rw_llvm_sections sections = written_sections(&made);
         sections.stackmaps = damaged_copy(&made.stackmaps);
         sections.eh_frame = damaged_copy(&made.eh_frame);
         rw_llvm_code *code = NULL;
@@ -295,9 +295,9 @@ END_TEST
 /* A call every 16 bytes, each with a row of its own and up to 8 roots among 14 slots. */
 static void add_varied_function(uint64_t address, uint32_t calls)
 {
-    static const uint8_t row[] = {0x50, 0x0e, FORGED_FRAME, 1};
+    static const uint8_t row[] = {0x50, 0x0e, FAKE_FRAME, 1};
     uint8_t *rows = malloc(calls * sizeof row);
-    forge_function(&made, address, STACK_SIZE, calls);
+    write_function(&made, address, STACK_SIZE, calls);
     for (uint32_t call = 0; call < calls; call++) {
         record locations = {HEAD(0, 0)};
         for (uint32_t i = 0, roots = random_below(9); i < roots; i++)
@@ -306,7 +306,7 @@ static void add_varied_function(uint64_t address, uint32_t calls)
         add_record(16 * call + 16, locations);
         memcpy(rows + call * sizeof row, row, sizeof row);
     }
-    forge_fde(&made, address, 16 * (uint64_t)calls, rows, calls * sizeof row);
+    write_fde(&made, address, 16 * (uint64_t)calls, rows, calls * sizeof row);
     free(rows);
 }
 
@@ -318,13 +318,13 @@ typedef struct cost {
 static cost measure(uint32_t safepoints, uint32_t per_function)
 {
     for (uint32_t left = safepoints; left; left -= per_function)
-        add_varied_function(FORGED_CODE + 16 * (uint64_t)left, per_function);
+        add_varied_function(FAKE_CODE + 16 * (uint64_t)left, per_function);
     test_allocator allocator;
     test_allocator_init(&allocator);
     rw_runtime *runtime;
     assert_ok(
         rw_runtime_create(&(rw_runtime_options){.allocator = &allocator.hooks}, &runtime, &error));
-    rw_llvm_sections sections = forged_sections(&made);
+    rw_llvm_sections sections = written_sections(&made);
     rw_llvm_code *code;
     clock_t start = clock();
     assert_ok(rw_llvm_register(runtime, &sections, NULL, &code, &error));
@@ -332,7 +332,7 @@ static cost measure(uint32_t safepoints, uint32_t per_function)
                  (double)(allocator.live_bytes - rw_code_memory_of(runtime).cold) / safepoints};
     rw_llvm_unregister(runtime, code);
     rw_runtime_destroy(runtime);
-    forge_free(&made);
+    free_sections(&made);
     return each;
 }
 

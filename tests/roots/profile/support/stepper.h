@@ -1,6 +1,6 @@
 /* What it takes, on each processor, to have SIGTRAP raised before every instruction. */
-#ifndef TESTS_SAMPLE_STEPPER_H
-#define TESTS_SAMPLE_STEPPER_H
+#ifndef TESTS_ROOTS_PROFILE_SUPPORT_STEPPER_H
+#define TESTS_ROOTS_PROFILE_SUPPORT_STEPPER_H
 
 #include <signal.h>
 #include <stdbool.h>

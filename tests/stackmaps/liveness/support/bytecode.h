@@ -1,6 +1,6 @@
 /* Bytecode for the tests of liveness. */
-#ifndef TESTS_STACKMAPS_BYTECODE_H
-#define TESTS_STACKMAPS_BYTECODE_H
+#ifndef TESTS_STACKMAPS_LIVENESS_SUPPORT_BYTECODE_H
+#define TESTS_STACKMAPS_LIVENESS_SUPPORT_BYTECODE_H
 
 #include "tests/support/support.h"
 

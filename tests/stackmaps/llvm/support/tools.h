@@ -1,7 +1,7 @@
 /* Builds and loads code for a test. What these make lasts until the test's process ends, and any
  * failure fails the test. */
-#ifndef TESTS_LLVM_TOOLS_H
-#define TESTS_LLVM_TOOLS_H
+#ifndef TESTS_STACKMAPS_LLVM_SUPPORT_TOOLS_H
+#define TESTS_STACKMAPS_LLVM_SUPPORT_TOOLS_H
 
 #include "examples/llvm/runtime.h"
 #include "tests/support/support.h"

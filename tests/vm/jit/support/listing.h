@@ -1,7 +1,7 @@
 /* Checks the VM's back end against LLVM's disassembler. A test emits into `code`, says with
  * `expect` how that should read, and ends with assert_listing. */
-#ifndef TESTS_JIT_SUPPORT_LISTING_H
-#define TESTS_JIT_SUPPORT_LISTING_H
+#ifndef TESTS_VM_JIT_SUPPORT_LISTING_H
+#define TESTS_VM_JIT_SUPPORT_LISTING_H
 
 #include "vm/jit/backend.h"
 

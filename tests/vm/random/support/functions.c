@@ -229,11 +229,11 @@ const struct function *make_recursion(struct body *caller)
         add_function(caller, RECURSIVE, INT, 1 + some_parameters(caller) / 2);
     int budget = room(caller) * 2 / 3, for_each = (int)below(caller, 4), spent_once = 0;
     uint32_t depth = 2 + below(caller, (uint32_t)(budget / (for_each + 2)));
-    if (depth > FIBER_DEPTH && !may(caller, 0, DIVES))
+    if (depth > FIBER_DEPTH && !may(caller, 0, RECURSES_DEEPLY))
         depth = FIBER_DEPTH;
     uint32_t turn = 2 + below(caller, depth - 1), again = below(caller, turn / 2);
     function->depth = depth;
-    function->effects = depth > FIBER_DEPTH ? RECURSES | DIVES : RECURSES;
+    function->effects = depth > FIBER_DEPTH ? RECURSES | RECURSES_DEEPLY : RECURSES;
 
     struct body body;
     open_body(&body, caller->program, caller->allowed & ~(unsigned)RECURSES, for_each);
@@ -284,7 +284,7 @@ const struct function *make_thread(struct body *caller, bool runs_beside)
         function->parameters[i] = unchanging[below(caller, COUNT(unchanging))];
     unsigned shares = runs_beside ? 0 : caller->allowed & SHARES;
     struct body body;
-    open_body(&body, caller->program, shares | RECURSES | DIVES, room(caller) / 4);
+    open_body(&body, caller->program, shares | RECURSES | RECURSES_DEEPLY, room(caller) / 4);
     put_heading(&body, function, "", "total");
     line(&body, "var log = new Log;");
     put_statements(&body, 2 + below(caller, 3));
@@ -324,7 +324,7 @@ const struct function *make_comparison(struct body *caller, bool throws)
 void put_main(struct program *program, int budget)
 {
     struct body body;
-    open_body(&body, program, SHARES | RECURSES | DIVES, budget);
+    open_body(&body, program, SHARES | RECURSES | RECURSES_DEEPLY, budget);
     put_tier(&body);
     put(&body, "fn main() {\n");
     line(&body, "var log = new Log(%u, false);", below(&body, 1000));

@@ -1,7 +1,7 @@
 /* Random programs for rwvm. Each is well typed, ends without an error, and prints the same whatever
  * the tiers, the collector and the scheduler do. */
-#ifndef TESTS_RANDOM_SUPPORT_GENERATE_H
-#define TESTS_RANDOM_SUPPORT_GENERATE_H
+#ifndef TESTS_VM_RANDOM_SUPPORT_GENERATE_H
+#define TESTS_VM_RANDOM_SUPPORT_GENERATE_H
 
 #include <stdint.h>
 #include <stdio.h>

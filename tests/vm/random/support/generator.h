@@ -5,8 +5,8 @@
  * is not, unless it is an `any`; and no array is empty.
  * They are deterministic: each task adds what it sees to a `log` of its own, and locks only that or
  * a new record; a thread that runs beside others is given nothing that they can change. */
-#ifndef TESTS_RANDOM_SUPPORT_GENERATOR_H
-#define TESTS_RANDOM_SUPPORT_GENERATOR_H
+#ifndef TESTS_VM_RANDOM_SUPPORT_GENERATOR_H
+#define TESTS_VM_RANDOM_SUPPORT_GENERATOR_H
 
 #include "tests/vm/random/support/generate.h"
 
@@ -43,7 +43,7 @@ enum effect {
     THROWS = 1 << 1,
     YIELDS = 1 << 2,
     RECURSES = 1 << 3,
-    DIVES = 1 << 4, /* recurses further than a fiber's stack allows */
+    RECURSES_DEEPLY = 1 << 4, /* recurses further than a fiber's stack allows */
 };
 
 enum { MAX_FIELDS = 24, MAX_PARAMETERS = 20, MAX_VARIABLES = 128, MAX_FUNCTIONS = 64 };

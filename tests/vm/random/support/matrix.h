@@ -1,6 +1,6 @@
 /* Runs a random program in every tier under stress, against the interpreter with no collection. */
-#ifndef TESTS_RANDOM_SUPPORT_MATRIX_H
-#define TESTS_RANDOM_SUPPORT_MATRIX_H
+#ifndef TESTS_VM_RANDOM_SUPPORT_MATRIX_H
+#define TESTS_VM_RANDOM_SUPPORT_MATRIX_H
 
 #include <stdbool.h>
 #include <stdint.h>

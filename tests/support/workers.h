@@ -1,8 +1,8 @@
 /* Attached threads, and fibers, for the world's runtime. */
-#ifndef TESTS_ROOTS_WORKERS_H
-#define TESTS_ROOTS_WORKERS_H
+#ifndef TESTS_SUPPORT_WORKERS_H
+#define TESTS_SUPPORT_WORKERS_H
 
-#include "tests/roots/support/tracer.h"
+#include "tests/support/tracer.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -16,7 +16,7 @@ typedef struct worker {
     atomic_bool has_attached, has_detached;
 } worker;
 
-/* As add_world_case, but the runtime's allocator is one that threads can share. */
+/* As add_fixture_case, but the runtime's allocator is one that threads can share. */
 TCase *add_threaded_case(Suite *suite, const char *name);
 
 /* Starts a thread that attaches, runs and detaches. The first returns once it has attached. */

@@ -1,28 +1,28 @@
-#include "tests/roots/support/scene_code.h"
+#include "tests/support/frames_code.h"
 
 #include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
 
-enum { MAX_LAYERS = 160, GUARD_SIZE = 1 << 16 };
+enum { MAX_TEST_FRAMES = 160, GUARD_SIZE = 1 << 16 };
 
 static struct {
-    layer layers[MAX_LAYERS];
+    test_frame frames[MAX_TEST_FRAMES];
     uint32_t count, next;
     void (*at_top)(void);
-    char *guards; /* a page for each layer to fault on */
-} scene;
+    char *guards; /* a page for each frame to fault on */
+} described;
 
-layer *add_layer(style chosen, leave how)
+test_frame *add_frame(style chosen, leave how)
 {
-    ck_assert_uint_lt(scene.count, MAX_LAYERS);
-    layer *added = &scene.layers[scene.count];
-    *added = (layer){.style = chosen, .leave = how};
-    (void)snprintf(added->name, sizeof added->name, "layer%u", scene.count++);
+    ck_assert_uint_lt(described.count, MAX_TEST_FRAMES);
+    test_frame *added = &described.frames[described.count];
+    *added = (test_frame){.style = chosen, .leave = how};
+    (void)snprintf(added->name, sizeof added->name, "frame%u", described.count++);
     return added;
 }
 
-value *add_value(layer *to, area where, uint32_t index, rw_type type, uint32_t object)
+value *add_value(test_frame *to, area where, uint32_t index, rw_type type, uint32_t object)
 {
     if (to->value_count == MAX_VALUES)
         ck_abort_msg("too many values");
@@ -31,7 +31,7 @@ value *add_value(layer *to, area where, uint32_t index, rw_type type, uint32_t o
     return added;
 }
 
-value *add_derived(layer *to, area where, uint32_t index, const value *base, intptr_t distance)
+value *add_derived(test_frame *to, area where, uint32_t index, const value *base, intptr_t distance)
 {
     value *added = add_value(to, where, index, RW_REF, 0);
     added->base = base;
@@ -40,7 +40,7 @@ value *add_derived(layer *to, area where, uint32_t index, const value *base, int
     return added;
 }
 
-value *add_stack_pointer(layer *to, area where, uint32_t index, const value *pointee)
+value *add_stack_pointer(test_frame *to, area where, uint32_t index, const value *pointee)
 {
     value *added = add_value(to, where, index, RW_STACK_POINTER, 0);
     added->pointee = pointee;
@@ -74,7 +74,7 @@ static void run_next(void);
 
 typedef struct interpreted_run {
     rw_interpreter_record record;
-    const layer *layer;
+    const test_frame *frame;
     rw_word slots[MAX_VALUES];
     uint64_t bitmaps[RW_NARROW + 1][MAX_VALUES / 64 + 1];
 } interpreted_run;
@@ -82,19 +82,19 @@ typedef struct interpreted_run {
 static void *describe(const rw_interpreter_record *record, void *newer, rw_interpreter_frame *frame)
 {
     interpreted_run *run = (interpreted_run *)record;
-    *frame = (rw_interpreter_frame){.name = run->layer->name, .span_count = RW_NARROW + 1};
+    *frame = (rw_interpreter_frame){.name = run->frame->name, .span_count = RW_NARROW + 1};
     for (uint32_t type = 0; type < RW_NARROW + 1; type++)
         frame->spans[type] = (rw_span){.slots = run->slots,
                                        .stride = sizeof(rw_word),
-                                       .count = run->layer->value_count,
+                                       .count = run->frame->value_count,
                                        .type = (rw_type)type,
                                        .bitmap = run->bitmaps[type]};
     return newer ? NULL : run;
 }
 
-static void run_in_c(layer *running)
+static void run_in_c(test_frame *running)
 {
-    interpreted_run run = {.record.describe = describe, .layer = running};
+    interpreted_run run = {.record.describe = describe, .frame = running};
     for (uint32_t i = 0; i < running->value_count; i++) {
         run.slots[i] = value_word(&running->values[i], false);
         if (running->values[i].type != RW_INT)
@@ -102,11 +102,11 @@ static void run_in_c(layer *running)
     }
     rw_scope scope;
     if (running->style == SCOPE)
-        rw_scope_open(world.stack, &scope, run.slots, running->value_count, RW_REF);
+        rw_scope_open(fixture.stack, &scope, run.slots, running->value_count, RW_REF);
     else
-        rw_interpreter_open(world.stack, &run.record, describe, false);
+        rw_interpreter_open(fixture.stack, &run.record, describe, false);
     run_next();
-    assert_ok(rw_record_pop(world.stack,
+    assert_ok(rw_record_pop(fixture.stack,
                             running->style == SCOPE ? &scope.record : &run.record.record, &error));
     for (uint32_t i = 0; i < running->value_count; i++)
         running->values[i].found = run.slots[i];
@@ -126,20 +126,20 @@ static void run_next(void)
         RW_INT, RW_INT, RW_INT, RW_INT, RW_INT, RW_INT,
         RW_INT, RW_INT, RW_INT, RW_INT, RW_INT, RW_INT,
     };
-    if (scene.next == scene.count) {
-        scene.at_top();
+    if (described.next == described.count) {
+        described.at_top();
         return;
     }
-    layer *next = &scene.layers[scene.next++];
+    test_frame *next = &described.frames[described.next++];
     if (next->style >= COMPILED_STYLES) {
         run_in_c(next);
         return;
     }
-    while (scene.layers[scene.next - 1].leave == CALL)
-        scene.next++;
+    while (described.frames[described.next - 1].leave == CALL)
+        described.next++;
     rw_signature signature = {integers, machine.argument_count + ARGUMENT_WORDS};
     clear_stack();
-    rw_enter(world.stack, next->start, &signature, (const rw_word[8 + ARGUMENT_WORDS]){0});
+    rw_enter(fixture.stack, next->start, &signature, (const rw_word[8 + ARGUMENT_WORDS]){0});
 }
 
 static const void *on_resolve(rw_resolver *resolver, rw_exit_record *record)
@@ -158,12 +158,12 @@ static void on_poll(rw_stack *stack, rw_exit_record *record)
 static void on_fault(int number, siginfo_t *info, void *context)
 {
     (void)number;
-    size_t offset = (size_t)((char *)info->si_addr - scene.guards);
-    ck_assert_msg(offset < (size_t)MAX_LAYERS * GUARD_SIZE, "a fault at %p", info->si_addr);
+    size_t offset = (size_t)((char *)info->si_addr - described.guards);
+    ck_assert_msg(offset < (size_t)MAX_TEST_FRAMES * GUARD_SIZE, "a fault at %p", info->si_addr);
     rw_signal_record record;
-    rw_signal_push(world.stack, &record, context);
+    rw_signal_push(fixture.stack, &record, context);
     run_next();
-    rw_signal_pop(world.stack, &record, context);
+    rw_signal_pop(fixture.stack, &record, context);
     mprotect(info->si_addr, GUARD_SIZE, PROT_READ);
 }
 
@@ -171,49 +171,50 @@ static void do_nothing(void)
 {
 }
 
-static void compile_layers(void)
+static void compile_frames(void)
 {
     static rw_resolver resolver = {.resolve = on_resolve};
-    for (size_t i = scene.count; i-- > 0;) {
+    for (size_t i = described.count; i-- > 0;) {
         ways_on ways = {{
             [EXIT] = (const void *)run_next,
             [RESOLVE] = &resolver,
             [POLL] = (const void *)rw_poll_stub,
-            [FAULT] = (const void *)((uintptr_t)scene.guards + i * GUARD_SIZE),
+            [FAULT] = (const void *)((uintptr_t)described.guards + i * GUARD_SIZE),
             [NATIVE] = (const void *)run_next,
-            [CALL] = i + 1 < scene.count ? scene.layers[i + 1].start : (const void *)do_nothing,
+            [CALL] =
+                i + 1 < described.count ? described.frames[i + 1].start : (const void *)do_nothing,
         }};
-        if (scene.layers[i].style < COMPILED_STYLES)
-            compile_layer(&scene.layers[i], &ways);
+        if (described.frames[i].style < COMPILED_STYLES)
+            compile_test_frame(&described.frames[i], &ways);
     }
-    code_seal(&world.code);
+    code_seal(&fixture.code);
 }
 
-const void *compile_scene(void)
+const void *compile_for_fiber(void)
 {
-    compile_layers();
-    scene.count = 0;
-    return scene.layers[0].start;
+    compile_frames();
+    described.count = 0;
+    return described.frames[0].start;
 }
 
-void run_scene(void (*at_top)(void))
+void run_frames(void (*at_top)(void))
 {
-    const size_t guards_size = (size_t)MAX_LAYERS * GUARD_SIZE;
-    scene.guards = mmap(NULL, guards_size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    compile_layers();
+    const size_t guards_size = (size_t)MAX_TEST_FRAMES * GUARD_SIZE;
+    described.guards = mmap(NULL, guards_size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    compile_frames();
     struct sigaction handler = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_NODEFER}, old;
     sigaction(SIGSEGV, &handler, &old);
-    world.stack->poll = on_poll;
-    scene.at_top = at_top;
-    scene.next = 0;
+    fixture.stack->poll = on_poll;
+    described.at_top = at_top;
+    described.next = 0;
     run_next();
-    ck_assert_ptr_null(world.stack->top);
+    ck_assert_ptr_null(fixture.stack->top);
     sigaction(SIGSEGV, &old, NULL);
-    munmap(scene.guards, guards_size);
-    scene.count = 0;
+    munmap(described.guards, guards_size);
+    described.count = 0;
 }
 
-void assert_layer(const layer *checked, bool moved)
+void assert_frame(const test_frame *checked, bool moved)
 {
     for (uint32_t i = 0; i < checked->value_count; i++) {
         const value *at = &checked->values[i];
@@ -225,15 +226,15 @@ void assert_layer(const layer *checked, bool moved)
     }
 }
 
-void check_scene_with(void (*at_top)(void))
+void check_frames_with(void (*at_top)(void))
 {
-    uint32_t count = scene.count;
-    run_scene(at_top);
+    uint32_t count = described.count;
+    run_frames(at_top);
     for (uint32_t i = 0; i < count; i++)
-        assert_layer(&scene.layers[i], true);
+        assert_frame(&described.frames[i], true);
 }
 
-void check_scene(void)
+void check_frames(void)
 {
-    check_scene_with(collect_or_fail);
+    check_frames_with(collect_or_fail);
 }

@@ -1,10 +1,10 @@
 /* A collector for a whole runtime, which can run any number of times. Each object has two homes,
  * its old address and its new one. Unless it is pinned, every collection moves it to the other,
  * reached or not, so a root that is missed goes stale. */
-#ifndef TESTS_ROOTS_TRACER_H
-#define TESTS_ROOTS_TRACER_H
+#ifndef TESTS_SUPPORT_TRACER_H
+#define TESTS_SUPPORT_TRACER_H
 
-#include "tests/roots/support/world.h"
+#include "tests/support/fixture.h"
 
 typedef struct traced_object {
     rw_stack *fiber; /* an owned one that is part of the object */
@@ -17,7 +17,7 @@ extern traced_object traced_objects[OBJECTS + 1];
 uintptr_t address_of(uint32_t object);
 
 /* Marks, then updates in a second scan, clears weak handles, and settles. Threads must be stopped.
- * Sets `world.stats` to what marking met. */
+ * Sets `fixture.stats` to what marking met. */
 rw_status trace(void);
 void trace_or_fail(void);
 

@@ -1,17 +1,17 @@
 #include "roots/runtime.h"
-#include "tests/roots/deopt/support/rig_code.h"
+#include "tests/roots/deopt/support/chain_code.h"
 
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
-test_rig rig;
+test_chains chains;
 
 /* A result that is no reference still looks like one. */
 rw_result result_of(uint32_t number)
 {
     uint32_t object = FIRST_RESULT + number;
-    rw_word first = rig.result_type == RW_REF ? address_of(object) : old_address(object);
+    rw_word first = chains.result_type == RW_REF ? address_of(object) : old_address(object);
     return (rw_result){{first, 1000 + number}, {old_address(object), 2000 + number}};
 }
 
@@ -29,8 +29,8 @@ void note(const char *event, const frame *in, const rw_result *result)
         (void)snprintf(number, sizeof number, "%u", in->number);
     if (is_known(result))
         (void)snprintf(from, sizeof from, "<%zu", result->integers[1] - 1000);
-    size_t used = strlen(rig.log);
-    (void)snprintf(rig.log + used, sizeof rig.log - used, "%s%s%s%s", used ? " " : "", event,
+    size_t used = strlen(chains.log);
+    (void)snprintf(chains.log + used, sizeof chains.log - used, "%s%s%s%s", used ? " " : "", event,
                    number, from);
 }
 
@@ -49,7 +49,7 @@ static void set_words(const frame *in, frame_words *words, uintptr_t object)
     words->plain = object;
     words->tagged = encode(RW_TAGGED, object, 0);
     words->derived = object + sizeof words->object;
-    words->object[0] = rig.has_objects ? address_of(object_of(in, IN_FIELD)) : 0;
+    words->object[0] = chains.has_objects ? address_of(object_of(in, IN_FIELD)) : 0;
     words->object[1] = old_address(object_of(in, IN_FIELD));
     for (uint32_t i = 0; i < in->register_count; i++)
         words->registers[i] = register_word(in, i);
@@ -59,7 +59,7 @@ void fill_frame(frame *filled, frame_words *words)
 {
     set_words(filled, words, (uintptr_t)words->object);
     words->borrowed = filled->is_first ? 0 : filled[-1].lent;
-    filled->lent = rig.has_objects ? (rw_word)words->object : 0;
+    filled->lent = chains.has_objects ? (rw_word)words->object : 0;
     filled->stack = rw_running_stack;
 }
 
@@ -69,7 +69,8 @@ void check_frame(const frame *checked, frame_words *words, const char *event)
     set_words(checked, &expected, (uintptr_t)words->object);
     for (size_t i = 0; i < sizeof expected / sizeof(rw_word); i++)
         if (((rw_word *)words)[i] != ((rw_word *)&expected)[i])
-            ck_abort_msg("word %zu of frame %u is wrong, after: %s", i, checked->number, rig.log);
+            ck_abort_msg("word %zu of frame %u is wrong, after: %s", i, checked->number,
+                         chains.log);
     if (words->borrowed)
         assert_quietly(*(rw_word *)words->borrowed == address_of(object_of(checked - 1, IN_FIELD)));
     note(event, checked, &words->result);
@@ -94,7 +95,7 @@ void push_interpreted(rw_stack *stack, interpreted *run, uint32_t position, rw_s
 void go_on(frame *from)
 {
     if (from->is_last) {
-        rig.at_top();
+        chains.at_top();
         from->returned = result_of(from->number + 1);
         return;
     }
@@ -124,46 +125,46 @@ static void on_poll(rw_stack *stack, rw_exit_record *record)
     rw_cursor cursor;
     rw_cursor_start(&cursor, stack);
     assert_quietly(rw_cursor_next(&cursor, &error) && rw_cursor_next(&cursor, &error));
-    go_on(&rig.frames[cursor.frame.method / LEVELS]);
+    go_on(&chains.frames[cursor.frame.method / LEVELS]);
 }
 
 static void on_fault(int number, siginfo_t *info, void *context)
 {
     ck_assert(number == SIGSEGV && !info->si_addr);
     rw_signal_record record;
-    rw_signal_push(world.stack, &record, context);
-    rig.at_top();
+    rw_signal_push(fixture.stack, &record, context);
+    chains.at_top();
     ck_abort_msg("a frame cannot go on from its fault");
 }
 
-static void open_rig(void)
+static void open_chains(void)
 {
-    open_world(LOW_BITS);
-    world.deoptimize = on_deopt;
-    world.frame_popped = on_pop;
-    rig = (test_rig){.result_type = RW_REF};
+    open_fixture(LOW_BITS);
+    fixture.deoptimize = on_deopt;
+    fixture.frame_popped = on_pop;
+    chains = (test_chains){.result_type = RW_REF};
     memset(traced_objects, 0, sizeof traced_objects);
 }
 
-static void close_rig(void)
+static void close_chains(void)
 {
-    for (const rw_stack *stack = NULL; (stack = rw_stack_next(world.runtime, stack));)
-        ck_assert(rw_state_of(stack)->barriers.table.count == 0 && !stack->top);
-    close_world();
+    for (const rw_stack *stack = NULL; (stack = rw_stack_next(fixture.runtime, stack));)
+        ck_assert(rw_state_of(stack)->patches.count == 0 && !stack->top);
+    close_fixture();
 }
 
-TCase *add_rig_case(Suite *suite, const char *name)
+TCase *add_chain_case(Suite *suite, const char *name)
 {
     TCase *tests = add_case(suite, name);
-    tcase_add_checked_fixture(tests, open_rig, close_rig);
+    tcase_add_checked_fixture(tests, open_chains, close_chains);
     return tests;
 }
 
 static void add_frame(way how, bool is_first, bool is_last)
 {
-    ck_assert_uint_lt(rig.count, MAX_FRAMES);
-    frame *added = &rig.frames[rig.count];
-    *added = (frame){{.resolve = on_resolve}, rig.count++, how, is_first, .is_last = is_last};
+    ck_assert_uint_lt(chains.count, MAX_FRAMES);
+    frame *added = &chains.frames[chains.count];
+    *added = (frame){{.resolve = on_resolve}, chains.count++, how, is_first, .is_last = is_last};
     uint64_t mask = machine.callee_saved | (uint64_t)machine.saved_floats << 32;
     for (; mask && (added->number % 2 == 0 || !added->register_count); mask &= mask - 1) {
         int bit = __builtin_ctzll(mask);
@@ -182,17 +183,17 @@ uint32_t add_frames(const way *ways, size_t count)
 {
     for (size_t i = 0; i < count; i++)
         add_frame(ways[i], i == 0, i == count - 1);
-    return rig.count - (uint32_t)count;
+    return chains.count - (uint32_t)count;
 }
 
 static void compile_frames(void)
 {
-    if (rig.frames[0].start)
+    if (chains.frames[0].start)
         return;
-    for (uint32_t i = rig.count; i-- > 0;)
-        compile_frame(&rig.frames[i]);
-    code_seal(&world.code);
-    if (rig.frames[rig.count - 1].way == FAULT)
+    for (uint32_t i = chains.count; i-- > 0;)
+        compile_frame(&chains.frames[i]);
+    code_seal(&fixture.code);
+    if (chains.frames[chains.count - 1].way == FAULT)
         sigaction(SIGSEGV,
                   &(struct sigaction){.sa_sigaction = on_fault,
                                       .sa_flags = (int)(SA_SIGINFO | SA_NODEFER | SA_RESETHAND)},
@@ -203,8 +204,8 @@ void run_chain(rw_stack *stack, uint32_t first, void (*at_top)(void))
 {
     compile_frames();
     stack->poll = on_poll;
-    rig.at_top = at_top;
-    rw_result result = rw_enter(stack, rig.frames[first].start, NULL, NULL);
+    chains.at_top = at_top;
+    rw_result result = rw_enter(stack, chains.frames[first].start, NULL, NULL);
     note("end", NULL, &result);
 }
 
@@ -212,17 +213,17 @@ rw_stack *park_chain(uint32_t first)
 {
     compile_frames();
     rw_stack *fiber =
-        make_fiber((rw_fiber_options){.start = rig.frames[first].start, .is_compiled = true});
-    if (rig.has_objects)
+        make_fiber((rw_fiber_options){.start = chains.frames[first].start, .is_compiled = true});
+    if (chains.has_objects)
         rw_stack_allow_objects(fiber, NULL, 0);
-    resume(world.stack, fiber, 0);
+    resume(fixture.stack, fiber, 0);
     return fiber;
 }
 
 rw_cursor cursor_at(uint32_t number, uint32_t level)
 {
     rw_cursor cursor;
-    rw_cursor_start(&cursor, rig.frames[number].stack);
+    rw_cursor_start(&cursor, chains.frames[number].stack);
     do
         assert_quietly(rw_cursor_next(&cursor, &error));
     while (cursor.frame.kind != RW_FRAME_COMPILED ||
@@ -239,13 +240,13 @@ void mark(uint32_t number, uint32_t reasons)
 void watch(uint32_t number)
 {
     rw_cursor cursor = cursor_at(number, number % LEVELS);
-    assert_ok(rw_frame_watch(&cursor, rig.result_type, &rig.frames[number], &error));
+    assert_ok(rw_frame_watch(&cursor, chains.result_type, &chains.frames[number], &error));
 }
 
 void throw_to(uint32_t number)
 {
     rw_cursor cursor = cursor_at(number, number % LEVELS);
     rw_result exception = result_of(EXCEPTION);
-    assert_ok(rw_frame_drop(&cursor, rig.frames[number].catches_at, &exception, &error));
+    assert_ok(rw_frame_drop(&cursor, chains.frames[number].catches_at, &exception, &error));
     ck_abort_msg("the drop returned");
 }

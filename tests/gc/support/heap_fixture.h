@@ -1,6 +1,6 @@
 /* A runtime with one heap, a few layouts and a row of roots. */
-#ifndef TESTS_GC_WORLD_H
-#define TESTS_GC_WORLD_H
+#ifndef TESTS_GC_SUPPORT_HEAP_FIXTURE_H
+#define TESTS_GC_SUPPORT_HEAP_FIXTURE_H
 
 /* Before the global `error`, which its inline functions would shadow. */
 #include <rootwalk/gc.h>
@@ -24,7 +24,7 @@ typedef struct cell {
 enum { CELL_SIZE = sizeof(rw_word) + sizeof(cell) };
 
 /* It must stay at one address while it is open. */
-typedef struct world {
+typedef struct heap_fixture {
     test_allocator allocator;
     rw_runtime *runtime;
     rw_stack *stack;
@@ -37,73 +37,73 @@ typedef struct world {
         uint8_t *bytes;
         rw_word word;
     } roots[ROOT_COUNT];
-} world;
+} heap_fixture;
 
 /* Under emulation, a limit of 0 stands for a small one. This stands for the heap's own default. */
 #define DEFAULT_LIMIT SIZE_MAX
 
-void open_world(world *w, rw_heap_options options);
-void open_world_with_format(world *w, rw_heap_options options, rw_format format);
+void open_heap(heap_fixture *f, rw_heap_options options);
+void open_heap_with_format(heap_fixture *f, rw_heap_options options, rw_format format);
 /* With malloc, since the counting allocator is for one thread. */
-void open_shared_world(world *w, rw_heap_options options);
+void open_shared_heap(heap_fixture *f, rw_heap_options options);
 /* Also checks that all memory went back to the allocator. */
-void close_world(world *w);
+void close_heap(heap_fixture *f);
 
 /* These fail the test instead of returning NULL. */
-void *new_object(world *w, const rw_class *of, uint32_t length);
-cell *new_cell(world *w, rw_word value);
-void collect(world *w, rw_collection collection);
+void *new_object(heap_fixture *f, const rw_class *of, uint32_t length);
+cell *new_cell(heap_fixture *f, rw_word value);
+void collect(heap_fixture *f, rw_collection collection);
 
 /* For assert_fails: why an allocation failed, or RW_OK. */
-rw_status try_allocate(world *w, const rw_class *of, uint32_t length);
+rw_status try_allocate(heap_fixture *f, const rw_class *of, uint32_t length);
 
 /* A store with its barrier. */
-void store(world *w, void *object, cell **slot, cell *target);
+void store(heap_fixture *f, void *object, cell **slot, cell *target);
 
 /* A list through `next`, with the values length - 1 down to 0. */
-void build_list(world *w, int root, size_t length);
+void build_list(heap_fixture *f, int root, size_t length);
 void check_list(const cell *list, size_t length);
 
 /* Gives element i of a root's vector a new cell of value i. */
-void fill_vector(world *w, int root);
+void fill_vector(heap_fixture *f, int root);
 void check_vector(cell *const *vector);
 
 typedef enum age { YOUNG, OLD, LARGE, AGES } age;
 
 /* Root 0 becomes a vector whose first element is a cell of value 7. Under it lies garbage. */
-cell **make_vector(world *w, age of);
+cell **make_vector(heap_fixture *f, age of);
 
-rw_handle new_handle(world *w, rw_handle_kind kind, const void *object);
-void free_handle(world *w, rw_handle handle);
+rw_handle new_handle(heap_fixture *f, rw_handle_kind kind, const void *object);
+void free_handle(heap_fixture *f, rw_handle handle);
 
 /* Reads a byte that should be unreadable. */
 void touch(const void *stale);
 int count_mappings(void);
 
-static inline bool is_young(const world *w, const void *object)
+static inline bool is_young(const heap_fixture *f, const void *object)
 {
-    return (uintptr_t)object - w->mutator->young_start < w->mutator->young_size;
+    return (uintptr_t)object - f->mutator->young_start < f->mutator->young_size;
 }
 
-static inline rw_heap_stats stats(const world *w)
+static inline rw_heap_stats stats(const heap_fixture *f)
 {
-    return rw_heap_stats_of(w->heap);
+    return rw_heap_stats_of(f->heap);
 }
 
-static inline uint64_t collections(const world *w)
+static inline uint64_t collections(const heap_fixture *f)
 {
-    return stats(w).minor_collections + stats(w).full_collections;
+    return stats(f).minor_collections + stats(f).full_collections;
 }
 
 /* Makes the allocator refuse its next call. */
-static inline void refuse_next(world *w)
+static inline void refuse_next(heap_fixture *f)
 {
-    w->allocator.failing_call = w->allocator.calls + 1;
+    f->allocator.failing_call = f->allocator.calls + 1;
 }
 
-static inline bool was_refused(const world *w)
+static inline bool was_refused(const heap_fixture *f)
 {
-    return w->allocator.calls >= w->allocator.failing_call;
+    return f->allocator.calls >= f->allocator.failing_call;
 }
 
 /* The allocator refuses once, so a call that fails for that reason succeeds the second time. */

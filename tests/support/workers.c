@@ -1,4 +1,4 @@
-#include "tests/roots/support/workers.h"
+#include "tests/support/workers.h"
 
 #include "roots/threads/world.h"
 
@@ -13,25 +13,25 @@ static worker workers[MAX_WORKERS];
 static uint32_t worker_count;
 atomic_bool workers_should_end;
 
-static void open_threaded_world(void)
+static void open_threaded_fixture(void)
 {
-    open_world(LOW_BITS);
-    rw_runtime_destroy(world.runtime);
-    assert_ok(rw_runtime_create(NULL, &world.runtime, &error));
-    assert_ok(rw_stack_create(world.runtime, &world.stack, &error));
+    open_fixture(LOW_BITS);
+    rw_runtime_destroy(fixture.runtime);
+    assert_ok(rw_runtime_create(NULL, &fixture.runtime, &error));
+    assert_ok(rw_stack_create(fixture.runtime, &fixture.stack, &error));
 }
 
 TCase *add_threaded_case(Suite *suite, const char *name)
 {
     TCase *tests = add_case(suite, name);
-    tcase_add_checked_fixture(tests, open_threaded_world, close_world);
+    tcase_add_checked_fixture(tests, open_threaded_fixture, close_fixture);
     return tests;
 }
 
 static void *work(void *context)
 {
     worker *self = context;
-    assert_quietly(rw_thread_attach(world.runtime, &self->thread, self->name, &error) == RW_OK);
+    assert_quietly(rw_thread_attach(fixture.runtime, &self->thread, self->name, &error) == RW_OK);
     self->has_attached = true;
     self->run(self);
     assert_quietly(rw_thread_detach(&self->thread, &error) == RW_OK);
@@ -72,7 +72,7 @@ void await_flag(const atomic_bool *flag)
 
 void await_held_threads(size_t count)
 {
-    rw_world *stopped = world.runtime->world;
+    rw_world *stopped = &fixture.runtime->world;
     for (size_t waiting = 0; waiting != count; sched_yield()) {
         pthread_mutex_lock(&stopped->lock);
         waiting = stopped->waiting;
@@ -82,9 +82,9 @@ void await_held_threads(size_t count)
 
 void stop_and_trace(void)
 {
-    assert_quietly(rw_world_stop(world.runtime, RW_NO_TIMEOUT, &error) == RW_OK);
+    assert_quietly(rw_world_stop(fixture.runtime, RW_NO_TIMEOUT, &error) == RW_OK);
     trace_or_fail();
-    rw_world_resume(world.runtime);
+    rw_world_resume(fixture.runtime);
 }
 
 void *fiber_memory(void)
@@ -100,7 +100,7 @@ rw_stack *make_fiber(rw_fiber_options options)
     rw_stack *fiber;
     options.memory = fiber_memory();
     options.size = FIBER_SIZE;
-    assert_quietly(rw_fiber_create(world.runtime, &options, &fiber, &error) == RW_OK);
+    assert_quietly(rw_fiber_create(fixture.runtime, &options, &fiber, &error) == RW_OK);
     return fiber;
 }
 

@@ -1,21 +1,21 @@
-/* A compiled layer's frame, from the frame base down: the return address, saved registers, room to
- * dump registers after the call, the FIXED, BY_BASE_POINTER and BY_SP areas, and the next layer's
+/* A compiled frame's frame, from the frame base down: the return address, saved registers, room to
+ * dump registers after the call, the FIXED, BY_BASE_POINTER and BY_SP areas, and the next frame's
  * ARGUMENT area, which is pushed late so that the safepoint needs a step of its own. */
-#include "tests/roots/support/scene_code.h"
+#include "tests/support/frames_code.h"
 
 enum { WORD = 8, PUSHED = ARGUMENT_WORDS * WORD };
 
-typedef struct frame {
-    const layer *layer;
+typedef struct frame_plan {
+    const test_frame *frame;
     rw_save saves[32];
     rw_step step;      /* at the safepoint */
     int32_t size;      /* without what is pushed or dynamic */
     int32_t dump;      /* from the frame base */
     uint32_t dumped;   /* the registers that have a word there */
     int32_t area_size; /* bytes */
-} frame;
+} frame_plan;
 
-uint32_t free_registers(const layer *in)
+uint32_t free_registers(const test_frame *in)
 {
     uint32_t mask = in->leave == POLL || in->leave == FAULT ? machine.polled : machine.callee_saved;
     if (in->style != NO_FP)
@@ -25,7 +25,7 @@ uint32_t free_registers(const layer *in)
     return in->leave == FAULT ? mask & ~(1U << machine.target) : mask;
 }
 
-static void lay_out(frame *made, const layer *of)
+static void lay_out(frame_plan *made, const test_frame *of)
 {
     uint32_t used = of->style == NO_FP ? 0 : 1U << machine.fp;
     if (of->style == DYNAMIC)
@@ -36,9 +36,9 @@ static void lay_out(frame *made, const layer *of)
             dumped |= 1U << of->values[i].index;
     used = (used | dumped) & machine.callee_saved & ~of->unsaved;
 
-    *made = (frame){.layer = of,
-                    .dumped = dumped,
-                    .area_size = (int32_t)(of->words ? of->words + of->words % 2 : 8) * WORD};
+    *made = (frame_plan){.frame = of,
+                         .dumped = dumped,
+                         .area_size = (int32_t)(of->words ? of->words + of->words % 2 : 8) * WORD};
     int32_t count = 0;
     /* From the frame pointer on, so that it comes first or last and the saves are not sorted. */
     for (uint32_t i = 0; i < 32; i++) {
@@ -70,52 +70,52 @@ static void lay_out(frame *made, const layer *of)
     }
 }
 
-static rw_location from_base(const frame *in, int32_t offset)
+static rw_location from_base(const frame_plan *in, int32_t offset)
 {
     return rw_in_slot(in->step.base_register, in->step.base_offset + offset);
 }
 
-static rw_location dump_of(const frame *in, const value *of)
+static rw_location dump_of(const frame_plan *in, const value *of)
 {
     uint32_t below = in->dumped & ((1U << of->index % 32) - 1);
     return from_base(in, in->dump + __builtin_popcount(below) * WORD);
 }
 
-static rw_location word_of(const frame *in, const value *of)
+static rw_location word_of(const frame_plan *in, const value *of)
 {
     int32_t offset = (int32_t)of->index * WORD;
     switch (of->area) {
     case FIXED:
         return from_base(in, in->dump - in->area_size + offset);
     case BY_BASE_POINTER:
-        return in->layer->style == DYNAMIC
+        return in->frame->style == DYNAMIC
                    ? rw_in_slot(machine.base_pointer, offset)
                    : rw_in_slot(machine.sp, PUSHED + in->area_size + offset);
     case BY_SP:
         return rw_in_slot(machine.sp, PUSHED + offset);
     case ARGUMENT:
-        return in->layer->style == UNSIZED ? rw_in_slot(machine.sp, PUSHED + in->size + offset)
+        return in->frame->style == UNSIZED ? rw_in_slot(machine.sp, PUSHED + in->size + offset)
                                            : from_base(in, offset);
     default:
         return rw_in_register((rw_register)of->index);
     }
 }
 
-static rw_location location_of(const frame *in, const value *of)
+static rw_location location_of(const frame_plan *in, const value *of)
 {
     rw_location location = word_of(in, of);
     location.offset += of->is_high_half ? 4 : 0;
     return location;
 }
 
-static void emit_prologue(code_buffer *code, const frame *in)
+static void emit_prologue(code_buffer *code, const frame_plan *in)
 {
     emit_open_frame(code, in->size);
     for (uint32_t i = 0; i < in->step.save_count; i++)
         emit_store(code, in->saves[i].reg, machine.sp, in->size + in->saves[i].offset);
-    if (in->layer->style != NO_FP)
+    if (in->frame->style != NO_FP)
         emit_add(code, machine.fp, machine.sp, in->size - in->step.base_offset);
-    if (in->layer->style == DYNAMIC) {
+    if (in->frame->style == DYNAMIC) {
         emit_add(code, machine.sp, machine.sp, -in->area_size);
         emit_align_stack(code);
         emit_add(code, machine.base_pointer, machine.sp, 0);
@@ -124,7 +124,7 @@ static void emit_prologue(code_buffer *code, const frame *in)
     emit_add(code, machine.sp, machine.sp, -PUSHED);
 }
 
-static void emit_epilogue(code_buffer *code, const frame *in)
+static void emit_epilogue(code_buffer *code, const frame_plan *in)
 {
     emit_add(code, machine.sp, in->step.base_register, in->step.base_offset - in->size);
     for (uint32_t i = 0; i < in->step.save_count; i++)
@@ -133,7 +133,7 @@ static void emit_epilogue(code_buffer *code, const frame *in)
     emit_return(code);
 }
 
-static void emit_value(code_buffer *code, const frame *in, const value *of, rw_register to)
+static void emit_value(code_buffer *code, const frame_plan *in, const value *of, rw_register to)
 {
     if (of->pointee) {
         rw_location slot = word_of(in, of->pointee);
@@ -143,9 +143,9 @@ static void emit_value(code_buffer *code, const frame *in, const value *of, rw_r
     }
 }
 
-static void emit_values(code_buffer *code, const frame *in)
+static void emit_values(code_buffer *code, const frame_plan *in)
 {
-    const value *values = in->layer->values, *end = values + in->layer->value_count;
+    const value *values = in->frame->values, *end = values + in->frame->value_count;
     for (const value *at = values; at < end; at++) {
         rw_location slot = word_of(in, at);
         if (slot.is_slot) {
@@ -158,9 +158,9 @@ static void emit_values(code_buffer *code, const frame *in)
             emit_value(code, in, at, (rw_register)at->index);
 }
 
-static void emit_reports(code_buffer *code, const frame *in, value *values)
+static void emit_reports(code_buffer *code, const frame_plan *in, value *values)
 {
-    const value *end = values + in->layer->value_count;
+    const value *end = values + in->frame->value_count;
     for (const value *at = values; at < end; at++) {
         rw_location dumped = dump_of(in, at);
         if (at->area == REGISTER)
@@ -190,9 +190,9 @@ static const uint8_t *emit_leaving(code_buffer *code, leave how, const void *to)
     return how == FAULT ? before + 1 : code->here;
 }
 
-static void describe_safepoint(rw_builder *builder, const frame *in, const uint8_t *returns_to)
+static void describe_safepoint(rw_builder *builder, const frame_plan *in, const uint8_t *returns_to)
 {
-    const layer *of = in->layer;
+    const test_frame *of = in->frame;
     rw_builder_safepoint(builder, (uint32_t)(returns_to - of->start), of->value_count);
     rw_builder_step(builder, &in->step);
     for (const value *at = of->values; at < of->values + of->value_count; at++) {
@@ -206,19 +206,19 @@ static void describe_safepoint(rw_builder *builder, const frame *in, const uint8
     }
 }
 
-static void emit_yield(rw_builder *builder, const frame *in)
+static void emit_yield(rw_builder *builder, const frame_plan *in)
 {
-    if (!in->layer->yields)
+    if (!in->frame->yields)
         return;
-    emit_call(&world.code, (const void *)rw_yield_stub);
-    describe_safepoint(builder, in, world.code.here);
+    emit_call(&fixture.code, (const void *)rw_yield_stub);
+    describe_safepoint(builder, in, fixture.code.here);
 }
 
-void compile_layer(layer *compiled, const ways_on *ways)
+void compile_test_frame(test_frame *compiled, const ways_on *ways)
 {
-    code_buffer *code = &world.code;
+    code_buffer *code = &fixture.code;
     rw_builder *builder = rw_builder_create(NULL);
-    frame made;
+    frame_plan made;
     lay_out(&made, compiled);
     compiled->start = code->here;
     emit_prologue(code, &made);

@@ -1,8 +1,8 @@
 /* Between a rig's compiled code, the C that it calls, and its handlers. */
-#ifndef TESTS_DEOPT_RIG_CODE_H
-#define TESTS_DEOPT_RIG_CODE_H
+#ifndef TESTS_ROOTS_DEOPT_SUPPORT_CHAIN_CODE_H
+#define TESTS_ROOTS_DEOPT_SUPPORT_CHAIN_CODE_H
 
-#include "tests/roots/deopt/support/rig.h"
+#include "tests/roots/deopt/support/chain.h"
 
 /* A frame's objects, counted from its first. The rest are for its registers. */
 enum { IN_SLOT, IN_FIELD, IN_SCOPE, IN_REGISTERS, OBJECTS_PER_FRAME = 32, FIRST_RESULT = 900 };

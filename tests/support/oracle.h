@@ -1,8 +1,8 @@
 /* A second opinion on where a stack's roots are. It is the plainest walk that could work: one frame
  * at a time, from the maps as they were built, with none of the library's index, shapes or steps.
  * It asks the library only for the true address behind a patched one. */
-#ifndef TESTS_ROOTS_ORACLE_H
-#define TESTS_ROOTS_ORACLE_H
+#ifndef TESTS_SUPPORT_ORACLE_H
+#define TESTS_SUPPORT_ORACLE_H
 
 #include <rootwalk/rootwalk.h>
 

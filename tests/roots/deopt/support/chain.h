@@ -9,10 +9,10 @@
  *     end         rw_enter returned
  *
  * Frames are numbered from 0, oldest first, and C code at the top returns as one more would. */
-#ifndef TESTS_DEOPT_RIG_H
-#define TESTS_DEOPT_RIG_H
+#ifndef TESTS_ROOTS_DEOPT_SUPPORT_CHAIN_H
+#define TESTS_ROOTS_DEOPT_SUPPORT_CHAIN_H
 
-#include "tests/roots/support/workers.h"
+#include "tests/support/workers.h"
 
 /* How a frame gets to the next. From NATIVE on, it must be the last of its chain. */
 typedef enum way { CALL, EXIT, RESOLVE, POLL, NATIVE, YIELD, GUARD, FAULT } way;
@@ -66,7 +66,7 @@ typedef struct frame {
     uint32_t reasons; /* with which it was deoptimised */
 } frame;
 
-typedef struct test_rig {
+typedef struct test_chains {
     frame frames[MAX_FRAMES];
     uint32_t count;
     bool has_objects;
@@ -76,12 +76,12 @@ typedef struct test_rig {
     void (*before_rebuild)(uint32_t number), (*after_rebuild)(uint32_t number);
     void (*at_pop)(uint32_t number, rw_result *result);
     char log[512];
-} test_rig;
+} test_chains;
 
-extern test_rig rig;
+extern test_chains chains;
 
-/* A case whose tests each get a world, and must leave no patch in it. */
-TCase *add_rig_case(Suite *suite, const char *name);
+/* A case whose tests each get a fixture, and must leave no patch in it. */
+TCase *add_chain_case(Suite *suite, const char *name);
 
 /* Adds a chain with a frame for each of the ways, and returns the number of its first. */
 #define add_chain(...)                                                                             \
@@ -93,7 +93,7 @@ void run_chain(rw_stack *stack, uint32_t first, void (*at_top)(void));
 /* Runs a chain that ends in YIELD on a new fiber, until it does. */
 rw_stack *park_chain(uint32_t first);
 
-#define assert_log(expected) ck_assert_str_eq(rig.log, expected)
+#define assert_log(expected) ck_assert_str_eq(chains.log, expected)
 
 /* What this frame, or EXCEPTION, would return now. All four words depend on the number. */
 rw_result result_of(uint32_t number);

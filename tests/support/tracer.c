@@ -1,4 +1,4 @@
-#include "tests/roots/support/tracer.h"
+#include "tests/support/tracer.h"
 
 traced_object traced_objects[OBJECTS + 1];
 
@@ -24,7 +24,7 @@ static uint32_t object_around(uintptr_t address)
 
 static uintptr_t target_of(const rw_batch *batch, size_t index)
 {
-    return rw_slot_load(rw_runtime_format(world.runtime), batch->type, batch->slots[index]);
+    return rw_slot_load(rw_runtime_format(fixture.runtime), batch->type, batch->slots[index]);
 }
 
 static void mark(void *visitor, const rw_batch *batch)
@@ -52,7 +52,7 @@ static void update(void *context, const rw_batch *batch)
         if (!object || found->is_pinned)
             continue;
         address += home_of(object, !found->is_in_new_home) - address_of(object);
-        rw_slot_store(rw_runtime_format(world.runtime), batch->type, batch->slots[i],
+        rw_slot_store(rw_runtime_format(fixture.runtime), batch->type, batch->slots[i],
                       found->is_live ? address : 0);
     }
 }
@@ -64,16 +64,16 @@ rw_status trace(void)
     rw_scan_stats met = {0};
     rw_visitor marker = {.visit = mark, .context = &marker, .types = RW_ALL_ROOTS, .stats = &met};
     rw_visitor updater = {.visit = update, .types = marker.types};
-    rw_status status = rw_scan(world.runtime, &marker, &error);
-    world.stats = met;
+    rw_status status = rw_scan(fixture.runtime, &marker, &error);
+    fixture.stats = met;
     if (status == RW_OK)
-        status = rw_scan(world.runtime, &updater, &error);
+        status = rw_scan(fixture.runtime, &updater, &error);
     if (status == RW_OK) {
-        status = rw_scan_weak(world.runtime, &updater, &error);
+        status = rw_scan_weak(fixture.runtime, &updater, &error);
         for (uint32_t object = 1; object <= OBJECTS; object++)
             traced_objects[object].is_in_new_home ^= !traced_objects[object].is_pinned;
     }
-    rw_settle(world.runtime);
+    rw_settle(fixture.runtime);
     return status;
 }
 

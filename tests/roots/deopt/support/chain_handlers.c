@@ -1,12 +1,12 @@
 /* The rig's handlers of deoptimisations and frame-pop events. */
-#include "tests/roots/deopt/support/rig_code.h"
+#include "tests/roots/deopt/support/chain_code.h"
 
 #include <string.h>
 
 rw_word expected_word(uint32_t number, held which)
 {
-    uint32_t object = rig.frames[number].expected[which].object;
-    return object ? address_of(object) : rig.frames[number].expected[which].bits;
+    uint32_t object = chains.frames[number].expected[which].object;
+    return object ? address_of(object) : chains.frames[number].expected[which].bits;
 }
 
 static held check_captured(const frame *in, held next, const rw_captured *values, uint32_t count)
@@ -41,11 +41,11 @@ void on_deopt(rw_stack *stack, rw_deopt *deopt, rw_result *result)
     static const char *const events[] = {
         [RW_DEOPT_GUARD] = "guard", [RW_DEOPT_RETURN] = "deopt", [RW_DEOPT_DROP] = "thrown"};
     ck_assert_msg(!deopt->failure, "%s", deopt->failure->message);
-    frame *in = &rig.frames[deopt->levels[OUTER].call.method / LEVELS];
+    frame *in = &chains.frames[deopt->levels[OUTER].call.method / LEVELS];
     ck_assert(stack == in->stack && deopt->code == in->code);
     in->reasons = deopt->reasons;
     if (is_known(&deopt->result))
-        deopt->result_type = rig.result_type;
+        deopt->result_type = chains.result_type;
 
     /* All of the frame is dead now, the registers that it saved too. */
     frame_words *dead = (frame_words *)deopt->levels[OUTER].locals[1].word;
@@ -54,16 +54,16 @@ void on_deopt(rw_stack *stack, rw_deopt *deopt, rw_result *result)
     trace_or_fail();
     check_levels(in, deopt);
     note(events[deopt->cause], in, &deopt->result);
-    if (rig.before_rebuild)
-        rig.before_rebuild(in->number);
+    if (chains.before_rebuild)
+        chains.before_rebuild(in->number);
 
     rw_word local = deopt->levels[INNER].locals[0].word;
     interpreted run;
     push_interpreted(stack, &run, 0, (rw_span){.slots = &local, .count = 1});
     rw_deopt_consume(deopt);
     trace_or_fail();
-    if (rig.after_rebuild)
-        rig.after_rebuild(in->number);
+    if (chains.after_rebuild)
+        chains.after_rebuild(in->number);
     trace_or_fail();
     ck_assert_uint_eq(local, expected_word(in->number, INNER_REFERENCE));
     assert_ok(rw_interpreter_close(stack, &run.record, &error));
@@ -76,6 +76,6 @@ void on_pop(rw_stack *stack, void *context, rw_result *result)
     ck_assert_ptr_eq(stack, popped->stack);
     trace_or_fail();
     note("pop", popped, result);
-    if (rig.at_pop)
-        rig.at_pop(popped->number, result);
+    if (chains.at_pop)
+        chains.at_pop(popped->number, result);
 }

@@ -1,10 +1,10 @@
-/* A stack described as data, and then really run. Each compiled layer becomes a function that puts
- * its values in place, calls the next layer, and afterwards reports what it finds there. The newest
+/* A stack described as data, and then really run. Each compiled frame becomes a function that puts
+ * its values in place, calls the next frame, and afterwards reports what it finds there. The newest
  * collects. So the expected results owe nothing to the walker. */
-#ifndef TESTS_ROOTS_SCENE_H
-#define TESTS_ROOTS_SCENE_H
+#ifndef TESTS_SUPPORT_FRAMES_H
+#define TESTS_SUPPORT_FRAMES_H
 
-#include "tests/roots/support/world.h"
+#include "tests/support/fixture.h"
 
 typedef enum style {
     CHAINED,  /* the frame pointer points at the caller's, below the return address */
@@ -18,7 +18,7 @@ typedef enum style {
     STYLES,
 } style;
 
-/* How a compiled layer gets to the next. Only another compiled layer can follow a CALL. */
+/* How a compiled frame gets to the next. Only another compiled frame can follow a CALL. */
 typedef enum leave { EXIT, RESOLVE, POLL, FAULT, NATIVE, CALL, LEAVES } leave;
 
 /* In a dynamic frame the three kinds of slot have different base registers. */
@@ -40,7 +40,7 @@ typedef struct value {
 
 enum { MAX_VALUES = 400, ARGUMENT_WORDS = 4 };
 
-typedef struct layer {
+typedef struct test_frame {
     style style;
     leave leave;
     uint32_t words;      /* in each area; 0 for a few */
@@ -56,26 +56,27 @@ typedef struct layer {
     char name[16];
     const uint8_t *start, *returns_to;
     rw_code *code;
-} layer;
+} test_frame;
 
-/* Adds a layer above those so far. */
-layer *add_layer(style chosen, leave how);
-value *add_value(layer *to, area where, uint32_t index, rw_type type, uint32_t object);
-value *add_derived(layer *to, area where, uint32_t index, const value *base, intptr_t distance);
-value *add_stack_pointer(layer *to, area where, uint32_t index, const value *pointee);
+/* Adds a frame above those so far. */
+test_frame *add_frame(style chosen, leave how);
+value *add_value(test_frame *to, area where, uint32_t index, rw_type type, uint32_t object);
+value *add_derived(test_frame *to, area where, uint32_t index, const value *base,
+                   intptr_t distance);
+value *add_stack_pointer(test_frame *to, area where, uint32_t index, const value *pointee);
 
-/* The registers that such a layer can keep values in. */
-uint32_t free_registers(const layer *in);
+/* The registers that such a frame can keep values in. */
+uint32_t free_registers(const test_frame *in);
 
-/* Compiles the layers, registers them, and runs them, calling `at_top` above the newest. */
-void run_scene(void (*at_top)(void));
-/* Compiles layers that all leave by CALL, for a fiber to run, and forgets them. */
-const void *compile_scene(void);
-/* Every root and derived pointer of the layer followed its object, or none did; decoys stayed. */
-void assert_layer(const layer *checked, bool moved);
-/* Runs with a collection at the top, checks every layer, and forgets them. */
-void check_scene(void);
+/* Compiles the frames, registers them, and runs them, calling `at_top` above the newest. */
+void run_frames(void (*at_top)(void));
+/* Compiles frames that all leave by CALL, for a fiber to run, and forgets them. */
+const void *compile_for_fiber(void);
+/* Every root and derived pointer of the frame followed its object, or none did; decoys stayed. */
+void assert_frame(const test_frame *checked, bool moved);
+/* Runs with a collection at the top, checks every frame, and forgets them. */
+void check_frames(void);
 /* The same, where `at_top` collects once. */
-void check_scene_with(void (*at_top)(void));
+void check_frames_with(void (*at_top)(void));
 
 #endif

@@ -1,11 +1,11 @@
-#include "tests/roots/support/world.h"
+#include "tests/support/fixture.h"
 
-#include "tests/roots/support/oracle.h"
+#include "tests/support/oracle.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-test_world world;
+test_fixture fixture;
 
 static struct {
     uint64_t before[OBJECT_SIZE / 8]; /* so that no object is at the narrow base */
@@ -16,51 +16,52 @@ static struct {
 
 static void deoptimize(void *context, rw_stack *stack, rw_deopt *deopt, rw_result *result)
 {
-    ((const test_world *)context)->deoptimize(stack, deopt, result);
+    ((const test_fixture *)context)->deoptimize(stack, deopt, result);
 }
 
 static void frame_popped(void *context, rw_stack *stack, rw_result *result)
 {
-    world.frame_popped(stack, context, result);
+    fixture.frame_popped(stack, context, result);
 }
 
-void open_world(tagging chosen)
+void open_fixture(tagging chosen)
 {
     static const rw_format formats[TAGGINGS] = {
         [LOW_BITS] = {7, 1, 3, ~UINT64_C(7), 0, 0},
         [NAN_BOXED] = {UINT64_MAX << 48, NAN_TAGS, UINT64_MAX << 48, UINT64_MAX >> 16, 0, 0},
     };
-    world = (test_world){.tagging = chosen};
-    test_allocator_init(&world.allocator);
-    rw_runtime_options options = {&world.allocator.hooks, formats[chosen], .deoptimize = deoptimize,
-                                  .context = &world, .frame_popped = frame_popped};
+    fixture = (test_fixture){.tagging = chosen};
+    test_allocator_init(&fixture.allocator);
+    rw_runtime_options options = {&fixture.allocator.hooks, formats[chosen],
+                                  .deoptimize = deoptimize, .context = &fixture,
+                                  .frame_popped = frame_popped};
     options.format.narrow_base = (uintptr_t)&heap;
     options.format.narrow_shift = 3;
-    assert_ok(rw_runtime_create(&options, &world.runtime, &error));
-    assert_ok(rw_stack_create(world.runtime, &world.stack, &error));
-    code_open(&world.code, 32 << 20);
+    assert_ok(rw_runtime_create(&options, &fixture.runtime, &error));
+    assert_ok(rw_stack_create(fixture.runtime, &fixture.stack, &error));
+    code_open(&fixture.code, 32 << 20);
     memset(&heap, 0, sizeof heap);
     for (uint32_t i = 0; i < OBJECTS; i++)
         heap.old[i][0] = i + 1;
 }
 
-void close_world(void)
+void close_fixture(void)
 {
-    code_close(&world.code);
+    code_close(&fixture.code);
     oracle_forget();
-    rw_runtime_destroy(world.runtime);
-    ck_assert_uint_eq(world.allocator.live_bytes, 0);
+    rw_runtime_destroy(fixture.runtime);
+    ck_assert_uint_eq(fixture.allocator.live_bytes, 0);
 }
 
-static void open_default_world(void)
+static void open_default_fixture(void)
 {
-    open_world(LOW_BITS);
+    open_fixture(LOW_BITS);
 }
 
-TCase *add_world_case(Suite *suite, const char *name)
+TCase *add_fixture_case(Suite *suite, const char *name)
 {
     TCase *tests = add_case(suite, name);
-    tcase_add_checked_fixture(tests, open_default_world, close_world);
+    tcase_add_checked_fixture(tests, open_default_fixture, close_fixture);
     return tests;
 }
 
@@ -100,7 +101,7 @@ uintptr_t old_address(uint32_t object)
 
 uintptr_t new_address(uint32_t object)
 {
-    if (object == 0 || (world.updating == YOUNG_ONLY && object > OBJECTS / 2))
+    if (object == 0 || (fixture.updating == YOUNG_ONLY && object > OBJECTS / 2))
         return old_address(object);
     return (uintptr_t)heap.new[OBJECTS - object];
 }
@@ -112,12 +113,12 @@ rw_word encode(rw_type type, uintptr_t address, uint32_t salt)
     if (type != RW_TAGGED)
         return address;
     return address |
-           (world.tagging == LOW_BITS ? 1 + salt % 3 : NAN_TAGS + ((rw_word)salt % 4 << 48));
+           (fixture.tagging == LOW_BITS ? 1 + salt % 3 : NAN_TAGS + ((rw_word)salt % 4 << 48));
 }
 
 rw_word immediate(uint32_t object)
 {
-    if (world.tagging == LOW_BITS)
+    if (fixture.tagging == LOW_BITS)
         return old_address(object) | (object % 2 ? 4 : 0);
     return old_address(object) | (object % 2 ? NAN_TAGS - (UINT64_C(1) << 48) : 0);
 }
@@ -137,7 +138,7 @@ typedef struct root_list {
 
 static uintptr_t target_of(found_root root)
 {
-    return rw_slot_load(rw_runtime_format(world.runtime), (rw_type)root.type, root.slot);
+    return rw_slot_load(rw_runtime_format(fixture.runtime), (rw_type)root.type, root.slot);
 }
 
 static void append(root_list *list, found_root root)
@@ -162,8 +163,8 @@ static void update(found_root root)
     uintptr_t moved = new_address((uint32_t) * (const uint64_t *)address);
     if (moved && moved != address)
         memcpy((void *)moved, (const void *)address, OBJECT_SIZE);
-    rw_slot_store(rw_runtime_format(world.runtime), (rw_type)root.type, root.slot, moved);
-    world.updates++;
+    rw_slot_store(rw_runtime_format(fixture.runtime), (rw_type)root.type, root.slot, moved);
+    fixture.updates++;
 }
 
 static void visit(void *context, const rw_batch *batch)
@@ -206,7 +207,7 @@ static void expect_frame(void *context, rw_frame_kind kind)
 static rw_status list_by_cursor(root_list *list, rw_error *failure)
 {
     rw_cursor cursor;
-    rw_cursor_start(&cursor, world.stack);
+    rw_cursor_start(&cursor, fixture.stack);
     while (rw_cursor_next(&cursor, failure)) {
         expect_frame(list, cursor.frame.kind);
         rw_frame_roots(&cursor, expect_root, list);
@@ -222,7 +223,7 @@ static int compare_slots(const void *left, const void *right)
 
 static void assert_same_roots(root_list *scanned, root_list *listed, const char *lister)
 {
-    listed->stats.fibers_scanned = rw_fiber_state_of(world.stack) != RW_FIBER_ACTIVE;
+    listed->stats.fibers_scanned = rw_fiber_state_of(fixture.stack) != RW_FIBER_ACTIVE;
     ck_assert_mem_eq(&scanned->stats, &listed->stats, sizeof listed->stats);
     ck_assert_uint_eq(scanned->count, listed->count);
     if (!scanned->roots || !listed->roots)
@@ -246,11 +247,11 @@ static rw_status scan_once(uintptr_t low, uintptr_t high, moment updates)
     rw_error cursor_error;
     rw_status expected = list_by_cursor(&listed, &cursor_error);
     if (expected == RW_OK)
-        oracle_walk(world.stack, &(oracle_client){expect_frame, expect_root, &foretold});
+        oracle_walk(fixture.stack, &(oracle_client){expect_frame, expect_root, &foretold});
 
-    size_t calls = world.allocator.calls;
-    rw_status status = rw_scan_stack(world.stack, &visitor, &error);
-    ck_assert_uint_eq(world.allocator.calls, calls);
+    size_t calls = fixture.allocator.calls;
+    rw_status status = rw_scan_stack(fixture.stack, &visitor, &error);
+    ck_assert_uint_eq(fixture.allocator.calls, calls);
     ck_assert_int_eq(status, expected);
     if (status != RW_OK)
         ck_assert_str_eq(error.message, cursor_error.message);
@@ -259,7 +260,7 @@ static rw_status scan_once(uintptr_t low, uintptr_t high, moment updates)
     assert_same_roots(&scanned, &listed, "cursor");
     for (size_t i = 0; updates == AFTER && i < scanned.count; i++)
         update(scanned.roots[i]);
-    world.stats = scanned.stats;
+    fixture.stats = scanned.stats;
     free(scanned.roots);
     free(listed.roots);
     free(foretold.roots);
@@ -270,17 +271,17 @@ rw_status collect(void)
 {
     uintptr_t low = old_address(1), middle = old_address(OBJECTS / 2 + 1);
     rw_status status;
-    if (world.updating == SECOND_PASS)
+    if (fixture.updating == SECOND_PASS)
         scan_once(0, 0, NEVER);
-    if (world.updating == TWO_RANGES)
+    if (fixture.updating == TWO_RANGES)
         scan_once(middle, low + sizeof heap.old, DURING);
-    if (world.updating == TWO_RANGES || world.updating == YOUNG_ONLY)
+    if (fixture.updating == TWO_RANGES || fixture.updating == YOUNG_ONLY)
         status = scan_once(low, middle, DURING);
     else
-        status = scan_once(0, 0, world.updating == QUEUED ? AFTER : DURING);
-    if (world.before_settling)
-        world.before_settling();
-    rw_settle_stack(world.stack);
+        status = scan_once(0, 0, fixture.updating == QUEUED ? AFTER : DURING);
+    if (fixture.before_settling)
+        fixture.before_settling();
+    rw_settle_stack(fixture.stack);
     return status;
 }
 
@@ -293,9 +294,9 @@ rw_code *register_body(rw_builder *builder, const uint8_t *start, rw_body body)
 {
     rw_map *map;
     rw_code *code;
-    body.size = (uint32_t)(world.code.here - start);
+    body.size = (uint32_t)(fixture.code.here - start);
     assert_ok(rw_builder_finish(builder, &body, &map, &error));
-    assert_ok(rw_code_register(world.runtime, start, map, &code, &error));
+    assert_ok(rw_code_register(fixture.runtime, start, map, &code, &error));
     oracle_learn(start, map);
     rw_builder_destroy(builder);
     return code;
@@ -303,7 +304,7 @@ rw_code *register_body(rw_builder *builder, const uint8_t *start, rw_body body)
 
 void add_safepoint(rw_builder *builder, const uint8_t *start)
 {
-    rw_builder_safepoint(builder, (uint32_t)(world.code.here - start), 0);
+    rw_builder_safepoint(builder, (uint32_t)(fixture.code.here - start), 0);
 }
 
 rw_register nth_register(uint32_t mask, int n)

@@ -1,8 +1,8 @@
 /* A stack of compiled frames, each with one root, that grows and shrinks as a test says. */
-#ifndef TESTS_GC_CLIMB_H
-#define TESTS_GC_CLIMB_H
+#ifndef TESTS_GC_SUPPORT_RECURSION_H
+#define TESTS_GC_SUPPORT_RECURSION_H
 
-#include "tests/gc/support/world.h"
+#include "tests/gc/support/heap_fixture.h"
 
 enum { MOST_FRAMES = 2000 };
 
@@ -13,9 +13,9 @@ typedef struct frames {
 } frames;
 
 /* Runs in the newest frame. Returns true for that to call another, and false for it to return. */
-typedef bool climber(frames *stack);
+typedef bool recursion_turn(frames *stack);
 
 /* Returns when the first frame does. */
-void climb(world *w, rw_type type, climber *turn);
+void run_recursion(heap_fixture *f, rw_type type, recursion_turn *turn);
 
 #endif

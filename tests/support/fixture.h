@@ -1,7 +1,7 @@
 /* A runtime, a stack, room for code, and a collector that moves objects in every way that the
  * scan's contracts allow. */
-#ifndef TESTS_ROOTS_WORLD_H
-#define TESTS_ROOTS_WORLD_H
+#ifndef TESTS_SUPPORT_FIXTURE_H
+#define TESTS_SUPPORT_FIXTURE_H
 
 #include "tests/machine/code.h"
 #include "tests/support/support.h"
@@ -19,7 +19,7 @@ typedef enum updating {
     UPDATINGS,
 } updating;
 
-typedef struct test_world {
+typedef struct test_fixture {
     test_allocator allocator;
     rw_runtime *runtime;
     rw_stack *stack;
@@ -32,15 +32,15 @@ typedef struct test_world {
     void (*before_settling)(void); /* for `collect` to call, if set */
     size_t updates;                /* of slots */
     rw_scan_stats stats;           /* of the last scan */
-} test_world;
+} test_fixture;
 
-extern test_world world;
+extern test_fixture fixture;
 
-void open_world(tagging chosen);
+void open_fixture(tagging chosen);
 /* Checks that nothing leaks. */
-void close_world(void);
-/* A case whose tests each get a world with LOW_BITS. */
-TCase *add_world_case(Suite *suite, const char *name);
+void close_fixture(void);
+/* A case whose tests each get a fixture with LOW_BITS. */
+TCase *add_fixture_case(Suite *suite, const char *name);
 /* Adds a case once for each way to sign return addresses. It must be the last of its suite. */
 void add_for_each_signing(Suite *suite, const char *name, TCase *(*add)(Suite *, const char *));
 
@@ -54,7 +54,7 @@ rw_word encode(rw_type type, uintptr_t address, uint32_t salt);
 /* A tagged word that is no reference, though its address bits are those of an object. */
 rw_word immediate(uint32_t object);
 
-/* Scans, updates as `world.updating` says, and settles. Fails the test if a slot comes twice, or
+/* Scans, updates as `fixture.updating` says, and settles. Fails the test if a slot comes twice, or
  * if the scan, the cursor and the oracle disagree. A failed scan leaves its message in `error`. */
 rw_status collect(void);
 /* The same for compiled code to call, asserting success. */

@@ -1,4 +1,4 @@
-#include "tests/stackmaps/llvm/support/forge.h"
+#include "tests/stackmaps/llvm/support/section_writer.h"
 
 #include "tests/machine/code.h"
 
@@ -16,14 +16,14 @@ static void put(rw_vector *section, uint64_t value, size_t size)
     put_bytes(section, &value, size);
 }
 
-void forge_free(forge *made)
+void free_sections(section_writer *made)
 {
     free(made->stackmaps.items);
     free(made->eh_frame.items);
-    *made = (forge){0};
+    *made = (section_writer){0};
 }
 
-rw_llvm_sections forged_sections(const forge *made)
+rw_llvm_sections written_sections(const section_writer *made)
 {
     return (rw_llvm_sections){made->stackmaps.items, made->stackmaps.count, made->eh_frame.items,
                               .eh_frame_size = made->eh_frame.count};
@@ -35,13 +35,13 @@ static void put_cie(rw_vector *section)
     enum { VERSION = 1, MINUS_8 = 0x78, DEF_CFA = 0x0c, OFFSET = 0x80 };
     uint8_t column = machine.call_pushes ? 16 : 30;
     const uint8_t head[] = {0, 0, 0, 0, VERSION, '\0', 1, MINUS_8, column};
-    const uint8_t row[] = {DEF_CFA, (uint8_t)machine.sp, FORGED_FRAME, 1, OFFSET | column, 1};
+    const uint8_t row[] = {DEF_CFA, (uint8_t)machine.sp, FAKE_FRAME, 1, OFFSET | column, 1};
     put(section, sizeof head + sizeof row, 4);
     put_bytes(section, head, sizeof head);
     put_bytes(section, row, sizeof row);
 }
 
-void forge_fde(forge *made, uint64_t address, uint64_t size, const void *instructions,
+void write_fde(section_writer *made, uint64_t address, uint64_t size, const void *instructions,
                size_t length)
 {
     rw_vector *section = &made->eh_frame;
@@ -54,7 +54,8 @@ void forge_fde(forge *made, uint64_t address, uint64_t size, const void *instruc
     put_bytes(section, instructions, length);
 }
 
-void forge_function(forge *made, uint64_t address, uint64_t stack_size, uint32_t record_count)
+void write_function(section_writer *made, uint64_t address, uint64_t stack_size,
+                    uint32_t record_count)
 {
     const uint32_t header[] = {RW_LLVM_VERSION, 1, 0, record_count};
     const uint64_t function[] = {address, stack_size, record_count};
@@ -62,7 +63,8 @@ void forge_function(forge *made, uint64_t address, uint64_t stack_size, uint32_t
     put_bytes(&made->stackmaps, function, sizeof function);
 }
 
-void forge_record(forge *made, uint32_t offset, const rw_llvm_location *locations, size_t count)
+void write_record(section_writer *made, uint32_t offset, const rw_llvm_location *locations,
+                  size_t count)
 {
     rw_vector *section = &made->stackmaps;
     put(section, 1, 8);

@@ -1,8 +1,8 @@
-#include "tests/roots/scan/support/churn.h"
+#include "tests/roots/scan/support/mutator.h"
 
 #include <string.h>
 
-churn_state churn;
+mutator_state mutator;
 
 enum { MOST_OBJECTS = 1 << 20, SPACE_BITS = 28, DISTANCE = 1000, FUNCTIONS = 4, WORD = 8 };
 
@@ -21,7 +21,7 @@ static uintptr_t address_in(uint32_t object, uint8_t in)
     return ((uintptr_t)in << SPACE_BITS) + (uintptr_t)object * WORD;
 }
 
-void churn_assign(churn_reference *reference, bool is_young)
+void assign_reference(checked_reference *reference, bool is_young)
 {
     assert_quietly(model.count < MOST_OBJECTS);
     reference->object = model.count++;
@@ -29,18 +29,18 @@ void churn_assign(churn_reference *reference, bool is_young)
     reference->word = address_in(reference->object, model.spaces[reference->object]);
 }
 
-void churn_check(const churn_reference *reference)
+void check_reference(const checked_reference *reference)
 {
     if (reference->word != address_in(reference->object, model.spaces[reference->object]))
         ck_abort_msg("a reference to object %u is stale", reference->object);
 }
 
 /* Checks, and then perhaps assigns. */
-static void churn_use(churn_reference *reference)
+static void use_reference(checked_reference *reference)
 {
-    churn_check(reference);
-    if (random_below(100) < churn.young_percent)
-        churn_assign(reference, true);
+    check_reference(reference);
+    if (random_below(100) < mutator.young_percent)
+        assign_reference(reference, true);
 }
 
 static void update(void *context, const rw_batch *batch)
@@ -58,12 +58,13 @@ static uint8_t next_space(uint8_t now, bool is_minor)
 {
     if (now >= FIRST_OLD && is_minor)
         return now;
-    if (random_below(100) < (now < FIRST_OLD ? churn.survival_percent : churn.young_percent / 4))
+    if (random_below(100) <
+        (now < FIRST_OLD ? mutator.survival_percent : mutator.young_percent / 4))
         return now == FIRST_YOUNG ? SECOND_YOUNG : FIRST_YOUNG;
     return now == FIRST_OLD ? SECOND_OLD : FIRST_OLD;
 }
 
-void churn_collect(bool is_minor)
+void collect_generations(bool is_minor)
 {
     for (uint32_t i = 0; i < model.count; i++)
         model.next_spaces[i] = next_space(model.spaces[i], is_minor);
@@ -72,74 +73,74 @@ void churn_collect(bool is_minor)
     if (is_minor) {
         visitor.low = address_in(0, FIRST_YOUNG);
         visitor.high = address_in(0, FIRST_OLD);
-        visitor.watermark_gap = churn.gap;
+        visitor.watermark_gap = mutator.gap;
     }
-    assert_quietly(rw_scan(world.runtime, &visitor, &error) == RW_OK);
-    rw_settle(world.runtime);
+    assert_quietly(rw_scan(fixture.runtime, &visitor, &error) == RW_OK);
+    rw_settle(fixture.runtime);
     memcpy(model.spaces, model.next_spaces, model.count);
-    churn.frames_scanned = met.frames_compiled + met.frames_interpreted;
-    churn.fibers_scanned = met.fibers_scanned;
+    mutator.frames_scanned = met.frames_compiled + met.frames_interpreted;
+    mutator.fibers_scanned = met.fibers_scanned;
 }
 
 /* Runs, as a leaf, before each of the frame's calls. */
-static void take_turn(churn_frame *frame)
+static void take_turn(mutator_frame *frame)
 {
     if (frame->depth) {
         assert_quietly(frame->derived == frame->slot.word + DISTANCE);
     } else {
         frame->depth = model.next_depth;
-        churn_assign(&frame->slot, false);
-        churn_assign(&frame->reg, false);
+        assign_reference(&frame->slot, false);
+        assign_reference(&frame->reg, false);
     }
-    churn_use(&frame->slot);
-    churn_use(&frame->reg);
+    use_reference(&frame->slot);
+    use_reference(&frame->reg);
     frame->derived = frame->slot.word + DISTANCE;
-    churn_move move = churn.choose((uint32_t)frame->depth);
+    mutator_move move = mutator.choose((uint32_t)frame->depth);
     const uint8_t *const targets[] = {
-        [CHURN_RETURN] = model.leave,
-        [CHURN_CALL] = model.functions[random_below(FUNCTIONS)],
-        [CHURN_CALL_SHARING] = model.functions[FUNCTIONS],
-        [CHURN_ACT] = model.act,
+        [MOVE_RETURN] = model.leave,
+        [MOVE_CALL] = model.functions[random_below(FUNCTIONS)],
+        [MOVE_CALL_SHARING] = model.functions[FUNCTIONS],
+        [MOVE_ACT] = model.act,
     };
     frame->target = (rw_word)targets[move];
-    frame->goes_on = move != CHURN_RETURN;
+    frame->goes_on = move != MOVE_RETURN;
     model.next_depth = frame->depth + 1;
 }
 
 /* Each keeps its reference in another register, so that a far newer frame may be what saves it. */
 static const uint8_t *add_function(uint32_t number)
 {
-    enum { SIZE = (sizeof(churn_frame) + 2 * (size_t)WORD + 15) / 16 * 16 };
-    code_buffer *code = &world.code;
+    enum { SIZE = (sizeof(mutator_frame) + 2 * (size_t)WORD + 15) / 16 * 16 };
+    code_buffer *code = &fixture.code;
     const uint8_t *start = code->here;
     const rw_register sp = machine.sp, reg = nth_register(machine.callee_saved, (int)number);
     emit_open_frame(code, SIZE);
-    emit_store(code, reg, sp, offsetof(churn_frame, saved_register));
+    emit_store(code, reg, sp, offsetof(mutator_frame, saved_register));
     emit_constant(code, machine.count, 0);
-    emit_store(code, machine.count, sp, offsetof(churn_frame, depth));
+    emit_store(code, machine.count, sp, offsetof(mutator_frame, depth));
     const uint8_t *again = code->here;
-    emit_store(code, reg, sp, offsetof(churn_frame, reg));
+    emit_store(code, reg, sp, offsetof(mutator_frame, reg));
     emit_add(code, machine.arguments[0], sp, 0);
     emit_call(code, (const void *)take_turn);
-    emit_load(code, reg, sp, offsetof(churn_frame, reg));
-    emit_load(code, machine.target, sp, offsetof(churn_frame, target));
+    emit_load(code, reg, sp, offsetof(mutator_frame, reg));
+    emit_load(code, machine.target, sp, offsetof(mutator_frame, target));
     emit_call_register(code, machine.target);
 
-    rw_builder *builder = rw_builder_create(&world.allocator.hooks);
+    rw_builder *builder = rw_builder_create(&fixture.allocator.hooks);
     add_safepoint(builder, start);
-    rw_location slot = rw_in_slot(sp, offsetof(churn_frame, slot));
+    rw_location slot = rw_in_slot(sp, offsetof(mutator_frame, slot));
     rw_builder_root(builder, slot, RW_REF);
     rw_builder_root(builder, rw_in_register(reg), RW_REF);
-    rw_builder_derived(builder, rw_in_slot(sp, offsetof(churn_frame, derived)), slot);
-    emit_load(code, machine.count, sp, offsetof(churn_frame, goes_on));
+    rw_builder_derived(builder, rw_in_slot(sp, offsetof(mutator_frame, derived)), slot);
+    emit_load(code, machine.count, sp, offsetof(mutator_frame, goes_on));
     emit_repeat(code, machine.count, again);
-    emit_load(code, reg, sp, offsetof(churn_frame, saved_register));
+    emit_load(code, reg, sp, offsetof(mutator_frame, saved_register));
     emit_close_frame(code, SIZE);
     emit_return(code);
 
-    rw_body body = {"churn", .step = plain_step(SIZE), .is_movable = true,
+    rw_body body = {"mutator", .step = plain_step(SIZE), .is_movable = true,
                     .signs_return_address = frame_signing.key, .shares_slots = number == FUNCTIONS};
-    rw_save save = {reg, (int32_t)offsetof(churn_frame, saved_register) - SIZE};
+    rw_save save = {reg, (int32_t)offsetof(mutator_frame, saved_register) - SIZE};
     body.step.save_count = 1;
     body.step.saves = &save;
     register_body(builder, start, body);
@@ -148,34 +149,34 @@ static const uint8_t *add_function(uint32_t number)
 
 static void act(void)
 {
-    churn.act();
+    mutator.act();
 }
 
-static void open_churn(void)
+static void open_mutator(void)
 {
-    open_world(LOW_BITS);
-    churn = (churn_state){.gap = 4};
+    open_fixture(LOW_BITS);
+    mutator = (mutator_state){.gap = 4};
     model.count = 0;
     model.next_depth = 1;
     for (uint32_t i = 0; i <= FUNCTIONS; i++)
         model.functions[i] = add_function(i);
-    model.act = world.code.here;
-    emit_constant(&world.code, machine.target, (uintptr_t)act);
-    emit_constant(&world.code, machine.count, 0);
-    emit_jump(&world.code, (const void *)rw_exit_stub);
-    model.leave = world.code.here;
-    emit_return(&world.code);
-    code_seal(&world.code);
+    model.act = fixture.code.here;
+    emit_constant(&fixture.code, machine.target, (uintptr_t)act);
+    emit_constant(&fixture.code, machine.count, 0);
+    emit_jump(&fixture.code, (const void *)rw_exit_stub);
+    model.leave = fixture.code.here;
+    emit_return(&fixture.code);
+    code_seal(&fixture.code);
 }
 
-TCase *add_churn_case(Suite *suite, const char *name)
+TCase *add_mutator_case(Suite *suite, const char *name)
 {
     TCase *tests = add_case(suite, name);
-    tcase_add_checked_fixture(tests, open_churn, close_world);
+    tcase_add_checked_fixture(tests, open_mutator, close_fixture);
     return tests;
 }
 
-const void *churn_code(void)
+const void *mutator_code(void)
 {
     model.next_depth = 1;
     return model.functions[0];
@@ -183,50 +184,50 @@ const void *churn_code(void)
 
 static rw_stack *running(void)
 {
-    return rw_running_stack ? rw_running_stack : world.stack;
+    return rw_running_stack ? rw_running_stack : fixture.stack;
 }
 
-void churn_enter(void)
+void enter_mutator(void)
 {
     rw_enter(running(), model.functions[0], NULL, NULL);
 }
 
 static void *describe(const rw_interpreter_record *record, void *newer, rw_interpreter_frame *frame)
 {
-    const churn_run *run = (const churn_run *)record;
-    churn_reference *above = newer ? newer : run->frames + run->count;
+    const interpreter_run *run = (const interpreter_run *)record;
+    checked_reference *above = newer ? newer : run->frames + run->count;
     if (above == run->frames)
         return NULL;
     *frame = (rw_interpreter_frame){"interpreted", 0, 1, {{.slots = above - 1, .count = 1}}};
     return above - 1;
 }
 
-void churn_open_run(churn_run *run, churn_reference *frames, bool has_barrier)
+void open_run(interpreter_run *run, checked_reference *frames, bool has_barrier)
 {
-    *run = (churn_run){.frames = frames};
+    *run = (interpreter_run){.frames = frames};
     rw_interpreter_open(running(), &run->record, describe, has_barrier);
 }
 
-void churn_push(churn_run *run)
+void push_frame(interpreter_run *run)
 {
-    churn_assign(&run->frames[run->count], false);
-    churn_use(&run->frames[run->count++]);
+    assign_reference(&run->frames[run->count], false);
+    use_reference(&run->frames[run->count++]);
 }
 
-void churn_pop(churn_run *run)
+void pop_frame(interpreter_run *run)
 {
-    churn_check(&run->frames[--run->count]);
+    check_reference(&run->frames[--run->count]);
     if (run->count == 0)
         return;
-    churn_reference *newest = &run->frames[run->count - 1];
+    checked_reference *newest = &run->frames[run->count - 1];
     if (run->record.has_barrier)
         rw_interpreter_resume(running(), &run->record, newest);
-    churn_use(newest);
+    use_reference(newest);
 }
 
-void churn_close_run(churn_run *run)
+void close_run(interpreter_run *run)
 {
     while (run->count)
-        churn_pop(run);
+        pop_frame(run);
     assert_quietly(rw_interpreter_close(running(), &run->record, &error) == RW_OK);
 }

@@ -1,11 +1,11 @@
-#include "tests/gc/support/climb.h"
+#include "tests/gc/support/recursion.h"
 
 #include "tests/machine/code.h"
 
 enum { FRAME_SIZE = 16, CODE_SIZE = 4096 };
 
 static frames stack;
-static climber *take_turn;
+static recursion_turn *take_turn;
 /* Each returns whether its caller goes on. */
 static const void *frame_code, *stop_code;
 
@@ -44,7 +44,7 @@ static void emit_frame(rw_builder *builder, code_buffer *code, rw_type type)
     emit_return(code);
 }
 
-void climb(world *w, rw_type type, climber *turn)
+void run_recursion(heap_fixture *f, rw_type type, recursion_turn *turn)
 {
     code_buffer code;
     code_open(&code, CODE_SIZE);
@@ -55,7 +55,7 @@ void climb(world *w, rw_type type, climber *turn)
     emit_constant(&code, machine.results[0], false);
     emit_return(&code);
     code_seal(&code);
-    rw_body body = {.name = "climber",
+    rw_body body = {.name = "recursion_turn",
                     .size = (uint32_t)(code.here - code.start),
                     .step = {.base_register = machine.sp,
                              .base_offset = FRAME_SIZE,
@@ -64,11 +64,11 @@ void climb(world *w, rw_type type, climber *turn)
                     .signs_return_address = frame_signing.key};
     rw_map *map;
     assert_ok(rw_builder_finish(builder, &body, &map, &error));
-    assert_ok(rw_code_register(w->runtime, code.start, map, NULL, &error));
+    assert_ok(rw_code_register(f->runtime, code.start, map, NULL, &error));
     rw_map_destroy(map);
     rw_builder_destroy(builder);
 
     take_turn = turn;
-    rw_enter(w->stack, frame_code, NULL, NULL);
+    rw_enter(f->stack, frame_code, NULL, NULL);
     code_close(&code);
 }

@@ -1,4 +1,4 @@
-#include "tests/roots/deopt/support/rig_code.h"
+#include "tests/roots/deopt/support/chain_code.h"
 
 enum { WORD = sizeof(rw_word), SIZE = sizeof(frame_words) };
 _Static_assert(SIZE % 16 == 0, "frames call C, so they keep the stack aligned");
@@ -53,7 +53,7 @@ static void describe_safepoint(rw_builder *builder, const frame *in, uint32_t of
     for (uint32_t i = 0; i < in->register_count; i++)
         if (holds_reference(in, i))
             rw_builder_root(builder, rw_in_register(in->registers[i]), RW_REF);
-    if (!rig.has_objects)
+    if (!chains.has_objects)
         return;
     rw_builder_object(builder, slot_at(AT(object)), (const rw_type[]){RW_REF, RW_INT}, 2);
     rw_builder_root(builder, slot_at(AT(borrowed)), RW_REF);
@@ -67,35 +67,35 @@ typedef void transfer(code_buffer *code, rw_register reg, rw_register base, int3
 static void emit_registers(transfer *emit, const frame *in, int32_t offset)
 {
     for (uint32_t i = 0; i < in->register_count; i++)
-        emit(&world.code, in->registers[i], machine.sp, offset + (int32_t)i * WORD);
+        emit(&fixture.code, in->registers[i], machine.sp, offset + (int32_t)i * WORD);
 }
 
 static void emit_result(transfer *emit, rw_register base, int32_t offset)
 {
     for (int32_t i = 0; i < 2; i++) {
-        emit(&world.code, machine.results[i], base, offset + i * WORD);
-        emit(&world.code, (rw_register)(machine.first_float + i), base, offset + (2 + i) * WORD);
+        emit(&fixture.code, machine.results[i], base, offset + i * WORD);
+        emit(&fixture.code, (rw_register)(machine.first_float + i), base, offset + (2 + i) * WORD);
     }
 }
 
 static void emit_callback(const void *function, const frame *in, const char *event)
 {
-    emit_constant(&world.code, machine.arguments[0], (uintptr_t)in);
-    emit_add(&world.code, machine.arguments[1], machine.sp, 0);
-    emit_constant(&world.code, machine.arguments[2], (uintptr_t)event);
-    emit_call(&world.code, function);
+    emit_constant(&fixture.code, machine.arguments[0], (uintptr_t)in);
+    emit_add(&fixture.code, machine.arguments[1], machine.sp, 0);
+    emit_constant(&fixture.code, machine.arguments[2], (uintptr_t)event);
+    emit_call(&fixture.code, function);
 }
 
 /* Stands for a C function, which could not set all four result registers. */
 static const uint8_t *emit_helper(const frame *in)
 {
-    const uint8_t *start = world.code.here;
-    emit_open_frame(&world.code, 2 * WORD);
+    const uint8_t *start = fixture.code.here;
+    emit_open_frame(&fixture.code, 2 * WORD);
     emit_callback((const void *)go_on, in, NULL);
-    emit_constant(&world.code, machine.target, (uintptr_t)&in->returned);
+    emit_constant(&fixture.code, machine.target, (uintptr_t)&in->returned);
     emit_result(emit_load, machine.target, 0);
-    emit_close_frame(&world.code, 2 * WORD);
-    emit_return(&world.code);
+    emit_close_frame(&fixture.code, 2 * WORD);
+    emit_return(&fixture.code);
     return start;
 }
 
@@ -106,7 +106,7 @@ static const uint8_t *emit_leaving(const frame *in, const void *helper)
         [EXIT] = rw_exit_stub,     [RESOLVE] = rw_resolve_stub, [POLL] = rw_poll_stub,
         [NATIVE] = rw_native_stub, [YIELD] = rw_yield_stub,     [GUARD] = rw_guard_stub,
     };
-    code_buffer *code = &world.code;
+    code_buffer *code = &fixture.code;
     emit_constant(code, machine.results[1], 0); /* so that no older result seems to be its call's */
     if (in->way == FAULT) {
         emit_constant(code, machine.target, 0);
@@ -123,21 +123,21 @@ static const uint8_t *emit_leaving(const frame *in, const void *helper)
 
 static const uint8_t *emit_ending(const frame *in, const char *event)
 {
-    const uint8_t *start = world.code.here;
+    const uint8_t *start = fixture.code.here;
     emit_result(emit_store, machine.sp, AT(result));
     emit_registers(emit_store, in, AT(registers));
     emit_callback((const void *)check_frame, in, event);
     emit_result(emit_load, machine.sp, AT(result));
     emit_registers(emit_load, in, AT(saved));
-    emit_close_frame(&world.code, SIZE);
-    emit_return(&world.code);
+    emit_close_frame(&fixture.code, SIZE);
+    emit_return(&fixture.code);
     return start;
 }
 
 static void emit_body(frame *in, const void *helper, const char *event)
 {
-    in->start = world.code.here;
-    emit_open_frame(&world.code, SIZE);
+    in->start = fixture.code.here;
+    emit_open_frame(&fixture.code, SIZE);
     emit_registers(emit_store, in, AT(saved));
     emit_callback((const void *)fill_frame, in, NULL);
     emit_registers(emit_load, in, AT(registers));

@@ -1,4 +1,4 @@
-#include "tests/roots/support/oracle.h"
+#include "tests/support/oracle.h"
 
 #include "roots/stack/return_barrier.h"
 #include "tests/machine/code.h"
