@@ -1,6 +1,6 @@
 /* Arguments and results through each stub. */
 #include "roots/runtime.h"
-#include "tests/support/fixture.h"
+#include "tests/support/collector.h"
 
 #include <rootwalk/thunk.h>
 #include <stdarg.h>
@@ -83,9 +83,8 @@ static const uint8_t *emit_forwarder(void (*stub)(void), const void *target, int
                                      rw_word *kept)
 {
     code_buffer *code = &fixture.code;
-    const uint8_t *start = code->here;
     int32_t size = 128 + (machine.call_pushes ? skew : 0);
-    emit_open_frame(code, size);
+    test_function made = open_function(code, (frame_description){"forwarder", .size = size});
     for (int32_t i = 0; i < (int32_t)stack_words(); i++) {
         emit_load(code, machine.count, machine.sp, size + 8 * i);
         emit_store(code, machine.count, machine.sp, 8 * i);
@@ -93,15 +92,13 @@ static const uint8_t *emit_forwarder(void (*stub)(void), const void *target, int
     emit_constant(code, machine.count, old_address(100));
     emit_store(code, machine.count, machine.sp, 96);
     emit_stub_call(code, stub, target, stack_words());
-    rw_builder *builder = rw_builder_create(NULL);
-    add_safepoint(builder, start);
-    rw_builder_root(builder, rw_in_slot(machine.sp, 96), RW_REF);
+    add_safepoint(&made);
+    rw_builder_root(made.builder, rw_in_slot(machine.sp, 96), RW_REF);
     emit_load(code, machine.count, machine.sp, 96);
     emit_report(code, machine.count, kept);
-    emit_close_frame(code, size);
-    emit_return(code);
-    register_body(builder, start, (rw_body){.name = "forwarder", .step = plain_step(size)});
-    return start;
+    emit_epilogue(&made);
+    register_body(&made);
+    return made.start;
 }
 
 static rw_result enter(const void *code)
@@ -272,34 +269,28 @@ START_TEST(frame_not_yet_built_has_only_its_arguments)
 {
     code_buffer *code = &fixture.code;
     int32_t size = machine.call_pushes ? 8 : 16;
-    emit_open_frame(code, size);
+    test_function made = open_function(code, (frame_description){"checked", .size = size});
     emit_call(code, (const void *)rw_poll_stub);
-    rw_builder *builder = rw_builder_create(NULL);
-    add_safepoint(builder, code->start);
+    add_safepoint(&made);
     rw_step unbuilt = plain_step(size);
-    rw_builder_step(builder, &unbuilt);
+    rw_builder_step(made.builder, &unbuilt);
     for (uint32_t i = 0, integers = 0, floats = 0, stacked = 0; i < ARGUMENTS; i++) {
         bool spills = types[i] == RW_FLOAT ? floats++ >= 8 : integers++ >= machine.argument_count;
         int32_t offset = spills ? 8 * (int32_t)stacked++ : 0;
         if (types[i] < RW_INT)
-            rw_builder_root(builder,
+            rw_builder_root(made.builder,
                             spills ? rw_in_slot(RW_FRAME_BASE, offset)
                                    : rw_in_register(machine.arguments[integers - 1]),
                             types[i]);
     }
     emit_close_frame(code, size);
     emit_jump(code, (const void *)receive);
-    rw_step built = {.base_register = machine.fp,
-                     .base_offset = 16,
-                     .frame_size = 64,
-                     .return_offset = -8,
-                     .save_count = 1,
-                     .saves = &(rw_save){machine.fp, -16}};
-    register_body(builder, code->start,
-                  (rw_body){.name = "checked", .step = built, .argument_size = 8 * stack_words()});
+    made.body.step = rw_frame_pointer_step(64, NULL, 0);
+    made.body.argument_size = 8 * stack_words();
+    register_body(&made);
 
     rw_word kept;
-    fixture.stack->poll = collect_at_poll;
+    fixture.stack->poll = must_run(collect_at_poll);
     assert_received(enter(emit_forwarder((void (*)(void))code->start, NULL, 0, &kept)), true);
     ck_assert_uint_eq(kept, new_address(100));
 }

@@ -1,6 +1,6 @@
 /* Registers, unwinding and records through each stub. */
 #include "roots/runtime.h"
-#include "tests/support/one_root.h"
+#include "tests/support/collector.h"
 #include "tests/support/workers.h"
 
 #include <setjmp.h>
@@ -98,7 +98,7 @@ START_TEST(poll_preserves_every_general_and_float_register)
     if (_i)
         rw_state_of(fixture.stack)->vector_size = 0;
     emit_trasher();
-    fixture.stack->poll = trash_registers;
+    fixture.stack->poll = must_run(trash_registers);
     enter(emit_filler(rw_poll_stub, NULL, &found));
     assert_kept(&found, machine.polled, (UINT64_C(1) << machine.float_count) - 1);
 }
@@ -278,7 +278,7 @@ START_TEST(two_runtimes_interleave_on_one_thread)
     rw_runtime *other;
     assert_ok(rw_runtime_create(NULL, &other, &error));
     assert_ok(rw_stack_create(other, &other_stack, &error));
-    other_stack->poll = collect_from_other_runtime;
+    other_stack->poll = must_run(collect_from_other_runtime);
     ck_assert_uint_eq(keep_across(call_other_runtime), new_address(100));
     ck_assert_uint_eq(fixture.stats.frames_transition, 2);
     ck_assert_ptr_null(other_stack->top);

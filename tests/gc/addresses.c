@@ -1,5 +1,6 @@
 /* Roots that are not plain references: ambiguous words, interior pointers and weak handles. */
 #include "tests/gc/support/heap_fixture.h"
+#include "tests/support/function.h"
 
 #include <string.h>
 
@@ -155,7 +156,7 @@ START_TEST(plain_c_code_keeps_its_objects_while_precise_roots_move)
     int depth = _i == RW_STRESS_OFF ? 13 : 4;
     build_list(&f, 0, 100);
     uint64_t moved = stats(&f).objects_moved;
-    rw_call_conservative(f.stack, run_plain_c, &depth);
+    rw_call_conservative(f.stack, must_run(run_plain_c), &depth);
     ck_assert_uint_eq(word, (((rw_word)2 << depth) - 1) * 16 * 3);
     ck_assert_uint_gt(stats(&f).scan.roots_pinned, 0);
     ck_assert_uint_gt(stats(&f).objects_moved, moved + 100);

@@ -40,16 +40,13 @@ static void emit_walked(void)
 {
     code_buffer *code = &fixture.code;
     walked = code->here += GAP;
-    emit_open_frame(code, 32);
+    test_function made = open_function(code, (frame_description){"walked", .size = 32});
     emit_constant(code, machine.count, 42);
     emit_store(code, machine.count, machine.sp, 8);
-    emit_exit(code, (const void *)scan_until_done, 0);
-    rw_builder *builder = rw_builder_create(NULL);
-    add_safepoint(builder, walked);
-    rw_builder_root(builder, rw_in_slot(machine.sp, 8), RW_REF);
-    emit_close_frame(code, 32);
-    emit_return(code);
-    register_body(builder, walked, (rw_body){.name = "walked", .step = plain_step(32)});
+    emit_callback(&made, scan_until_done);
+    rw_builder_root(made.builder, rw_in_slot(machine.sp, 8), RW_REF);
+    emit_epilogue(&made);
+    register_body(&made);
     code_seal(code);
 }
 

@@ -25,9 +25,9 @@ START_TEST(each_root_set_is_listed_once_until_it_is_removed)
     rw_globals *globals;
     assert_ok(rw_globals_add(fixture.runtime, plain, 2, RW_REF, &globals, &error));
     assert_ok(rw_globals_add(fixture.runtime, narrow, 2, RW_NARROW, NULL, &error));
+    test_function holder = begin_function(&fixture.code, (frame_description){"holder", .size = 16});
     emit_return(&fixture.code);
-    rw_code *code = register_body(rw_builder_create(NULL), fixture.code.start,
-                                  (rw_body){.name = "holder", .step = plain_step(16)});
+    rw_code *code = register_body(&holder);
     assert_ok(rw_code_set_roots(fixture.runtime, code, constants, 2, RW_REF, &error));
     assert_fails(rw_code_set_roots(fixture.runtime, code, plain, 1, RW_REF, &error), RW_ERR_USAGE,
                  "holder: ", "already");

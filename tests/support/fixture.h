@@ -3,8 +3,7 @@
 #ifndef TESTS_SUPPORT_FIXTURE_H
 #define TESTS_SUPPORT_FIXTURE_H
 
-#include "tests/machine/code.h"
-#include "tests/support/support.h"
+#include "tests/support/function.h"
 
 enum { OBJECTS = 1024, OBJECT_SIZE = 32 };
 
@@ -54,19 +53,16 @@ rw_word encode(rw_type type, uintptr_t address, uint32_t salt);
 /* A tagged word that is no reference, though its address bits are those of an object. */
 rw_word immediate(uint32_t object);
 
-/* Scans, updates as `fixture.updating` says, and settles. Fails the test if a slot comes twice, or
- * if the scan, the cursor and the oracle disagree. A failed scan leaves its message in `error`. */
-rw_status collect(void);
-/* The same for compiled code to call, asserting success. */
-void collect_or_fail(void);
+/* As register_function, for the fixture's runtime. The oracle learns the map too. */
+rw_code *register_body(test_function *function);
 
-/* Finishes and destroys the builder, and registers the code from `start` to the buffer's end.
- * `body` needs no size. */
-rw_code *register_body(rw_builder *builder, const uint8_t *start, rw_body body);
-/* Begins a safepoint at the buffer's end. */
-void add_safepoint(rw_builder *builder, const uint8_t *start);
+/* Emits and registers a function that keeps its first argument, a reference, in a slot; calls
+ * `stub` for `target`, passing its second argument; and returns the reference. Any number of
+ * threads may run it at once. The test fails if `target` is not NULL and never runs. */
+const uint8_t *emit_one_root_function(void (*stub)(void), const void *target);
+rw_word call_with_root(rw_stack *stack, const void *function, rw_word reference, rw_word passed);
+
+/* The register of the nth lowest bit in `mask`, from 0. */
 rw_register nth_register(uint32_t mask, int n);
-/* For a frame of `size` bytes that has no frame pointer and saves nothing. */
-rw_step plain_step(int32_t size);
 
 #endif

@@ -205,7 +205,7 @@ void run_frames(void (*at_top)(void))
     struct sigaction handler = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_NODEFER}, old;
     sigaction(SIGSEGV, &handler, &old);
     fixture.stack->poll = on_poll;
-    described.at_top = at_top;
+    described.at_top = must_run(at_top);
     described.next = 0;
     run_next();
     ck_assert_ptr_null(fixture.stack->top);

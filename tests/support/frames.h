@@ -4,7 +4,7 @@
 #ifndef TESTS_SUPPORT_FRAMES_H
 #define TESTS_SUPPORT_FRAMES_H
 
-#include "tests/support/fixture.h"
+#include "tests/support/collector.h"
 
 typedef enum style {
     CHAINED,  /* the frame pointer points at the caller's, below the return address */
@@ -68,7 +68,8 @@ value *add_stack_pointer(test_frame *to, area where, uint32_t index, const value
 /* The registers that such a frame can keep values in. */
 uint32_t free_registers(const test_frame *in);
 
-/* Compiles the frames, registers them, and runs them, calling `at_top` above the newest. */
+/* Compiles the frames, registers them, and runs them, calling `at_top` above the newest. The test
+ * fails if `at_top` never runs. */
 void run_frames(void (*at_top)(void));
 /* Compiles frames that all leave by CALL, for a fiber to run, and forgets them. */
 const void *compile_for_fiber(void);

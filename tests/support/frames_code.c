@@ -8,6 +8,7 @@ enum { WORD = 8, PUSHED = ARGUMENT_WORDS * WORD };
 typedef struct frame_plan {
     const test_frame *frame;
     rw_save saves[32];
+    test_function function;
     rw_step step;      /* at the safepoint */
     int32_t size;      /* without what is pushed or dynamic */
     int32_t dump;      /* from the frame base */
@@ -51,23 +52,15 @@ static void lay_out(frame_plan *made, const test_frame *of)
     int32_t words = 2 + count + __builtin_popcount(dumped);
     made->dump = -(words + words % 2) * WORD;
     made->size = -made->dump + (of->style == DYNAMIC ? 1 : 3) * made->area_size;
-    uint32_t size = (uint32_t)made->size + PUSHED;
-    made->step = (rw_step){.base_register = machine.fp,
-                           .base_offset = 2 * WORD,
-                           .frame_size = size,
-                           .return_offset = -WORD,
-                           .save_count = (uint32_t)count,
-                           .saves = made->saves};
-    if (of->style == DYNAMIC || of->style == UNSIZED)
-        made->step.frame_size = 0;
-    if (of->style == LOOSE_FP)
-        made->step.base_offset = 6 * WORD;
-    if (of->base_offset)
-        made->step.base_offset = of->base_offset;
-    if (of->style == NO_FP) {
-        made->step.base_register = machine.sp;
-        made->step.base_offset = (int32_t)size;
-    }
+    int32_t fp_offset = of->base_offset ? of->base_offset : (of->style == LOOSE_FP ? 6 : 2) * WORD;
+    made->function = begin_function(
+        &fixture.code, (frame_description){of->name, made->size, made->saves, (uint32_t)count,
+                                           .fp_offset = of->style == NO_FP ? 0 : fp_offset});
+    made->step = made->function.body.step;
+    made->step.frame_size =
+        of->style == DYNAMIC || of->style == UNSIZED ? 0 : (uint32_t)made->size + PUSHED;
+    if (of->style == NO_FP)
+        made->step.base_offset += PUSHED;
 }
 
 static rw_location from_base(const frame_plan *in, int32_t offset)
@@ -108,13 +101,9 @@ static rw_location location_of(const frame_plan *in, const value *of)
     return location;
 }
 
-static void emit_prologue(code_buffer *code, const frame_plan *in)
+/* Makes room below what the prologue has built. */
+static void emit_growth(code_buffer *code, const frame_plan *in)
 {
-    emit_open_frame(code, in->size);
-    for (uint32_t i = 0; i < in->step.save_count; i++)
-        emit_store(code, in->saves[i].reg, machine.sp, in->size + in->saves[i].offset);
-    if (in->frame->style != NO_FP)
-        emit_add(code, machine.fp, machine.sp, in->size - in->step.base_offset);
     if (in->frame->style == DYNAMIC) {
         emit_add(code, machine.sp, machine.sp, -in->area_size);
         emit_align_stack(code);
@@ -122,15 +111,6 @@ static void emit_prologue(code_buffer *code, const frame_plan *in)
         emit_add(code, machine.sp, machine.sp, -in->area_size);
     }
     emit_add(code, machine.sp, machine.sp, -PUSHED);
-}
-
-static void emit_epilogue(code_buffer *code, const frame_plan *in)
-{
-    emit_add(code, machine.sp, in->step.base_register, in->step.base_offset - in->size);
-    for (uint32_t i = 0; i < in->step.save_count; i++)
-        emit_load(code, in->saves[i].reg, machine.sp, in->size + in->saves[i].offset);
-    emit_close_frame(code, in->size);
-    emit_return(code);
 }
 
 static void emit_value(code_buffer *code, const frame_plan *in, const value *of, rw_register to)
@@ -178,21 +158,21 @@ static void emit_reports(code_buffer *code, const frame_plan *in, value *values)
 /* Returns the address that the safepoint goes by. */
 static const uint8_t *emit_leaving(code_buffer *code, leave how, const void *to)
 {
-    if (how == RESOLVE || how == FAULT)
-        emit_constant(code, machine.target, (uintptr_t)to);
-    const uint8_t *before = code->here;
     if (how == FAULT)
-        emit_load(code, machine.target, machine.target, 0);
-    else if (how == EXIT || how == NATIVE)
+        return emit_fault(code, to);
+    if (how == RESOLVE)
+        emit_constant(code, machine.target, (uintptr_t)to);
+    if (how == EXIT || how == NATIVE)
         emit_stub_call(code, how == EXIT ? rw_exit_stub : rw_native_stub, to, 0);
     else
         emit_call(code, how == RESOLVE ? (const void *)rw_resolve_stub : to);
-    return how == FAULT ? before + 1 : code->here;
+    return code->here;
 }
 
-static void describe_safepoint(rw_builder *builder, const frame_plan *in, const uint8_t *returns_to)
+static void describe_safepoint(const frame_plan *in, const uint8_t *returns_to)
 {
     const test_frame *of = in->frame;
+    rw_builder *builder = in->function.builder;
     rw_builder_safepoint(builder, (uint32_t)(returns_to - of->start), of->value_count);
     rw_builder_step(builder, &in->step);
     for (const value *at = of->values; at < of->values + of->value_count; at++) {
@@ -206,37 +186,37 @@ static void describe_safepoint(rw_builder *builder, const frame_plan *in, const 
     }
 }
 
-static void emit_yield(rw_builder *builder, const frame_plan *in)
+static void emit_yield(const frame_plan *in)
 {
     if (!in->frame->yields)
         return;
     emit_call(&fixture.code, (const void *)rw_yield_stub);
-    describe_safepoint(builder, in, fixture.code.here);
+    describe_safepoint(in, fixture.code.here);
 }
 
 void compile_test_frame(test_frame *compiled, const ways_on *ways)
 {
     code_buffer *code = &fixture.code;
-    rw_builder *builder = rw_builder_create(NULL);
     frame_plan made;
     lay_out(&made, compiled);
     compiled->start = code->here;
-    emit_prologue(code, &made);
+    emit_prologue(&made.function);
+    emit_growth(code, &made);
     emit_values(code, &made);
-    emit_yield(builder, &made);
+    emit_yield(&made);
     compiled->returns_to = emit_leaving(code, compiled->leave, ways->to[compiled->leave]);
     if (!compiled->lacks_safepoint)
-        describe_safepoint(builder, &made, compiled->returns_to);
-    emit_yield(builder, &made);
+        describe_safepoint(&made, compiled->returns_to);
+    emit_yield(&made);
     emit_reports(code, &made, compiled->values);
-    emit_epilogue(code, &made);
+    emit_add(code, machine.sp, machine.sp, PUSHED);
+    emit_epilogue(&made.function);
 
-    rw_body body = {.name = compiled->name,
-                    .step = plain_step(made.size),
-                    .argument_size = PUSHED,
-                    .is_movable = compiled->is_movable,
-                    .preserves_registers = compiled->preserves_registers,
-                    .signs_return_address = frame_signing.key};
-    compiled->code = register_body(builder, compiled->start, body);
+    rw_body *body = &made.function.body;
+    body->step = plain_step(made.size); /* which fits no safepoint, so each must use its own */
+    body->argument_size = PUSHED;
+    body->is_movable = compiled->is_movable;
+    body->preserves_registers = compiled->preserves_registers;
+    compiled->code = register_body(&made.function);
     rw_code_set_context(compiled->code, compiled);
 }

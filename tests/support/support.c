@@ -1,5 +1,7 @@
 #include "tests/support/support.h"
 
+#include "tests/support/callbacks.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +14,7 @@ TCase *add_case(Suite *suite, const char *name)
 {
     TCase *tests = tcase_create(name);
     tcase_set_timeout(tests, 120);
+    tcase_add_checked_fixture(tests, NULL, assert_callbacks_ran);
     suite_add_tcase(suite, tests);
     return tests;
 }

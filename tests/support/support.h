@@ -7,7 +7,8 @@
 
 Suite *test_suite(void);
 
-/* A case in `suite` with a time limit that holds under sanitizers and emulation. */
+/* A case in `suite` with a time limit that holds under sanitizers and emulation. Its tests fail
+ * if a callback that was given to must_run never ran. */
 TCase *add_case(Suite *suite, const char *name);
 
 /* Emulation is slow, so sweeps are thinner there, or with RW_BRIEF, unless RW_THOROUGH is set. */

@@ -1,8 +1,7 @@
 /* Memory whose addresses have a tag in their top byte, as MTE and HWASan give. */
 #include <rootwalk/gc.h>
 
-#include "tests/machine/code.h"
-#include "tests/support/support.h"
+#include "tests/support/function.h"
 
 #include <rootwalk/sample.h>
 #include <setjmp.h>
@@ -86,24 +85,17 @@ static void close_heap(void)
 /* Compiled code that keeps its argument in a slot across a call of `stub`, and returns it. */
 static void assemble_one_root_function(void (*stub)(void), void (*function)(void))
 {
-    emit_open_frame(&code, FRAME);
+    test_function made =
+        open_function(&code, (frame_description){"one_root", FRAME, .allocator = &tagging});
     emit_store(&code, machine.arguments[0], machine.sp, 0);
-    emit_stub_call(&code, stub, (const void *)function, 0);
-    rw_builder *builder = rw_builder_create(&tagging);
-    rw_builder_safepoint(builder, (uint32_t)(code.here - code.start), 0);
-    rw_builder_root(builder, rw_in_slot(machine.sp, 0), RW_REF);
+    emit_stub_call(&code, stub, (const void *)must_run(function), 0);
+    add_safepoint(&made);
+    rw_builder_root(made.builder, rw_in_slot(machine.sp, 0), RW_REF);
     emit_load(&code, machine.results[0], machine.sp, 0);
-    emit_close_frame(&code, FRAME);
-    emit_return(&code);
+    emit_epilogue(&made);
     code_seal(&code);
-    rw_body body = {"one_root", (uint32_t)(code.here - code.start),
-                    .step = {machine.sp, FRAME, FRAME, .return_offset = -8}, .is_movable = true,
-                    .signs_return_address = frame_signing.key};
-    rw_map *map = NULL;
-    assert_ok(rw_builder_finish(builder, &body, &map, &error));
-    assert_ok(rw_code_register(runtime, code.start, map, NULL, &error));
-    rw_map_destroy(map);
-    rw_builder_destroy(builder);
+    made.body.is_movable = true;
+    register_function(&made, runtime);
 }
 
 static rw_word new_array(uint32_t length)

@@ -36,7 +36,7 @@ static void note_flags(rw_stack *stack, rw_exit_record *record)
 START_TEST(poll_preserves_the_flags_and_runs_c_with_the_direction_clear)
 {
     static const rw_word patterns[] = {0, DIRECTION | ARITHMETIC, 0x841, DIRECTION | 0x94};
-    fixture.stack->poll = note_flags;
+    fixture.stack->poll = must_run(note_flags);
     rw_result result = rw_enter(fixture.stack, (const void *)poll_with_flags, &two_words,
                                 (const rw_word[]){patterns[_i], 0});
     ck_assert_uint_eq(result.integers[0] & (DIRECTION | ARITHMETIC), patterns[_i]);
@@ -56,7 +56,7 @@ START_TEST(poll_preserves_whole_ymm_registers)
     uint64_t before[VECTORS * VECTOR_WORDS], after[VECTORS * VECTOR_WORDS] = {0};
     for (int i = 0; i < VECTORS * VECTOR_WORDS; i++)
         before[i] = random_word();
-    fixture.stack->poll = clear_vectors;
+    fixture.stack->poll = must_run(clear_vectors);
     rw_enter(fixture.stack, (const void *)poll_with_vectors, &two_words,
              (const rw_word[]){(rw_word)before, (rw_word)after});
     ck_assert_mem_eq(before, after, sizeof before);

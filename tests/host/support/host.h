@@ -10,8 +10,7 @@
 /* Before the global `error`, which its inline functions would shadow. */
 #include <rootwalk/gc.h>
 
-#include "tests/machine/code.h"
-#include "tests/support/support.h"
+#include "tests/support/function.h"
 
 #include <pthread.h>
 #include <signal.h>

@@ -208,8 +208,7 @@ static void crash_in_compiled_code(void)
     code_buffer code;
     code_open(&code, 1 << 16);
     void *guard = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    emit_constant(&code, machine.target, (uintptr_t)guard);
-    emit_load(&code, machine.target, machine.target, 0);
+    emit_fault(&code, guard);
     emit_return(&code);
     code_seal(&code);
     sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = on_crash, .sa_flags = SA_SIGINFO}, NULL);

@@ -1,7 +1,6 @@
 /* Leaving frames early, and being told when they go. */
 #include "roots/walk/cursor.h"
 #include "tests/roots/deopt/support/chain.h"
-#include "tests/support/one_root.h"
 
 #include <setjmp.h>
 #include <stdio.h>
@@ -68,7 +67,7 @@ static void mark_all_and_throw(void)
 /* Each frame's interpreter finds no handler, and throws on, with or without consuming first. */
 START_TEST(exception_unwinds_through_marked_frames_with_a_collection_at_each_step)
 {
-    *(_i ? &chains.before_rebuild : &chains.after_rebuild) = throw_to_caller;
+    *(_i ? &chains.before_rebuild : &chains.after_rebuild) = must_run(throw_to_caller);
     run_chain(fixture.stack, add_chain(CALL, CALL, EXIT, POLL, CALL, POLL), mark_all_and_throw);
     assert_log("thrown5<99 thrown4<99 thrown3<99 thrown2<99 thrown1<99 caught0<99 end<0");
 }
@@ -88,8 +87,8 @@ static void mark_all(void)
 
 START_TEST(drop_past_a_deoptimisation_frees_its_buffer)
 {
-    chains.before_rebuild = throw_to_oldest;
-    run_chain(fixture.stack, add_chain(CALL, EXIT, CALL, _i ? GUARD : EXIT), mark_all);
+    chains.before_rebuild = must_run(throw_to_oldest);
+    run_chain(fixture.stack, add_chain(CALL, EXIT, CALL, _i ? GUARD : EXIT), _i ? NULL : mark_all);
     assert_log(_i ? "guard3 caught0<99 end<0" : "deopt3<4 caught0<99 end<0");
 }
 END_TEST
@@ -150,7 +149,7 @@ static void replace_result_and_mark_caller(uint32_t number, rw_result *result)
 
 START_TEST(frame_pop_event_may_change_the_result_and_mark_the_caller)
 {
-    chains.at_pop = replace_result_and_mark_caller;
+    chains.at_pop = must_run(replace_result_and_mark_caller);
     run_chain(fixture.stack, add_chain(CALL, CALL, EXIT), watch_all);
     assert_log("ran2<3 pop2<2 deopt1<12 pop1<1 ran0<11 pop0<0 end<10");
 }
@@ -242,24 +241,19 @@ START_TEST(drop_that_compiled_code_calls_forgets_just_the_patches_of_its_callees
 {
     code_buffer *code = &fixture.code;
     const void *callee = emit_one_root_function(rw_exit_stub, (const void *)watch_both_and_lift);
-    const uint8_t *start = code->here;
-    rw_builder *builder = rw_builder_create(NULL);
-    emit_open_frame(code, 16);
+    test_function made = open_function(code, (frame_description){"catcher", .size = 16});
     emit_call(code, callee);
-    add_safepoint(builder, start);
+    add_safepoint(&made);
     emit_constant(code, machine.arguments[0], (uintptr_t)fixture.stack);
     emit_constant(code, machine.count, (uintptr_t)&in_the_caller);
     emit_load(code, machine.arguments[1], machine.count, 0);
     emit_load(code, machine.arguments[2], machine.count, sizeof(rw_word));
     emit_call(code, (const void *)rw_stack_drop);
-    emit_close_frame(code, 16);
-    emit_return(code);
-    register_body(
-        builder, start,
-        (rw_body){"catcher", .step = plain_step(16), .signs_return_address = frame_signing.key});
+    emit_epilogue(&made);
+    register_body(&made);
     code_seal(code);
     fixture.frame_popped = count_pop;
-    rw_enter(fixture.stack, start, NULL, NULL);
+    rw_enter(fixture.stack, made.start, NULL, NULL);
     ck_assert(pops[0] == 0 && pops[1] == 1);
 }
 END_TEST

@@ -170,7 +170,7 @@ static void toggle_callers_mark(uint32_t number)
 START_TEST(caller_of_a_deoptimised_frame_can_be_marked_and_unmarked)
 {
     chosen = _i ? 6 : 4;
-    chains.after_rebuild = toggle_callers_mark;
+    chains.after_rebuild = must_run(toggle_callers_mark);
     run_chain(fixture.stack, add_chain(CALL, CALL, EXIT), mark_chosen);
     assert_log(_i ? "deopt2<3 ran1<2 ran0<1 end<0" : "deopt2<3 deopt1<2 ran0<1 end<0");
 }
@@ -201,8 +201,8 @@ static void unregister_code(uint32_t number)
 
 START_TEST(code_is_on_the_stack_until_the_buffer_is_consumed)
 {
-    chains.before_rebuild = expect_code;
-    chains.after_rebuild = unregister_code;
+    chains.before_rebuild = must_run(expect_code);
+    chains.after_rebuild = must_run(unregister_code);
     run_chain(fixture.stack, add_chain(CALL, GUARD), NULL);
     assert_log("guard1 ran0<1 end<0");
 }
@@ -275,10 +275,10 @@ START_TEST(hosts_own_poll_record_is_not_taken_for_a_signals)
         rw_word return_slot, frame[2];
         rw_entry_record entry;
     } laid_out = {.entry.sp = (rw_word)&laid_out.entry};
-    rw_builder *builder = rw_builder_create(NULL);
-    emit_call(&fixture.code, fixture.code.start);
-    add_safepoint(builder, fixture.code.start);
-    register_body(builder, fixture.code.start, (rw_body){"polls", .step = plain_step(16)});
+    test_function made = begin_function(&fixture.code, (frame_description){"polls", .size = 16});
+    emit_call(&fixture.code, made.start);
+    add_safepoint(&made);
+    register_body(&made);
     laid_out.return_slot = (rw_word)fixture.code.here;
     laid_out.poll = (rw_exit_record){.sp = (rw_word)laid_out.frame, &laid_out.return_slot};
     rw_record_push(fixture.stack, &laid_out.entry.record, RW_FRAME_ENTRY);

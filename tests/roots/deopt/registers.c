@@ -65,16 +65,14 @@ static void change_or_check(rw_stack *stack, rw_exit_record *record)
 START_TEST(a_drop_restores_even_the_registers_that_a_linker_may_use)
 {
     code_buffer *code = &fixture.code;
-    rw_builder *builder = rw_builder_create(NULL);
-    emit_open_frame(code, 16);
+    test_function made = open_function(code, (frame_description){"polls", .size = 16});
     emit_call(code, (const void *)rw_poll_stub);
-    add_safepoint(builder, code->start);
+    add_safepoint(&made);
     emit_call_register(code, machine.context);
-    emit_close_frame(code, 16);
-    emit_return(code);
-    register_body(builder, code->start, (rw_body){"polls", .step = plain_step(16)});
+    emit_epilogue(&made);
+    register_body(&made);
     code_seal(code);
-    fixture.stack->poll = change_or_check;
+    fixture.stack->poll = must_run(change_or_check);
     rw_enter(fixture.stack, code->start, NULL, NULL);
     ck_assert_uint_eq(polls, 2);
 }

@@ -187,7 +187,7 @@ static void move_caller(uint32_t number)
 
 START_TEST(caller_of_a_deoptimised_frame_can_be_moved)
 {
-    chains.after_rebuild = move_caller;
+    chains.after_rebuild = must_run(move_caller);
     run_chain(fixture.stack, add_chain(CALL, GUARD), NULL);
     assert_log("guard1 moved0<1 end<0");
 }

@@ -78,26 +78,23 @@ static void emit_contents(code_buffer *code)
 static rw_word run(void (*stub)(void), const void *target, bool has_safepoint)
 {
     code_buffer *code = &fixture.code;
-    rw_builder *builder = rw_builder_create(NULL);
-    emit_open_frame(code, SIZE);
+    test_function made = open_function(code, (frame_description){"valued", .size = SIZE});
     emit_contents(code);
     if (target)
         emit_stub_call(code, stub, target, 0);
     else
         emit_call(code, (const void *)stub);
     if (has_safepoint)
-        add_safepoint(builder, code->start);
+        add_safepoint(&made);
     for (uint32_t i = 0; i < value_count; i++)
-        rw_builder_value(builder, &values[i]);
+        rw_builder_value(made.builder, &values[i]);
     emit_constant(code, machine.results[0], 0);
-    emit_close_frame(code, SIZE);
-    emit_return(code);
-    register_body(
-        builder, code->start,
-        (rw_body){"valued", .step = plain_step(SIZE), .signs_return_address = frame_signing.key});
+    emit_epilogue(&made);
+    register_body(&made);
     code_seal(code);
     fixture.deoptimize = on_deopt;
-    fixture.stack->poll = mark_at_poll;
+    if (stub == rw_poll_stub)
+        fixture.stack->poll = must_run(mark_at_poll);
     return rw_enter(fixture.stack, code->start, NULL, NULL).integers[0];
 }
 

@@ -1,6 +1,5 @@
 /* Samples of assembled frames: what they hold, when they are partial, and naming them later. */
-#include "tests/machine/code.h"
-#include "tests/support/support.h"
+#include "tests/support/function.h"
 
 #include <pthread.h>
 #include <rootwalk/profile.h>
@@ -79,33 +78,19 @@ static void close_runtime(void)
     ck_assert_uint_eq(allocator.live_bytes, 0);
 }
 
-static rw_step step_of(int32_t size)
-{
-    return (rw_step){.base_register = machine.sp,
-                     .base_offset = size,
-                     .frame_size = (uint32_t)size,
-                     .return_offset = -8,
-                     .save_count = 0,
-                     .saves = NULL};
-}
-
 /* A rule of that size, unless it is 0, and a safepoint with an inlined call, if there is a call. */
 static void register_as(const char *name, int32_t rule_size)
 {
-    rw_builder *builder = rw_builder_create(NULL);
-    rw_step rule = step_of(rule_size);
+    test_function made = begin_function(&code, (frame_description){name, .size = SIZE});
+    made.start = code.start;
+    rw_step rule = plain_step(rule_size);
     if (rule_size)
-        rw_builder_rule(builder, 0, &rule);
+        rw_builder_rule(made.builder, 0, &rule);
     if (after_call) {
-        rw_builder_safepoint(builder, (uint32_t)(after_call - code.start), POSITION);
-        rw_builder_inlined(builder, &(rw_inlined){"inlined", 7, 9});
+        rw_builder_safepoint(made.builder, (uint32_t)(after_call - code.start), POSITION);
+        rw_builder_inlined(made.builder, &(rw_inlined){"inlined", 7, 9});
     }
-    rw_map *map = NULL;
-    rw_body described = {name, (uint32_t)(code.here - code.start), .step = step_of(SIZE)};
-    assert_ok(rw_builder_finish(builder, &described, &map, &error));
-    assert_ok(rw_code_register(runtime, code.start, map, &body, &error));
-    rw_map_destroy(map);
-    rw_builder_destroy(builder);
+    body = register_function(&made, runtime);
 }
 
 typedef enum way { THROUGH_EXIT, AS_LEAF, BY_FAULT } way;
@@ -114,13 +99,12 @@ static void assemble(way chosen, void (*function)(void))
 {
     emit_open_frame(&code, SIZE);
     if (chosen == THROUGH_EXIT) {
-        emit_exit(&code, (const void *)function, 0);
+        emit_exit(&code, (const void *)must_run(function), 0);
         after_call = code.here;
     } else if (chosen == AS_LEAF) {
-        emit_call(&code, (const void *)function);
+        emit_call(&code, (const void *)must_run(function));
     } else {
-        emit_constant(&code, machine.target, 0);
-        emit_load(&code, machine.target, machine.target, 0);
+        emit_fault(&code, NULL);
     }
     emit_close_frame(&code, SIZE);
     emit_return(&code);

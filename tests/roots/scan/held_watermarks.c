@@ -109,7 +109,7 @@ __attribute__((no_sanitize("address"))) static void lend_a_word(void *context)
 
 START_TEST(the_watermark_stays_below_conservative_frames)
 {
-    rw_call_conservative(fixture.stack, lend_a_word, NULL);
+    rw_call_conservative(fixture.stack, must_run(lend_a_word), NULL);
 }
 
 static TCase *add_tests(Suite *suite, const char *name)

@@ -21,7 +21,7 @@ static void hide_frames(void)
 
 static void collect_in_one_walk(void)
 {
-    fixture.before_settling = hide_frames;
+    fixture.before_settling = must_run(hide_frames);
     collect_or_fail();
     fixture.before_settling = NULL;
     fixture.stack->top = hidden;
@@ -207,7 +207,7 @@ static void scan_precisely(void *context)
 
 static void collect_from_conservative_frames(void *frames)
 {
-    rw_call_precise(fixture.stack, scan_precisely, frames);
+    rw_call_precise(fixture.stack, must_run(scan_precisely), frames);
     rw_settle(fixture.runtime);
 }
 
@@ -216,7 +216,7 @@ static void collect_twice_conservatively(void)
     uint64_t frames;
     minor.promotes = true;
     for (int i = 0; i < 2; i++)
-        rw_call_conservative(fixture.stack, collect_from_conservative_frames, &frames);
+        rw_call_conservative(fixture.stack, must_run(collect_from_conservative_frames), &frames);
     ck_assert_uint_le(frames, GAP);
 }
 

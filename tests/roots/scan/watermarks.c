@@ -80,7 +80,7 @@ START_TEST(a_long_way_back_leaves_the_watermark_near)
 static void throw_far(void)
 {
     minor();
-    mutator.act = collect_little;
+    mutator.act = must_run(collect_little);
     acted_at = DEEP;
     rw_cursor cursor = cursor_at_depth(700);
     assert_ok(rw_frame_drop(&cursor, NULL, NULL, &error));

@@ -1,7 +1,6 @@
 /* Roots that pin or point into an object: in maps, and in C frames that are scanned conservatively.
  */
 #include "tests/support/frames.h"
-#include "tests/support/one_root.h"
 #include "tests/support/workers.h"
 
 #include <sched.h>
@@ -71,7 +70,7 @@ static void collect_here(void *context)
 
 static void allocate(void)
 {
-    rw_call_precise(running->stack, collect_here, NULL);
+    rw_call_precise(running->stack, must_run(collect_here), NULL);
 }
 
 static void poll_until_collected(void)
@@ -89,7 +88,7 @@ static void await_collection(void *context)
 
 static void block(void)
 {
-    rw_call_blocking(running, await_collection, NULL);
+    rw_call_blocking(running, must_run(await_collection), NULL);
 }
 
 static void resume_a_fiber_that_allocates(void)
@@ -115,7 +114,7 @@ static void (*meet_collection)(void);
 static void run_unchanged_code(worker *self)
 {
     running = &self->thread;
-    rw_call_conservative(running->stack, unchanged_code, NULL);
+    rw_call_conservative(running->stack, must_run(unchanged_code), NULL);
 }
 
 /* The worker's stack is new, so it holds no stray copy of any address. */
@@ -190,7 +189,7 @@ static void hold_many(void *context)
 static void hold_and_nest(void *context)
 {
     uintptr_t held = address_of(500);
-    rw_call_conservative(running->stack, hold_many, context);
+    rw_call_conservative(running->stack, must_run(hold_many), context);
     assert_quietly(held == address_of(500));
 }
 
@@ -215,7 +214,7 @@ static void hold_between_precise_frames(void *context)
 
 static void enter_unchanged_code(void)
 {
-    rw_call_conservative(fixture.stack, hold_between_precise_frames, NULL);
+    rw_call_conservative(fixture.stack, must_run(hold_between_precise_frames), NULL);
 }
 
 /* The newer frame's object is a constant in its code, since an argument would be in C frames. */
@@ -244,13 +243,13 @@ static void collect_without_saving(void *context)
     rw_scope scope;
     rw_scope_open(fixture.stack, &scope, NULL, 0, RW_REF);
     assert_fails(trace(), RW_ERR_STACK, "have not been saved", "rw_call_precise");
-    rw_call_precise(fixture.stack, collect_here, NULL);
+    rw_call_precise(fixture.stack, must_run(collect_here), NULL);
     assert_ok(rw_scope_close(fixture.stack, &scope, &error));
 }
 
 START_TEST(scanning_conservative_frames_whose_registers_are_unsaved_is_an_error)
 {
-    rw_call_conservative(fixture.stack, collect_without_saving, NULL);
+    rw_call_conservative(fixture.stack, must_run(collect_without_saving), NULL);
     ck_assert_ptr_null(fixture.stack->top);
     ck_assert_ptr_null(rw_running_stack);
 }

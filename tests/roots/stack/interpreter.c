@@ -1,5 +1,5 @@
 /* Interpreters with frame layouts of their own. */
-#include "tests/support/fixture.h"
+#include "tests/support/collector.h"
 
 /* A run whose frames are described in advance, newest first. */
 typedef struct listed_run {

@@ -1,6 +1,5 @@
 /* Threads that are cancelled, that end while attached, or that leave native code abruptly. */
 #include "os/sanitizers.h"
-#include "tests/support/one_root.h"
 #include "tests/support/workers.h"
 
 #include <sched.h>
@@ -238,9 +237,10 @@ typedef enum escape { BY_STUB, BY_BLOCKING, BY_ENTERING, BY_FRAME_RETURN, WAS_NA
 
 START_TEST(leaving_native_code_abruptly_makes_the_thread_as_it_was)
 {
-    const void *one_root = emit_one_root_function(
-        rw_native_stub,
-        _i == BY_STUB ? (const void *)jump_out : (const void *)return_from_compiled_code);
+    if (_i == BY_STUB || _i == BY_FRAME_RETURN)
+        emit_one_root_function(rw_native_stub, _i == BY_STUB
+                                                   ? (const void *)jump_out
+                                                   : (const void *)return_from_compiled_code);
     code_seal(&fixture.code);
     attach(&other);
     if (_i == WAS_NATIVE)
@@ -249,9 +249,9 @@ START_TEST(leaving_native_code_abruptly_makes_the_thread_as_it_was)
     if (setjmp(landing)) {
         rw_stack_drop(other.stack, checkpoint);
     } else if (_i == BY_STUB || _i == BY_FRAME_RETURN) {
-        call_with_root(other.stack, one_root, 0, 0);
+        call_with_root(other.stack, fixture.code.start, 0, 0);
     } else if (_i == BY_BLOCKING) {
-        rw_call_blocking(&other, jump_out, NULL);
+        rw_call_blocking(&other, must_run(jump_out), NULL);
     } else {
         (_i == WAS_NATIVE ? rw_native_leave : rw_native_enter)(&other);
         jump_out(NULL);
@@ -379,7 +379,7 @@ static void *block_with_a_scope(void *unused)
     rw_scope scope;
     pthread_cleanup_push(note_and_leave, &checkpoint);
     rw_scope_open(other.stack, &scope, &held, 1, RW_REF);
-    rw_call_blocking(&other, block_until_cancelled, NULL);
+    rw_call_blocking(&other, must_run(block_until_cancelled), NULL);
     pthread_cleanup_pop(false);
     return unused;
 }

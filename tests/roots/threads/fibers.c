@@ -1,6 +1,5 @@
 /* Fibers: switching, scanning them where they lie, and owning them. */
 #include "tests/support/frames.h"
-#include "tests/support/one_root.h"
 #include "tests/support/workers.h"
 
 static rw_stack *make_c_fiber(rw_word (*function)(rw_word))
@@ -285,9 +284,9 @@ static void yield_from_c(void *is_native)
 static rw_word yield_inside_a_call(rw_word is_native)
 {
     if (is_native)
-        rw_call_blocking(rw_stack_thread(migrating_fiber), yield_from_c, migrating_fiber);
+        rw_call_blocking(rw_stack_thread(migrating_fiber), must_run(yield_from_c), migrating_fiber);
     else
-        rw_call_conservative(migrating_fiber, yield_from_c, NULL);
+        rw_call_conservative(migrating_fiber, must_run(yield_from_c), NULL);
     return rw_stack_thread(migrating_fiber)->is_native;
 }
 

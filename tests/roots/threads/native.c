@@ -1,5 +1,4 @@
 /* Threads in native code, calls out and back in, and global handles. */
-#include "tests/support/one_root.h"
 #include "tests/support/workers.h"
 
 #include <pthread.h>
@@ -29,7 +28,7 @@ static rw_word block_by_call(rw_thread *thread, rw_word reference)
 {
     rw_scope scope;
     rw_scope_open(thread->stack, &scope, &reference, 1, RW_REF);
-    rw_call_blocking(thread, block, NULL);
+    rw_call_blocking(thread, must_run(block), NULL);
     assert_ok(rw_scope_close(thread->stack, &scope, &error));
     return reference;
 }
@@ -53,7 +52,8 @@ START_TEST(stop_does_not_wait_for_native_code_which_stops_on_its_way_back)
 {
     rw_word (*const ways[])(rw_thread *, rw_word) = {block_inline, block_by_call, block_by_stub};
     way_to_block = ways[_i];
-    one_root = emit_one_root_function(rw_native_stub, (const void *)block);
+    if (way_to_block == block_by_stub)
+        one_root = emit_one_root_function(rw_native_stub, (const void *)block);
     code_seal(&fixture.code);
     start_worker(block_holding_an_object);
     await_flag(&is_blocked);

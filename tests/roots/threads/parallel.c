@@ -1,7 +1,6 @@
 /* Many threads at once: collectors that share out the work, and mutators that do everything. */
 #include "roots/runtime.h"
 #include "tests/support/frames.h"
-#include "tests/support/one_root.h"
 #include "tests/support/workers.h"
 
 #include <pthread.h>
@@ -92,13 +91,12 @@ static void return_at_once(void)
 static void emit_native_loop(void)
 {
     code_buffer *code = &fixture.code;
-    rw_builder *builder = rw_builder_create(NULL);
-    emit_open_frame(code, 16);
+    test_function made = open_function(code, (frame_description){"loop", .size = 16});
     emit_add(code, machine.context, machine.arguments[0], 0);
     const uint8_t *loop = code->here;
     emit_stub_call(code, rw_native_stub, (const void *)return_at_once, 0);
-    add_safepoint(builder, code->start);
-    rw_builder_root(builder, rw_in_register(machine.context), RW_REF);
+    add_safepoint(&made);
+    rw_builder_root(made.builder, rw_in_register(machine.context), RW_REF);
     emit_constant(code, machine.count, 100);
     const uint8_t *dawdle = code->here;
     emit_add(code, machine.count, machine.count, -1);
@@ -107,9 +105,8 @@ static void emit_native_loop(void)
     emit_load(code, machine.count, machine.count, 0);
     emit_repeat(code, machine.count, loop);
     emit_add(code, machine.results[0], machine.context, 0);
-    emit_close_frame(code, 16);
-    emit_return(code);
-    register_body(builder, code->start, (rw_body){.name = "loop", .step = plain_step(16)});
+    emit_epilogue(&made);
+    register_body(&made);
     code_seal(code);
 }
 
@@ -160,13 +157,14 @@ static void hand_over_by_the_stub(worker *self)
 static void hand_over_by_blocking(worker *self)
 {
     handed_over = 1;
-    rw_call_blocking(&self->thread, stay_native, NULL);
+    rw_call_blocking(&self->thread, must_run(stay_native), NULL);
     assert_quietly(handed_over == 2);
 }
 
 START_TEST(thread_sanitizer_sees_that_a_whole_stop_came_while_a_thread_was_native)
 {
-    emit_one_root_function(rw_native_stub, (const void *)stay_native);
+    if (_i == 0)
+        emit_one_root_function(rw_native_stub, (const void *)stay_native);
     code_seal(&fixture.code);
     start_worker(_i ? hand_over_by_blocking : hand_over_by_the_stub);
     await_stage(1);
@@ -250,20 +248,18 @@ static void mutate(worker *self)
 static const uint8_t *emit_yielding_loop(void)
 {
     code_buffer *code = &fixture.code;
-    const uint8_t *start = code->here;
-    rw_builder *builder = rw_builder_create(NULL);
-    emit_open_frame(code, 16);
+    test_function made = open_function(code, (frame_description){"loop", .size = 16});
     emit_store(code, machine.arguments[0], machine.sp, 0);
     const uint8_t *loop = code->here;
     for (int yields = 0; yields < 2; yields++) {
         emit_load(code, machine.arguments[0], machine.sp, 0);
         emit_call(code, yields ? (const void *)rw_yield_stub : (const void *)rw_poll_stub);
-        add_safepoint(builder, start);
-        rw_builder_root(builder, rw_in_slot(machine.sp, 0), RW_REF);
+        add_safepoint(&made);
+        rw_builder_root(made.builder, rw_in_slot(machine.sp, 0), RW_REF);
     }
     emit_jump(code, loop);
-    register_body(builder, start, (rw_body){.name = "loop", .step = plain_step(16)});
-    return start;
+    register_body(&made);
+    return made.start;
 }
 
 START_TEST(threads_collect_block_restart_load_code_and_share_fibers)

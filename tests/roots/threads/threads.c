@@ -64,19 +64,17 @@ static rw_word keeps_looping = 1;
 static void emit_polling_loop(void)
 {
     code_buffer *code = &fixture.code;
-    rw_builder *builder = rw_builder_create(NULL);
-    emit_open_frame(code, 16);
+    test_function made = open_function(code, (frame_description){"loop", .size = 16});
     const uint8_t *loop = code->here;
     emit_poll(code, machine.arguments[0]);
-    add_safepoint(builder, code->start);
-    rw_builder_root(builder, rw_in_register(machine.arguments[1]), RW_REF);
+    add_safepoint(&made);
+    rw_builder_root(made.builder, rw_in_register(machine.arguments[1]), RW_REF);
     emit_constant(code, machine.count, (uintptr_t)&keeps_looping);
     emit_load(code, machine.count, machine.count, 0);
     emit_repeat(code, machine.count, loop);
     emit_add(code, machine.results[0], machine.arguments[1], 0);
-    emit_close_frame(code, 16);
-    emit_return(code);
-    register_body(builder, code->start, (rw_body){.name = "loop", .step = plain_step(16)});
+    emit_epilogue(&made);
+    register_body(&made);
     code_seal(code);
 }
 

@@ -164,91 +164,80 @@ END_TEST
 
 static const uint8_t *last_return_address;
 
-/* A dead slot gets a return address that is another function's. */
-static void open_frame_with(uint32_t object, int32_t offset)
+static test_function begin_plain(const char *name)
 {
-    emit_open_frame(&fixture.code, FRAME_SIZE);
+    return begin_function(&fixture.code, (frame_description){name, .size = FRAME_SIZE});
+}
+
+/* A dead slot gets a return address that is another function's. */
+static void open_frame_with(test_function *function, uint32_t object, int32_t offset)
+{
+    emit_prologue(function);
     emit_constant(&fixture.code, machine.count, old_address(object));
     emit_store(&fixture.code, machine.count, machine.sp, offset);
     emit_constant(&fixture.code, machine.count, (uintptr_t)last_return_address);
     emit_store(&fixture.code, machine.count, machine.sp, 2 * sizeof(rw_word));
 }
 
-static void close_frame(void)
-{
-    emit_close_frame(&fixture.code, FRAME_SIZE);
-    emit_return(&fixture.code);
-}
-
 /* Calls `callee` with a root at `offset`. Its safepoint is `error_in_bytes` from the right place.
  */
 static const uint8_t *add_caller(const uint8_t *callee, int32_t offset, uint32_t error_in_bytes)
 {
-    const uint8_t *start = fixture.code.here;
-    open_frame_with(YOUNG, offset);
+    test_function made = begin_plain("caller");
+    open_frame_with(&made, YOUNG, offset);
     emit_constant(&fixture.code, machine.arguments[1], (uintptr_t)callee);
     emit_call_register(&fixture.code, machine.arguments[1]);
     last_return_address = fixture.code.here;
-    rw_builder *builder = rw_builder_create(NULL);
-    rw_builder_safepoint(builder, (uint32_t)(fixture.code.here - start) + error_in_bytes, 0);
-    rw_builder_root(builder, rw_in_slot(machine.sp, offset), RW_REF);
-    close_frame();
+    rw_builder_safepoint(made.builder, offset_here(&made) + error_in_bytes, 0);
+    rw_builder_root(made.builder, rw_in_slot(machine.sp, offset), RW_REF);
+    emit_epilogue(&made);
     fixture.code.here += error_in_bytes;
-    register_body(builder, start, (rw_body){"caller", .step = plain_step(FRAME_SIZE)});
-    return start;
+    register_body(&made);
+    return made.start;
 }
 
 /* Calls its second argument, which is itself, until the first counts down to 0; then `at_top`. */
 static const uint8_t *add_recursion(void (*at_top)(void))
 {
-    rw_builder *builder = rw_builder_create(NULL);
-    const uint8_t *start = fixture.code.here;
+    test_function made = begin_plain("recursion");
     emit_call_register(&fixture.code, machine.arguments[1]);
-    add_safepoint(builder, start);
-    rw_builder_root(builder, rw_in_slot(machine.sp, 0), RW_REF);
-    close_frame();
+    add_safepoint(&made);
+    rw_builder_root(made.builder, rw_in_slot(machine.sp, 0), RW_REF);
+    emit_epilogue(&made);
     const uint8_t *entry = fixture.code.here;
-    open_frame_with(YOUNG, 0);
+    open_frame_with(&made, YOUNG, 0);
     emit_add(&fixture.code, machine.arguments[0], machine.arguments[0], -1);
-    emit_repeat(&fixture.code, machine.arguments[0], start);
-    emit_exit(&fixture.code, (const void *)at_top, 0);
-    add_safepoint(builder, start);
-    close_frame();
-    register_body(builder, start, (rw_body){"recursion", .step = plain_step(FRAME_SIZE)});
+    emit_repeat(&fixture.code, machine.arguments[0], made.start);
+    emit_callback(&made, at_top);
+    emit_epilogue(&made);
+    register_body(&made);
     return entry;
 }
 
 /* The same with a frame pointer. Unless the size is given, the frame is realigned too. */
 static const uint8_t *add_chained_recursion(uint32_t size, void (*at_top)(void))
 {
-    enum { FP_AT = FRAME_SIZE - 2 * sizeof(rw_word) };
     code_buffer *code = &fixture.code;
-    rw_builder *builder = rw_builder_create(NULL);
-    const uint8_t *start = code->here, *entry = NULL;
-    for (int is_top = 0; is_top < 2; is_top++) {
-        if (is_top) {
-            entry = code->here;
-            emit_open_frame(code, FRAME_SIZE);
-            emit_store(code, machine.fp, machine.sp, FP_AT);
-            emit_add(code, machine.fp, machine.sp, FP_AT);
-            if (!size)
-                emit_align_stack(code);
-            emit_constant(code, machine.count, old_address(YOUNG));
-            emit_store(code, machine.count, machine.sp, 0);
-            emit_add(code, machine.arguments[0], machine.arguments[0], -1);
-            emit_repeat(code, machine.arguments[0], start);
-            emit_exit(code, (const void *)at_top, 0);
-        } else {
-            emit_call_register(code, machine.arguments[1]);
-        }
-        add_safepoint(builder, start);
-        rw_builder_root(builder, rw_in_slot(machine.sp, 0), RW_REF);
-        emit_add(code, machine.sp, machine.fp, -FP_AT);
-        emit_load(code, machine.fp, machine.sp, FP_AT);
-        close_frame();
-    }
-    register_body(builder, start,
-                  (rw_body){"chained", .step = rw_frame_pointer_step(size, NULL, 0)});
+    const rw_save save = {machine.fp, -16};
+    test_function made =
+        begin_function(code, (frame_description){"chained", FRAME_SIZE, &save, 1, .fp_offset = 16});
+    emit_call_register(code, machine.arguments[1]);
+    add_safepoint(&made);
+    rw_builder_root(made.builder, rw_in_slot(machine.sp, 0), RW_REF);
+    emit_epilogue(&made);
+    const uint8_t *entry = code->here;
+    emit_prologue(&made);
+    if (!size)
+        emit_align_stack(code);
+    emit_constant(code, machine.count, old_address(YOUNG));
+    emit_store(code, machine.count, machine.sp, 0);
+    emit_add(code, machine.arguments[0], machine.arguments[0], -1);
+    emit_repeat(code, machine.arguments[0], made.start);
+    emit_callback(&made, at_top);
+    rw_builder_root(made.builder, rw_in_slot(machine.sp, 0), RW_REF);
+    emit_epilogue(&made);
+    made.body.step = rw_frame_pointer_step(size, NULL, 0);
+    register_body(&made);
     return entry;
 }
 
@@ -304,10 +293,11 @@ END_TEST
 
 static void add_idle_body(const uint8_t *start, uint32_t safepoints)
 {
-    rw_builder *builder = rw_builder_create(NULL);
+    test_function made = begin_plain("idle");
+    made.start = start;
     for (uint32_t i = 1; i <= safepoints; i++)
-        rw_builder_safepoint(builder, i, 0);
-    register_body(builder, start, (rw_body){"idle", .step = plain_step(FRAME_SIZE)});
+        rw_builder_safepoint(made.builder, i, 0);
+    register_body(&made);
 }
 
 /* The look-ahead has other loops for code in several tables of the index, or in many pages. */

@@ -67,20 +67,17 @@ static void collect_and_never_return(void)
 START_TEST(call_that_ends_a_body_has_that_bodys_map)
 {
     code_buffer *code = &fixture.code;
-    emit_open_frame(code, 32);
+    test_function made = open_function(code, (frame_description){"ends_in_a_call", .size = 32});
     emit_constant(code, machine.count, old_address(1));
     emit_store(code, machine.count, machine.sp, 8);
-    emit_exit(code, (const void *)collect_and_never_return, 0);
-    rw_builder *builder = rw_builder_create(NULL);
-    add_safepoint(builder, code->start);
-    rw_builder_root(builder, rw_in_slot(machine.sp, 8), RW_REF);
-    register_body(builder, code->start,
-                  (rw_body){.name = "ends_in_a_call", .step = plain_step(32)});
+    emit_callback(&made, collect_and_never_return);
+    rw_builder_root(made.builder, rw_in_slot(machine.sp, 8), RW_REF);
+    register_body(&made);
 
-    const uint8_t *next = code->here;
+    test_function next = begin_function(code, (frame_description){"next", .size = 64});
     emit_return(code);
-    register_body(rw_builder_create(NULL), next,
-                  (rw_body){.name = "next", .step = plain_step(64), .holds_no_references = true});
+    next.body.holds_no_references = true;
+    register_body(&next);
     code_seal(code);
     if (!setjmp(landing))
         rw_enter(fixture.stack, code->start, NULL, NULL);
@@ -93,19 +90,17 @@ END_TEST
 START_TEST(body_without_references_is_stepped_by_its_rules)
 {
     code_buffer *code = &fixture.code;
-    rw_builder *builder = rw_builder_create(NULL);
-    emit_open_frame(code, 32);
+    test_function made = open_function(code, (frame_description){"helper", .size = 32});
     for (int32_t size = 32; size <= 64; size += 16) {
-        emit_exit(code, (const void *)collect_or_fail, 0);
+        emit_exit(code, (const void *)must_run(collect_or_fail), 0);
         rw_step grown = plain_step(size + 16);
-        rw_builder_rule(builder, (uint32_t)(code->here - code->start), &grown);
+        rw_builder_rule(made.builder, offset_here(&made), &grown);
         emit_add(code, machine.sp, machine.sp, -16);
     }
     emit_add(code, machine.sp, machine.sp, 48);
-    emit_close_frame(code, 32);
-    emit_return(code);
-    register_body(builder, code->start,
-                  (rw_body){.name = "helper", .step = plain_step(32), .holds_no_references = true});
+    emit_epilogue(&made);
+    made.body.holds_no_references = true;
+    register_body(&made);
     code_seal(code);
     rw_enter(fixture.stack, code->start, NULL, NULL);
     ck_assert_uint_eq(fixture.stats.frames_compiled, 1);
@@ -139,17 +134,14 @@ static void read_values(void)
 START_TEST(values_can_be_read_and_references_among_them_move_once)
 {
     code_buffer *code = &fixture.code;
-    emit_open_frame(code, 32);
+    test_function made = open_function(code, (frame_description){"valued", .size = 32});
     emit_constant(code, machine.count, old_address(1));
     emit_store(code, machine.count, machine.sp, 0);
     emit_constant(code, machine.count, 0x1133445566);
     emit_store(code, machine.count, machine.sp, 8);
     emit_load(code, machine.first_float + 8, machine.sp, 8);
     emit_constant(code, machine.context, 77);
-    emit_exit(code, (const void *)read_values, 0);
-
-    rw_builder *builder = rw_builder_create(NULL);
-    add_safepoint(builder, code->start);
+    emit_callback(&made, read_values);
     const rw_value values[] = {
         {RW_VALUE_CONSTANT, RW_INT, 8, .constant = UINT64_MAX - 1},
         {RW_VALUE_STORED, RW_REF, 8, rw_in_slot(machine.sp, 0), .index = 1},
@@ -159,12 +151,11 @@ START_TEST(values_can_be_read_and_references_among_them_move_once)
         {RW_VALUE_STORED, RW_FLOAT, 8, rw_in_register(machine.first_float + 8), .index = 5},
     };
     for (size_t i = 0; i < 6; i++)
-        rw_builder_value(builder, &values[i]);
+        rw_builder_value(made.builder, &values[i]);
     if (_i)
-        rw_builder_root(builder, rw_in_slot(RW_FRAME_BASE, -32), RW_REF);
-    emit_close_frame(code, 32);
-    emit_return(code);
-    register_body(builder, code->start, (rw_body){.name = "valued", .step = plain_step(32)});
+        rw_builder_root(made.builder, rw_in_slot(RW_FRAME_BASE, -32), RW_REF);
+    emit_epilogue(&made);
+    register_body(&made);
     code_seal(code);
     rw_enter(fixture.stack, code->start, NULL, NULL);
     ck_assert_uint_eq(fixture.updates, 1);
@@ -199,23 +190,21 @@ START_TEST(million_frames_are_scanned_and_settled)
 {
     static rw_resolver resolver = {.resolve = recurse_or_collect};
     code_buffer *code = &fixture.code;
-    emit_open_frame(code, 32);
+    test_function made = open_function(code, (frame_description){"deep", .size = 32});
     for (int32_t i = 0; i < 2; i++) {
         emit_constant(code, machine.count, old_address(1) + 8 * (uintptr_t)i);
         emit_store(code, machine.count, machine.sp, 8 * i);
     }
     emit_constant(code, machine.target, (uintptr_t)&resolver);
     emit_call(code, (const void *)rw_resolve_stub);
-    rw_builder *builder = rw_builder_create(NULL);
-    add_safepoint(builder, code->start);
-    rw_builder_root(builder, rw_in_slot(machine.sp, 0), RW_REF);
-    rw_builder_derived(builder, rw_in_slot(machine.sp, 8), rw_in_slot(machine.sp, 0));
+    add_safepoint(&made);
+    rw_builder_root(made.builder, rw_in_slot(machine.sp, 0), RW_REF);
+    rw_builder_derived(made.builder, rw_in_slot(machine.sp, 8), rw_in_slot(machine.sp, 0));
     for (int32_t i = 0; i < 2; i++)
         emit_load(code, machine.arguments[i], machine.sp, 8 * i);
     emit_call(code, (const void *)count_frame);
-    emit_close_frame(code, 32);
-    emit_return(code);
-    register_body(builder, code->start, (rw_body){.name = "deep", .step = plain_step(32)});
+    emit_epilogue(&made);
+    register_body(&made);
     code_seal(code);
 
     frames_left = DEPTH;

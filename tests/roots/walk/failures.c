@@ -87,61 +87,58 @@ static void try_to_collect(void)
     outcome = collect();
 }
 
-/* A function with a 32-byte frame that calls try_to_collect, and whose map is the caller's. */
+static test_function caller;
+
+/* Emits `caller`, with a 32-byte frame and no safepoint yet. Returns the offset at which its call
+ * of try_to_collect returns. */
 static uint32_t emit_caller(bool through_stub)
 {
     code_buffer *code = &fixture.code;
-    emit_open_frame(code, 32);
+    caller = open_function(code, (frame_description){"caller", .size = 32});
     if (through_stub)
-        emit_exit(code, (const void *)try_to_collect, 0);
+        emit_exit(code, (const void *)must_run(try_to_collect), 0);
     else
-        emit_call(code, (const void *)try_to_collect);
-    uint32_t offset = (uint32_t)(code->here - code->start);
-    emit_close_frame(code, 32);
-    emit_return(code);
+        emit_call(code, (const void *)must_run(try_to_collect));
+    uint32_t offset = offset_here(&caller);
+    emit_epilogue(&caller);
     code_seal(code);
     return offset;
 }
 
-static rw_status run_caller(rw_builder *builder, rw_step step)
+static rw_status run_caller(rw_step step)
 {
-    register_body(builder, fixture.code.start, (rw_body){.name = "caller", .step = step});
-    rw_enter(fixture.stack, fixture.code.start, NULL, NULL);
+    caller.body.step = step;
+    register_body(&caller);
+    rw_enter(fixture.stack, caller.start, NULL, NULL);
     return outcome;
 }
 
 START_TEST(missed_safepoint_names_its_neighbours)
 {
     uint32_t offset = emit_caller(true);
-    rw_builder *builder = rw_builder_create(NULL);
-    rw_builder_safepoint(builder, offset - 1, 0);
-    rw_builder_safepoint(builder, offset + 1, 0);
+    rw_builder_safepoint(caller.builder, offset - 1, 0);
+    rw_builder_safepoint(caller.builder, offset + 1, 0);
     char nearest[48];
     (void)snprintf(nearest, sizeof nearest, "(nearest: +0x%x, +0x%x)", offset - 1, offset + 1);
-    assert_fails(run_caller(builder, plain_step(32)), RW_ERR_NO_MAP, "caller+0x", nearest);
+    assert_fails(run_caller(plain_step(32)), RW_ERR_NO_MAP, "caller+0x", nearest);
 }
 END_TEST
 
 START_TEST(step_that_passes_the_entry_is_an_error)
 {
-    rw_builder *builder = rw_builder_create(NULL);
-    rw_builder_safepoint(builder, emit_caller(true), 0);
-    assert_fails(run_caller(builder, plain_step(40)), RW_ERR_STACK, "caller+0x", "does not fit");
+    uint32_t offset = emit_caller(true);
+    rw_builder_safepoint(caller.builder, offset, 0);
+    assert_fails(run_caller(plain_step(40)), RW_ERR_STACK, "caller+0x", "does not fit");
 }
 END_TEST
 
 /* The frame pointer is still the entry stub's. */
 START_TEST(frame_pointer_that_was_never_set_is_an_error)
 {
-    rw_builder *builder = rw_builder_create(NULL);
-    rw_builder_safepoint(builder, emit_caller(true), 0);
-    rw_step chained = {.base_register = machine.fp,
-                       .base_offset = 16,
-                       .frame_size = 32,
-                       .return_offset = -8,
-                       .save_count = 1,
-                       .saves = &(rw_save){machine.fp, -16}};
-    assert_fails(run_caller(builder, chained), RW_ERR_STACK, "caller+0x", "does not fit");
+    uint32_t offset = emit_caller(true);
+    rw_builder_safepoint(caller.builder, offset, 0);
+    assert_fails(run_caller(rw_frame_pointer_step(32, NULL, 0)), RW_ERR_STACK, "caller+0x",
+                 "does not fit");
 }
 END_TEST
 
@@ -149,28 +146,16 @@ END_TEST
 static rw_status run_chained_caller(uint32_t frame_size, rw_location root)
 {
     code_buffer *code = &fixture.code;
-    rw_builder *builder = rw_builder_create(NULL);
-    emit_open_frame(code, 32);
-    emit_store(code, machine.fp, machine.sp, 16);
-    emit_add(code, machine.fp, machine.sp, 16);
+    const rw_save save = {machine.fp, -16};
+    caller = open_function(code, (frame_description){"caller", 32, &save, 1, .fp_offset = 16});
     emit_constant(code, machine.count, 0);
     emit_store(code, machine.count, machine.sp, 8);
-    emit_exit(code, (const void *)try_to_collect, 0);
-    add_safepoint(builder, code->start);
-    rw_builder_root(builder, root, RW_REF);
-    emit_close_frame(code, 32);
-    emit_return(code);
+    emit_callback(&caller, try_to_collect);
+    rw_builder_root(caller.builder, root, RW_REF);
+    emit_epilogue(&caller);
     code_seal(code);
-    rw_step step = {.base_register = machine.fp,
-                    .base_offset = 16,
-                    .frame_size = frame_size,
-                    .return_offset = -8,
-                    .save_count = 1,
-                    .saves = &(rw_save){machine.fp, -16}};
-    register_body(builder, code->start,
-                  (rw_body){.name = "caller", .step = step, .argument_size = 16});
-    rw_enter(fixture.stack, code->start, NULL, NULL);
-    return outcome;
+    caller.body.argument_size = 16;
+    return run_caller(rw_frame_pointer_step(frame_size, NULL, 0));
 }
 
 START_TEST(frame_with_a_frame_pointer_must_have_exactly_its_size)
@@ -204,9 +189,9 @@ END_TEST
 
 START_TEST(calling_c_without_the_exit_stub_is_an_error)
 {
-    rw_builder *builder = rw_builder_create(NULL);
-    rw_builder_safepoint(builder, emit_caller(false), 0);
-    assert_fails(run_caller(builder, plain_step(32)), RW_ERR_STACK, "rw_exit_stub");
+    uint32_t offset = emit_caller(false);
+    rw_builder_safepoint(caller.builder, offset, 0);
+    assert_fails(run_caller(plain_step(32)), RW_ERR_STACK, "rw_exit_stub");
 }
 END_TEST
 
@@ -218,6 +203,7 @@ static void call_without_entry(void)
 START_TEST(calling_compiled_code_without_an_entry_is_an_error)
 {
     emit_caller(true);
+    rw_builder_destroy(caller.builder);
     rw_running_stack = fixture.stack;
     call_without_entry();
     rw_running_stack = NULL;

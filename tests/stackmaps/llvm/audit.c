@@ -1,6 +1,7 @@
 /* Output that LLVM describes wrongly is refused, each way out works, and so do the near misses. */
 #include "stackmaps/llvm/elf_file.h"
 #include "tests/stackmaps/llvm/support/tools.h"
+#include "tests/support/function.h"
 
 #include <stdlib.h>
 
@@ -111,7 +112,7 @@ START_TEST(variant_gives_its_answer_or_is_refused_as_an_object_and_when_loaded)
     }
     assert_ok(status);
     assert_ok(check_file(object));
-    rt.stack->poll = read_value_and_collect;
+    rt.stack->poll = must_run(read_value_and_collect);
     ck_assert_int_eq(enter(run), 42);
     ck_assert_uint_eq(deopt_value, strcmp(tried->source, "live_in") == 0 ? 42 : 0);
 }

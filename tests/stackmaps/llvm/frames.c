@@ -1,6 +1,6 @@
 /* LLVM's frames as a cursor and a scan see them, beside other kinds of frame. */
-#include "tests/machine/code.h"
 #include "tests/stackmaps/llvm/support/tools.h"
+#include "tests/support/function.h"
 
 #include <rootwalk/thunk.h>
 #include <string.h>
@@ -127,36 +127,21 @@ static rw_word from_leaf;
 /* Keeps its argument in a callee-saved register while it calls LLVM's code, then unboxes it. */
 static void assemble(code_buffer *code)
 {
-    enum { SIZE = 32, SAVED_AT = -16 };
-    rw_register kept = machine.base_pointer;
+    const rw_register kept = machine.base_pointer;
+    const rw_save save = {kept, -16};
     code_open(code, 4096);
-    emit_open_frame(code, SIZE);
-    emit_store(code, kept, machine.sp, SIZE + SAVED_AT);
+    test_function made =
+        open_function(code, (frame_description){"assembled", 32, &save, .save_count = 1});
     emit_add(code, kept, machine.arguments[0], 0);
     emit_call(code, leaf);
-    rw_builder *builder = rw_builder_create(NULL);
-    rw_builder_safepoint(builder, (uint32_t)(code->here - code->start), 0);
-    rw_builder_root(builder, rw_in_register(kept), RW_REF);
+    add_safepoint(&made);
+    rw_builder_root(made.builder, rw_in_register(kept), RW_REF);
     emit_report(code, machine.results[0], &from_leaf);
     emit_load(code, machine.results[0], kept, 0);
-    emit_load(code, kept, machine.sp, SIZE + SAVED_AT);
-    emit_close_frame(code, SIZE);
-    emit_return(code);
+    emit_epilogue(&made);
     code_seal(code);
-
-    rw_body body = {"assembled", (uint32_t)(code->here - code->start),
-                    .step = {.base_register = machine.sp,
-                             .base_offset = SIZE,
-                             .frame_size = SIZE,
-                             .return_offset = -8,
-                             .save_count = 1,
-                             .saves = &(rw_save){kept, SAVED_AT}}};
-    rw_map *map;
-    assert_ok(rw_builder_finish(builder, &body, &map, &error));
-    assert_ok(rw_code_register(rt.runtime, code->start, map, NULL, &error));
-    rw_map_destroy(map);
-    rw_builder_destroy(builder);
-    assembled = code->start;
+    register_function(&made, rt.runtime);
+    assembled = made.start;
 }
 
 static rw_word local;
@@ -202,7 +187,7 @@ START_TEST(llvm_frames_share_a_stack_with_interpreted_and_assembled_ones)
     code_buffer code;
     load_callbacks(allocations[_i]);
     assemble(&code);
-    rt.stack->poll = list_and_collect;
+    rt.stack->poll = must_run(list_and_collect);
     ck_assert_uint_eq(call(run, RW_INT, (rw_word)interpret_thunk), 4321);
     ck_assert_int_eq(inspections, 1);
 }
@@ -229,7 +214,7 @@ START_TEST(walk_steps_through_only_the_recordless_functions_that_the_host_declar
     rw_llvm_options options = {.holds_no_references = _i < 2 ? is_named : NULL,
                                .context = declared[_i % 2]};
     assert_ok(rw_llvm_register_object(rt.runtime, start, &options, NULL, &error));
-    rt.stack->poll = try_to_collect;
+    rt.stack->poll = must_run(try_to_collect);
     ck_assert_int_eq(enter(start), 21);
     if (_i == 0)
         assert_ok(last_collection);

@@ -204,7 +204,7 @@ void run_chain(rw_stack *stack, uint32_t first, void (*at_top)(void))
 {
     compile_frames();
     stack->poll = on_poll;
-    chains.at_top = at_top;
+    chains.at_top = must_run(at_top);
     rw_result result = rw_enter(stack, chains.frames[first].start, NULL, NULL);
     note("end", NULL, &result);
 }

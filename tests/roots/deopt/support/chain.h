@@ -88,7 +88,8 @@ TCase *add_chain_case(Suite *suite, const char *name);
     add_frames((const way[]){__VA_ARGS__}, sizeof((way[]){__VA_ARGS__}) / sizeof(way))
 uint32_t add_frames(const way *ways, size_t count);
 
-/* Each compiles the frames, if that has not been done. */
+/* Each compiles the frames, if that has not been done. The test fails if `at_top` is not NULL and
+ * never runs. */
 void run_chain(rw_stack *stack, uint32_t first, void (*at_top)(void));
 /* Runs a chain that ends in YIELD on a new fiber, until it does. */
 rw_stack *park_chain(uint32_t first);

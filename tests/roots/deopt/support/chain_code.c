@@ -78,7 +78,7 @@ static void emit_result(transfer *emit, rw_register base, int32_t offset)
     }
 }
 
-static void emit_callback(const void *function, const frame *in, const char *event)
+static void emit_leaf_call(const void *function, const frame *in, const char *event)
 {
     emit_constant(&fixture.code, machine.arguments[0], (uintptr_t)in);
     emit_add(&fixture.code, machine.arguments[1], machine.sp, 0);
@@ -91,7 +91,7 @@ static const uint8_t *emit_helper(const frame *in)
 {
     const uint8_t *start = fixture.code.here;
     emit_open_frame(&fixture.code, 2 * WORD);
-    emit_callback((const void *)go_on, in, NULL);
+    emit_leaf_call((const void *)go_on, in, NULL);
     emit_constant(&fixture.code, machine.target, (uintptr_t)&in->returned);
     emit_result(emit_load, machine.target, 0);
     emit_close_frame(&fixture.code, 2 * WORD);
@@ -108,12 +108,8 @@ static const uint8_t *emit_leaving(const frame *in, const void *helper)
     };
     code_buffer *code = &fixture.code;
     emit_constant(code, machine.results[1], 0); /* so that no older result seems to be its call's */
-    if (in->way == FAULT) {
-        emit_constant(code, machine.target, 0);
-        const uint8_t *faulting = code->here;
-        emit_load(code, machine.target, machine.target, 0);
-        return faulting + 1;
-    }
+    if (in->way == FAULT)
+        return emit_fault(code, NULL);
     if (in->way == CALL)
         emit_call(code, in[1].start);
     else
@@ -121,47 +117,36 @@ static const uint8_t *emit_leaving(const frame *in, const void *helper)
     return code->here;
 }
 
-static const uint8_t *emit_ending(const frame *in, const char *event)
+static const uint8_t *emit_ending(const test_function *function, const frame *in, const char *event)
 {
     const uint8_t *start = fixture.code.here;
     emit_result(emit_store, machine.sp, AT(result));
     emit_registers(emit_store, in, AT(registers));
-    emit_callback((const void *)check_frame, in, event);
+    emit_leaf_call((const void *)check_frame, in, event);
     emit_result(emit_load, machine.sp, AT(result));
-    emit_registers(emit_load, in, AT(saved));
-    emit_close_frame(&fixture.code, SIZE);
-    emit_return(&fixture.code);
+    emit_epilogue(function);
     return start;
 }
 
 static void emit_body(frame *in, const void *helper, const char *event)
 {
-    in->start = fixture.code.here;
-    emit_open_frame(&fixture.code, SIZE);
-    emit_registers(emit_store, in, AT(saved));
-    emit_callback((const void *)fill_frame, in, NULL);
-    emit_registers(emit_load, in, AT(registers));
-    in->returns_to = emit_leaving(in, helper);
-    emit_ending(in, event);
-    in->catches_at = emit_ending(in, "caught");
-
     rw_save saves[MAX_REGISTERS];
     for (uint32_t i = 0; i < in->register_count; i++)
         saves[i] = (rw_save){in->registers[i], AT(saved) - SIZE + (int32_t)i * WORD};
     rw_inlined outer = describe_level(in->number, OUTER);
-    rw_body body = {.name = outer.name,
-                    .step = {.base_register = machine.sp,
-                             .base_offset = SIZE,
-                             .frame_size = SIZE,
-                             .return_offset = -WORD,
-                             .save_count = in->register_count,
-                             .saves = saves},
-                    .is_movable = true,
-                    .method = outer.method,
-                    .signs_return_address = frame_signing.key};
-    rw_builder *builder = rw_builder_create(NULL);
-    describe_safepoint(builder, in, (uint32_t)(in->returns_to - in->start));
-    in->code = register_body(builder, in->start, body);
+    test_function made =
+        open_function(&fixture.code, (frame_description){outer.name, SIZE, saves,
+                                                         .save_count = in->register_count});
+    in->start = made.start;
+    emit_leaf_call((const void *)fill_frame, in, NULL);
+    emit_registers(emit_load, in, AT(registers));
+    in->returns_to = emit_leaving(in, helper);
+    describe_safepoint(made.builder, in, (uint32_t)(in->returns_to - in->start));
+    emit_ending(&made, in, event);
+    in->catches_at = emit_ending(&made, in, "caught");
+    made.body.is_movable = true;
+    made.body.method = outer.method;
+    in->code = register_body(&made);
 }
 
 void compile_frame(frame *compiled)

@@ -17,7 +17,7 @@ mutator_move descend(uint32_t depth)
 void prepare_descent(uint32_t depth, void (*act)(void))
 {
     mutator.choose = descend;
-    mutator.act = act;
+    mutator.act = must_run(act);
     deepest = depth;
     is_descending = true;
 }

@@ -6,6 +6,8 @@ mutator_state mutator;
 
 enum { MOST_OBJECTS = 1 << 20, SPACE_BITS = 28, DISTANCE = 1000, FUNCTIONS = 4, WORD = 8 };
 
+#define AT(member) ((int32_t)offsetof(mutator_frame, member))
+
 typedef enum space { FIRST_YOUNG = 1, SECOND_YOUNG, FIRST_OLD, SECOND_OLD } space;
 
 static struct {
@@ -111,40 +113,22 @@ static void take_turn(mutator_frame *frame)
 static const uint8_t *add_function(uint32_t number)
 {
     enum { SIZE = (sizeof(mutator_frame) + 2 * (size_t)WORD + 15) / 16 * 16 };
-    code_buffer *code = &fixture.code;
-    const uint8_t *start = code->here;
-    const rw_register sp = machine.sp, reg = nth_register(machine.callee_saved, (int)number);
-    emit_open_frame(code, SIZE);
-    emit_store(code, reg, sp, offsetof(mutator_frame, saved_register));
-    emit_constant(code, machine.count, 0);
-    emit_store(code, machine.count, sp, offsetof(mutator_frame, depth));
-    const uint8_t *again = code->here;
-    emit_store(code, reg, sp, offsetof(mutator_frame, reg));
-    emit_add(code, machine.arguments[0], sp, 0);
-    emit_call(code, (const void *)take_turn);
-    emit_load(code, reg, sp, offsetof(mutator_frame, reg));
-    emit_load(code, machine.target, sp, offsetof(mutator_frame, target));
-    emit_call_register(code, machine.target);
-
-    rw_builder *builder = rw_builder_create(&fixture.allocator.hooks);
-    add_safepoint(builder, start);
-    rw_location slot = rw_in_slot(sp, offsetof(mutator_frame, slot));
-    rw_builder_root(builder, slot, RW_REF);
-    rw_builder_root(builder, rw_in_register(reg), RW_REF);
-    rw_builder_derived(builder, rw_in_slot(sp, offsetof(mutator_frame, derived)), slot);
-    emit_load(code, machine.count, sp, offsetof(mutator_frame, goes_on));
-    emit_repeat(code, machine.count, again);
-    emit_load(code, reg, sp, offsetof(mutator_frame, saved_register));
-    emit_close_frame(code, SIZE);
-    emit_return(code);
-
-    rw_body body = {"mutator", .step = plain_step(SIZE), .is_movable = true,
-                    .signs_return_address = frame_signing.key, .shares_slots = number == FUNCTIONS};
-    rw_save save = {reg, (int32_t)offsetof(mutator_frame, saved_register) - SIZE};
-    body.step.save_count = 1;
-    body.step.saves = &save;
-    register_body(builder, start, body);
-    return start;
+    const rw_register reg = nth_register(machine.callee_saved, (int)number);
+    const rw_save save = {reg, AT(saved_register) - SIZE};
+    test_function made =
+        open_function(&fixture.code, (frame_description){"mutator", SIZE, &save, 1,
+                                                         .allocator = &fixture.allocator.hooks});
+    emit_turns(&made, (const void *)take_turn, reg,
+               (turn_slots){AT(depth), AT(reg), AT(target), AT(goes_on)});
+    rw_location slot = rw_in_slot(machine.sp, AT(slot));
+    rw_builder_root(made.builder, slot, RW_REF);
+    rw_builder_root(made.builder, rw_in_register(reg), RW_REF);
+    rw_builder_derived(made.builder, rw_in_slot(machine.sp, AT(derived)), slot);
+    emit_epilogue(&made);
+    made.body.is_movable = true;
+    made.body.shares_slots = number == FUNCTIONS;
+    register_body(&made);
+    return made.start;
 }
 
 static void act(void)
@@ -160,10 +144,7 @@ static void open_mutator(void)
     model.next_depth = 1;
     for (uint32_t i = 0; i <= FUNCTIONS; i++)
         model.functions[i] = add_function(i);
-    model.act = fixture.code.here;
-    emit_constant(&fixture.code, machine.target, (uintptr_t)act);
-    emit_constant(&fixture.code, machine.count, 0);
-    emit_jump(&fixture.code, (const void *)rw_exit_stub);
+    model.act = emit_thunk(&fixture.code, rw_exit_stub, act);
     model.leave = fixture.code.here;
     emit_return(&fixture.code);
     code_seal(&fixture.code);
