@@ -1,3 +1,4 @@
+/* This file gives the libFuzzer targets their shared checks and runtime. */
 #include "tests/fuzz/harness.h"
 
 #include "roots/stack/state.h"

@@ -1,4 +1,4 @@
-/* What the libFuzzer targets share. */
+/* This header declares what the libFuzzer targets share. */
 #ifndef TESTS_FUZZ_HARNESS_H
 #define TESTS_FUZZ_HARNESS_H
 

@@ -1,3 +1,4 @@
+/* This file encodes the assembler's instructions for AArch64. */
 #include "tests/machine/code.h"
 
 #include <sys/auxv.h>

@@ -1,3 +1,4 @@
+/* This file has the parts of the assembler that are the same on every processor. */
 #include "tests/machine/code.h"
 
 #include <err.h>

@@ -1,5 +1,5 @@
-/* Just enough of an assembler to make real frames on either processor, for tests and benchmarks.
- * No instruction here changes the flags but emit_align_stack and the branches. */
+/* This is just enough of an assembler to make real frames on either processor, for tests and
+ * benchmarks. No instruction here changes the flags but emit_align_stack and the branches. */
 #ifndef TESTS_MACHINE_CODE_H
 #define TESTS_MACHINE_CODE_H
 

@@ -1,3 +1,4 @@
+/* This file encodes the assembler's instructions for x86-64. */
 #include "tests/machine/code.h"
 
 const machine_facts machine = {

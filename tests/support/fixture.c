@@ -1,3 +1,4 @@
+/* This file opens and closes the fixture, lays out its objects, and registers its code. */
 #include "tests/support/fixture.h"
 
 #include "tests/support/oracle.h"

@@ -1,5 +1,4 @@
-/* A runtime, a stack, room for code, and a collector that moves objects in every way that the
- * scan's contracts allow. */
+/* The fixture gives a test a runtime, a stack, room for code, and numbered objects. */
 #ifndef TESTS_SUPPORT_FIXTURE_H
 #define TESTS_SUPPORT_FIXTURE_H
 

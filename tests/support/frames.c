@@ -1,3 +1,4 @@
+/* This file keeps the described frames, runs them, and checks what they found. */
 #include "tests/support/frames_code.h"
 
 #include <signal.h>

@@ -1,6 +1,7 @@
-/* A stack described as data, and then really run. Each compiled frame becomes a function that puts
- * its values in place, calls the next frame, and afterwards reports what it finds there. The newest
- * collects. So the expected results owe nothing to the walker. */
+/* A test describes a stack of frames as data, and these functions really run it. Each compiled
+ * frame becomes a function that puts its values in place, calls the next frame, and afterwards
+ * reports what it finds there. The newest collects. So the expected results owe nothing to the
+ * walker. */
 #ifndef TESTS_SUPPORT_FRAMES_H
 #define TESTS_SUPPORT_FRAMES_H
 

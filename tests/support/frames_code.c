@@ -1,6 +1,7 @@
-/* A compiled frame's frame, from the frame base down: the return address, saved registers, room to
- * dump registers after the call, the FIXED, BY_BASE_POINTER and BY_SP areas, and the next frame's
- * ARGUMENT area, which is pushed late so that the safepoint needs a step of its own. */
+/* This file compiles a described frame. From the frame base down, the frame has the return address,
+ * saved registers, room to dump registers after the call, the FIXED, BY_BASE_POINTER and BY_SP
+ * areas, and the next frame's ARGUMENT area, which is pushed late so that the safepoint needs a
+ * step of its own. */
 #include "tests/support/frames_code.h"
 
 enum { WORD = 8, PUSHED = ARGUMENT_WORDS * WORD };

@@ -1,4 +1,4 @@
-/* Between running a scene and compiling its frames. */
+/* This header joins the running of described frames to their compilation. */
 #ifndef TESTS_SUPPORT_FRAMES_CODE_H
 #define TESTS_SUPPORT_FRAMES_CODE_H
 

@@ -1,3 +1,4 @@
+/* This file walks a stack for the oracle. It must share no code with the library's iterator. */
 #include "tests/support/oracle.h"
 
 #include "roots/stack/return_barrier.h"

@@ -1,6 +1,6 @@
-/* A second opinion on where a stack's roots are. It is the plainest walk that could work: one frame
- * at a time, from the maps as they were built, with none of the library's index, shapes or steps.
- * It asks the library only for the true address behind a patched one. */
+/* The oracle gives a second opinion on where a stack's roots are. It is the plainest walk that
+ * could work: one frame at a time, from the maps as they were built, with none of the library's
+ * index, shapes or steps. It asks the library only for the true address behind a patched one. */
 #ifndef TESTS_SUPPORT_ORACLE_H
 #define TESTS_SUPPORT_ORACLE_H
 

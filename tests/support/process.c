@@ -1,3 +1,4 @@
+/* This file spawns a command, drains its pipes, and waits for it. */
 #include "tests/support/process.h"
 
 #include <err.h>

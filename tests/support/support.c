@@ -1,3 +1,4 @@
+/* This file has every test program's main, its random numbers and its counting allocator. */
 #include "tests/support/support.h"
 
 #include "tests/support/callbacks.h"

@@ -1,4 +1,5 @@
-/* What every test program shares. A program defines test_suite; main runs it. */
+/* This header declares what every test program shares. A program defines test_suite; main runs
+ * it. */
 #ifndef TESTS_SUPPORT_SUPPORT_H
 #define TESTS_SUPPORT_SUPPORT_H
 

@@ -1,3 +1,4 @@
+/* This file marks and moves the tracer's objects. */
 #include "tests/support/tracer.h"
 
 traced_object traced_objects[OBJECTS + 1];

@@ -1,6 +1,6 @@
-/* A collector for a whole runtime, which can run any number of times. Each object has two homes,
- * its old address and its new one. Unless it is pinned, every collection moves it to the other,
- * reached or not, so a root that is missed goes stale. */
+/* The tracer is a collector for a whole runtime, which can run any number of times. Each object has
+ * two homes, its old address and its new one. Unless it is pinned, every collection moves it to the
+ * other, reached or not, so a root that is missed goes stale. */
 #ifndef TESTS_SUPPORT_TRACER_H
 #define TESTS_SUPPORT_TRACER_H
 

@@ -1,3 +1,4 @@
+/* This file starts and joins the workers' threads, and makes and switches fibers. */
 #include "tests/support/workers.h"
 
 #include "roots/threads/world.h"

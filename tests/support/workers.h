@@ -1,4 +1,4 @@
-/* Attached threads, and fibers, for the world's runtime. */
+/* These functions give the fixture's runtime attached threads and fibers. */
 #ifndef TESTS_SUPPORT_WORKERS_H
 #define TESTS_SUPPORT_WORKERS_H
 

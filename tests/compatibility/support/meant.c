@@ -1,3 +1,4 @@
+/* This file builds the maps that the committed ones of version 1 must equal. */
 #include "tests/compatibility/support/meant.h"
 
 #include "tests/machine/code.h"

@@ -1,5 +1,5 @@
-/* What the committed maps of version 1 hold. Neither they nor this may change: users have stored
- * maps like them. */
+/* This header declares what the committed maps of version 1 hold. Neither they nor this may change:
+ * users have stored maps like them. */
 #ifndef TESTS_COMPATIBILITY_SUPPORT_MEANT_H
 #define TESTS_COMPATIBILITY_SUPPORT_MEANT_H
 

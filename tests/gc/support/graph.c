@@ -1,3 +1,4 @@
+/* This file keeps the model of a heap's objects, and compares it with the heap. */
 #include "tests/gc/support/graph.h"
 
 #include <stdlib.h>

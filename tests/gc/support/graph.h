@@ -1,4 +1,4 @@
-/* A model of a heap's objects, which never moves, and its comparison with the real ones. */
+/* The graph is a model of a heap's objects that never moves, to compare the real ones with. */
 #ifndef TESTS_GC_SUPPORT_GRAPH_H
 #define TESTS_GC_SUPPORT_GRAPH_H
 

@@ -1,3 +1,4 @@
+/* This file opens and closes the heap fixture, and makes and checks objects in it. */
 #include "tests/gc/support/heap_fixture.h"
 
 #include <signal.h>

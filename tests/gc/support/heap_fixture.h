@@ -1,4 +1,4 @@
-/* A runtime with one heap, a few layouts and a row of roots. */
+/* The heap fixture gives a test a runtime with one heap, a few layouts and a row of roots. */
 #ifndef TESTS_GC_SUPPORT_HEAP_FIXTURE_H
 #define TESTS_GC_SUPPORT_HEAP_FIXTURE_H
 

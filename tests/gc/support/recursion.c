@@ -1,3 +1,4 @@
+/* This file assembles the recursive function, and tracks the roots of its frames. */
 #include "tests/gc/support/recursion.h"
 
 #include "tests/support/function.h"

@@ -1,4 +1,5 @@
-/* A stack of compiled frames, each with one root, that grows and shrinks as a test says. */
+/* A recursion is a stack of compiled frames, each with one root, that grows and shrinks as a test
+ * says. */
 #ifndef TESTS_GC_SUPPORT_RECURSION_H
 #define TESTS_GC_SUPPORT_RECURSION_H
 

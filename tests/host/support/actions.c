@@ -1,4 +1,4 @@
-/* What the host's frames do, and the callbacks that that leads to. */
+/* This file has what the host's frames do, and the callbacks that those actions lead to. */
 #include "tests/host/support/host.h"
 
 #include "roots/stack/state.h"

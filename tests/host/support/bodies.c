@@ -1,4 +1,5 @@
-/* The host's machine code. Each body has pages of its own, which go when it is unloaded. */
+/* This file assembles the host's machine code. Each body has pages of its own, which go when it is
+ * unloaded. */
 #include "tests/host/support/host.h"
 
 #include <stdlib.h>

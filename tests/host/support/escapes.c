@@ -1,4 +1,5 @@
-/* The C frames that lie between compiled runs, and the ways of leaving many frames at once. */
+/* This file has the C frames that lie between compiled runs, and the ways of leaving many frames at
+ * once. */
 #include "tests/host/support/host.h"
 
 #include <setjmp.h>

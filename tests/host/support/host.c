@@ -1,4 +1,4 @@
-/* The host's runtime and threads. */
+/* This file sets up the host's runtime and runs its threads. */
 #include "tests/host/support/host.h"
 
 #include "os/sanitizers.h"

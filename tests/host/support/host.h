@@ -1,4 +1,4 @@
-/* A host that uses every feature at once, at random, on librootwalk-gc.
+/* This host uses every feature at once, at random, on librootwalk-gc.
  *
  * Each thread, and each fiber, runs a *task*: a series of rounds up and down its stack. A compiled
  * frame holds two references and a derived pointer, beside the values that they must lead to, and

@@ -1,3 +1,4 @@
+/* This file runs the hosts, and reads their lists of entries and their verifier's reports. */
 #include "tests/mutate/support/trial.h"
 
 #include "tests/support/process.h"

@@ -1,5 +1,5 @@
-/* Runs a host that is linked with tests/mutate/tool/wrap.c: as it is, and with one entry of one map
- * dropped. These end the process if the machinery itself fails. */
+/* A trial runs a host that is linked with tests/mutate/tool/wrap.c: as it is, and with one entry of
+ * one map dropped. These end the process if the machinery itself fails. */
 #ifndef TESTS_MUTATE_SUPPORT_TRIAL_H
 #define TESTS_MUTATE_SUPPORT_TRIAL_H
 

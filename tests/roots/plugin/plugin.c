@@ -1,4 +1,4 @@
-/* A runtime that is a shared object, with all of the libraries in it. */
+/* This runtime is a shared object, with all of the libraries in it. */
 #include <rootwalk/gc.h>
 #include <rootwalk/rootwalk.h>
 

@@ -1,3 +1,4 @@
+/* This file runs rwmap, and reads its text and JSON. */
 #include "tests/tools/support/rwmap.h"
 
 #include "tests/support/process.h"

@@ -1,4 +1,5 @@
-/* Runs rwmap as a user would, on files that tests/stackmaps/llvm/support/tools.h builds. */
+/* These functions run rwmap as a user would, on files that tests/stackmaps/llvm/support/tools.h
+ * builds. */
 #ifndef TESTS_TOOLS_SUPPORT_RWMAP_H
 #define TESTS_TOOLS_SUPPORT_RWMAP_H
 

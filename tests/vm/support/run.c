@@ -1,3 +1,4 @@
+/* This file runs rwvm, and checks its output, errors and statistics. */
 #include "tests/vm/support/run.h"
 
 #include <dlfcn.h>

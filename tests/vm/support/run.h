@@ -1,4 +1,4 @@
-/* Runs rwvm as a user would. */
+/* These functions run rwvm as a user would. */
 #ifndef TESTS_VM_SUPPORT_RUN_H
 #define TESTS_VM_SUPPORT_RUN_H
 

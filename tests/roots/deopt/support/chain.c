@@ -1,3 +1,4 @@
+/* This file runs chains of frames, and checks and logs what each frame finds. */
 #include "roots/runtime.h"
 #include "tests/roots/deopt/support/chain_code.h"
 

@@ -1,5 +1,6 @@
-/* Compiled frames that check their own slots and registers whenever they go on, and a host that
- * collects at every step of a deoptimisation or a frame-pop event. What happens goes in a log:
+/* A chain is a series of compiled frames that check their own slots and registers whenever they go
+ * on. Its host collects at every step of a deoptimisation or a frame-pop event. What happens goes
+ * in a log:
  *
  *     ran2<3      frame 2 went on after its call, and got the result of frame 3
  *     moved2      it went on in its recompiled code

@@ -1,3 +1,4 @@
+/* This file assembles a chain's frames, with their inlined calls and values. */
 #include "tests/roots/deopt/support/chain_code.h"
 
 enum { WORD = sizeof(rw_word), SIZE = sizeof(frame_words) };

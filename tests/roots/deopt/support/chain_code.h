@@ -1,4 +1,4 @@
-/* Between a rig's compiled code, the C that it calls, and its handlers. */
+/* This header joins a chain's compiled code, the C that it calls, and its handlers. */
 #ifndef TESTS_ROOTS_DEOPT_SUPPORT_CHAIN_CODE_H
 #define TESTS_ROOTS_DEOPT_SUPPORT_CHAIN_CODE_H
 

@@ -1,4 +1,4 @@
-/* The rig's handlers of deoptimisations and frame-pop events. */
+/* This file handles the deoptimisations and frame-pop events of a chain's frames. */
 #include "tests/roots/deopt/support/chain_code.h"
 
 #include <string.h>

@@ -1,5 +1,6 @@
-/* There is no trap flag, so this plants a brk wherever the next instruction may be. Between the
- * planting and the trap it must call nothing, since the brk may be in that. */
+/* This file single-steps a thread on AArch64. There is no trap flag, so it plants a brk wherever
+ * the next instruction may be. Between the planting and the trap it must call nothing, since the
+ * brk may be in that. */
 #include "tests/roots/profile/support/stepper.h"
 
 #include <stdlib.h>

@@ -1,3 +1,4 @@
+/* This file wraps the collector's stops, so that most collections run unstepped. */
 #include "gc/heap.h"
 #include "tests/roots/profile/support/shadow.h"
 

@@ -1,3 +1,4 @@
+/* This file keeps the shadow stacks, and compares each sample with them. */
 #include "tests/roots/profile/support/shadow.h"
 
 #include "arch/arch.h"

@@ -1,6 +1,6 @@
-/* Runs a thread one instruction at a time, and samples it before each. The truth comes from a
- * shadow of each machine stack, kept by watching calls, returns and the stack pointer: it uses no
- * map, rule, record or unwind table. */
+/* These functions run a thread one instruction at a time, and sample it before each. The truth
+ * comes from a shadow of each machine stack, kept by watching calls, returns and the stack pointer:
+ * it uses no map, rule, record or unwind table. */
 #ifndef TESTS_ROOTS_PROFILE_SUPPORT_SHADOW_H
 #define TESTS_ROOTS_PROFILE_SUPPORT_SHADOW_H
 

@@ -1,4 +1,4 @@
-/* What it takes, on each processor, to have SIGTRAP raised before every instruction. */
+/* A stepper has SIGTRAP raised before every instruction. Each processor has its own. */
 #ifndef TESTS_ROOTS_PROFILE_SUPPORT_STEPPER_H
 #define TESTS_ROOTS_PROFILE_SUPPORT_STEPPER_H
 

@@ -1,4 +1,4 @@
-/* By the trap flag. */
+/* This file single-steps a thread on x86-64, by the trap flag. */
 #include "tests/roots/profile/support/stepper.h"
 
 enum { TRAP_FLAG = 0x100 };

@@ -1,3 +1,4 @@
+/* This file chooses the mutator's moves for a descent. */
 #include "tests/roots/scan/support/descent.h"
 
 bool is_descending;

@@ -1,4 +1,5 @@
-/* A mutatoring program that goes straight down, acts, and comes back. */
+/* In a descent, the mutator goes straight down, acts, and comes back. The test fails if it never
+ * acts. */
 #ifndef TESTS_ROOTS_SCAN_SUPPORT_DESCENT_H
 #define TESTS_ROOTS_SCAN_SUPPORT_DESCENT_H
 

@@ -1,3 +1,4 @@
+/* This file has the mutator's compiled and interpreted frames, and its model of a heap. */
 #include "tests/roots/scan/support/mutator.h"
 
 #include <string.h>

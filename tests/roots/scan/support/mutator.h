@@ -1,6 +1,6 @@
-/* A program that wanders up and down real stacks, and a generational collector for it. Every frame
- * holds references whose right values are known without the walker, and checks them whenever it
- * runs. Addresses are made up: nothing reads an object. */
+/* The mutator is a program that calls and returns on real stacks as a test chooses, with a
+ * generational collector. Every frame holds references whose right values are known without the
+ * walker, and checks them whenever it runs. Addresses are made up: nothing reads an object. */
 #ifndef TESTS_ROOTS_SCAN_SUPPORT_MUTATOR_H
 #define TESTS_ROOTS_SCAN_SUPPORT_MUTATOR_H
 

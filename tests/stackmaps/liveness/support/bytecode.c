@@ -1,3 +1,4 @@
+/* This file describes the tests' bytecode to the liveness analysis. */
 #include "tests/stackmaps/liveness/support/bytecode.h"
 
 #include <string.h>

@@ -1,4 +1,4 @@
-/* Bytecode for the tests of liveness. */
+/* The tests of liveness analyse programs in this bytecode. */
 #ifndef TESTS_STACKMAPS_LIVENESS_SUPPORT_BYTECODE_H
 #define TESTS_STACKMAPS_LIVENESS_SUPPORT_BYTECODE_H
 

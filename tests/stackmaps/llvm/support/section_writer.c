@@ -1,3 +1,4 @@
+/* This file encodes the records of .llvm_stackmaps and .eh_frame. */
 #include "tests/stackmaps/llvm/support/section_writer.h"
 
 #include "tests/machine/code.h"

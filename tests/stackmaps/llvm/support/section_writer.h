@@ -1,5 +1,6 @@
-/* Writes the two sections by hand, for code that does not exist. Every function gets a blob of its
- * own, and a frame of FAKE_FRAME bytes that goes by the stack pointer. */
+/* A section writer makes LLVM's stack maps and unwind tables by hand, for code that does not exist.
+ * Every function gets a blob of its own, and a frame of FAKE_FRAME bytes that goes by the stack
+ * pointer. */
 #ifndef TESTS_STACKMAPS_LLVM_SUPPORT_SECTION_WRITER_H
 #define TESTS_STACKMAPS_LLVM_SUPPORT_SECTION_WRITER_H
 

@@ -1,3 +1,4 @@
+/* This file runs LLVM's tools and the linker, in a scratch folder. */
 #include "tests/stackmaps/llvm/support/tools.h"
 
 #include "tests/support/process.h"

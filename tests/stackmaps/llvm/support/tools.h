@@ -1,5 +1,5 @@
-/* Builds and loads code for a test. What these make lasts until the test's process ends, and any
- * failure fails the test. */
+/* These functions build and load code for a test. What these make lasts until the test's process
+ * ends, and any failure fails the test. */
 #ifndef TESTS_STACKMAPS_LLVM_SUPPORT_TOOLS_H
 #define TESTS_STACKMAPS_LLVM_SUPPORT_TOOLS_H
 

@@ -1,3 +1,4 @@
+/* This file disassembles what a test emitted, and compares it with what the test expects. */
 #include "tests/vm/jit/support/listing.h"
 
 #include "tests/support/process.h"

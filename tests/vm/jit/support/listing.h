@@ -1,5 +1,5 @@
-/* Checks the VM's back end against LLVM's disassembler. A test emits into `code`, says with
- * `expect` how that should read, and ends with assert_listing. */
+/* These functions check the VM's back end against LLVM's disassembler. A test emits into `code`,
+ * says with `expect` how that should read, and ends with assert_listing. */
 #ifndef TESTS_VM_JIT_SUPPORT_LISTING_H
 #define TESTS_VM_JIT_SUPPORT_LISTING_H
 

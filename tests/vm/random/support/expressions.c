@@ -1,4 +1,4 @@
-/* Expressions of a given type. */
+/* This file generates expressions of a given type. */
 #include "tests/vm/random/support/generator.h"
 
 #include <assert.h>

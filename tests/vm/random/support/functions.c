@@ -1,4 +1,4 @@
-/* Functions, methods and tasks, and calls to them. Function N is named fN. */
+/* This file generates functions, methods and tasks, and calls to them. Function N is named fN. */
 #include "tests/vm/random/support/generator.h"
 
 enum {

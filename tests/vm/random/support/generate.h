@@ -1,5 +1,5 @@
-/* Random programs for rwvm. Each is well typed, ends without an error, and prints the same whatever
- * the tiers, the collector and the scheduler do. */
+/* The generator writes random programs for rwvm. Each is well typed, ends without an error, and
+ * prints the same whatever the tiers, the collector and the scheduler do. */
 #ifndef TESTS_VM_RANDOM_SUPPORT_GENERATE_H
 #define TESTS_VM_RANDOM_SUPPORT_GENERATE_H
 

@@ -1,4 +1,5 @@
-/* The generator's parts. It writes text as it goes, and makes up a function when a call wants one.
+/* This header declares the generator's parts. It writes text as it goes, and makes up a function
+ * when a call wants one.
  *
  * Programs end: loops and recursions are counted, and a call is otherwise to a finished function.
  * They do not fail: a reference in the heap or a global may be null, but a variable or expression

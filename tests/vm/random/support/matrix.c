@@ -1,3 +1,4 @@
+/* This file runs the rows of the matrix, judges them, and reports differences. */
 #include "tests/vm/random/support/matrix.h"
 #include "tests/support/process.h"
 #include "tests/vm/random/support/generate.h"

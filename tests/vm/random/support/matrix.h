@@ -1,4 +1,5 @@
-/* Runs a random program in every tier under stress, against the interpreter with no collection. */
+/* The matrix runs a random program in every tier under stress, against the interpreter with no
+ * collection. */
 #ifndef TESTS_VM_RANDOM_SUPPORT_MATRIX_H
 #define TESTS_VM_RANDOM_SUPPORT_MATRIX_H
 

@@ -1,4 +1,5 @@
-/* A program's types, globals and library; and what the generator's other parts share. */
+/* This file generates a program's types, globals and library, and has what the generator's other
+ * parts share. */
 #include "tests/vm/random/support/generator.h"
 
 #include <err.h>

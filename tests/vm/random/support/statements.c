@@ -1,4 +1,5 @@
-/* Statements. Each kind returns false, having written nothing, if it does not fit the place. */
+/* This file generates statements. Each kind returns false, having written nothing, if it does not
+ * fit the place. */
 #include "tests/vm/random/support/generator.h"
 
 #include <assert.h>

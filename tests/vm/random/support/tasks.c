@@ -1,4 +1,4 @@
-/* The statements that run code on another stack, or from native code. */
+/* This file generates the statements that run code on another stack, or from native code. */
 #include "tests/vm/random/support/generator.h"
 
 /* A comparison that throws does so for the record's first field. Nothing then reads the array. */
