@@ -1,5 +1,5 @@
 /* Arguments and results through each stub. */
-#include "roots/runtime.h"
+#include "roots/stack/state.h"
 #include "tests/support/collector.h"
 
 #include <rootwalk/thunk.h>

@@ -1,5 +1,5 @@
 /* Registers, unwinding and records through each stub. */
-#include "roots/runtime.h"
+#include "roots/stack/state.h"
 #include "tests/support/collector.h"
 #include "tests/support/workers.h"
 

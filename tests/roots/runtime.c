@@ -1,5 +1,5 @@
 /* The root sets of a runtime: globals, references held by code, and all its stacks. */
-#include "roots/runtime.h"
+#include "roots/stack/state.h"
 #include "tests/support/fixture.h"
 
 /* Adds up the narrow or plain values that it is shown, which the tests make powers of two. */
@@ -84,7 +84,7 @@ START_TEST(an_array_of_any_length_gives_just_the_slots_that_refer_to_the_range)
     static rw_word slots[LONGEST + 1], expected[LONGEST + 1];
     seed_random(_i);
     open_fixture((tagging)random_below(TAGGINGS));
-    fixture.runtime->is_wide &= random_below(2);
+    fixture.runtime->uses_simd &= random_below(2);
     rw_type type = random_below(2) ? RW_REF : RW_TAGGED;
     size_t length = 1 + random_below(random_below(2) ? LONGEST : 40), young = 0, found = 0;
     for (size_t i = 0; i <= length; i++) {

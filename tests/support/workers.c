@@ -73,7 +73,7 @@ void await_flag(const atomic_bool *flag)
 
 void await_held_threads(size_t count)
 {
-    rw_world *stopped = &fixture.runtime->world;
+    rw_world *stopped = fixture.runtime->world;
     for (size_t waiting = 0; waiting != count; sched_yield()) {
         pthread_mutex_lock(&stopped->lock);
         waiting = stopped->waiting;

@@ -1,5 +1,5 @@
 /* Wide vectors as the arguments and results of calls through the stubs. */
-#include "roots/runtime.h"
+#include "roots/stack/state.h"
 #include "tests/support/fixture.h"
 
 #include <immintrin.h>

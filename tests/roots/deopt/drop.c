@@ -294,7 +294,7 @@ static void patch_and_jump(void)
         assert_ok(rw_stack_lift_patches(fixture.stack, &error));
     for (uint32_t number = 0; number < chains.count; number++) {
         const rw_cursor cursor = cursor_at(number, OUTER);
-        uint32_t low_bits = (uint32_t)*rw_iter_of(&cursor)->run.return_slot;
+        uint32_t low_bits = (uint32_t)*rw_iter_of(&cursor)->act.return_slot;
         ck_assert_int_eq(low_bits == (uint32_t)(uintptr_t)chains.frames[number].returns_to, lifts);
     }
     trace_or_fail();

@@ -1,5 +1,5 @@
 /* Slots, registers and derived pointers in compiled frames. */
-#include "roots/runtime.h"
+#include "roots/scan/state.h"
 #include "tests/support/frames.h"
 
 START_TEST(slots_of_every_area_move_and_decoys_stay)
@@ -247,7 +247,7 @@ START_TEST(random_stacks_scan_as_the_oracle_lists_and_run_on_correctly)
     seed_random(_i);
     open_fixture((tagging)random_below(TAGGINGS));
     fixture.updating = (updating)random_below(UPDATINGS);
-    fixture.runtime->is_wide &= random_below(3) > 0;
+    fixture.runtime->uses_simd &= random_below(3) > 0;
     add_value(add_frame(SCOPE, EXIT), FIXED, 0, RW_REF, 1);
     bool was_called = false;
     for (uint32_t left = 1 + random_below(60); left > 0; left--) {
@@ -324,7 +324,7 @@ static void scan_an_empty_range(void)
     rw_visitor visitor = {visit_nothing, .low = new_address(2), .high = new_address(1),
                           .stats = &met};
     assert_ok(rw_scan_stack(fixture.stack, &visitor, &error));
-    ck_assert(met.roots_derived == 1 && rw_state_of(fixture.stack)->unsettled.count == 0);
+    ck_assert(met.roots_derived == 1 && rw_scan_of(fixture.stack)->unsettled.count == 0);
     collect_or_fail();
 }
 

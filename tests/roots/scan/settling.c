@@ -1,7 +1,7 @@
 /* Settling works from what the scan logged, and walks the stack again only if that is not enough.
  */
 #include "roots/scan/scan_log.h"
-#include "roots/stack/return_barrier.h"
+#include "roots/stack/state.h"
 #include "tests/support/frames.h"
 #include "tests/support/workers.h"
 
@@ -295,7 +295,7 @@ START_TEST(a_fiber_that_runs_between_its_scan_and_settling_is_surveyed_again)
     for (int i = 0; i < 2; i++)
         resume(own, fixture.stack, 0);
     rw_settle_stack(fixture.stack);
-    ck_assert(!rw_has_patches(fixture.stack));
+    ck_assert(!rw_has_barriers(&rw_state_of(fixture.stack)->barriers));
 }
 END_TEST
 

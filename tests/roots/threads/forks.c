@@ -1,6 +1,6 @@
 /* Going on in the child of a fork. */
 #include "os/sanitizers.h"
-#include "roots/runtime.h"
+#include "roots/threads/world.h"
 #include "tests/support/workers.h"
 
 #include <sched.h>
@@ -39,7 +39,7 @@ static void block_until_the_end(worker *running)
 static void collect_alone(void)
 {
     const rw_word *held = ((const rw_scope *)self.stack->top)->slots, before = *held;
-    if (rw_is_stopper(&fixture.runtime->world))
+    if (rw_is_stopper(fixture.runtime->world))
         trace_or_fail();
     else
         stop_and_trace();

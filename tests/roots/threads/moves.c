@@ -1,5 +1,5 @@
 /* Moving a parked fiber to other memory. */
-#include "roots/runtime.h"
+#include "roots/stack/state.h"
 #include "tests/support/frames.h"
 #include "tests/support/workers.h"
 

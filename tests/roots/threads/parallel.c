@@ -1,5 +1,5 @@
 /* Many threads at once: collectors that share out the work, and mutators that do everything. */
-#include "roots/runtime.h"
+#include "roots/threads/world.h"
 #include "tests/support/frames.h"
 #include "tests/support/workers.h"
 
@@ -288,7 +288,7 @@ START_TEST(threads_collect_block_restart_load_code_and_share_fibers)
     await_held_threads(MUTATORS);
     rw_world_resume(fixture.runtime);
     finish_workers();
-    ck_assert_uint_gt(fixture.runtime->world.stops_ended, MUTATORS);
+    ck_assert_uint_gt(fixture.runtime->world->stops_ended, MUTATORS);
     rw_map_destroy(neighbour);
 }
 END_TEST

@@ -86,7 +86,7 @@ static void assert_taken_in_batches(uint64_t frames)
 START_TEST(chained_frames_of_no_known_size_are_taken_with_the_others)
 {
     fixture.updating = _i % 2 ? YOUNG_ONLY : AT_ONCE;
-    fixture.runtime->is_wide &= _i < 2;
+    fixture.runtime->uses_simd &= _i < 2;
     for (uint32_t i = 1; i <= FRAMES; i++) {
         test_frame *added = add_frame(i % 5 ? UNSIZED : CHAINED, i < FRAMES ? CALL : EXIT);
         added->words = 2 + i % 7;
@@ -104,7 +104,7 @@ START_TEST(frames_of_every_style_are_taken_in_batches_in_any_order)
 {
     seed_random(_i);
     fixture.updating = _i % 2 ? YOUNG_ONLY : AT_ONCE;
-    fixture.runtime->is_wide &= _i % 4 < 2;
+    fixture.runtime->uses_simd &= _i % 4 < 2;
     const style styles[] = {CHAINED, NO_FP, DYNAMIC, LOOSE_FP, UNSIZED};
     for (uint32_t i = 1; i <= FRAMES; i++) {
         style chosen = styles[_i < 4 ? (uint32_t)_i : random_below(COMPILED_STYLES)];
@@ -138,7 +138,7 @@ END_TEST
 START_TEST(a_slot_beyond_a_frame_of_no_known_size_is_found)
 {
     fixture.updating = YOUNG_ONLY;
-    fixture.runtime->is_wide &= _i % 2;
+    fixture.runtime->uses_simd &= _i % 2;
     add_frame(DYNAMIC, CALL);
     add_value(add_frame(UNSIZED, CALL), ARGUMENT, 0, RW_REF, YOUNG);
     for (int left = RW_MOST_FRAMES - 2 + _i / 2; left > 0; left--)
@@ -304,7 +304,7 @@ static void add_idle_body(const uint8_t *start, uint32_t safepoints)
 START_TEST(frames_are_taken_in_batches_among_much_code)
 {
     enum { PAGES = 1100 };
-    fixture.runtime->is_wide &= _i % 2;
+    fixture.runtime->uses_simd &= _i % 2;
     for (int i = 0; i < (_i / 4 ? PAGES : 1); i++) {
         fixture.code.here += _i / 4 ? RW_PAGE_SIZE : 20 << 20;
         add_idle_body(fixture.code.here - (_i / 4 ? RW_PAGE_SIZE : 20 << 20), 1);
@@ -322,7 +322,7 @@ END_TEST
 START_TEST(a_safepoint_is_found_behind_many_others_in_its_line)
 {
     enum { OTHERS = 40 };
-    fixture.runtime->is_wide &= _i;
+    fixture.runtime->uses_simd &= _i;
     const uint8_t *code = add_recursion(count_and_collect);
     for (int32_t i = 0; i < FRAMES; i++) {
         fixture.code.here += OTHERS + -(uintptr_t)fixture.code.here % RW_LINE_SIZE;

@@ -1,5 +1,6 @@
 /* Deoptimising LLVM's frames, which libgcc can unwind. */
-#include "roots/runtime.h"
+#include "roots/deopt/deopt.h"
+#include "roots/stack/state.h"
 #include "tests/stackmaps/llvm/support/tools.h"
 
 #include <rootwalk/thunk.h>

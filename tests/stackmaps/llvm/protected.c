@@ -1,5 +1,5 @@
 /* A return address that is kept on a shadow stack, or signed with the pc, takes no patch. */
-#include "roots/runtime.h"
+#include "roots/stack/state.h"
 #include "tests/stackmaps/llvm/support/section_writer.h"
 #include "tests/stackmaps/llvm/support/tools.h"
 

@@ -1,5 +1,5 @@
 /* This file runs chains of frames, and checks and logs what each frame finds. */
-#include "roots/runtime.h"
+#include "roots/stack/state.h"
 #include "tests/roots/deopt/support/chain_code.h"
 
 #include <signal.h>
@@ -150,7 +150,7 @@ static void open_chains(void)
 static void close_chains(void)
 {
     for (const rw_stack *stack = NULL; (stack = rw_stack_next(fixture.runtime, stack));)
-        ck_assert(rw_state_of(stack)->patches.count == 0 && !stack->top);
+        ck_assert(rw_state_of(stack)->barriers.table.count == 0 && !stack->top);
     close_fixture();
 }
 
