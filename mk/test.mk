@@ -1,6 +1,6 @@
 # Each tests/FOLDER/NAME.c is a Check program. The folders mirror the product's.
 
-TEST_FOLDERS = arch arch/$(ARCH) $(addprefix stackmaps/,map liveness dwarf index llvm) \
+TEST_FOLDERS = base os arch arch/$(ARCH) $(addprefix stackmaps/,map liveness dwarf index llvm) \
     roots $(addprefix roots/,stack walk scan deopt threads profile debug) gc \
     vm vm/jit/$(ARCH) vm/random tools host mutate compatibility \
     $(if $(filter x86_64,$(ARCH)),examples)
@@ -31,9 +31,10 @@ support_of = $(call objects,tests/$(1)/support/*.c)
 $(foreach folder,stackmaps/liveness stackmaps/llvm roots/scan roots/deopt gc vm vm/jit vm/random \
     tools host mutate compatibility,$(eval $(call tests_in,$(folder)): $(call support_of,$(folder))))
 
+$(BUILD)/tests/roots/invariants: $(call support_of,roots/deopt)
 $(call tests_in,arch/aarch64 roots/debug gc host): $(GC)
-$(call tests_in,roots/debug): TEST_LIBS = -ljansson
-$(call tests_in,gc): TEST_LIBS = $(JEMALLOC)
+$(BUILD)/tests/roots/debug/dump: TEST_LIBS = -ljansson
+$(BUILD)/tests/gc/jemalloc: TEST_LIBS = $(JEMALLOC)
 $(call tests_in,vm): $(BUILD)/rwvm
 $(call tests_in,vm/jit): $(call objects,vm/$(ARCH)/*.c vm/jit/rules.c vm/pool.c)
 $(call tests_in,compatibility): $(LLVM)

@@ -51,6 +51,13 @@ static void take_sample(int signal, siginfo_t *info, void *context)
         siglongjmp(after_fault, 1);
 }
 
+/* Only glibc 2.35 and later let a signal handler find a shared library's unwind entries. */
+#if __GLIBC__ * 100 + __GLIBC_MINOR__ >= 235
+enum { UNWINDS_LIBRARIES = true };
+#else
+enum { UNWINDS_LIBRARIES = false };
+#endif
+
 /* The signal comes some frames deep in the C library. */
 static void interrupt(void)
 {
@@ -163,8 +170,23 @@ START_TEST(first_sample_in_a_leaf_neither_allocates_nor_locks)
     assert_ok(rw_profile_create(&allocator.hooks, RW_MIN_PROFILE_SIZE, &profile, &error));
     size_t calls = allocator.calls;
     run();
-    assert_frames("outer entry", false);
+    assert_frames(UNWINDS_LIBRARIES ? "outer entry" : "entry", !UNWINDS_LIBRARIES);
     ck_assert_uint_eq(allocator.calls, calls);
+}
+END_TEST
+
+__attribute__((no_sanitize("undefined"))) static void fault_in_c(void)
+{
+    static volatile int *volatile nowhere;
+    *nowhere = 0;
+}
+
+START_TEST(sample_in_a_leaf_of_the_program_is_whole_with_any_c_library)
+{
+    assemble(AS_LEAF, fault_in_c);
+    register_as("outer", SIZE);
+    run();
+    assert_frames("outer entry", false);
 }
 END_TEST
 
@@ -173,7 +195,7 @@ START_TEST(body_without_rules_is_partial_away_from_its_safepoints)
     assemble((way)_i, interrupt);
     register_as("outer", 0);
     run();
-    assert_frames("outer entry", true);
+    assert_frames(_i == AS_LEAF && !UNWINDS_LIBRARIES ? "entry" : "outer entry", true);
 }
 END_TEST
 
@@ -311,6 +333,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, sample_has_records_and_inlined_calls);
     tcase_add_loop_test(tests, sample_stays_within_its_buffer, 0, 5);
     tcase_add_test(tests, first_sample_in_a_leaf_neither_allocates_nor_locks);
+    tcase_add_test(tests, sample_in_a_leaf_of_the_program_is_whole_with_any_c_library);
     tcase_add_loop_test(tests, body_without_rules_is_partial_away_from_its_safepoints, AS_LEAF,
                         BY_FAULT + 1);
     tcase_add_loop_test(tests, wrong_rule_gives_a_partial_sample_and_no_fault, 0, 4);

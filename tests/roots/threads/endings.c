@@ -351,6 +351,14 @@ START_TEST(an_unwinder_waits_at_the_native_stub_for_the_stop_that_holds_its_fram
 }
 END_TEST
 
+/* musl does not unwind a thread that ends. It calls the clean-up handlers on top of the thread's
+ * frames, on whichever fiber is running. */
+#ifdef __GLIBC__
+enum { ENDING_UNWINDS = true };
+#else
+enum { ENDING_UNWINDS = false };
+#endif
+
 static void block_until_cancelled(void *unused)
 {
     (void)unused;
@@ -392,7 +400,8 @@ START_TEST(a_cancellation_waits_at_a_blocking_call_for_the_stop_that_holds_its_f
     may_go_on = true;
     await_held_threads(1);
     trace_or_fail();
-    ck_assert(fixture.stats.roots_slot == 1 && !has_unwound);
+    /* With no unwinding, it is the handler's rw_stack_drop that waits. */
+    ck_assert(fixture.stats.roots_slot == ENDING_UNWINDS && has_unwound != ENDING_UNWINDS);
     rw_world_resume(fixture.runtime);
     ck_assert_ptr_eq(join(thread), PTHREAD_CANCELED);
 }
@@ -417,7 +426,8 @@ Suite *test_suite(void)
                    a_cancellation_waits_at_a_blocking_call_for_the_stop_that_holds_its_frames);
     /* The sanitizers cannot follow a jump to another stack. */
     if (!__sanitizer_start_switch_fiber && !__tsan_create_fiber)
-        tcase_add_loop_test(
-            tests, fibers_that_a_longjmp_or_pthread_exit_leaves_are_finished_by_the_drop, 0, 2);
+        tcase_add_loop_test(tests,
+                            fibers_that_a_longjmp_or_pthread_exit_leaves_are_finished_by_the_drop,
+                            0, 1 + ENDING_UNWINDS);
     return suite;
 }
