@@ -94,20 +94,40 @@ void rw_watermark_disarm(const rw_stack *stack, rw_return at)
     forget_watermark(stack);
 }
 
+/* Samples are partial during a change, so the allocator must not run inside one. rw_hash_add does
+ * not allocate in a table that is less than half full. This builds a larger table beside a fuller
+ * one, and keeps samplers out only while it exchanges the two. */
+static bool make_room(const rw_stack *stack, const rw_allocator *allocator)
+{
+    rw_hash_table old = rw_state_of(stack)->barriers.table;
+    if (old.count < old.capacity / 2)
+        return true;
+    rw_hash_table grown = {.capacity = old.capacity ? 2 * old.capacity : 8};
+    if (!(grown.entries = rw_zeroed(allocator, grown.capacity * sizeof *grown.entries)))
+        return false;
+    for (size_t i = 0; i < old.capacity; i++)
+        if (old.entries[i].value)
+            rw_hash_add(&grown, allocator, old.entries[i].key, old.entries[i].value);
+    rw_barriers *barriers = begin_change(stack);
+    barriers->table = grown;
+    end_change(barriers);
+    rw_hash_clear(&old, allocator);
+    return true;
+}
+
 static rw_barrier *create(const rw_stack *stack, rw_return at)
 {
     const rw_allocator *allocator = &rw_runtime_of(stack)->allocator;
     rw_barrier *barrier = rw_zeroed(allocator, sizeof *barrier);
-    if (!barrier)
+    if (!barrier || !make_room(stack, allocator)) {
+        rw_release(allocator, barrier, sizeof *barrier);
         return NULL;
+    }
     *barrier = (rw_barrier){at, .pc = rw_arch_return_address(*at.slot)};
     rw_barriers *barriers = begin_change(stack);
-    bool is_added =
-        rw_hash_add(&barriers->table, allocator, at.sp - barriers->moved, (uintptr_t)barrier);
+    rw_hash_add(&barriers->table, allocator, at.sp - barriers->moved, (uintptr_t)barrier);
     end_change(barriers);
-    if (!is_added)
-        rw_release(allocator, barrier, sizeof *barrier);
-    return is_added ? barrier : NULL;
+    return barrier;
 }
 
 rw_barrier *rw_barrier_at(const rw_stack *stack, rw_return at, bool creates)
@@ -162,10 +182,18 @@ void rw_barrier_discard(const rw_stack *stack, rw_barrier *barrier)
         forget_watermark(stack);
     } else if (barrier) {
         rw_barriers *barriers = begin_change(stack);
-        rw_hash_remove(&barriers->table, allocator,
-                       rw_hash_find(&barriers->table, barrier->at.sp - barriers->moved, NULL));
-        barriers->any_written &= barriers->table.count != 0;
+        rw_hash_table *table = &barriers->table, emptied = {0};
+        /* Removing the last entry would free the table, which must wait until after the change. */
+        if (table->count > 1) {
+            rw_hash_remove(table, allocator,
+                           rw_hash_find(table, barrier->at.sp - barriers->moved, NULL));
+        } else {
+            emptied = *table;
+            *table = (rw_hash_table){0};
+            barriers->any_written = false;
+        }
         end_change(barriers);
+        rw_hash_clear(&emptied, allocator);
         free_buffer(stack, barrier);
         rw_release(allocator, barrier, sizeof *barrier);
     }
