@@ -97,7 +97,7 @@ static void drain(rw_root_sink *sink, rw_type type)
         count = drop_frame_objects(batcher, type, slots, count);
     if (count && !visitor->types && type >= (rw_type)RW_ORDINARY_TYPE_COUNT)
         batcher->unhandled = type;
-    else if (count)
+    else if (count && visitor->visit)
         visitor->visit(visitor->context, &(rw_batch){type, count, slots, batcher->format});
 }
 
@@ -139,14 +139,14 @@ static void add_array(rw_root_sink *sink, void *slots, size_t count, rw_type typ
 }
 
 /* Sanitizers would not let a collector read the words of C frames, so it gets copies. */
-RW_UNSANITIZED static void add_copies(rw_root_sink *sink, const rw_word *words, size_t count)
+RW_UNSANITIZED static void add_copies(rw_root_sink *sink, void *words, size_t count, rw_type type)
 {
     rw_word copies[RW_RARE_BATCH];
     for (size_t done = 0, copied; done < count; done += copied) {
         for (copied = 0; copied < RW_RARE_BATCH && done + copied < count; copied++)
             copies[copied] = ((const volatile rw_word *)words)[done + copied];
-        add_array(sink, copies, copied, RW_AMBIGUOUS);
-        drain(sink, RW_AMBIGUOUS);
+        add_array(sink, copies, copied, type);
+        drain(sink, type);
     }
 }
 

@@ -4,7 +4,6 @@
 
 #include "roots/scan/scan_log.h"
 #include "roots/stack/root_sink.h"
-#include "stackmaps/map/types.h"
 
 #include <rootwalk/scan.h>
 

@@ -1,8 +1,8 @@
 #include "roots/scan/claim.h"
 
+#include "roots/scan/batch.h"
+#include "roots/scan/scan.h"
 #include "roots/scan/state.h"
-
-#include <rootwalk/scan.h>
 
 bool rw_stack_is_root(const rw_stack *stack)
 {
@@ -39,8 +39,9 @@ bool rw_stack_claim(rw_stack *stack)
     return true;
 }
 
-void rw_claim_note_settling(rw_stack *stack)
+void rw_settle_stack(rw_stack *stack)
 {
+    rw_settle_frames(stack);
     rw_rounds *rounds = &rw_runtime_of(stack)->scan->rounds;
     rw_claim *claim = &rw_scan_of(stack)->claim;
     uint64_t now = rounds->now;
@@ -52,13 +53,15 @@ void rw_claim_note_settling(rw_stack *stack)
     atomic_store_explicit(&claim->settled_in, now, memory_order_release);
 }
 
-void rw_claim_note_scan(const rw_stack *stack)
+rw_status rw_scan_stack(rw_stack *stack, const rw_visitor *visitor, rw_error *error)
 {
+    rw_status status = rw_visitor_check(visitor, error);
     const rw_stack_state *state = rw_state_of(stack);
     rw_rounds *rounds = &state->runtime->scan->rounds;
     if (!state->is_owned && state->scan->claim.settled_in == rounds->now &&
         state->scan->claim.round != rounds->now)
         rw_rounds_end_if_settled(rounds);
+    return status == RW_OK ? rw_scan_checked(stack, visitor, error) : status;
 }
 
 rw_status rw_rounds_note_globals(rw_rounds *rounds, rw_error *error)

@@ -28,9 +28,6 @@ typedef struct rw_rounds {
     _Atomic(uint64_t) claim_settled, globals_scanned, settled_refused;
 } rw_rounds;
 
-void rw_claim_note_settling(rw_stack *stack);
-void rw_claim_note_scan(const rw_stack *stack);
-
 /* Fails if this is a new collection, and it may have skipped stacks already. */
 rw_status rw_rounds_note_globals(rw_rounds *rounds, rw_error *error);
 

@@ -13,17 +13,17 @@ static void settle_logged(const rw_log_chunk *chunk, const rw_format *format)
 typedef struct settler {
     rw_root_sink sink;
     const rw_format *format;
-    size_t to_pass, left;
+    rw_unsettled left;
 } settler;
 
 static void add_base(rw_root_sink *sink, rw_word *derived, rw_slot base, rw_type base_type)
 {
     settler *settle = (settler *)sink;
-    if (settle->to_pass) {
-        settle->to_pass--;
-    } else if (settle->left) {
+    if (settle->left.passed_over) {
+        settle->left.passed_over--;
+    } else if (settle->left.count) {
         *derived += rw_slot_load(settle->format, base_type, base);
-        settle->left--;
+        settle->left.count--;
     }
 }
 
@@ -31,15 +31,12 @@ static void add_base(rw_root_sink *sink, rw_word *derived, rw_slot base, rw_type
  * collector's own records may have changed since, so one that cannot be scanned is passed over. */
 __attribute__((noinline)) static void settle_by_walking(const rw_stack_state *state)
 {
-    settler settle = {{.derived = add_base},
-                      &state->runtime->format,
-                      state->scan->unsettled.passed_over,
-                      state->scan->unsettled.count};
+    settler settle = {{.derived = add_base}, &state->runtime->format, state->scan->unsettled};
     rw_frame_iter iter;
     rw_frame_batch batch;
     atomic_size_t *reading = rw_walk_start(&iter, &batch, &state->stack);
     iter.skips_interpreters = true;
-    while (settle.left) {
+    while (settle.left.count) {
         if (rw_iter_next(&iter, &batch, NULL)) {
             if (iter.kind == RW_FRAME_COMPILED && batch.frames.summary.derived_count)
                 rw_frames_derived(&iter.act, &batch.frames, &settle.sink);

@@ -13,15 +13,5 @@ typedef struct rw_unsettled {
     rw_scan_log pairs; /* each is followed by its base, whose type the chunk has */
 } rw_unsettled;
 
-static inline void rw_derived_log(rw_unsettled *unsettled, rw_log_pool *pool, rw_slot derived,
-                                  rw_slot base, rw_type base_type)
-{
-    rw_log_chunk *chunk = rw_log_open(&unsettled->pairs, pool, base_type);
-    if (chunk) {
-        chunk->slots[chunk->count++] = derived;
-        chunk->slots[chunk->count++] = base;
-    }
-}
-
 /* Gives the stack's derived pointers their bases back. */
 void rw_derived_settle(rw_stack *stack);

@@ -34,7 +34,11 @@ static void subtract_base(rw_root_sink *sink, rw_word *derived, rw_slot base, rw
     rw_unsettled *unsettled = &scan->state->scan->unsettled;
     if (unsettled->count++ == 0 || number < unsettled->passed_over)
         unsettled->passed_over = number;
-    rw_derived_log(unsettled, scan->batcher.pool, (rw_slot){derived}, base, base_type);
+    rw_log_chunk *chunk = rw_log_open(&unsettled->pairs, scan->batcher.pool, base_type);
+    if (chunk) {
+        chunk->slots[chunk->count++] = (rw_slot){derived};
+        chunk->slots[chunk->count++] = base;
+    }
 }
 
 /* For a batch that has no root in the range. */
@@ -165,22 +169,9 @@ rw_status rw_scan_checked(rw_stack *stack, const rw_visitor *visitor, rw_error *
     return status;
 }
 
-rw_status rw_scan_stack(rw_stack *stack, const rw_visitor *visitor, rw_error *error)
-{
-    rw_status status = rw_visitor_check(visitor, error);
-    rw_claim_note_scan(stack);
-    return status == RW_OK ? rw_scan_checked(stack, visitor, error) : status;
-}
-
 void rw_settle_frames(rw_stack *stack)
 {
     rw_derived_settle(stack);
     rw_watermark_raise(stack);
     rw_scan_of(stack)->is_scanned = false;
-}
-
-void rw_settle_stack(rw_stack *stack)
-{
-    rw_settle_frames(stack);
-    rw_claim_note_settling(stack);
 }

@@ -7,7 +7,9 @@
 /* Each lowering since the last collection goes twice as far, so a long way back costs few. */
 enum { LONGEST_DROP = 256 };
 
-bool rw_watermark_is_sound(const rw_stack *stack)
+/* For RW_CHECK: whether a valid watermark is at exactly one frame, and its open records are all in
+ * the stack's chain, in order. A chain that the host has damaged proves nothing, and passes. */
+static bool is_sound(const rw_stack *stack)
 {
     size_t positions = rw_state_of(stack)->barriers.watermark.at.sp != 0;
     rw_record *open = rw_scan_of(stack)->watermark.open;
@@ -48,7 +50,7 @@ static void move_barrier(rw_stack *stack, const rw_placement *placement)
     mark->open = open;
     rw_watermark_set(stack,
                      rw_is_position(&placement->found) ? RW_WATERMARK_VALID : RW_WATERMARK_UNSET);
-    RW_CHECK(rw_watermark_is_sound(stack));
+    RW_CHECK(is_sound(stack));
 }
 
 static void begin_raising(rw_stack_state *state)
@@ -102,12 +104,6 @@ typedef struct rescanner {
     rw_frame_iter iter;
     rw_frame_batch batch;
 } rescanner;
-
-static void ignore_batch(void *context, const rw_batch *batch)
-{
-    (void)context;
-    (void)batch;
-}
 
 /* Whether a root that was listed since the last call refers to the young range. */
 static bool met_young(rescanner *walk)
@@ -175,8 +171,7 @@ static bool next_to_rescan(rescanner *walk)
 __attribute__((noinline)) static void rescan(rw_stack_state *state)
 {
     rw_watermark *mark = &state->scan->watermark;
-    rw_visitor visitor = {ignore_batch, .low = mark->low, .high = mark->high,
-                          .types = RW_ALL_ROOTS};
+    rw_visitor visitor = {.low = mark->low, .high = mark->high, .types = RW_ALL_ROOTS};
     rescanner walk; /* too large to zero */
     begin_raising(state);
     walk.placement = &mark->placement;

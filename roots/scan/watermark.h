@@ -10,7 +10,6 @@
 
 #include <rootwalk/scan.h>
 #include <rootwalk/watermark.h>
-#include <stdatomic.h>
 
 typedef struct rw_watermark {
     uintptr_t low, high; /* the young range */
@@ -32,10 +31,6 @@ static inline bool rw_watermark_holds(const rw_stack *stack)
 {
     return rw_state_of(stack)->barriers.watermark_state == RW_WATERMARK_VALID;
 }
-
-/* For RW_CHECK: whether a valid watermark is at exactly one frame, and its open records are all in
- * the stack's chain, in order. A chain that the host has damaged proves nothing, and passes. */
-bool rw_watermark_is_sound(const rw_stack *stack);
 
 /* Before a scan: makes the watermark invalid unless it holds for this visitor. Returns the survey
  * that the scan must take along, or NULL if settling will not raise the watermark. */

@@ -2,8 +2,6 @@
 #include "roots/stack/records.h"
 #include "roots/stack/state.h"
 
-#include <rootwalk/conservative.h>
-
 /* Neither this nor `function` may be inlined, or their locals could lie above the end. */
 __attribute__((noinline)) void rw_call_conservative(rw_stack *stack,
                                                     void (*function)(void *context), void *context)

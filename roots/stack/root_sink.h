@@ -17,7 +17,7 @@ struct rw_root_sink {
     /* Takes a row of roots that has no gaps. */
     void (*array)(rw_root_sink *sink, void *slots, size_t count, rw_type type);
     /* Takes the words of conservative frames, which are RW_AMBIGUOUS. */
-    void (*conservative)(rw_root_sink *sink, const rw_word *words, size_t count);
+    void (*conservative)(rw_root_sink *sink, void *slots, size_t count, rw_type type);
     /* Takes a derived pointer, before its base is listed. May be NULL. */
     void (*derived)(rw_root_sink *sink, rw_word *derived, rw_slot base, rw_type base_type);
     /* Windows of one type wait here, to be expanded together once there are `window_batch`. */

@@ -3,7 +3,6 @@
 
 #include "arch/callconv.h"
 #include "os/os.h"
-#include "stackmaps/map/types.h"
 
 static rw_word *argument_at(rw_exit_record *record, rw_location location)
 {

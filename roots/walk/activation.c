@@ -31,7 +31,11 @@ rw_status rw_activation_open(rw_activation *act, const rw_stack *stack,
                        "the code at 0x%" PRIxPTR " left through a stub, but no entry record is "
                        "below it; call compiled code through rw_enter",
                        act->pc);
-    rw_fetch_stack(record->sp);
+        /* The walk prefetches the stack RW_PREFETCH_DISTANCE ahead of each frame, which leaves out
+         * the start of the activation. */
+#pragma GCC unroll 16
+    for (size_t offset = 0; offset < RW_PREFETCH_DISTANCE; offset += RW_CACHE_LINE)
+        __builtin_prefetch((const void *)(record->sp + offset));
     __builtin_prefetch(entry->record.older);
     /* Other registers are lost across any call but a poll, or hold the callee's arguments. */
     rw_activation_place(act, record, entry,

@@ -1,6 +1,5 @@
 #include "roots/walk/cursor.h"
 
-#include "roots/stack/state.h"
 #include "roots/walk/frame_roots.h"
 #include "stackmaps/map/map.h"
 
@@ -136,11 +135,6 @@ static void hand_on_array(rw_root_sink *sink, void *slots, size_t count, rw_type
         hand_on(sink, (rw_word *)((char *)slots + i * rw_type_size(type)), (rw_slot){0}, type);
 }
 
-static void hand_on_words(rw_root_sink *sink, const rw_word *words, size_t count)
-{
-    hand_on_array(sink, (rw_word *)words, count, RW_AMBIGUOUS);
-}
-
 void rw_frame_roots(const rw_cursor *cursor, rw_root_callback *each, void *context)
 {
     const rw_frame_iter *iter = rw_iter_of(cursor);
@@ -150,7 +144,7 @@ void rw_frame_roots(const rw_cursor *cursor, rw_root_callback *each, void *conte
     rw_sink_start(&to.sink, false, &to.bitmap, 1);
     to.sink.drain = hand_on_list;
     to.sink.array = hand_on_array;
-    to.sink.conservative = hand_on_words;
+    to.sink.conservative = hand_on_array;
     to.sink.derived = hand_on;
     to.iter = iter;
     to.each = each;

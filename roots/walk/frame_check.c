@@ -1,10 +1,8 @@
 #include "roots/walk/frame_check.h"
 
 #include "stackmaps/map/map.h"
-#include "stackmaps/map/types.h"
 
 #include <inttypes.h>
-#include <rootwalk/cursor.h>
 #include <stdio.h>
 
 /* Writes the offset of the next safepoint of `code` in one direction, if it is near. */

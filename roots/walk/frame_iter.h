@@ -30,15 +30,21 @@ typedef struct rw_frame_batch {
     rw_look_ahead ahead;
 } rw_frame_batch;
 
+/* After a failure: lets the iterator go on with the next record. */
+static inline void rw_iter_skip_record(rw_frame_iter *iter)
+{
+    iter->status = RW_OK;
+    iter->kind = RW_FRAME_ENTRY;
+    iter->host_frame = NULL;
+}
+
 /* Puts the iterator before the newest frame. The stack is not read until rw_iter_next. */
 static inline void rw_iter_start(rw_frame_iter *iter, const rw_stack *stack)
 {
     iter->stack = stack;
-    iter->status = RW_OK;
-    iter->kind = RW_FRAME_ENTRY;
     iter->skips_interpreters = false;
     iter->chain = (rw_chain){0};
-    iter->host_frame = NULL;
+    rw_iter_skip_record(iter);
 }
 
 void rw_frame_batch_start(rw_frame_batch *batch, const rw_stack *stack);
@@ -52,7 +58,8 @@ static inline bool rw_iter_describe(rw_frame_iter *iter, rw_error *error)
     const rw_interpreter_record *record = (const rw_interpreter_record *)iter->chain.record;
     iter->described.span_count = RW_SPANS_UNSET;
     iter->host_frame = record->describe(record, iter->host_frame, &iter->described);
-    return !iter->host_frame || (iter->status = rw_spans_check(&iter->described, error)) == RW_OK;
+    return !iter->host_frame || rw_inline_entry(&iter->described) ||
+           (iter->status = rw_spans_check(&iter->described, error)) == RW_OK;
 }
 
 /* Moves to the next stop. Returns false at the bottom, or with `status` set to the failure. It
@@ -67,11 +74,3 @@ static inline bool rw_iter_next(rw_frame_iter *iter, rw_frame_batch *batch, rw_e
 
 /* Moves to the first stop of a scope or an interpreter's record, wherever that is in the chain. */
 bool rw_iter_jump(rw_frame_iter *iter, rw_record *record, rw_error *error);
-
-/* After a failure: lets the iterator go on with the next record. */
-static inline void rw_iter_skip_record(rw_frame_iter *iter)
-{
-    iter->status = RW_OK;
-    iter->kind = RW_FRAME_ENTRY;
-    iter->host_frame = NULL;
-}

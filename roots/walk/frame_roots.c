@@ -8,7 +8,6 @@
 #include <assert.h>
 #include <string.h>
 
-static_assert(RW_MOST_FRAMES / 4 * 8 <= UINT8_MAX, "the sums of a batch's bits fit in bytes");
 static_assert((int)RW_ARCH_LANES <= (int)RW_BITMAP_SLOTS, "a list has room for a frame's lanes");
 
 void rw_frames_derived(const rw_activation *act, const rw_frames *frames, rw_root_sink *sink)
@@ -133,24 +132,18 @@ void rw_frames_roots(const rw_activation *act, const rw_frames *frames, rw_root_
         list_other_bitmaps(act, frames, sink);
 }
 
-/* Not every processor counts bits in one instruction, so this counts four bitmaps at a time, and
- * keeps a sum for each of their bytes. */
+/* Counts four bitmaps at a time, from the last. Only the first word read can hold stale ones. */
 uint64_t rw_frames_slot_count(const rw_frames *frames)
 {
     enum { AT_ONCE = sizeof(uint64_t) / sizeof *frames->bitmaps };
-    const uint64_t ones = UINT64_MAX / UINT8_MAX;
-    uint64_t sums = 0, wanted = UINT64_MAX >> -frames->count % AT_ONCE * RW_BITMAP_SLOTS;
+    uint64_t count = frames->summary.other_slots;
+    uint64_t wanted = UINT64_MAX >> -frames->count % AT_ONCE * RW_BITMAP_SLOTS;
     for (size_t i = (frames->count + AT_ONCE - 1) / AT_ONCE; i-- > 0; wanted = UINT64_MAX) {
         uint64_t bits;
         memcpy(&bits, &frames->bitmaps[i * AT_ONCE], sizeof bits);
-        bits &= wanted;
-        bits -= bits >> 1 & 0x55 * ones;
-        bits = (bits & 0x33 * ones) + (bits >> 2 & 0x33 * ones);
-        sums += (bits + (bits >> 4)) & 0x0f * ones;
+        count += rw_count_bits(bits & wanted);
     }
-    const uint64_t pairs = UINT64_MAX / UINT16_MAX;
-    sums = (sums & UINT8_MAX * pairs) + (sums >> 8 & UINT8_MAX * pairs);
-    return frames->summary.other_slots + (sums * pairs >> 48);
+    return count;
 }
 
 /* A register's value is in the frame that saved it, unless that is newer than the batch. */

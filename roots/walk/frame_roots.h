@@ -29,7 +29,7 @@ RW_ALWAYS_INLINE void rw_iter_roots(const rw_frame_iter *iter, const rw_frames *
         rw_span_roots(described->spans, 0, sink);
         break;
     case RW_FRAME_CONSERVATIVE:
-        sink->conservative(sink, described->spans->slots, described->spans->count);
+        sink->conservative(sink, described->spans->slots, described->spans->count, RW_AMBIGUOUS);
         break;
     case RW_FRAME_RESOLVE:
         rw_argument_roots((rw_exit_record *)iter->chain.record, sink);

@@ -156,7 +156,7 @@ INLINE size_t guess_by(rw_look_ahead *ahead, finder in, const rw_walk_position *
         end = follow_chain(end, in, from, most);
     else if (ahead->method == RW_GUESS_BY_SEARCH)
         end = search_words(end, in, from, most, ahead->uses_simd);
-    *end = rw_last_guess();
+    *end = RW_LAST_GUESS;
     return (size_t)(end - ahead->guesses);
 }
 

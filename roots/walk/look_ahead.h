@@ -20,13 +20,8 @@ typedef struct rw_guess {
     };
 } rw_guess;
 
-/* The slot of the guess that ends a list. It is above all others, and is no frame's. */
-#define RW_END_OF_GUESSES ((const rw_word *)-sizeof(rw_word))
-
-static inline rw_guess rw_last_guess(void)
-{
-    return (rw_guess){RW_END_OF_GUESSES, .entry = &rw_no_entry.entry};
-}
+/* The guess that ends a list. Its slot is above all others, and is no frame's. */
+#define RW_LAST_GUESS ((rw_guess){(const rw_word *)-sizeof(rw_word), .entry = &rw_no_entry.entry})
 
 typedef enum rw_guess_method {
     RW_GUESS_BY_CHAIN,  /* follow the frame pointers */
@@ -39,7 +34,7 @@ typedef struct rw_look_ahead {
     const rw_index *index;
     bool uses_simd;
     rw_guess_method method;               /* the one that would have suited the latest frames */
-    rw_guess guesses[RW_MOST_FRAMES + 2]; /* in the order of a walk, and then rw_last_guess() */
+    rw_guess guesses[RW_MOST_FRAMES + 2]; /* in the order of a walk, and then RW_LAST_GUESS */
 } rw_look_ahead;
 
 /* Where a walk stands. The return slot need not lie between `sp` and `end`, but all others do. */
@@ -47,15 +42,6 @@ typedef struct rw_walk_position {
     const rw_word *return_slot;
     uintptr_t sp, fp, end;
 } rw_walk_position;
-
-/* A walk asks for the stack RW_PREFETCH_DISTANCE ahead of each frame. This asks for what comes
- * before that, at the start of a run. */
-static inline void rw_fetch_stack(uintptr_t sp)
-{
-#pragma GCC unroll 16
-    for (size_t offset = 0; offset < RW_PREFETCH_DISTANCE; offset += RW_CACHE_LINE)
-        __builtin_prefetch((const void *)(sp + offset));
-}
 
 /* Guesses at up to `most` frames, and returns how many guesses there are. A chain has one more, for
  * the last frame's own return slot. The caller is one of the index's readers

@@ -2,7 +2,7 @@
 
 #include "stackmaps/map/map.h"
 
-rw_status rw_spans_check_each(const rw_interpreter_frame *frame, rw_error *error)
+rw_status rw_spans_check(const rw_interpreter_frame *frame, rw_error *error)
 {
     if (frame->span_count == RW_SPANS_UNSET)
         return rw_fail(

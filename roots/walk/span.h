@@ -1,7 +1,6 @@
 /* Spans: the rows of slots that a host describes, in interpreter frames and scopes. */
 #pragma once
 
-#include "arch/arch.h"
 #include "roots/stack/root_sink.h"
 #include "stackmaps/liveness/liveness.h"
 
@@ -11,7 +10,7 @@
 #define RW_SPANS_UNSET UINT32_MAX
 
 /* The slow path of rw_spans_check. */
-rw_status rw_spans_check_each(const rw_interpreter_frame *frame, rw_error *error);
+rw_status rw_spans_check(const rw_interpreter_frame *frame, rw_error *error);
 
 /* The roots of a span that has been checked. */
 void rw_span_roots(const rw_span *span, uint32_t position, rw_root_sink *sink);
@@ -26,12 +25,6 @@ static inline const rw_liveness_entry *rw_inline_entry(const rw_interpreter_fram
         return NULL;
     const rw_liveness_entry *entry = &liveness->entries[frame->position];
     return entry->is_inline ? entry : NULL;
-}
-
-/* Checks that every span of the frame can be scanned. */
-static inline rw_status rw_spans_check(const rw_interpreter_frame *frame, rw_error *error)
-{
-    return rw_inline_entry(frame) ? RW_OK : rw_spans_check_each(frame, error);
 }
 
 /* The roots of a frame that has been checked. */

@@ -214,7 +214,7 @@ static void take_guesses(stepper *at, const rw_activation *act, rw_look_ahead *a
         size_t room = most - frames->count;
         if ((size_t)(last - at->guess) > room) {
             last -= (size_t)(last - at->guess) - room;
-            *last = rw_last_guess();
+            *last = RW_LAST_GUESS;
         }
     }
 }
