@@ -5,15 +5,15 @@
 #include "roots/scan/scan.h"
 #include "roots/scan/state.h"
 
-static rw_status scan_sets(rw_runtime *runtime, const rw_globals *list, bool and_handles,
-                           const rw_visitor *visitor, rw_error *error)
+static rw_status scan_arrays(rw_runtime *runtime, const rw_globals *list, bool and_handles,
+                             const rw_visitor *visitor, rw_error *error)
 {
     if (!list && !(and_handles && runtime->scan->handle_blocks))
         return RW_OK;
     rw_batcher batcher;
     rw_batcher_start(&batcher, visitor, runtime);
-    for (const rw_globals *set = list; set; set = set->link.next)
-        batcher.sink.array(&batcher.sink, set->slots, set->count, set->type);
+    for (const rw_globals *array = list; array; array = array->link.next)
+        batcher.sink.array(&batcher.sink, array->slots, array->count, array->type);
     if (and_handles)
         rw_handles_list(runtime, false, &batcher.sink);
     return rw_batcher_finish(&batcher, RW_OK, error);
@@ -24,15 +24,16 @@ rw_status rw_scan_globals(rw_runtime *runtime, const rw_visitor *visitor, rw_err
     rw_status status = rw_visitor_check(visitor, error);
     if (status == RW_OK)
         status = rw_rounds_note_globals(&runtime->scan->rounds, error);
-    return status == RW_OK ? scan_sets(runtime, runtime->scan->globals, true, visitor, error)
+    return status == RW_OK ? scan_arrays(runtime, runtime->scan->globals, true, visitor, error)
                            : status;
 }
 
 rw_status rw_scan_code(rw_runtime *runtime, const rw_visitor *visitor, rw_error *error)
 {
     rw_status status = rw_visitor_check(visitor, error);
-    return status == RW_OK ? scan_sets(runtime, runtime->scan->held_by_code, false, visitor, error)
-                           : status;
+    return status == RW_OK
+               ? scan_arrays(runtime, runtime->scan->held_by_code, false, visitor, error)
+               : status;
 }
 
 rw_status rw_scan_weak(rw_runtime *runtime, const rw_visitor *visitor, rw_error *error)
@@ -77,9 +78,9 @@ rw_status rw_scan(rw_runtime *runtime, const rw_visitor *visitor, rw_error *erro
             rw_stack_claim(at->stack);
         at->is_due = at->claim.collection == all->collection;
     }
-    status = scan_sets(runtime, all->globals, true, visitor, error);
+    status = scan_arrays(runtime, all->globals, true, visitor, error);
     if (status == RW_OK)
-        status = scan_sets(runtime, all->held_by_code, false, visitor, error);
+        status = scan_arrays(runtime, all->held_by_code, false, visitor, error);
     for (rw_stack_scan *at = NULL; status == RW_OK && (at = next_stack(runtime, at, of_all));)
         if (at->is_due)
             status = rw_scan_checked(at->stack, visitor, error);
@@ -92,9 +93,9 @@ void rw_settle(rw_runtime *runtime)
     bool of_all = all->dirty_is_stale;
     for (rw_stack_scan *at = NULL; (at = next_stack(runtime, at, of_all));) {
         rw_settle_frames(at->stack);
-        const rw_watermark *mark = &at->watermark;
-        rw_stack_list(at->stack, !mark->is_clean || mark->low != all->young_low ||
-                                     mark->high != all->young_high);
+        const rw_watermark *watermark = &at->watermark;
+        rw_stack_list(at->stack, !watermark->is_clean || watermark->low != all->young_low ||
+                                     watermark->high != all->young_high);
     }
     all->dirty_is_stale = false;
     all->collection++;

@@ -60,7 +60,7 @@ static size_t keep_wanted(const rw_batcher *batcher, rw_type type, rw_slot *slot
     }
 }
 
-static size_t drop_frame_objects(const rw_batcher *batcher, rw_type type, rw_slot *slots,
+static size_t omit_frame_objects(const rw_batcher *batcher, rw_type type, rw_slot *slots,
                                  size_t count)
 {
     size_t kept = 0;
@@ -94,7 +94,7 @@ static void drain(rw_root_sink *sink, rw_type type)
     if (!is_asked_for)
         return;
     if (batcher->stack_size)
-        count = drop_frame_objects(batcher, type, slots, count);
+        count = omit_frame_objects(batcher, type, slots, count);
     if (count && !visitor->types && type >= (rw_type)RW_ORDINARY_TYPE_COUNT)
         batcher->unhandled = type;
     else if (count && visitor->visit)

@@ -19,8 +19,8 @@ typedef struct settler {
 static void add_base(rw_root_sink *sink, rw_word *derived, rw_slot base, rw_type base_type)
 {
     settler *settle = (settler *)sink;
-    if (settle->left.passed_over) {
-        settle->left.passed_over--;
+    if (settle->left.skipped) {
+        settle->left.skipped--;
     } else if (settle->left.count) {
         *derived += rw_slot_load(settle->format, base_type, base);
         settle->left.count--;
@@ -60,5 +60,5 @@ void rw_derived_settle(rw_stack *stack)
     else
         settle_logged(unsettled->pairs.newest, &state->runtime->format);
     rw_log_clear(&unsettled->pairs, &state->runtime->scan->logs);
-    unsettled->count = unsettled->passed_over = 0;
+    unsettled->count = unsettled->skipped = 0;
 }

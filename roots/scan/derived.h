@@ -9,7 +9,7 @@
 /* A stack's derived pointers that hold distances: `count` of them in the order of a walk, after
  * the first `passed_over`. Zeros make none. */
 typedef struct rw_unsettled {
-    size_t count, passed_over;
+    size_t count, skipped;
     rw_scan_log pairs; /* each is followed by its base, whose type the chunk has */
 } rw_unsettled;
 

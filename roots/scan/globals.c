@@ -3,17 +3,17 @@
 
 #include "roots/scan/state.h"
 
-rw_status rw_globals_insert(rw_runtime *runtime, bool is_held_by_code, rw_globals set,
+rw_status rw_globals_insert(rw_runtime *runtime, bool is_held_by_code, rw_globals array,
                             rw_globals **inserted, rw_error *error)
 {
-    if ((uint32_t)set.type >= RW_ROOT_TYPE_COUNT)
+    if ((uint32_t)array.type >= RW_ROOT_TYPE_COUNT)
         return rw_fail(error, RW_ERR_USAGE, "roots must be RW_REF or another type of reference");
-    if (set.count && (!set.slots || (uintptr_t)set.slots % rw_type_size(set.type)))
+    if (array.count && (!array.slots || (uintptr_t)array.slots % rw_type_size(array.type)))
         return rw_fail(error, RW_ERR_USAGE, "the array of roots is NULL or not aligned");
     rw_globals *made = rw_zeroed(&runtime->allocator, sizeof *made);
     if (!made)
         return rw_fail(error, RW_ERR_MEMORY, "out of memory for a set of roots");
-    *made = set;
+    *made = array;
     rw_runtime_lock(runtime);
     rw_globals **list = is_held_by_code ? &runtime->scan->held_by_code : &runtime->scan->globals;
     RW_LIST_ADD(*list, made, link);
@@ -26,8 +26,8 @@ rw_status rw_globals_insert(rw_runtime *runtime, bool is_held_by_code, rw_global
 rw_status rw_globals_add(rw_runtime *runtime, void *slots, size_t count, rw_type type,
                          rw_globals **globals, rw_error *error)
 {
-    rw_globals set = {.slots = slots, .count = count, .type = type};
-    return rw_globals_insert(runtime, false, set, globals, error);
+    rw_globals array = {.slots = slots, .count = count, .type = type};
+    return rw_globals_insert(runtime, false, array, globals, error);
 }
 
 void rw_globals_remove(rw_runtime *runtime, rw_globals *globals)

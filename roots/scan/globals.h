@@ -13,5 +13,5 @@ struct rw_globals {
 };
 
 /* Checks an array, and adds it to the tables that code holds, or else to the global roots. */
-rw_status rw_globals_insert(rw_runtime *runtime, bool is_held_by_code, rw_globals set,
+rw_status rw_globals_insert(rw_runtime *runtime, bool is_held_by_code, rw_globals array,
                             rw_globals **inserted, rw_error *error);

@@ -13,7 +13,7 @@ bool rw_is_at_watermark(const rw_frame_iter *iter)
 }
 
 /* Returns whether the frame is to be the new place, if it can take a barrier. */
-static bool count_frame(rw_placement *placement, const rw_position *here, bool is_old)
+static bool count_frame(rw_placement *placement, const rw_watermark_frame *here, bool is_old)
 {
     if (is_old) {
         placement->old = *here;
@@ -21,15 +21,15 @@ static bool count_frame(rw_placement *placement, const rw_position *here, bool i
     }
     if (placement->target_sp && here->into.sp == placement->target_sp) {
         placement->target_sp = 0;
-        placement->is_over = !rw_is_position(&placement->old);
+        placement->is_over = !rw_is_frame(&placement->old);
     }
     if (placement->is_over || placement->target_sp ||
-        (placement->lowers && !rw_is_position(&placement->old)))
+        (placement->lowers && !rw_is_frame(&placement->old)))
         return false;
-    return placement->frames++ >= placement->gap && !rw_is_position(&placement->found);
+    return placement->frames++ >= placement->gap && !rw_is_frame(&placement->found);
 }
 
-static void choose(rw_placement *placement, const rw_position *here)
+static void choose(rw_placement *placement, const rw_watermark_frame *here)
 {
     placement->found = *here;
     placement->is_over = placement->lowers;
@@ -49,30 +49,30 @@ static bool takes_barrier(const rw_frame_iter *iter, rw_return into)
 }
 
 /* Only the first frame of a batch can be at the watermark. */
-static void meet_compiled(rw_placement *placement, const rw_frame_iter *iter,
-                          const rw_frames *frames)
+static void visit_compiled(rw_placement *placement, const rw_frame_iter *iter,
+                           const rw_frames *frames)
 {
     bool is_old = rw_is_at_watermark(iter);
     bool shares_slots = frames->summary.flags & RW_DESC_SHARES_SLOTS;
-    rw_position here = {.into = {iter->act.sp, iter->act.return_slot, iter->act.slot_key}};
+    rw_watermark_frame here = {.into = {iter->act.sp, iter->act.return_slot, iter->act.slot_key}};
     for (size_t i = 0; i < frames->count; i++, is_old = false) {
-        if (rw_is_position(&placement->found) && !is_old && !shares_slots)
+        if (rw_is_frame(&placement->found) && !is_old && !shares_slots)
             return;
         if (count_frame(placement, &here, is_old) && (is_old || takes_barrier(iter, here.into)))
             choose(placement, &here);
         if (placement->is_over)
             return;
         if (frames->descs[i]->summary.flags & RW_DESC_SHARES_SLOTS)
-            rw_placement_hold_below(placement);
+            rw_placement_keep_below(placement);
         here.into = rw_return_of(frames->descs[i], frames->edges[i + 1]);
     }
 }
 
 /* No barrier stands before a run's newest frame. A watermark that the survey has passed is void. */
-static void meet_interpreted(rw_placement *placement, const rw_frame_iter *iter)
+static void visit_interpreted(rw_placement *placement, const rw_frame_iter *iter)
 {
     rw_interpreter_record *record = (rw_interpreter_record *)iter->chain.record;
-    rw_position here = {.record = record, .frame = iter->host_frame};
+    rw_watermark_frame here = {.record = record, .frame = iter->host_frame};
     if (!here.frame)
         record->watermark = NULL;
     else if (count_frame(placement, &here, rw_is_at_watermark(iter)) && placement->has_newer_frame)
@@ -80,7 +80,7 @@ static void meet_interpreted(rw_placement *placement, const rw_frame_iter *iter)
     placement->has_newer_frame = here.frame;
 }
 
-static void meet_open_record(rw_placement *placement, rw_record *record)
+static void visit_open_record(rw_placement *placement, rw_record *record)
 {
     if (placement->lowers) {
         placement->open = placement->open == record ? *rw_open_link(record) : placement->open;
@@ -90,16 +90,16 @@ static void meet_open_record(rw_placement *placement, rw_record *record)
     placement->last_open = record;
 }
 
-void rw_placement_meet(rw_placement *placement, const rw_frame_iter *iter, const rw_frames *frames)
+void rw_placement_visit(rw_placement *placement, const rw_frame_iter *iter, const rw_frames *frames)
 {
     if (iter->kind == RW_FRAME_COMPILED) {
-        meet_compiled(placement, iter, frames);
+        visit_compiled(placement, iter, frames);
     } else if (rw_open_link(iter->chain.record)) {
         if (!iter->host_frame)
-            meet_open_record(placement, iter->chain.record);
+            visit_open_record(placement, iter->chain.record);
     } else if (iter->kind == RW_FRAME_INTERPRETER) {
-        meet_interpreted(placement, iter);
+        visit_interpreted(placement, iter);
     } else if (iter->kind == RW_FRAME_CONSERVATIVE) {
-        rw_placement_hold_below(placement);
+        rw_placement_keep_below(placement);
     }
 }

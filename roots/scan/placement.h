@@ -10,13 +10,13 @@
 #include <rootwalk/scope.h>
 
 /* A frame that the watermark can be at, if either `into` or `record` is set. */
-typedef struct rw_position {
+typedef struct rw_watermark_frame {
     rw_return into;
     rw_interpreter_record *record;
     void *frame;
-} rw_position;
+} rw_watermark_frame;
 
-static inline bool rw_is_position(const rw_position *at)
+static inline bool rw_is_frame(const rw_watermark_frame *at)
 {
     return at->into.slot || at->record;
 }
@@ -30,7 +30,7 @@ typedef struct rw_placement {
     rw_record *open;     /* the newest open record below `found`; to lower, below the old place */
     rw_record *last_open;
     uint64_t frames;
-    rw_position old, found;
+    rw_watermark_frame old, found;
     bool is_over;
     bool is_dirty;        /* something on the stack may refer to the young range */
     bool has_newer_frame; /* in the interpreter's run */
@@ -52,11 +52,12 @@ bool rw_is_at_watermark(const rw_frame_iter *iter);
 
 /* Shows the survey the iterator's stop, whose batch is `frames`. The stop counts as clean, which is
  * to say free of young references, unless a callee can write there. */
-void rw_placement_meet(rw_placement *placement, const rw_frame_iter *iter, const rw_frames *frames);
+void rw_placement_visit(rw_placement *placement, const rw_frame_iter *iter,
+                        const rw_frames *frames);
 
 /* Tells the survey that the frame that it met last is not clean after all. */
-static inline void rw_placement_hold_below(rw_placement *placement)
+static inline void rw_placement_keep_below(rw_placement *placement)
 {
-    placement->found = (rw_position){0};
+    placement->found = (rw_watermark_frame){0};
     placement->is_dirty = true;
 }

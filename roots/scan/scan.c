@@ -7,16 +7,15 @@
 typedef struct scanner {
     rw_batcher batcher;
     rw_stack_state *state;
-    rw_placement *placement; /* NULL unless settling is to raise the watermark */
-    rw_scan_log discarded;   /* takes nothing */
-    bool uses_watermark;
+    rw_placement *placement;                /* NULL unless settling is to raise the watermark */
+    rw_scan_log discarded;                  /* takes nothing */
     uint64_t frames[RW_FRAME_COMPILED + 1]; /* by kind */
     /* A derived pointer needs repair only if its base can move. The scan skips derived pointers
      * until it meets one whose base is in the range, so that most minor collections have none to
      * repair. */
     bool may_skip_derived;
     size_t derived_seen;
-    size_t done_from, done_to; /* those that an earlier scan has subtracted from */
+    size_t subtracted_from, subtracted_to; /* those that an earlier scan has subtracted from */
     rw_frame_iter iter;
     rw_frame_batch batch;
 } scanner;
@@ -28,12 +27,12 @@ static void subtract_base(rw_root_sink *sink, rw_word *derived, rw_slot base, rw
     if (scan->may_skip_derived && !rw_batcher_wants(&scan->batcher, base_type, base))
         return;
     scan->may_skip_derived = false;
-    if (number >= scan->done_from && number < scan->done_to)
+    if (number >= scan->subtracted_from && number < scan->subtracted_to)
         return;
     *derived -= rw_slot_load(scan->batcher.format, base_type, base);
     rw_unsettled *unsettled = &scan->state->scan->unsettled;
-    if (unsettled->count++ == 0 || number < unsettled->passed_over)
-        unsettled->passed_over = number;
+    if (unsettled->count++ == 0 || number < unsettled->skipped)
+        unsettled->skipped = number;
     rw_log_chunk *chunk = rw_log_open(&unsettled->pairs, scan->batcher.pool, base_type);
     if (chunk) {
         chunk->slots[chunk->count++] = (rw_slot){derived};
@@ -42,7 +41,7 @@ static void subtract_base(rw_root_sink *sink, rw_word *derived, rw_slot base, rw
 }
 
 /* For a batch that has no root in the range. */
-static void pass_over(scanner *scan, const rw_frames *frames)
+static void skip_batch(scanner *scan, const rw_frames *frames)
 {
     rw_batcher *batcher = &scan->batcher;
     if (batcher->visitor->stats) {
@@ -66,7 +65,7 @@ static void scan_stop(scanner *scan)
                     : (size_t)(iter->kind != RW_FRAME_INTERPRETER || iter->host_frame);
     if (is_compiled && batcher->has_prefilter &&
         !rw_frames_may_hold(&iter->act, frames, batcher->prefilter, batcher->sink.uses_simd))
-        pass_over(scan, frames);
+        skip_batch(scan, frames);
     else
         rw_iter_roots(iter, frames, &batcher->sink);
 }
@@ -84,12 +83,12 @@ static void choose_log(scanner *scan, bool is_open)
     }
 }
 
-static void scan_stops(scanner *scan, rw_error *error)
+static void scan_stops(scanner *scan, bool ends_at_watermark, rw_error *error)
 {
     while (rw_iter_next(&scan->iter, &scan->batch, error)) {
-        bool is_last = scan->uses_watermark && rw_is_at_watermark(&scan->iter);
+        bool is_last = ends_at_watermark && rw_is_at_watermark(&scan->iter);
         if (scan->placement) {
-            rw_placement_meet(scan->placement, &scan->iter, &scan->batch.frames);
+            rw_placement_visit(scan->placement, &scan->iter, &scan->batch.frames);
             choose_log(scan, is_last || rw_open_link(scan->iter.chain.record));
         }
         if (is_last) {
@@ -130,15 +129,14 @@ static rw_status scan_frames(rw_stack *stack, const rw_visitor *visitor, bool us
     scan.state = state;
     scan.placement = placement;
     scan.discarded = (rw_scan_log){.is_incomplete = true};
-    scan.uses_watermark = uses_watermark && rw_watermark_holds(stack);
     memset(scan.frames, 0, sizeof scan.frames);
     scan.may_skip_derived = visitor->high && !state->scan->unsettled.count;
     scan.derived_seen = 0;
-    scan.done_from = state->scan->unsettled.passed_over;
-    scan.done_to = scan.done_from + state->scan->unsettled.count;
+    scan.subtracted_from = state->scan->unsettled.skipped;
+    scan.subtracted_to = scan.subtracted_from + state->scan->unsettled.count;
 
     atomic_size_t *reading = rw_walk_start(&scan.iter, &scan.batch, stack);
-    scan_stops(&scan, error);
+    scan_stops(&scan, uses_watermark && rw_watermark_holds(stack), error);
     rw_epoch_leave(reading);
     state->scan->guess_method = scan.batch.ahead.method;
     if (scan.iter.status == RW_OK)
@@ -162,10 +160,10 @@ rw_status rw_scan_checked(rw_stack *stack, const rw_visitor *visitor, rw_error *
     rw_status status = rw_stack_check_stopped(stack, error);
     if (status != RW_OK)
         return status;
-    rw_watermark *mark = &rw_scan_of(stack)->watermark;
+    rw_watermark *watermark = &rw_scan_of(stack)->watermark;
     rw_placement *placement = rw_watermark_validate(stack, visitor);
-    status = scan_frames(stack, visitor, true, placement, &mark->has_unlogged, error);
-    mark->is_due = status == RW_OK && placement;
+    status = scan_frames(stack, visitor, true, placement, &watermark->has_unlogged, error);
+    watermark->is_to_raise = status == RW_OK && placement;
     return status;
 }
 

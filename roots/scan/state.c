@@ -31,7 +31,7 @@ bool rw_stack_may_run(const rw_stack *stack)
 {
     rw_stack_scan *scan = rw_scan_of(stack);
     /* If the fiber has been scanned, settling must not trust where that scan put the watermark. */
-    scan->watermark.has_unlogged = scan->watermark.is_due;
+    scan->watermark.has_unlogged = scan->watermark.is_to_raise;
     return scan->unsettled.count == 0;
 }
 

@@ -5,30 +5,30 @@
 #include "roots/walk/frame_roots.h"
 
 /* Each lowering since the last collection goes twice as far, so a long way back costs few. */
-enum { LONGEST_DROP = 256 };
+enum { LONGEST_STEP_DOWN = 256 };
 
 /* For RW_CHECK: whether a valid watermark is at exactly one frame, and its open records are all in
  * the stack's chain, in order. A chain that the host has damaged proves nothing, and passes. */
 static bool is_sound(const rw_stack *stack)
 {
-    size_t positions = rw_state_of(stack)->barriers.watermark.at.sp != 0;
+    size_t frames = rw_state_of(stack)->barriers.watermark.at.sp != 0;
     rw_record *open = rw_scan_of(stack)->watermark.open;
     rw_chain chain = {0};
     for (rw_record *record;
          (record = rw_chain_next(&chain, stack)) && !rw_chain_is_damaged(&chain);) {
-        positions +=
+        frames +=
             record->kind == RW_FRAME_INTERPRETER && ((rw_interpreter_record *)record)->watermark;
         if (record == open)
             open = *rw_open_link(record);
     }
-    return !rw_watermark_holds(stack) || chain.record || (positions == 1 && !open);
+    return !rw_watermark_holds(stack) || chain.record || (frames == 1 && !open);
 }
 
 /* Takes the barrier from where the survey met it, and puts it at the place that it found. */
 static void move_barrier(rw_stack *stack, const rw_placement *placement)
 {
-    rw_watermark *mark = &rw_scan_of(stack)->watermark;
-    if (placement->is_over && !rw_is_position(&placement->found))
+    rw_watermark *watermark = &rw_scan_of(stack)->watermark;
+    if (placement->is_over && !rw_is_frame(&placement->found))
         return;
     /* A tail call has handed the barrier to a frame that keeps its own copy, so it has to stay. */
     if (placement->old.into.key == RW_UNPATCHABLE) {
@@ -44,43 +44,44 @@ static void move_barrier(rw_stack *stack, const rw_placement *placement)
     if (placement->found.record)
         placement->found.record->watermark = placement->found.frame;
     rw_record *open = placement->open;
-    if (!placement->lowers && rw_is_position(&placement->found))
+    if (!placement->lowers && rw_is_frame(&placement->found))
         *(placement->last_open ? rw_open_link(placement->last_open) : &open) =
-            placement->is_over ? mark->open : NULL;
-    mark->open = open;
+            placement->is_over ? watermark->open : NULL;
+    watermark->open = open;
     rw_watermark_set(stack,
-                     rw_is_position(&placement->found) ? RW_WATERMARK_VALID : RW_WATERMARK_UNSET);
+                     rw_is_frame(&placement->found) ? RW_WATERMARK_VALID : RW_WATERMARK_UNSET);
     RW_CHECK(is_sound(stack));
 }
 
 static void begin_raising(rw_stack_state *state)
 {
-    rw_watermark *mark = &state->scan->watermark;
-    mark->placement = (rw_placement){mark->gap, .ends_at_old = rw_watermark_holds(&state->stack)};
-    mark->barriers_version = state->barriers.version;
+    rw_watermark *watermark = &state->scan->watermark;
+    watermark->placement =
+        (rw_placement){watermark->gap, .ends_at_old = rw_watermark_holds(&state->stack)};
+    watermark->barriers_version = state->barriers.version;
 }
 
 rw_placement *rw_watermark_validate(rw_stack *stack, const rw_visitor *visitor)
 {
-    rw_watermark *mark = &rw_scan_of(stack)->watermark;
+    rw_watermark *watermark = &rw_scan_of(stack)->watermark;
     uint32_t gap = visitor->high ? visitor->watermark_gap : 0;
-    if (!gap || visitor->low != mark->low || visitor->high != mark->high) {
+    if (!gap || visitor->low != watermark->low || visitor->high != watermark->high) {
         rw_watermark_set(stack, RW_WATERMARK_UNSET);
         /* Other stacks may be being scanned, so it cannot be listed now. */
-        if (mark->is_clean) {
+        if (watermark->is_clean) {
             rw_runtime_of(stack)->scan->dirty_is_stale = true;
-            mark->is_clean = false;
+            watermark->is_clean = false;
         }
     }
     if (rw_state_of(stack)->barriers.watermark_state == RW_WATERMARK_TOUCHED)
         rw_state_of(stack)->barriers.watermark_state = RW_WATERMARK_UNSET;
-    mark->low = visitor->low;
-    mark->high = visitor->high;
-    mark->gap = gap;
-    if (!gap || mark->is_clean)
+    watermark->low = visitor->low;
+    watermark->high = visitor->high;
+    watermark->gap = gap;
+    if (!gap || watermark->is_clean)
         return NULL;
     begin_raising(rw_state_of(stack));
-    return &mark->placement;
+    return &watermark->placement;
 }
 
 uint64_t rw_open_roots(rw_frame_iter *iter, rw_root_sink *sink, rw_error *error)
@@ -130,9 +131,9 @@ static void rescan_singly(rescanner *walk)
         at.act.entry = rw_entry_of(frames->descs[i], frames->bitmaps[i]);
         at.act.base = frames->edges[i + 1];
         rw_activation_frame(&at.act, &one);
-        rw_placement_meet(walk->placement, &at, &one);
+        rw_placement_visit(walk->placement, &at, &one);
         if (!walk->placement->is_over && holds_young(walk, &at, &one))
-            rw_placement_hold_below(walk->placement);
+            rw_placement_keep_below(walk->placement);
     }
 }
 
@@ -145,11 +146,11 @@ static void rescan_stop(rescanner *walk)
         rescan_singly(walk);
         return;
     }
-    rw_placement_meet(walk->placement, iter, &walk->batch.frames);
+    rw_placement_visit(walk->placement, iter, &walk->batch.frames);
     if (is_young && rw_open_link(iter->chain.record))
         walk->placement->is_dirty = true;
     else if (is_young && !walk->placement->is_over)
-        rw_placement_hold_below(walk->placement);
+        rw_placement_keep_below(walk->placement);
 }
 
 /* A collector in conservative frames may settle outside rw_call_precise, where they cannot be read.
@@ -159,7 +160,7 @@ static bool next_to_rescan(rescanner *walk)
     while (!rw_iter_next(&walk->iter, &walk->batch, NULL)) {
         if (walk->iter.status == RW_OK)
             return false;
-        rw_placement_hold_below(walk->placement);
+        rw_placement_keep_below(walk->placement);
         if (walk->iter.chain.record->kind != RW_FRAME_CONSERVATIVE ||
             rw_chain_is_damaged(&walk->iter.chain))
             return false;
@@ -170,11 +171,11 @@ static bool next_to_rescan(rescanner *walk)
 
 __attribute__((noinline)) static void rescan(rw_stack_state *state)
 {
-    rw_watermark *mark = &state->scan->watermark;
-    rw_visitor visitor = {.low = mark->low, .high = mark->high, .types = RW_ALL_ROOTS};
+    rw_watermark *watermark = &state->scan->watermark;
+    rw_visitor visitor = {.low = watermark->low, .high = watermark->high, .types = RW_ALL_ROOTS};
     rescanner walk; /* too large to zero */
     begin_raising(state);
-    walk.placement = &mark->placement;
+    walk.placement = &watermark->placement;
     rw_batcher_start(&walk.batcher, &visitor, state->runtime);
     atomic_size_t *reading = rw_walk_start(&walk.iter, &walk.batch, &state->stack);
     while (!walk.placement->is_over && next_to_rescan(&walk))
@@ -186,56 +187,56 @@ __attribute__((noinline)) static void rescan(rw_stack_state *state)
     walk.placement->is_dirty |= met_young(&walk) || walk.iter.status != RW_OK;
 }
 
-static bool placement_stands(const rw_stack_state *state)
+static bool placement_is_valid(const rw_stack_state *state)
 {
-    const rw_watermark *mark = &state->scan->watermark;
-    if (mark->has_unlogged || mark->young_slots.is_incomplete ||
-        mark->barriers_version != state->barriers.version)
+    const rw_watermark *watermark = &state->scan->watermark;
+    if (watermark->has_unlogged || watermark->young_slots.is_incomplete ||
+        watermark->barriers_version != state->barriers.version)
         return false;
     const rw_format format = state->runtime->format;
     bool is_young = false;
-    for (const rw_log_chunk *chunk = mark->young_slots.newest; chunk && !is_young;
+    for (const rw_log_chunk *chunk = watermark->young_slots.newest; chunk && !is_young;
          chunk = chunk->older)
         for (uint32_t i = 0; i < chunk->count; i++)
-            is_young |= rw_slot_load(&format, chunk->type, chunk->slots[i]) - mark->low <
-                        mark->high - mark->low;
+            is_young |= rw_slot_load(&format, chunk->type, chunk->slots[i]) - watermark->low <
+                        watermark->high - watermark->low;
     return !is_young;
 }
 
 void rw_watermark_raise(rw_stack *stack)
 {
     rw_stack_state *state = rw_state_of(stack);
-    rw_watermark *mark = &state->scan->watermark;
-    if (mark->is_due) {
-        if (!placement_stands(state))
+    rw_watermark *watermark = &state->scan->watermark;
+    if (watermark->is_to_raise) {
+        if (!placement_is_valid(state))
             rescan(state);
-        move_barrier(stack, &mark->placement);
-        mark->drop = mark->gap;
-        mark->is_clean = !mark->placement.is_dirty && state->state != RW_FIBER_ACTIVE;
+        move_barrier(stack, &watermark->placement);
+        watermark->step_down = watermark->gap;
+        watermark->is_clean = !watermark->placement.is_dirty && state->state != RW_FIBER_ACTIVE;
     }
-    mark->is_due = mark->has_unlogged = false;
-    rw_log_clear(&mark->young_slots, &state->runtime->scan->logs);
+    watermark->is_to_raise = watermark->has_unlogged = false;
+    rw_log_clear(&watermark->young_slots, &state->runtime->scan->logs);
 }
 
 static void lower(rw_stack *stack, uintptr_t target_sp)
 {
-    rw_watermark *mark = &rw_scan_of(stack)->watermark;
+    rw_watermark *watermark = &rw_scan_of(stack)->watermark;
     if (!rw_watermark_holds(stack))
         return;
-    rw_placement placement = {mark->drop, .lowers = true, .target_sp = target_sp,
-                              .open = mark->open};
+    rw_placement placement = {watermark->step_down, .lowers = true, .target_sp = target_sp,
+                              .open = watermark->open};
     rw_frame_iter iter;
     rw_frame_batch batch;
     atomic_size_t *reading = rw_walk_start(&iter, &batch, stack);
     while (!placement.is_over && rw_iter_next(&iter, &batch, NULL)) {
-        rw_placement_meet(&placement, &iter, &batch.frames);
+        rw_placement_visit(&placement, &iter, &batch.frames);
         batch.most = placement.frames <= placement.gap ? placement.gap + 1 - placement.frames
                                                        : RW_MOST_FRAMES;
     }
     rw_epoch_leave(reading);
     move_barrier(stack, &placement);
-    if (rw_is_position(&placement.found) && mark->drop < LONGEST_DROP)
-        mark->drop *= 2;
+    if (rw_is_frame(&placement.found) && watermark->step_down < LONGEST_STEP_DOWN)
+        watermark->step_down *= 2;
 }
 
 void rw_watermark_pass(rw_stack *stack, uintptr_t sp)

@@ -14,11 +14,11 @@
 typedef struct rw_watermark {
     uintptr_t low, high; /* the young range */
     uint32_t gap;
-    uint32_t drop; /* frames by which it is lowered next */
+    uint32_t step_down; /* frames by which it is lowered next */
     /* The stack is not active, and no root in it refers to that range. */
     atomic_bool is_clean;
-    bool is_due;     /* settling is to raise it */
-    rw_record *open; /* the newest open record below it */
+    bool is_to_raise; /* settling is to raise it */
+    rw_record *open;  /* the newest open record below it */
     /* The survey that the latest scan took along, which assumed that no young object survives. It
      * stands unless the patches have changed since, or a slot still refers to the young range. */
     rw_placement placement;

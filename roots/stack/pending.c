@@ -4,8 +4,8 @@
 /* Unlike rw_barrier_update, this never writes the return slot, which may be gone. */
 static void release_hold(const rw_stack *stack, const rw_frame_change *change)
 {
-    bool is_mark = !change->decision.pc && change->decision.reasons;
-    rw_barrier *barrier = is_mark ? rw_barrier_find(stack, change->at.sp) : NULL;
+    bool is_lazy_deopt = !change->decision.pc && change->decision.reasons;
+    rw_barrier *barrier = is_lazy_deopt ? rw_barrier_find(stack, change->at.sp) : NULL;
     if (barrier && --barrier->holds == 0 && !barrier->reasons && !barrier->is_watched)
         rw_barrier_discard(stack, barrier);
 }

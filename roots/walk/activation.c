@@ -45,8 +45,8 @@ rw_status rw_activation_open(rw_activation *act, const rw_stack *stack,
 
 /* The search ends at the nearest frame that saves the register. Every frame that uses a register
  * saves it or makes it unknown, so the searches for one register pass each frame about once. */
-rw_word *rw_frames_home(const rw_activation *act, const rw_frames *frames, size_t index,
-                        rw_register reg)
+rw_word *rw_frames_saved_at(const rw_activation *act, const rw_frames *frames, size_t index,
+                            rw_register reg)
 {
     while (index-- > 0) {
         const rw_descriptor *desc = frames->descs[index];

@@ -72,8 +72,8 @@ void rw_activation_step(rw_activation *act);
 void rw_activation_frame(const rw_activation *act, rw_frames *frames);
 
 /* The home of a known general register, as frame `index` of the run's batch sees it. */
-rw_word *rw_frames_home(const rw_activation *act, const rw_frames *frames, size_t index,
-                        rw_register reg);
+rw_word *rw_frames_saved_at(const rw_activation *act, const rw_frames *frames, size_t index,
+                            rw_register reg);
 
 /* Where a slot or general register of that frame is. */
 static inline rw_word *rw_frames_locate(const rw_activation *act, const rw_frames *frames,
@@ -82,8 +82,8 @@ static inline rw_word *rw_frames_locate(const rw_activation *act, const rw_frame
     bool is_from_base = location.reg == RW_FRAME_BASE;
     if (is_from_base | (location.reg == RW_ARCH_SP))
         return (rw_word *)(frames->edges[index + is_from_base] + (uintptr_t)location.offset);
-    rw_word *home = rw_frames_home(act, frames, index, location.reg);
-    return location.is_slot ? (rw_word *)(*home + (uintptr_t)location.offset) : home;
+    rw_word *saved_at = rw_frames_saved_at(act, frames, index, location.reg);
+    return location.is_slot ? (rw_word *)(*saved_at + (uintptr_t)location.offset) : saved_at;
 }
 
 /* Where a slot or any register of the run's own frame is. The register must be known. */

@@ -10,23 +10,23 @@ void rw_cursor_start(rw_cursor *cursor, const rw_stack *stack)
     rw_iter_start(rw_iter_of(cursor), stack);
 }
 
-static void enter_level(rw_cursor *cursor, const rw_code_entry *cold, uint32_t level)
+static void enter_level(rw_cursor *cursor, const rw_code_entry *safepoint, uint32_t level)
 {
     rw_frame *frame = &cursor->frame;
-    rw_inlined call = rw_code_level(frame->code, cold, level);
-    const rw_value *values = rw_code_values(frame->code) + cold->first_value;
-    uint32_t first = rw_values_before(values, cold->value_count, RW_ROLE_LOCAL, level, 0);
+    rw_inlined call = rw_code_level(frame->code, safepoint, level);
+    const rw_value *values = rw_code_values(frame->code) + safepoint->first_value;
+    uint32_t first = rw_values_before(values, safepoint->value_count, RW_ROLE_LOCAL, level, 0);
     frame->name = call.name;
     frame->position = call.position;
     frame->method = call.method;
     frame->level = level;
     frame->value_count =
-        rw_values_before(values, cold->value_count, RW_ROLE_LOCAL, level + 1, 0) - first;
-    rw_cursor_state_of(cursor)->first_value = cold->first_value + first;
+        rw_values_before(values, safepoint->value_count, RW_ROLE_LOCAL, level + 1, 0) - first;
+    rw_cursor_state_of(cursor)->first_value = safepoint->first_value + first;
 }
 
 /* Fills in the public frame from the iterator's stop. */
-static void show_frame(rw_cursor *cursor, const rw_index *index)
+static void fill_frame(rw_cursor *cursor, const rw_index *index)
 {
     static const char *const names[] = {
         [RW_FRAME_ENTRY] = "entry",     [RW_FRAME_EXIT] = "exit",
@@ -43,8 +43,8 @@ static void show_frame(rw_cursor *cursor, const rw_index *index)
         frame->pc = iter->act.pc;
         frame->sp = iter->act.sp;
         frame->base = iter->act.base;
-        rw_code_entry cold = rw_code_safepoint(frame->code, frame->pc);
-        enter_level(cursor, &cold, cold.call_count);
+        rw_code_entry safepoint = rw_code_safepoint(frame->code, frame->pc);
+        enter_level(cursor, &safepoint, safepoint.call_count);
     } else if (iter->kind == RW_FRAME_INTERPRETER) {
         frame->name = iter->described.name ? iter->described.name : frame->name;
         frame->position = iter->described.position;
@@ -63,8 +63,8 @@ bool rw_cursor_next(rw_cursor *cursor, rw_error *error)
     if (cursor->status != RW_OK)
         return false;
     if (frame->level > 0) {
-        rw_code_entry cold = rw_code_safepoint(frame->code, frame->pc);
-        enter_level(cursor, &cold, frame->level - 1);
+        rw_code_entry safepoint = rw_code_safepoint(frame->code, frame->pc);
+        enter_level(cursor, &safepoint, frame->level - 1);
         return true;
     }
     rw_index *index = &rw_runtime_of(iter->stack)->index;
@@ -74,7 +74,7 @@ bool rw_cursor_next(rw_cursor *cursor, rw_error *error)
         has_frame = rw_iter_next(iter, NULL, error);
     while (has_frame && iter->kind == RW_FRAME_INTERPRETER && !iter->host_frame);
     if (has_frame)
-        show_frame(cursor, index);
+        fill_frame(cursor, index);
     rw_epoch_leave(reading);
     cursor->status = iter->status;
     return has_frame;
@@ -89,14 +89,14 @@ int rw_register_saved_at(const rw_activation *act, const void *slot)
 }
 
 /* A sink that hands on each root as soon as it is listed. */
-typedef struct relay {
+typedef struct callback_sink {
     rw_root_sink sink;
     const rw_frame_iter *iter;
     rw_root_callback *each;
     void *context;
     rw_slot_bitmap bitmap;
     rw_slot slots[1 + RW_BITMAP_SLOTS];
-} relay;
+} callback_sink;
 
 /* The general register that a root's slot is the home of, or -1. */
 static int register_of(const rw_frame_iter *iter, const rw_word *slot)
@@ -113,26 +113,26 @@ static int register_of(const rw_frame_iter *iter, const rw_word *slot)
     return -1;
 }
 
-static void hand_on(rw_root_sink *sink, rw_word *slot, rw_slot base, rw_type type)
+static void report_root(rw_root_sink *sink, rw_word *slot, rw_slot base, rw_type type)
 {
-    const relay *to = (const relay *)sink;
+    const callback_sink *to = (const callback_sink *)sink;
     int reg = register_of(to->iter, slot);
     to->each(to->context,
              &(rw_frame_root){{slot}, type, reg >= 0, reg >= 0 ? (rw_register)reg : 0, base});
 }
 
-static void hand_on_list(rw_root_sink *sink, rw_type type)
+static void report_list(rw_root_sink *sink, rw_type type)
 {
     rw_slot_list *list = &sink->lists[type];
     for (const rw_slot *slot = list->start; slot < list->next; slot++)
-        hand_on(sink, slot->word, (rw_slot){0}, type);
+        report_root(sink, slot->word, (rw_slot){0}, type);
     list->next = list->start;
 }
 
-static void hand_on_array(rw_root_sink *sink, void *slots, size_t count, rw_type type)
+static void report_array(rw_root_sink *sink, void *slots, size_t count, rw_type type)
 {
     for (size_t i = 0; i < count; i++)
-        hand_on(sink, (rw_word *)((char *)slots + i * rw_type_size(type)), (rw_slot){0}, type);
+        report_root(sink, (rw_word *)((char *)slots + i * rw_type_size(type)), (rw_slot){0}, type);
 }
 
 void rw_frame_roots(const rw_cursor *cursor, rw_root_callback *each, void *context)
@@ -140,12 +140,12 @@ void rw_frame_roots(const rw_cursor *cursor, rw_root_callback *each, void *conte
     const rw_frame_iter *iter = rw_iter_of(cursor);
     if (cursor->frame.level > 0 || cursor->status != RW_OK)
         return;
-    relay to; /* too large to zero */
+    callback_sink to; /* too large to zero */
     rw_sink_start(&to.sink, false, &to.bitmap, 1);
-    to.sink.drain = hand_on_list;
-    to.sink.array = hand_on_array;
-    to.sink.conservative = hand_on_array;
-    to.sink.derived = hand_on;
+    to.sink.drain = report_list;
+    to.sink.array = report_array;
+    to.sink.conservative = report_array;
+    to.sink.derived = report_root;
     to.iter = iter;
     to.each = each;
     to.context = context;

@@ -6,8 +6,8 @@
 #include <stdio.h>
 
 /* Writes the offset of the next safepoint of `code` in one direction, if it is near. */
-static void spell_nearest(char text[static 16], const rw_index *index, const rw_code *code,
-                          uintptr_t pc, intptr_t direction)
+static void format_nearest(char text[static 16], const rw_index *index, const rw_code *code,
+                           uintptr_t pc, intptr_t direction)
 {
     text[0] = '\0';
     for (int tries = 0; tries < RW_PAGE_SIZE && !text[0]; tries++) {
@@ -31,8 +31,8 @@ rw_status rw_fail_unmapped(const rw_activation *act, const rw_index *index, rw_e
                        "the frame that it called",
                        pc);
     char before[16], after[16];
-    spell_nearest(before, index, code, pc, -1);
-    spell_nearest(after, index, code, pc, 1);
+    format_nearest(before, index, code, pc, -1);
+    format_nearest(after, index, code, pc, 1);
     return rw_fail_in(error, RW_ERR_NO_MAP, rw_code_name(code), (int64_t)(pc - code->start),
                       "no stack map for this return address (nearest: %s%s%s); record one after "
                       "every call that can collect",

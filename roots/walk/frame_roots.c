@@ -28,15 +28,15 @@ void rw_frames_derived(const rw_activation *act, const rw_frames *frames, rw_roo
     }
 }
 
-typedef void save_noter(uintptr_t *homes, uintptr_t base, const int32_t *offsets);
+typedef void save_noter(uintptr_t *saved_at, uintptr_t base, const int32_t *offsets);
 
 /* As rw_simd_note_saves. */
-static inline void note_saves_portably(uintptr_t *homes, uintptr_t base, const int32_t *offsets)
+static inline void note_saves_portably(uintptr_t *saved_at, uintptr_t base, const int32_t *offsets)
 {
 #pragma GCC unroll 16
     for (size_t lane = 0; lane < RW_ARCH_LANES; lane++) {
         uintptr_t offset = (uintptr_t)offsets[lane], is_saved = -(offset >> 63);
-        homes[lane] ^= (homes[lane] ^ (base + offset)) & is_saved;
+        saved_at[lane] ^= (saved_at[lane] ^ (base + offset)) & is_saved;
     }
 }
 
@@ -45,12 +45,12 @@ static inline void note_saves_portably(uintptr_t *homes, uintptr_t base, const i
 RW_ALWAYS_INLINE void list_lanes(const rw_activation *act, const rw_frames *frames, rw_type type,
                                  rw_root_sink *sink, save_noter *note_saves)
 {
-    uintptr_t homes[RW_ARCH_LANES] __attribute__((aligned(32))) = {0};
+    uintptr_t saved_at[RW_ARCH_LANES] __attribute__((aligned(32))) = {0};
     size_t lane = 0;
 #pragma GCC unroll 32
     for (uint32_t reg = 0; reg < RW_ARCH_GENERALS; reg++)
         if (RW_LANE_REGISTERS >> reg & 1)
-            homes[lane++] = (uintptr_t)act->registers[reg];
+            saved_at[lane++] = (uintptr_t)act->registers[reg];
     rw_slot_list *list = &sink->lists[type];
     for (size_t i = 0; i < frames->count;) {
         rw_slot *out = list->next, *full = list->full;
@@ -60,11 +60,11 @@ RW_ALWAYS_INLINE void list_lanes(const rw_activation *act, const rw_frames *fram
             size_t count = desc->main[type].lane_count;
 #pragma GCC unroll 4
             for (lane = 0; lane < RW_USUAL_LANES; lane++)
-                out[lane].word = (rw_word *)homes[lanes[lane]];
+                out[lane].word = (rw_word *)saved_at[lanes[lane]];
             for (; __builtin_expect(lane < count, 0); lane++)
-                out[lane].word = (rw_word *)homes[lanes[lane]];
+                out[lane].word = (rw_word *)saved_at[lanes[lane]];
             out += count;
-            note_saves(homes, frames->edges[i + 1], desc->lane_saves);
+            note_saves(saved_at, frames->edges[i + 1], desc->lane_saves);
         } while (++i < frames->count && out < full);
         list->next = out;
         rw_sink_drain_if_full(sink, type);

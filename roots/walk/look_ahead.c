@@ -2,13 +2,6 @@
 
 #include "arch/simd.h"
 
-enum {
-    WORD = sizeof(rw_word),
-    MOST_SEARCHED = 16 * RW_MOST_FRAMES,
-    MANY_PAGES = 1024,
-    FETCHED_LINES = 2
-};
-
 #define INLINE RW_UNSANITIZED RW_ALWAYS_INLINE
 
 /* What is taken for a frame pointer may be anything. */
@@ -56,6 +49,7 @@ INLINE const rw_page_entry *look_up_at_once(finder in, const loose_word *slot)
 /* The first lines of a page have its header, and usually its keys. */
 INLINE rw_guess begin_look_up(finder in, const loose_word *slot)
 {
+    enum { FETCHED_LINES = 2 };
     const rw_page *page = rw_index_page(in.index, rw_arch_return_address(*slot) - 1);
 #pragma GCC unroll 2
     for (size_t i = 0; i < FETCHED_LINES; i++)
@@ -84,7 +78,7 @@ INLINE rw_guess *follow_chain(rw_guess *restrict guesses, finder in, const rw_wa
                               size_t most)
 {
     const uintptr_t low = from->sp, size = from->end - low;
-    const uintptr_t room = size > WORD ? size - 2 * sizeof(rw_word) + 1 : 0;
+    const uintptr_t room = size > sizeof(rw_word) ? size - 2 * sizeof(rw_word) + 1 : 0;
     const loose_word *slot = from->return_slot;
     size_t count = 0;
     for (uintptr_t fp = from->fp; count < most && fp + RW_ARCH_FP_TO_LINK - low < room;
@@ -126,11 +120,12 @@ INLINE rw_guess *try_slot(rw_guess *out, finder in, const rw_word *slot)
 INLINE rw_guess *search_words(rw_guess *restrict guesses, finder in, const rw_walk_position *from,
                               size_t most, bool uses_simd)
 {
+    enum { MOST_SEARCHED = 16 * RW_MOST_FRAMES };
     const rw_code_span *spans = in.index->spans;
     bool has_two = atomic_load_explicit(&spans[1].highest, memory_order_relaxed);
     const rw_prefilter filters[2] = {prefilter_of(spans), prefilter_of(spans + has_two)};
     const rw_word *words = (const rw_word *)from->sp;
-    size_t word_count = (from->end - from->sp) / WORD;
+    size_t word_count = (from->end - from->sp) / sizeof(rw_word);
     uint16_t positions[RW_MOST_FRAMES + RW_MATCH_SLACK];
     size_t count = rw_kernels_for(uses_simd)->find_matches(
         words, word_count < MOST_SEARCHED ? word_count : MOST_SEARCHED, filters, positions,
@@ -163,6 +158,7 @@ INLINE size_t guess_by(rw_look_ahead *ahead, finder in, const rw_walk_position *
 INLINE size_t guess_with(rw_look_ahead *ahead, const rw_walk_position *from, size_t most,
                          const rw_page_entry *(*find)(const rw_page *page, uintptr_t address))
 {
+    enum { MANY_PAGES = 1024 };
     const rw_index *index = ahead->index;
     const rw_table *table = atomic_load_explicit(&index->only_table, memory_order_acquire);
     if (table && atomic_load_explicit(&index->page_count, memory_order_relaxed) <= MANY_PAGES)

@@ -8,33 +8,33 @@
 
 /* Where the step stands: at the frame that is to be the batch's next, whose stack pointer is the
  * batch's last edge. */
-typedef struct stepper {
+typedef struct step_state {
     uintptr_t fp;
     const rw_word *return_slot;
     const rw_guess *guess;
-} stepper;
+} step_state;
 
 /* The end of a batch while a loop adds to it. It is a copy, so that it can stay in registers. */
-typedef struct tail {
+typedef struct batch_end {
     size_t count;
     uintptr_t sp;
     rw_summary_half any, sum;
-} tail;
+} batch_end;
 
-RW_ALWAYS_INLINE tail open_tail(const rw_frames *frames)
+RW_ALWAYS_INLINE batch_end load_end(const rw_frames *frames)
 {
-    return (tail){frames->count, frames->edges[frames->count], frames->summary.halves[0],
-                  frames->summary.halves[1]};
+    return (batch_end){frames->count, frames->edges[frames->count], frames->summary.halves[0],
+                       frames->summary.halves[1]};
 }
 
-RW_ALWAYS_INLINE void close_tail(const tail *added, rw_frames *frames)
+RW_ALWAYS_INLINE void store_end(const batch_end *added, rw_frames *frames)
 {
     frames->count = added->count;
     frames->summary.halves[0] = added->any;
     frames->summary.halves[1] = added->sum;
 }
 
-RW_ALWAYS_INLINE void add_frame(tail *to, rw_frames *frames, const rw_descriptor *desc,
+RW_ALWAYS_INLINE void add_frame(batch_end *to, rw_frames *frames, const rw_descriptor *desc,
                                 uint16_t bitmap, uintptr_t base)
 {
     frames->descs[to->count] = desc;
@@ -53,7 +53,7 @@ RW_ALWAYS_INLINE uintptr_t callers_fp(const rw_descriptor *desc, uintptr_t base,
 }
 
 /* Goes on to the caller of the batch's last frame. */
-static inline void pass_last(stepper *at, const rw_frames *frames)
+static inline void go_to_caller(step_state *at, const rw_frames *frames)
 {
     const rw_descriptor *desc = frames->descs[frames->count - 1];
     at->return_slot = rw_return_slot(desc, frames->edges[frames->count]);
@@ -61,10 +61,10 @@ static inline void pass_last(stepper *at, const rw_frames *frames)
 }
 
 /* Takes frames for as long as they were guessed and fit. No branch depends on a frame's kind. */
-__attribute__((noinline)) static void take_guessed(stepper *at, uintptr_t end,
+__attribute__((noinline)) static void take_guessed(step_state *at, uintptr_t end,
                                                    rw_frames *restrict frames)
 {
-    tail to = open_tail(frames);
+    batch_end to = load_end(frames);
     const rw_guess *guess = at->guess;
     const rw_word *slot = at->return_slot;
     uintptr_t fp = at->fp;
@@ -83,16 +83,16 @@ __attribute__((noinline)) static void take_guessed(stepper *at, uintptr_t end,
         while ((uintptr_t)guess->slot < (uintptr_t)slot)
             guess++;
     } while (guess->slot == slot);
-    close_tail(&to, frames);
-    *at = (stepper){fp, slot, guess};
+    store_end(&to, frames);
+    *at = (step_state){fp, slot, guess};
 }
 
 /* The same for `count` guesses that are a chain of frame pointers from `fp` on. The look-ahead has
  * followed the links already, so no frame waits for the one before. */
-__attribute__((noinline)) static void take_chained(stepper *at, uintptr_t end, size_t count,
+__attribute__((noinline)) static void take_chained(step_state *at, uintptr_t end, size_t count,
                                                    rw_frames *restrict frames)
 {
-    tail to = open_tail(frames);
+    batch_end to = load_end(frames);
     const rw_guess *guess = at->guess;
     for (const size_t full = to.count + count; to.count < full; guess++) {
         const rw_descriptor *desc = rw_page_descriptor(guess->entry);
@@ -104,14 +104,14 @@ __attribute__((noinline)) static void take_chained(stepper *at, uintptr_t end, s
     /* The frames ascend, so if the last lies in the run, they all do. */
     if (guess == at->guess || to.sp > end)
         return;
-    close_tail(&to, frames);
+    store_end(&to, frames);
     at->guess = guess;
-    pass_last(at, frames);
+    go_to_caller(at, frames);
 }
 
 /* A recursion needs no look-ups. Takes copies of the batch's one frame, for as long as each has the
  * same return address, and its frame pointer, if that gives its base, has the same place in it. */
-static void take_repeats(stepper *at, uintptr_t pc, uintptr_t end, size_t most,
+static void take_repeats(step_state *at, uintptr_t pc, uintptr_t end, size_t most,
                          rw_frames *restrict frames)
 {
     const rw_descriptor *desc = frames->descs[0];
@@ -132,11 +132,11 @@ static void take_repeats(stepper *at, uintptr_t pc, uintptr_t end, size_t most,
     }
     frames->count = count;
     frames->summary.halves[1] *= (uint32_t)count;
-    pass_last(at, frames);
+    go_to_caller(at, frames);
 }
 
 /* The next frame's base; or 0, which does not fit, if nothing has saved its base register. */
-static uintptr_t base_of(const stepper *at, const rw_activation *act, const rw_frames *frames,
+static uintptr_t base_of(const step_state *at, const rw_activation *act, const rw_frames *frames,
                          const rw_descriptor *desc)
 {
     rw_register reg = desc->base_register;
@@ -145,7 +145,7 @@ static uintptr_t base_of(const stepper *at, const rw_activation *act, const rw_f
                (uintptr_t)desc->base_offset;
     if (!((act->known | frames->summary.saved_registers) & rw_bit(reg)))
         return 0;
-    return *rw_frames_home(act, frames, frames->count, reg) + (uintptr_t)desc->base_offset;
+    return *rw_frames_saved_at(act, frames, frames->count, reg) + (uintptr_t)desc->base_offset;
 }
 
 /* The true address in the return slot that leads to the frame at `sp`. */
@@ -166,10 +166,10 @@ static rw_safepoint_entry look_up(const rw_index *index, uintptr_t pc)
 }
 
 /* Takes one frame of any kind, if it has a map and fits. */
-static bool take_unguessed(stepper *at, const rw_activation *act, const rw_index *index,
+static bool take_unguessed(step_state *at, const rw_activation *act, const rw_index *index,
                            rw_frames *frames)
 {
-    tail to = open_tail(frames);
+    batch_end to = load_end(frames);
     rw_safepoint_entry entry = look_up(index, return_address(act->stack, at->return_slot, to.sp));
     if (!entry)
         return false;
@@ -178,18 +178,18 @@ static bool take_unguessed(stepper *at, const rw_activation *act, const rw_index
     if (!rw_frame_fits(desc, to.sp, base, act->end))
         return false;
     add_frame(&to, frames, desc, (uint16_t)rw_entry_bitmap(entry), base);
-    close_tail(&to, frames);
-    pass_last(at, frames);
+    store_end(&to, frames);
+    go_to_caller(at, frames);
     return true;
 }
 
 /* Takes frames up to `end` until the guesses run out, or prove to be of the wrong kind. */
-static void take_guesses(stepper *at, const rw_activation *act, rw_look_ahead *ahead, uintptr_t end,
-                         size_t most, rw_frames *frames)
+static void take_with_look_ahead(step_state *at, const rw_activation *act, rw_look_ahead *ahead,
+                                 uintptr_t end, size_t most, rw_frames *frames)
 {
-    enum { MOST_BLIND = 8 };
+    enum { MOST_UNGUESSED = 8 };
     const bool is_chain = ahead->method == RW_GUESS_BY_CHAIN;
-    const size_t fewest = ahead->method == RW_GUESS_NOTHING ? MOST_BLIND : 1;
+    const size_t fewest = ahead->method == RW_GUESS_NOTHING ? MOST_UNGUESSED : 1;
     rw_guess *last = ahead->guesses +
                      rw_look_ahead_guess(
                          ahead, &(rw_walk_position){at->return_slot, act->sp, at->fp, end}, most);
@@ -219,13 +219,13 @@ static void take_guesses(stepper *at, const rw_activation *act, rw_look_ahead *a
     }
 }
 
-static void take_many(stepper *at, const rw_activation *act, rw_look_ahead *ahead, size_t most,
+static void take_many(step_state *at, const rw_activation *act, rw_look_ahead *ahead, size_t most,
                       rw_frames *frames)
 {
     uintptr_t watermark = rw_state_of(act->stack)->barriers.watermark.at.sp;
     uintptr_t end = watermark > act->sp && watermark < act->end ? watermark : act->end;
     if (ahead->method != RW_GUESS_RECURSION)
-        take_guesses(at, act, ahead, end, most, frames);
+        take_with_look_ahead(at, act, ahead, end, most, frames);
     else if (take_unguessed(at, act, ahead->index, frames) && frames->edges[1] < end &&
              frames->descs[0]->from_pointer != RW_NO_SHORTCUT)
         take_repeats(at, act->pc, end, most, frames);
@@ -239,7 +239,7 @@ static void take_many(stepper *at, const rw_activation *act, rw_look_ahead *ahea
 static void take_frames(const rw_activation *act, rw_look_ahead *ahead, size_t most,
                         rw_frames *frames)
 {
-    stepper at = {.return_slot = act->return_slot};
+    step_state at = {.return_slot = act->return_slot};
     at.fp = rw_activation_value(act, RW_ARCH_FP);
     frames->count = 0;
     frames->summary = (rw_summary){0};

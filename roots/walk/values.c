@@ -1,7 +1,5 @@
 #include "roots/walk/values.h"
 
-#include "stackmaps/map/map.h"
-
 static bool has_location(const rw_value *value)
 {
     return value->kind == RW_VALUE_STORED || value->kind == RW_VALUE_ADDRESS;
@@ -22,10 +20,10 @@ static rw_status check_value(const rw_cursor *cursor, const rw_value *value, rw_
 
 rw_status rw_values_check(const rw_cursor *cursor, rw_error *error)
 {
-    rw_code_entry cold = rw_code_safepoint(cursor->frame.code, cursor->frame.pc);
-    const rw_value *values = rw_code_values(cursor->frame.code) + cold.first_value;
+    rw_code_entry safepoint = rw_code_safepoint(cursor->frame.code, cursor->frame.pc);
+    const rw_value *values = rw_code_values(cursor->frame.code) + safepoint.first_value;
     rw_status status = RW_OK;
-    for (uint32_t i = 0; i < cold.value_count && status == RW_OK; i++)
+    for (uint32_t i = 0; i < safepoint.value_count && status == RW_OK; i++)
         status = check_value(cursor, &values[i], error);
     return status;
 }
