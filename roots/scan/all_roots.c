@@ -1,4 +1,4 @@
-/* The scan of a whole runtime: its sets of roots, and then its stacks. */
+/* Scans and settles a whole runtime: its arrays of roots and its handles, and then its stacks. */
 #include "roots/scan/batch.h"
 #include "roots/scan/globals.h"
 #include "roots/scan/handles.h"
@@ -48,7 +48,8 @@ rw_status rw_scan_weak(rw_runtime *runtime, const rw_visitor *visitor, rw_error 
     return RW_OK;
 }
 
-/* The stack after `at`, or the first if that is NULL: of all stacks, or of the dirty list. */
+/* The stack after `at`, or the first if `at` is NULL. It goes over all stacks if `of_all` is set,
+ * and otherwise over the dirty list. */
 static rw_stack_scan *next_stack(const rw_runtime *runtime, const rw_stack_scan *at, bool of_all)
 {
     if (!of_all)

@@ -1,3 +1,4 @@
+/* Filters lists of roots by the visitor's range and types, and calls the visitor with the rest. */
 #include "roots/scan/batch.h"
 
 #include "roots/scan/state.h"
@@ -18,8 +19,9 @@ rw_status rw_visitor_check(const rw_visitor *visitor, rw_error *error)
     return rw_check_reserved("rw_visitor", visitor->reserved, sizeof visitor->reserved, error);
 }
 
-/* Keeps the slots whose reference lies in the visitor's range. For the ordinary types it is
- * rw_batcher_wants, with no branch on the data. */
+/* Keeps the slots whose references lie in the visitor's range, and returns how many there are. For
+ * the ordinary types, the test is that of rw_batcher_wants, written without a branch on the
+ * data. */
 RW_ALWAYS_INLINE size_t filter(const rw_batcher *batcher, rw_type type, rw_slot *slots,
                                size_t count)
 {
@@ -60,6 +62,8 @@ static size_t keep_wanted(const rw_batcher *batcher, rw_type type, rw_slot *slot
     }
 }
 
+/* Removes the slots that refer to objects in the stack's own frames, which the collector must not
+ * see. */
 static size_t omit_frame_objects(const rw_batcher *batcher, rw_type type, rw_slot *slots,
                                  size_t count)
 {
@@ -138,7 +142,8 @@ static void add_array(rw_root_sink *sink, void *slots, size_t count, rw_type typ
     }
 }
 
-/* Sanitizers would not let a collector read the words of C frames, so it gets copies. */
+/* Adds the words of conservative frames. A sanitizer would not let the collector read the words of
+ * C frames, so the collector gets copies. */
 RW_UNSANITIZED static void add_copies(rw_root_sink *sink, void *words, size_t count, rw_type type)
 {
     rw_word copies[RW_RARE_BATCH];
@@ -171,7 +176,7 @@ void rw_batcher_start(rw_batcher *batcher, const rw_visitor *visitor, rw_runtime
     batcher->format = &runtime->format;
     batcher->low = visitor->high && visitor->low ? visitor->low : 1;
     batcher->size = visitor->high - batcher->low;
-    /* A tag can add this much to a word's low half. */
+    /* The prefilter must allow for a tag, which can add up to `tag` to a word's low half. */
     uint64_t span = batcher->size - 1, tag = (uint32_t)~runtime->format.address_mask;
     batcher->has_prefilter = visitor->high && span < UINT32_MAX - tag;
     batcher->prefilter = (rw_prefilter){(uint32_t)batcher->low, (uint32_t)(span + tag)};

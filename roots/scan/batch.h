@@ -1,5 +1,5 @@
-/* The sink of a scan. It keeps the roots that refer to the visitor's range, and hands them to the
- * visitor in batches of one type. */
+/* The batcher, which is the root sink of a scan. It keeps the roots that refer to the visitor's
+ * range, and hands them to the visitor in batches of one type. */
 #pragma once
 
 #include "roots/scan/scan_log.h"
@@ -7,24 +7,25 @@
 
 #include <rootwalk/scan.h>
 
-/* How many slots make a list full: of RW_REF, of the other ordinary types, and of the rest. */
+/* How many slots make a list full: for RW_REF, for the other ordinary types, and for the rest. */
 enum { RW_PLAIN_BATCH = 256, RW_ORDINARY_BATCH = 64, RW_RARE_BATCH = 16 };
-/* How many windows are expanded together. */
+/* How many slot bitmaps are expanded together. */
 enum { RW_BITMAP_BATCH = 32 };
 
 typedef struct rw_batcher {
     rw_root_sink sink;
     const rw_visitor *visitor;
     const rw_format *format;
-    uintptr_t low, size; /* of the references to report; null is not among them */
+    uintptr_t low, size; /* the range of references to report, which excludes null */
     /* Every RW_REF or RW_TAGGED word that refers to that range passes the prefilter. */
     bool has_prefilter;
     rw_prefilter prefilter;
-    uintptr_t stack_low, stack_size; /* references in this range are left out */
-    uint64_t seen, pinning;          /* roots so far, and those of them that pin */
-    rw_type unhandled;               /* RW_REF, or a type that the visitor should have asked for */
-    /* The owner may give it a log, for the slots that are in the range. `has_matched` tells of the
-     * others that may be: all of them, or else the ambiguous ones, which may be copies. */
+    uintptr_t stack_low, stack_size; /* references to objects in these frames are left out */
+    uint64_t seen, pinning;          /* how many roots so far, and how many that pin */
+    rw_type unhandled; /* a type that was met but that the visitor did not expect, or RW_REF */
+    /* If the owner sets `log`, the slots that refer to the range are added to it. `has_matched` is
+     * set when a slot may refer to the range and was not logged. Ambiguous slots are never logged,
+     * since they may be copies. */
     rw_scan_log *log;
     rw_log_pool *pool;
     bool has_matched;
@@ -35,7 +36,8 @@ typedef struct rw_batcher {
 
 rw_status rw_visitor_check(const rw_visitor *visitor, rw_error *error);
 
-/* The visitor has been checked. The sink takes no derived pointers. */
+/* The visitor must be valid, except that with a NULL `visit` the batcher only sets `has_matched`
+ * and logs. The sink ignores derived pointers until the owner sets `sink.derived`. */
 void rw_batcher_start(rw_batcher *batcher, const rw_visitor *visitor, rw_runtime *runtime);
 
 /* Whether the slot refers to the visitor's range. An ambiguous word may have a tag. */

@@ -1,3 +1,4 @@
+/* The entry points for a collector that claims, scans and settles stacks one at a time. */
 #include "roots/scan/claim.h"
 
 #include "roots/scan/batch.h"

@@ -1,3 +1,4 @@
+/* Settles derived pointers: from the scan's log, or by a second walk if the log is incomplete. */
 #include "roots/scan/derived.h"
 
 #include "roots/scan/state.h"
@@ -10,6 +11,7 @@ static void settle_logged(const rw_log_chunk *chunk, const rw_format *format)
             *pair[0].word += rw_slot_load(format, chunk->type, pair[1]);
 }
 
+/* A sink that takes only derived pointers, and counts `left` down as it meets them. */
 typedef struct settler {
     rw_root_sink sink;
     const rw_format *format;
@@ -27,8 +29,9 @@ static void add_base(rw_root_sink *sink, rw_word *derived, rw_slot base, rw_type
     }
 }
 
-/* Stops at the last unsettled pointer, and so before any frame at which the scan failed. The
- * collector's own records may have changed since, so one that cannot be scanned is passed over. */
+/* The walk ends at the last unsettled pointer, and so before any frame at which the scan failed.
+ * The collector's own records may have changed since the scan, so the walk skips a record that it
+ * cannot enter. */
 __attribute__((noinline)) static void settle_by_walking(const rw_stack_state *state)
 {
     settler settle = {{.derived = add_base}, &state->runtime->format, state->scan->unsettled};

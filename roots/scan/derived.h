@@ -1,17 +1,18 @@
-/* Derived pointers between a scan and settling. A scan replaces each by its distance from its base,
- * and settling adds the base back, wherever that has moved to. */
+/* Derived pointers between a scan and settling. The scan replaces each derived pointer by its
+ * distance from its base pointer. Settling adds the base back, wherever the collector has moved
+ * it. */
 #pragma once
 
 #include "roots/scan/scan_log.h"
 
 #include <rootwalk/stack.h>
 
-/* A stack's derived pointers that hold distances: `count` of them in the order of a walk, after
- * the first `passed_over`. Zeros make none. */
+/* Which of a stack's derived pointers now hold distances. In the order of a walk, the first
+ * `skipped` do not, and the next `count` do. A zeroed struct means none. */
 typedef struct rw_unsettled {
     size_t count, skipped;
-    rw_scan_log pairs; /* each is followed by its base, whose type the chunk has */
+    rw_scan_log pairs; /* each derived pointer and then its base; a chunk's type is the bases' */
 } rw_unsettled;
 
-/* Gives the stack's derived pointers their bases back. */
+/* Turns the stack's distances back into pointers. */
 void rw_derived_settle(rw_stack *stack);

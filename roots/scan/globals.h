@@ -12,6 +12,7 @@ struct rw_globals {
     rw_type type;
 };
 
-/* Checks an array, and adds it to the tables that code holds, or else to the global roots. */
+/* Checks an array, and adds it to the tables that code holds if `is_held_by_code` is set, or else
+ * to the global roots. `inserted` may be NULL. */
 rw_status rw_globals_insert(rw_runtime *runtime, bool is_held_by_code, rw_globals array,
                             rw_globals **inserted, rw_error *error);

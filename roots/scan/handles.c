@@ -1,3 +1,5 @@
+/* Global handles. Their entries are in blocks that last as long as the runtime, so that the entry
+ * of a destroyed handle can still be read, and a second destruction detected. */
 #include "roots/scan/handles.h"
 
 #include "roots/scan/state.h"

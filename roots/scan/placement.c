@@ -1,3 +1,4 @@
+/* Chooses the frame for a stack's watermark, from the stops that an iterator passes. */
 #include "roots/scan/placement.h"
 
 #include "roots/stack/transition.h"
@@ -12,7 +13,8 @@ bool rw_is_at_watermark(const rw_frame_iter *iter)
            iter->host_frame == ((const rw_interpreter_record *)iter->chain.record)->watermark;
 }
 
-/* Returns whether the frame is to be the new place, if it can take a barrier. */
+/* Counts a frame, and returns whether the watermark should go there, provided that the frame can
+ * take a barrier. `is_old` says that the watermark is there now. */
 static bool count_frame(rw_placement *placement, const rw_watermark_frame *here, bool is_old)
 {
     if (is_old) {
@@ -37,7 +39,9 @@ static void choose(rw_placement *placement, const rw_watermark_frame *here)
         placement->open = placement->last_open = NULL;
 }
 
-/* Whether the barrier can be put on this return, unless it is there already. */
+/* Whether the watermark's barrier can be put on this return slot. That rules out a slot that has a
+ * barrier already, a frame that a signal stopped, and a fiber with too little room for the
+ * barrier's handler. */
 static bool takes_barrier(const rw_frame_iter *iter, rw_return into)
 {
     uintptr_t sp = into.sp;
@@ -48,7 +52,8 @@ static bool takes_barrier(const rw_frame_iter *iter, rw_return into)
            (!state->is_fiber || sp - state->low >= RW_BARRIER_ROOM);
 }
 
-/* Only the first frame of a batch can be at the watermark. */
+/* Only the first frame of a batch can be at the old watermark. Once a frame has been found, the
+ * rest of a batch matters only if some frame in it shares its slots. */
 static void visit_compiled(rw_placement *placement, const rw_frame_iter *iter,
                            const rw_frames *frames)
 {
@@ -68,7 +73,9 @@ static void visit_compiled(rw_placement *placement, const rw_frame_iter *iter,
     }
 }
 
-/* No barrier stands before a run's newest frame. A watermark that the survey has passed is void. */
+/* The watermark cannot go at an interpreter activation's newest frame, since no
+ * rw_interpreter_resume comes before that frame runs again. A placement that reaches the record has
+ * passed all its frames, so any watermark among them is out of date. */
 static void visit_interpreted(rw_placement *placement, const rw_frame_iter *iter)
 {
     rw_interpreter_record *record = (rw_interpreter_record *)iter->chain.record;

@@ -1,3 +1,5 @@
+/* Scans one stack. One walk lists the roots for the batcher, turns derived pointers into distances,
+ * and finds where the watermark should go next. */
 #include "roots/scan/scan.h"
 
 #include "roots/scan/batch.h"
@@ -7,15 +9,17 @@
 typedef struct scanner {
     rw_batcher batcher;
     rw_stack_state *state;
-    rw_placement *placement;                /* NULL unless settling is to raise the watermark */
-    rw_scan_log discarded;                  /* takes nothing */
+    rw_placement *placement; /* NULL unless settling is to raise the watermark */
+    rw_scan_log discarded;   /* a log that is always incomplete, and so keeps nothing */
     uint64_t frames[RW_FRAME_COMPILED + 1]; /* by kind */
     /* A derived pointer needs repair only if its base can move. The scan skips derived pointers
      * until it meets one whose base is in the range, so that most minor collections have none to
      * repair. */
     bool may_skip_derived;
     size_t derived_seen;
-    size_t subtracted_from, subtracted_to; /* those that an earlier scan has subtracted from */
+    /* The derived pointers, numbered in the order of a walk, that an earlier scan in this
+     * collection has turned into distances. */
+    size_t subtracted_from, subtracted_to;
     rw_frame_iter iter;
     rw_frame_batch batch;
 } scanner;
@@ -40,7 +44,8 @@ static void subtract_base(rw_root_sink *sink, rw_word *derived, rw_slot base, rw
     }
 }
 
-/* For a batch that has no root in the range. */
+/* Handles a batch that has no root in the range: counts its roots, and deals with its derived
+ * pointers. */
 static void skip_batch(scanner *scan, const rw_frames *frames)
 {
     rw_batcher *batcher = &scan->batcher;
@@ -70,8 +75,10 @@ static void scan_stop(scanner *scan)
         rw_iter_roots(iter, frames, &batcher->sink);
 }
 
-/* Open records never hold the watermark down, and the collector may close or regrow its own before
- * it settles. So their slots are logged only in a parked fiber, which they keep awake. */
+/* Chooses the log for the young slots of the next stop. A young reference in an open record never
+ * keeps the watermark down, and the collector may close or resize its own open records before it
+ * settles. So their slots are logged only in a parked fiber, which a young reference keeps
+ * dirty. */
 static void choose_log(scanner *scan, bool is_open)
 {
     rw_scan_log *log = is_open && scan->state->state == RW_FIBER_ACTIVE
@@ -110,7 +117,7 @@ static void count_frames(const scanner *scan, rw_scan_stats *stats)
     stats->fibers_scanned += scan->state->is_fiber;
 }
 
-/* Sets `matched` if it may have met a root in the visitor's range, and has not logged it. */
+/* Sets `*matched` if the scan may have met a root in the visitor's range without logging it. */
 static rw_status scan_frames(rw_stack *stack, const rw_visitor *visitor, bool uses_watermark,
                              rw_placement *placement, bool *matched, rw_error *error)
 {

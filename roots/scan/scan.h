@@ -1,14 +1,15 @@
-/* The scan of one stack, for a visitor that has been checked. */
+/* The scan of one stack. Each visitor here must have passed rw_visitor_check. */
 #pragma once
 
 #include <rootwalk/scan.h>
 
-/* rw_scan_stack. */
+/* The same as rw_scan_stack, but with no effect on claims. */
 rw_status rw_scan_checked(rw_stack *stack, const rw_visitor *visitor, rw_error *error);
 
-/* A scan of a stopped stack that leaves the watermark as it is, and stops there only if told to. */
+/* Scans a stack for the verifier, and leaves the watermark as it is. The scan ends at the watermark
+ * only if `uses_watermark` is set. The caller has checked that the stack is stopped. */
 rw_status rw_scan_aside(rw_stack *stack, const rw_visitor *visitor, bool uses_watermark,
                         rw_error *error);
 
-/* rw_settle_stack, but for the claim. */
+/* The same as rw_settle_stack, but with no effect on claims. */
 void rw_settle_frames(rw_stack *stack);

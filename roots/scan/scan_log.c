@@ -1,9 +1,11 @@
+/* The scan's logs, and the lock-free pool of their chunks. */
 #include "roots/scan/scan_log.h"
 
 #include "base/alloc.h"
 
-/* A pool's state counts the chunks taken in its low half, and their holders in its high half. While
- * the pool grows, it looks as if more had been taken than it can ever have. */
+/* The low half of a pool's `state` counts the chunks that have been taken, and the high half counts
+ * the logs that hold them. While the pool grows, GROWING makes the low half exceed any capacity, so
+ * that no chunk can be taken. */
 #define HOLDER (UINT64_C(1) << 32)
 #define GROWING (UINT64_C(1) << 31)
 
@@ -39,7 +41,7 @@ void rw_log_pool_grow(rw_log_pool *pool, const rw_allocator *allocator)
     atomic_fetch_sub(&pool->state, GROWING);
 }
 
-/* A log is a holder from its first request until it is cleared, even if it gets nothing. */
+/* A log counts as a holder from its first request until it is cleared, even if it gets no chunk. */
 rw_log_chunk *rw_log_extend(rw_scan_log *log, rw_log_pool *pool, rw_type type)
 {
     if (log->is_incomplete)

@@ -30,7 +30,8 @@ void rw_stack_touch(rw_stack *stack)
 bool rw_stack_may_run(const rw_stack *stack)
 {
     rw_stack_scan *scan = rw_scan_of(stack);
-    /* If the fiber has been scanned, settling must not trust where that scan put the watermark. */
+    /* If the fiber has been scanned, its frames may now change before settling, which must then not
+     * trust the scan's placement. */
     scan->watermark.has_unlogged = scan->watermark.is_to_raise;
     return scan->unsettled.count == 0;
 }

@@ -11,9 +11,9 @@ typedef struct rw_stack_scan {
     rw_stack *stack;
     RW_LINK(struct rw_stack_scan) dirty_link;
     bool is_listed;               /* in the dirty list */
-    bool is_due;                  /* in the rw_scan that is under way */
-    bool is_scanned;              /* and not yet settled */
-    rw_guess_method guess_method; /* the one that suited its frames in the last scan */
+    bool is_due;                  /* the rw_scan that is under way is to scan this stack */
+    bool is_scanned;              /* the stack has been scanned, and not yet settled */
+    rw_guess_method guess_method; /* the look-ahead's method at the end of the last scan */
     rw_unsettled unsettled;
     rw_claim claim;
     rw_watermark watermark;
@@ -22,8 +22,10 @@ typedef struct rw_stack_scan {
 typedef struct rw_runtime_scan {
     uint64_t collection; /* counted from 1 */
     rw_rounds rounds;
-    /* The dirty list, which is all that a minor collection goes over. Unless it is stale, every
-     * other stack is clean: parked, and with no root that refers to this young range. */
+    /* The dirty list holds the only stacks that a minor collection must scan. Every other stack is
+     * clean: it is parked, and has no root in the range from `young_low` to `young_high`. That does
+     * not hold while `dirty_is_stale` is set, so collections then go over all stacks, and rw_settle
+     * rebuilds the list. */
     rw_stack_scan *dirty;
     uintptr_t young_low, young_high;
     atomic_bool dirty_is_stale;
@@ -38,8 +40,7 @@ static inline rw_stack_scan *rw_scan_of(const rw_stack *stack)
     return rw_state_of(stack)->scan;
 }
 
-/* Begins a walk in batches, and makes the caller one of the index's readers until it gives the
- * result to rw_epoch_leave. */
+/* Begins a walk in batches, and enters the index's epoch. Give the result to rw_epoch_leave. */
 static inline atomic_size_t *rw_walk_start(rw_frame_iter *iter, rw_frame_batch *batch,
                                            const rw_stack *stack)
 {
@@ -49,15 +50,17 @@ static inline atomic_size_t *rw_walk_start(rw_frame_iter *iter, rw_frame_batch *
     return rw_epoch_enter(&rw_runtime_of(stack)->index.pool);
 }
 
-/* Puts the stack in the dirty list, or takes it out. It needs the runtime's lock, or a collection.
- */
+/* Puts the stack in the dirty list, or takes it out. Call it with the runtime's lock held, or
+ * during a collection. */
 void rw_stack_list(const rw_stack *stack, bool listed);
 
-/* Ends a stack's being clean, outside a collection. */
+/* Makes a clean stack dirty, so that the next minor collection scans it. Call it outside a
+ * collection. */
 void rw_stack_make_dirty(rw_stack *stack);
 
-/* Call it before a parked fiber runs or moves. Returns false if it must not: a scan has left
- * distances in place of its derived pointers, and it has not been settled. */
+/* Call this before a parked fiber runs or moves. Returns false if the fiber must do neither,
+ * because a scan has left distances in place of its derived pointers and it has not been
+ * settled. */
 bool rw_stack_may_run(const rw_stack *stack);
 
 /* Gives back the stack's logs, before the stack is freed. */

@@ -1,10 +1,12 @@
+/* Validates, raises and lowers a stack's watermark. */
 #include "roots/scan/watermark.h"
 
 #include "roots/scan/batch.h"
 #include "roots/scan/state.h"
 #include "roots/walk/frame_roots.h"
 
-/* Each lowering since the last collection goes twice as far, so a long way back costs few. */
+/* The distance by which the watermark is lowered stops doubling once it reaches this many
+ * frames. */
 enum { LONGEST_STEP_DOWN = 256 };
 
 /* For RW_CHECK: whether a valid watermark is at exactly one frame, and its open records are all in
@@ -24,13 +26,16 @@ static bool is_sound(const rw_stack *stack)
     return !rw_watermark_holds(stack) || chain.record || (frames == 1 && !open);
 }
 
-/* Takes the barrier from where the survey met it, and puts it at the place that it found. */
+/* Moves the watermark from the placement's `old` frame to its `found` one. If none was found, a
+ * placement that ended early leaves the watermark where it is, and one that reached the bottom of
+ * the stack removes it. */
 static void move_barrier(rw_stack *stack, const rw_placement *placement)
 {
     rw_watermark *watermark = &rw_scan_of(stack)->watermark;
     if (placement->is_over && !rw_is_frame(&placement->found))
         return;
-    /* A tail call has handed the barrier to a frame that keeps its own copy, so it has to stay. */
+    /* A tail call has passed the barrier's address to a frame that keeps its own copy of its return
+     * address, so the barrier cannot be taken off. */
     if (placement->old.into.key == RW_UNPATCHABLE) {
         rw_watermark_set(stack, RW_WATERMARK_UNSET);
         return;
@@ -43,6 +48,8 @@ static void move_barrier(rw_stack *stack, const rw_placement *placement)
         rw_watermark_arm(stack, placement->found.into);
     if (placement->found.record)
         placement->found.record->watermark = placement->found.frame;
+    /* After raising, the open records that the placement linked come before those below the old
+     * watermark. */
     rw_record *open = placement->open;
     if (!placement->lowers && rw_is_frame(&placement->found))
         *(placement->last_open ? rw_open_link(placement->last_open) : &open) =
@@ -67,7 +74,7 @@ rw_placement *rw_watermark_validate(rw_stack *stack, const rw_visitor *visitor)
     uint32_t gap = visitor->high ? visitor->watermark_gap : 0;
     if (!gap || visitor->low != watermark->low || visitor->high != watermark->high) {
         rw_watermark_set(stack, RW_WATERMARK_UNSET);
-        /* Other stacks may be being scanned, so it cannot be listed now. */
+        /* Other threads may be scanning, so the stack cannot be added to the dirty list now. */
         if (watermark->is_clean) {
             rw_runtime_of(stack)->scan->dirty_is_stale = true;
             watermark->is_clean = false;
@@ -98,7 +105,8 @@ uint64_t rw_open_roots(rw_frame_iter *iter, rw_root_sink *sink, rw_error *error)
     return frames;
 }
 
-/* A second walk, for when roots may still refer to the young range. */
+/* The state of a rescan: a second walk, by which settling places the watermark if roots may still
+ * refer to the young range. */
 typedef struct rescanner {
     rw_batcher batcher;
     rw_placement *placement;
@@ -121,7 +129,7 @@ static bool holds_young(rescanner *walk, const rw_frame_iter *iter, const rw_fra
     return met_young(walk);
 }
 
-/* Goes over the batch again one frame at a time, to learn which of them are not clean. */
+/* Goes over the batch again one frame at a time, to learn which frames are not clean. */
 static void rescan_singly(rescanner *walk)
 {
     const rw_frames *frames = &walk->batch.frames;
@@ -137,7 +145,8 @@ static void rescan_singly(rescanner *walk)
     }
 }
 
-/* An open record's roots do not hold the watermark down. They only keep the stack awake. */
+/* A young reference in an open record does not keep the watermark down. It only keeps the stack
+ * dirty. */
 static void rescan_stop(rescanner *walk)
 {
     const rw_frame_iter *iter = &walk->iter;
@@ -153,8 +162,9 @@ static void rescan_stop(rescanner *walk)
         rw_placement_keep_below(walk->placement);
 }
 
-/* A collector in conservative frames may settle outside rw_call_precise, where they cannot be read.
- * The watermark stays below them in any case. */
+/* Moves to the next stop, and skips conservative frames that cannot be read. A collector that runs
+ * in such frames may settle outside rw_call_precise, where their registers are not saved. The
+ * watermark stays below conservative frames in any case. */
 static bool next_to_rescan(rescanner *walk)
 {
     while (!rw_iter_next(&walk->iter, &walk->batch, NULL)) {
@@ -187,6 +197,7 @@ __attribute__((noinline)) static void rescan(rw_stack_state *state)
     walk.placement->is_dirty |= met_young(&walk) || walk.iter.status != RW_OK;
 }
 
+/* Whether the scan's placement is still right, now that the collector has updated the slots. */
 static bool placement_is_valid(const rw_stack_state *state)
 {
     const rw_watermark *watermark = &state->scan->watermark;
@@ -218,6 +229,8 @@ void rw_watermark_raise(rw_stack *stack)
     rw_log_clear(&watermark->young_slots, &state->runtime->scan->logs);
 }
 
+/* Lowers a valid watermark by `step_down` frames. If `target_sp` is not 0, the frames are counted
+ * from the compiled frame with that stack pointer. */
 static void lower(rw_stack *stack, uintptr_t target_sp)
 {
     rw_watermark *watermark = &rw_scan_of(stack)->watermark;

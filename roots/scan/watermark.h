@@ -1,8 +1,40 @@
-/* A stack's watermark. It is at a compiled frame, by the patch that the stack keeps for it, or at
- * an interpreter frame, by its record. It never shares a return slot: it passes over those that are
- * patched, and gives way to a patch that comes later.
+/* Stack watermarks, which let a minor collection skip the frames that have not run since the last
+ * one.
  *
- * To take it away needs a walk, so it is only made invalid. Its barrier goes when it is met. */
+ * A watermark is at one frame. It promises that neither that frame nor any older one refers to the
+ * young range, so a scan for that range ends there. roots/stack/return_barrier.h has its states.
+ *
+ *     newest   frame       scanned
+ *              frame       scanned
+ *              ---------   return barrier
+ *              frame       skipped; the watermark is at this frame
+ *              scope       scanned, because it is an open record
+ *     oldest   frame       skipped
+ *
+ * A frame cannot change until control comes back to it, and a barrier catches that moment. At a
+ * compiled frame it is a return barrier, which the stack keeps for the purpose. At an interpreter's
+ * frame it is the `watermark` of the interpreter's record, which rw_interpreter_resume tests. The
+ * watermark never shares a return slot: it avoids slots that have a barrier, and is unset if
+ * another barrier needs its slot.
+ *
+ * *Open records* are the exception, since a callee can write to their roots at any time. They are
+ * scopes, and interpreter activations without `has_barrier`. Those below the watermark are linked
+ * in a list, and always scanned.
+ *
+ * Settling *raises* the watermark, to about `gap` frames below the top. The scan has already chosen
+ * the frame (roots/scan/placement.h), on the assumption that every young object will be promoted,
+ * and has logged the slots that held young references. If one of those slots still holds one,
+ * settling rescans the frames, and puts the watermark below the oldest that does.
+ *
+ * When control comes back to the watermark's frame, the barrier *lowers* the watermark by `gap`
+ * frames. The distance doubles each time until it reaches 256, so a long series of returns meets
+ * few barriers.
+ *
+ * A parked stack with no young reference at all is *clean*. It leaves the dirty list
+ * (roots/scan/state.h), and minor collections skip it until it is resumed or touched.
+ *
+ * Removing the barrier takes a walk, to find its slot. So a watermark whose promise no longer holds
+ * is only unset, and its barrier goes when a return or a placement next meets it. */
 #pragma once
 
 #include "roots/scan/placement.h"
@@ -13,18 +45,19 @@
 
 typedef struct rw_watermark {
     uintptr_t low, high; /* the young range */
-    uint32_t gap;
-    uint32_t step_down; /* frames by which it is lowered next */
-    /* The stack is not active, and no root in it refers to that range. */
+    uint32_t gap;        /* the visitor's `watermark_gap` */
+    uint32_t step_down;  /* by how many frames the watermark is lowered next */
+    /* The stack is not active, and none of its roots refers to the young range. */
     atomic_bool is_clean;
-    bool is_to_raise; /* settling is to raise it */
-    rw_record *open;  /* the newest open record below it */
-    /* The survey that the latest scan took along, which assumed that no young object survives. It
-     * stands unless the patches have changed since, or a slot still refers to the young range. */
+    bool is_to_raise; /* a scan has succeeded, and settling is to raise the watermark */
+    rw_record *open;  /* the newest open record below the watermark */
+    /* The latest scan's placement, and the version of the stack's barriers at that time. Settling
+     * uses the placement unless the barriers have changed, or a slot may still refer to the young
+     * range. */
     rw_placement placement;
     uint64_t barriers_version;
-    rw_scan_log young_slots; /* those that scans have found in that range since the last settling */
-    bool has_unlogged;       /* a scan may have found others */
+    rw_scan_log young_slots; /* the slots that scans since the last settling found to be young */
+    bool has_unlogged;       /* there may be young slots that are not in that log */
 } rw_watermark;
 
 static inline bool rw_watermark_holds(const rw_stack *stack)
@@ -32,16 +65,19 @@ static inline bool rw_watermark_holds(const rw_stack *stack)
     return rw_state_of(stack)->barriers.watermark_state == RW_WATERMARK_VALID;
 }
 
-/* Before a scan: makes the watermark invalid unless it holds for this visitor. Returns the survey
- * that the scan must take along, or NULL if settling will not raise the watermark. */
+/* Call this before a scan. It unsets the watermark, unless that is valid for the visitor's range.
+ * Returns the placement that the scan must run, or NULL if settling will not raise the
+ * watermark. */
 rw_placement *rw_watermark_validate(rw_stack *stack, const rw_visitor *visitor);
 
-/* The last step of settling. */
+/* The last step of settling: moves the watermark up, and decides whether the stack is clean. */
 void rw_watermark_raise(rw_stack *stack);
 
-/* Lists the roots of the open records below the watermark, which the iterator is at, and returns
- * how many interpreter frames those have. The iterator's status tells of a failure. */
+/* Lists the roots of the open records below the watermark, and returns how many interpreter frames
+ * those records have. The iterator must be at the watermark, and its `status` reports any
+ * failure. */
 uint64_t rw_open_roots(rw_frame_iter *iter, rw_root_sink *sink, rw_error *error);
 
-/* Before control comes back to the compiled frame at `sp`: keeps the watermark below that. */
+/* Call this before control comes back to the compiled frame at `sp`. It lowers the watermark, if
+ * that is not already below the frame. */
 void rw_watermark_pass(rw_stack *stack, uintptr_t sp);

@@ -1,8 +1,10 @@
+/* Calls into and out of C frames that are scanned conservatively. */
 #include "arch/running.h"
 #include "roots/stack/records.h"
 #include "roots/stack/state.h"
 
-/* Neither this nor `function` may be inlined, or their locals could lie above the end. */
+/* Neither rw_call_conservative nor `function` may be inlined. Otherwise the locals of `function`
+ * could lie above the record's `end`, where no scan looks. */
 __attribute__((noinline)) void rw_call_conservative(rw_stack *stack,
                                                     void (*function)(void *context), void *context)
 {
@@ -17,6 +19,7 @@ __attribute__((noinline)) void rw_call_conservative(rw_stack *stack,
     rw_set_running(running);
 }
 
+/* Whether the newest frames are conservative, so that registers may still hold their references. */
 static bool has_unsaved_frames(const rw_stack *stack)
 {
     if (!rw_state_of(stack)->has_been_conservative)
@@ -33,7 +36,7 @@ void rw_call_precise(rw_stack *stack, void (*function)(void *context), void *con
         function(context);
         return;
     }
-    /* Not setjmp, which may disguise registers. The entry stub saves them as they are. */
+    /* The entry stub saves the registers as they are, whereas setjmp may mangle them. */
     rw_arch_call call = {.integers = {(rw_word)function, (rw_word)context}};
     rw_result result;
     rw_arch_enter(stack, (const void *)rw_arch_call_out, &call, &result);

@@ -1,4 +1,4 @@
-/* Keeps a stack's pending changes true when its frames go away or move. */
+/* Keeps a stack's pending changes up to date when its frames go away or move. */
 #include "roots/stack/pending.h"
 
 /* Unlike rw_barrier_update, this never writes the return slot, which may be gone. */

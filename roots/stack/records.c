@@ -1,3 +1,4 @@
+/* Checks a record before a walk trusts it, and finds the extent of conservative frames. */
 #include "roots/stack/records.h"
 
 #include "stackmaps/map/types.h"
@@ -29,8 +30,9 @@ rw_status rw_chain_check(const rw_chain *chain, rw_error *error)
     return RW_OK;
 }
 
-/* The entry stub saves its caller's registers above its record, so all that the frames hold lies
- * from there up. An outer conservative record takes over where an inner one ends. */
+/* The entry stub saves its caller's registers above its record, so every value of the conservative
+ * frames lies between that record and `end`. If conservative records nest, the outer one's span
+ * starts where the inner one's ends. */
 rw_span rw_conservative_span(const rw_chain *chain)
 {
     uintptr_t start = chain->entry->kind == RW_FRAME_ENTRY

@@ -1,4 +1,5 @@
-/* The chain of a stack's records, and the checks on it. */
+/* The chain of a stack's records: an iterator over it, and the checks on each record. A walk
+ * follows the chain to hop over C frames, which it cannot unwind. */
 #pragma once
 
 #include <rootwalk/conservative.h>
@@ -7,7 +8,7 @@
 
 typedef struct rw_conservative_record {
     rw_record record;
-    uintptr_t end; /* the frames lie below this, down to the next entry record */
+    uintptr_t end; /* the highest address of the conservative frames */
 } rw_conservative_record;
 
 /* Whether a record of this kind is an rw_exit_record. */
@@ -16,15 +17,15 @@ static inline bool rw_is_exit(rw_frame_kind kind)
     return kind == RW_FRAME_EXIT || kind == RW_FRAME_RESOLVE || kind == RW_FRAME_POLL;
 }
 
-/* A place in the chain. */
+/* An iterator over the chain, from the newest record to the oldest. It begins as zeros. */
 typedef struct rw_chain {
     rw_record *record, *newer;
-    rw_record *entry;    /* the newer record at which the C frames around `record` end */
-    rw_record *landmark; /* a newer record, which a chain that loops comes back to */
-    size_t length;
+    rw_record *entry;    /* the nearest newer record that is an entry, or conservative */
+    rw_record *landmark; /* a newer record; if `record` comes back to it, the chain loops */
+    size_t length;       /* how many steps have been taken */
 } rw_chain;
 
-/* The record that rw_chain_next will come to, which this does not read. A chain begins as zeros. */
+/* Returns the record that rw_chain_next will come to, without reading that record. */
 static inline rw_record *rw_chain_peek(const rw_chain *chain, const rw_stack *stack)
 {
     return chain->length == 0 ? stack->top : chain->record ? chain->record->older : NULL;
@@ -45,21 +46,23 @@ static inline rw_record *rw_chain_next(rw_chain *chain, const rw_stack *stack)
     return chain->record;
 }
 
-/* Whether the chain's record cannot be one, so that nothing more of it may be read. */
+/* Whether the current record has an impossible kind, or closes a loop. If so, nothing more may be
+ * read from it. */
 static inline bool rw_chain_is_damaged(const rw_chain *chain)
 {
     return (uint32_t)chain->record->kind >= RW_FRAME_COMPILED || chain->record == chain->landmark;
 }
 
-/* Whether the chain is at an entry record whose run has left through no stub. */
+/* Whether the current record is an entry with no exit record just above it. Its compiled frames are
+ * then still running, or have called C without a stub. */
 static inline bool rw_chain_lacks_exit(const rw_chain *chain)
 {
     return chain->record->kind == RW_FRAME_ENTRY &&
            !(chain->newer && rw_is_exit(chain->newer->kind));
 }
 
-/* Fails unless all the roots of the chain's record can be found. */
+/* Fails unless all the roots of the current record can be found. */
 rw_status rw_chain_check(const rw_chain *chain, rw_error *error);
 
-/* The words that the frames of the chain's conservative record can hold. */
+/* The stack memory of the frames that the current record, which is conservative, covers. */
 rw_span rw_conservative_span(const rw_chain *chain);

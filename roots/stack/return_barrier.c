@@ -26,8 +26,8 @@ static bool is_sound(const rw_barrier *barrier)
            (barrier->buffer || !barrier->reasons);
 }
 
-/* Keeps samplers out of the table until end_change. A sampler on this thread has finished before
- * this goes on, and one on another thread soon does. */
+/* Keeps samplers out of the table until end_change. A sampler on this thread is a signal handler,
+ * and so has finished before the wait begins. A sampler on another thread finishes soon. */
 static rw_barriers *begin_change(const rw_stack *stack)
 {
     rw_barriers *barriers = &rw_state_of(stack)->barriers;
@@ -138,13 +138,14 @@ rw_barrier *rw_barrier_at(const rw_stack *stack, rw_return at, bool creates)
     rw_barrier *barrier = rw_barrier_find(stack, at.sp);
     if (!barrier)
         return creates ? create(stack, at) : NULL;
-    /* A sampler may be reading `sp`, so only the other two are written. */
+    /* A sampler may be reading `at.sp`, so that member is not written. */
     barrier->at.slot = at.slot;
     barrier->at.key = at.key;
     return barrier;
 }
 
-/* `if_wanted` is ARMED or LIFTED. */
+/* Makes a wanted barrier `if_wanted`, which is ARMED or LIFTED, and any other RESERVED. Writes the
+ * return slot to match. */
 static void set_state(rw_barrier *barrier, rw_barrier_state if_wanted)
 {
     rw_barrier_state to = is_wanted(barrier) ? if_wanted : RW_BARRIER_RESERVED;
@@ -221,7 +222,7 @@ void rw_barriers_forget(const rw_stack *stack, uintptr_t sp)
     for (size_t i = 0; i < barriers->table.capacity;) {
         rw_barrier *barrier = (rw_barrier *)barriers->table.entries[i].value;
         if (barrier && barrier->at.sp <= sp) {
-            rw_barrier_discard(stack, barrier); /* which may move another one to this entry */
+            rw_barrier_discard(stack, barrier); /* another barrier may move into entry i */
             continue;
         }
         RW_CHECK(!barrier || is_sound(barrier));

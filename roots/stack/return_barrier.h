@@ -1,10 +1,11 @@
 /* Return barriers. A barrier replaces the address in a frame's return slot by that of a stub, so
  * that the library gets control when the frame returns. The public API calls this a patch.
  *
- * A return slot lies between two frames, and one barrier serves both: the callee may be watched for
- * its return, and the caller may be marked for lazy deoptimisation. A barrier is found by the stack
- * pointer just after that return, which is the caller's `sp` and the callee's CFA. The slot's own
- * address would not do, since a tail call can move it on AArch64. */
+ * A return slot lies between two frames, and one barrier serves both: the callee may have a
+ * frame-pop event (a watch, in the public API), and the caller may await lazy deoptimisation (a
+ * mark). A barrier's key is the stack pointer just after the return, which is the caller's `sp` and
+ * the callee's CFA. The slot's own address would not do, since a tail call can move the slot on
+ * AArch64. */
 #pragma once
 
 #include "base/hash.h"
@@ -16,22 +17,23 @@
 typedef struct rw_return {
     uintptr_t sp; /* just after the return */
     rw_word *slot;
-    rw_key key; /* with which the address in the slot is signed */
+    rw_key key; /* the pointer-authentication key that signs the slot */
 } rw_return;
 
-/* A barrier is *wanted* if its callee is watched, or its caller has reasons to be deoptimised.
+/* A barrier is *wanted* if its callee has a frame-pop event, or its caller has `reasons` to be
+ * deoptimised.
  *
  * Invariant: a barrier is ARMED or LIFTED if and only if it is wanted, and its slot holds
- * rw_arch_barrier if and only if it is ARMED. One with reasons has a buffer, so that the
+ * rw_arch_barrier if and only if it is ARMED. A barrier with reasons has a buffer, so that the
  * deoptimisation cannot run out of memory. */
 typedef enum rw_barrier_state {
-    RW_BARRIER_RESERVED, /* it exists only for the sake of its buffer, while something `holds` it */
+    RW_BARRIER_RESERVED, /* kept only for its buffer, while `holds` is not 0 */
     RW_BARRIER_ARMED,
-    RW_BARRIER_LIFTED, /* for a foreign unwinder, until the next rw_barriers_forget */
+    RW_BARRIER_LIFTED, /* disarmed for a foreign unwinder, until rw_barriers_forget */
 } rw_barrier_state;
 
 typedef struct rw_barrier {
-    rw_return at; /* the slot is where a walk last saw it */
+    rw_return at; /* `at.slot` is where a walk last saw the slot */
     uintptr_t pc; /* the true return address */
     rw_barrier_state state;
 
@@ -42,8 +44,8 @@ typedef struct rw_barrier {
 
     /* For the caller's deoptimisation. */
     uint32_t reasons;
-    uint32_t holds; /* by prepared rewrites, and by the deoptimisation that is using its buffer */
-    bool was_dropped_to;
+    uint32_t holds;      /* the prepared rewrites, and any deoptimisation, that need the buffer */
+    bool was_dropped_to; /* the stack was unwound to the caller, which gets `dropped_result` */
     rw_result dropped_result;
     /* NULL, or room for `value_count` values and then the inline levels. Until the frame is
      * captured, only the locals that a debugger has written are filled in. */
@@ -52,12 +54,13 @@ typedef struct rw_barrier {
     uint32_t value_count;
 } rw_barrier;
 
-/* What a stack's watermark says. roots/scan/watermark.h explains watermarks; their state is kept
- * here, since taking a barrier away can end it.
+/* Whether a stack's watermark can be trusted. roots/scan/watermark.h explains watermarks. The state
+ * is kept here because taking the watermark's barrier away must unset it.
  *
  * Invariant: while the state is VALID, the watermark is at one frame of the stack, and no root from
  * that frame down refers to the young range, apart from those in open records. In the other two
- * states the watermark says nothing, though its barrier may stay until a return or a scan meets it.
+ * states the watermark promises nothing, though its barrier may stay until a return or a scan meets
+ * it.
  *
  *     UNSET  --settling-->  VALID  --another range, or its barrier is taken away-->  UNSET
  *     any    --rw_stack_touch, from any thread-->  TOUCHED  --the next scan-->  UNSET */
@@ -67,14 +70,16 @@ typedef enum rw_watermark_state {
     RW_WATERMARK_TOUCHED,
 } rw_watermark_state;
 
-/* A stack's barriers. Zeros make none. Only a thread that may walk the stack changes them. */
+/* A stack's barriers; a zeroed struct has none. Only a thread that may walk the stack may change
+ * them. */
 typedef struct rw_barriers {
-    rw_hash_table table; /* from a barrier's `sp`, less `moved`, to the barrier */
-    uintptr_t moved;     /* how far the stack has moved in all, so that its keys need not change */
-    uint64_t version;    /* changes when any is made, freed or lifted, and when the stack moves */
-    bool any_written;    /* one of them may have RW_REASON_WRITTEN */
+    rw_hash_table table; /* maps a barrier's `sp`, less `moved`, to the barrier */
+    uintptr_t moved;     /* how far the stack has moved in all, so that no key need change */
+    uint64_t version;    /* changes when a barrier is made, freed or lifted, or the stack moves */
+    bool any_written;    /* some barrier may have RW_REASON_WRITTEN */
     bool are_lifted;     /* until the next rw_barriers_forget */
-    /* The stack's thread may be sampled while another thread changes the table. */
+    /* A profiler may sample the stack while the table is being changed. A change sets `is_changing`
+     * and waits until `samplers` is 0. A sampler that finds `is_changing` set gives up. */
     atomic_bool is_changing;
     atomic_uint samplers;
     /* The watermark's barrier, unless its `sp` is 0. It is not in the table, because settling must
@@ -88,9 +93,11 @@ static inline bool rw_has_barriers(const rw_barriers *barriers)
     return barriers->table.count || barriers->watermark.at.sp;
 }
 
+/* Where the frame with this descriptor keeps its return address. `base` is the frame's CFA. */
 static inline rw_word *rw_return_slot(const rw_descriptor *desc, uintptr_t base)
 {
-    /* Where a call pushes the address, maps are refused unless they say the same. */
+    /* On a processor whose calls push the return address, a map that puts it elsewhere is refused,
+     * so the descriptor need not be read. */
     intptr_t offset = RW_ARCH_CALL_PUSHES ? -RW_ARCH_CALL_PUSHES : desc->return_offset;
     return (rw_word *)(base + (uintptr_t)offset);
 }
@@ -119,33 +126,36 @@ const char *rw_why_unpatchable(rw_return at);
 /* The barrier with this `sp`, which may be the watermark's; or NULL. */
 rw_barrier *rw_barrier_find(const rw_stack *stack, uintptr_t sp);
 
-/* The true return address of that barrier; or 0 if there is none, or the table is being changed.
- * Async-signal-safe. */
+/* For a sampler: the true return address of the barrier with this `sp`. Returns 0 if there is no
+ * such barrier, or the table is being changed. Async-signal-safe. */
 uintptr_t rw_barrier_sample(const rw_stack *stack, uintptr_t sp);
 
-/* Finds the barrier of a return slot, and tells it where the slot is now. If there is none and
- * `creates` is set, it makes one that is RESERVED, or returns NULL for lack of memory. The
- * watermark gives way to a new barrier. */
+/* Finds the barrier of a return slot, and records in it where the slot is now. If `creates` is set,
+ * the watermark's barrier is first taken off that slot, and a missing barrier is made, as RESERVED;
+ * NULL then means lack of memory. */
 rw_barrier *rw_barrier_at(const rw_stack *stack, rw_return at, bool creates);
 
-/* Call it after changing a barrier. It arms or disarms the barrier, and frees it if it is neither
- * wanted nor held. */
+/* Call this after changing a barrier's fields. It arms or disarms the barrier, and frees a barrier
+ * that is neither wanted nor held. */
 void rw_barrier_update(const rw_stack *stack, rw_barrier *barrier);
 
 /* Frees a barrier without writing to its slot, which may be gone. Accepts NULL. */
 void rw_barrier_discard(const rw_stack *stack, rw_barrier *barrier);
 
-/* Disarms every barrier. Each must have been told where its slot is now. */
+/* Disarms every barrier. The caller must first bring each one's slot up to date, by
+ * rw_barrier_at. */
 void rw_barriers_lift(const rw_stack *stack);
 
-/* Discards the barriers at or below `sp`, and arms those of the rest that were lifted. */
+/* Discards the barriers whose stack pointers are at most `sp`, and arms again those of the rest
+ * that were lifted. */
 void rw_barriers_forget(const rw_stack *stack, uintptr_t sp);
 
-/* Follows a parked fiber, which has no watermark, to its new memory. */
+/* Adjusts the barriers of a parked fiber whose frames have moved by `distance` bytes. The fiber
+ * must have no watermark barrier. */
 void rw_barriers_move(const rw_stack *stack, uintptr_t distance);
 
-/* Put the watermark's barrier on a return slot, and take it off. The second also unsets the
- * watermark. */
+/* These put the watermark's barrier on a return slot, and take it off. Taking it off also unsets
+ * the watermark. */
 void rw_watermark_arm(const rw_stack *stack, rw_return at);
 void rw_watermark_disarm(const rw_stack *stack, rw_return at);
 

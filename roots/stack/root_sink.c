@@ -1,3 +1,4 @@
+/* Expands a root sink's pending slot bitmaps into slot addresses. */
 #include "roots/stack/root_sink.h"
 
 void rw_sink_expand(rw_root_sink *sink)

@@ -23,8 +23,9 @@ const rw_allocator *rw_runtime_allocator(const rw_runtime *runtime)
     return &runtime->allocator;
 }
 
-/* The library has no list of its runtimes, so each one finds out here that it is in the child of a
- * fork. If its lock was held at the fork, the holder is gone, and has left a change half made. */
+/* The library has no list of its runtimes, so each runtime finds out here that it is in the child
+ * of a fork. If its lock was held at the fork, the holder is gone, and has left a change half
+ * made. */
 uint64_t rw_runtime_forks(rw_runtime *runtime)
 {
     const int64_t now = rw_os_process();

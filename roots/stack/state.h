@@ -11,7 +11,8 @@
 #include <rootwalk/fiber.h>
 #include <rootwalk/thread.h>
 
-/* An attached thread's part in a stop. It changes only under the world's lock.
+/* An attached thread's status in a stop, which is a pause of the world or of one thread. The status
+ * changes only under the world's lock.
  *
  *               a stop finds it native            it ends while attached
  *     RUNNING  ----------------------->  HELD   ------------------------>  ENDING
@@ -34,7 +35,7 @@ typedef enum rw_thread_status {
 typedef struct rw_runner {
     _Atomic(rw_thread_status) status;
     uintptr_t id;    /* its rw_os_thread */
-    int64_t process; /* the last in which it was alive; a fork leaves other threads behind */
+    int64_t process; /* the latest process that it lived in; only one thread survives a fork */
     const char *name;
 } rw_runner;
 
@@ -52,8 +53,8 @@ static inline bool rw_has_ended(const rw_runner *runner)
 /* The private part of a stack, which follows the public rw_stack. */
 typedef struct rw_stack_state {
     rw_stack stack;
-    /* The stubs read these six, at the offsets in arch/offsets.h. The three functions let the stubs
-     * call modules that lie above them. */
+    /* The stubs read these six members, at the offsets in arch/offsets.h. The three functions let
+     * the stubs call modules that lie above them. */
     uint64_t vector_size; /* the room that rw_poll_stub needs for vector registers */
     rw_thread *thread;    /* the attached thread on which the stack is active, or NULL */
     rw_stack *resumer;    /* the stack that an active fiber will yield to */
@@ -63,30 +64,30 @@ typedef struct rw_stack_state {
 
     rw_runtime *runtime;
     RW_LINK(struct rw_stack_state) link;
-    _Atomic(rw_runner *) runner;   /* of `thread` */
+    _Atomic(rw_runner *) runner;   /* the runner of `thread` */
     _Atomic(rw_fiber_state) state; /* roots/threads/stacks.h has its invariant */
     bool is_fiber, is_owned, allows_objects, has_been_conservative;
-    uintptr_t low, high; /* the bounds of its memory, if it is a fiber or allows objects */
+    uintptr_t low, high; /* the stack's bounds, if it is a fiber or allows objects */
     rw_barriers barriers;
     struct rw_pending *pending; /* roots/stack/pending.h */
     struct rw_stack_scan *scan; /* roots/scan/state.h */
 } rw_stack_state;
 
 /* `lock` serialises changes to the index, and to every module's lists. Walks never take it: they
- * read the index as its header describes, and the lists only during a collection, when no one may
- * change them. */
+ * read the index inside an epoch (base/epoch.h), and the lists only during a collection, when no
+ * one may change them. */
 struct rw_runtime {
     rw_allocator allocator;
     rw_format format;
     bool uses_simd;
     rw_mutex lock;
-    _Atomic(int64_t) process; /* in which `lock` was made */
+    _Atomic(int64_t) process; /* the process in which `lock` was initialised */
     uint64_t forks;
     bool is_torn; /* a fork came while another thread was changing the runtime or collecting */
     rw_stack_state *stacks;
     rw_stack_state new_stack; /* what each stack begins as */
-    /* In the child of a fork, removes the lost threads' stacks. Call it before going over `stacks`
-     * without the world's lock. */
+    /* In the child of a fork, removes the stacks of the threads that did not survive. Call it
+     * before going over `stacks` without the world's lock. */
     void (*catch_up_with_fork)(rw_runtime *runtime);
     struct rw_runtime_scan *scan; /* roots/scan/state.h */
     struct rw_deoptimizer *deopt; /* roots/deopt/deopt.h */
@@ -105,7 +106,7 @@ static inline rw_runtime *rw_runtime_of(const rw_stack *stack)
     return rw_state_of(stack)->runtime;
 }
 
-/* Takes the runtime's `lock`, which it first renews if this is the child of a fork. */
+/* Takes the runtime's `lock`. In the child of a fork, it first initialises the lock again. */
 void rw_runtime_lock(rw_runtime *runtime);
 
 /* Fails with RW_ERR_USAGE, for a thread that has ended while attached. */

@@ -52,7 +52,8 @@ const void *rw_resolve_return(rw_exit_record *record, const rw_result *result)
 
 void rw_signal_push(rw_stack *stack, rw_signal_record *record, const void *ucontext)
 {
-    /* Plus 1, because a safepoint goes by the byte before its return address. */
+    /* A safepoint is looked up by the byte before its return address, so the interrupted pc plus 1
+     * stands for one. */
     record->resume = rw_os_read_context(ucontext, &record->exit) + 1;
     rw_os_read_floats(ucontext, &record->exit);
     record->exit.return_slot = &record->resume;
@@ -65,8 +66,9 @@ void rw_signal_pop(rw_stack *stack, const rw_signal_record *record, void *uconte
     rw_os_write_context(ucontext, &record->exit);
 }
 
-/* A host's stub may put its return slot in the same place as a signal's record has it. But that is
- * then the end of the stub's frame, whereas a signal's own frame lies in between. */
+/* A signal's record has its return slot in `resume`. A host's own stub may happen to have its
+ * return slot at that same offset, but the slot is then at the end of the stub's frame. After a
+ * signal, the kernel's signal context lies between the slot and `sp`. */
 bool rw_is_signal_record(const rw_exit_record *record)
 {
     uintptr_t slot = (uintptr_t)record->return_slot;

@@ -1,9 +1,9 @@
-/* What the stubs leave in their records, as the other modules need it. */
+/* Reads the records that the transition stubs and signal handlers push. */
 #pragma once
 
 #include "roots/stack/root_sink.h"
 
-/* The references among a resolve record's arguments. */
+/* Lists the references among a resolve record's arguments. */
 void rw_argument_roots(rw_exit_record *record, rw_root_sink *sink);
 
 /* Whether a signal stopped the frame below the record, so that no return resumes that frame. */

@@ -1,3 +1,4 @@
+/* Opens an activation, and keeps its register map as a walk moves through its frames. */
 #include "roots/walk/activation.h"
 
 #include <inttypes.h>
@@ -9,7 +10,8 @@ void rw_activation_place(rw_activation *act, const rw_exit_record *record,
     act->end = entry->sp;
     act->limit = entry->sp + entry->argument_size;
     act->known = record->saved & wanted & ~rw_bit(RW_ARCH_SP);
-    /* The lanes get homes even if they are unknown, which is quicker than asking. */
+    /* Each general callee-saved register gets a save location even if it is unknown, which is
+     * quicker than testing. */
 #pragma GCC unroll 32
     for (uint32_t reg = 0; reg < RW_ARCH_GENERALS; reg++)
         if (RW_LANE_REGISTERS >> reg & 1)
@@ -37,14 +39,16 @@ rw_status rw_activation_open(rw_activation *act, const rw_stack *stack,
     for (size_t offset = 0; offset < RW_PREFETCH_DISTANCE; offset += RW_CACHE_LINE)
         __builtin_prefetch((const void *)(record->sp + offset));
     __builtin_prefetch(entry->record.older);
-    /* Other registers are lost across any call but a poll, or hold the callee's arguments. */
+    /* Only a poll preserves the caller-saved registers. After any other call they are lost, or hold
+     * the callee's arguments. */
     rw_activation_place(act, record, entry,
                         record->record.kind == RW_FRAME_POLL ? UINT64_MAX : RW_ARCH_CALLEE_SAVED);
     return RW_OK;
 }
 
-/* The search ends at the nearest frame that saves the register. Every frame that uses a register
- * saves it or makes it unknown, so the searches for one register pass each frame about once. */
+/* Searches the newer frames of the batch for the nearest that saves the register. Every frame that
+ * uses a register either saves it or makes it unknown, so all the searches for one register
+ * together pass each frame about once. */
 rw_word *rw_frames_saved_at(const rw_activation *act, const rw_frames *frames, size_t index,
                             rw_register reg)
 {
@@ -78,7 +82,8 @@ static void go_to_caller(rw_activation *act, const rw_descriptor *desc, uintptr_
     act->sp = base;
 }
 
-/* Only the last save of each register matters, and that is seldom far back. */
+/* Only the oldest frame's save of each register matters to the batch's caller, so the loop starts
+ * at the oldest frame. It seldom has far to go. */
 void rw_activation_leave(rw_activation *act, const rw_frames *frames)
 {
     uint64_t wanted = frames->summary.saved_registers;

@@ -1,49 +1,58 @@
-/* A compiled run: the frames from an exit record down to its entry record. The frame iterator goes
- * through it in batches, which may be of one frame:
+/* An activation is the consecutive compiled frames from an exit record down to its entry record.
+ * The frame iterator goes through it in batches, which may be of one frame:
  *
- *     rw_activation_open; until rw_activation_is_over: rw_activation_find (roots/walk/step.h), use
- * the frames, rw_activation_leave
- */
+ *     rw_activation_open(...);
+ *     while (!rw_activation_is_over(...)) {
+ *         rw_activation_find(...);     (in roots/walk/step.h: fills a batch)
+ *         ... use the batch ...
+ *         rw_activation_leave(...);
+ *     }
+ *
+ * Throughout roots/, a frame's `base` is its canonical frame address (CFA): its caller's stack
+ * pointer at the call. */
 #pragma once
 
 #include "roots/stack/records.h"
 #include "roots/stack/return_barrier.h"
 #include "roots/walk/look_ahead.h"
 
-/* A frame of a run, and its register map. `registers[r]` is the *home* of register r: where the
- * frame's value of it is saved now, if bit r of `known` is set. A frame that holds a reference in a
- * register without saving it first has destroyed its caller's value, so the register is unknown
- * from there on, and no location is reported twice. The stack pointer has no home, and its entry is
- * scratch. */
+/* A position in an activation: the *current frame*, and its register map. If bit r of `known` is
+ * set, `registers[r]` is the *save location* of register r: the address at which a newer frame, or
+ * the exit record, has saved the current frame's value of r.
+ *
+ * A frame that keeps a reference in a register without saving the register first has destroyed its
+ * caller's value. The register is unknown in older frames, so that no location is reported twice.
+ * The stack pointer has no save location, and its entry is scratch. */
 typedef struct rw_activation {
     uintptr_t pc, sp;
-    uintptr_t end, limit; /* the oldest frame's base, and the end of its stack arguments */
-    rw_word *return_slot; /* holds `pc`, unless it is patched */
-    rw_key slot_key;      /* that signs it */
+    uintptr_t end, limit; /* the oldest frame's CFA, and the end of its stack arguments */
+    rw_word *return_slot; /* holds `pc`, unless it has a return barrier */
+    rw_key slot_key;      /* the key that signs `return_slot` */
     const rw_stack *stack;
-    rw_safepoint_entry entry; /* this and `base` are set by rw_activation_find */
+    rw_safepoint_entry entry; /* rw_activation_find sets this and `base`, the CFA */
     uintptr_t base;
     uint64_t known;
     rw_word *registers[RW_RECORD_REGISTER_COUNT];
 } rw_activation;
 
-/* A run's frame and some that follow it, newest first. Each has been checked against its map. */
+/* A batch: an activation's current frame and some of the next older ones, newest first. Each has
+ * been checked against its map. */
 typedef struct rw_frames {
     size_t count;
-    rw_summary summary; /* of them all */
-    uint64_t known;     /* the registers that are known after the last */
+    rw_summary summary; /* of all the frames */
+    uint64_t known;     /* the registers that are known in the last frame's caller */
     union {
         struct {
-            uintptr_t edges[RW_MOST_FRAMES + 1]; /* frame i has stack pointer i, and base i + 1 */
+            uintptr_t edges[RW_MOST_FRAMES + 1];     /* frame i lies from edge i to edge i + 1 */
             uintptr_t base_pointers[RW_MOST_FRAMES]; /* of the frames that have one */
         };
-        uintptr_t origins[RW_FROM_BASE_POINTER + RW_MOST_FRAMES]; /* see rw_origin */
+        uintptr_t origins[RW_FROM_BASE_POINTER + RW_MOST_FRAMES]; /* both arrays; see rw_origin */
     };
     const rw_descriptor *descs[RW_MOST_FRAMES];
     uint16_t bitmaps[RW_MOST_FRAMES];
 } rw_frames;
 
-/* The main window of frame `index` for an ordinary type. No branch is needed to find it. */
+/* The main slot bitmap of frame `index` for an ordinary type, found without a branch. */
 static inline rw_slot_bitmap rw_frames_bitmap(const rw_frames *frames, size_t index, rw_type type)
 {
     const rw_main_roots *main = &frames->descs[index]->main[type];
@@ -51,11 +60,12 @@ static inline rw_slot_bitmap rw_frames_bitmap(const rw_frames *frames, size_t in
                             (uint16_t)(main->bitmap | (frames->bitmaps[index] & main->entry_mask))};
 }
 
-/* Puts the run at the frame that left through the record, with the registers of `wanted` that the
- * record has. It checks nothing. */
+/* Makes the frame that left through the record the current frame. The registers of `wanted` that
+ * the record has saved become known. Checks nothing. */
 void rw_activation_place(rw_activation *act, const rw_exit_record *record,
                          const rw_entry_record *entry, uint64_t wanted);
 
+/* Begins the activation below an exit record. Fails unless the next record is its entry record. */
 rw_status rw_activation_open(rw_activation *act, const rw_stack *stack,
                              const rw_exit_record *record, rw_error *error);
 
@@ -64,18 +74,18 @@ static inline bool rw_activation_is_over(const rw_activation *act)
     return act->sp == act->end;
 }
 
-/* Moves the run past the frames, or past its own. */
+/* rw_activation_leave moves past a whole batch, and rw_activation_step past the current frame. */
 void rw_activation_leave(rw_activation *act, const rw_frames *frames);
 void rw_activation_step(rw_activation *act);
 
-/* Makes a batch of the run's own frame, which has been found. */
+/* Makes a batch of just the current frame, whose `entry` and `base` must be set. */
 void rw_activation_frame(const rw_activation *act, rw_frames *frames);
 
-/* The home of a known general register, as frame `index` of the run's batch sees it. */
+/* The save location of a known general register, for frame `index` of the batch. */
 rw_word *rw_frames_saved_at(const rw_activation *act, const rw_frames *frames, size_t index,
                             rw_register reg);
 
-/* Where a slot or general register of that frame is. */
+/* The address of a slot or general register of frame `index`. */
 static inline rw_word *rw_frames_locate(const rw_activation *act, const rw_frames *frames,
                                         size_t index, rw_location location)
 {
@@ -86,41 +96,43 @@ static inline rw_word *rw_frames_locate(const rw_activation *act, const rw_frame
     return location.is_slot ? (rw_word *)(*saved_at + (uintptr_t)location.offset) : saved_at;
 }
 
-/* Where a slot or any register of the run's own frame is. The register must be known. */
+/* The address of a slot or any register of the current frame. The register must be known. */
 rw_word *rw_activation_locate(const rw_activation *act, rw_location location);
 
-/* Whether a frame of this shape can have this stack pointer and base. The rotation moves the bits
- * of a misaligned size to the top, where they exceed any slack. */
+/* Whether a frame with this descriptor can have this stack pointer and CFA. The rotation moves the
+ * low bits of a misaligned size to the top, where they exceed any slack. */
 static inline bool rw_frame_has_size(const rw_descriptor *desc, uintptr_t sp, uintptr_t base)
 {
     uint64_t excess = base - sp - desc->depth;
     return (excess >> 3 | excess << 61) <= desc->slack;
 }
 
+/* Whether the frame also has an aligned CFA, and lies inside an activation that ends at `end`. */
 static inline bool rw_frame_fits(const rw_descriptor *desc, uintptr_t sp, uintptr_t base,
                                  uintptr_t end)
 {
     return rw_frame_has_size(desc, sp, base) && base <= end && base % sizeof(rw_word) == 0;
 }
 
-/* Gives the registers of `wanted` that the frame saves their homes in it. Only after its roots have
- * been reported, since these words hold its caller's values. */
+/* Records the save locations of the registers of `wanted` that a frame saves. Call it only after
+ * listing that frame's roots, since the saved words hold its caller's values. */
 static inline void rw_activation_note_saves(rw_activation *act, const rw_descriptor *desc,
                                             uintptr_t base, uint64_t wanted)
 {
     for (const rw_desc_save *save = desc->saves; save < desc->saves + desc->save_count; save++) {
-        /* The stack pointer has no home, so its entry takes those that are not wanted. */
+        /* To avoid a branch, the unwanted saves go to the stack pointer's scratch entry. */
         size_t index = wanted >> save->index & 1 ? save->index : RW_ARCH_SP;
         act->registers[index] = (rw_word *)(base + (uintptr_t)save->offset);
     }
 }
 
+/* The registers that are known in a frame's caller, given those that are known in the frame. */
 static inline uint64_t rw_known_after(const rw_descriptor *desc, uint64_t known)
 {
     return (known & desc->kept_registers) | desc->summary.saved_registers;
 }
 
-/* The value of a general register in the run's own frame, or 0 if that is unknown. */
+/* The value of a general register in the current frame, or 0 if the register is unknown. */
 static inline uintptr_t rw_activation_value(const rw_activation *act, rw_register reg)
 {
     return act->known & rw_bit(reg) ? *act->registers[reg] : 0;

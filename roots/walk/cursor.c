@@ -1,3 +1,4 @@
+/* The public cursor: shows the host a stack's frames one at a time, and the roots of each. */
 #include "roots/walk/cursor.h"
 
 #include "roots/walk/frame_roots.h"
@@ -10,6 +11,7 @@ void rw_cursor_start(rw_cursor *cursor, const rw_stack *stack)
     rw_iter_start(rw_iter_of(cursor), stack);
 }
 
+/* Makes the cursor show one inline level of its compiled frame. */
 static void enter_level(rw_cursor *cursor, const rw_code_entry *safepoint, uint32_t level)
 {
     rw_frame *frame = &cursor->frame;
@@ -88,7 +90,7 @@ int rw_register_saved_at(const rw_activation *act, const void *slot)
     return -1;
 }
 
-/* A sink that hands on each root as soon as it is listed. */
+/* A sink that passes each root to the host's callback as soon as the root is listed. */
 typedef struct callback_sink {
     rw_root_sink sink;
     const rw_frame_iter *iter;
@@ -98,7 +100,7 @@ typedef struct callback_sink {
     rw_slot slots[1 + RW_BITMAP_SLOTS];
 } callback_sink;
 
-/* The general register that a root's slot is the home of, or -1. */
+/* The general register that is saved in a root's slot, or -1. */
 static int register_of(const rw_frame_iter *iter, const rw_word *slot)
 {
     if (iter->kind == RW_FRAME_COMPILED)

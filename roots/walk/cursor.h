@@ -1,4 +1,5 @@
-/* The insides of a cursor: a frame iterator that takes one frame at a time. */
+/* The private part of the public cursor, which is a frame iterator that takes one frame at a
+ * time. */
 #pragma once
 
 #include "roots/stack/state.h"
@@ -10,7 +11,7 @@
 
 typedef struct __attribute__((may_alias)) rw_cursor_state {
     rw_frame_iter iter;
-    uint32_t first_value; /* of the inline level, among its body's */
+    uint32_t first_value; /* the index, among the body's values, of this inline level's first */
 } rw_cursor_state;
 
 static_assert(sizeof(rw_cursor_state) <= sizeof((rw_cursor *)0)->opaque,
@@ -53,5 +54,6 @@ static inline bool rw_was_interrupted(const rw_cursor *cursor)
 
 typedef void rw_root_callback(void *context, const rw_frame_root *root);
 
-/* The index in a record of the known register whose home the slot is, or -1. */
+/* The known register whose save location is `slot`, as an index into a record's registers; or
+ * -1. */
 int rw_register_saved_at(const rw_activation *act, const void *slot);

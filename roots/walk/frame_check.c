@@ -1,3 +1,4 @@
+/* The frame-by-frame checks of a batch, and the messages for frames that cannot be walked. */
 #include "roots/walk/frame_check.h"
 
 #include "stackmaps/map/map.h"
@@ -5,7 +6,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-/* Writes the offset of the next safepoint of `code` in one direction, if it is near. */
+/* Writes the offset of the safepoint of `code` that is nearest to `pc` in one direction, or an
+ * empty string if there is none within a page. */
 static void format_nearest(char text[static 16], const rw_index *index, const rw_code *code,
                            uintptr_t pc, intptr_t direction)
 {
@@ -80,6 +82,8 @@ static void add_row(extent *slots, uintptr_t address, uint32_t bitmap, rw_type t
     slots->highest = last > slots->highest ? last : slots->highest;
 }
 
+/* The extent of the stack pointer of frame `index` and all its slots that hold roots or derived
+ * pointers. */
 static extent slot_extent(const rw_activation *act, const rw_frames *frames, size_t index)
 {
     const rw_descriptor *desc = frames->descs[index];
@@ -115,7 +119,8 @@ bool rw_frames_find_base_pointers(const rw_activation *act, rw_frames *frames)
         uintptr_t high = pointer + (uintptr_t)desc->pointer_high;
         outside |= desc->summary.flags & -(uint32_t)((low < sp) | (low > high) | (high > base));
         frames->base_pointers[i] = pointer;
-        /* Where it is not saved, any word of the frame will do to read. */
+        /* A frame that does not save the base pointer leaves it unchanged. To avoid a branch, the
+         * loop then reads the return slot instead, and ignores the value. */
         uintptr_t saved_at = (uintptr_t)desc->lane_saves[lane];
         pointer = rw_choose(saved_at,
                             *(const rw_word *)(base + rw_choose(saved_at, saved_at,

@@ -1,18 +1,18 @@
-/* Checks that compiled frames can be as their maps say, and words the errors if not. */
+/* Checks that a batch of compiled frames agrees with its maps, and reports the frames that do
+ * not. */
 #pragma once
 
 #include "roots/walk/activation.h"
 
-/* Sets the batch's `base_pointers`, and returns whether the slots that are given from them all lie
- * in their own frames. */
+/* Sets the batch's `base_pointers`. Returns whether every slot that is addressed from a base
+ * pointer lies in its own frame. */
 bool rw_frames_find_base_pointers(const rw_activation *act, rw_frames *frames);
 
 /* The slow path of rw_frames_check. */
 size_t rw_frames_check_each(const rw_activation *act, rw_frames *frames);
 
-/* Whether a slot may lie beyond the run's stack arguments. Only its last few frames can reach so
- * far.
- */
+/* Whether a slot may lie beyond the activation's stack arguments. Only the oldest few frames of an
+ * activation can reach so far. */
 static inline bool rw_frames_may_overrun(const rw_activation *act, const rw_frames *frames)
 {
     uintptr_t furthest = frames->summary.words_above * sizeof(rw_word);
@@ -23,9 +23,9 @@ static inline bool rw_frames_may_overrun(const rw_activation *act, const rw_fram
     return false;
 }
 
-/* For a batch of frames that fit their run: returns how many of them, from the first, have their
- * registers saved and their slots inside the run. If that is all, it has set the batch's `known`.
- * The summary usually proves this without a look at any frame. */
+/* Checks a batch whose frames all fit in the activation. Returns how many frames, from the first,
+ * use only saved registers and slots inside the activation. If all do, it also sets the batch's
+ * `known`. The batch's summary usually proves this without a look at any frame. */
 static inline size_t rw_frames_check(const rw_activation *act, rw_frames *frames)
 {
     const rw_summary *summary = &frames->summary;
@@ -38,8 +38,8 @@ static inline size_t rw_frames_check(const rw_activation *act, rw_frames *frames
     return frames->count;
 }
 
-/* These two are about the run's own frame. With no `error` they format nothing, since a signal
- * handler may be walking. The first fails with RW_ERR_NO_MAP. The second fails with RW_ERR_STACK,
- * and needs the run's `site` and `base`. */
+/* These two report a fault in the activation's current frame. rw_fail_unmapped fails with
+ * RW_ERR_NO_MAP. rw_fail_misfit fails with RW_ERR_STACK, and needs the activation's `entry` and
+ * `base`. If `error` is NULL they format nothing, since a signal handler may be walking. */
 rw_status rw_fail_unmapped(const rw_activation *act, const rw_index *index, rw_error *error);
 rw_status rw_fail_misfit(const rw_activation *act, const rw_index *index, rw_error *error);

@@ -1,3 +1,4 @@
+/* Moves the frame iterator from record to record, and into and out of activations. */
 #include "roots/walk/frame_iter.h"
 
 #include "roots/stack/state.h"
@@ -28,14 +29,15 @@ static bool enter_record(rw_frame_iter *iter, rw_error *error)
            rw_iter_describe(iter, error);
 }
 
-/* Not inlined, so that a client with a batch does not need room for two. */
+/* Not inlined, so that a client that has its own batch does not pay for a second on the C stack. */
 __attribute__((noinline)) static rw_status find_one(rw_activation *act, rw_error *error)
 {
     rw_frames one;
     return rw_activation_find(act, NULL, 1, &one, error);
 }
 
-/* Moves the run to its next frame, and returns whether there is one. */
+/* Opens the activation, or moves it past the frames of the last stop. Returns whether it has
+ * another frame. */
 static bool advance_activation(rw_frame_iter *iter, const rw_frame_batch *batch, rw_error *error)
 {
     rw_activation *act = &iter->act;

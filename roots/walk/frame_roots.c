@@ -1,6 +1,10 @@
-/* A branch on what a compiled frame has would often be mispredicted. So each part of a batch's
- * roots has a loop of its own over the frames, which is skipped if the summary shows no such part.
- */
+/* Lists the roots of a batch of compiled frames.
+ *
+ * A branch on what one frame contains would often be mispredicted. So each kind of root has its own
+ * loop over the frames, which is skipped if the batch's summary shows no root of that kind.
+ *
+ * A *lane* is a general callee-saved register, numbered from 0 so that one SIMD vector can hold the
+ * save locations of them all. */
 #include "roots/walk/frame_roots.h"
 
 #include "arch/simd.h"
@@ -28,9 +32,11 @@ void rw_frames_derived(const rw_activation *act, const rw_frames *frames, rw_roo
     }
 }
 
+/* Updates the lanes' save locations for a frame with this CFA. A lane's offset is negative if the
+ * frame saves it, and otherwise 0. */
 typedef void save_noter(uintptr_t *saved_at, uintptr_t base, const int32_t *offsets);
 
-/* As rw_simd_note_saves. */
+/* The portable form of rw_simd_note_saves. */
 static inline void note_saves_portably(uintptr_t *saved_at, uintptr_t base, const int32_t *offsets)
 {
 #pragma GCC unroll 16
@@ -40,8 +46,9 @@ static inline void note_saves_portably(uintptr_t *saved_at, uintptr_t base, cons
     }
 }
 
-/* Carries the lanes' homes from frame to frame. It copies a fixed number of them to the list, and
- * keeps as many as are roots. */
+/* Lists the roots of one type that are in lanes, and carries the lanes' save locations from frame
+ * to frame. To avoid a branch, it writes RW_USUAL_LANES locations to the list for every frame, and
+ * then keeps only as many as are roots. */
 RW_ALWAYS_INLINE void list_lanes(const rw_activation *act, const rw_frames *frames, rw_type type,
                                  rw_root_sink *sink, save_noter *note_saves)
 {
@@ -132,7 +139,8 @@ void rw_frames_roots(const rw_activation *act, const rw_frames *frames, rw_root_
         list_other_bitmaps(act, frames, sink);
 }
 
-/* Counts four bitmaps at a time, from the last. Only the first word read can hold stale ones. */
+/* Counts the bits of four bitmaps at a time. The loop begins with the last four, of which `wanted`
+ * masks off those beyond the batch. */
 uint64_t rw_frames_slot_count(const rw_frames *frames)
 {
     enum { AT_ONCE = sizeof(uint64_t) / sizeof *frames->bitmaps };
@@ -146,7 +154,8 @@ uint64_t rw_frames_slot_count(const rw_frames *frames)
     return count;
 }
 
-/* A register's value is in the frame that saved it, unless that is newer than the batch. */
+/* A register root is saved in a newer frame, so testing the batch's words covers it, unless that
+ * frame is newer than the whole batch. Those registers are tested through the register map. */
 bool rw_frames_may_hold(const rw_activation *act, const rw_frames *frames, rw_prefilter filter,
                         bool uses_simd)
 {

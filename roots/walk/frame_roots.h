@@ -5,14 +5,14 @@
 #include "roots/stack/transition.h"
 #include "roots/walk/frame_iter.h"
 
-/* Lists the roots of a batch, whose first frame the run is at: the derived pointers, and then the
- * roots. */
+/* Lists a batch's derived pointers, and then its roots. The batch must begin with the activation's
+ * current frame. */
 void rw_frames_roots(const rw_activation *act, const rw_frames *frames, rw_root_sink *sink);
-/* Only the derived pointers, newest frame first. */
+/* Lists only the derived pointers, newest frame first. */
 void rw_frames_derived(const rw_activation *act, const rw_frames *frames, rw_root_sink *sink);
 
-/* Lists those of the iterator's stop. `frames` is its batch, and is read only if it is at compiled
- * frames. The locals that a debugger has written are not among them: see rw_barrier_roots. */
+/* Lists the roots of the iterator's stop. `frames` is the iterator's batch, and is read only at
+ * compiled frames. The locals that a debugger has written are not listed: see rw_barrier_roots. */
 RW_ALWAYS_INLINE void rw_iter_roots(const rw_frame_iter *iter, const rw_frames *frames,
                                     rw_root_sink *sink)
 {
@@ -44,10 +44,10 @@ RW_ALWAYS_INLINE void rw_iter_roots(const rw_frame_iter *iter, const rw_frames *
     }
 }
 
-/* How many of the batch's roots are slots. The summary has the other counts. */
+/* How many of the batch's roots are in stack slots. Its summary counts those in registers. */
 uint64_t rw_frames_slot_count(const rw_frames *frames);
 
-/* False only if no root of the batch passes the prefilter. It tests all the frames' words at once,
- * which is much quicker than finding the roots among them. */
+/* Returns false only if no root of the batch passes the prefilter. It tests every word of the
+ * frames, root or not, which is much quicker than finding the roots among them. */
 bool rw_frames_may_hold(const rw_activation *act, const rw_frames *frames, rw_prefilter filter,
                         bool uses_simd);

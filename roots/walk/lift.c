@@ -1,7 +1,8 @@
 /* Lifts a stack's return barriers, for an unwinder that cannot see through them. */
 #include "roots/walk/cursor.h"
 
-/* A tail call may have moved a barrier's slot, so a walk first tells each where its slot is now. */
+/* A tail call may have moved a barrier's return slot, so a walk first finds where each slot is
+ * now. */
 rw_status rw_stack_lift_patches(rw_stack *stack, rw_error *error)
 {
     rw_barriers *barriers = &rw_state_of(stack)->barriers;

@@ -1,13 +1,17 @@
+/* Guesses return slots, by following frame pointers or by searching the stack for addresses of
+ * code, and looks the guesses up. */
 #include "roots/walk/look_ahead.h"
 
 #include "arch/simd.h"
 
 #define INLINE RW_UNSANITIZED RW_ALWAYS_INLINE
 
-/* What is taken for a frame pointer may be anything. */
+/* A supposed frame pointer may hold any value, so a word that is read through it may be
+ * misaligned. */
 typedef rw_word __attribute__((aligned(1))) loose_word;
 
-/* As rw_page_find. The first keys of a line are nearly always all of them. */
+/* The SIMD form of rw_page_find. It compares the first RW_SIMD_KEYS keys of the address's line of
+ * code at once, and a line seldom has more. */
 RW_SIMD static inline const rw_page_entry *find_with_simd(const rw_page *page, uintptr_t address)
 {
     size_t line = rw_simd_bits(address, RW_LINE_BITS, RW_PAGE_BITS - RW_LINE_BITS);
@@ -23,17 +27,19 @@ RW_SIMD static inline const rw_page_entry *find_with_simd(const rw_page *page, u
     return &page->entries[at];
 }
 
-/* How to look up. Each loop is compiled for each `find`, with and without a table.
+/* How to look addresses up. The loops below are inlined for each `find` and each value of
+ * `is_small`.
  *
- * A small program has all its code in one table, and its pages in the nearer caches, so each
- * look-up is done at once. Otherwise one would wait for a cache line after another, so it is done
- * in two passes, each of which asks for the lines that the next reads. */
+ * A small program has all its code in one table, and its index pages in the nearer caches, so each
+ * look-up is done at once. In a larger program a look-up would wait for one cache line after
+ * another. So the look-ups are done in two passes, each of which prefetches the lines that the next
+ * stage reads. */
 typedef struct finder {
     const rw_page_entry *(*find)(const rw_page *page, uintptr_t address);
     const rw_index *index;
     bool is_small;
     const rw_table *table;
-    uintptr_t origin; /* the table's */
+    uintptr_t origin; /* a copy of the table's `origin` */
 } finder;
 
 INLINE const rw_page_entry *look_up_at_once(finder in, const loose_word *slot)
@@ -46,7 +52,8 @@ INLINE const rw_page_entry *look_up_at_once(finder in, const loose_word *slot)
     return __builtin_expect(page != NULL, 1) ? in.find(page, offset) : NULL;
 }
 
-/* The first lines of a page have its header, and usually its keys. */
+/* The first pass: finds the page, and prefetches its first cache lines, which hold its header and
+ * usually its keys. */
 INLINE rw_guess begin_look_up(finder in, const loose_word *slot)
 {
     enum { FETCHED_LINES = 2 };
@@ -58,6 +65,7 @@ INLINE rw_guess begin_look_up(finder in, const loose_word *slot)
     return (rw_guess){(const rw_word *)slot, .page = page};
 }
 
+/* The second pass: finds the entry, and prefetches what the step will read. */
 INLINE const rw_page_entry *finish_look_up(finder in, rw_guess begun)
 {
     if (__builtin_expect(!begun.page, 0))
@@ -74,6 +82,8 @@ INLINE const rw_page_entry *or_no_entry(const rw_page_entry *entry)
     return entry ? entry : &rw_no_entry.entry;
 }
 
+/* Guesses by following frame pointers for as long as they stay in the activation. Returns the end
+ * of the guesses. */
 INLINE rw_guess *follow_chain(rw_guess *restrict guesses, finder in, const rw_walk_position *from,
                               size_t most)
 {
@@ -102,7 +112,7 @@ static rw_prefilter prefilter_of(const rw_code_span *span)
     return (rw_prefilter){(uint32_t)low, size < UINT32_MAX ? (uint32_t)size : UINT32_MAX};
 }
 
-/* Keeps the guess, unless its address is no safepoint's. */
+/* Appends a guess, unless its look-up has found no entry. */
 INLINE rw_guess *add_if_found(rw_guess *out, const rw_word *slot, const rw_page_entry *entry)
 {
     *out = (rw_guess){slot, .entry = entry};
@@ -117,6 +127,8 @@ INLINE rw_guess *try_slot(rw_guess *out, finder in, const rw_word *slot)
     return out + 1;
 }
 
+/* Guesses that each word which points into registered code is a return slot. Returns the end of the
+ * guesses. */
 INLINE rw_guess *search_words(rw_guess *restrict guesses, finder in, const rw_walk_position *from,
                               size_t most, bool uses_simd)
 {

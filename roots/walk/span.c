@@ -1,3 +1,4 @@
+/* Checks the spans that a host describes, and lists their roots. */
 #include "roots/walk/span.h"
 
 #include "stackmaps/map/map.h"
@@ -26,7 +27,7 @@ rw_status rw_spans_check(const rw_interpreter_frame *frame, rw_error *error)
     return RW_OK;
 }
 
-/* The slots from `first` on that a word of a bitmap marks. */
+/* Adds slot `first` + i of the span, for each bit i that is set in the bitmap. */
 static inline void add_marked(rw_root_sink *sink, const rw_span *span, rw_type type, size_t first,
                               uint64_t bitmap)
 {

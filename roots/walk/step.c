@@ -1,12 +1,15 @@
-/* A step needs a frame's shape, its stack pointer, and seldom any register but the frame pointer.
- * So only those are followed here. The other registers' homes are worked out by whoever needs them,
- * and what else could be wrong with the frames is checked afterwards, for the whole batch. */
+/* Steps from each compiled frame to its caller, to fill a batch.
+ *
+ * A step needs the frame's descriptor, its stack pointer, and seldom any register but the frame
+ * pointer, so the loops here track only those. The other registers' save locations are worked out
+ * later, by whoever needs them. The loops check only that each frame fits; frame_check.h checks the
+ * rest afterwards, for the whole batch. */
 #include "roots/walk/step.h"
 
 #include "roots/stack/state.h"
 #include "roots/walk/frame_check.h"
 
-/* Where the step stands: at the frame that is to be the batch's next, whose stack pointer is the
+/* What the step knows of the frame that the batch will take next. That frame's stack pointer is the
  * batch's last edge. */
 typedef struct step_state {
     uintptr_t fp;
@@ -14,11 +17,12 @@ typedef struct step_state {
     const rw_guess *guess;
 } step_state;
 
-/* The end of a batch while a loop adds to it. It is a copy, so that it can stay in registers. */
+/* The members of a batch that change with each frame that a loop adds. The loop works on this copy,
+ * which can stay in registers. */
 typedef struct batch_end {
     size_t count;
     uintptr_t sp;
-    rw_summary_half any, sum;
+    rw_summary_half any, sum; /* the summary's halves, gathered by OR and by addition */
 } batch_end;
 
 RW_ALWAYS_INLINE batch_end load_end(const rw_frames *frames)
@@ -45,7 +49,8 @@ RW_ALWAYS_INLINE void add_frame(batch_end *to, rw_frames *frames, const rw_descr
     to->sum += desc->summary.halves[1];
 }
 
-/* The frame pointer that a frame's caller has. */
+/* The frame pointer of a frame's caller. A descriptor whose `fp_offset` equals its `return_offset`
+ * saves none, so the caller has the same `fp`. */
 RW_ALWAYS_INLINE uintptr_t callers_fp(const rw_descriptor *desc, uintptr_t base, uintptr_t fp)
 {
     return rw_choose(desc->fp_offset != desc->return_offset,
@@ -60,7 +65,8 @@ static inline void go_to_caller(step_state *at, const rw_frames *frames)
     at->fp = callers_fp(desc, frames->edges[frames->count], at->fp);
 }
 
-/* Takes frames for as long as they were guessed and fit. No branch depends on a frame's kind. */
+/* Takes frames for as long as each return slot is among the guesses and the frame fits. No branch
+ * depends on a frame's kind. */
 __attribute__((noinline)) static void take_guessed(step_state *at, uintptr_t end,
                                                    rw_frames *restrict frames)
 {
@@ -79,7 +85,7 @@ __attribute__((noinline)) static void take_guessed(step_state *at, uintptr_t end
         slot = rw_return_slot(desc, base);
         if (__builtin_expect((++guess)->slot == slot, 1))
             continue;
-        /* Dead slots keep old return addresses. */
+        /* Skip the false guesses that come from old return addresses in dead slots. */
         while ((uintptr_t)guess->slot < (uintptr_t)slot)
             guess++;
     } while (guess->slot == slot);
@@ -87,8 +93,8 @@ __attribute__((noinline)) static void take_guessed(step_state *at, uintptr_t end
     *at = (step_state){fp, slot, guess};
 }
 
-/* The same for `count` guesses that are a chain of frame pointers from `fp` on. The look-ahead has
- * followed the links already, so no frame waits for the one before. */
+/* Like take_guessed, for `count` guesses that follow the chain of frame pointers from `at->fp`. The
+ * look-ahead has followed the links already, so no frame's step waits for the one before. */
 __attribute__((noinline)) static void take_chained(step_state *at, uintptr_t end, size_t count,
                                                    rw_frames *restrict frames)
 {
@@ -101,7 +107,7 @@ __attribute__((noinline)) static void take_chained(step_state *at, uintptr_t end
             break;
         add_frame(&to, frames, desc, guess->entry->bitmap, base);
     }
-    /* The frames ascend, so if the last lies in the run, they all do. */
+    /* The frames' addresses ascend, so if the last frame lies in the activation, they all do. */
     if (guess == at->guess || to.sp > end)
         return;
     store_end(&to, frames);
@@ -109,8 +115,9 @@ __attribute__((noinline)) static void take_chained(step_state *at, uintptr_t end
     go_to_caller(at, frames);
 }
 
-/* A recursion needs no look-ups. Takes copies of the batch's one frame, for as long as each has the
- * same return address, and its frame pointer, if that gives its base, has the same place in it. */
+/* Takes the frames of a recursion, which need no look-ups, as copies of the batch's one frame. A
+ * frame is a copy if it has the same return address and, where the CFA is computed from the frame
+ * pointer, that pointer has the same offset in the frame. */
 static void take_repeats(step_state *at, uintptr_t pc, uintptr_t end, size_t most,
                          rw_frames *restrict frames)
 {
@@ -135,7 +142,8 @@ static void take_repeats(step_state *at, uintptr_t pc, uintptr_t end, size_t mos
     go_to_caller(at, frames);
 }
 
-/* The next frame's base; or 0, which does not fit, if nothing has saved its base register. */
+/* The next frame's CFA. If nothing has saved the register that it is computed from, returns 0, with
+ * which no frame fits. */
 static uintptr_t base_of(const step_state *at, const rw_activation *act, const rw_frames *frames,
                          const rw_descriptor *desc)
 {
@@ -157,7 +165,8 @@ static uintptr_t return_address(const rw_stack *stack, const rw_word *slot, uint
     return barrier ? barrier->pc : pc;
 }
 
-/* A safepoint's site, or that of any call in a body that holds no references; or 0. */
+/* The safepoint entry for a return address, or 0. In a body that holds no references, every call
+ * has an entry, which comes from the body's unwind rows. */
 static rw_safepoint_entry look_up(const rw_index *index, uintptr_t pc)
 {
     rw_safepoint_entry entry = rw_index_safepoint(index, pc);
@@ -183,7 +192,9 @@ static bool take_unguessed(step_state *at, const rw_activation *act, const rw_in
     return true;
 }
 
-/* Takes frames up to `end` until the guesses run out, or prove to be of the wrong kind. */
+/* Takes frames up to `end`, by the guesses where they are right and by a look-up where they are
+ * not. Returns when the guesses run out, or a frame breaks the chain of frame pointers that they
+ * followed. */
 static void take_with_look_ahead(step_state *at, const rw_activation *act, rw_look_ahead *ahead,
                                  uintptr_t end, size_t most, rw_frames *frames)
 {
@@ -210,7 +221,8 @@ static void take_with_look_ahead(step_state *at, const rw_activation *act, rw_lo
             return;
         while ((uintptr_t)at->guess->slot < (uintptr_t)at->return_slot)
             at->guess++;
-        /* A frame that was not guessed takes the room of the last that was. */
+        /* An unguessed frame has used up a place in the batch, so cut off the guesses that no
+         * longer fit. */
         size_t room = most - frames->count;
         if ((size_t)(last - at->guess) > room) {
             last -= (size_t)(last - at->guess) - room;
@@ -219,6 +231,7 @@ static void take_with_look_ahead(step_state *at, const rw_activation *act, rw_lo
     }
 }
 
+/* Takes a batch that ends before the watermark's frame, and chooses how to guess the next batch. */
 static void take_many(step_state *at, const rw_activation *act, rw_look_ahead *ahead, size_t most,
                       rw_frames *frames)
 {
@@ -235,7 +248,7 @@ static void take_many(step_state *at, const rw_activation *act, rw_look_ahead *a
                             rw_arch_return_address(*at->return_slot) == act->pc);
 }
 
-/* Fills the batch with frames that fit, but have not been checked. There may be none. */
+/* Fills the batch with frames that fit, but are otherwise unchecked. It may find none. */
 static void take_frames(const rw_activation *act, rw_look_ahead *ahead, size_t most,
                         rw_frames *frames)
 {
@@ -255,7 +268,8 @@ rw_status rw_activation_find(rw_activation *act, rw_look_ahead *ahead, size_t mo
                              rw_frames *frames, rw_error *error)
 {
     act->pc = return_address(act->stack, act->return_slot, act->sp);
-    /* If a frame proves faulty, the batch is taken again, as far as the one before. */
+    /* If the check finds a faulty frame, the batch is taken again, up to the frame before that
+     * one. */
     for (most = most < RW_MOST_FRAMES ? most : RW_MOST_FRAMES; most;) {
         take_frames(act, ahead, most, frames);
         most = frames->count ? rw_frames_check(act, frames) : 0;

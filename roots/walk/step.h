@@ -3,9 +3,9 @@
 
 #include "roots/walk/activation.h"
 
-/* Finds from 1 to `most` frames, beginning with the run's own, and sees through patches. With no
- * look-ahead it finds just one. It fails only at the first: a later frame that is faulty ends the
- * batch, and so begins the next. The frame at the stack's watermark is a batch of its own.
- * The caller is one of the index's readers. */
+/* Fills the batch with 1 to `most` frames, beginning with the current frame, and sees through
+ * return barriers. If `ahead` is NULL it finds just one frame. It fails only if the first frame is
+ * faulty: a later faulty frame ends the batch, and so begins the next one. The frame at the stack's
+ * watermark is a batch of its own. The caller must be inside the index's epoch. */
 rw_status rw_activation_find(rw_activation *act, rw_look_ahead *ahead, size_t most,
                              rw_frames *frames, rw_error *error);

@@ -1,3 +1,4 @@
+/* Reads the values of a cursor's compiled frame, from its slots, registers and constants. */
 #include "roots/walk/values.h"
 
 static bool has_location(const rw_value *value)
@@ -59,6 +60,7 @@ rw_status rw_frame_read_value(const rw_cursor *cursor, uint32_t index, rw_frame_
         return status;
     *value = rw_value_read(cursor, wanted);
 
+    /* A debugger's write is kept in the frame's deoptimisation buffer, and overrides the frame. */
     const rw_barrier *barrier = rw_barrier_find(rw_cursor_stack(cursor), frame->sp);
     if (barrier && barrier->reasons & RW_REASON_WRITTEN) {
         uint32_t first = rw_code_safepoint(frame->code, frame->pc).first_value;
