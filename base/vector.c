@@ -1,5 +1,6 @@
 #include "base/vector.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 bool rw_vector_set_capacity(rw_vector *vector, const rw_allocator *allocator, size_t capacity,
@@ -40,4 +41,10 @@ void rw_vector_free(rw_vector *vector, const rw_allocator *allocator, size_t ite
 {
     rw_release(allocator, vector->items, vector->capacity * item_size);
     *vector = (rw_vector){0};
+}
+
+void rw_vector_sort(rw_vector *vector, size_t item_size, int (*compare)(const void *, const void *))
+{
+    if (vector->count)
+        qsort(vector->items, vector->count, item_size, compare);
 }

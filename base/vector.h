@@ -19,3 +19,6 @@ bool rw_vector_append(rw_vector *vector, const rw_allocator *allocator, const vo
 bool rw_vector_set_capacity(rw_vector *vector, const rw_allocator *allocator, size_t capacity,
                             size_t item_size);
 void rw_vector_free(rw_vector *vector, const rw_allocator *allocator, size_t item_size);
+
+void rw_vector_sort(rw_vector *vector, size_t item_size,
+                    int (*compare)(const void *, const void *));
