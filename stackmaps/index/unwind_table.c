@@ -1,8 +1,9 @@
-/* Each rule is five LEB128 numbers: its step, and then its length, or 0 for the last. */
+/* A packed row is five LEB128 numbers: the base register, the three offsets in words, and the
+ * number of bytes of code that the row covers, which is 0 for the last row. */
 #include "stackmaps/index/unwind_table.h"
 
 #include "arch/arch.h"
-#include "stackmaps/map/format.h"
+#include "base/bytes.h"
 
 enum { WORD = sizeof(rw_word) };
 
@@ -32,27 +33,17 @@ size_t rw_unwind_table_pack(const rw_map *map, uint8_t *bytes)
     return size;
 }
 
-static uint32_t take_number(const uint8_t **at)
-{
-    uint32_t value = 0;
-    for (uint32_t shift = 0;; shift += 7) {
-        uint32_t byte = *(*at)++;
-        value |= (byte & 0x7f) << shift;
-        if (byte < 0x80)
-            return value;
-    }
-}
-
 rw_unwind_row rw_unwind_table_find(const uint8_t *packed, uint32_t offset)
 {
-    for (;;) {
-        rw_unwind_row step = {.base_register = (rw_register)take_number(&packed)};
-        step.base_offset = rw_unzigzag(take_number(&packed)) * WORD;
-        step.return_offset = -(int32_t)take_number(&packed) * WORD;
-        step.fp_offset = -(int32_t)take_number(&packed) * WORD;
-        uint32_t length = take_number(&packed);
-        if (length == 0 || offset < length)
-            return step;
-        offset -= length;
+    enum { BASE_REGISTER, BASE_OFFSET, RETURN_OFFSET, FP_OFFSET, LENGTH, FIELDS };
+    uint32_t row[FIELDS];
+    /* The library packed these bytes itself, so the last row is the only bound needed. */
+    for (rw_bytes in = {packed, SIZE_MAX, false};; offset -= row[LENGTH]) {
+        for (int field = 0; field < FIELDS; field++)
+            row[field] = (uint32_t)rw_take_leb(&in, false);
+        if (row[LENGTH] == 0 || offset < row[LENGTH])
+            return (rw_unwind_row){
+                (rw_register)row[BASE_REGISTER], rw_unzigzag(row[BASE_OFFSET]) * WORD,
+                -(int32_t)row[RETURN_OFFSET] * WORD, -(int32_t)row[FP_OFFSET] * WORD};
     }
 }

@@ -1,6 +1,7 @@
 #include "stackmaps/llvm/statepoint.h"
 
 #include "arch/arch.h"
+#include "stackmaps/map/location.h"
 #include "stackmaps/map/map.h"
 
 #include <inttypes.h>

@@ -1,4 +1,8 @@
+/* The functions of <rootwalk/builder.h> that record what a compiler says. None reports a failure:
+ * the builder keeps the first one for rw_builder_finish, and ignores all calls after it. */
 #include "stackmaps/map/builder.h"
+
+#include "stackmaps/map/map.h"
 
 #include <string.h>
 
@@ -16,15 +20,15 @@ void rw_builder_destroy(rw_builder *builder)
     if (!builder)
         return;
     rw_allocator allocator = builder->allocator;
-    rw_vector_free(&builder->points, &allocator, sizeof(rw_note));
-    rw_vector_free(&builder->rules, &allocator, sizeof(rw_note));
-    rw_vector_free(&builder->steps, &allocator, sizeof(rw_noted_step));
+    rw_vector_free(&builder->points, &allocator, sizeof(rw_pending_safepoint));
+    rw_vector_free(&builder->rules, &allocator, sizeof(rw_map_rule_entry));
+    rw_vector_free(&builder->steps, &allocator, sizeof(rw_pending_step));
     rw_vector_free(&builder->saves, &allocator, sizeof(rw_save));
     rw_vector_free(&builder->roots, &allocator, sizeof(rw_root));
     rw_vector_free(&builder->derived, &allocator, sizeof(rw_derived));
     rw_vector_free(&builder->values, &allocator, sizeof(rw_value));
     rw_vector_free(&builder->calls, &allocator, sizeof(rw_map_call));
-    rw_vector_free(&builder->name_starts, &allocator, sizeof(uint32_t));
+
     rw_interner_free(&builder->names, &allocator);
     rw_release(&allocator, builder, sizeof *builder);
 }
@@ -41,7 +45,7 @@ static void append(rw_builder *builder, rw_vector *vector, const void *items, si
         builder->status = RW_ERR_MEMORY;
 }
 
-static void note_misuse(rw_builder *builder, const char *misuse)
+static void refuse_misuse(rw_builder *builder, const char *misuse)
 {
     if (!is_usable(builder))
         return;
@@ -49,19 +53,20 @@ static void note_misuse(rw_builder *builder, const char *misuse)
     builder->misuse = misuse;
 }
 
-static rw_note *current_point(rw_builder *builder)
+/* Whether the builder can take a part of a safepoint. */
+static bool has_safepoint(rw_builder *builder)
 {
     if (builder && builder->points.count == 0)
-        note_misuse(builder,
-                    "a root or other part of a safepoint came before any rw_builder_safepoint");
-    return is_usable(builder) ? (rw_note *)builder->points.items + builder->points.count - 1 : NULL;
+        refuse_misuse(builder,
+                      "a root or other part of a safepoint came before any rw_builder_safepoint");
+    return is_usable(builder);
 }
 
-static uint32_t note_step(rw_builder *builder, const rw_step *step)
+static uint32_t add_step(rw_builder *builder, const rw_step *step)
 {
-    rw_noted_step noted = {*step, builder->saves.count};
+    rw_pending_step pending = {*step, builder->saves.count};
     append(builder, &builder->saves, step->saves, step->save_count, sizeof(rw_save));
-    append(builder, &builder->steps, &noted, 1, sizeof noted);
+    append(builder, &builder->steps, &pending, 1, sizeof pending);
     return builder->steps.count;
 }
 
@@ -69,13 +74,7 @@ void rw_builder_safepoint(rw_builder *builder, uint32_t offset, uint32_t positio
 {
     if (!is_usable(builder))
         return;
-    rw_note point = {
-        .offset = offset,
-        .position = position,
-        .parts = {.first_root = builder->roots.count, .first_derived = builder->derived.count},
-        .first_value = builder->values.count,
-        .first_call = builder->calls.count,
-    };
+    rw_pending_safepoint point = rw_next_pending(builder, offset, position);
     if (builder->points.count == RW_MAX_SAFEPOINTS)
         builder->status = RW_ERR_LIMIT;
     else
@@ -84,27 +83,21 @@ void rw_builder_safepoint(rw_builder *builder, uint32_t offset, uint32_t positio
 
 void rw_builder_root(rw_builder *builder, rw_location location, rw_type type)
 {
-    rw_note *point = current_point(builder);
-    if (!point)
-        return;
-    append(builder, &builder->roots, &(rw_root){location, type}, 1, sizeof(rw_root));
-    point->parts.root_count++;
+    if (has_safepoint(builder))
+        append(builder, &builder->roots, &(rw_root){location, type}, 1, sizeof(rw_root));
 }
 
 void rw_builder_derived(rw_builder *builder, rw_location location, rw_location base)
 {
-    rw_note *point = current_point(builder);
-    if (!point)
-        return;
-    append(builder, &builder->derived, &(rw_derived){location, base}, 1, sizeof(rw_derived));
-    point->parts.derived_count++;
+    if (has_safepoint(builder))
+        append(builder, &builder->derived, &(rw_derived){location, base}, 1, sizeof(rw_derived));
 }
 
 void rw_builder_object(rw_builder *builder, rw_location slot, const rw_type *fields,
                        uint32_t field_count)
 {
     if (!slot.is_slot)
-        note_misuse(
+        refuse_misuse(
             builder,
             "rw_builder_object was given a register; give the slot where the object begins");
     if (builder)
@@ -118,45 +111,39 @@ void rw_builder_object(rw_builder *builder, rw_location slot, const rw_type *fie
 
 void rw_builder_inlined(rw_builder *builder, const rw_inlined *call)
 {
-    rw_note *point = current_point(builder);
-    if (!point)
+    if (!has_safepoint(builder))
         return;
     const char *name = call->name ? call->name : "";
-    uint32_t start = builder->names.bytes.count, number;
-    if (!rw_intern(&builder->names, &builder->allocator, name, strlen(name) + 1, &number))
+    uint32_t number;
+    if (!rw_intern(&builder->names, &builder->allocator, name, strlen(name) + 1, &number)) {
         builder->status = RW_ERR_MEMORY;
-    else if (number == builder->name_starts.count)
-        append(builder, &builder->name_starts, &start, 1, sizeof start);
-    if (!is_usable(builder))
         return;
-    rw_map_call noted = {((const uint32_t *)builder->name_starts.items)[number], call->method,
-                         call->position};
-    append(builder, &builder->calls, &noted, 1, sizeof noted);
-    point->call_count++;
+    }
+    const uint32_t *name_ends = builder->names.entries.items;
+    rw_map_call pending = {number ? name_ends[number - 1] : 0, call->method, call->position};
+    append(builder, &builder->calls, &pending, 1, sizeof pending);
 }
 
 void rw_builder_value(rw_builder *builder, const rw_value *value)
 {
-    rw_note *point = current_point(builder);
-    if (!point)
+    if (!has_safepoint(builder))
         return;
     append(builder, &builder->values, value, 1, sizeof *value);
-    point->value_count++;
     if (value->kind == RW_VALUE_STORED && (uint32_t)value->type < RW_INT)
         rw_builder_root(builder, value->location, value->type);
 }
 
 void rw_builder_step(rw_builder *builder, const rw_step *step)
 {
-    rw_note *point = current_point(builder);
-    if (point)
-        point->parts.step = note_step(builder, step);
+    if (has_safepoint(builder))
+        ((rw_pending_safepoint *)builder->points.items)[builder->points.count - 1].step =
+            add_step(builder, step);
 }
 
 void rw_builder_rule(rw_builder *builder, uint32_t offset, const rw_step *step)
 {
     if (!is_usable(builder))
         return;
-    rw_note rule = {.offset = offset, .parts.step = note_step(builder, step)};
+    rw_map_rule_entry rule = {offset, add_step(builder, step)};
     append(builder, &builder->rules, &rule, 1, sizeof rule);
 }

@@ -1,32 +1,47 @@
-/* What a compiler has said so far, as it came. */
+/* The builder's state: what a compiler has said about one body so far, in the order in which it was
+ * said. builder.c records it, and builder_finish.c turns it into a map. */
 #pragma once
 
 #include "base/intern.h"
-#include "stackmaps/map/map.h"
+#include "base/vector.h"
 
 #include <rootwalk/builder.h>
 
-/* A safepoint or a rule. Steps are counted from 1; 0 stands for the body's. */
-typedef struct rw_note {
+/* A safepoint's items in each of the builder's vectors end where the next safepoint's begin. */
+typedef struct rw_pending_safepoint {
     uint32_t offset, position;
-    rw_map_descriptor parts;
-    uint32_t first_value, value_count;
-    uint32_t first_call, call_count;
-} rw_note;
+    uint32_t step; /* an index into `steps` plus 1, or 0 for the body's step */
+    uint32_t first_root, first_derived, first_value, first_call;
+} rw_pending_safepoint;
 
-typedef struct rw_noted_step {
+/* The step's own `saves` pointer is stale. The builder has copies, from `first_save` on. */
+typedef struct rw_pending_step {
     rw_step step;
     uint32_t first_save;
-} rw_noted_step;
+} rw_pending_step;
 
 struct rw_builder {
     rw_allocator allocator;
-    rw_vector points, rules; /* rw_note */
-    rw_vector steps;         /* rw_noted_step */
-    rw_vector saves, roots, derived, values, calls;
-    rw_interner names;     /* of inlined calls */
-    rw_vector name_starts; /* uint32_t, by a name's number */
+    rw_vector points; /* rw_pending_safepoint */
+    rw_vector steps;  /* rw_pending_step */
+    /* These have the types of the vectors of an rw_map. A rule numbers its step as a pending
+     * safepoint does. */
+    rw_vector rules, saves, roots, derived, values, calls;
+    rw_interner names; /* of inlined calls */
     bool has_objects;
     rw_status status;   /* the first failure: RW_ERR_MEMORY, RW_ERR_USAGE or RW_ERR_LIMIT */
-    const char *misuse; /* for RW_ERR_USAGE */
+    const char *misuse; /* the message for RW_ERR_USAGE */
 };
+
+/* A safepoint that begins after all the items that the builder has. */
+static inline rw_pending_safepoint rw_next_pending(const rw_builder *builder, uint32_t offset,
+                                                   uint32_t position)
+{
+    return (rw_pending_safepoint){offset,
+                                  position,
+                                  0,
+                                  builder->roots.count,
+                                  builder->derived.count,
+                                  builder->values.count,
+                                  builder->calls.count};
+}

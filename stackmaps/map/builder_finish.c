@@ -1,80 +1,85 @@
-/* Sorts a builder's notes, and shares what is equal, into a map. */
+/* rw_builder_finish: sorts what a builder has recorded into a map, in which equal steps and equal
+ * frame descriptors are stored once. */
 #include "arch/arch.h"
+#include "base/fail.h"
+#include "base/search.h"
 #include "stackmaps/map/builder.h"
+#include "stackmaps/map/location.h"
+#include "stackmaps/map/map.h"
+#include "stackmaps/map/validate.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* Steps and descriptors are sorted, compared and hashed as arrays of these, which have no padding.
- */
+/* A step or a descriptor is interned by its *key*, which is an array of pairs. Unlike the structs
+ * that they stand for, pairs have no padding, so equal keys have equal bytes. */
 typedef struct pair {
     uint64_t first, second;
 } pair;
 
-typedef struct finisher {
+typedef struct map_output {
     const rw_builder *builder;
     rw_map *map;
     rw_interner steps, descriptors;
-    rw_vector key; /* pair */
-} finisher;
+    rw_vector key; /* pair: the key that is being put together */
+} map_output;
 
 static int compare_pairs(const void *left, const void *right)
 {
     const pair *a = left, *b = right;
-    if (a->first != b->first)
-        return a->first < b->first ? -1 : 1;
-    return (a->second > b->second) - (a->second < b->second);
+    return a->first != b->first ? rw_compare(a->first, b->first) : rw_compare(a->second, b->second);
 }
 
-static void add_pair(finisher *finish, uint64_t first, uint64_t second)
+static void add_pair(map_output *out, uint64_t first, uint64_t second)
 {
-    rw_map_append(finish->map, &finish->key, &(pair){first, second}, 1, sizeof(pair));
+    rw_map_append(out->map, &out->key, &(pair){first, second}, 1, sizeof(pair));
 }
 
-/* Sorts the key from `start` on, drops repeats, and returns how many are left there. */
-static uint32_t sort_pairs(finisher *finish, uint32_t start)
+/* Sorts the key's pairs from `start` on, drops repeats among them, and returns how many remain. */
+static uint32_t sort_pairs(map_output *out, uint32_t start)
 {
-    if (finish->key.count <= start)
+    if (out->key.count <= start)
         return 0;
-    pair *pairs = (pair *)finish->key.items + start;
-    uint32_t count = finish->key.count - start, kept = 1;
+    pair *pairs = (pair *)out->key.items + start;
+    uint32_t count = out->key.count - start, kept = 1;
     qsort(pairs, count, sizeof *pairs, compare_pairs);
     for (uint32_t i = 1; i < count; i++)
         if (compare_pairs(&pairs[i], &pairs[kept - 1]) != 0)
             pairs[kept++] = pairs[i];
-    finish->key.count = start + kept;
+    out->key.count = start + kept;
     return kept;
 }
 
-/* Numbers the key, and says whether it is new. */
-static bool intern_key(finisher *finish, rw_interner *interner, uint32_t *number)
+/* Sets `*number` to the key's number in `interner`. Returns whether the key is new. */
+static bool intern_key(map_output *out, rw_interner *interner, uint32_t *number)
 {
-    rw_map *map = finish->map;
+    rw_map *map = out->map;
     uint32_t known = interner->entries.count;
     *number = 0;
-    if (!map->out_of_memory && !rw_intern(interner, &map->allocator, finish->key.items,
-                                          finish->key.count * sizeof(pair), number))
+    if (!map->out_of_memory && !rw_intern(interner, &map->allocator, out->key.items,
+                                          out->key.count * sizeof(pair), number))
         map->out_of_memory = true;
     return !map->out_of_memory && *number == known;
 }
 
-static uint32_t share_step(finisher *finish, rw_step step)
+/* Returns the step's index in the map, and adds the step if the map has none like it. */
+static uint32_t share_step(map_output *out, rw_step step)
 {
     enum { HEAD = 2 };
     if (step.base_register == RW_ARCH_SP && step.frame_size == 0 && step.base_offset > 0)
         step.frame_size = (uint32_t)step.base_offset;
-    finish->key.count = 0;
-    add_pair(finish, step.base_register, (uint32_t)step.base_offset);
-    add_pair(finish, step.frame_size, (uint32_t)step.return_offset);
+    out->key.count = 0;
+    add_pair(out, step.base_register, (uint32_t)step.base_offset);
+    add_pair(out, step.frame_size, (uint32_t)step.return_offset);
     for (uint32_t i = 0; i < step.save_count; i++)
-        add_pair(finish, step.saves[i].reg, (uint32_t)step.saves[i].offset);
-    step.save_count = sort_pairs(finish, HEAD);
+        add_pair(out, step.saves[i].reg, (uint32_t)step.saves[i].offset);
+    step.save_count = sort_pairs(out, HEAD);
 
     uint32_t number;
-    if (!intern_key(finish, &finish->steps, &number))
+    if (!intern_key(out, &out->steps, &number))
         return number;
-    rw_map *map = finish->map;
-    const pair *saves = (const pair *)finish->key.items + HEAD;
+    rw_map *map = out->map;
+    const pair *saves = (const pair *)out->key.items + HEAD;
     for (uint32_t i = 0; i < step.save_count; i++) {
         rw_save save = {(rw_register)saves[i].first, (int32_t)saves[i].second};
         rw_map_append(map, &map->saves, &save, 1, sizeof save);
@@ -83,17 +88,18 @@ static uint32_t share_step(finisher *finish, rw_step step)
     return number;
 }
 
-static uint32_t share_noted_step(finisher *finish, uint32_t noted)
+static uint32_t share_pending_step(map_output *out, uint32_t pending)
 {
-    if (noted == 0)
+    if (pending == 0)
         return 0;
-    const rw_noted_step *own = (const rw_noted_step *)finish->builder->steps.items + (noted - 1);
+    const rw_pending_step *own = (const rw_pending_step *)out->builder->steps.items + (pending - 1);
     rw_step step = own->step;
     if (step.save_count)
-        step.saves = (const rw_save *)finish->builder->saves.items + own->first_save;
-    return share_step(finish, step);
+        step.saves = (const rw_save *)out->builder->saves.items + own->first_save;
+    return share_step(out, step);
 }
 
+/* The inverse of rw_location_key. */
 static rw_location key_location(uint64_t key)
 {
     return (rw_location){(int32_t)(key ^ 0x80000000), (rw_register)(key >> 32), key >> 48};
@@ -120,39 +126,38 @@ static uint64_t canonical_key(const rw_step *step, rw_location location)
     return rw_location_key(rw_location_canonical(step, location));
 }
 
-static uint32_t share_descriptor(finisher *finish, const rw_map_descriptor *noted)
+static uint32_t share_descriptor(map_output *out, const rw_pending_safepoint *pending,
+                                 const rw_pending_safepoint *next)
 {
-    rw_map_descriptor shared = {.step = share_noted_step(finish, noted->step)};
-    if (finish->map->out_of_memory)
+    rw_map_descriptor shared = {.step = share_pending_step(out, pending->step)};
+    if (out->map->out_of_memory)
         return 0;
-    const rw_step *step = (const rw_step *)finish->map->steps.items + shared.step;
-    const rw_root *roots = finish->builder->roots.items;
-    const rw_derived *derived = finish->builder->derived.items;
+    const rw_step *step = (const rw_step *)out->map->steps.items + shared.step;
+    const rw_root *roots = out->builder->roots.items;
+    const rw_derived *derived = out->builder->derived.items;
 
-    finish->key.count = 0;
-    for (uint32_t i = noted->first_root; i < noted->first_root + noted->root_count; i++)
-        add_pair(finish, canonical_key(step, roots[i].location), roots[i].type);
-    shared.root_count = sort_pairs(finish, 0);
-    for (uint32_t i = noted->first_derived; i < noted->first_derived + noted->derived_count; i++)
-        add_pair(finish, canonical_key(step, derived[i].location),
+    out->key.count = 0;
+    for (uint32_t i = pending->first_root; i < next->first_root; i++)
+        add_pair(out, canonical_key(step, roots[i].location), roots[i].type);
+    shared.root_count = sort_pairs(out, 0);
+    for (uint32_t i = pending->first_derived; i < next->first_derived; i++)
+        add_pair(out, canonical_key(step, derived[i].location),
                  canonical_key(step, derived[i].base));
-    shared.derived_count = sort_pairs(finish, shared.root_count);
-    add_pair(finish, shared.step, shared.root_count);
+    shared.derived_count = sort_pairs(out, shared.root_count);
+    add_pair(out, shared.step, shared.root_count);
 
     uint32_t number;
-    if (intern_key(finish, &finish->descriptors, &number))
-        add_descriptor(finish->map, shared, finish->key.items);
+    if (intern_key(out, &out->descriptors, &number))
+        add_descriptor(out->map, shared, out->key.items);
     return number;
 }
 
-static void add_cold_parts(finisher *finish, const rw_note *noted, rw_map_point *point)
+static void add_values(map_output *out, const rw_map_point *point, uint32_t first_pending)
 {
-    rw_map *map = finish->map;
-    point->first_value = map->values.count;
-    point->value_count = noted->value_count;
-    for (uint32_t i = 0; i < noted->value_count && !map->out_of_memory; i++) {
+    rw_map *map = out->map;
+    for (uint32_t i = 0; i < point->value_count && !map->out_of_memory; i++) {
         uint32_t step = ((const rw_map_descriptor *)map->descriptors.items)[point->descriptor].step;
-        rw_value value = ((const rw_value *)finish->builder->values.items)[noted->first_value + i];
+        rw_value value = ((const rw_value *)out->builder->values.items)[first_pending + i];
         if (value.kind == RW_VALUE_CONSTANT || value.kind == RW_VALUE_REMOVED) {
             value.location = rw_in_register(0);
         } else {
@@ -165,79 +170,70 @@ static void add_cold_parts(finisher *finish, const rw_note *noted, rw_map_point 
     if (point->value_count && !map->out_of_memory)
         qsort((rw_value *)map->values.items + point->first_value, point->value_count,
               sizeof(rw_value), rw_value_compare);
-    point->first_call = map->calls.count;
-    point->call_count = noted->call_count;
-    if (point->call_count)
-        rw_map_append(map, &map->calls,
-                      (const rw_map_call *)finish->builder->calls.items + noted->first_call,
-                      point->call_count, sizeof(rw_map_call));
 }
 
 static int compare_offsets(const void *left, const void *right)
 {
-    const rw_map_point *a = left, *b = right;
-    return (a->offset > b->offset) - (a->offset < b->offset);
+    return rw_compare(((const rw_map_point *)left)->offset, ((const rw_map_point *)right)->offset);
 }
 
-static void add_safepoints(finisher *finish)
+static void add_safepoints(map_output *out)
 {
-    rw_map *map = finish->map;
-    const rw_note *notes = finish->builder->points.items;
-    uint32_t count = finish->builder->points.count;
-    rw_map_append(map, &map->points, NULL, count, sizeof(rw_map_point));
-    if (count == 0 || map->out_of_memory)
-        return;
-    /* Descriptors are numbered in order of offset, so until then each point names its note. */
+    rw_map *map = out->map;
+    const rw_pending_safepoint *all = out->builder->points.items,
+                               end = rw_next_pending(out->builder, 0, 0);
+    const rw_map_call *calls = out->builder->calls.items;
+    rw_map_append(map, &map->points, NULL, out->builder->points.count, sizeof(rw_map_point));
+    /* Descriptors are numbered in order of offset. So until the safepoints have been sorted,
+     * `descriptor` holds the index of the pending safepoint. */
     rw_map_point *points = map->points.items;
-    for (uint32_t i = 0; i < count; i++)
-        points[i] = (rw_map_point){notes[i].offset, notes[i].position, .descriptor = i};
-    qsort(points, count, sizeof *points, compare_offsets);
-    for (uint32_t i = 0; i < count && !map->out_of_memory; i++) {
-        const rw_note *noted = &notes[points[i].descriptor];
-        points[i].descriptor = share_descriptor(finish, &noted->parts);
-        add_cold_parts(finish, noted, &points[i]);
+    for (uint32_t i = 0; i < map->points.count; i++)
+        points[i] = (rw_map_point){all[i].offset, all[i].position, .descriptor = i};
+    rw_vector_sort(&map->points, sizeof *points, compare_offsets);
+    for (uint32_t i = 0; i < map->points.count && !map->out_of_memory; i++) {
+        const rw_pending_safepoint *own = &all[points[i].descriptor];
+        const rw_pending_safepoint *next = own + 1 < all + map->points.count ? own + 1 : &end;
+        points[i].descriptor = share_descriptor(out, own, next);
+        points[i].first_value = map->values.count;
+        points[i].value_count = next->first_value - own->first_value;
+        add_values(out, &points[i], own->first_value);
+        points[i].first_call = map->calls.count;
+        points[i].call_count = next->first_call - own->first_call;
+        if (points[i].call_count)
+            rw_map_append(map, &map->calls, calls + own->first_call, points[i].call_count,
+                          sizeof *calls);
     }
 }
 
 static void fill_map(const rw_builder *builder, const rw_body *body, rw_map *map)
 {
-    finisher finish = {.builder = builder, .map = map};
+    map_output out = {.builder = builder, .map = map};
     map->body = *body;
     map->body.name = map->name.items;
     map->body.shares_slots |= builder->has_objects;
     rw_map_append(map, &map->ranges, body->ranges, body->range_count, sizeof(rw_code_range));
     rw_map_append(map, &map->call_names, builder->names.bytes.items, builder->names.bytes.count, 1);
-    share_step(&finish, body->step);
-    add_safepoints(&finish);
-    const rw_note *rules = builder->rules.items;
+    share_step(&out, body->step);
+    add_safepoints(&out);
+    const rw_map_rule_entry *rules = builder->rules.items;
     for (uint32_t i = 0; i < builder->rules.count; i++) {
-        rw_map_rule_entry rule = {rules[i].offset, share_noted_step(&finish, rules[i].parts.step)};
+        rw_map_rule_entry rule = {rules[i].offset, share_pending_step(&out, rules[i].step)};
         rw_map_append(map, &map->rules, &rule, 1, sizeof rule);
     }
-    rw_interner_free(&finish.steps, &map->allocator);
-    rw_interner_free(&finish.descriptors, &map->allocator);
-    rw_vector_free(&finish.key, &map->allocator, sizeof(pair));
-}
-
-static rw_status check_reserved(const rw_builder *builder, const rw_body *body, rw_error *error)
-{
-    rw_status status = rw_check_reserved("rw_body", body->reserved, sizeof body->reserved, error);
-    if (status == RW_OK)
-        status =
-            rw_check_reserved("rw_step", body->step.reserved, sizeof body->step.reserved, error);
-    for (uint32_t i = 0; builder && i < builder->steps.count && status == RW_OK; i++) {
-        const rw_step *step = &((const rw_noted_step *)builder->steps.items)[i].step;
-        status = rw_check_reserved("rw_step", step->reserved, sizeof step->reserved, error);
-    }
-    return status;
+    rw_interner_free(&out.steps, &map->allocator);
+    rw_interner_free(&out.descriptors, &map->allocator);
+    rw_vector_free(&out.key, &map->allocator, sizeof(pair));
 }
 
 rw_status rw_builder_finish(const rw_builder *builder, const rw_body *body, rw_map **map,
                             rw_error *error)
 {
-    rw_status status = check_reserved(builder, body, error);
-    if (status != RW_OK)
-        return status;
+    RW_TRY(rw_check_reserved("rw_body", body->reserved, sizeof body->reserved, error));
+    RW_TRY(rw_check_reserved("rw_step", body->step.reserved, sizeof body->step.reserved, error));
+    for (uint32_t i = 0; builder && i < builder->steps.count; i++) {
+        const rw_step *step = &((const rw_pending_step *)builder->steps.items)[i].step;
+        RW_TRY(rw_check_reserved("rw_step", step->reserved, sizeof step->reserved, error));
+    }
     const char *name = body->name;
     if (!name)
         return rw_fail(error, RW_ERR_USAGE, "a body needs a name, for errors to give");

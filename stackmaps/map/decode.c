@@ -1,15 +1,20 @@
-/* Parses a stored map. What its numbers mean is the validator's to check. */
+/* rw_map_load: parses a stored map. This file checks only the syntax, and leaves the meaning of the
+ * numbers to validate.c. */
 #include "arch/arch.h"
+#include "base/bytes.h"
+#include "base/fail.h"
+#include "base/hash.h"
 #include "stackmaps/map/format.h"
 #include "stackmaps/map/map.h"
+#include "stackmaps/map/validate.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-/* After a fault every read gives 0. Every item takes at least a byte and loops stop at a fault,
- * so no count can cost more time or memory than the input's size allows. */
+/* After the first fault every read gives 0, and every loop stops. Each item takes at least a byte,
+ * so a false count cannot cost more time or memory than the size of the input allows. */
 typedef struct reader {
-    const uint8_t *at, *end;
+    rw_bytes bytes;
     const char *fault;
     rw_map *map;
 } reader;
@@ -18,7 +23,7 @@ static uint32_t set_fault(reader *in, const char *fault)
 {
     if (!in->fault)
         in->fault = fault;
-    in->at = in->end;
+    in->bytes.left = 0;
     return 0;
 }
 
@@ -27,26 +32,15 @@ static bool is_reading(const reader *in)
     return !in->fault && !in->map->out_of_memory;
 }
 
-static uint64_t get_fixed(reader *in, size_t size)
-{
-    if ((size_t)(in->end - in->at) < size)
-        return set_fault(in, "it ends too soon");
-    uint64_t value = 0;
-    memcpy(&value, in->at, size);
-    in->at += size;
-    return value;
-}
-
 static uint32_t get_at_most(reader *in, uint32_t most, const char *fault)
 {
-    uint64_t value = 0;
-    for (uint32_t shift = 0; shift < 35; shift += 7) {
-        uint64_t byte = get_fixed(in, 1);
-        value |= (byte & 0x7f) << shift;
-        if (byte < 0x80)
-            return value <= most ? (uint32_t)value : set_fault(in, fault);
-    }
-    return set_fault(in, fault);
+    enum { LONGEST = 5 }; /* bytes in the LEB128 of a 32-bit number */
+    size_t left = in->bytes.left;
+    uint64_t value = rw_take_leb(&in->bytes, false);
+    if (in->bytes.overrun)
+        return set_fault(in, left < LONGEST ? "it ends too soon" : fault);
+    return value <= most && left - in->bytes.left <= LONGEST ? (uint32_t)value
+                                                             : set_fault(in, fault);
 }
 
 static uint32_t get_number(reader *in)
@@ -59,6 +53,7 @@ static rw_register get_register(reader *in)
     return (rw_register)get_at_most(in, UINT16_MAX, "a register's number is too large");
 }
 
+/* Returns a step's index. The first use of an index is followed by the step itself. */
 static uint32_t get_step(reader *in)
 {
     rw_map *map = in->map;
@@ -79,6 +74,7 @@ static uint32_t get_step(reader *in)
     return number;
 }
 
+/* A slot's offset is stored as its distance from the previous slot's, which is `*last_offset`. */
 static rw_root get_root(reader *in, uint32_t *last_offset)
 {
     uint32_t head =
@@ -208,6 +204,7 @@ static void get_safepoints(reader *in)
     }
 }
 
+/* Checks all that surrounds the contents, and leaves the reader on just those. */
 static void get_rules(reader *in)
 {
     rw_map_rule_entry rule = {0};
@@ -219,54 +216,50 @@ static void get_rules(reader *in)
 }
 
 /* Lack of memory is left for rw_map_seal to report. */
-static rw_status get_contents(reader *in, uint64_t version, rw_error *error)
+static void get_contents(reader *in, uint64_t version, rw_report *report)
 {
-    const char *name = in->map->body.name;
     uint32_t flags = get_number(in);
-    uint32_t known = RW_FLAGS_OF_VERSION_1 | (version > 1 ? RW_FLAG_UNPATCHABLE : 0);
-    if (flags & ~known)
-        return rw_fail_in(error, RW_ERR_VERSION, name, RW_WHOLE_BODY,
-                          "the map has unknown flags 0x%x, so a later version wrote it",
-                          flags & ~known);
+    uint32_t unknown = flags & ~(RW_FLAGS_OF_VERSION_1 | (version > 1 ? RW_FLAG_UNPATCHABLE : 0U));
+    if (unknown) {
+        RW_REFUSE(report, RW_ERR_VERSION,
+                  "the map has unknown flags 0x%x, so a later version wrote it", unknown);
+        return;
+    }
     get_body(in, flags);
     get_safepoints(in);
     get_rules(in);
-    if (in->at != in->end)
+    if (in->bytes.left)
         set_fault(in, "it has bytes left over");
-    if (!in->fault || in->map->out_of_memory)
-        return RW_OK;
-    return rw_fail_in(error, RW_ERR_CORRUPT, name, RW_WHOLE_BODY, "the map is corrupt: %s",
-                      in->fault);
+    if (in->fault && !in->map->out_of_memory)
+        RW_REFUSE(report, RW_ERR_CORRUPT, "the map is corrupt: %s", in->fault);
 }
 
-/* Checks all that surrounds the contents, and leaves the reader on just those. */
-static rw_status check_envelope(reader *in, const uint8_t *bytes, uint64_t version, rw_error *error)
+/* Checks the version, the fields that follow the name, and the checksum at the end. `in` begins
+ * after the name, and is narrowed to the contents between those fields and the checksum. */
+static rw_status check_envelope(rw_bytes *in, const uint8_t *bytes, size_t size, uint64_t version,
+                                rw_report *report)
 {
-    const char *name = in->map->body.name;
-    size_t size = (size_t)(in->end - bytes);
     if (version == 0 || version > RW_MAP_VERSION)
-        return rw_fail_in(error, RW_ERR_VERSION, name, RW_WHOLE_BODY,
-                          "the map has unknown format version %" PRIu64
-                          "; this library reads version 1 up to version %d",
-                          version, RW_MAP_VERSION);
-    uint64_t machine = get_fixed(in, RW_MACHINE_SIZE);
-    uint64_t total = get_fixed(in, RW_TOTAL_SIZE);
-    if (in->end - in->at < RW_CHECKSUM_SIZE)
-        return rw_fail_in(error, RW_ERR_CORRUPT, name, RW_WHOLE_BODY,
-                          "the map is truncated after %zu bytes", size);
+        return RW_REFUSE(report, RW_ERR_VERSION,
+                         "the map has unknown format version %" PRIu64
+                         "; this library reads version 1 up to version %d",
+                         version, RW_MAP_VERSION);
+    uint64_t machine = rw_take_unsigned(in, RW_MACHINE_SIZE);
+    uint64_t total = rw_take_unsigned(in, RW_TOTAL_SIZE);
+    if (in->left < RW_CHECKSUM_SIZE)
+        return RW_REFUSE(report, RW_ERR_CORRUPT, "the map is truncated after %zu bytes", size);
     if (total != size)
-        return rw_fail_in(error, RW_ERR_CORRUPT, name, RW_WHOLE_BODY,
-                          "the map is %s: %zu bytes were given, but it says it has %" PRIu64,
-                          size < total ? "truncated" : "corrupt", size, total);
-    in->end -= RW_CHECKSUM_SIZE;
+        return RW_REFUSE(report, RW_ERR_CORRUPT,
+                         "the map is %s: %zu bytes were given, but it says it has %" PRIu64,
+                         size < total ? "truncated" : "corrupt", size, total);
+    in->left -= RW_CHECKSUM_SIZE;
     uint64_t checksum = rw_hash(RW_HASH_SEED, bytes, size - RW_CHECKSUM_SIZE);
-    if (memcmp(&checksum, in->end, RW_CHECKSUM_SIZE) != 0)
-        return rw_fail_in(error, RW_ERR_CORRUPT, name, RW_WHOLE_BODY,
-                          "the map is corrupt: its checksum does not match");
+    if (memcmp(&checksum, in->at + in->left, RW_CHECKSUM_SIZE) != 0)
+        return RW_REFUSE(report, RW_ERR_CORRUPT, "the map is corrupt: its checksum does not match");
     if (machine != RW_ARCH_MACHINE)
-        return rw_fail_in(error, RW_ERR_VERSION, name, RW_WHOLE_BODY,
-                          "the map is for another processor (ELF machine %" PRIu64 ", not %d)",
-                          machine, RW_ARCH_MACHINE);
+        return RW_REFUSE(report, RW_ERR_VERSION,
+                         "the map is for another processor (ELF machine %" PRIu64 ", not %d)",
+                         machine, RW_ARCH_MACHINE);
     return RW_OK;
 }
 
@@ -277,25 +270,25 @@ rw_status rw_map_load(const rw_allocator *allocator, const uint8_t *bytes, size_
         return rw_fail(error, RW_ERR_CORRUPT, "the map is truncated to nothing");
     if (memcmp(bytes, RW_MAP_MAGIC, size < RW_MAGIC_SIZE ? size : RW_MAGIC_SIZE) != 0)
         return rw_fail(error, RW_ERR_CORRUPT, "not a map: it does not begin with " RW_MAP_MAGIC);
-    reader in = {.at = bytes, .end = bytes + size};
-    get_fixed(&in, RW_MAGIC_SIZE);
-    uint64_t version = get_fixed(&in, RW_VERSION_SIZE);
-    size_t name_length = get_fixed(&in, RW_NAME_LENGTH_SIZE);
-    if (in.fault || name_length > (size_t)(in.end - in.at))
+    reader in = {.bytes = {bytes, size, false}};
+    rw_take(&in.bytes, RW_MAGIC_SIZE);
+    uint64_t version = rw_take_unsigned(&in.bytes, RW_VERSION_SIZE);
+    rw_bytes name = rw_take(&in.bytes, rw_take_unsigned(&in.bytes, RW_NAME_LENGTH_SIZE));
+    if (name.overrun)
         return rw_fail(error, RW_ERR_CORRUPT,
                        "the map is truncated after %zu bytes, before the end of its name", size);
-    in.map = rw_map_create(allocator, (const char *)in.at, name_length);
+    in.map = rw_map_create(allocator, (const char *)name.at, name.left);
     if (!in.map)
         return rw_fail(error, RW_ERR_MEMORY, "out of memory for a map");
-    in.at += name_length;
 
-    rw_status status = check_envelope(&in, bytes, version, error);
-    if (strlen(in.map->body.name) != name_length)
-        set_fault(&in, "its name has a zero byte");
-    if (status == RW_OK)
-        status = get_contents(&in, version, error);
-    if (status == RW_OK)
+    rw_report report = {error, in.map->body.name, RW_WHOLE_BODY, RW_OK};
+    if (check_envelope(&in.bytes, bytes, size, version, &report) == RW_OK) {
+        if (strlen(report.name) != name.left)
+            set_fault(&in, "its name has a zero byte");
+        get_contents(&in, version, &report);
+    }
+    if (report.status == RW_OK)
         return rw_map_seal(in.map, map, error);
     rw_map_destroy(in.map);
-    return status;
+    return report.status;
 }

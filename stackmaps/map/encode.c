@@ -1,4 +1,8 @@
+/* rw_map_encode: writes a map in its stored form. decode.c has a function to match each one
+ * here. */
 #include "arch/arch.h"
+#include "base/bytes.h"
+#include "base/hash.h"
 #include "stackmaps/map/format.h"
 #include "stackmaps/map/map.h"
 
@@ -8,7 +12,7 @@ typedef struct writer {
     const rw_map *map;
     uint8_t *bytes; /* NULL when only measuring */
     size_t size;
-    uint32_t steps, descriptors; /* how many have been written out */
+    uint32_t steps, descriptors; /* how many have been written in full, each at its first use */
 } writer;
 
 static void put_bytes(writer *out, const void *bytes, size_t size)

@@ -1,9 +1,5 @@
-/* The stored form of a map, which docs/map-format.md specifies. */
+/* The constants of a map's stored form, which docs/map-format.md specifies. */
 #pragma once
-
-#include "base/bytes.h"
-#include <stddef.h>
-#include <stdint.h>
 
 #define RW_MAP_MAGIC "RWMP"
 
@@ -27,10 +23,12 @@ enum {
     RW_FLAG_UNPATCHABLE = 64, /* which version 2 adds */
 };
 
-/* A location's head is (register + 1) % 65536, so that the frame base is 0, above these bits. */
+/* The first number of a stored location is its *head*. From the lowest bit up, a head has the
+ * root's type, whether the location is a slot, and (register + 1) % 65536, which is 0 for the
+ * CFA. */
 enum { RW_HEAD_TYPE_MASK = 7, RW_HEAD_SLOT = 8, RW_HEAD_REGISTER_SHIFT = 4 };
 
-/* A value's head is its role, above its kind, above its type. */
+/* From the lowest bit up, the first number of a stored value has its type, kind and role. */
 enum {
     RW_VALUE_TYPE_MASK = 15,
     RW_VALUE_KIND_SHIFT = 4,

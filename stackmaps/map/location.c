@@ -1,6 +1,5 @@
-/* Naming a place in a frame, and one in a body. Apart from map.c, since librootwalk-llvm links
- * these too, and must not know the insides of a map. */
-#include "stackmaps/map/map.h"
+/* The canonical form of a location. */
+#include "stackmaps/map/location.h"
 
 #include "arch/arch.h"
 
@@ -15,6 +14,7 @@ rw_location rw_location_canonical(const rw_step *step, rw_location location)
         offset -= step->frame_size;
     else
         return location;
-    /* What does not fit is far outside any frame. The validator refuses it as it was given. */
+    /* An offset that overflows is far outside any frame. The location is left as it was given, for
+     * the validator to refuse. */
     return offset == (int32_t)offset ? rw_in_slot(RW_FRAME_BASE, (int32_t)offset) : location;
 }

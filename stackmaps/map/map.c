@@ -1,9 +1,10 @@
-/* A map's life in memory, and reading it back. */
+/* Creates and destroys maps, and has the accessors of <rootwalk/map.h>. */
 #include "stackmaps/map/map.h"
 
 #include "arch/arch.h"
+#include "base/search.h"
+#include "stackmaps/map/location.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 rw_map *rw_map_create(const rw_allocator *allocator, const char *name, size_t name_length)
@@ -26,34 +27,6 @@ void rw_map_append(rw_map *map, rw_vector *vector, const void *items, size_t cou
 {
     if (!rw_vector_append(vector, &map->allocator, items, count, item_size))
         map->out_of_memory = true;
-}
-
-static void link_parts(rw_map *map)
-{
-    rw_step *steps = map->steps.items;
-    const rw_save *saves = map->saves.items;
-    for (uint32_t i = 0, used = 0; i < map->steps.count; used += steps[i++].save_count)
-        steps[i].saves = steps[i].save_count ? saves + used : NULL;
-    map->body.step = steps[0];
-    map->body.range_count = map->ranges.count;
-    map->body.ranges = map->ranges.items;
-}
-
-rw_status rw_map_seal(rw_map *map, rw_map **sealed, rw_error *error)
-{
-    rw_status status;
-    if (map->out_of_memory) {
-        status = rw_fail_in(error, RW_ERR_MEMORY, map->body.name, RW_WHOLE_BODY,
-                            "out of memory for its map");
-    } else {
-        link_parts(map);
-        status = rw_map_validate(map, error);
-    }
-    if (status == RW_OK)
-        *sealed = map;
-    else
-        rw_map_destroy(map);
-    return status;
 }
 
 void rw_map_destroy(rw_map *map)
@@ -155,7 +128,7 @@ int rw_value_compare(const void *left, const void *right)
                                 {a->index, b->index}};
     for (size_t i = 0; i < sizeof keys / sizeof *keys; i++)
         if (keys[i][0] != keys[i][1])
-            return keys[i][0] < keys[i][1] ? -1 : 1;
+            return rw_compare(keys[i][0], keys[i][1]);
     return 0;
 }
 
@@ -163,28 +136,15 @@ uint32_t rw_values_before(const rw_value *values, uint32_t count, rw_role role, 
                           uint32_t index)
 {
     const rw_value key = {.role = role, .owner = owner, .index = index};
-    uint32_t low = 0, high = count;
-    while (low < high) {
-        uint32_t middle = low + (high - low) / 2;
-        if (rw_value_compare(&values[middle], &key) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
-static int compare_with_root(const void *location, const void *root)
-{
-    uint64_t wanted = rw_location_key(*(const rw_location *)location);
-    uint64_t found = rw_location_key(((const rw_root *)root)->location);
-    return (wanted > found) - (wanted < found);
+    return RW_COUNT_BEFORE(count, i, rw_value_compare(&values[i], &key) < 0);
 }
 
 const rw_root *rw_safepoint_root(const rw_safepoint *safepoint, rw_location location)
 {
-    if (safepoint->root_count == 0)
-        return NULL;
-    return bsearch(&location, safepoint->roots, safepoint->root_count, sizeof(rw_root),
-                   compare_with_root);
+    const rw_root *roots = safepoint->roots;
+    uint64_t key = rw_location_key(location);
+    uint32_t at =
+        RW_COUNT_BEFORE(safepoint->root_count, i, rw_location_key(roots[i].location) < key);
+    return at < safepoint->root_count && rw_location_key(roots[at].location) == key ? &roots[at]
+                                                                                    : NULL;
 }

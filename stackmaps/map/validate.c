@@ -1,13 +1,18 @@
-/* Refuses every map that a walk could not follow safely. Built and loaded maps both come here. */
+/* Refuses every map that a walk could not follow safely. */
+#include "stackmaps/map/validate.h"
+
 #include "arch/arch.h"
+#include "stackmaps/map/location.h"
 #include "stackmaps/map/map.h"
+#include "stackmaps/map/types.h"
 #include "stackmaps/map/validate_frame.h"
 
 #include <rootwalk/cursor.h>
 
 enum { WORD = sizeof(rw_word) };
 
-/* Masks of the registers that a safepoint names. */
+/* Masks of the registers that hold a safepoint's references, and of those that address its
+ * slots. */
 typedef struct register_roles {
     uint64_t values, bases;
 } register_roles;
@@ -25,15 +30,14 @@ static void check_roots(rw_checker *check, const rw_safepoint *point, register_r
     uint64_t first_free = 0;
     for (uint32_t i = 0; i < point->root_count; i++) {
         rw_root root = point->roots[i];
-        int32_t size = root.type == RW_NARROW ? 4 : WORD;
+        int32_t size = (int32_t)rw_type_size(root.type);
         check_location(check, root.location, size, roles);
         if ((uint32_t)root.type >= RW_INT)
-            rw_refuse(check, RW_ERR_MAP,
-                      "the root in %s must be RW_REF or another type of reference",
-                      rw_spell(check, root.location).text);
+            RW_INVALID(check, "the root in %s must be RW_REF or another type of reference",
+                       rw_location_name(check, root.location).text);
         if (rw_location_key(root.location) < first_free)
-            rw_refuse(check, RW_ERR_MAP, "the root in %s overlaps another, or has two types",
-                      rw_spell(check, root.location).text);
+            RW_INVALID(check, "the root in %s overlaps another, or has two types",
+                       rw_location_name(check, root.location).text);
         first_free = rw_location_key(root.location) + (uint32_t)size;
     }
 }
@@ -43,21 +47,22 @@ static void check_derived(rw_checker *check, const rw_safepoint *point, register
     for (uint32_t i = 0; i < point->derived_count; i++) {
         rw_location location = point->derived[i].location, base = point->derived[i].base;
         check_location(check, location, WORD, roles);
-        if (check->status != RW_OK)
+        if (check->report.status != RW_OK)
             return;
         if (i > 0 && rw_location_key(location) <= rw_location_key(point->derived[i - 1].location))
-            rw_refuse(check, RW_ERR_MAP, "the derived pointer in %s has two bases",
-                      rw_spell(check, location).text);
+            RW_INVALID(check, "the derived pointer in %s has two bases",
+                       rw_location_name(check, location).text);
         rw_location high_half = rw_in_slot(location.reg, location.offset + 4);
         if (rw_safepoint_root(point, location) ||
             (location.is_slot && rw_safepoint_root(point, high_half)))
-            rw_refuse(check, RW_ERR_MAP, "%s is both a root and a derived pointer",
-                      rw_spell(check, location).text);
+            RW_INVALID(check, "%s is both a root and a derived pointer",
+                       rw_location_name(check, location).text);
         if (!rw_safepoint_root(point, base))
-            rw_refuse(check, RW_ERR_MAP,
-                      "the derived pointer in %s has no base: %s is not a root here; keep the base "
-                      "alive and add it as one",
-                      rw_spell(check, location).text, rw_spell(check, base).text);
+            RW_INVALID(
+                check,
+                "the derived pointer in %s has no base: %s is not a root here; keep the base "
+                "alive and add it as one",
+                rw_location_name(check, location).text, rw_location_name(check, base).text);
     }
 }
 
@@ -67,8 +72,8 @@ static void check_descriptor(rw_checker *check, const rw_safepoint *point)
     check_roots(check, point, &roles);
     check_derived(check, point, &roles);
     if (roles.values & roles.bases)
-        rw_refuse(check, RW_ERR_MAP, "%s points into the frame, so it cannot hold a reference",
-                  rw_register_name((rw_register)rw_lowest_bit(roles.values & roles.bases)));
+        RW_INVALID(check, "%s points into the frame, so it cannot hold a reference",
+                   rw_register_name((rw_register)rw_lowest_bit(roles.values & roles.bases)));
 }
 
 static bool is_well_formed(const rw_value *value, const rw_safepoint *point)
@@ -80,7 +85,7 @@ static bool is_well_formed(const rw_value *value, const rw_safepoint *point)
         const rw_root *root = rw_safepoint_root(point, value->location);
         bool is_null = value->kind == RW_VALUE_CONSTANT && value->constant == 0;
         return (is_null || (stored && root && root->type == value->type)) &&
-               value->size == (value->type == RW_NARROW ? 4 : WORD);
+               value->size == rw_type_size(value->type);
     }
     if ((uint32_t)value->type > RW_FLOAT || value->size == 0 ||
         value->size > (stored && value->location.is_slot ? RW_MAX_FRAME_SIZE : WORD))
@@ -89,7 +94,7 @@ static bool is_well_formed(const rw_value *value, const rw_safepoint *point)
            (value->kind == RW_VALUE_ADDRESS && value->location.is_slot && value->size == WORD);
 }
 
-/* As a signed number, or an unsigned one. */
+/* Whether `constant` fits in `size` bytes, as either a signed or an unsigned number. */
 static bool fits(uint64_t constant, uint32_t size)
 {
     return size >= WORD || constant >> 8 * size == 0 || ~constant >> (8 * size - 1) == 0;
@@ -121,9 +126,9 @@ static void check_role(rw_checker *check, const rw_safepoint *point, const rw_va
              (value->kind == RW_VALUE_REMOVED && !has_class(point, value->constant)))
         fault = "names a removed object that has no RW_ROLE_CLASS";
     if (fault)
-        rw_refuse(check, RW_ERR_MAP, "%s %u of owner %u %s",
-                  (uint32_t)value->role > RW_ROLE_FIELD ? "value" : roles[value->role],
-                  value->index, value->owner, fault);
+        RW_INVALID(check, "%s %u of owner %u %s",
+                   (uint32_t)value->role > RW_ROLE_FIELD ? "value" : roles[value->role],
+                   value->index, value->owner, fault);
 }
 
 static void check_value(rw_checker *check, const rw_safepoint *point, uint32_t index)
@@ -131,11 +136,10 @@ static void check_value(rw_checker *check, const rw_safepoint *point, uint32_t i
     const rw_value *value = &point->values[index];
     check_role(check, point, value);
     if (!is_well_formed(value, point))
-        rw_refuse(check, RW_ERR_MAP, "the kind, type, size and location of value %u do not agree",
-                  index);
+        RW_INVALID(check, "the kind, type, size and location of value %u do not agree", index);
     else if (!fits(value->constant, value->size))
-        rw_refuse(check, RW_ERR_MAP, "the constant of value %u does not fit its size of %u bytes",
-                  index, value->size);
+        RW_INVALID(check, "the constant of value %u does not fit its size of %u bytes", index,
+                   value->size);
     else if (value->kind == RW_VALUE_STORED || value->kind == RW_VALUE_ADDRESS)
         rw_check_value_place(check, value, index);
 }
@@ -144,31 +148,32 @@ static void check_body(rw_checker *check)
 {
     const rw_body *body = check->body;
     if (body->size == 0)
-        rw_refuse(check, RW_ERR_MAP, "the body's size is 0");
+        RW_INVALID(check, "the body's size is 0");
     if (body->size > RW_MAX_BODY_SIZE)
-        rw_refuse(check, RW_ERR_LIMIT, "the body is larger than the limit of %d bytes",
+        RW_REFUSE(&check->report, RW_ERR_LIMIT, "the body is larger than the limit of %d bytes",
                   RW_MAX_BODY_SIZE);
     if (body->argument_size > RW_MAX_FRAME_SIZE)
-        rw_refuse(check, RW_ERR_LIMIT, "the stack arguments are larger than the limit of %d bytes",
-                  RW_MAX_FRAME_SIZE);
+        RW_REFUSE(&check->report, RW_ERR_LIMIT,
+                  "the stack arguments are larger than the limit of %d bytes", RW_MAX_FRAME_SIZE);
     uint64_t end = 0;
     for (uint32_t i = 0; i < body->range_count; i++) {
         rw_code_range range = body->ranges[i];
         if (range.size == 0 || range.offset < end ||
             (uint64_t)range.offset + range.size > body->size)
-            rw_refuse(check, RW_ERR_MAP,
-                      "range %u is empty, overlaps the one before, or ends after the body", i);
+            RW_INVALID(check, "range %u is empty, overlaps the one before, or ends after the body",
+                       i);
         end = (uint64_t)range.offset + range.size;
     }
     bool is_unpatchable = body->signs_return_address == RW_UNPATCHABLE;
     if ((uint32_t)body->signs_return_address > RW_KEY_B && !is_unpatchable)
-        rw_refuse(check, RW_ERR_MAP, "the key that signs its return address is unknown");
+        RW_INVALID(check, "the key that signs its return address is unknown");
     if (is_unpatchable && body->is_movable)
-        rw_refuse(check, RW_ERR_MAP, "a body that is RW_UNPATCHABLE cannot be movable");
+        RW_INVALID(check, "a body that is RW_UNPATCHABLE cannot be movable");
     rw_check_step(check, &body->step, !body->holds_no_references);
 }
 
-/* Safepoints ascend, so `range` only ever moves forwards. */
+/* Whether `offset` lies in one of the body's ranges. Safepoints ascend, so each search resumes at
+ * `*range`, where the previous one ended. */
 static bool is_in_code(const rw_body *body, uint32_t offset, uint32_t *range)
 {
     if (body->range_count == 0)
@@ -183,49 +188,69 @@ static void check_safepoints(rw_checker *check, const rw_map *map, const rw_step
 {
     const rw_map_point *points = map->points.items;
     uint32_t range = 0, descriptors = 0;
-    for (uint32_t i = 0; i < map->points.count && check->status == RW_OK; i++) {
+    for (uint32_t i = 0; i < map->points.count && check->report.status == RW_OK; i++) {
         rw_safepoint point = rw_map_safepoint(map, i);
-        check->offset = point.offset;
+        check->report.offset = point.offset;
         check->step = point.step;
         if (map->body.holds_no_references)
-            rw_refuse(check, RW_ERR_MAP, "a body that holds no references cannot have safepoints");
+            RW_INVALID(check, "a body that holds no references cannot have safepoints");
         if (i > 0 && point.offset <= points[i - 1].offset)
-            rw_refuse(check, RW_ERR_MAP, "two safepoints have this offset, or are out of order");
+            RW_INVALID(check, "two safepoints have this offset, or are out of order");
         if (!is_in_code(&map->body, point.offset - 1, &range))
-            rw_refuse(check, RW_ERR_MAP,
-                      "no call in the body's code returns here; a safepoint's offset is that of "
-                      "the end of its call");
+            RW_INVALID(check,
+                       "no call in the body's code returns here; a safepoint's offset is that of "
+                       "the end of its call");
         if (point.step > *last_step)
             rw_check_step(check, *last_step = point.step, true);
-        if (points[i].descriptor == descriptors && check->status == RW_OK) {
+        if (points[i].descriptor == descriptors && check->report.status == RW_OK) {
             check_descriptor(check, &point);
             descriptors++;
         }
-        for (uint32_t v = 0; v < point.value_count && check->status == RW_OK; v++)
+        for (uint32_t v = 0; v < point.value_count && check->report.status == RW_OK; v++)
             check_value(check, &point, v);
     }
 }
 
 static void check_rules(rw_checker *check, const rw_map *map, const rw_step **last_step)
 {
-    for (uint32_t i = 0; i < map->rules.count && check->status == RW_OK; i++) {
+    for (uint32_t i = 0; i < map->rules.count && check->report.status == RW_OK; i++) {
         rw_rule rule = rw_map_rule(map, i);
-        check->offset = rule.offset;
+        check->report.offset = rule.offset;
         if (rule.offset >= map->body.size ||
             (i > 0 && rule.offset <= rw_map_rule(map, i - 1).offset))
-            rw_refuse(check, RW_ERR_MAP, "rules must ascend, and lie inside the body");
+            RW_INVALID(check, "rules must ascend, and lie inside the body");
         if (rule.step > *last_step)
             rw_check_step(check, *last_step = rule.step, false);
     }
 }
 
-rw_status rw_map_validate(const rw_map *map, rw_error *error)
+static void link_parts(rw_map *map)
 {
-    rw_checker check = {.body = &map->body, .offset = RW_WHOLE_BODY, .error = error};
-    /* What is shared is checked at its first use, which keeps the time linear. */
+    rw_step *steps = map->steps.items;
+    const rw_save *saves = map->saves.items;
+    for (uint32_t i = 0, used = 0; i < map->steps.count; used += steps[i++].save_count)
+        steps[i].saves = steps[i].save_count ? saves + used : NULL;
+    map->body.step = steps[0];
+    map->body.range_count = map->ranges.count;
+    map->body.ranges = map->ranges.items;
+}
+
+rw_status rw_map_seal(rw_map *map, rw_map **sealed, rw_error *error)
+{
+    rw_checker check = {{error, map->body.name, RW_WHOLE_BODY, RW_OK}, .body = &map->body};
+    /* A shared step or descriptor is checked only at its first use, which keeps the time linear. */
     const rw_step *last_step = map->steps.items;
-    check_body(&check);
-    check_safepoints(&check, map, &last_step);
-    check_rules(&check, map, &last_step);
-    return check.status;
+    if (map->out_of_memory) {
+        RW_REFUSE(&check.report, RW_ERR_MEMORY, "out of memory for its map");
+    } else {
+        link_parts(map);
+        check_body(&check);
+        check_safepoints(&check, map, &last_step);
+        check_rules(&check, map, &last_step);
+    }
+    if (check.report.status == RW_OK)
+        *sealed = map;
+    else
+        rw_map_destroy(map);
+    return check.report.status;
 }

@@ -1,32 +1,33 @@
-/* The validator's checks of one frame: its step, and the places that are named in it. */
+/* The validator's checks of one frame: its step, and the locations that a safepoint names in it. */
 #pragma once
+
+#include "base/fail.h"
 
 #include <rootwalk/map.h>
 
-/* The frame being checked. Only the first fault is reported; checks after it must stay safe. */
+/* The frame being checked. Checking goes on after a fault, though only the first is reported, so no
+ * check may rely on an earlier one having passed. */
 typedef struct rw_checker {
+    rw_report report;
     const rw_body *body;
-    int64_t offset;
     const rw_step *step;
-    rw_status status;
-    rw_error *error;
 } rw_checker;
 
-void rw_refuse(rw_checker *check, rw_status status, const char *format, ...)
-    __attribute__((format(printf, 3, 4)));
+#define RW_INVALID(check, ...) RW_REFUSE(&(check)->report, RW_ERR_MAP, __VA_ARGS__)
 
-typedef struct rw_spelling {
+typedef struct rw_location_text {
     char text[40];
-} rw_spelling;
+} rw_location_text;
 
-/* As the compiler knows it: a slot goes by a real register. */
-rw_spelling rw_spell(const rw_checker *check, rw_location location);
+/* Names a location for a message as the compiler would: by a real register, never by the CFA. */
+rw_location_text rw_location_name(const rw_checker *check, rw_location location);
 
-/* Makes it the checker's step. One that no safepoint uses need not be that of a call. */
+/* Checks `step`, and makes it the checker's step for later checks. Unless `is_at_call`, the return
+ * address may still be in the link register. */
 void rw_check_step(rw_checker *check, const rw_step *step, bool is_at_call);
 
-/* For a root or a derived pointer of `size` bytes. */
+/* Checks the location of a root or a derived pointer of `size` bytes. */
 void rw_check_root_place(rw_checker *check, rw_location location, int32_t size);
 
-/* For the safepoint's value `index`, which has a location. */
+/* Checks the location of a stored value or an address. `index` is for messages. */
 void rw_check_value_place(rw_checker *check, const rw_value *value, uint32_t index);

@@ -1,0 +1,8 @@
+/* The last stage of making a map, which built maps and loaded maps both pass through. */
+#pragma once
+
+#include <rootwalk/map.h>
+
+/* Completes a map that has been filled in, and validates it. Takes ownership of `map`: stores it in
+ * `*sealed` if it is whole and valid, and otherwise destroys it. */
+rw_status rw_map_seal(rw_map *map, rw_map **sealed, rw_error *error);
