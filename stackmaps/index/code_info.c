@@ -1,5 +1,7 @@
+/* Lays a registered body's information out in one block, and looks things up in it. */
 #include "stackmaps/index/code_info.h"
 
+#include "base/search.h"
 #include "stackmaps/map/map.h"
 
 #include <string.h>
@@ -52,7 +54,8 @@ size_t rw_code_cold_size(const rw_code *code)
     return code->block.size - (size_t)((const char *)entries_of(code) - (const char *)code);
 }
 
-/* Leaves out safepoints that say nothing new. `entries` may be NULL, to count. */
+/* Fills in `entries`, which may be NULL, and returns their number. An entry holds until the next,
+ * so a safepoint that would only repeat the previous entry gets none. */
 static uint32_t list_safepoints(const rw_map *map, rw_code_entry *entries)
 {
     const rw_map_point *points = map->points.items;
@@ -80,21 +83,22 @@ static bool list_rules(rw_descriptor_set *descs, rw_epoch_pool *pool, const rw_m
     for (uint32_t i = 0; i < code->entry_count; i++) {
         rw_rule rule = i ? rw_map_rule(map, i - 1) : (rw_rule){0, &map->body.step};
         entries_of(code)[i].offset = rule.offset;
-        /* No call is made from there. */
+        /* A function cannot make a call while its return address is in the link register. */
         if (rule.step->return_offset == RW_IN_LINK_REGISTER)
             continue;
-        rw_safepoint_entry site =
+        entries_of(code)[i].rule =
             rw_entry_make(descs, pool, &map->body, &(rw_safepoint){.step = rule.step});
-        if (!site)
+        if (!entries_of(code)[i].rule)
             return false;
-        entries_of(code)[i].rule = site;
     }
     return true;
 }
 
 static char *put_items(char *to, const rw_vector *vector, size_t item_size)
 {
-    return vector->count ? mempcpy(to, vector->items, vector->count * item_size) : to;
+    if (vector->count)
+        memcpy(to, vector->items, vector->count * item_size);
+    return to + vector->count * item_size;
 }
 
 static void put_tail(rw_code *code, const rw_map *map)
@@ -154,16 +158,8 @@ void rw_code_info_retire(rw_descriptor_set *descs, rw_epoch_pool *pool, rw_code 
 /* The last entry at or before `offset`, or zeros. */
 static rw_code_entry entry_at(const rw_code *code, uintptr_t offset)
 {
-    const rw_code_entry *entries = entries_of(code);
-    uint32_t low = 0, high = code->entry_count;
-    while (low < high) {
-        uint32_t middle = low + (high - low) / 2;
-        if (entries[middle].offset > offset)
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return low ? entries[low - 1] : (rw_code_entry){0};
+    uint32_t count = RW_COUNT_BEFORE(code->entry_count, i, entries_of(code)[i].offset <= offset);
+    return count ? entries_of(code)[count - 1] : (rw_code_entry){0};
 }
 
 rw_code_entry rw_code_safepoint(const rw_code *code, uintptr_t pc)
@@ -176,10 +172,10 @@ rw_safepoint_entry rw_code_rule(const rw_code *code, uintptr_t pc)
     return code->holds_no_references ? entry_at(code, pc - 1 - code->start).rule : 0;
 }
 
-bool rw_code_unwind_row(const rw_code *code, uintptr_t address, rw_unwind_row *step)
+bool rw_code_unwind_row(const rw_code *code, uintptr_t address, rw_unwind_row *row)
 {
     if (code->has_packed_rules)
-        *step = rw_unwind_table_find((const uint8_t *)strchr(rw_code_name(code), '\0') + 1,
-                                     (uint32_t)(address - code->start));
+        *row = rw_unwind_table_find((const uint8_t *)strchr(rw_code_name(code), '\0') + 1,
+                                    (uint32_t)(address - code->start));
     return code->has_packed_rules;
 }

@@ -1,4 +1,4 @@
-/* Lays a safepoint out as a shape. */
+/* Compiles a map's safepoint into a frame descriptor. */
 #include "stackmaps/index/descriptor.h"
 
 #include "stackmaps/map/map.h"
@@ -9,19 +9,18 @@ enum { WORD = sizeof(rw_word) };
 const rw_descriptor rw_no_descriptor = {.from_pointer = RW_NO_SHORTCUT,
                                         .from_chain = RW_NO_SHORTCUT};
 
-/* A shape is laid out twice: into a bare header, to count its parts, and then for real. */
+/* The roots are laid out twice: first into a bare header, to count the further slot bitmaps, and
+ * then into a descriptor of the right size. */
 typedef struct layout {
     const rw_safepoint *point;
     rw_descriptor *desc;
-    uint32_t bitmap;    /* for the site */
-    rw_type entry_type; /* the commonest ordinary one */
+    uint32_t bitmap;    /* for the safepoint entry */
+    rw_type entry_type; /* the commonest ordinary type, whose slots that bitmap marks */
     uint8_t lane_count;
-    /* NULL when counting. */
-    rw_desc_bitmap *windows;
-    rw_desc_derived *derived;
+    rw_desc_bitmap *further; /* NULL when counting */
 } layout;
 
-/* Field by field, so that the padding stays zero. */
+/* Copies field by field, so that the padding stays zero. */
 static void copy_location(rw_location *to, rw_location from)
 {
     to->offset = from.offset;
@@ -34,7 +33,7 @@ static bool is_lane(rw_register reg)
     return reg < RW_ARCH_GENERALS && RW_LANE_REGISTERS >> reg & 1;
 }
 
-/* RW_NO_ORIGIN for a register, or a slot that is given from none of them. */
+/* Gives RW_NO_ORIGIN for a register, and for a slot that is addressed from any other register. */
 static rw_origin origin_of(rw_location location)
 {
     if (!location.is_slot)
@@ -45,7 +44,7 @@ static rw_origin origin_of(rw_location location)
                                                   : RW_NO_ORIGIN;
 }
 
-static void note_location(rw_descriptor *desc, rw_location location)
+static void record_location(rw_descriptor *desc, rw_location location)
 {
     if (!location.is_slot)
         desc->summary.used_registers |= 1U << location.reg;
@@ -55,8 +54,9 @@ static void note_location(rw_descriptor *desc, rw_location location)
         desc->depth = (uint64_t) - (location.offset & -WORD);
 }
 
-/* The stack pointer is at least `depth` below the base, so this needs the final depth. */
-static void note_reach(rw_descriptor *desc, rw_location location)
+/* Records how far the slot reaches. The stack pointer is at least `depth` below the CFA, so `depth`
+ * must have its final value. */
+static void record_reach(rw_descriptor *desc, rw_location location)
 {
     rw_origin origin = origin_of(location);
     int32_t end = (location.offset | (WORD - 1)) + 1;
@@ -76,15 +76,15 @@ static void note_reach(rw_descriptor *desc, rw_location location)
 }
 
 static void each_location(rw_descriptor *desc, const rw_safepoint *point,
-                          void (*note)(rw_descriptor *desc, rw_location location))
+                          void (*record)(rw_descriptor *desc, rw_location location))
 {
     for (uint32_t i = 0; i < point->root_count; i++)
-        note(desc, point->roots[i].location);
+        record(desc, point->roots[i].location);
     for (uint32_t i = 0; i < point->derived_count; i++)
-        note(desc, point->derived[i].location);
+        record(desc, point->derived[i].location);
 }
 
-static void lay_out_step(rw_descriptor *desc, const rw_body *body, const rw_safepoint *point)
+static void lay_out_unwind_rule(rw_descriptor *desc, const rw_body *body, const rw_safepoint *point)
 {
     const rw_step *step = point->step;
     desc->base_register = step->base_register;
@@ -93,8 +93,8 @@ static void lay_out_step(rw_descriptor *desc, const rw_body *body, const rw_safe
     desc->key = (uint8_t)body->signs_return_address;
     desc->depth = step->frame_size;
     desc->slack = step->frame_size ? 0 : RW_NO_SHORTCUT / 2 / WORD;
-    note_location(desc, rw_in_slot(step->base_register, 0));
-    note_location(desc, rw_in_slot(RW_FRAME_BASE, step->return_offset));
+    record_location(desc, rw_in_slot(step->base_register, 0));
+    record_location(desc, rw_in_slot(RW_FRAME_BASE, step->return_offset));
     for (uint32_t i = 0; i < step->save_count; i++) {
         rw_save save = step->saves[i];
         uint32_t index = (uint32_t)rw_register_index(save.reg);
@@ -102,13 +102,13 @@ static void lay_out_step(rw_descriptor *desc, const rw_body *body, const rw_safe
         desc->summary.saved_registers |= rw_bit(index);
         if (is_lane(save.reg))
             desc->lane_saves[rw_lane_of(save.reg)] = save.offset;
-        note_location(desc, rw_in_slot(RW_FRAME_BASE, save.offset));
+        record_location(desc, rw_in_slot(RW_FRAME_BASE, save.offset));
     }
     int32_t fp_offset = desc->lane_saves[rw_lane_of(RW_ARCH_FP)];
     desc->fp_offset = fp_offset ? fp_offset : step->return_offset;
 
-    each_location(desc, point, note_location);
-    each_location(desc, point, note_reach);
+    each_location(desc, point, record_location);
+    each_location(desc, point, record_reach);
     uint64_t used = desc->summary.used_registers |= desc->base_registers;
     desc->kept_registers = (body->preserves_registers ? UINT64_MAX : RW_ARCH_CALLEE_SAVED) & ~used;
     if (used & ~desc->summary.saved_registers)
@@ -129,7 +129,7 @@ static void lay_out_shortcuts(rw_descriptor *desc)
         desc->summary.flags |= RW_DESC_UNCHAINED;
 }
 
-/* The bit of a slot in the window that begins at `first`, or 0 if it lies outside. */
+/* The root's bit in a slot bitmap that starts at `first`, or 0 if the bitmap does not cover it. */
 static uint32_t bit_in(rw_location first, rw_root root)
 {
     uint32_t index = ((uint32_t)root.location.offset - (uint32_t)first.offset) /
@@ -138,9 +138,10 @@ static uint32_t bit_in(rw_location first, rw_root root)
     return is_in_row && index < RW_BITMAP_SLOTS ? 1U << index : 0;
 }
 
-/* In a small frame the main window begins at the stack pointer, so that all the safepoints there
- * can share a shape. Otherwise it begins at the first slot of its type. */
-static rw_location place_main_window(const rw_safepoint *point, rw_type type)
+/* Where the main slot bitmap of `type` starts. If all the slots of the type are close to the stack
+ * pointer it starts there, so that the frame's safepoints can share a descriptor. Otherwise it
+ * starts at the first slot of the type. */
+static rw_location main_bitmap_start(const rw_safepoint *point, rw_type type)
 {
     rw_location bottom = rw_in_slot(RW_FRAME_BASE, -(int32_t)point->step->frame_size);
     rw_location first = bottom;
@@ -155,12 +156,12 @@ static rw_location place_main_window(const rw_safepoint *point, rw_type type)
     return is_small ? bottom : first;
 }
 
-/* Returns whether the root is a main one. */
-static bool add_main_root(layout *out, rw_root root, rw_location window)
+/* Adds the root to the main ones if it can be one, and returns whether it could. */
+static bool add_main_root(layout *out, rw_root root, rw_location start)
 {
     rw_descriptor *desc = out->desc;
     rw_main_roots *main = &desc->main[root.type];
-    uint32_t bit = bit_in(window, root);
+    uint32_t bit = bit_in(start, root);
     if (bit && main->entry_mask) {
         out->bitmap |= bit;
     } else if (bit) {
@@ -178,40 +179,40 @@ static bool add_main_root(layout *out, rw_root root, rw_location window)
     return true;
 }
 
-/* Roots ascend, so a window is finished once a root lies outside it. `window` is where the latest
- * of this type begins. */
-static void add_other_root(const layout *out, rw_root root, rw_location *window)
+/* Adds the root to the latest further bitmap of its type, which begins at `*start`, or else begins
+ * a new bitmap. Roots ascend, so no earlier bitmap can cover it. */
+static void add_other_root(const layout *out, rw_root root, rw_location *start)
 {
     rw_descriptor *desc = out->desc;
     desc->summary.flags |= RW_DESC_MORE_BITMAPS;
     if (root.type != RW_STACK_POINTER)
         ++*(root.location.is_slot ? &desc->summary.other_slots : &desc->summary.register_roots);
-    uint32_t bit = bit_in(*window, root);
+    uint32_t bit = bit_in(*start, root);
     if (!bit) {
-        *window = root.location;
+        *start = root.location;
         desc->bitmap_count++;
     }
-    if (!out->windows)
+    if (!out->further)
         return;
-    rw_desc_bitmap *last = &out->windows[desc->bitmap_count - 1];
-    *last = (rw_desc_bitmap){window->offset, (uint16_t)(last->bitmap | (bit ? bit : 1)),
-                             (int8_t)window->reg, root.type & 0x7f, window->is_slot};
+    rw_desc_bitmap *last = &out->further[desc->bitmap_count - 1];
+    *last = (rw_desc_bitmap){start->offset, (uint16_t)(last->bitmap | (bit ? bit : 1)),
+                             (int8_t)start->reg, root.type & 0x7f, start->is_slot};
 }
 
 static void lay_out_type(layout *out, rw_type type)
 {
     bool is_ordinary = type < (rw_type)RW_ORDINARY_TYPE_COUNT;
-    rw_location main_window = place_main_window(out->point, type), other_window = {0};
+    rw_location main_start = main_bitmap_start(out->point, type), other_start = {0};
     if (is_ordinary)
         out->desc->main[type] = (rw_main_roots){
-            main_window.offset, .entry_mask = type == out->entry_type ? UINT16_MAX : 0,
-            .origin = (uint8_t)origin_of(main_window), .first_lane = out->lane_count};
+            main_start.offset, .entry_mask = type == out->entry_type ? UINT16_MAX : 0,
+            .origin = (uint8_t)origin_of(main_start), .first_lane = out->lane_count};
     if (type > RW_TAGGED && type != RW_STACK_POINTER)
         out->desc->summary.flags |= RW_DESC_UNFILTERED;
     for (uint32_t i = 0; i < out->point->root_count; i++) {
         rw_root root = out->point->roots[i];
-        if (root.type == type && !(is_ordinary && add_main_root(out, root, main_window)))
-            add_other_root(out, root, &other_window);
+        if (root.type == type && !(is_ordinary && add_main_root(out, root, main_start)))
+            add_other_root(out, root, &other_start);
     }
 }
 
@@ -228,14 +229,14 @@ static void lay_out_roots(layout *out)
             lay_out_type(out, type);
 }
 
-static void lay_out_derived(const layout *out)
+static void lay_out_derived(rw_descriptor *desc, const rw_safepoint *point)
 {
-    const rw_safepoint *point = out->point;
-    out->desc->summary.derived_count = point->derived_count;
+    rw_desc_derived *derived = (rw_desc_derived *)rw_desc_derived_of(desc);
+    desc->summary.derived_count = point->derived_count;
     for (uint32_t i = 0; i < point->derived_count; i++) {
-        copy_location(&out->derived[i].location, point->derived[i].location);
-        copy_location(&out->derived[i].base, point->derived[i].base);
-        out->derived[i].base_type = rw_safepoint_root(point, point->derived[i].base)->type;
+        copy_location(&derived[i].location, point->derived[i].location);
+        copy_location(&derived[i].base, point->derived[i].base);
+        derived[i].base_type = rw_safepoint_root(point, point->derived[i].base)->type;
     }
 }
 
@@ -250,11 +251,10 @@ rw_descriptor *rw_descriptor_make(rw_epoch_pool *pool, const rw_body *body,
                                     safepoint->derived_count * sizeof(rw_desc_derived));
     if (!desc)
         return NULL;
-    lay_out_step(desc, body, safepoint);
-    layout out = {safepoint, desc, .windows = (rw_desc_bitmap *)rw_desc_bitmaps(desc)};
-    out.derived = (rw_desc_derived *)(out.windows + counted.bitmap_count);
+    lay_out_unwind_rule(desc, body, safepoint);
+    layout out = {safepoint, desc, .further = (rw_desc_bitmap *)rw_desc_bitmaps(desc)};
     lay_out_roots(&out);
-    lay_out_derived(&out);
+    lay_out_derived(desc, safepoint);
     lay_out_shortcuts(desc);
     *bitmap = out.bitmap;
     return desc;

@@ -1,12 +1,28 @@
-/* A shape is a frame's descriptor: how to step to the caller, and where the roots are.
+/* A *frame descriptor* tells a walk how to unwind one frame, and where the frame's roots are. It is
+ * a safepoint of a map, compiled at registration into the form that a scan reads fastest.
  *
- * Roots come in two parts. The *main* roots are, for each ordinary type, the slots of one window,
- * which is a row of 16, and the callee-saved registers. A scan lists those with no branch. All
- * other roots are in further windows, each with a type of its own; a window of one can be a
- * register.
+ * Unwinding. The CFA (canonical frame address; RW_FRAME_BASE in the public API) is the caller's
+ * stack pointer at the call. It equals `base_register` plus `base_offset`. The return address and
+ * the saved registers are at fixed offsets from the CFA.
  *
- * The general callee-saved registers are numbered from 0 as *lanes*, in the order of their DWARF
- * numbers, so that a vector can hold where each of them is saved. */
+ * Roots. A *slot bitmap* marks the roots among 16 adjacent slots of one type. For each ordinary
+ * type, the *main* roots are those of one slot bitmap and those in callee-saved registers. Most
+ * frames have no others, and a scan lists main roots without a branch. Any remaining roots are in
+ * further slot bitmaps, each with its own type and start. A further bitmap that starts at a
+ * register stands for that register alone.
+ *
+ * Lanes. The general callee-saved registers are numbered from 0 as *lanes*, in the order of their
+ * DWARF numbers, so that one SIMD vector can hold the addresses at which they are all saved.
+ *
+ * In memory, the fixed fields are followed by three arrays:
+ *
+ *     rw_desc_save     saves[save_count]
+ *     rw_desc_bitmap   further_bitmaps[bitmap_count]
+ *     rw_desc_derived  derived[summary.derived_count]
+ *
+ * Some fields are *facts*, which define the frame. The rest are *cached*: rw_descriptor_make
+ * computes them from the safepoint so that a walk need not. The fields are ordered for the walk's
+ * speed, so each is marked as one or the other. */
 #pragma once
 
 #include "arch/arch.h"
@@ -23,36 +39,38 @@ static inline uint8_t rw_lane_of(rw_register reg)
     return (uint8_t)__builtin_popcount(RW_LANE_REGISTERS & ((1U << reg) - 1));
 }
 
-/* A summary's flags. Below these, 1 << type is set for each ordinary type that has main roots. */
+/* The flags of an rw_summary. In the bits below these, 1 << type is set for each ordinary type that
+ * has main roots. */
 enum {
     RW_DESC_LANE_ROOTS = 1 << 3,   /* some main roots are registers */
     RW_DESC_MORE_BITMAPS = 1 << 4, /* there are roots besides the main ones */
-    RW_DESC_UNCHAINED = 1 << 5,    /* its frame pointer is no link in a chain */
+    RW_DESC_UNCHAINED = 1 << 5,    /* the frame is not part of a frame-pointer chain */
     RW_DESC_SHARES_SLOTS = 1 << 6,
-    RW_DESC_UNFILTERED = 1 << 7,      /* an rw_prefilter over its words may miss a root */
-    RW_DESC_LOSES_REGISTERS = 1 << 8, /* it uses a register that it has not saved */
-    RW_DESC_BASE_POINTER = 1 << 9,    /* a slot is given from RW_ARCH_BASE_POINTER */
-    RW_DESC_UNBOUNDED = 1 << 10, /* a slot is given from some other register, or is very far up */
+    RW_DESC_UNFILTERED = 1 << 7,      /* an rw_prefilter over the frame may miss a root */
+    RW_DESC_LOSES_REGISTERS = 1 << 8, /* the frame uses a register that it has not saved */
+    RW_DESC_BASE_POINTER = 1 << 9,    /* a slot is addressed from RW_ARCH_BASE_POINTER */
+    RW_DESC_UNBOUNDED = 1 << 10,      /* a slot has some other base, or is far above the CFA */
 };
 
 typedef uint32_t rw_summary_half __attribute__((vector_size(16)));
 
-/* What is true of a frame, in a form that can be gathered for many frames in two instructions:
- * the first half by OR, and the second by addition. */
+/* Totals for one frame, or for a batch of frames. A walk adds a frame to a batch with two SIMD
+ * instructions: an OR for the first half, and an addition for the second. */
 typedef union rw_summary {
     struct {
-        uint64_t saved_registers; /* by index in a record */
-        uint32_t used_registers;  /* those that hold its values, or from which any are given */
+        uint64_t saved_registers; /* a mask, by index in a transition record */
+        uint32_t used_registers;  /* the registers that hold roots or address slots */
         uint16_t flags;
-        /* Slots that are given from its base or stack pointer end at most so far above the base. */
+        /* No slot that is addressed from the CFA or the stack pointer ends more than this many
+         * words above the CFA. */
         uint16_t words_above;
-        uint32_t other_slots; /* its roots in slots, but for those that the site's bitmap marks */
+        uint32_t other_slots; /* roots in slots that the entry's bitmap does not mark */
         uint32_t register_roots, derived_count, unused;
     };
     rw_summary_half halves[2];
 } rw_summary;
 
-/* Notes that a slot ends so many bytes above the frame base. */
+/* Records that a slot ends `above` bytes above the CFA. */
 static inline void rw_summary_reach(rw_summary *summary, uint64_t above)
 {
     uint64_t words = (above + sizeof(rw_word) - 1) / sizeof(rw_word);
@@ -61,11 +79,12 @@ static inline void rw_summary_reach(rw_summary *summary, uint64_t above)
         summary->flags |= RW_DESC_UNFILTERED | RW_DESC_UNBOUNDED;
 }
 
-/* How many frames a walk takes at once, at most. */
+/* The most frames that a walk takes in one batch. */
 enum { RW_MOST_FRAMES = 96 };
 
-/* What a main window is given from. A walk keeps all these addresses in one array, and has a
- * frame's at its own index plus the origin. */
+/* The address from which a main slot bitmap's offset counts: the stack pointer, the CFA or the base
+ * pointer. A walk keeps these addresses for a whole batch in one array, so that a frame's origin is
+ * the element at the frame's index plus this value. */
 typedef enum rw_origin {
     RW_FROM_SP = 0,
     RW_FROM_BASE = 1,
@@ -75,29 +94,31 @@ typedef enum rw_origin {
 
 /* A frame's main roots of one type. */
 typedef struct rw_main_roots {
-    int32_t offset; /* of the window */
-    /* The window's bitmap is this, and the site's under the mask. Only one type uses the site's. */
+    int32_t offset; /* of the first slot, from the origin */
+    /* The slot bitmap is `bitmap | (the safepoint entry's bitmap & entry_mask)`. The mask is all
+     * ones for one type, and 0 for the others. */
     uint16_t bitmap, entry_mask;
     uint8_t origin;                 /* rw_origin */
-    uint8_t first_lane, lane_count; /* their part of the shape's `root_lanes` */
+    uint8_t first_lane, lane_count; /* this type's part of the descriptor's `root_lanes` */
     uint8_t unused;
 } rw_main_roots;
 
-/* How many of a type's root lanes a scan reads, whether or not there are so many. */
+/* A scan always reads this many of a type's root lanes, even if the type has fewer. */
 enum { RW_USUAL_LANES = 4 };
 
-/* A further window. Its start is an rw_location, packed so that a huge frame's shape is smaller. */
+/* A further slot bitmap. `offset`, `reg` and `is_slot` are the rw_location of its first slot,
+ * packed to keep the descriptors of huge frames small. */
 typedef struct rw_desc_bitmap {
     int32_t offset;
     uint16_t bitmap;
-    int8_t reg; /* extended with its sign, for the sake of RW_FRAME_BASE */
+    int8_t reg; /* signed, so that it can hold RW_FRAME_BASE */
     uint8_t type : 7;
     bool is_slot : 1;
 } rw_desc_bitmap;
 
-static inline rw_location rw_desc_bitmap_start(const rw_desc_bitmap *window)
+static inline rw_location rw_desc_bitmap_start(const rw_desc_bitmap *bitmap)
 {
-    return (rw_location){window->offset, (rw_register)window->reg, window->is_slot};
+    return (rw_location){bitmap->offset, (rw_register)bitmap->reg, bitmap->is_slot};
 }
 
 typedef struct rw_desc_derived {
@@ -106,46 +127,54 @@ typedef struct rw_desc_derived {
 } rw_desc_derived;
 
 typedef struct rw_desc_save {
-    int32_t offset; /* from the frame base */
-    uint32_t index; /* of the register, in a record */
+    int32_t offset; /* from the CFA */
+    uint32_t index; /* of the register, in a transition record */
 } rw_desc_save;
 
-/* An offset that leads to a base which no frame can have. */
+/* An offset so large that adding it gives a CFA which no frame can have. */
 #define RW_NO_SHORTCUT (INT64_C(1) << 62)
 
-/* Never changed once shared, but for `block` and `uses`, which walks do not read. Shapes are equal
- * if their bytes from `kept_registers` on are, so any padding is zero. */
+/* Once a descriptor is shared, only `block` and `uses` change, and walks read neither. Descriptors
+ * are compared by their bytes from `kept_registers` on, so all padding must be zero. */
 typedef struct rw_descriptor {
     rw_block block;
-    size_t uses;
-    uint64_t kept_registers; /* those that still hold the caller's values */
+    size_t uses; /* how many safepoint entries refer to the descriptor */
+
+    /* Cached, except for the length of the array of derived pointers, which is in the summary. */
+    uint64_t kept_registers; /* the registers that still hold the caller's values */
     rw_summary summary;
-
-    /* The step. */
-    uint64_t depth; /* the frame's size; if that varies, as much of it as is named from the base */
+    /* The frame's size in bytes. If the size varies, this is the depth of the lowest slot that is
+     * addressed from the CFA. */
+    uint64_t depth;
     uint64_t slack; /* by how many words the frame may exceed `depth` */
-    /* Two shortcuts to the frame base, each of which gives RW_NO_SHORTCUT where it does not apply:
-     * from the stack or frame pointer, whichever is the base register; and, in a chain of frame
-     * pointers, from the return slot. */
+    /* Two shortcuts to the CFA, each RW_NO_SHORTCUT where it does not apply. `from_pointer` counts
+     * from the base register, if that is the stack or frame pointer. `from_chain` counts from the
+     * return address's slot, if the frame is part of a frame-pointer chain. */
     int64_t from_pointer, from_chain;
+
+    /* Facts: the unwind rule. Only `fp_offset` is cached, from `saves`. */
     int32_t base_offset, return_offset;
-    int32_t fp_offset; /* where it saves the frame pointer; if nowhere, `return_offset` */
+    int32_t fp_offset; /* of the saved frame pointer; `return_offset` if it is not saved */
     rw_register base_register;
-    uint8_t key; /* the rw_key that signs its return address */
+    uint8_t key; /* the rw_key that signs the return address */
 
+    /* Facts: the main roots. Only `lane_saves` is cached, from `saves`. */
     rw_main_roots main[RW_ORDINARY_TYPE_COUNT];
-    int32_t lane_saves[RW_ARCH_LANES]; /* where it saves each lane, or 0 */
-    uint8_t root_lanes[RW_ARCH_LANES + RW_USUAL_LANES];
+    int32_t lane_saves[RW_ARCH_LANES]; /* the offset at which each lane is saved, or 0 */
+    uint8_t root_lanes[RW_ARCH_LANES + RW_USUAL_LANES]; /* the lanes that hold roots, by type */
 
+    /* Facts: the lengths of the first two arrays. */
     uint8_t save_count;
     uint32_t bitmap_count;
-    uint32_t base_registers;           /* of the frame and of slots, less the stack pointer */
-    int32_t pointer_low, pointer_high; /* the slots given from the base pointer lie between these */
-    /* Then the further windows, and the derived pointers. */
+
+    /* Cached. */
+    uint32_t base_registers; /* those that address the frame or a slot, but for the stack pointer */
+    int32_t pointer_low, pointer_high; /* the bounds of the slots addressed from the base pointer */
+
     rw_desc_save saves[] __attribute__((aligned(8)));
 } rw_descriptor;
 
-/* Stands for a site that has been removed. No frame fits it. */
+/* The descriptor of a safepoint entry that has been removed. It matches no frame. */
 extern const rw_descriptor rw_no_descriptor;
 
 static inline const rw_desc_bitmap *rw_desc_bitmaps(const rw_descriptor *desc)
@@ -158,6 +187,7 @@ static inline const rw_desc_derived *rw_desc_derived_of(const rw_descriptor *des
     return (const rw_desc_derived *)(rw_desc_bitmaps(desc) + desc->bitmap_count);
 }
 
-/* The shape of a valid safepoint, and the bitmap for its site. NULL for lack of memory. */
+/* Returns the descriptor of a valid safepoint, and sets `*bitmap` to the slot bitmap for its entry.
+ * Returns NULL for lack of memory. */
 rw_descriptor *rw_descriptor_make(rw_epoch_pool *pool, const rw_body *body,
                                   const rw_safepoint *safepoint, uint32_t *bitmap);

@@ -1,5 +1,7 @@
+/* Adds bodies to the index, and removes them. */
 #include "stackmaps/index/index.h"
 
+#include "base/fail.h"
 #include "stackmaps/map/map.h"
 
 #include <inttypes.h>
@@ -10,7 +12,8 @@ rw_code *rw_index_code(const rw_index *index, uintptr_t address)
     return rw_page_code(rw_index_page(index, address), offset, offset + 1);
 }
 
-/* The link to the page of `address`. Makes its table if need be, or returns NULL. */
+/* Returns the link to the page of `address`, creating the table if need be; or NULL for lack of
+ * memory. */
 static rw_link *page_link(rw_index *index, uintptr_t address)
 {
     rw_table *table = rw_index_table(index, address);
@@ -24,8 +27,8 @@ static rw_link *page_link(rw_index *index, uintptr_t address)
     return table ? rw_table_link(table, address) : NULL;
 }
 
-/* By how much the span would grow to take in the addresses from `start` up to `end`. An empty one
- * is kept for code that is further than a table's reach from the other. */
+/* By how much the span would grow to take in the addresses from `start` up to `end`. An empty span
+ * is charged a whole chunk more, which saves it for code that is far from the other span. */
 static uintptr_t growth(const rw_code_span *span, uintptr_t start, uintptr_t end)
 {
     if (!span->highest)
@@ -34,7 +37,7 @@ static uintptr_t growth(const rw_code_span *span, uintptr_t start, uintptr_t end
            (end > span->highest ? end - span->highest : 0);
 }
 
-static void note_span(rw_index *index, uintptr_t start, uintptr_t end)
+static void widen_spans(rw_index *index, uintptr_t start, uintptr_t end)
 {
     rw_code_span *span = index->spans;
     span += growth(&span[1], start, end) < growth(&span[0], start, end);
@@ -44,27 +47,27 @@ static void note_span(rw_index *index, uintptr_t start, uintptr_t end)
         span->highest = end;
 }
 
-/* Cuts a body's ranges at page boundaries. It begins with only `code` set. */
-typedef struct cutter {
+/* Iterates over a body's ranges, cut at page boundaries. It begins with only `code` set. */
+typedef struct extent_iter {
     const rw_code *code;
     uint32_t range;
-    uintptr_t page; /* the current piece's */
+    uintptr_t page; /* the address of the current extent's page */
     uint16_t start, end;
-} cutter;
+} extent_iter;
 
-static bool next_piece(cutter *cut)
+static bool next_extent(extent_iter *at)
 {
-    uintptr_t from = cut->page + cut->end;
-    for (; cut->range < cut->code->range_count; cut->range++) {
-        rw_code_range range = cut->code->ranges[cut->range];
-        uintptr_t start = cut->code->start + range.offset, end = start + range.size;
+    uintptr_t from = at->page + at->end;
+    for (; at->range < at->code->range_count; at->range++) {
+        rw_code_range range = at->code->ranges[at->range];
+        uintptr_t start = at->code->start + range.offset, end = start + range.size;
         if (from >= end)
             continue;
         if (from > start)
             start = from;
-        cut->start = (uint16_t)(start % RW_PAGE_SIZE);
-        cut->page = start - cut->start;
-        cut->end = (uint16_t)(end - cut->page < RW_PAGE_SIZE ? end - cut->page : RW_PAGE_SIZE);
+        at->start = (uint16_t)(start % RW_PAGE_SIZE);
+        at->page = start - at->start;
+        at->end = (uint16_t)(end - at->page < RW_PAGE_SIZE ? end - at->page : RW_PAGE_SIZE);
         return true;
     }
     return false;
@@ -72,8 +75,8 @@ static bool next_piece(cutter *cut)
 
 static rw_status check_free(const rw_index *index, const rw_code *code, rw_error *error)
 {
-    for (cutter cut = {.code = code}; next_piece(&cut);) {
-        const rw_code *other = rw_page_code(rw_index_page(index, cut.page), cut.start, cut.end);
+    for (extent_iter at = {.code = code}; next_extent(&at);) {
+        const rw_code *other = rw_page_code(rw_index_page(index, at.page), at.start, at.end);
         if (other)
             return rw_fail_in(error, RW_ERR_OVERLAP, rw_code_name(code), RW_WHOLE_BODY,
                               "its code at 0x%" PRIxPTR " overlaps %.*s, at 0x%" PRIxPTR
@@ -89,70 +92,64 @@ typedef struct new_page {
     rw_page *page;
 } new_page;
 
-/* All that adding a body needs, made before any of it can be seen. */
+/* Everything that adding a body needs. It is all allocated before a reader can see any of it. */
 typedef struct addition {
     rw_index *index;
     rw_code *code;
-    rw_vector shared; /* rw_safepoint_entry, for each descriptor; each holds a use of its shape */
-    rw_vector sites;  /* rw_placed_entry, for each safepoint */
-    rw_vector pages;  /* new_page */
+    rw_vector shared;  /* rw_safepoint_entry, by the map's descriptor; each counts as a use */
+    rw_vector entries; /* rw_placed_entry, for each safepoint */
+    rw_vector pages;   /* new_page */
 } addition;
 
-static bool prepare_sites(addition *add, const rw_map *map)
+static bool prepare_entries(addition *add, const rw_map *map)
 {
     rw_epoch_pool *pool = &add->index->pool;
     if (!rw_vector_append(&add->shared, &pool->allocator, NULL, map->descriptors.count,
                           sizeof(rw_safepoint_entry)) ||
-        !rw_vector_append(&add->sites, &pool->allocator, NULL, map->points.count,
+        !rw_vector_append(&add->entries, &pool->allocator, NULL, map->points.count,
                           sizeof(rw_placed_entry)))
         return false;
     const rw_map_point *points = map->points.items;
-    rw_placed_entry *placed = add->sites.items;
+    rw_placed_entry *placed = add->entries.items;
     for (uint32_t i = 0; i < map->points.count; i++) {
-        rw_safepoint_entry *site = (rw_safepoint_entry *)add->shared.items + points[i].descriptor;
-        if (!*site) {
+        rw_safepoint_entry *entry = (rw_safepoint_entry *)add->shared.items + points[i].descriptor;
+        if (!*entry) {
             rw_safepoint point = rw_map_safepoint(map, i);
-            *site = rw_entry_make(&add->index->descs, pool, &map->body, &point);
+            *entry = rw_entry_make(&add->index->descs, pool, &map->body, &point);
         }
-        if (!*site)
+        if (!*entry)
             return false;
-        placed[i] = (rw_placed_entry){add->code->start + points[i].offset - 1, *site};
+        placed[i] = (rw_placed_entry){add->code->start + points[i].offset - 1, *entry};
     }
     return true;
 }
 
-static bool prepare_page(addition *add, const cutter *cut, const rw_placed_entry *sites,
-                         size_t site_count)
-{
-    rw_epoch_pool *pool = &add->index->pool;
-    rw_link *link = page_link(add->index, cut->page);
-    if (!link)
-        return false;
-    /* Two ranges of a body can share a page. */
-    new_page *last = add->pages.count ? (new_page *)add->pages.items + add->pages.count - 1 : NULL;
-    if (!last || last->link != link) {
-        if (!rw_vector_append(&add->pages, &pool->allocator, &(new_page){link, NULL}, 1,
-                              sizeof(new_page)))
-            return false;
-        last = (new_page *)add->pages.items + add->pages.count - 1;
-    }
-    rw_page *draft = last->page;
-    rw_piece piece = {add->code, cut->start, cut->end};
-    last->page = rw_page_with(pool, draft ? draft : *link, &piece, sites, site_count);
-    if (draft)
-        rw_epoch_free(pool, &draft->block);
-    return last->page != NULL;
-}
-
+/* Makes the replacement for each page that the body lies in. */
 static bool prepare_pages(addition *add)
 {
-    const rw_placed_entry *sites = add->sites.items;
+    rw_epoch_pool *pool = &add->index->pool;
+    const rw_placed_entry *entries = add->entries.items;
+    new_page *last = NULL;
     uint32_t next = 0;
-    for (cutter cut = {.code = add->code}; next_piece(&cut);) {
+    for (extent_iter at = {.code = add->code}; next_extent(&at);) {
         uint32_t first = next;
-        while (next < add->sites.count && sites[next].address < cut.page + cut.end)
+        while (next < add->entries.count && entries[next].address < at.page + at.end)
             next++;
-        if (!prepare_page(add, &cut, next > first ? sites + first : NULL, next - first))
+        rw_link *link = page_link(add->index, at.page);
+        /* Two ranges of a body can share a page, and then the second builds on the first's
+         * draft. */
+        bool is_new = !last || last->link != link;
+        if (!link ||
+            (is_new && !rw_vector_append(&add->pages, &pool->allocator, NULL, 1, sizeof *last)))
+            return false;
+        last = (new_page *)add->pages.items + add->pages.count - 1;
+        rw_page *draft = last->page;
+        rw_page_extent extent = {add->code, at.start, at.end};
+        *last = (new_page){link, rw_page_with(pool, draft ? draft : *link, &extent,
+                                              next > first ? entries + first : NULL, next - first)};
+        if (draft)
+            rw_epoch_free(pool, &draft->block);
+        if (!last->page)
             return false;
     }
     return true;
@@ -160,8 +157,8 @@ static bool prepare_pages(addition *add)
 
 static void commit(addition *add)
 {
-    for (uint32_t i = 0; i < add->sites.count; i++)
-        rw_entry_keep(((const rw_placed_entry *)add->sites.items)[i].site);
+    for (uint32_t i = 0; i < add->entries.count; i++)
+        rw_entry_keep(((const rw_placed_entry *)add->entries.items)[i].entry);
     new_page *pages = add->pages.items;
     for (uint32_t i = 0; i < add->pages.count; i++) {
         rw_page *old = atomic_exchange(pages[i].link, pages[i].page);
@@ -188,7 +185,7 @@ static void clean_up(addition *add)
     if (add->code)
         rw_code_info_retire(&add->index->descs, pool, add->code);
     rw_vector_free(&add->pages, &pool->allocator, sizeof(new_page));
-    rw_vector_free(&add->sites, &pool->allocator, sizeof(rw_placed_entry));
+    rw_vector_free(&add->entries, &pool->allocator, sizeof(rw_placed_entry));
     rw_vector_free(&add->shared, &pool->allocator, sizeof(rw_safepoint_entry));
     rw_epoch_reclaim(pool);
 }
@@ -200,16 +197,15 @@ rw_status rw_index_add(rw_index *index, uintptr_t start, const rw_map *map, rw_c
     if (start > ((uintptr_t)1 << RW_ADDRESS_BITS) - map->body.size)
         return rw_fail_in(error, RW_ERR_LIMIT, name, RW_WHOLE_BODY,
                           "its code at 0x%" PRIxPTR " does not lie below the limit of 2^48", start);
-    addition add = {
-        index, rw_code_info_create(&index->descs, &index->pool, start, map), {0}, {0}, {0}};
+    addition add = {index, .code = rw_code_info_create(&index->descs, &index->pool, start, map)};
     rw_status status = add.code ? check_free(index, add.code, error) : RW_OK;
-    if (status == RW_OK && !(add.code && prepare_sites(&add, map) && prepare_pages(&add)))
+    if (status == RW_OK && !(add.code && prepare_entries(&add, map) && prepare_pages(&add)))
         status =
             rw_fail_in(error, RW_ERR_MEMORY, name, RW_WHOLE_BODY, "out of memory to register it");
     if (status == RW_OK) {
         if (code)
             *code = add.code;
-        note_span(index, start, start + map->body.size);
+        widen_spans(index, start, start + map->body.size);
         commit(&add);
     }
     clean_up(&add);
@@ -218,11 +214,11 @@ rw_status rw_index_add(rw_index *index, uintptr_t start, const rw_map *map, rw_c
 
 void rw_index_remove(rw_index *index, rw_code *code)
 {
-    for (cutter cut = {.code = code}; next_piece(&cut);) {
-        rw_link *link = page_link(index, cut.page);
+    for (extent_iter at = {.code = code}; next_extent(&at);) {
+        rw_link *link = page_link(index, at.page);
         rw_page *page = *link;
-        rw_page_remove(page, cut.start, &index->descs, &index->pool);
-        if (page->live_pieces == 0) {
+        rw_page_remove(page, at.start, &index->descs, &index->pool);
+        if (page->live_extents == 0) {
             *link = NULL;
             index->page_count--;
             rw_epoch_retire(&index->pool, &page->block);

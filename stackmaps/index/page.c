@@ -1,4 +1,7 @@
+/* Builds a page of the index, finds bodies in it, and removes them. */
 #include "stackmaps/index/page.h"
+
+#include "base/search.h"
 
 enum { LINES = RW_PAGE_SIZE / RW_LINE_SIZE, WORD = sizeof(rw_word) };
 
@@ -10,48 +13,40 @@ static size_t in_words(size_t bytes)
     return (bytes + WORD - 1) / WORD;
 }
 
-/* A page keeps its pieces in two arrays, which saves their padding. */
+/* A page stores its extents as an array of bounds and an array of bodies, which avoids padding. */
 typedef struct bounds {
     uint16_t start, end;
 } bounds;
 
 typedef _Atomic(rw_code *) shared_code;
 
-static size_t size_of_pieces(size_t count)
+static size_t size_of_extents(size_t count)
 {
     return in_words(count * (sizeof(bounds) + sizeof(shared_code))) * WORD;
 }
 
 static shared_code *codes_of(const rw_page *page)
 {
-    return (shared_code *)((char *)page + page->block.size) - page->piece_count;
+    return (shared_code *)((char *)page + page->block.size) - page->extent_count;
 }
 
 static bounds *bounds_of(const rw_page *page)
 {
-    return (bounds *)codes_of(page) - page->piece_count;
+    return (bounds *)codes_of(page) - page->extent_count;
 }
 
-/* The index of the first piece that ends after `offset`. */
-static uint32_t piece_after(const rw_page *page, uint32_t offset)
+/* The index of the first extent that ends after `offset`. */
+static uint32_t extent_after(const rw_page *page, uint32_t offset)
 {
-    uint32_t low = 0, high = page->piece_count;
-    while (low < high) {
-        uint32_t middle = (low + high) / 2;
-        if (bounds_of(page)[middle].end > offset)
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return low;
+    return RW_COUNT_BEFORE(page->extent_count, i, bounds_of(page)[i].end <= offset);
 }
 
 rw_code *rw_page_code(const rw_page *page, uint32_t start, uint32_t end)
 {
     if (!page)
         return NULL;
-    uint32_t i = piece_after(page, start);
-    for (; i < page->piece_count && bounds_of(page)[i].start < end; i++) {
+    uint32_t i = extent_after(page, start);
+    for (; i < page->extent_count && bounds_of(page)[i].start < end; i++) {
         rw_code *code = atomic_load_explicit(&codes_of(page)[i], memory_order_acquire);
         if (code)
             return code;
@@ -59,8 +54,8 @@ rw_code *rw_page_code(const rw_page *page, uint32_t start, uint32_t end)
     return NULL;
 }
 
-/* The index of the first site at or after `offset`. */
-static uint32_t site_from(const rw_page *page, uint32_t offset)
+/* The index of the first entry at or after `offset`. */
+static uint32_t entry_from(const rw_page *page, uint32_t offset)
 {
     uint32_t line = offset / RW_LINE_SIZE, at = page->first[line];
     while (line < LINES && at < page->first[line + 1] && page->keys[at] < offset % RW_LINE_SIZE)
@@ -68,21 +63,24 @@ static uint32_t site_from(const rw_page *page, uint32_t offset)
     return at;
 }
 
-/* A page that is being filled, with room for a shape for each entry. */
+/* A page that is being filled. It has room for one descriptor's address per entry, and close_draft
+ * copies it into a block of the size that was needed. `first_desc` and `word_count` are in words
+ * from the start of the page. */
 typedef struct draft {
     rw_page *page;
-    size_t entry_count, piece_count, first_desc, word_count;
+    size_t entry_count, extent_count, first_desc, word_count;
 } draft;
 
-static draft open_draft(rw_epoch_pool *pool, size_t pieces, size_t sites)
+static draft open_draft(rw_epoch_pool *pool, size_t extents, size_t entries)
 {
-    size_t head = in_words(offsetof(rw_page, keys) + sites + RW_SPARE_KEYS);
-    size_t words = head + in_words(sites * sizeof(rw_page_entry));
-    rw_page *page = rw_epoch_allocate(pool, (words + 1 + sites) * WORD + size_of_pieces(pieces));
+    size_t head = in_words(offsetof(rw_page, keys) + entries + RW_SPARE_KEYS);
+    size_t words = head + in_words(entries * sizeof(rw_page_entry));
+    rw_page *page =
+        rw_epoch_allocate(pool, (words + 1 + entries) * WORD + size_of_extents(extents));
     if (page) {
         page->entries = (rw_page_entry *)((rw_word *)page + head);
-        page->piece_count = page->live_pieces = (uint16_t)pieces;
-        page->first[LINES] = (uint16_t)sites;
+        page->extent_count = page->live_extents = (uint16_t)extents;
+        page->first[LINES] = (uint16_t)entries;
         ((const rw_descriptor **)page)[words] = &rw_no_descriptor;
     }
     return (draft){page, 0, 0, words, words + 1};
@@ -91,7 +89,7 @@ static draft open_draft(rw_epoch_pool *pool, size_t pieces, size_t sites)
 static rw_page *close_draft(rw_epoch_pool *pool, const draft *filled)
 {
     size_t size = filled->word_count * WORD;
-    size_t tail = size_of_pieces(filled->piece_count);
+    size_t tail = size_of_extents(filled->extent_count);
     rw_page *page = rw_epoch_allocate(pool, size + tail);
     if (page) {
         memcpy(&page->block + 1, &filled->page->block + 1, size - sizeof page->block);
@@ -103,7 +101,8 @@ static rw_page *close_draft(rw_epoch_pool *pool, const draft *filled)
     return page;
 }
 
-/* It looks only at the last few, so that the time is linear. */
+/* Returns a word of the page that holds the address of `desc`, adding one if need be. Only the most
+ * recent words are searched, so that building a page takes linear time. */
 static const rw_descriptor **word_for(draft *to, const rw_descriptor *desc)
 {
     enum { RECENT = 16 };
@@ -115,68 +114,68 @@ static const rw_descriptor **word_for(draft *to, const rw_descriptor *desc)
     return &words[to->word_count++];
 }
 
-/* Until the page is full, first[n] counts the entries of line n. */
-static void append_site(draft *to, uint32_t line, uint8_t key, rw_safepoint_entry site)
+/* While the page is being filled, first[n] counts the entries of line n. */
+static void append_entry(draft *to, uint32_t line, uint8_t key, rw_safepoint_entry safepoint)
 {
     rw_page_entry *entry = &to->page->entries[to->entry_count];
     atomic_init(&entry->distance,
-                (uint16_t)((rw_page_entry *)word_for(to, rw_entry_descriptor(site)) - entry));
-    entry->bitmap = (uint16_t)rw_entry_bitmap(site);
+                (uint16_t)((rw_page_entry *)word_for(to, rw_entry_descriptor(safepoint)) - entry));
+    entry->bitmap = (uint16_t)rw_entry_bitmap(safepoint);
     to->page->keys[to->entry_count++] = key;
     to->page->first[line]++;
 }
 
-static void copy_sites(draft *into, const rw_page *old, uint32_t from, uint32_t to)
+static void copy_entries(draft *into, const rw_page *old, uint32_t from, uint32_t to)
 {
     for (uint32_t at = from, line = 0; at < to; at++) {
         while (at >= old->first[line + 1])
             line++;
-        rw_safepoint_entry site = rw_page_safepoint(&old->entries[at]);
-        if (site)
-            append_site(into, line, old->keys[at], site);
+        rw_safepoint_entry safepoint = rw_page_safepoint(&old->entries[at]);
+        if (safepoint)
+            append_entry(into, line, old->keys[at], safepoint);
     }
 }
 
-static void append_piece(draft *to, const rw_piece *piece)
+static void append_extent(draft *to, const rw_page_extent *extent)
 {
-    atomic_init(&codes_of(to->page)[to->piece_count], piece->code);
-    bounds_of(to->page)[to->piece_count++] = (bounds){piece->start, piece->end};
+    atomic_init(&codes_of(to->page)[to->extent_count], extent->code);
+    bounds_of(to->page)[to->extent_count++] = (bounds){extent->start, extent->end};
 }
 
-static void copy_pieces(draft *into, const rw_page *old, uint32_t from, uint32_t to)
+static void copy_extents(draft *into, const rw_page *old, uint32_t from, uint32_t to)
 {
     for (uint32_t i = from; i < to; i++) {
-        rw_piece piece = {codes_of(old)[i], bounds_of(old)[i].start, bounds_of(old)[i].end};
-        if (piece.code)
-            append_piece(into, &piece);
+        rw_page_extent extent = {codes_of(old)[i], bounds_of(old)[i].start, bounds_of(old)[i].end};
+        if (extent.code)
+            append_extent(into, &extent);
     }
 }
 
-rw_page *rw_page_with(rw_epoch_pool *pool, const rw_page *old, const rw_piece *piece,
-                      const rw_placed_entry *sites, size_t site_count)
+rw_page *rw_page_with(rw_epoch_pool *pool, const rw_page *old, const rw_page_extent *extent,
+                      const rw_placed_entry *entries, size_t entry_count)
 {
     static const rw_page empty;
     if (!old)
         old = &empty;
-    size_t live_sites = 0;
+    size_t live_entries = 0;
     for (uint32_t at = 0; at < old->first[LINES]; at++)
-        live_sites += rw_page_safepoint(&old->entries[at]) != 0;
-    draft made = open_draft(pool, old->live_pieces + (size_t)1, live_sites + site_count);
+        live_entries += rw_page_safepoint(&old->entries[at]) != 0;
+    draft made = open_draft(pool, old->live_extents + (size_t)1, live_entries + entry_count);
     rw_page *page = made.page;
     if (!page)
         return NULL;
 
-    uint32_t split = piece_after(old, piece->start);
-    copy_pieces(&made, old, 0, split);
-    append_piece(&made, piece);
-    copy_pieces(&made, old, split, old->piece_count);
+    uint32_t split = extent_after(old, extent->start);
+    copy_extents(&made, old, 0, split);
+    append_extent(&made, extent);
+    copy_extents(&made, old, split, old->extent_count);
 
-    split = site_from(old, piece->start);
-    copy_sites(&made, old, 0, split);
-    for (size_t i = 0; i < site_count; i++)
-        append_site(&made, sites[i].address % RW_PAGE_SIZE / RW_LINE_SIZE,
-                    (uint8_t)sites[i].address, sites[i].site);
-    copy_sites(&made, old, split, old->first[LINES]);
+    split = entry_from(old, extent->start);
+    copy_entries(&made, old, 0, split);
+    for (size_t i = 0; i < entry_count; i++)
+        append_entry(&made, entries[i].address % RW_PAGE_SIZE / RW_LINE_SIZE,
+                     (uint8_t)entries[i].address, entries[i].entry);
+    copy_entries(&made, old, split, old->first[LINES]);
     for (uint32_t line = LINES; line-- > 0;)
         page->first[line] = (uint16_t)(page->first[line + 1] - page->first[line]);
     return close_draft(pool, &made);
@@ -184,14 +183,14 @@ rw_page *rw_page_with(rw_epoch_pool *pool, const rw_page *old, const rw_piece *p
 
 void rw_page_remove(rw_page *page, uint32_t start, rw_descriptor_set *descs, rw_epoch_pool *pool)
 {
-    uint32_t piece = piece_after(page, start);
+    uint32_t extent = extent_after(page, start);
     const rw_page_entry *no_desc = (const rw_page_entry *)rw_page_descriptors(page);
-    for (uint32_t at = site_from(page, start), end = site_from(page, bounds_of(page)[piece].end);
+    for (uint32_t at = entry_from(page, start), end = entry_from(page, bounds_of(page)[extent].end);
          at < end; at++) {
-        rw_safepoint_entry site = rw_page_safepoint(&page->entries[at]);
+        rw_safepoint_entry safepoint = rw_page_safepoint(&page->entries[at]);
         atomic_store(&page->entries[at].distance, (uint16_t)(no_desc - &page->entries[at]));
-        rw_entry_drop(descs, pool, site);
+        rw_entry_drop(descs, pool, safepoint);
     }
-    atomic_store(&codes_of(page)[piece], NULL);
-    page->live_pieces--;
+    atomic_store(&codes_of(page)[extent], NULL);
+    page->live_extents--;
 }

@@ -1,53 +1,26 @@
-/* The set in which a runtime shares its shapes. */
+/* Shares equal frame descriptors among a runtime's safepoint entries. */
 #include "stackmaps/index/safepoint_entry.h"
 
 #include <string.h>
 
 enum { KEY_START = offsetof(rw_descriptor, kept_registers) };
 
-typedef struct rw_buckets {
-    rw_block block;
-    size_t count;
-    rw_block *chains[];
-} rw_buckets;
-
-static const char *key_of(const rw_block *desc)
+static uint64_t hash_of(const rw_descriptor *desc)
 {
-    return (const char *)desc + KEY_START;
+    return rw_hash(RW_HASH_SEED, (const char *)desc + KEY_START, desc->block.size - KEY_START);
 }
 
-/* The link that points at the shape equal to `shape`, or else the NULL that ends its chain. */
-static rw_block **find_link(rw_buckets *buckets, const rw_block *desc)
+/* The set's entry for the descriptor that equals `desc`, or NULL. */
+static rw_hash_entry *find_equal(const rw_descriptor_set *descs, uint64_t hash,
+                                 const rw_descriptor *desc)
 {
-    size_t size = desc->size - KEY_START;
-    rw_block **link = &buckets->chains[rw_hash(RW_HASH_SEED, key_of(desc), size) % buckets->count];
-    while (*link && ((*link)->size != desc->size || memcmp(key_of(*link), key_of(desc), size) != 0))
-        link = &(*link)->next;
-    return link;
-}
-
-static bool make_room(rw_descriptor_set *descs, rw_epoch_pool *pool)
-{
-    rw_buckets *old = descs->buckets;
-    if (old && descs->count < old->count)
-        return true;
-    size_t count = 2 * descs->count + 15;
-    rw_buckets *grown = rw_epoch_allocate(pool, sizeof *grown + count * sizeof(rw_block *));
-    if (!grown)
-        return false;
-    grown->count = count;
-    descs->buckets = grown;
-    if (!old)
-        return true;
-    for (size_t i = 0; i < old->count; i++) {
-        for (rw_block *desc = old->chains[i], *next; desc; desc = next) {
-            next = desc->next;
-            desc->next = NULL;
-            *find_link(grown, desc) = desc;
-        }
-    }
-    rw_epoch_free(pool, &old->block);
-    return true;
+    size_t size = desc->block.size;
+    for (rw_hash_entry *at = NULL; (at = rw_hash_find(descs, hash, at));)
+        if (((const rw_descriptor *)at->value)->block.size == size &&
+            memcmp((const char *)at->value + KEY_START, (const char *)desc + KEY_START,
+                   size - KEY_START) == 0)
+            return at;
+    return NULL;
 }
 
 rw_safepoint_entry rw_entry_make(rw_descriptor_set *descs, rw_epoch_pool *pool, const rw_body *body,
@@ -57,36 +30,31 @@ rw_safepoint_entry rw_entry_make(rw_descriptor_set *descs, rw_epoch_pool *pool, 
     rw_descriptor *desc = rw_descriptor_make(pool, body, safepoint, &bitmap);
     if (!desc)
         return 0;
-    if (!make_room(descs, pool)) {
+    uint64_t hash = hash_of(desc);
+    const rw_hash_entry *equal = find_equal(descs, hash, desc);
+    size_t capacity = descs->capacity;
+    if (equal || !rw_hash_add(descs, &pool->allocator, hash, (uintptr_t)desc)) {
         rw_epoch_free(pool, &desc->block);
-        return 0;
+        desc = equal ? (rw_descriptor *)equal->value : NULL;
     }
-    rw_block **link = find_link(descs->buckets, &desc->block);
-    if (*link) {
-        rw_epoch_free(pool, &desc->block);
-        desc = (rw_descriptor *)*link;
-    } else {
-        *link = &desc->block;
-        descs->count++;
-    }
-    return rw_entry_keep(rw_entry_of(desc, bitmap));
+    /* The set's table is no block of the pool, but counts towards the pool's memory. */
+    pool->bytes += (descs->capacity - capacity) * sizeof(rw_hash_entry);
+    return desc ? rw_entry_keep(rw_entry_of(desc, bitmap)) : 0;
 }
 
-rw_safepoint_entry rw_entry_keep(rw_safepoint_entry site)
+rw_safepoint_entry rw_entry_keep(rw_safepoint_entry entry)
 {
-    ((rw_descriptor *)rw_entry_descriptor(site))->uses++;
-    return site;
+    ((rw_descriptor *)rw_entry_descriptor(entry))->uses++;
+    return entry;
 }
 
-void rw_entry_drop(rw_descriptor_set *descs, rw_epoch_pool *pool, rw_safepoint_entry site)
+void rw_entry_drop(rw_descriptor_set *descs, rw_epoch_pool *pool, rw_safepoint_entry entry)
 {
-    rw_descriptor *desc = (rw_descriptor *)rw_entry_descriptor(site);
+    rw_descriptor *desc = (rw_descriptor *)rw_entry_descriptor(entry);
     if (!desc || --desc->uses)
         return;
-    *find_link(descs->buckets, &desc->block) = desc->block.next;
+    size_t capacity = descs->capacity;
+    rw_hash_remove(descs, &pool->allocator, find_equal(descs, hash_of(desc), desc));
+    pool->bytes -= (capacity - descs->capacity) * sizeof(rw_hash_entry);
     rw_epoch_retire(pool, &desc->block);
-    if (--descs->count == 0) {
-        rw_epoch_free(pool, &descs->buckets->block);
-        descs->buckets = NULL;
-    }
 }
