@@ -1,27 +1,30 @@
-/* Carries reads backwards through the graph, for one type and one bitmap word at a time. A pass
- * visits only the instructions where its slots are live, so dead slots cost nothing. */
-#include "stackmaps/liveness/liveness.h"
-#include "stackmaps/map/map.h"
+/* Carries reads backwards through the graph. Each *pass* handles one type and the 64 slots of one
+ * bitmap word. A pass visits only the instructions where its slots are live, so dead slots cost
+ * nothing. */
+#include "stackmaps/liveness/dataflow.h"
+
+#include "base/bits.h"
 
 #include <stdio.h>
 
 enum { QUEUE_LEVELS = 4 };
 _Static_assert(RW_MAX_BYTECODE_LENGTH <= 1 << 6 * QUEUE_LEVELS, "the top level is one word");
 
-/* A set of instructions that yields the lowest first. Level 0 has a bit for each instruction, and
- * every other level a bit for each word below it that is not 0. */
+/* A priority queue of instructions that yields the lowest first. Level 0 has a bit for each
+ * instruction. Every other level has a bit for each word of the level below, set if that word is
+ * not 0. */
 typedef struct queue {
     uint64_t *levels[QUEUE_LEVELS];
 } queue;
 
-/* What one pass is about: some slots of one word, where they are read as one type. */
+/* The subject of one pass: those slots of one bitmap word that are read as one type. */
 typedef struct group {
     uint32_t word;
     uint8_t type;
     uint64_t slots;
 } group;
 
-/* One instruction's view of the group. All are 0 between passes. */
+/* The state of the group's slots at one instruction. All facts are 0 between passes. */
 typedef struct fact {
     uint64_t live;     /* on entry */
     uint64_t kept;     /* live during a collection; a subset of `live` */
@@ -30,12 +33,12 @@ typedef struct fact {
 } fact;
 
 typedef struct solver {
-    const rw_flow *flow;
+    rw_flow *flow;
     fact *facts;
-    uint32_t *readers; /* by instruction: one that reads the slot that last became live there */
+    uint32_t *readers; /* by instruction: a reader of the slot that last became live there */
     uint32_t *reached; /* the instructions where any slot is live */
     uint32_t reached_count;
-    queue pending; /* those whose live slots have not all been passed on */
+    queue pending; /* the instructions whose live slots their predecessors have yet to get */
     uint64_t steps;
 } solver;
 
@@ -48,7 +51,7 @@ typedef struct conflict {
 static void queue_add(queue *pending, uint32_t item)
 {
     for (int level = 0; level < QUEUE_LEVELS; level++, item /= 64)
-        pending->levels[level][item / 64] |= UINT64_C(1) << item % 64;
+        pending->levels[level][item / 64] |= rw_bit(item);
 }
 
 static bool queue_take(queue *pending, uint32_t *lowest)
@@ -57,7 +60,7 @@ static bool queue_take(queue *pending, uint32_t *lowest)
         return false;
     uint32_t item = 0;
     for (int level = QUEUE_LEVELS - 1; level >= 0; level--)
-        item = 64 * item + (uint32_t)__builtin_ctzll(pending->levels[level][item]);
+        item = 64 * item + rw_lowest_bit(pending->levels[level][item]);
     *lowest = item;
     for (int level = 0; level < QUEUE_LEVELS; level++, item /= 64) {
         uint64_t *word = &pending->levels[level][item / 64];
@@ -76,11 +79,6 @@ static const rw_flow_operand *operand_at(const rw_flow *flow, uint32_t link)
 static const rw_flow_operand *first_operand(const rw_flow *flow, uint32_t word)
 {
     return operand_at(flow, ((const uint32_t *)flow->first_operand.items)[word]);
-}
-
-static uint64_t slot_bit(const rw_flow_operand *operand)
-{
-    return UINT64_C(1) << operand->slot % 64;
 }
 
 static void make_live(solver *state, uint32_t instruction, uint64_t slots, uint32_t reader)
@@ -102,7 +100,7 @@ static void load_operands(solver *state, group pass)
     for (const rw_flow_operand *operand = first_operand(flow, pass.word); operand;
          operand = operand_at(flow, operand->next)) {
         fact *facts = &state->facts[operand->instruction];
-        uint64_t bit = slot_bit(operand) & pass.slots;
+        uint64_t bit = rw_bit(operand->slot) & pass.slots;
         if (operand->access == RW_ACCESS_WRITE) {
             facts->written |= bit;
             facts->mistyped = (facts->mistyped & ~bit) | (operand->type == pass.type ? 0 : bit);
@@ -123,8 +121,8 @@ static void clear_facts(solver *state, group pass)
         state->facts[state->reached[--state->reached_count]] = (fact){0};
 }
 
-/* Taking instructions in postorder settles code without loops in one visit each, whatever the
- * order of its positions. */
+/* Runs one pass, and returns a conflict if it finds one. Instructions are taken in postorder, so
+ * code without loops needs one visit to each, whatever the order of its positions. */
 static conflict propagate(solver *state, group pass)
 {
     const rw_flow *flow = state->flow;
@@ -167,12 +165,12 @@ static const char *type_name(uint8_t type)
 static rw_status report_conflict(solver *state, group pass, uint64_t slots)
 {
     const rw_flow *flow = state->flow;
-    /* `readers` tells slots apart only in a pass that has just one. */
+    /* `readers` identifies a slot's reader only in a pass over a single slot, so run one. */
     clear_facts(state, pass);
     pass.slots = slots & -slots;
     conflict found = propagate(state, pass);
 
-    uint32_t slot = 64 * pass.word + (uint32_t)__builtin_ctzll(slots);
+    uint32_t slot = 64 * pass.word + rw_lowest_bit(slots);
     const char *other = "nothing";
     for (const rw_flow_operand *operand = first_operand(flow, pass.word); operand;
          operand = operand_at(flow, operand->next))
@@ -182,11 +180,11 @@ static rw_status report_conflict(solver *state, group pass, uint64_t slots)
     char origin[32] = "the start";
     if (found.writer != rw_flow_prologue(flow))
         (void)snprintf(origin, sizeof origin, "position %u", rw_flow_position(flow, found.writer));
-    return rw_fail_in(flow->error, RW_ERR_BYTECODE, flow->bytecode->name, RW_WHOLE_BODY,
-                      "position %u: slot %u is read, but holds %s on one path and %s on "
-                      "another (from %s); write one type to it on every path, or use two slots",
-                      rw_flow_position(flow, found.reader), slot, type_name(pass.type), other,
-                      origin);
+    return RW_REFUSE(&state->flow->report, RW_ERR_BYTECODE,
+                     "position %u: slot %u is read, but holds %s on one path and %s on "
+                     "another (from %s); write one type to it on every path, or use two slots",
+                     rw_flow_position(flow, found.reader), slot, type_name(pass.type), other,
+                     origin);
 }
 
 static rw_status record_roots(const solver *state, group pass, rw_interner *words,
@@ -200,7 +198,8 @@ static rw_status record_roots(const solver *state, group pass, rw_interner *word
         rw_sparse_word word = {state->facts[instruction].kept, pass.word, *bitmap};
         if (!word.bits)
             continue;
-        /* Neighbours are mostly alike, and comparing is far cheaper than hashing. */
+        /* Neighbouring instructions mostly have equal words, and comparing is cheaper than
+         * hashing. */
         if ((word.bits != last.bits || word.lower != last.lower) &&
             !rw_intern(words, state->flow->allocator, &word, sizeof word, &number))
             return rw_flow_out_of_memory(state->flow);
@@ -208,9 +207,7 @@ static rw_status record_roots(const solver *state, group pass, rw_interner *word
         *bitmap = number + 1;
     }
     /* Every sparse word is at least one word of the final bitmaps. */
-    if (words->entries.count > RW_MAX_LIVENESS_BYTES / sizeof(uint64_t))
-        return rw_flow_too_many_bitmaps(state->flow);
-    return RW_OK;
+    return rw_flow_check_size(state->flow, words->entries.count);
 }
 
 static rw_status solve_group(solver *state, group pass, rw_interner *words, rw_sparse_roots *roots)
@@ -219,16 +216,14 @@ static rw_status solve_group(solver *state, group pass, rw_interner *words, rw_s
     if (found.slots)
         return report_conflict(state, pass, found.slots);
     if (state->steps > RW_MAX_LIVENESS_STEPS)
-        return rw_fail_in(state->flow->error, RW_ERR_LIMIT, state->flow->bytecode->name,
-                          RW_WHOLE_BODY,
-                          "too many slots are live across too many instructions, which takes "
-                          "more than RW_MAX_LIVENESS_STEPS (%d); split the function",
-                          RW_MAX_LIVENESS_STEPS);
-    rw_status status = pass.type == RW_NO_REFERENCE && !state->flow->bytecode->tracks_all_slots
-                           ? RW_OK
-                           : record_roots(state, pass, words, roots);
+        return RW_REFUSE(&state->flow->report, RW_ERR_LIMIT,
+                         "too many slots are live across too many instructions, which takes "
+                         "more than RW_MAX_LIVENESS_STEPS (%d); split the function",
+                         RW_MAX_LIVENESS_STEPS);
+    if (pass.type != RW_NO_REFERENCE || state->flow->bytecode->tracks_all_slots)
+        RW_TRY(record_roots(state, pass, words, roots));
     clear_facts(state, pass);
-    return status;
+    return RW_OK;
 }
 
 static rw_status solve_word(solver *state, uint32_t word, rw_interner *words,
@@ -239,20 +234,17 @@ static rw_status solve_word(solver *state, uint32_t word, rw_interner *words,
     for (const rw_flow_operand *operand = first_operand(state->flow, word); operand;
          operand = operand_at(state->flow, operand->next)) {
         if (operand->access != RW_ACCESS_WRITE)
-            read_as[operand->type] |= slot_bit(operand);
+            read_as[operand->type] |= rw_bit(operand->slot);
         else if (operand->type != RW_NO_REFERENCE)
-            tracked |= slot_bit(operand);
+            tracked |= rw_bit(operand->slot);
     }
-    rw_status status = RW_OK;
-    for (uint8_t type = 0; type <= RW_NO_REFERENCE && status == RW_OK; type++) {
-        group pass = {word, type, read_as[type] & tracked};
-        if (pass.slots)
-            status = solve_group(state, pass, words, roots);
-    }
-    return status;
+    for (uint8_t type = 0; type <= RW_NO_REFERENCE; type++)
+        if (read_as[type] & tracked)
+            RW_TRY(solve_group(state, (group){word, type, read_as[type] & tracked}, words, roots));
+    return RW_OK;
 }
 
-rw_status rw_flow_solve(const rw_flow *flow, rw_interner *words, rw_sparse_roots *roots)
+rw_status rw_flow_solve(rw_flow *flow, rw_interner *words, rw_sparse_roots *roots)
 {
     size_t count = flow->positions.count, level_words = count / 64 + 1;
     size_t size = count * (sizeof(fact) + 2 * sizeof(uint32_t)) +
@@ -265,9 +257,9 @@ rw_status rw_flow_solve(const rw_flow *flow, rw_interner *words, rw_sparse_roots
     for (size_t level = 0; level < QUEUE_LEVELS; level++)
         state.pending.levels[level] = (uint64_t *)(state.reached + count) + level * level_words;
 
-    rw_status status = RW_OK;
-    for (uint32_t word = 0; word < flow->first_operand.count && status == RW_OK; word++)
-        status = solve_word(&state, word, words, roots);
+    for (uint32_t word = 0; word < flow->first_operand.count && flow->report.status == RW_OK;
+         word++)
+        solve_word(&state, word, words, roots);
     rw_release(flow->allocator, state.facts, size);
-    return status;
+    return flow->report.status;
 }

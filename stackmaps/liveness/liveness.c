@@ -1,21 +1,21 @@
-/* The table that a scan reads: a position names a row, and a row points at its bitmaps. */
+/* Checks the host's description of its bytecode, runs the analysis, and lays the result out. */
 #include "stackmaps/liveness/liveness.h"
 
-#include "stackmaps/map/map.h"
+#include "stackmaps/liveness/dataflow.h"
 
-/* Where a sparse bitmap goes among the table's words. It is as wide as the widest row that has
- * it, so rows of different widths can share it. */
+/* Where a sparse bitmap goes among the table's words. A bitmap is given the width of the widest row
+ * that uses it, so that rows of different widths can share it. */
 typedef struct placement {
     uint32_t start, word_count;
 } placement;
 
 typedef struct layout {
-    const rw_flow *flow;
+    rw_flow *flow;
     rw_interner words;    /* rw_sparse_word */
     rw_interner rows;     /* rw_sparse_roots */
     rw_vector roots;      /* rw_sparse_roots, by instruction */
     rw_vector row_of;     /* uint32_t, by instruction */
-    rw_vector placements; /* by sparse bitmap; the first is the empty one's, and unused */
+    rw_vector placements; /* by link; index 0 stands for the empty bitmap, and is unused */
 } layout;
 
 static const rw_sparse_word *word_at(const layout *plan, uint32_t link)
@@ -46,7 +46,7 @@ static bool number_rows(layout *plan)
     return true;
 }
 
-/* Returns the number of words in all. */
+/* Fills in the placements, and returns the number of words that all the bitmaps take. */
 static size_t place_bitmaps(layout *plan)
 {
     const rw_sparse_roots *rows = plan->rows.bytes.items;
@@ -106,14 +106,17 @@ static void fill_table(const layout *plan, rw_liveness *table, uint64_t *words)
 
 static rw_status build_table(layout *plan, rw_liveness **liveness)
 {
-    const rw_flow *flow = plan->flow;
+    rw_flow *flow = plan->flow;
+    if (!rw_vector_append(&plan->roots, flow->allocator, NULL, flow->positions.count,
+                          sizeof(rw_sparse_roots)))
+        return rw_flow_out_of_memory(flow);
+    RW_TRY(rw_flow_solve(flow, &plan->words, plan->roots.items));
     if (!number_rows(plan) ||
         !rw_vector_append(&plan->placements, flow->allocator, NULL,
                           (size_t)plan->words.entries.count + 1, sizeof(placement)))
         return rw_flow_out_of_memory(flow);
     size_t word_count = place_bitmaps(plan);
-    if (word_count > RW_MAX_LIVENESS_BYTES / sizeof(uint64_t))
-        return rw_flow_too_many_bitmaps(flow);
+    RW_TRY(rw_flow_check_size(flow, word_count));
 
     uint32_t row_count = plan->rows.entries.count, length = flow->bytecode->length;
     size_t size = sizeof(rw_liveness) + row_count * sizeof(rw_live_slots) +
@@ -127,82 +130,57 @@ static rw_status build_table(layout *plan, rw_liveness **liveness)
     return RW_OK;
 }
 
-static rw_status tabulate(const rw_flow *flow, rw_liveness **liveness)
+static rw_status check_bytecode(const rw_bytecode *bytecode, rw_report *report)
 {
-    const rw_allocator *allocator = flow->allocator;
-    layout plan = {.flow = flow};
-    if (!rw_vector_append(&plan.roots, allocator, NULL, flow->positions.count,
-                          sizeof(rw_sparse_roots)))
-        return rw_flow_out_of_memory(flow);
-    rw_status status = rw_flow_solve(flow, &plan.words, plan.roots.items);
-    if (status == RW_OK)
-        status = build_table(&plan, liveness);
-    rw_interner_free(&plan.words, allocator);
-    rw_interner_free(&plan.rows, allocator);
-    rw_vector_free(&plan.roots, allocator, sizeof(rw_sparse_roots));
-    rw_vector_free(&plan.row_of, allocator, sizeof(uint32_t));
-    rw_vector_free(&plan.placements, allocator, sizeof(placement));
-    return status;
-}
-
-static rw_status check_arguments(const rw_bytecode *bytecode, rw_error *error)
-{
+    if (!bytecode->describe)
+        return RW_REFUSE(report, RW_ERR_USAGE, "the `describe` callback is NULL; set it");
+    if (bytecode->length == 0)
+        return RW_REFUSE(report, RW_ERR_BYTECODE,
+                         "the length is 0, but execution starts at position 0");
+    if (bytecode->length > RW_MAX_BYTECODE_LENGTH)
+        return RW_REFUSE(report, RW_ERR_LIMIT,
+                         "length %u is above RW_MAX_BYTECODE_LENGTH (%d); split the function",
+                         bytecode->length, RW_MAX_BYTECODE_LENGTH);
+    if (bytecode->slot_count > RW_MAX_BYTECODE_SLOTS)
+        return RW_REFUSE(report, RW_ERR_LIMIT,
+                         "slot_count %u is above RW_MAX_BYTECODE_SLOTS (%d); reuse slots",
+                         bytecode->slot_count, RW_MAX_BYTECODE_SLOTS);
     if (bytecode->argument_count > bytecode->slot_count)
-        return rw_fail_in(error, RW_ERR_BYTECODE, bytecode->name, RW_WHOLE_BODY,
-                          "argument_count %u is above slot_count %u; arguments are slots too",
-                          bytecode->argument_count, bytecode->slot_count);
+        return RW_REFUSE(report, RW_ERR_BYTECODE,
+                         "argument_count %u is above slot_count %u; arguments are slots too",
+                         bytecode->argument_count, bytecode->slot_count);
     if (bytecode->argument_count && !bytecode->arguments)
-        return rw_fail_in(error, RW_ERR_USAGE, bytecode->name, RW_WHOLE_BODY,
-                          "argument_count is %u, but `arguments` is NULL; list their types",
-                          bytecode->argument_count);
+        return RW_REFUSE(report, RW_ERR_USAGE,
+                         "argument_count is %u, but `arguments` is NULL; list their types",
+                         bytecode->argument_count);
     for (uint32_t i = 0; i < bytecode->argument_count; i++)
         if ((uint32_t)bytecode->arguments[i] >= RW_ORDINARY_TYPE_COUNT &&
             bytecode->arguments[i] != RW_INT && bytecode->arguments[i] != RW_FLOAT)
-            return rw_fail_in(error, RW_ERR_BYTECODE, bytecode->name, RW_WHOLE_BODY,
-                              "argument %u has type %u, which is not an ordinary reference, "
-                              "RW_INT or RW_FLOAT",
-                              i, (uint32_t)bytecode->arguments[i]);
+            return RW_REFUSE(report, RW_ERR_BYTECODE,
+                             "argument %u has type %u, which is not an ordinary reference, "
+                             "RW_INT or RW_FLOAT",
+                             i, (uint32_t)bytecode->arguments[i]);
     return RW_OK;
-}
-
-static rw_status check_bytecode(const rw_bytecode *bytecode, rw_error *error)
-{
-    rw_status status =
-        rw_check_reserved("rw_bytecode", bytecode->reserved, sizeof bytecode->reserved, error);
-    if (status != RW_OK)
-        return status;
-    if (!bytecode->describe)
-        return rw_fail_in(error, RW_ERR_USAGE, bytecode->name, RW_WHOLE_BODY,
-                          "the `describe` callback is NULL; set it");
-    if (bytecode->length == 0)
-        return rw_fail_in(error, RW_ERR_BYTECODE, bytecode->name, RW_WHOLE_BODY,
-                          "the length is 0, but execution starts at position 0");
-    if (bytecode->length > RW_MAX_BYTECODE_LENGTH)
-        return rw_fail_in(error, RW_ERR_LIMIT, bytecode->name, RW_WHOLE_BODY,
-                          "length %u is above RW_MAX_BYTECODE_LENGTH (%d); split the function",
-                          bytecode->length, RW_MAX_BYTECODE_LENGTH);
-    if (bytecode->slot_count > RW_MAX_BYTECODE_SLOTS)
-        return rw_fail_in(error, RW_ERR_LIMIT, bytecode->name, RW_WHOLE_BODY,
-                          "slot_count %u is above RW_MAX_BYTECODE_SLOTS (%d); reuse slots",
-                          bytecode->slot_count, RW_MAX_BYTECODE_SLOTS);
-    return check_arguments(bytecode, error);
 }
 
 rw_status rw_liveness_compute(const rw_allocator *allocator, const rw_bytecode *bytecode,
                               rw_liveness **liveness, rw_error *error)
 {
-    rw_allocator hooks = rw_allocator_or_default(allocator);
-    rw_bytecode named = *bytecode;
-    if (!named.name)
-        named.name = "(unnamed)";
-    rw_flow flow = {.allocator = &hooks, .bytecode = &named, .error = error};
-    rw_status status = check_bytecode(&named, error);
-    if (status == RW_OK)
-        status = rw_flow_discover(&flow);
-    if (status == RW_OK)
-        status = tabulate(&flow, liveness);
+    RW_TRY(rw_check_reserved("rw_bytecode", bytecode->reserved, sizeof bytecode->reserved, error));
+    const rw_allocator hooks = rw_allocator_or_default(allocator);
+    const rw_bytecode copy = *bytecode;
+    rw_flow flow = {&hooks, &copy,
+                    .report = {error, copy.name ? copy.name : "(unnamed)", RW_WHOLE_BODY, RW_OK}};
+    layout plan = {.flow = &flow};
+    if (check_bytecode(&copy, &flow.report) == RW_OK && rw_flow_discover(&flow) == RW_OK)
+        build_table(&plan, liveness);
+    rw_interner_free(&plan.words, &hooks);
+    rw_interner_free(&plan.rows, &hooks);
+    rw_vector_free(&plan.roots, &hooks, sizeof(rw_sparse_roots));
+    rw_vector_free(&plan.row_of, &hooks, sizeof(uint32_t));
+    rw_vector_free(&plan.placements, &hooks, sizeof(placement));
     rw_flow_free(&flow);
-    return status;
+    return flow.report.status;
 }
 
 void rw_liveness_destroy(rw_liveness *liveness)
