@@ -1,4 +1,5 @@
-/* The instructions are those of DWARF 5, section 6.4.2, and the extensions that compilers use. */
+/* Runs the call frame instructions of DWARF 5, section 6.4.2, and the extensions that compilers
+ * use. */
 #include "stackmaps/dwarf/cfi.h"
 
 enum {
@@ -56,7 +57,7 @@ static int32_t take_factored(rw_rows *rows, bool is_signed)
     return as_offset(rows, rw_take_leb(&rows->in, is_signed) * rows->fde->data_factor);
 }
 
-/* For an instruction about register `reg`, whose further operands come next. */
+/* Runs an instruction that changes the column of `reg`. Its other operands have yet to be read. */
 static void change_column(rw_rows *rows, uint64_t opcode, uint64_t reg)
 {
     rw_column column = {RW_COLUMN_COMPUTED, 0};
@@ -92,13 +93,13 @@ static void change_column(rw_rows *rows, uint64_t opcode, uint64_t reg)
         rows->is_unpatchable |= reg == AARCH64_SHADOW_STACK || reg == AARCH64_RA_SIGN_STATE;
 }
 
-static void note_signing(rw_rows *rows, uint64_t state)
+static void record_signing(rw_rows *rows, uint64_t state)
 {
     rows->has_signed |= state != RA_NOT_SIGNED;
     rows->is_unpatchable |= state > RA_SIGNED_WITH_SP;
 }
 
-static void change_base(rw_rows *rows, uint64_t opcode)
+static void change_cfa(rw_rows *rows, uint64_t opcode)
 {
     rw_row *row = &rows->row;
     if (opcode == CFA_DEF_CFA || opcode == CFA_DEF_CFA_SF || opcode == CFA_DEF_CFA_REGISTER) {
@@ -152,17 +153,17 @@ static uint64_t run_instruction(rw_rows *rows)
     case CFA_DEF_CFA_OFFSET:
     case CFA_DEF_CFA_OFFSET_SF:
     case CFA_DEF_CFA_EXPRESSION:
-        change_base(rows, opcode);
+        change_cfa(rows, opcode);
         return 0;
     case CFA_GNU_ARGS_SIZE:
         take_number(rows);
         return 0;
     case CFA_NEGATE_RA_STATE:
     case CFA_NEGATE_RA_STATE_WITH_PC:
-        note_signing(rows, opcode == CFA_NEGATE_RA_STATE ? RA_SIGNED_WITH_SP : RA_SIGNED_WITH_PC);
+        record_signing(rows, opcode == CFA_NEGATE_RA_STATE ? RA_SIGNED_WITH_SP : RA_SIGNED_WITH_PC);
         return 0;
     case CFA_SET_RA_STATE:
-        note_signing(rows, take_number(rows));
+        record_signing(rows, take_number(rows));
         take_number(rows); /* where the signing instruction is */
         return 0;
     case CFA_NOP:
@@ -173,7 +174,8 @@ static uint64_t run_instruction(rw_rows *rows)
     }
 }
 
-/* Returns the bytes of code for which the row now holds, or 0 if the instructions are over. */
+/* Runs instructions until one advances. Returns the number of bytes of code that the current row
+ * covers, or 0 if the instructions have ended. */
 static uint64_t run_to_advance(rw_rows *rows)
 {
     uint64_t advance = 0;

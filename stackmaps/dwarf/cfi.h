@@ -1,5 +1,5 @@
-/* Runs an FDE's instructions, once and forwards, to give its rows. Works for any processor, and is
- * safe on any bytes.
+/* Interprets DWARF call frame information (CFI): runs an FDE's instructions once, forwards, and
+ * yields its unwind rows. Works for any processor, and is safe on any bytes.
  *
  *     rw_rows_start(&rows, fde);
  *     while (rw_rows_next(&rows))
@@ -19,7 +19,7 @@ enum {
 /* Where the caller's value of a register is. */
 typedef enum rw_column_kind {
     RW_COLUMN_UNCHANGED,
-    RW_COLUMN_SAVED, /* at `offset` from the frame base */
+    RW_COLUMN_SAVED, /* at `offset` from the CFA */
     RW_COLUMN_UNDEFINED,
     RW_COLUMN_COMPUTED, /* in another register, or given by an expression */
 } rw_column_kind;
@@ -30,7 +30,7 @@ typedef struct rw_column {
 } rw_column;
 
 typedef struct rw_row {
-    bool has_base; /* the frame base is a register plus an offset, not an expression */
+    bool has_base; /* the CFA is a register plus an offset, not an expression */
     uint64_t base_register;
     int32_t base_offset;
     rw_column columns[RW_COLUMNS];
@@ -40,8 +40,9 @@ typedef struct rw_rows {
     rw_row row;
     uint64_t start, end; /* where the row holds, in bytes from the start of the function */
     const char *fault;   /* why the rows ended early, or NULL */
-    bool has_signed;     /* in this row or an earlier one, the return address is signed */
-    bool is_unpatchable; /* likewise, it is signed with the pc, or kept on a shadow stack */
+    /* These two are true if they hold of the return address in this row or any earlier one. */
+    bool has_signed;
+    bool is_unpatchable; /* signed with the pc, or kept on a shadow stack */
     /* The rest is private. */
     const rw_fde *fde;
     rw_bytes in;
@@ -49,9 +50,9 @@ typedef struct rw_rows {
     rw_row initial, remembered[RW_MAX_REMEMBERED];
 } rw_rows;
 
-/* An epilogue's rows may go on listing the registers that it has popped. This gives those as
- * unchanged, which they are again. `kept` bytes below the stack pointer still count as the frame.
- */
+/* The column of `reg`. An epilogue's rows may still list a register as saved after it has been
+ * popped, and this function gives such a register as unchanged. The `kept` bytes below the stack
+ * pointer still count as part of the frame. */
 static inline rw_column rw_row_column(const rw_row *row, uint64_t reg, int32_t kept)
 {
     if (reg >= RW_COLUMNS)
@@ -65,9 +66,11 @@ static inline rw_column rw_row_column(const rw_row *row, uint64_t reg, int32_t k
 /* `fde` must outlive the rows. */
 void rw_rows_start(rw_rows *rows, const rw_fde *fde);
 
-/* Rows are never empty, and leave no gaps. Returns false after the last, or at a fault. */
+/* Moves to the next row. Rows are never empty, and leave no gaps. Returns false after the last row,
+ * or at a fault. */
 bool rw_rows_next(rw_rows *rows);
 
-/* Whether this processor's rows can be trusted between calls. Without `uwtable`, LLVM gives AArch64
- * code none for its epilogues, and that shows as a frame that is built and never taken down. */
+/* Whether the FDE, which is for this processor, describes every instruction rather than only the
+ * calls. Without `uwtable`, LLVM emits no rows for AArch64 epilogues. That shows as a frame that is
+ * built and never taken down. */
 bool rw_rows_are_exact(const rw_fde *fde);

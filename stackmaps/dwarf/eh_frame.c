@@ -1,7 +1,11 @@
-/* The format is that of the Linux Standard Base, under "Exception Frames". */
+/* Parses .eh_frame and .eh_frame_hdr, as the Linux Standard Base specifies them under "Exception
+ * Frames". */
 #include "stackmaps/dwarf/eh_frame.h"
 
-/* A pointer's encoding is one of these forms, perhaps signed, and what it is relative to. */
+#include "base/search.h"
+
+/* A pointer's encoding has three parts: a form, whether it is signed, and what it is relative
+ * to. */
 enum {
     FORM_WORD,
     FORM_LEB,
@@ -15,14 +19,9 @@ enum {
     RELATIVE_TO_HEADER = 0x30,
 };
 
-/* Every FDE reads its CIE anew, so only a bound on that keeps the time linear. Compilers write
- * about 30 bytes. */
+/* A CIE is parsed again for each of its FDEs, so its size must be bounded to keep the time linear.
+ * Compilers write about 30 bytes. */
 enum { MAX_CIE_SIZE = 512 };
-
-typedef struct cie {
-    uint64_t encoding;
-    bool is_augmented;
-} cie;
 
 static uint64_t take_encoded(rw_bytes *in, uint64_t encoding)
 {
@@ -37,15 +36,16 @@ static uint64_t take_encoded(rw_bytes *in, uint64_t encoding)
     return encoding & SIGNED ? rw_sign_extend(value, 8 * size) : value;
 }
 
-/* What follows an entry's length. */
+/* Takes a CIE or an FDE, and returns the bytes after its length. */
 static rw_bytes take_entry(rw_bytes *in)
 {
     uint64_t length = rw_take_unsigned(in, 4);
     return rw_take(in, length == UINT32_MAX ? rw_take_unsigned(in, 8) : length);
 }
 
-/* Only the data of 'R' matters, but that of the letters before it is in the way. */
-static bool read_augmentation(const uint8_t *letters, rw_bytes data, cie *common)
+/* Finds the pointer encoding, which is the data of the letter 'R'. The data of the letters before
+ * 'R' must be parsed to be skipped. */
+static bool read_augmentation(const uint8_t *letters, rw_bytes data, uint64_t *encoding)
 {
     for (; *letters && *letters != 'R'; letters++) {
         if (*letters == 'P')
@@ -56,12 +56,13 @@ static bool read_augmentation(const uint8_t *letters, rw_bytes data, cie *common
             return false;
     }
     if (*letters)
-        common->encoding = rw_take_unsigned(&data, 1);
-    uint64_t relative = common->encoding & RELATIVE_MASK;
+        *encoding = rw_take_unsigned(&data, 1);
+    uint64_t relative = *encoding & RELATIVE_MASK;
     return !data.overrun && (relative == 0 || relative == RELATIVE_TO_ITSELF);
 }
 
-static bool read_cie(rw_bytes in, cie *common, rw_fde *fde)
+/* Fills in the CIE's part of `fde`, and says how the rest of the FDE is encoded. */
+static bool read_cie(rw_bytes in, rw_fde *fde, uint64_t *encoding, bool *is_augmented)
 {
     if (in.left > MAX_CIE_SIZE || rw_take_unsigned(&in, 4) != 0)
         return false;
@@ -74,10 +75,10 @@ static bool read_cie(rw_bytes in, cie *common, rw_fde *fde)
     fde->return_column = version == 1 ? rw_take_unsigned(&in, 1) : rw_take_leb(&in, false);
     if (in.overrun || (version != 1 && version != 3))
         return false;
-    *common = (cie){FORM_WORD, letters[0] == 'z'};
+    *is_augmented = letters[0] == 'z';
     bool is_known =
-        common->is_augmented
-            ? read_augmentation(letters + 1, rw_take(&in, rw_take_leb(&in, false)), common)
+        *is_augmented
+            ? read_augmentation(letters + 1, rw_take(&in, rw_take_leb(&in, false)), encoding)
             : letters[0] == '\0';
     fde->uses_key_b = strchr((const char *)letters, 'B') != NULL;
     fde->is_signal_frame = strchr((const char *)letters, 'S') != NULL;
@@ -85,20 +86,22 @@ static bool read_cie(rw_bytes in, cie *common, rw_fde *fde)
     return is_known && !in.overrun;
 }
 
-/* `in` follows the field that gives the distance from itself back to the CIE. */
+/* `in` begins after the FDE's CIE pointer, whose value is `distance`: the number of bytes from that
+ * field back to the CIE. */
 static bool read_fde(const rw_eh_frame *section, rw_bytes in, uint64_t distance, rw_fde *fde)
 {
     uint64_t offset = (uint64_t)(in.at - section->bytes.at);
     rw_bytes from_cie = section->bytes;
     rw_take(&from_cie, offset - 4 - distance);
-    cie common;
-    if (!read_cie(take_entry(&from_cie), &common, fde))
+    uint64_t encoding = FORM_WORD;
+    bool is_augmented;
+    if (!read_cie(take_entry(&from_cie), fde, &encoding, &is_augmented))
         return false;
-    fde->start = take_encoded(&in, common.encoding);
-    if (common.encoding & RELATIVE_TO_ITSELF)
+    fde->start = take_encoded(&in, encoding);
+    if (encoding & RELATIVE_TO_ITSELF)
         fde->start += section->address + offset;
-    fde->size = take_encoded(&in, common.encoding);
-    if (common.is_augmented)
+    fde->size = take_encoded(&in, encoding);
+    if (is_augmented)
         rw_take(&in, rw_take_leb(&in, false));
     fde->instructions = in;
     return !in.overrun && fde->size <= UINT64_MAX - fde->start;
@@ -133,7 +136,8 @@ static rw_bytes bytes_from(rw_bytes object, uintptr_t address)
     return object;
 }
 
-/* The table has pairs of distances from the header: to a function, and to its FDE. */
+/* The table in .eh_frame_hdr has two items for each function: its address and that of its FDE. Both
+ * are stored relative to the header. */
 static uintptr_t table_item(const uint8_t *header, rw_bytes table, uint64_t index)
 {
     rw_take(&table, 4 * index);
@@ -157,16 +161,11 @@ bool rw_eh_frame_look_up(rw_bytes object, const uint8_t *header, uintptr_t addre
     if (version != 1 || table_encoding != (RELATIVE_TO_HEADER | SIGNED | FORM_4))
         return false;
     take_encoded(&in, section_encoding);
-    uint64_t low = 0, high = take_encoded(&in, count_encoding);
-    if (high == 0)
+    uint64_t count = take_encoded(&in, count_encoding);
+    if (count == 0)
         return false;
-    while (high - low > 1) {
-        uint64_t middle = low + (high - low) / 2;
-        if (table_item(header, in, 2 * middle) > address)
-            high = middle;
-        else
-            low = middle;
-    }
-    *entry = table_item(header, in, 2 * low + 1);
+    /* The last function that starts at or before `address`, or else the first. */
+    uint64_t found = RW_COUNT_BEFORE(count - 1, i, table_item(header, in, 2 * (i + 1)) <= address);
+    *entry = table_item(header, in, 2 * found + 1);
     return true;
 }
