@@ -14,7 +14,7 @@ LLVM_FILES = $(LLVM) $(call shared,$(LLVM))
 CORE_OBJECTS = $(call objects,base/*.c arch/*.c arch/$(ARCH)/*.[cS] os/*.c os/$(ARCH)/*.c \
     $(patsubst %,stackmaps/%/*.c,map liveness dwarf index) roots/*.c roots/*/*.c)
 GC_OBJECTS = $(call objects,gc/*.c)
-LLVM_OBJECTS = $(call objects,stackmaps/llvm/*.c)
+LLVM_OBJECTS = $(call objects,stackmaps/llvm/*.c os/files/*.c)
 # One object without these would turn the protection off in a host that links it in.
 PROTECTION_x86_64 = -fcf-protection
 PROTECTION_aarch64 = -mbranch-protection=standard

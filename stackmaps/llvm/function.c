@@ -2,7 +2,7 @@
 
 #include "arch/arch.h"
 #include "stackmaps/dwarf/cfi.h"
-#include "stackmaps/llvm/audit.h"
+#include "stackmaps/llvm/defects.h"
 #include "stackmaps/llvm/statepoint.h"
 #include "stackmaps/map/map.h"
 

@@ -1,4 +1,4 @@
-#include "stackmaps/llvm/audit.h"
+#include "stackmaps/llvm/defects.h"
 
 #include "stackmaps/llvm/statepoint.h"
 
