@@ -1,31 +1,33 @@
-#include "stackmaps/llvm/peek.h"
+/* The part of files.h that reads memory safely. The bytes pass through a pipe, so that the kernel
+ * reports a bad address instead of raising a signal. */
+#include "os/files.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* The system calls are made directly: libc's are cancellation points, and sanitizers would report
- * the bytes between two objects. */
-rw_bytes rw_fetch_memory(void *context, uint64_t address)
+/* The system calls are made directly, because libc's wrappers are cancellation points, and because
+ * sanitizers would report a read of the bytes between two objects. */
+rw_bytes rw_os_read_memory(void *context, uint64_t address)
 {
-    rw_peeker *peeker = context;
-    if (!peeker->is_open && !peeker->failure) {
-        peeker->is_open = pipe2(peeker->ends, O_CLOEXEC | O_NONBLOCK) == 0;
-        peeker->failure = peeker->is_open ? 0 : errno;
+    rw_memory_reader *reader = context;
+    if (!reader->is_open && !reader->failure) {
+        reader->is_open = pipe2(reader->pipe, O_CLOEXEC | O_NONBLOCK) == 0;
+        reader->failure = reader->is_open ? 0 : errno;
     }
-    if (!peeker->is_open)
+    if (!reader->is_open)
         return (rw_bytes){0};
-    size_t size = RW_PEEK_BLOCK - address % RW_PEEK_BLOCK;
-    long copied = syscall(SYS_write, peeker->ends[1], address, size);
-    if (copied <= 0 || syscall(SYS_read, peeker->ends[0], peeker->block, copied) != copied)
+    size_t size = RW_MEMORY_BLOCK - address % RW_MEMORY_BLOCK;
+    long copied = syscall(SYS_write, reader->pipe[1], address, size);
+    if (copied <= 0 || syscall(SYS_read, reader->pipe[0], reader->block, copied) != copied)
         return (rw_bytes){0};
-    return (rw_bytes){peeker->block, (size_t)copied, false};
+    return (rw_bytes){reader->block, (size_t)copied, false};
 }
 
-void rw_peeker_close(rw_peeker *peeker)
+void rw_memory_reader_close(rw_memory_reader *reader)
 {
-    for (int end = 0; peeker->is_open && end < 2; end++)
-        syscall(SYS_close, peeker->ends[end]);
-    peeker->is_open = false;
+    for (int end = 0; reader->is_open && end < 2; end++)
+        syscall(SYS_close, reader->pipe[end]);
+    reader->is_open = false;
 }

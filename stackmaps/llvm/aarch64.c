@@ -33,7 +33,7 @@ static bool realigns(uint32_t word)
     return (word & 0xff80001f) == 0x9200001f;
 }
 
-/* The n of sub sp, sp, #n; or 0. */
+/* Returns n if the instruction is `sub sp, sp, #n`, and otherwise 0. */
 static uint64_t fixed_room(uint32_t word)
 {
     if ((word & 0xff8003ff) != 0xd10003ff)

@@ -1,68 +1,35 @@
+/* Reads and sorts an input's tables, and weeds out the records of functions that the linker
+ * dropped. */
 #include "stackmaps/llvm/catalog.h"
 
+#include "base/fail.h"
+#include "base/search.h"
 #include "stackmaps/dwarf/cfi.h"
-#include "stackmaps/map/map.h"
 
-#include <elf.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
-
-static int compare_numbers(uint64_t a, uint64_t b)
-{
-    return (a > b) - (a < b);
-}
 
 static int compare_functions(const void *left, const void *right)
 {
     const rw_llvm_function *a = left, *b = right;
-    return a->address != b->address ? compare_numbers(a->address, b->address)
-                                    : compare_numbers(a->blob, b->blob);
+    return a->address != b->address ? rw_compare(a->address, b->address)
+                                    : rw_compare(a->blob, b->blob);
 }
 
-static int compare_fdes(const void *left, const void *right)
+/* The item with this index among those at `address`, or NULL. Every kind of item begins with its
+ * address. */
+static const void *item_at(const rw_vector *sorted, size_t size, uint64_t address, uint32_t index)
 {
-    return compare_numbers(((const rw_fde *)left)->start, ((const rw_fde *)right)->start);
-}
-
-static int compare_symbols(const void *left, const void *right)
-{
-    const rw_llvm_symbol *a = left, *b = right;
-    return compare_numbers(a->address, b->address);
-}
-
-static void sort(rw_vector *vector, size_t item_size, int (*compare)(const void *, const void *))
-{
-    if (vector->count)
-        qsort(vector->items, vector->count, item_size, compare);
-}
-
-/* How many items begin below `address`. All kinds of item begin with their address. */
-static uint32_t count_below(const rw_vector *sorted, size_t item_size, uint64_t address)
-{
-    uint32_t low = 0, high = sorted->count;
-    while (low < high) {
-        uint32_t middle = low + (high - low) / 2;
-        if (*(const uint64_t *)((const char *)sorted->items + middle * item_size) < address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
-/* The symbol with this index among those at `address`, or NULL. */
-static const rw_llvm_symbol *symbol_at(const rw_catalog *catalog, uint64_t address, uint32_t index)
-{
-    const rw_llvm_symbol *symbols = catalog->symbols.items;
-    index += count_below(&catalog->symbols, sizeof *symbols, address);
-    return index < catalog->symbols.count && symbols[index].address == address ? &symbols[index]
-                                                                               : NULL;
+    const char *items = sorted->items;
+    index += RW_COUNT_BEFORE(sorted->count, i, *(const uint64_t *)(items + i * size) < address);
+    return index < sorted->count && *(const uint64_t *)(items + index * size) == address
+               ? items + index * size
+               : NULL;
 }
 
 const char *rw_catalog_name(rw_catalog *catalog, uint64_t address)
 {
-    const rw_llvm_symbol *found = symbol_at(catalog, address, 0);
+    const rw_llvm_symbol *found = item_at(&catalog->symbols, sizeof *found, address, 0);
     if (found && found->name)
         return found->name;
     (void)snprintf(catalog->unnamed, sizeof catalog->unnamed, "0x%" PRIx64, address);
@@ -72,7 +39,7 @@ const char *rw_catalog_name(rw_catalog *catalog, uint64_t address)
 bool rw_catalog_has_name(const rw_catalog *catalog, uint64_t address, const char *name)
 {
     const rw_llvm_symbol *found;
-    for (uint32_t i = 0; (found = symbol_at(catalog, address, i)); i++)
+    for (uint32_t i = 0; (found = item_at(&catalog->symbols, sizeof *found, address, i)); i++)
         if (found->name && strcmp(found->name, name) == 0)
             return true;
     return false;
@@ -80,17 +47,13 @@ bool rw_catalog_has_name(const rw_catalog *catalog, uint64_t address, const char
 
 bool rw_catalog_has_statepoints(const rw_catalog *catalog, uint64_t address)
 {
-    const rw_llvm_function *functions = catalog->functions.items;
-    uint32_t index = count_below(&catalog->functions, sizeof *functions, address);
-    return index < catalog->functions.count && functions[index].address == address;
+    return item_at(&catalog->functions, sizeof(rw_llvm_function), address, 0) != NULL;
 }
 
-/* The entry that begins at `address`, or NULL. */
+/* The FDE that begins at `address`, or NULL. */
 static const rw_fde *fde_at(const rw_catalog *catalog, uint64_t address)
 {
-    const rw_fde *fdes = catalog->fdes.items;
-    uint32_t index = count_below(&catalog->fdes, sizeof *fdes, address);
-    return index < catalog->fdes.count && fdes[index].start == address ? &fdes[index] : NULL;
+    return item_at(&catalog->fdes, sizeof(rw_fde), address, 0);
 }
 
 bool rw_next_statepoint(const rw_llvm_options *options, rw_llvm_function *rest,
@@ -141,10 +104,12 @@ static bool statepoints_follow_calls(rw_catalog *catalog, rw_llvm_function rest)
     return true;
 }
 
-/* In a section that is not loaded, lld and mold give a function that they have dropped its offset
- * in its object file for an address. That may lie outside the code, or anywhere in it. A function
- * that was kept has a call at each of its statepoints, and in a blob that has such offsets it is
- * also expected to begin an unwind entry. Walks fail at one that has none in any case. */
+/* Sets to 0 the address of each function in one blob that the linker has dropped.
+ *
+ * If the section is not loaded, lld and mold give a dropped function its offset in its object file
+ * as an address, which may lie outside the code or anywhere in it. A function that was kept has a
+ * call at each of its statepoints. In a blob that has such offsets, a kept function must also begin
+ * an FDE. Nothing is lost by that rule, since a walk would fail at a function without one. */
 static void clear_dropped_blob(rw_catalog *catalog, rw_llvm_function *functions, uint32_t count)
 {
     bool has_dropped = false, has_offsets = false;
@@ -161,7 +126,7 @@ static void clear_dropped_blob(rw_catalog *catalog, rw_llvm_function *functions,
             functions[i].address = 0;
 }
 
-/* The functions are still in the section's order. */
+/* The functions must still be in the section's order, so that those of each blob are together. */
 static void clear_dropped(rw_catalog *catalog)
 {
     rw_llvm_function *functions = catalog->functions.items;
@@ -185,7 +150,8 @@ static bool are_same_records(const rw_llvm_record *a, const rw_llvm_record *b)
     return true;
 }
 
-/* IDs may differ: a front end that numbers them does so anew in each object file. */
+/* The records' IDs are not compared, because a front end that numbers them starts again in each
+ * object file. */
 static bool are_same_functions(const rw_llvm_options *options, rw_llvm_function a,
                                rw_llvm_function b)
 {
@@ -211,8 +177,9 @@ static rw_status fail_conflict(rw_catalog *catalog, const rw_llvm_function *a,
                       a->blob, b->blob);
 }
 
-/* A linker leaves the records of code that it drops. They point at the copy that it kept, if the
- * function had several, and otherwise at 0. */
+/* Keeps one copy of each function that has statepoints. A linker leaves in the records of code that
+ * it drops. Their address is that of the copy that it kept, if the function had several, and
+ * otherwise 0. */
 static rw_status choose_functions(rw_catalog *catalog, const char *origin, rw_error *error)
 {
     rw_llvm_function *functions = catalog->functions.items;
@@ -237,7 +204,8 @@ static rw_status choose_functions(rw_catalog *catalog, const char *origin, rw_er
     return kept ? RW_OK : rw_fail_no_statepoints(origin, error);
 }
 
-/* Bare sections have no ELF header, but each processor has its own column for return addresses. */
+/* Sections in memory have no ELF header, but each processor has its own DWARF column for the return
+ * address. */
 static uint16_t machine_of(const rw_catalog *catalog, const rw_llvm_input *input)
 {
     enum { X86_64_COLUMN = 16, AARCH64_COLUMN = 30 };
@@ -251,33 +219,25 @@ static uint16_t machine_of(const rw_catalog *catalog, const rw_llvm_input *input
     return first->return_column == AARCH64_COLUMN ? EM_AARCH64 : EM_NONE;
 }
 
-/* An entry that cannot be read matters only if a function with statepoints turns out to need it. */
-static rw_status read_fdes(rw_catalog *catalog, const rw_llvm_input *input, rw_error *error)
+rw_status rw_catalog_read(rw_catalog *catalog, const rw_llvm_input *input, rw_error *error)
 {
+    catalog->code = input->code;
+    RW_TRY(rw_llvm_parse(catalog->allocator, input->stackmaps, &catalog->functions, error));
+    /* An FDE that cannot be read matters only if a function with statepoints turns out to need
+     * it. */
     rw_error *unread = &catalog->unread_entry;
     if (rw_eh_frame_parse(catalog->allocator, &input->eh_frame, &catalog->fdes, unread) ==
         RW_ERR_MEMORY)
         return rw_fail(error, RW_ERR_MEMORY, "%s", unread->message);
-    return rw_check_machine(input->origin, machine_of(catalog, input), error);
-}
-
-rw_status rw_catalog_read(rw_catalog *catalog, const rw_llvm_input *input, rw_error *error)
-{
-    catalog->code = input->code;
-    rw_status status =
-        rw_llvm_parse(catalog->allocator, input->stackmaps, &catalog->functions, error);
-    if (status == RW_OK)
-        status = read_fdes(catalog, input, error);
-    if (status != RW_OK)
-        return status;
+    RW_TRY(rw_check_machine(input->origin, machine_of(catalog, input), error));
     if (!rw_vector_append(&catalog->symbols, catalog->allocator, input->symbols,
                           input->symbol_count, sizeof(rw_llvm_symbol)))
         return rw_fail(error, RW_ERR_MEMORY, "out of memory to sort the symbols");
-    sort(&catalog->fdes, sizeof(rw_fde), compare_fdes);
-    sort(&catalog->symbols, sizeof(rw_llvm_symbol), compare_symbols);
+    rw_vector_sort(&catalog->fdes, sizeof(rw_fde), rw_compare_by_address);
+    rw_vector_sort(&catalog->symbols, sizeof(rw_llvm_symbol), rw_compare_by_address);
     if (input->is_unloaded)
         clear_dropped(catalog);
-    sort(&catalog->functions, sizeof(rw_llvm_function), compare_functions);
+    rw_vector_sort(&catalog->functions, sizeof(rw_llvm_function), compare_functions);
     return choose_functions(catalog, input->origin, error);
 }
 

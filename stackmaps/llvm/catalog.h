@@ -1,12 +1,13 @@
-/* The functions of one input: their records, unwind entries, symbols and code, all by address. */
+/* The function tables of one input: its stack-map records, FDEs and symbols, each sorted by
+ * address, and access to its machine code. */
 #pragma once
 
-#include "stackmaps/llvm/import.h"
+#include "stackmaps/llvm/input.h"
 #include "stackmaps/llvm/section.h"
 
 /* How the functions with statepoints treat the frame pointer's register. */
 typedef struct rw_frame_pointer_use {
-    uint32_t users; /* how many have a step, root or value that needs it */
+    uint32_t users; /* how many need it, to unwind or for a root or value */
     bool is_saved_by_all;
 } rw_frame_pointer_use;
 
@@ -17,7 +18,7 @@ typedef struct rw_catalog {
     rw_vector fdes;      /* rw_fde */
     rw_vector symbols;   /* rw_llvm_symbol */
     rw_machine_code code;
-    rw_error unread_entry; /* why an unwind entry was left out, unless its status is RW_OK */
+    rw_error unread_entry; /* why an FDE was left out, unless its status is RW_OK */
     /* The rest is private. */
     bool has_counted;
     rw_frame_pointer_use frame_pointers;
@@ -28,11 +29,12 @@ typedef struct rw_catalog {
 rw_status rw_catalog_read(rw_catalog *catalog, const rw_llvm_input *input, rw_error *error);
 void rw_catalog_free(rw_catalog *catalog);
 
-/* As rw_llvm_next_record, but passes over those that the host says are no statepoints. */
+/* As rw_llvm_next_record, but skips the records that the host says are not statepoints. */
 bool rw_next_statepoint(const rw_llvm_options *options, rw_llvm_function *rest,
                         rw_llvm_record *record);
 
-/* The name lasts until the next call. */
+/* The name of the function at `address`, or that address in hexadecimal. It lasts until the next
+ * call. */
 const char *rw_catalog_name(rw_catalog *catalog, uint64_t address);
 
 /* Whether `name` is among the symbols at `address`. */
@@ -40,5 +42,5 @@ bool rw_catalog_has_name(const rw_catalog *catalog, uint64_t address, const char
 
 bool rw_catalog_has_statepoints(const rw_catalog *catalog, uint64_t address);
 
-/* The first call goes through every statepoint. */
+/* The first call examines every statepoint, and later calls reuse the result. */
 rw_frame_pointer_use rw_catalog_frame_pointers(rw_catalog *catalog);

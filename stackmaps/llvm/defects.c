@@ -1,68 +1,43 @@
+/* One check for each known case in which LLVM's description of a frame is wrong. */
 #include "stackmaps/llvm/defects.h"
 
 #include "stackmaps/llvm/statepoint.h"
 
-#include <elf.h>
-
 enum { IS_X86_64 = RW_ARCH_MACHINE == EM_X86_64 };
 
-/* The bits from `first` to `last`. */
-static uint64_t bits(uint32_t first, uint32_t last)
-{
-    return (UINT64_MAX << first) & (UINT64_MAX >> (63 - last));
-}
+/* Masks of registers, by their indexes in a transition record. */
+#define BITS(first, last) ((UINT64_MAX << (first)) & (UINT64_MAX >> (63 - (last))))
+#define FLOATS(first, last) BITS(RW_RECORD_FIRST_FLOAT + (first), RW_RECORD_FIRST_FLOAT + (last))
+#define ONLY_FP BITS(RW_ARCH_FP, RW_ARCH_FP)
+#define USUAL RW_ARCH_CALLEE_SAVED
 
-/* The registers that a callee keeps, by their indexes in a record, as X86CallingConv.td has them.
- * rax may hold a result. */
-static uint64_t kept_on_x86_64(uint64_t convention)
-{
-    enum { RAX = 0, RSI = 4, RDI = 5, R11 = 11, XMM0 = RW_RECORD_FIRST_FLOAT };
-    uint64_t most = bits(RAX + 1, 15) & ~rw_bit(R11);
-    switch (convention) {
-    case RW_CC_GHC:
-    case RW_CC_HIPE:
-        return 0;
-    case RW_CC_PRESERVE_NONE:
-        return rw_bit(RW_ARCH_FP);
-    case RW_CC_PRESERVE_MOST:
-        return most;
-    case RW_CC_COLD:
-    case RW_CC_PRESERVE_ALL:
-        return most | rw_bit(R11) * (convention == RW_CC_COLD) | bits(XMM0, XMM0 + 15);
-    case RW_CC_WIN64:
-        return RW_ARCH_CALLEE_SAVED | bits(RSI, RDI) | bits(XMM0 + 6, XMM0 + 15);
-    case RW_CC_REGCALL:
-        return RW_ARCH_CALLEE_SAVED | bits(XMM0 + 8, XMM0 + 15);
-    default:
-        return RW_ARCH_CALLEE_SAVED;
-    }
-}
+/* The registers that a callee keeps under each convention that differs from the usual one, from
+ * LLVM's X86CallingConv.td and AArch64CallingConvention.td. On x86-64, register 0 is rax, which may
+ * hold a result; 4 and 5 are rsi and rdi. */
+static const struct {
+    uint64_t convention, on_x86_64, on_aarch64;
+} kept_registers[] = {
+    {RW_CC_GHC, 0, ONLY_FP},
+    {RW_CC_HIPE, 0, USUAL},
+    {RW_CC_PRESERVE_NONE, ONLY_FP, ONLY_FP},
+    {RW_CC_PRESERVE_MOST, BITS(1, 10) | BITS(12, 15), USUAL | BITS(9, 15)},
+    {RW_CC_PRESERVE_ALL, BITS(1, 10) | BITS(12, 15) | FLOATS(0, 15),
+     USUAL | BITS(9, 15) | FLOATS(8, 31)},
+    {RW_CC_COLD, BITS(1, 15) | FLOATS(0, 15), USUAL},
+    {RW_CC_WIN64, USUAL | BITS(4, 5) | FLOATS(6, 15), USUAL},
+    {RW_CC_REGCALL, USUAL | FLOATS(8, 15), USUAL},
+    {RW_CC_VECTOR_PCS, USUAL, USUAL | FLOATS(8, 23)},
+};
 
-/* The same from AArch64CallingConvention.td. */
-static uint64_t kept_on_aarch64(uint64_t convention)
-{
-    enum { D0 = RW_RECORD_FIRST_FLOAT };
-    switch (convention) {
-    case RW_CC_GHC:
-    case RW_CC_PRESERVE_NONE:
-        return rw_bit(RW_ARCH_FP);
-    case RW_CC_PRESERVE_MOST:
-        return RW_ARCH_CALLEE_SAVED | bits(9, 15);
-    case RW_CC_PRESERVE_ALL:
-        return RW_ARCH_CALLEE_SAVED | bits(9, 15) | bits(D0 + 8, D0 + 31);
-    case RW_CC_VECTOR_PCS:
-        return RW_ARCH_CALLEE_SAVED | bits(D0 + 8, D0 + 23);
-    default:
-        return RW_ARCH_CALLEE_SAVED;
-    }
-}
-
+/* Whether the statepoint's callee keeps the register. */
 static bool is_kept(const rw_llvm_record *record, uint32_t reg)
 {
-    uint64_t convention = rw_llvm_location_at(record, RW_AT_CONVENTION).constant;
+    uint64_t convention = rw_llvm_location_at(record, RW_AT_CONVENTION).constant, kept = USUAL;
+    for (size_t i = 0; i < sizeof kept_registers / sizeof *kept_registers; i++)
+        if (kept_registers[i].convention == convention)
+            kept = IS_X86_64 ? kept_registers[i].on_x86_64 : kept_registers[i].on_aarch64;
     int index = rw_register_index(reg);
-    return index >= 0 &&
-           (IS_X86_64 ? kept_on_x86_64 : kept_on_aarch64)(convention)&rw_bit((uint32_t)index);
+    return index >= 0 && kept & rw_bit((uint32_t)index);
 }
 
 static bool is_slot(rw_llvm_location location)
@@ -70,40 +45,42 @@ static bool is_slot(rw_llvm_location location)
     return location.kind == RW_LLVM_DIRECT || location.kind == RW_LLVM_INDIRECT;
 }
 
-/* 0 unless the call is direct. */
-static uint64_t callee_of(rw_audit *audit, const rw_llvm_record *record)
+/* The address that the statepoint calls, or 0 unless the call is direct. */
+static uint64_t callee_of(rw_defect_finder *finder, const rw_llvm_record *record)
 {
-    return rw_native_decoder()->callee(&audit->catalog->code, audit->fde->start + record->offset);
+    return rw_native_decoder()->callee(&finder->catalog->code, finder->fde->start + record->offset);
 }
 
 /* These two stubs keep every register, whatever convention they are declared with. */
-static bool calls_stub(rw_audit *audit, const rw_llvm_record *record)
+static bool calls_stub(rw_defect_finder *finder, const rw_llvm_record *record)
 {
-    rw_catalog *catalog = audit->catalog;
-    uint64_t callee = callee_of(audit, record);
+    rw_catalog *catalog = finder->catalog;
+    uint64_t callee = callee_of(finder, record);
     return rw_catalog_has_name(catalog, callee, "rw_poll_stub") ||
            rw_catalog_has_name(catalog, callee, "rw_guard_stub");
 }
 
-/* The callee need not keep the frame pointer, but one that has a frame pointer itself does. */
-static const char *check_frame_pointer(rw_audit *audit, const rw_llvm_record *record,
+/* A ghccc or HiPE callee need not keep the frame pointer. The call is still safe if every function
+ * that it may reach has a frame pointer itself, and so saves the caller's. */
+static const char *check_frame_pointer(rw_defect_finder *finder, const rw_llvm_record *record,
                                        const rw_row *row)
 {
     if ((row->has_base && row->base_register != RW_ARCH_FP) || is_kept(record, RW_ARCH_FP))
         return NULL;
     if (row->has_base &&
-        (rw_catalog_frame_pointers(audit->catalog).is_saved_by_all || calls_stub(audit, record)))
+        (rw_catalog_frame_pointers(finder->catalog).is_saved_by_all || calls_stub(finder, record)))
         return NULL;
     return "calls a ghccc or HiPE function, which clobbers this frame's frame pointer; make the "
            "call from a function that has none, or use another convention";
 }
 
-/* Live-in values are right below a stub that keeps every register, which may be a host's own, and a
- * walk reports that they are lost below any other. So only a compiled callee is refused. */
-static const char *check_registers(rw_audit *audit, const rw_llvm_record *record)
+/* "Live-in" values may be in registers that the call clobbers. They are still correct if the callee
+ * is a stub that keeps every register, which may be the host's own, and a walk reports them as lost
+ * under any other stub. So only a call to a compiled function is refused. */
+static const char *check_registers(rw_defect_finder *finder, const rw_llvm_record *record)
 {
     bool is_live_in = rw_llvm_location_at(record, RW_AT_FLAGS).constant & RW_FLAG_LIVE_IN &&
-                      rw_catalog_has_statepoints(audit->catalog, callee_of(audit, record));
+                      rw_catalog_has_statepoints(finder->catalog, callee_of(finder, record));
     bool keeps_base_pointer = is_kept(record, RW_ARCH_BASE_POINTER);
     const char *fault = NULL;
     if (!is_live_in && keeps_base_pointer)
@@ -118,22 +95,23 @@ static const char *check_registers(rw_audit *audit, const rw_llvm_record *record
             fault = "has a value in a register that the call clobbers; take "
                     "\"deopt-lowering\"=\"live-in\" off the call and its callee";
     }
-    return fault && !calls_stub(audit, record) ? fault : NULL;
+    return fault && !calls_stub(finder, record) ? fault : NULL;
 }
 
-/* The tag does harm only if a caller needs the register. This function is one of its users, and may
- * call itself if it calls any of Swift's convention. */
-static const char *check_tag(rw_audit *audit, const rw_llvm_record *record)
+/* A swiftasync function tags the frame pointer that it saves, which does harm only if a caller
+ * needs that register. The function itself counts as one user of the register, and may be its own
+ * caller if it calls anything with Swift's convention. */
+static const char *check_tag(rw_defect_finder *finder, const rw_llvm_record *record)
 {
-    if (!audit->prologue.tags_frame_pointer ||
-        (rw_catalog_frame_pointers(audit->catalog).users < 2 &&
+    if (!finder->prologue.tags_frame_pointer ||
+        (rw_catalog_frame_pointers(finder->catalog).users < 2 &&
          rw_llvm_location_at(record, RW_AT_CONVENTION).constant != RW_CC_SWIFT))
         return NULL;
     return "is in a function with a swiftasync parameter, which sets bit 60 of the frame pointer "
            "that it saves for its caller; pass the context as swiftself or as a plain parameter";
 }
 
-/* How far the saved registers reach below the frame base. */
+/* How far the saved registers reach below the CFA. */
 static int64_t saved_size(const rw_row *row)
 {
     int64_t size = 0;
@@ -143,17 +121,18 @@ static int64_t saved_size(const rw_row *row)
     return size;
 }
 
-/* A record has no room for the part of an offset that is counted in vectors, so LLVM drops it. The
- * offset is then right only if its slot and its register are on the same side of the SVE locals. */
-static const char *check_scalable_area(const rw_audit *audit, const rw_llvm_record *record,
+/* A record has no room for the part of an offset that is counted in SVE vectors, so LLVM drops it.
+ * The offset is then correct only if the slot and its base register are on the same side of the SVE
+ * locals. */
+static const char *check_scalable_area(const rw_defect_finder *finder, const rw_llvm_record *record,
                                        const rw_row *row)
 {
-    if (!audit->prologue.has_scalable_area || !row->has_base)
+    if (!finder->prologue.has_scalable_area || !row->has_base)
         return NULL;
     int64_t saved = saved_size(row);
-    uint64_t locals = audit->stack_size == RW_LLVM_SIZE_VARIES
-                          ? audit->prologue.local_size
-                          : audit->stack_size - (uint64_t)saved;
+    uint64_t locals = finder->stack_size == RW_LLVM_SIZE_VARIES
+                          ? finder->prologue.local_size
+                          : finder->stack_size - (uint64_t)saved;
     for (uint32_t i = RW_AT_DEOPT; i < record->location_count; i++) {
         rw_llvm_location slot = rw_llvm_location_at(record, i);
         bool crosses = slot.reg == RW_ARCH_FP ? (int64_t)slot.offset - row->base_offset <= -saved
@@ -175,49 +154,51 @@ static bool has_slot_from_frame_pointer(const rw_llvm_record *record)
     return false;
 }
 
-/* In a realigned frame that has no base pointer and pushes the arguments of any call, LLVM adds the
- * size of a call's stack arguments to all of its offsets. That is wrong for those from rbp. */
-static const char *check_pushes(rw_audit *audit, const rw_llvm_record *record)
+/* If a frame is realigned, has no base pointer, and pushes the arguments of any call, then LLVM
+ * adds the size of a call's stack arguments to all the offsets in that call's record. That is wrong
+ * for offsets from rbp. */
+static const char *check_pushes(rw_defect_finder *finder, const rw_llvm_record *record)
 {
-    if (!IS_X86_64 || audit->stack_size != RW_LLVM_SIZE_VARIES ||
+    if (!IS_X86_64 || finder->stack_size != RW_LLVM_SIZE_VARIES ||
         !has_slot_from_frame_pointer(record))
         return NULL;
-    const rw_fde *fde = audit->fde;
-    if (!audit->has_trace) {
-        audit->whole = audit->so_far = (rw_stack_trace){.at = fde->start};
-        rw_x86_64_trace(&audit->catalog->code, &audit->whole, fde->start + fde->size);
-        audit->has_trace = true;
+    const rw_fde *fde = finder->fde;
+    if (!finder->has_trace) {
+        finder->whole = finder->so_far = (rw_stack_trace){.at = fde->start};
+        rw_x86_64_trace(&finder->catalog->code, &finder->whole, fde->start + fde->size);
+        finder->has_trace = true;
     }
-    if (!audit->whole.has_pushed || (audit->whole.sets_base_pointer && audit->whole.grows))
+    if (!finder->whole.has_pushed || (finder->whole.sets_base_pointer && finder->whole.grows))
         return NULL;
-    rw_x86_64_trace(&audit->catalog->code, &audit->so_far, fde->start + record->offset);
-    if (audit->so_far.argument_size <= 0)
+    rw_x86_64_trace(&finder->catalog->code, &finder->so_far, fde->start + record->offset);
+    if (finder->so_far.argument_size <= 0)
         return NULL;
     return "is at a call with pushed arguments in a realigned frame, where LLVM gives the wrong "
            "offset for the function's own stack arguments; compile with -no-x86-call-frame-opt";
 }
 
-const rw_prologue *rw_audit_prologue(rw_audit *audit, const rw_rows *rows, uint64_t end)
+const rw_prologue *rw_read_prologue(rw_defect_finder *finder, const rw_rows *rows, uint64_t end)
 {
-    rw_catalog *catalog = audit->catalog;
+    rw_catalog *catalog = finder->catalog;
     bool may_matter = rows->row.columns[RW_ARCH_FP].kind == RW_COLUMN_SAVED || rows->has_signed;
-    if (may_matter && !audit->has_prologue) {
-        uint64_t start = audit->fde->start;
-        audit->prologue = rw_native_decoder()->read_prologue(&catalog->code, start, start + end);
-        audit->has_prologue = true;
+    if (may_matter && !finder->has_prologue) {
+        uint64_t start = finder->fde->start;
+        finder->prologue = rw_native_decoder()->read_prologue(&catalog->code, start, start + end);
+        finder->has_prologue = true;
     }
-    return &audit->prologue;
+    return &finder->prologue;
 }
 
-const char *rw_audit_statepoint(rw_audit *audit, const rw_llvm_record *record, const rw_rows *rows)
+const char *rw_find_defect(rw_defect_finder *finder, const rw_llvm_record *record,
+                           const rw_rows *rows)
 {
-    rw_audit_prologue(audit, rows, record->offset);
-    const char *fault = check_frame_pointer(audit, record, &rows->row);
+    rw_read_prologue(finder, rows, record->offset);
+    const char *fault = check_frame_pointer(finder, record, &rows->row);
     if (!fault)
-        fault = check_registers(audit, record);
+        fault = check_registers(finder, record);
     if (!fault)
-        fault = check_tag(audit, record);
+        fault = check_tag(finder, record);
     if (!fault)
-        fault = check_scalable_area(audit, record, &rows->row);
-    return fault ? fault : check_pushes(audit, record);
+        fault = check_scalable_area(finder, record, &rows->row);
+    return fault ? fault : check_pushes(finder, record);
 }

@@ -1,17 +1,16 @@
+/* Finds and relocates an ELF file's sections and symbols, with libelf. */
 #include "stackmaps/llvm/elf_file.h"
 
-#include "stackmaps/map/map.h"
+#include "base/fail.h"
+#include "base/hash.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <gelf.h>
 #include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #define BUILD_ID ".note.gnu.build-id"
 
-/* With a NULL handle and zeros for one that is not there. */
+/* A missing section has a NULL handle and a header of zeros. */
 typedef struct section {
     Elf_Scn *handle;
     GElf_Shdr header;
@@ -23,7 +22,7 @@ static section section_of(Elf_Scn *handle)
     return gelf_getshdr(handle, &found.header) ? found : (section){0};
 }
 
-/* Begins with, and ends at, a section that is not there. */
+/* Iterates over the sections. `*at` is a missing section before the first, and after the last. */
 static bool next_section(const rw_elf_file *file, section *at)
 {
     *at = section_of(elf_nextscn(file->elf, at->handle));
@@ -64,7 +63,8 @@ static symbol_table table_of(const rw_elf_file *file, Elf_Scn *symbols)
     return (symbol_table){elf_getdata(symbols, NULL), elf_getdata(large_indexes, NULL)};
 }
 
-/* Leaves the symbol's address in its value: 0 if the file does not define it. */
+/* Reads a symbol, and sets its `st_value` to its address, or to 0 if the file does not define
+ * it. */
 static bool read_symbol(const rw_elf_file *file, symbol_table table, int index, GElf_Sym *symbol)
 {
     Elf32_Word large_index;
@@ -78,14 +78,9 @@ static bool read_symbol(const rw_elf_file *file, symbol_table table, int index, 
     return true;
 }
 
-static int compare_symbols(const void *left, const void *right)
-{
-    const rw_llvm_symbol *a = left, *b = right;
-    return (a->address > b->address) - (a->address < b->address);
-}
-
-/* Adds the functions that have a size, or those that have none. A function of no bytes has the
- * address of the next one, so it is left out if that has a symbol. */
+/* Adds either the function symbols that have a size, or those that have none. A function of no
+ * bytes has the address of the next function, so its symbol is left out if that address has one
+ * already. */
 static bool add_symbols(rw_elf_file *file, const section *from, bool have_size)
 {
     symbol_table table = table_of(file, from->handle);
@@ -96,30 +91,20 @@ static bool add_symbols(rw_elf_file *file, const section *from, bool have_size)
             continue;
         rw_llvm_symbol named = {symbol.st_value,
                                 elf_strptr(file->elf, from->header.sh_link, symbol.st_name)};
-        if (sorted && bsearch(&named, file->symbols.items, sorted, sizeof named, compare_symbols))
+        if (sorted &&
+            bsearch(&named, file->symbols.items, sorted, sizeof named, rw_compare_by_address))
             continue;
         if (named.address && named.name &&
             !rw_vector_append(&file->symbols, file->allocator, &named, 1, sizeof named))
             return false;
     }
     if (file->symbols.count > sorted)
-        qsort(file->symbols.items, file->symbols.count, sizeof(rw_llvm_symbol), compare_symbols);
+        qsort(file->symbols.items, file->symbols.count, sizeof(rw_llvm_symbol),
+              rw_compare_by_address);
     return true;
 }
 
-static bool read_symbols(rw_elf_file *file)
-{
-    section from = section_typed(file, SHT_SYMTAB);
-    if (!from.handle)
-        from = section_typed(file, SHT_DYNSYM);
-    if (!add_symbols(file, &from, true) || !add_symbols(file, &from, false))
-        return false;
-    file->input.symbols = file->symbols.items;
-    file->input.symbol_count = file->symbols.count;
-    return true;
-}
-
-/* No bytes if they do not all lie in the file. */
+/* The section's bytes; or none, unless they all lie in the file. */
 static rw_bytes contents_of(const rw_elf_file *file, const GElf_Shdr *part)
 {
     rw_bytes whole = {0};
@@ -137,7 +122,8 @@ static section code_section_at(const rw_elf_file *file, uint64_t address)
     return at;
 }
 
-/* An object file may have a section for each function, but there an address is an offset. */
+/* The `fetch` of the file's rw_machine_code. An object file may have a section for each function,
+ * but no section need be found there, because an address is an offset in the file. */
 static rw_bytes fetch_code(void *context, uint64_t address)
 {
     const rw_elf_file *file = context;
@@ -157,8 +143,9 @@ typedef struct relocation_kind {
     bool is_relative_to_place;
 } relocation_kind;
 
-/* Those that can give a function's address. Others, as for personalities, change nothing that is
- * read. A RELATIVE one has no symbol, and so comes to its addend. */
+/* Recognises the relocations that can give a function's address. Others, such as those for
+ * personality routines, change nothing that is read here. A RELATIVE relocation has no symbol, so
+ * its value is its addend. */
 static const relocation_kind *kind_of(uint16_t machine, uint64_t type)
 {
     static const relocation_kind kinds[] = {
@@ -194,7 +181,8 @@ static void relocate(const rw_elf_file *file, const section *relocations, const 
     }
 }
 
-/* In a linked file only the loader's relocations are left to do, and only in what it loads. */
+/* In a linked file, only the dynamic relocations remain to be applied, and only to loaded
+ * sections. */
 static bool applies_to(const rw_elf_file *file, const section *relocations, const section *target)
 {
     if (relocations->header.sh_type != SHT_RELA)
@@ -248,23 +236,28 @@ static rw_status read_sections(rw_elf_file *file, rw_error *error)
     input->eh_frame = (rw_eh_frame){read_section(file, &eh_frame), address_of(file, &eh_frame)};
     if (input->stackmaps.overrun || input->eh_frame.bytes.overrun)
         return refuse(file, RW_ERR_CORRUPT, "a section lies outside the file", error);
-    if (input->stackmaps.left && !read_symbols(file))
+    section symbols = section_typed(file, SHT_SYMTAB);
+    if (!symbols.handle)
+        symbols = section_typed(file, SHT_DYNSYM);
+    if (input->stackmaps.left &&
+        !(add_symbols(file, &symbols, true) && add_symbols(file, &symbols, false)))
         return refuse(file, RW_ERR_MEMORY, "out of memory for its symbols", error);
+    input->symbols = file->symbols.items;
+    input->symbol_count = file->symbols.count;
     return RW_OK;
 }
 
 rw_status rw_elf_open(const rw_allocator *allocator, const char *path, rw_elf_file *file,
                       rw_error *error)
 {
-    *file = (rw_elf_file){.input.origin = path, .allocator = allocator, .descriptor = -1};
-    /* Opening a pipe or a device can wait, or have effects of its own. */
-    struct stat about;
-    if (stat(path, &about) == 0 && !S_ISREG(about.st_mode))
+    *file = (rw_elf_file){.input.origin = path, .allocator = allocator};
+    file->descriptor = rw_os_open(path);
+    if (file->descriptor == RW_NOT_REGULAR)
         return refuse(file, RW_ERR_CORRUPT, "it is not a regular file", error);
-    file->descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     if (file->descriptor < 0) {
         file->open_failure = errno;
-        return rw_fail_in(error, RW_ERR_SYSTEM, path, RW_WHOLE_BODY, "cannot open it: %m");
+        return rw_fail_in(error, RW_ERR_SYSTEM, path, RW_WHOLE_BODY, "cannot open it: %s",
+                          strerror(errno));
     }
     elf_version(EV_CURRENT);
     file->elf = elf_begin(file->descriptor, ELF_C_READ_MMAP_PRIVATE, NULL);
@@ -291,11 +284,11 @@ void rw_elf_close(rw_elf_file *file)
 {
     rw_vector_free(&file->symbols, file->allocator, sizeof(rw_llvm_symbol));
     elf_end(file->elf);
-    if (file->descriptor >= 0)
-        close(file->descriptor);
+    rw_os_close(file->descriptor);
 }
 
-/* From the first section of code to the end of the last; empty unless they are loaded as one. */
+/* The range from the first section of code to the end of the last. It is empty unless those
+ * sections are laid out in memory as they are in the file. */
 static GElf_Shdr code_span(const rw_elf_file *file)
 {
     GElf_Shdr span = {0};
@@ -336,10 +329,13 @@ static bool has_comment(const rw_elf_file *file, const char *word)
 {
     section comment = section_named(file, ".comment");
     rw_bytes text = contents_of(file, &comment.header);
-    return text.left && memmem(text.at, text.left, word, strlen(word));
+    for (size_t size = strlen(word); text.left >= size; rw_take(&text, 1))
+        if (memcmp(text.at, word, size) == 0)
+            return true;
+    return false;
 }
 
-/* GNU ld cannot fold. The others leave alone a section whose name is a C identifier. */
+/* GNU ld cannot fold. lld, mold and gold can, but not in a section whose name is a C identifier. */
 bool rw_elf_may_be_folded(const rw_elf_file *file, uint64_t address)
 {
     section home = code_section_at(file, address);

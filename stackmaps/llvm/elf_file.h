@@ -1,8 +1,9 @@
 /* Reads an object file, program or shared object from disk, for x86-64 or AArch64.
  *
- * Its two sections are relocated as if the file were loaded at its own addresses, with each symbol
- * bound to the file's own definition. So records stay with their code even where the loader has
- * bound its name to something else. In an object file, an address is an offset in the file. */
+ * The stack-map section and .eh_frame are relocated as if the file were loaded at its own
+ * addresses, with each symbol bound to the file's own definition. So a function's records stay with
+ * its code even if the loader has bound its name to something else. In an object file, an address
+ * is an offset in the file. */
 #pragma once
 
 #include "stackmaps/llvm/image.h"
@@ -10,9 +11,10 @@
 
 #include <libelf.h>
 
-/* `input` points into the struct, so it cannot be copied. */
+/* `input` points into the struct, so the struct cannot be copied. */
 typedef struct rw_elf_file {
-    /* A missing section is empty. Symbols are read only with stack maps, and ascend. */
+    /* A missing section is empty. Symbols are read only if there are stack maps, and are sorted by
+     * address. */
     rw_llvm_input input;
     bool is_linked, has_sections, has_build_id;
     int open_failure;           /* an errno, or 0 */
@@ -31,11 +33,13 @@ rw_status rw_elf_open(const rw_allocator *allocator, const char *path, rw_elf_fi
                       rw_error *error);
 void rw_elf_close(rw_elf_file *file);
 
-/* For a linked file. Fails with RW_ERR_USAGE if nothing in it can serve. */
+/* The file must be linked. Fails with RW_ERR_USAGE if it has neither a build ID nor code in one
+ * piece. */
 rw_status rw_elf_fingerprint(const rw_elf_file *file, rw_fingerprint *fingerprint, rw_error *error);
 
 /* Whether the file's program headers are the image's. */
 bool rw_elf_has_segments_of(const rw_elf_file *file, const rw_image *image);
 
-/* Whether the file's linker can fold equal functions, and could have at `address`. */
+/* Whether the file was made by a linker that can fold identical functions, and `address` is in a
+ * section where it could have. */
 bool rw_elf_may_be_folded(const rw_elf_file *file, uint64_t address);

@@ -1,14 +1,14 @@
+/* Converts a function's unwind rows into steps, and its records into safepoints. */
 #include "stackmaps/llvm/function.h"
 
 #include "arch/arch.h"
 #include "stackmaps/dwarf/cfi.h"
 #include "stackmaps/llvm/defects.h"
 #include "stackmaps/llvm/statepoint.h"
-#include "stackmaps/map/map.h"
 
 #include <inttypes.h>
 
-/* `step` points into the struct, so it cannot be copied. */
+/* An unwind row, converted. `step` points into the struct, so the struct cannot be copied. */
 typedef struct row_step {
     rw_step step;
     rw_save saves[RW_RECORD_REGISTER_COUNT];
@@ -32,7 +32,7 @@ static const char *add_saves(const rw_rows *rows, row_step *made)
     return NULL;
 }
 
-/* Returns why the current row makes no step, or NULL. */
+/* Converts the current row. Returns why it cannot be an rw_step, or NULL. */
 static const char *make_step(const rw_rows *rows, bool is_at_call, row_step *made)
 {
     const rw_row *row = &rows->row;
@@ -55,16 +55,17 @@ static const char *make_step(const rw_rows *rows, bool is_at_call, row_step *mad
     return add_saves(rows, made);
 }
 
-/* Under preserve_mostcc a function leaves alone what it does not save, with one exception. On
- * x86-64, LLVM aligns a frame that saves nothing by pushing and popping rax, and no row says so.
- * The pop would undo a collector's update, so a walk must fail if it needs a register from beyond.
- */
+/* Whether a function may be trusted to leave alone every register that it does not save, as it does
+ * under preserve_mostcc. There is one exception. On x86-64, LLVM aligns a frame that saves nothing
+ * by pushing and popping rax, and no row says so. The pop would undo a collector's update, so a
+ * walk must fail if it needs an older frame's register from beyond such a frame. */
 static bool preserves_registers(const rw_step *step)
 {
     return !RW_ARCH_CALL_PUSHES || step->save_count > 0;
 }
 
-/* LLVM 19 signs with the pc under the same rows as without. */
+/* LLVM 19 emits the same rows whether or not it signs with the pc, so only the prologue can
+ * tell. */
 static rw_key key_of(const rw_rows *rows, const rw_prologue *prologue)
 {
     if (rows->is_unpatchable || prologue->signs_with_pc)
@@ -76,78 +77,69 @@ static rw_key key_of(const rw_rows *rows, const rw_prologue *prologue)
 
 static uint32_t body_size(const rw_fde *fde)
 {
-    /* Too large either way, for the builder to refuse. */
+    /* The builder refuses UINT32_MAX as too large, as it would the true size. */
     return fde->size < UINT32_MAX ? (uint32_t)fde->size : UINT32_MAX;
 }
 
-/* Moves on to the row of the call that returns to `offset`. That is the row of the byte before,
- * since a call that never returns may be the last of its row or function. */
-static rw_status go_to_call(const char *name, rw_rows *rows, uint32_t offset, rw_error *error)
+/* Advances to the row of the call that returns to `offset`. That is the row of the byte before
+ * `offset`, because a call that never returns may be the last instruction of its row or
+ * function. */
+static rw_status go_to_call(rw_rows *rows, uint32_t offset, rw_report *report)
 {
     if (offset <= rows->start || offset > rows->fde->size)
-        return rw_fail_in(error, RW_ERR_MAP, name, offset,
-                          "the record is out of order, or outside the function's unwind entry; "
-                          "if another definition replaced this one, link only that");
+        return RW_REFUSE(report, RW_ERR_MAP,
+                         "the record is out of order, or outside the function's unwind entry; "
+                         "if another definition replaced this one, link only that");
     while (offset > rows->end)
         if (!rw_rows_next(rows))
-            return rw_fail_in(error, RW_ERR_CORRUPT, name, offset,
-                              "the unwind entry is corrupt: %s", rows->fault);
+            return RW_REFUSE(report, RW_ERR_CORRUPT, "the unwind entry is corrupt: %s",
+                             rows->fault);
     return RW_OK;
 }
 
 /* Checks the statepoint, and makes its step. */
-static rw_status step_at(const char *name, const rw_llvm_record *record, rw_audit *audit,
-                         rw_rows *rows, row_step *made, rw_error *error)
+static rw_status step_at(const rw_llvm_record *record, rw_defect_finder *finder, rw_rows *rows,
+                         row_step *made, rw_report *report)
 {
     const char *fault = rw_check_layout(record);
-    rw_status status = fault ? RW_OK : go_to_call(name, rows, record->offset, error);
-    if (status != RW_OK)
-        return status;
-    if (fault || (fault = rw_audit_statepoint(audit, record, rows)))
-        return rw_fail_in(error, RW_ERR_MAP, name, record->offset, "record %" PRIu64 " %s",
-                          record->id, fault);
-    fault = make_step(rows, true, made);
-    made->key = key_of(rows, &audit->prologue);
-    return fault ? rw_fail_in(error, RW_ERR_MAP, name, record->offset, "%s", fault) : RW_OK;
-}
-
-/* Pushed arguments can make a frame larger than its recorded size, but nothing makes it smaller. */
-static rw_status check_size(const char *name, uint32_t offset, const rw_step *step,
-                            uint64_t stack_size, rw_error *error)
-{
-    if (!step->frame_size || stack_size == RW_LLVM_SIZE_VARIES ||
-        stack_size + RW_ARCH_CALL_PUSHES <= step->frame_size)
+    if (!fault)
+        RW_TRY(go_to_call(rows, record->offset, report));
+    if (fault || (fault = rw_find_defect(finder, record, rows)))
+        return RW_REFUSE(report, RW_ERR_MAP, "record %" PRIu64 " %s", record->id, fault);
+    if ((fault = make_step(rows, true, made)))
+        return RW_REFUSE(report, RW_ERR_MAP, "%s", fault);
+    made->key = key_of(rows, &finder->prologue);
+    /* Pushed arguments can make a frame larger than its recorded size, but nothing makes it
+     * smaller. */
+    uint64_t recorded = finder->stack_size + RW_ARCH_CALL_PUSHES;
+    uint32_t actual = made->step.frame_size;
+    if (!actual || finder->stack_size == RW_LLVM_SIZE_VARIES || recorded <= actual)
         return RW_OK;
-    return rw_fail_in(error, RW_ERR_MAP, name, offset,
-                      "the records are for a frame of %" PRIu64 " bytes, but the code has one of "
-                      "%u; if another definition replaced this one, link only that",
-                      stack_size + RW_ARCH_CALL_PUSHES, step->frame_size);
+    return RW_REFUSE(report, RW_ERR_MAP,
+                     "the records are for a frame of %" PRIu64 " bytes, but the code has one of "
+                     "%u; if another definition replaced this one, link only that",
+                     recorded, actual);
 }
 
 static rw_status add_statepoints(const rw_function_source *source, rw_llvm_function rest,
-                                 rw_translator *translator, row_step *last, rw_error *error)
+                                 rw_translator *translator, row_step *last)
 {
     const rw_llvm_options *options = source->catalog->options;
-    rw_audit audit = {source->catalog, source->fde, .stack_size = rest.stack_size};
+    rw_defect_finder finder = {source->catalog, source->fde, .stack_size = rest.stack_size};
     rw_rows rows;
     rw_rows_start(&rows, source->fde);
     for (rw_llvm_record record; rw_next_statepoint(options, &rest, &record);) {
-        rw_status status = step_at(source->name, &record, &audit, &rows, last, error);
-        if (status == RW_OK)
-            status = check_size(source->name, record.offset, &last->step, rest.stack_size, error);
-        if (status != RW_OK)
-            return status;
+        translator->report.offset = record.offset;
+        RW_TRY(step_at(&record, &finder, &rows, last, &translator->report));
         uint32_t position = options->position ? options->position(options->context, record.id) : 0;
         rw_builder_safepoint(translator->builder, record.offset, position);
         rw_builder_step(translator->builder, &last->step);
-        status = rw_translate(translator, &record, &last->step, error);
-        if (status != RW_OK)
-            return status;
+        RW_TRY(rw_translate(translator, &record, &last->step));
     }
     return RW_OK;
 }
 
-/* Returns false at a row that makes no step. */
+/* Adds an unwind rule for every row. Returns false if some row cannot be an rw_step. */
 static bool add_every_rule(const rw_fde *fde, rw_builder *builder)
 {
     rw_rows rows;
@@ -163,13 +155,15 @@ static bool add_every_rule(const rw_fde *fde, rw_builder *builder)
 static rw_status map_function(const rw_function_source *source, const rw_llvm_function *function,
                               bool with_rules, rw_map **map, rw_error *error)
 {
-    rw_translator translator = {source->catalog->allocator,
-                                rw_builder_create(source->catalog->allocator), source->name,
+    const rw_allocator *allocator = source->catalog->allocator;
+    rw_translator translator = {allocator,
+                                rw_builder_create(allocator),
+                                {error, source->name, RW_WHOLE_BODY, RW_OK},
                                 .type = source->catalog->options->type};
     row_step last = {0};
     rw_status status = with_rules && !add_every_rule(source->fde, translator.builder)
                            ? RW_ERR_MAP
-                           : add_statepoints(source, *function, &translator, &last, error);
+                           : add_statepoints(source, *function, &translator, &last);
     rw_body body = {source->name,
                     body_size(source->fde),
                     last.step,
@@ -180,7 +174,7 @@ static rw_status map_function(const rw_function_source *source, const rw_llvm_fu
     if (status == RW_OK)
         status = rw_builder_finish(translator.builder, &body, map, error);
     rw_builder_destroy(translator.builder);
-    rw_translator_free(&translator);
+    rw_vector_free(&translator.pointers, allocator, sizeof(rw_derived));
     return status;
 }
 
@@ -191,7 +185,8 @@ rw_status rw_map_statepoints(const rw_function_source *source, const rw_llvm_fun
     rw_status status = map_function(source, function, rw_rows_are_exact(source->fde), map, &first);
     if (status == RW_ERR_MEMORY)
         return rw_fail(error, status, "%s", first.message);
-    /* Only samples need the rules, so an odd row away from the calls costs no more than those. */
+    /* Only the sampling profiler needs the unwind rules. So if a row away from the calls is odd,
+     * the function is mapped without them. */
     return status == RW_OK ? RW_OK : map_function(source, function, false, map, error);
 }
 
@@ -205,17 +200,18 @@ static bool add_range(rw_vector *ranges, const rw_allocator *allocator, const rw
     return true;
 }
 
-/* The first row that makes a step gives the body's too. */
+/* Adds an unwind rule and a range for each row that can be an rw_step. The first such row also
+ * gives the body's step. Returns false for lack of memory. */
 static bool add_rules(const rw_function_source *source, rw_builder *builder, rw_vector *ranges,
                       row_step *first, rw_body *body)
 {
     rw_rows rows;
     rw_rows_start(&rows, source->fde);
     bool is_exact = rw_rows_are_exact(source->fde);
-    rw_audit audit = {source->catalog, .fde = source->fde};
+    rw_defect_finder finder = {source->catalog, .fde = source->fde};
     for (row_step later; rw_rows_next(&rows);) {
         row_step *made = ranges->count ? &later : first;
-        const rw_prologue *prologue = rw_audit_prologue(&audit, &rows, rows.start);
+        const rw_prologue *prologue = rw_read_prologue(&finder, &rows, rows.start);
         if ((prologue->tags_frame_pointer && rw_catalog_frame_pointers(source->catalog).users) ||
             make_step(&rows, !is_exact, made))
             continue;
@@ -226,7 +222,7 @@ static bool add_rules(const rw_function_source *source, rw_builder *builder, rw_
             return false;
     }
     body->step = first->step;
-    body->signs_return_address = key_of(&rows, &audit.prologue);
+    body->signs_return_address = key_of(&rows, &finder.prologue);
     body->range_count = ranges->count;
     body->ranges = ranges->items;
     return true;
@@ -244,8 +240,8 @@ rw_status rw_map_rules(const rw_function_source *source, rw_map **map, rw_error 
         status = rw_builder_finish(builder, &body, map, NULL);
     rw_builder_destroy(builder);
     rw_vector_free(&ranges, source->catalog->allocator, sizeof(rw_code_range));
-    /* Hand-written code may have rows that no frame could. It is left out, so a walk that does
-     * meet it fails. */
+    /* Hand-written code may have rows that the validator refuses. Such a function is left out, so
+     * that only a walk that meets it fails. */
     if (status != RW_ERR_MEMORY)
         return RW_OK;
     return rw_fail_in(error, status, source->name, RW_WHOLE_BODY, "out of memory for its map");

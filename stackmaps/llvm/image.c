@@ -1,15 +1,9 @@
+/* Looks addresses up in the segments of loaded images. */
 #include "stackmaps/llvm/image.h"
 
 #include "base/hash.h"
 
-rw_image rw_image_of(const struct dl_phdr_info *info)
-{
-    bool is_program = info->dlpi_name[0] == '\0';
-    return (rw_image){is_program ? "/proc/self/exe" : info->dlpi_name, is_program, info->dlpi_addr,
-                      info->dlpi_phdr, info->dlpi_phnum};
-}
-
-/* Whether one segment with these flags has all the bytes. The address is the file's. */
+/* Whether one segment with these flags holds all the bytes. `address` is as in the file. */
 static bool contains(const rw_image *image, uint64_t address, uint64_t size, uint32_t flags)
 {
     for (size_t i = 0; i < image->segment_count; i++) {
@@ -27,17 +21,16 @@ typedef struct search {
     rw_image *image;
 } search;
 
-static int try_image(struct dl_phdr_info *info, size_t size, void *context)
+static bool try_image(void *context, const rw_image *image)
 {
-    (void)size;
     const search *wanted = context;
-    *wanted->image = rw_image_of(info);
-    return contains(wanted->image, wanted->address - info->dlpi_addr, 1, wanted->flags);
+    *wanted->image = *image;
+    return contains(image, wanted->address - image->bias, 1, wanted->flags);
 }
 
 rw_status rw_image_find(const void *address, rw_image *image, rw_error *error)
 {
-    if (dl_iterate_phdr(try_image, &(search){(uintptr_t)address, 0, image}))
+    if (rw_os_each_image(try_image, &(search){(uintptr_t)address, 0, image}))
         return RW_OK;
     return rw_fail(error, RW_ERR_USAGE,
                    "neither the program nor a shared object contains the address %p; pass that of "
@@ -47,7 +40,7 @@ rw_status rw_image_find(const void *address, rw_image *image, rw_error *error)
 
 bool rw_is_loaded_code(const void *address)
 {
-    return dl_iterate_phdr(try_image, &(search){(uintptr_t)address, PF_X, &(rw_image){0}});
+    return rw_os_each_image(try_image, &(search){(uintptr_t)address, PF_X, &(rw_image){0}});
 }
 
 bool rw_image_matches(const rw_image *image, const rw_fingerprint *fingerprint)

@@ -1,23 +1,21 @@
-/* Registers loaded objects from their files, since section headers and symbols are not loaded. */
+/* rw_llvm_register_object and rw_llvm_register_program. They read each loaded object's file,
+ * because section headers and symbols are not loaded. */
+#include "base/fail.h"
+#include "os/os.h"
 #include "stackmaps/llvm/locate.h"
-#include "stackmaps/llvm/peek.h"
 #include "stackmaps/llvm/registrar.h"
 #include "stackmaps/llvm/section.h"
-#include "stackmaps/map/map.h"
 
-#include <pthread.h>
-#include <sys/auxv.h>
-
-typedef struct loader {
+typedef struct registration {
     rw_registrar registrar;
     const rw_llvm_options *options;
-    bool needs_section; /* else an object that has none is passed over */
+    bool needs_section; /* if not set, an object without stack maps is skipped */
     rw_status status;
     rw_error *error;
-} loader;
+} registration;
 
-/* If a blob's header and table of functions begin at `blob`, whether any of those functions is
- * loaded code that the runtime lacks. section.h has the layout. */
+/* Whether the memory at `blob` looks like the header and function table of a stack-map blob, for
+ * loaded code that the runtime has not registered. section.h has the layout. */
 static bool blob_is_unregistered(rw_runtime *runtime, rw_machine_code *memory, uintptr_t blob)
 {
     enum { HEADER = 16, FUNCTION = 24 };
@@ -39,100 +37,90 @@ static bool blob_is_unregistered(rw_runtime *runtime, rw_machine_code *memory, u
     return has_code && records == 0;
 }
 
-/* Without the file's section headers, only a search of its memory can show that an object has
- * statepoints. The answer is yes if its memory cannot be searched. */
+/* Whether the image may have statepoints that are not registered. Without the file's section
+ * headers, only a search of the image's memory can tell. Returns true if the memory cannot be
+ * searched. */
 static bool may_need_registering(rw_runtime *runtime, const rw_image *image)
 {
-    rw_peeker peeker = {0};
-    rw_machine_code memory = {rw_fetch_memory, .context = &peeker};
+    rw_memory_reader reader = {0};
+    rw_machine_code memory = {rw_os_read_memory, .context = &reader};
     bool is_found = false;
     for (size_t i = 0; i < image->segment_count; i++) {
         const Elf64_Phdr *segment = &image->segments[i];
         uintptr_t start = image->bias + segment->p_vaddr;
         uintptr_t end = segment->p_type == PT_LOAD ? start + segment->p_filesz : 0;
-        for (uintptr_t at = (start + 7) / 8 * 8; at < end && !is_found && !peeker.failure; at += 8)
+        for (uintptr_t at = (start + 7) / 8 * 8; at < end && !is_found && !reader.failure; at += 8)
             is_found = blob_is_unregistered(runtime, &memory, at);
     }
-    rw_peeker_close(&peeker);
-    return is_found || peeker.failure;
+    rw_memory_reader_close(&reader);
+    return is_found || reader.failure;
 }
 
-static rw_status register_file(loader *load, const rw_elf_file *file, const rw_image *image)
+static rw_status register_file(registration *job, const rw_elf_file *file, const rw_image *image)
 {
-    rw_runtime *runtime = load->registrar.runtime;
+    rw_runtime *runtime = job->registrar.runtime;
     if (!file->has_sections && may_need_registering(runtime, image))
-        return rw_fail_in(load->error, RW_ERR_CORRUPT, file->input.origin, RW_WHOLE_BODY,
+        return rw_fail_in(job->error, RW_ERR_CORRUPT, file->input.origin, RW_WHOLE_BODY,
                           "it has statepoints but no section headers; keep those, or use a map "
                           "file");
     if (file->input.stackmaps.left == 0)
-        return load->needs_section ? rw_fail_no_statepoints(image->path, load->error) : RW_OK;
-    load->registrar.bias = image->bias;
-    return rw_llvm_import(rw_runtime_allocator(runtime), &file->input, load->options,
-                          rw_registrar_sink(&load->registrar), load->error);
+        return job->needs_section ? rw_fail_no_statepoints(image->path, job->error) : RW_OK;
+    job->registrar.bias = image->bias;
+    return rw_llvm_import(rw_runtime_allocator(runtime), &file->input, job->options,
+                          rw_registrar_sink(&job->registrar), job->error);
 }
 
-static rw_status register_image(loader *load, const rw_image *image)
+static rw_status register_image(registration *job, const rw_image *image)
 {
-    rw_runtime *runtime = load->registrar.runtime;
+    rw_runtime *runtime = job->registrar.runtime;
     rw_located found;
     rw_error why;
     rw_status status = rw_locate(rw_runtime_allocator(runtime), image, &found, &why);
     if (status == RW_OK) {
-        status = register_file(load, &found.file, image);
+        status = register_file(job, &found.file, image);
         rw_elf_close(&found.file);
         return status;
     }
-    bool is_unrelated = found.is_lost && !load->needs_section && !image->is_program &&
+    bool is_unrelated = found.is_lost && !job->needs_section && !image->is_program &&
                         !may_need_registering(runtime, image);
-    return is_unrelated ? RW_OK : rw_fail(load->error, status, "%s", why.message);
+    return is_unrelated ? RW_OK : rw_fail(job->error, status, "%s", why.message);
 }
 
 rw_status rw_llvm_register_object(rw_runtime *runtime, const void *address,
                                   const rw_llvm_options *options, rw_llvm_code **code,
                                   rw_error *error)
 {
-    loader load = {{.runtime = runtime}, options, .needs_section = true, .error = error};
+    registration job = {{.runtime = runtime}, options, .needs_section = true, .error = error};
     rw_image image;
-    rw_status status = rw_image_find(address, &image, error);
-    /* Opening and closing are cancellation points, at which some functions are registered. */
-    int cancellation;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
-    if (status == RW_OK)
-        status = register_image(&load, &image);
-    pthread_setcancelstate(cancellation, NULL);
-    return rw_registrar_finish(&load.registrar, status, code, error);
+    RW_TRY(rw_image_find(address, &image, error));
+    /* Opening and closing a file are cancellation points, and a thread that was cancelled at one
+     * could leave some of the functions registered. */
+    bool could_cancel = rw_os_allow_cancel(false);
+    rw_status status = register_image(&job, &image);
+    rw_os_allow_cancel(could_cancel);
+    return rw_registrar_finish(&job.registrar, status, code, error);
 }
 
-/* The vDSO has no file. Its program headers follow its ELF header. */
-static bool is_vdso(const rw_image *image)
+static bool register_next(void *context, const rw_image *image)
 {
-    return (uintptr_t)image->segments == getauxval(AT_SYSINFO_EHDR) + sizeof(Elf64_Ehdr);
-}
-
-static int register_next(struct dl_phdr_info *info, size_t size, void *context)
-{
-    (void)size;
-    loader *load = context;
-    rw_image image = rw_image_of(info);
-    if (!is_vdso(&image))
-        load->status = register_image(load, &image);
-    if (load->status == RW_ERR_NO_MAP)
-        load->status = RW_OK;
-    return load->status != RW_OK;
+    registration *job = context;
+    rw_status status = image->has_file ? register_image(job, image) : RW_OK;
+    job->status = status == RW_ERR_NO_MAP ? RW_OK : status;
+    return job->status != RW_OK;
 }
 
 rw_status rw_llvm_register_program(rw_runtime *runtime, const rw_llvm_options *options,
                                    rw_llvm_code **code, rw_error *error)
 {
-    /* Kept apart, since an object with no statepoints fails without failing the call. */
+    /* An object with no statepoints fails without failing the call, so the caller's `error` is not
+     * written until the end. */
     rw_error latest;
-    loader load = {{.runtime = runtime}, options, .error = &latest};
+    registration job = {{.runtime = runtime}, options, .error = &latest};
     rw_fail_no_statepoints("the program and its shared objects", &latest);
-    int cancellation;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
-    dl_iterate_phdr(register_next, &load);
-    pthread_setcancelstate(cancellation, NULL);
-    if (load.status != RW_OK || load.registrar.bodies.count == 0)
-        load.status = rw_fail(error, latest.status, "%s", latest.message);
-    return rw_registrar_finish(&load.registrar, load.status, code, error);
+    bool could_cancel = rw_os_allow_cancel(false);
+    rw_os_each_image(register_next, &job);
+    rw_os_allow_cancel(could_cancel);
+    if (job.status != RW_OK || job.registrar.bodies.count == 0)
+        job.status = rw_fail(error, latest.status, "%s", latest.message);
+    return rw_registrar_finish(&job.registrar, job.status, code, error);
 }

@@ -1,14 +1,13 @@
+/* Tries each path that the system offers for an image, until one leads to the right build. */
 #include "stackmaps/llvm/locate.h"
 
+#include "base/fail.h"
+#include "base/hash.h"
 #include "stackmaps/llvm/section.h"
-#include "stackmaps/map/map.h"
 
 #include <errno.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <sys/auxv.h>
 
-/* `part` lies in the file's stack-map section. */
+/* Whether `part` of the file's stack-map section has the same bytes in the image. */
 static bool is_in_memory(const rw_elf_file *file, const rw_image *image, rw_bytes part)
 {
     uint64_t offset = (uint64_t)(part.at - file->input.stackmaps.at);
@@ -17,7 +16,8 @@ static bool is_in_memory(const rw_elf_file *file, const rw_image *image, rw_byte
     return part.left == 0 || rw_image_matches(image, &print);
 }
 
-/* Two builds can have the same code and other records. Damage is left for the import to report. */
+/* Compares the file's records with the image's, because two builds can have equal code but
+ * different records. A damaged section is left for the import to report. */
 static rw_status compare_records(const rw_elf_file *file, const rw_image *image, bool *are_same,
                                  rw_error *error)
 {
@@ -33,9 +33,11 @@ static rw_status compare_records(const rw_elf_file *file, const rw_image *image,
     return status == RW_ERR_MEMORY ? status : RW_OK;
 }
 
-/* A build ID decides. Without one, the layout of the segments is enough for a file that has no
- * stack maps, and for the kernel's own link to the program, whose code a debugger may have changed.
- * That link leads to the loader instead if the program was started through it. */
+/* Checks that the file is the build that was loaded. If the file has a build ID, that decides.
+ * Without one, equal program headers are enough in two cases: the file has no stack maps, or it was
+ * reached by the kernel's link to the program, whose code a debugger may have changed in memory.
+ * Even that link needs the check, since it leads to the loader if the program was started through
+ * the loader. */
 static rw_status check_build(const rw_elf_file *file, const rw_image *image, bool is_kernels_link,
                              rw_error *error)
 {
@@ -44,79 +46,15 @@ static rw_status check_build(const rw_elf_file *file, const rw_image *image, boo
         is_same = rw_elf_has_segments_of(file, image);
     } else {
         rw_fingerprint fingerprint;
-        rw_status status = rw_elf_fingerprint(file, &fingerprint, error);
-        is_same = status == RW_OK && file->is_linked && rw_image_matches(image, &fingerprint);
+        RW_TRY(rw_elf_fingerprint(file, &fingerprint, error));
+        is_same = file->is_linked && rw_image_matches(image, &fingerprint);
         if (is_same && !file->has_build_id && !file->input.is_unloaded)
-            status = compare_records(file, image, &is_same, error);
-        if (status != RW_OK)
-            return status;
+            RW_TRY(compare_records(file, image, &is_same, error));
     }
     if (is_same)
         return RW_OK;
     return rw_fail_in(error, RW_ERR_VERSION, file->input.origin, RW_WHOLE_BODY,
                       "the file is another build than the one that was loaded");
-}
-
-/* The path in a line of /proc/self/maps, if that mapping contains `address`. */
-static const char *path_in_line(const char *line, uintptr_t address)
-{
-    char *rest;
-    uintptr_t low = strtoull(line, &rest, 16);
-    uintptr_t high = *rest == '-' ? strtoull(rest + 1, &rest, 16) : 0;
-    return address >= low && address < high ? strchr(rest, '/') : NULL;
-}
-
-/* Undoes what the kernel does to a path there. A deleted file may have been installed again. */
-static void copy_mapped_path(const char *from, char path[static PATH_MAX])
-{
-    size_t length = 0;
-    while (*from && *from != '\n' && strcmp(from, " (deleted)\n") != 0 && length + 1 < PATH_MAX) {
-        bool is_newline = strncmp(from, "\\012", 4) == 0;
-        path[length++] = (char)(is_newline ? '\n' : *from);
-        from += is_newline ? 4 : 1;
-    }
-    path[length] = '\0';
-}
-
-/* Where the kernel says that the image's file is now, or NULL. */
-static const char *find_mapped_path(const rw_image *image, char path[static PATH_MAX])
-{
-    const Elf64_Phdr *first = image->segments;
-    while (first + 1 < image->segments + image->segment_count && first->p_type != PT_LOAD)
-        first++;
-    FILE *maps = fopen("/proc/self/maps", "re");
-    if (!maps)
-        return NULL;
-    char *line = NULL;
-    size_t capacity = 0;
-    const char *listed = NULL;
-    while (!listed && getline(&line, &capacity, maps) > 0)
-        listed = path_in_line(line, image->bias + first->p_vaddr);
-    if (listed)
-        copy_mapped_path(listed, path);
-    free(line);
-    (void)fclose(maps);
-    return listed ? path : NULL;
-}
-
-/* In the order in which they are tried. /proc/self is empty once the first thread has ended. */
-typedef enum lead { BY_NAME, BY_THREAD, BY_MAPPING, BY_EXEC, BY_ARGUMENT, LEADS } lead;
-
-/* NULL if the lead gives no path. */
-static const char *follow(lead way, const rw_image *image, rw_located *found)
-{
-    if (way == BY_NAME)
-        return image->path;
-    if (way == BY_MAPPING)
-        return find_mapped_path(image, found->mapped_path);
-    if (!image->is_program)
-        return NULL;
-    if (way == BY_THREAD)
-        return "/proc/thread-self/exe";
-    /* Whoever starts a setuid program chooses these, and could forge a build ID. */
-    if (getauxval(AT_SECURE))
-        return NULL;
-    return way == BY_EXEC ? (const char *)getauxval(AT_EXECFN) : program_invocation_name;
 }
 
 /* Whether the failure says only that this path does not lead to the file. */
@@ -132,15 +70,15 @@ rw_status rw_locate(const rw_allocator *allocator, const rw_image *image, rw_loc
 {
     rw_error first = {0}, later;
     found->is_lost = false;
-    for (lead way = BY_NAME; way < LEADS; way++) {
-        const char *path = follow(way, image, found);
+    for (rw_path_source source = RW_PATH_FROM_LOADER; source < RW_PATH_SOURCES; source++) {
+        const char *path = rw_os_image_path(image, source, found->mapped_path);
         if (!path)
             continue;
-        rw_error *failure = way == BY_NAME ? &first : &later;
+        rw_error *failure = source == RW_PATH_FROM_LOADER ? &first : &later;
+        bool is_kernels_link = image->is_program && source <= RW_PATH_FROM_THREAD;
         rw_status status = rw_elf_open(allocator, path, &found->file, failure);
         if (status == RW_OK)
-            status =
-                check_build(&found->file, image, image->is_program && way <= BY_THREAD, failure);
+            status = check_build(&found->file, image, is_kernels_link, failure);
         if (status == RW_OK)
             return RW_OK;
         rw_elf_close(&found->file);

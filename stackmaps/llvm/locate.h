@@ -1,14 +1,14 @@
-/* Finds the file that a program or shared object was loaded from. The loader's name for it may be
- * relative to another folder, or lead to another file by now, so no file is taken on trust. */
+/* Finds the file that a program or shared object was loaded from. The loader's path may be relative
+ * to an earlier working directory, or lead to another file by now, so every candidate is compared
+ * with what is in memory. */
 #pragma once
 
 #include "stackmaps/llvm/elf_file.h"
 
-#include <limits.h>
-
 typedef struct rw_located {
     rw_elf_file file;
-    /* After a failure: the file is gone, replaced or unreadable, whatever it had in it. */
+    /* Set by a failure if the file is gone, replaced or unreadable, so that its contents are
+     * unknown. */
     bool is_lost;
     char mapped_path[PATH_MAX];
 } rw_located;

@@ -1,6 +1,6 @@
-/* Reads a function's instructions, for the few facts that neither section gives. Safe on any bytes.
- * Code that cannot be read counts as zeros, which are none of the instructions that are looked for.
- */
+/* Reads a function's instructions, for the few facts that neither the stack maps nor .eh_frame
+ * give. x86_64.c and aarch64.c implement this interface. Safe on any bytes: code that cannot be
+ * read counts as zeros, which match none of the instructions that are looked for. */
 #pragma once
 
 #include "arch/arch.h"
@@ -8,8 +8,9 @@
 
 #include <elf.h>
 
-/* `fetch` gives some of the code from `address` on, which lasts until its next call, or no bytes if
- * there is no code there. It may be NULL. The other members begin as zeros. */
+/* A source of code, with a cache. `fetch` returns some of the bytes from `address` on, which last
+ * until its next call, or no bytes if there is no code there. `fetch` may be NULL. `start` and
+ * `piece` begin as zeros. */
 typedef struct rw_machine_code {
     rw_bytes (*fetch)(void *context, uint64_t address);
     void *context;
@@ -36,19 +37,20 @@ static inline uint64_t rw_read_code(rw_machine_code *code, uint64_t address, uin
 }
 
 typedef struct rw_prologue {
-    bool tags_frame_pointer; /* it sets bit 60 of the frame pointer that it saves */
+    bool tags_frame_pointer; /* the prologue sets bit 60 of the saved frame pointer */
     bool signs_with_pc;
     /* SVE locals, whose size is not known, lie between the saved registers and the other locals.
-     * This is not set for a realigned frame, in which LLVM counts no offset across them. */
+     * This flag is not set for a realigned frame, in which none of LLVM's offsets crosses them. */
     bool has_scalable_area;
     uint64_t local_size; /* of those other locals, if the frame has a base pointer */
 } rw_prologue;
 
-/* What each processor's instructions can tell. */
+/* The questions that are asked of each processor's instructions. */
 typedef struct rw_decoder {
     /* The prologue lies somewhere from `start` up to `end`. */
     rw_prologue (*read_prologue)(rw_machine_code *code, uint64_t start, uint64_t end);
-    /* False only if no call ends at `address`, and no padding that a host may turn into one. */
+    /* Returns false only if `address` follows neither a call, nor padding that a host may turn into
+     * one. */
     bool (*may_follow_call)(rw_machine_code *code, uint64_t address);
     /* The target of the direct call that ends at `address`, or 0. */
     uint64_t (*callee)(rw_machine_code *code, uint64_t address);
@@ -64,15 +66,16 @@ static inline const rw_decoder *rw_native_decoder(void)
 /* The size of the x86-64 instruction at `address`, or 0 if there is no code there. */
 uint32_t rw_x86_64_length(rw_machine_code *code, uint64_t address);
 
-/* Follows the stack pointer through an x86-64 function. It begins as zeros, but for `at`. */
+/* Tracks the stack pointer through an x86-64 function. It begins as zeros, except that `at` is the
+ * function's address. */
 typedef struct rw_stack_trace {
     uint64_t at;
     uint64_t alignment; /* to which the prologue has realigned the frame, or 0 */
-    bool has_locals;    /* the prologue has made room for them */
-    bool has_pushed;    /* since the realignment */
+    bool has_locals;    /* the prologue has made room for the locals */
+    bool has_pushed;    /* anything, since the realignment */
     bool sets_base_pointer, grows;
     int64_t argument_size; /* how far the stack pointer now is below the locals */
 } rw_stack_trace;
 
-/* Goes on through the instructions that begin before `end`. */
+/* Advances the trace through the instructions that begin before `end`. */
 void rw_x86_64_trace(rw_machine_code *code, rw_stack_trace *trace, uint64_t end);

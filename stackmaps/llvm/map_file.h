@@ -2,7 +2,7 @@
 #pragma once
 
 #include "stackmaps/llvm/image.h"
-#include "stackmaps/llvm/import.h"
+#include "stackmaps/llvm/input.h"
 
 #define RW_MAP_FILE_MAGIC "RWMF"
 
@@ -14,16 +14,17 @@ typedef struct rw_map_file_header {
     rw_fingerprint fingerprint;
 } rw_map_file_header;
 
-/* Points into the file's bytes. */
+/* A parsed map file. `bodies` points into the file's bytes. */
 typedef struct rw_map_file {
-    const char *origin; /* what messages call it */
+    const char *origin; /* the file's name in messages */
     rw_map_file_header header;
     rw_bytes bodies;
 } rw_map_file;
 
-/* Checks all but the maps. Safe on any bytes. Fails with RW_ERR_CORRUPT or RW_ERR_VERSION. */
+/* Checks the header and the checksum, but not the maps. Safe on any bytes. Fails with
+ * RW_ERR_CORRUPT or RW_ERR_VERSION. */
 rw_status rw_map_file_parse(const char *origin, rw_bytes bytes, rw_map_file *file, rw_error *error);
 
-/* Gives each map to the sink. Fails as that or rw_map_load does. */
+/* Loads each map and gives it to the sink. Fails as the sink or rw_map_load does. */
 rw_status rw_map_file_load(const rw_allocator *allocator, const rw_map_file *file, rw_map_sink sink,
                            rw_error *error);

@@ -1,4 +1,7 @@
+/* Reads the blobs, records and locations of .llvm_stackmaps. */
 #include "stackmaps/llvm/section.h"
+
+#include "base/fail.h"
 
 enum { FUNCTION_SIZE = 24, CONSTANT_SIZE = 8, LOCATION_SIZE = 12, LIVE_OUT_SIZE = 4 };
 
@@ -19,7 +22,6 @@ bool rw_llvm_next_record(rw_llvm_function *rest, rw_llvm_record *record)
     return !in->overrun;
 }
 
-/* The kind is 0 if the location is malformed. */
 rw_llvm_location rw_llvm_location_at(const rw_llvm_record *record, uint32_t index)
 {
     rw_bytes in = record->locations, constants = record->constants;
@@ -96,13 +98,12 @@ static rw_status parse_blob(const rw_allocator *allocator, rw_bytes *in, uint32_
 rw_status rw_llvm_parse(const rw_allocator *allocator, rw_bytes section, rw_vector *functions,
                         rw_error *error)
 {
-    rw_status status = RW_OK;
-    for (uint32_t blob = 0; section.left && status == RW_OK;) {
+    for (uint32_t blob = 0; section.left;) {
         /* Linkers and JITs pad with zeros. */
         if (section.at[0] == 0)
             rw_take(&section, 1);
         else
-            status = parse_blob(allocator, &section, blob++, functions, error);
+            RW_TRY(parse_blob(allocator, &section, blob++, functions, error));
     }
-    return status;
+    return RW_OK;
 }

@@ -21,7 +21,7 @@ enum { RW_LLVM_VERSION = 3 };
 
 #define RW_LLVM_SIZE_VARIES UINT64_MAX
 
-/* Points into the section. */
+/* A function's entry in a blob. `constants` and `records` point into the section. */
 typedef struct rw_llvm_function {
     uint64_t address, stack_size;
     uint32_t blob; /* counted from 0 */
@@ -39,7 +39,7 @@ typedef enum rw_llvm_kind {
     RW_LLVM_DIRECT,         /* the address reg + offset */
     RW_LLVM_INDIRECT,       /* stored at reg + offset */
     RW_LLVM_CONSTANT,       /* `constant` */
-    RW_LLVM_CONSTANT_INDEX, /* the section's only: it is read as the constant that it names */
+    RW_LLVM_CONSTANT_INDEX, /* only in the section: it is read as the constant that it names */
 } rw_llvm_kind;
 
 /* Fields that the kind does not use are 0. */
@@ -59,4 +59,5 @@ rw_status rw_llvm_parse(const rw_allocator *allocator, rw_bytes section, rw_vect
 /* Takes the first record off `rest`, a copy of a parsed function. False if it has no more. */
 bool rw_llvm_next_record(rw_llvm_function *rest, rw_llvm_record *record);
 
+/* The kind is 0 if the location is malformed. */
 rw_llvm_location rw_llvm_location_at(const rw_llvm_record *record, uint32_t index);

@@ -1,8 +1,9 @@
+/* Sorts a statepoint's locations into roots, derived pointers and deoptimisation values. */
 #include "stackmaps/llvm/statepoint.h"
 
 #include "arch/arch.h"
+#include "base/search.h"
 #include "stackmaps/map/location.h"
-#include "stackmaps/map/map.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -14,13 +15,12 @@ typedef struct statepoint {
     const rw_llvm_record *record;
     const rw_step *step;
     uint32_t pairs, allocas; /* the index of the first location of each */
-    rw_error *error;
 } statepoint;
 
 static rw_status refuse(const statepoint *point, rw_status status, const char *cause)
 {
-    return rw_fail_in(point->error, status, point->translator->name, point->record->offset,
-                      "record %" PRIu64 " %s", point->record->id, cause);
+    return RW_REFUSE(&point->translator->report, status, "record %" PRIu64 " %s", point->record->id,
+                     cause);
 }
 
 /* Sets `pairs` and `allocas`. Returns false if the record does not have these parts. */
@@ -34,7 +34,8 @@ static bool find_parts(statepoint *point)
     if (deopt_count > record->location_count - RW_AT_DEOPT)
         return false;
     point->pairs = RW_AT_DEOPT + (uint32_t)deopt_count;
-    /* A last pair of stack addresses is taken for allocas, which LLVM lists it as anyway. */
+    /* A last pair of stack addresses is taken for allocas. LLVM lists such addresses as allocas
+     * anyway. */
     uint32_t end = record->location_count;
     while (end > point->pairs && rw_llvm_location_at(record, end - 1).kind == RW_LLVM_DIRECT)
         end--;
@@ -63,8 +64,8 @@ static bool is_stored(rw_llvm_location location)
     return location.kind == RW_LLVM_REGISTER || location.kind == RW_LLVM_INDIRECT;
 }
 
-/* Where `size` bytes are that lie `skip` bytes into a location. Nothing says how many stack
- * arguments a function has, so they are taken to reach as far as its slots do. */
+/* The canonical location of the `size` bytes that lie `skip` bytes into `location`. No section says
+ * how many stack arguments a function has, so they are taken to reach as far as its slots do. */
 static rw_location locate(const statepoint *point, rw_llvm_location location, uint32_t skip,
                           uint32_t size)
 {
@@ -84,7 +85,7 @@ static bool is_root(const rw_derived *pointer)
     return rw_location_key(pointer->location) == rw_location_key(pointer->base);
 }
 
-static rw_status note_pointer(const statepoint *point, rw_location location, rw_location base)
+static rw_status collect_pointer(const statepoint *point, rw_location location, rw_location base)
 {
     rw_translator *translator = point->translator;
     rw_derived pointer = {location, base};
@@ -94,7 +95,7 @@ static rw_status note_pointer(const statepoint *point, rw_location location, rw_
     return RW_OK;
 }
 
-/* 0 if it cannot be whole references. */
+/* The number of references in the location, or 0 if it cannot hold a whole number of them. */
 static uint32_t count_lanes(rw_llvm_location location)
 {
     if (location.kind == RW_LLVM_REGISTER)
@@ -102,9 +103,10 @@ static uint32_t count_lanes(rw_llvm_location location)
     return location.size % WORD ? 0 : location.size / WORD;
 }
 
-static rw_status note_pair(const statepoint *point, rw_llvm_location base, rw_llvm_location derived)
+static rw_status collect_pair(const statepoint *point, rw_llvm_location base,
+                              rw_llvm_location derived)
 {
-    /* Constants and stack addresses never move, and so neither does what derives from them. */
+    /* Constants and stack addresses never move, and nor does anything derived from them. */
     if (!is_stored(base))
         return RW_OK;
     if (!is_stored(derived))
@@ -117,26 +119,25 @@ static rw_status note_pair(const statepoint *point, rw_llvm_location base, rw_ll
         return refuse(point, RW_ERR_MAP,
                       "has a pair that is neither 64-bit pointers nor vectors of them that match "
                       "lane for lane; give each derived pointer a 64-bit base");
-    rw_status status = RW_OK;
-    for (uint32_t lane = 0; lane < lanes && status == RW_OK; lane++) {
+    for (uint32_t lane = 0; lane < lanes; lane++) {
         rw_location root = locate(point, base, lane % bases * WORD, WORD);
         rw_location location = locate(point, derived, lane * WORD, WORD);
-        status = note_pointer(point, root, root);
-        if (status == RW_OK && rw_location_key(location) != rw_location_key(root))
-            status = note_pointer(point, location, root);
+        RW_TRY(collect_pointer(point, root, root));
+        if (rw_location_key(location) != rw_location_key(root))
+            RW_TRY(collect_pointer(point, location, root));
     }
-    return status;
+    return RW_OK;
 }
 
 static int compare_locations(const void *left, const void *right)
 {
-    uint64_t a = rw_location_key(((const rw_derived *)left)->location);
-    uint64_t b = rw_location_key(((const rw_derived *)right)->location);
-    return (a > b) - (a < b);
+    const rw_derived *a = left, *b = right;
+    return rw_compare(rw_location_key(a->location), rw_location_key(b->location));
 }
 
-/* Leaves one pointer for each location, in order. A location that any pair calls derived is so:
- * it may point anywhere, and if it does point at an object, it still moves with its base. */
+/* Sorts the pointers, and leaves one for each location. If one pair calls a location a base and
+ * another calls it derived, it is derived: a derived pointer may point anywhere, and even if it
+ * points at an object, it moves with its base. */
 static void merge_pointers(rw_vector *vector)
 {
     if (vector->count == 0)
@@ -153,21 +154,20 @@ static void merge_pointers(rw_vector *vector)
     vector->count = last + 1;
 }
 
-static rw_status note_pointers(const statepoint *point)
+static rw_status collect_pointers(const statepoint *point)
 {
     const rw_llvm_record *record = point->record;
-    rw_status status = RW_OK;
     point->translator->pointers.count = 0;
-    for (uint32_t i = point->pairs; i < point->allocas && status == RW_OK; i += 2)
-        status =
-            note_pair(point, rw_llvm_location_at(record, i), rw_llvm_location_at(record, i + 1));
-    for (uint32_t i = point->allocas; i < record->location_count && status == RW_OK; i++) {
+    for (uint32_t i = point->pairs; i < point->allocas; i += 2)
+        RW_TRY(collect_pair(point, rw_llvm_location_at(record, i),
+                            rw_llvm_location_at(record, i + 1)));
+    for (uint32_t i = point->allocas; i < record->location_count; i++) {
         rw_location slot = locate(point, rw_llvm_location_at(record, i), 0, WORD);
-        status = note_pointer(point, slot, slot);
+        RW_TRY(collect_pointer(point, slot, slot));
         point->translator->has_allocas = true;
     }
     merge_pointers(&point->translator->pointers);
-    return status;
+    return RW_OK;
 }
 
 static const rw_derived *find_pointer(const statepoint *point, rw_location location)
@@ -182,7 +182,8 @@ static const rw_derived *find_pointer(const statepoint *point, rw_location locat
 static rw_status add_pointer(const statepoint *point, const rw_derived *pointer)
 {
     const rw_translator *translator = point->translator;
-    /* In a map, a base is never itself derived. Every base was noted, so the search finds it. */
+    /* In a map, a base is never itself derived, so follow the chain of bases to a root. Every base
+     * was collected as a pointer, so the search cannot fail. */
     const rw_derived *base = pointer;
     for (int links = 0; !is_root(base); links++) {
         if (links == MAX_CHAIN)
@@ -226,20 +227,14 @@ static rw_status add_value(const statepoint *point, uint32_t index, rw_llvm_loca
     return RW_OK;
 }
 
-rw_status rw_translate(rw_translator *translator, const rw_llvm_record *record, const rw_step *step,
-                       rw_error *error)
+rw_status rw_translate(rw_translator *translator, const rw_llvm_record *record, const rw_step *step)
 {
-    statepoint point = {translator, record, step, .error = error};
+    statepoint point = {translator, record, .step = step};
     find_parts(&point);
-    rw_status status = note_pointers(&point);
-    for (uint32_t i = 0; i < translator->pointers.count && status == RW_OK; i++)
-        status = add_pointer(&point, (const rw_derived *)translator->pointers.items + i);
-    for (uint32_t i = RW_AT_DEOPT; i < point.pairs && status == RW_OK; i++)
-        status = add_value(&point, i - RW_AT_DEOPT, rw_llvm_location_at(record, i));
-    return status;
-}
-
-void rw_translator_free(rw_translator *translator)
-{
-    rw_vector_free(&translator->pointers, translator->allocator, sizeof(rw_derived));
+    RW_TRY(collect_pointers(&point));
+    for (uint32_t i = 0; i < translator->pointers.count; i++)
+        RW_TRY(add_pointer(&point, (const rw_derived *)translator->pointers.items + i));
+    for (uint32_t i = RW_AT_DEOPT; i < point.pairs; i++)
+        RW_TRY(add_value(&point, i - RW_AT_DEOPT, rw_llvm_location_at(record, i)));
+    return RW_OK;
 }

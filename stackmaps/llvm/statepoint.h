@@ -1,4 +1,5 @@
-/* Turns a statepoint's record into builder calls. Its locations are, with no counts but the one:
+/* Turns a statepoint's record into builder calls. The record's locations come in four parts, of
+ * which only the deopt values are counted:
  *
  *     calling convention, flags, deopt count    three constants
  *     deopt values
@@ -7,13 +8,14 @@
  */
 #pragma once
 
+#include "base/fail.h"
 #include "stackmaps/llvm/section.h"
 
 #include <rootwalk/builder.h>
 
 enum { RW_AT_CONVENTION, RW_AT_FLAGS, RW_AT_DEOPT_COUNT, RW_AT_DEOPT };
 
-/* A statepoint's flags. The first changes nothing in its frame. */
+/* A statepoint's flags. A GC transition changes nothing in the frame. */
 enum { RW_FLAG_GC_TRANSITION = 1, RW_FLAG_LIVE_IN = 2 };
 
 /* The callee's convention, as llvm/IR/CallingConv.h numbers them. */
@@ -32,23 +34,23 @@ enum {
     RW_CC_VECTOR_PCS = 97,
 };
 
-/* Returns why the record is no statepoint that can be translated, and the way out; or NULL. */
+/* Returns why the record is not a statepoint that can be translated, and how to avoid that; or
+ * NULL. */
 const char *rw_check_layout(const rw_llvm_record *record);
 
-/* Serves the statepoints of one function. The caller sets the first four fields. */
+/* Translates the statepoints of one function. The caller sets the first four fields, and frees
+ * `pointers`. */
 typedef struct rw_translator {
     const rw_allocator *allocator;
     rw_builder *builder;
-    const char *name;
+    rw_report report; /* names the function and the current statepoint */
     rw_type type;
-    uint32_t argument_size; /* how far above the frame base the slots have reached */
+    uint32_t argument_size; /* how far above the CFA the slots have reached */
     bool has_allocas;
-    rw_vector pointers; /* scratch */
+    rw_vector pointers; /* rw_derived: the current statepoint's roots and derived pointers */
 } rw_translator;
 
 /* Adds the record's roots, derived pointers and values to the builder's current safepoint, whose
  * step is `step`. The record has passed rw_check_layout. Fails with RW_ERR_MAP or RW_ERR_MEMORY. */
-rw_status rw_translate(rw_translator *translator, const rw_llvm_record *record, const rw_step *step,
-                       rw_error *error);
-
-void rw_translator_free(rw_translator *translator);
+rw_status rw_translate(rw_translator *translator, const rw_llvm_record *record,
+                       const rw_step *step);

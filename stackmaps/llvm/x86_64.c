@@ -67,7 +67,8 @@ static void take_prefixes(instruction *in)
     }
 }
 
-/* Takes the rest of an opcode that began with 0f, VEX or EVEX, and returns what follows it. */
+/* Takes the rest of an opcode that began with 0f, VEX or EVEX. Returns the letter for its
+ * operands. */
 static char take_escape(instruction *in)
 {
     enum { ESCAPE = 0x0f, EVEX = 0x62, LONG_VEX = 0xc4, MAP_0F = 1, MAP_0F3A = 3 };
@@ -103,32 +104,20 @@ static int extension_of(uint8_t modrm)
 
 static uint32_t immediate_size(const instruction *in, char form)
 {
-    uint32_t sized = in->is_16_bit && !in->is_64_bit ? 2 : 4;
+    uint8_t sized = in->is_16_bit && !in->is_64_bit ? 2 : 4;
     bool is_test = extension_of(in->modrm) < 2;
-    switch (form) {
-    case 'b':
-    case 'B':
-        return 1;
-    case 'w':
-        return 2;
-    case 'e':
-        return 3;
-    case 'd':
-        return 4;
-    case 'z':
-    case 'Z':
-        return sized;
-    case 'v':
-        return in->is_64_bit ? 8 : sized;
-    case 'a':
-        return in->has_short_address ? 4 : 8;
-    case 't':
-        return is_test;
-    case 'T':
-        return is_test ? sized : 0;
-    default:
-        return 0;
-    }
+    const uint8_t sizes['z' + 1] = {['b'] = 1,
+                                    ['B'] = 1,
+                                    ['w'] = 2,
+                                    ['e'] = 3,
+                                    ['d'] = 4,
+                                    ['z'] = sized,
+                                    ['Z'] = sized,
+                                    ['v'] = in->is_64_bit ? 8 : sized,
+                                    ['a'] = in->has_short_address ? 4 : 8,
+                                    ['t'] = is_test,
+                                    ['T'] = is_test ? sized : 0};
+    return sizes[(uint8_t)form];
 }
 
 static instruction decode(rw_machine_code *code, uint64_t address)
@@ -149,7 +138,8 @@ uint32_t rw_x86_64_length(rw_machine_code *code, uint64_t address)
     return rw_has_code(code, address) ? (uint32_t)(decode(code, address).next - address) : 0;
 }
 
-/* The signed number that an instruction of `length` bytes has from `offset` to its end. */
+/* The signed immediate that runs from byte `offset` to the end of an instruction of `length`
+ * bytes. */
 static int64_t number_at(rw_machine_code *code, uint64_t address, uint32_t offset, uint64_t length)
 {
     uint32_t size = length - offset == 1 ? 1 : 4;
@@ -177,7 +167,8 @@ static bool is_pop(const instruction *in)
     return (in->opcode & 0xf8) == 0x58 || in->opcode == 0x9d;
 }
 
-/* A jump or a return. A call's arguments never stay on the stack from one block to the next. */
+/* Whether the instruction is a jump or a return. A call's arguments never stay on the stack from
+ * one basic block to the next. */
 static bool ends_block(const instruction *in)
 {
     return in->opcode == 0xe9 || in->opcode == 0xeb || in->opcode == 0xc3 || in->opcode == 0xc2 ||
@@ -186,7 +177,8 @@ static bool ends_block(const instruction *in)
 
 static void trace_instruction(rw_stack_trace *trace, const instruction *in)
 {
-    /* The first three bytes of each. Those with an immediate may have 81 for their 83. */
+    /* The first three bytes of each instruction. One with an immediate may have the opcode 81
+     * instead of 83. */
     enum { AND_RSP = 0xe48348, SUB_RSP = 0xec8348, ADD_RSP = 0xc48348, SHORT_IMMEDIATE = 0x200 };
     enum { RSP_TO_RBX = 0xe38948, RBP_TO_RSP = 0xec8948, TO_RSP = 0xc48948, SOURCE = 0x380004 };
     uint64_t length = in->next - trace->at, head = rw_read_code(in->code, trace->at, 3);

@@ -1,5 +1,6 @@
-/* check, stats and convert. The first two register the file with a runtime of their own, at the
- * file's addresses, so they refuse what a host's registration would. */
+/* The check, stats and convert commands. The first two register the file with a runtime of their
+ * own, at the file's addresses, so they refuse whatever a host's registration would. */
+#include "base/fail.h"
 #include "stackmaps/llvm/map_file.h"
 #include "stackmaps/llvm/registrar.h"
 #include "tools/rwmap/output.h"
@@ -25,15 +26,14 @@ static rw_status register_map(void *context, uint64_t address, const rw_map *map
 static rw_status try_file(const input *file, const request *asked, trial *tried, rw_error *error)
 {
     rw_runtime *runtime;
-    rw_status status = rw_runtime_create(NULL, &runtime, error);
-    if (status != RW_OK)
-        return status;
+    RW_TRY(rw_runtime_create(NULL, &runtime, error));
     *tried = (trial){.registrar.runtime = runtime};
     rw_llvm_code *code = NULL;
-    status = input_maps(file, &asked->options, (rw_map_sink){register_map, tried}, error);
+    rw_status status = input_maps(file, &asked->options, (rw_map_sink){register_map, tried}, error);
     status = rw_registrar_finish(&tried->registrar, status, &code, error);
     rw_code_memory used = rw_code_memory_of(runtime);
-    /* The index's tables outlast the code. They are given apart, as they dwarf a small file. */
+    /* The index's tables remain after the code is unregistered. They are reported apart, because
+     * they dwarf the maps of a small file. */
     rw_llvm_unregister(runtime, code);
     tried->tables = rw_code_memory_of(runtime).total;
     tried->cold = used.cold;
@@ -45,12 +45,11 @@ static rw_status try_file(const input *file, const request *asked, trial *tried,
 static rw_status read_fingerprint(const char *path, rw_fingerprint *fingerprint, rw_error *error)
 {
     input binary;
-    rw_status status = input_open(path, &binary, error);
-    if (status != RW_OK)
-        return status;
-    status = binary.kind == INPUT_LINKED
-                 ? rw_elf_fingerprint(&binary.elf, fingerprint, error)
-                 : input_refuse(&binary, RW_ERR_USAGE, "--for needs a linked binary", error);
+    RW_TRY(input_open(path, &binary, error));
+    rw_status status =
+        binary.kind == INPUT_LINKED
+            ? rw_elf_fingerprint(&binary.elf, fingerprint, error)
+            : input_refuse(&binary, RW_ERR_USAGE, "--for needs a linked binary", error);
     input_close(&binary);
     return status;
 }
@@ -59,11 +58,10 @@ static rw_status check_build(const input *file, const char *binary, rw_error *er
 {
     rw_map_file maps;
     rw_fingerprint wanted;
-    rw_status status = rw_map_file_parse(file->path, file->bytes, &maps, error);
-    if (status == RW_OK)
-        status = read_fingerprint(binary, &wanted, error);
-    if (status != RW_OK || memcmp(&wanted, &maps.header.fingerprint, sizeof wanted) == 0)
-        return status;
+    RW_TRY(rw_map_file_parse(file->path, file->bytes, &maps, error));
+    RW_TRY(read_fingerprint(binary, &wanted, error));
+    if (memcmp(&wanted, &maps.header.fingerprint, sizeof wanted) == 0)
+        return RW_OK;
     return input_refuse(file, RW_ERR_VERSION,
                         "the map file is for another build; make it again from this one, before "
                         "its section is dropped",
@@ -73,13 +71,11 @@ static rw_status check_build(const input *file, const char *binary, rw_error *er
 rw_status run_check(const input *file, const request *asked, rw_error *error)
 {
     trial tried;
-    rw_status status = try_file(file, asked, &tried, error);
-    if (status == RW_OK && asked->binary)
-        status = check_build(file, asked->binary, error);
-    if (status == RW_OK && file->kind == INPUT_LINKED)
-        status = warn_of_folding(file, error);
-    if (status != RW_OK)
-        return status;
+    RW_TRY(try_file(file, asked, &tried, error));
+    if (asked->binary)
+        RW_TRY(check_build(file, asked->binary, error));
+    if (file->kind == INPUT_LINKED)
+        RW_TRY(warn_of_folding(file, error));
     put_name(stdout, file->path);
     printf(": ok (bodies: %zu, safepoints: %zu)\n", tried.bodies, tried.safepoints);
     return RW_OK;
@@ -120,9 +116,7 @@ static void put_stats_json(const trial *tried, const size_row *rows)
 rw_status run_stats(const input *file, const request *asked, rw_error *error)
 {
     trial tried;
-    rw_status status = try_file(file, asked, &tried, error);
-    if (status != RW_OK)
-        return status;
+    RW_TRY(try_file(file, asked, &tried, error));
     const size_row rows[] = {
         {"llvm", file->elf.input.stackmaps.left},
         {"stored", tried.stored},

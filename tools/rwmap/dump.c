@@ -1,4 +1,5 @@
-/* Lists an ELF file's records as LLVM wrote them, which no refusal can hide, or any file's maps. */
+/* The dump command. It lists any file's maps, or an ELF file's records as LLVM wrote them, which
+ * works even for a file that registration would refuse. */
 #include "tools/rwmap/dump.h"
 
 #include <stdio.h>
@@ -23,18 +24,12 @@ static void begin_function(dump *out)
     out->has_begun = true;
 }
 
-static int compare_symbols(const void *left, const void *right)
-{
-    const rw_llvm_symbol *a = left, *b = right;
-    return (a->address > b->address) - (a->address < b->address);
-}
-
 static const char *name_at(const rw_llvm_input *from, uint64_t address)
 {
     if (from->symbol_count == 0)
         return NULL;
     const rw_llvm_symbol *found = bsearch(&(rw_llvm_symbol){.address = address}, from->symbols,
-                                          from->symbol_count, sizeof *found, compare_symbols);
+                                          from->symbol_count, sizeof *found, rw_compare_by_address);
     return found ? found->name : NULL;
 }
 

@@ -1,6 +1,5 @@
 /* The two forms of a dump. Each writes one function at a time, so a file may be of any size. */
-#ifndef TOOLS_RWMAP_DUMP_H
-#define TOOLS_RWMAP_DUMP_H
+#pragma once
 
 #include "stackmaps/llvm/section.h"
 #include "tools/rwmap/rwmap.h"
@@ -31,5 +30,3 @@ typedef struct live_out {
 
 /* Takes the first live-out off a record. False if it has no more. */
 bool next_live_out(rw_llvm_record *record, live_out *next);
-
-#endif

@@ -1,4 +1,4 @@
-/* A dump for people. [rsp+8] is a slot, rsp+8 its address, and `frame` the frame base. */
+/* The text form of a dump. [rsp+8] is a slot, rsp+8 is its address, and `frame` is the CFA. */
 #include "arch/arch.h"
 #include "tools/rwmap/dump.h"
 #include "tools/rwmap/output.h"

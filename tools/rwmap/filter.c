@@ -1,3 +1,5 @@
+/* Parses lists of statepoint IDs and patterns of names, and matches records and functions against
+ * them. */
 #include "tools/rwmap/filter.h"
 
 #include <ctype.h>

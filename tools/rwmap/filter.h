@@ -1,13 +1,12 @@
-/* Answers rw_llvm_options' questions from the command line. */
-#ifndef TOOLS_RWMAP_FILTER_H
-#define TOOLS_RWMAP_FILTER_H
+/* Implements the callbacks of rw_llvm_options from rwmap's command line. */
+#pragma once
 
 #include "base/vector.h"
 
 #include <rootwalk/llvm.h>
 
-/* Zeros make every record a statepoint, and let walks step through no function.
- * A filter lasts as long as the process. */
+/* A zeroed filter takes every record for a statepoint, and lets walks step through no other
+ * function. A filter is never freed. */
 typedef struct filter {
     rw_vector statepoints, not_statepoints; /* ranges of IDs */
     rw_vector stepped_through;              /* const char *: patterns for names */
@@ -21,5 +20,3 @@ void filter_add_pattern(filter *to, const char *pattern);
 
 /* Makes `options` ask the filter. */
 void filter_attach(filter *from, rw_llvm_options *options);
-
-#endif

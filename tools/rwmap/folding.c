@@ -1,17 +1,11 @@
-/* A linker's --icf may fold a function that has references into one that has integers in the same
- * places. All that shows is a second name at the address, which an alias has too. So registration
- * cannot refuse it, and `check` only warns. */
+/* Warns of identical code folding. A linker's --icf may fold a function that has references into
+ * one that has integers in the same places. The only sign is a second name at the address, which an
+ * alias has too. So registration cannot refuse such a file, and `check` only warns. */
 #include "stackmaps/llvm/section.h"
 #include "tools/rwmap/output.h"
 #include "tools/rwmap/rwmap.h"
 
 #include <stdlib.h>
-
-static int compare_functions(const void *left, const void *right)
-{
-    const rw_llvm_function *a = left, *b = right;
-    return (a->address > b->address) - (a->address < b->address);
-}
 
 static void warn(const input *file, const rw_llvm_symbol *names)
 {
@@ -49,7 +43,7 @@ rw_status warn_of_folding(const input *file, rw_error *error)
     rw_vector parsed = {0};
     rw_status status = rw_llvm_parse(&file->allocator, file->elf.input.stackmaps, &parsed, error);
     if (status == RW_OK && parsed.count) {
-        qsort(parsed.items, parsed.count, sizeof(rw_llvm_function), compare_functions);
+        qsort(parsed.items, parsed.count, sizeof(rw_llvm_function), rw_compare_by_address);
         compare_names(file, parsed.items, parsed.count);
     }
     rw_vector_free(&parsed, &file->allocator, sizeof(rw_llvm_function));

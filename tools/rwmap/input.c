@@ -1,9 +1,12 @@
+/* Opens a file, tells its kind from its first bytes, and explains the kinds that rwmap cannot
+ * read. */
 #include "tools/rwmap/input.h"
 
 #include "arch/arch.h"
+#include "base/fail.h"
+#include "stackmaps/llvm/import.h"
 #include "stackmaps/llvm/map_file.h"
 #include "stackmaps/map/format.h"
-#include "stackmaps/map/map.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -61,7 +64,8 @@ static const struct {
     {MAGIC("\xce\xfa\xed\xfe"), MACH_O},
     {MAGIC("\xfe\xed\xfa\xcf"), MACH_O},
     {MAGIC("\xfe\xed\xfa\xce"), MACH_O},
-    /* Universal files. A Java class has its version where these have a small count. */
+    /* Universal Mach-O files. A Java class has the same magic, but then a version where these have
+     * a small count. */
     {MAGIC("\xca\xfe\xba\xbe\0\0\0"), MACH_O},
     {MAGIC("\xca\xfe\xba\xbf"), MACH_O},
     {MAGIC("\x64\x86"), COFF},
@@ -143,15 +147,12 @@ rw_status input_maps(const input *file, const rw_llvm_options *options, rw_map_s
         return rw_llvm_import(&file->allocator, &file->elf.input, options, sink, error);
     if (file->kind == INPUT_MAP_FILE) {
         rw_map_file maps;
-        rw_status status = rw_map_file_parse(file->path, file->bytes, &maps, error);
-        return status == RW_OK ? rw_map_file_load(&file->allocator, &maps, sink, error) : status;
+        RW_TRY(rw_map_file_parse(file->path, file->bytes, &maps, error));
+        return rw_map_file_load(&file->allocator, &maps, sink, error);
     }
-    rw_map *map = NULL;
-    rw_status status = rw_map_load(&file->allocator, file->bytes.at, file->bytes.left, &map, error);
-    if (status == RW_OK)
-        status = sink.take(sink.context, 0, map, error);
-    rw_map_destroy(map);
-    return status;
+    rw_map *map;
+    RW_TRY(rw_map_load(&file->allocator, file->bytes.at, file->bytes.left, &map, error));
+    return rw_sink_map(sink, 0, map, error);
 }
 
 const char *input_kind_name(const input *file)

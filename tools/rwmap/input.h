@@ -1,12 +1,11 @@
-/* A file of any kind that rwmap reads, told by its first bytes. */
-#ifndef TOOLS_RWMAP_INPUT_H
-#define TOOLS_RWMAP_INPUT_H
+/* An input file, of any kind that rwmap reads. */
+#pragma once
 
 #include "stackmaps/llvm/elf_file.h"
 
 typedef enum input_kind { INPUT_OBJECT, INPUT_LINKED, INPUT_MAP_FILE, INPUT_MAP } input_kind;
 
-/* `elf` points into the struct, so it cannot be copied. */
+/* `elf` points into the struct, so the struct cannot be copied. */
 typedef struct input {
     const char *path;
     input_kind kind;
@@ -34,5 +33,3 @@ rw_status input_refuse(const input *file, rw_status status, const char *cause, r
 
 const char *input_kind_name(const input *file);
 const char *input_machine_name(const input *file);
-
-#endif

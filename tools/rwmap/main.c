@@ -1,4 +1,4 @@
-/* rwmap: the command line. */
+/* rwmap's main function: parses the command line, and runs one command on each file. */
 #include "tools/rwmap/filter.h"
 #include "tools/rwmap/output.h"
 #include "tools/rwmap/rwmap.h"
@@ -34,7 +34,8 @@ static const char help[] =
     "\n"
     "Exits with 1 if a file is refused or cannot be read or written, and 2 on a usage error.\n";
 
-/* None is a character. The first three are for some commands only, and so make a mask. */
+/* The codes of the long options, which lie above all characters. The first three options apply to
+ * only some commands, so their codes are bits of a mask. */
 enum {
     JSON = 1 << 8,
     MAPS = 1 << 9,
@@ -81,7 +82,7 @@ static uint32_t id_as_position(void *context, uint64_t id)
     return (uint32_t)id;
 }
 
-/* A word of the command line may be any file's name, so it is escaped as one. */
+/* A word of the command line may be any file's name, so it is escaped as names are. */
 static _Noreturn void refuse_word(const char *before, const char *word, const char *after)
 {
     (void)fprintf(stderr, "rwmap: %s'", before);
@@ -90,7 +91,8 @@ static _Noreturn void refuse_word(const char *before, const char *word, const ch
     exit(EXIT_USAGE);
 }
 
-/* `word` is the last that getopt_long finished, which it has not amid a cluster of letters. */
+/* `word` is the last argument that getopt_long has finished with. Within a cluster of letters, that
+ * is not the argument which holds the option. */
 static _Noreturn void refuse_option(int option, const char *word)
 {
     if (option == ':')

@@ -1,3 +1,4 @@
+/* Escapes names for text and for JSON, and checks that output was written. */
 #include "tools/rwmap/output.h"
 
 #include <err.h>

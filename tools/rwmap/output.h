@@ -1,12 +1,11 @@
 /* Writes names, which may be any bytes, and JSON. These end the process if memory runs out. */
-#ifndef TOOLS_RWMAP_OUTPUT_H
-#define TOOLS_RWMAP_OUTPUT_H
+#pragma once
 
 #include <jansson.h>
 #include <rootwalk/map.h>
 #include <stdio.h>
 
-/* Comes before the others. */
+/* Must be called before the other functions. */
 void output_start(void);
 
 /* Ends the process if anything written to stdout was lost. */
@@ -23,5 +22,3 @@ void put_json(json_t *value, size_t flags);
 
 const char *type_name(rw_type type);
 const char *role_name(rw_role role);
-
-#endif

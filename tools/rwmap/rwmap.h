@@ -1,6 +1,5 @@
 /* rwmap's commands. man/rwmap.1 describes them, and docs/map-format.md their output. */
-#ifndef TOOLS_RWMAP_RWMAP_H
-#define TOOLS_RWMAP_RWMAP_H
+#pragma once
 
 #include "tools/rwmap/input.h"
 
@@ -19,5 +18,3 @@ command run_dump, run_check, run_stats, run_convert;
 
 /* For a linked binary. Writes to stderr. */
 rw_status warn_of_folding(const input *file, rw_error *error);
-
-#endif

@@ -1,0 +1,37 @@
+/* What the importer is given and where its maps go, whether the input is a file or a JIT's
+ * memory. */
+#pragma once
+
+#include "stackmaps/dwarf/eh_frame.h"
+#include "stackmaps/llvm/machine_code.h"
+
+#include <rootwalk/llvm.h>
+
+typedef struct rw_llvm_input {
+    const char *origin; /* the input's name in messages */
+    uint16_t machine;   /* as in an ELF header; or 0, to infer it from .eh_frame */
+    rw_bytes stackmaps;
+    rw_eh_frame eh_frame;
+    const rw_llvm_symbol *symbols;
+    size_t symbol_count;
+    rw_machine_code code;
+    bool is_unloaded; /* the stack maps are a linked file's, in a section that is not loaded */
+} rw_llvm_input;
+
+/* Receives maps in order of address. A map lasts only for the call, and a failure ends the
+ * series. */
+typedef struct rw_map_sink {
+    rw_status (*take)(void *context, uint64_t address, const rw_map *map, rw_error *error);
+    void *context;
+} rw_map_sink;
+
+/* Gives the map to the sink, and then destroys it. Does nothing if `map` is NULL. */
+rw_status rw_sink_map(rw_map_sink sink, uint64_t address, rw_map *map, rw_error *error);
+
+/* Compares two symbols, two FDEs or two functions for qsort. All three begin with their address. */
+int rw_compare_by_address(const void *left, const void *right);
+
+/* Fails with RW_ERR_VERSION unless `machine` is the one that this library was built for. */
+rw_status rw_check_machine(const char *origin, uint16_t machine, rw_error *error);
+
+rw_status rw_fail_no_statepoints(const char *origin, rw_error *error);
