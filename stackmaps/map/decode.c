@@ -37,10 +37,10 @@ static uint32_t get_at_most(reader *in, uint32_t most, const char *fault)
     enum { LONGEST = 5 }; /* bytes in the LEB128 of a 32-bit number */
     size_t left = in->bytes.left;
     uint64_t value = rw_take_leb(&in->bytes, false);
-    if (in->bytes.overrun)
-        return set_fault(in, left < LONGEST ? "it ends too soon" : fault);
-    return value <= most && left - in->bytes.left <= LONGEST ? (uint32_t)value
-                                                             : set_fault(in, fault);
+    size_t length = left - in->bytes.left + in->bytes.overrun; /* an overrun reads one zero */
+    if (in->bytes.overrun && length <= LONGEST)
+        set_fault(in, "it ends too soon");
+    return value <= most && length <= LONGEST ? (uint32_t)value : set_fault(in, fault);
 }
 
 static uint32_t get_number(reader *in)
