@@ -24,8 +24,8 @@ typedef struct rw_image {
     size_t segment_count;
 } rw_image;
 
-/* Calls `visit` for each image, with the loader's lock held, until it returns true. Returns whether
- * it did. */
+/* Calls `visit` for each image, with the loader's lock held. Stops and returns true as soon as
+ * `visit` returns true. */
 bool rw_os_each_image(bool (*visit)(void *context, const rw_image *image), void *context);
 
 /* The sources of a path to an image's file, best first. For the program, the first two are the

@@ -2,6 +2,8 @@
  * use. */
 #include "stackmaps/dwarf/cfi.h"
 
+#include "base/bytes.h"
+
 enum {
     CFA_NOP = 0x00,
     CFA_ADVANCE_LOC1 = 0x02,

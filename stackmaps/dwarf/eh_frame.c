@@ -4,6 +4,8 @@
 
 #include "base/search.h"
 
+#include <string.h>
+
 /* A pointer's encoding has three parts: a form, whether it is signed, and what it is relative
  * to. */
 enum {

@@ -1,6 +1,7 @@
 /* Lays a registered body's information out in one block, and looks things up in it. */
 #include "stackmaps/index/code_info.h"
 
+#include "base/epoch.h"
 #include "base/search.h"
 #include "stackmaps/map/map.h"
 

@@ -1,6 +1,7 @@
 /* Compiles a map's safepoint into a frame descriptor. */
 #include "stackmaps/index/descriptor.h"
 
+#include "base/bits.h"
 #include "stackmaps/map/map.h"
 #include "stackmaps/map/types.h"
 

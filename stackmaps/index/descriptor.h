@@ -140,7 +140,7 @@ typedef struct rw_descriptor {
     rw_block block;
     size_t uses; /* how many safepoint entries refer to the descriptor */
 
-    /* Cached, except for the length of the array of derived pointers, which is in the summary. */
+    /* Cached. The one fact here is the summary's `derived_count`. */
     uint64_t kept_registers; /* the registers that still hold the caller's values */
     rw_summary summary;
     /* The frame's size in bytes. If the size varies, this is the depth of the lowest slot that is

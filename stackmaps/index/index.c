@@ -1,7 +1,10 @@
 /* Adds bodies to the index, and removes them. */
 #include "stackmaps/index/index.h"
 
+#include "base/epoch.h"
 #include "base/fail.h"
+#include "base/vector.h"
+#include "stackmaps/index/safepoint_entry.h"
 #include "stackmaps/map/map.h"
 
 #include <inttypes.h>

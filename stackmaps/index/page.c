@@ -1,6 +1,7 @@
 /* Builds a page of the index, finds bodies in it, and removes them. */
 #include "stackmaps/index/page.h"
 
+#include "base/epoch.h"
 #include "base/search.h"
 
 enum { LINES = RW_PAGE_SIZE / RW_LINE_SIZE, WORD = sizeof(rw_word) };

@@ -1,6 +1,8 @@
 /* Shares equal frame descriptors among a runtime's safepoint entries. */
 #include "stackmaps/index/safepoint_entry.h"
 
+#include "base/epoch.h"
+
 #include <string.h>
 
 enum { KEY_START = offsetof(rw_descriptor, kept_registers) };

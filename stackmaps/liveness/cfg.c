@@ -2,6 +2,7 @@
  * the slots' types along its current path. */
 #include "stackmaps/liveness/cfg.h"
 
+#include "base/alloc.h"
 #include "stackmaps/map/types.h"
 
 #include <string.h>

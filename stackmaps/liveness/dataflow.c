@@ -3,7 +3,9 @@
  * nothing. */
 #include "stackmaps/liveness/dataflow.h"
 
+#include "base/alloc.h"
 #include "base/bits.h"
+#include "base/fail.h"
 
 #include <stdio.h>
 

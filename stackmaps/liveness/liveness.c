@@ -1,6 +1,11 @@
 /* Checks the host's description of its bytecode, runs the analysis, and lays the result out. */
 #include "stackmaps/liveness/liveness.h"
 
+#include "base/alloc.h"
+#include "base/fail.h"
+#include "base/intern.h"
+#include "base/vector.h"
+#include "stackmaps/liveness/cfg.h"
 #include "stackmaps/liveness/dataflow.h"
 
 /* Where a sparse bitmap goes among the table's words. A bitmap is given the width of the widest row

@@ -1,4 +1,5 @@
 /* Recognises AArch64 instructions, by the encodings in the Arm Architecture Reference Manual. */
+#include "base/bytes.h"
 #include "stackmaps/llvm/machine_code.h"
 
 enum { INSTRUCTION = 4 };

@@ -2,12 +2,17 @@
  * dropped. */
 #include "stackmaps/llvm/catalog.h"
 
+#include "arch/arch.h"
 #include "base/fail.h"
 #include "base/search.h"
+#include "base/vector.h"
 #include "stackmaps/dwarf/cfi.h"
+#include "stackmaps/dwarf/eh_frame.h"
+#include "stackmaps/llvm/machine_code.h"
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 static int compare_functions(const void *left, const void *right)
 {

@@ -2,6 +2,7 @@
  * address, and access to its machine code. */
 #pragma once
 
+#include "base/vector.h"
 #include "stackmaps/llvm/input.h"
 #include "stackmaps/llvm/section.h"
 

@@ -1,11 +1,16 @@
 /* rw_llvm_write_map_file: makes a map file from a linked binary. The file is put together in memory
  * first, so that a binary that is refused leaves an older map file as it was. */
+#include "base/alloc.h"
 #include "base/fail.h"
 #include "base/hash.h"
+#include "base/vector.h"
+#include "os/files.h"
 #include "stackmaps/llvm/elf_file.h"
+#include "stackmaps/llvm/import.h"
 #include "stackmaps/llvm/map_file.h"
 
 #include <errno.h>
+#include <string.h>
 
 typedef struct buffer {
     rw_allocator allocator;

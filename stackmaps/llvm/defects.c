@@ -1,6 +1,10 @@
 /* One check for each known case in which LLVM's description of a frame is wrong. */
 #include "stackmaps/llvm/defects.h"
 
+#include "arch/arch.h"
+#include "base/bits.h"
+#include "stackmaps/llvm/machine_code.h"
+#include "stackmaps/llvm/section.h"
 #include "stackmaps/llvm/statepoint.h"
 
 enum { IS_X86_64 = RW_ARCH_MACHINE == EM_X86_64 };

@@ -1,12 +1,16 @@
 /* Finds and relocates an ELF file's sections and symbols, with libelf. */
 #include "stackmaps/llvm/elf_file.h"
 
+#include "base/bytes.h"
 #include "base/fail.h"
 #include "base/hash.h"
+#include "base/vector.h"
+#include "os/files.h"
 
 #include <errno.h>
 #include <gelf.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define BUILD_ID ".note.gnu.build-id"
 

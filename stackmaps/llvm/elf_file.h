@@ -6,8 +6,9 @@
  * is an offset in the file. */
 #pragma once
 
+#include "base/vector.h"
 #include "stackmaps/llvm/image.h"
-#include "stackmaps/llvm/import.h"
+#include "stackmaps/llvm/input.h"
 
 #include <libelf.h>
 

@@ -2,8 +2,12 @@
 #include "stackmaps/llvm/function.h"
 
 #include "arch/arch.h"
+#include "base/bits.h"
+#include "base/fail.h"
+#include "base/vector.h"
 #include "stackmaps/dwarf/cfi.h"
 #include "stackmaps/llvm/defects.h"
+#include "stackmaps/llvm/section.h"
 #include "stackmaps/llvm/statepoint.h"
 
 #include <inttypes.h>

@@ -3,6 +3,7 @@
 #include "stackmaps/llvm/import.h"
 
 #include "base/fail.h"
+#include "stackmaps/llvm/catalog.h"
 #include "stackmaps/llvm/function.h"
 
 /* Makes the map of the function that `fde` covers, if it needs one. `function` is NULL if there are

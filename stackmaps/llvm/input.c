@@ -1,6 +1,7 @@
 /* The checks and helpers that every kind of input shares. */
 #include "stackmaps/llvm/input.h"
 
+#include "arch/arch.h"
 #include "base/fail.h"
 #include "base/search.h"
 

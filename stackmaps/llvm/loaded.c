@@ -1,8 +1,14 @@
 /* rw_llvm_register_object and rw_llvm_register_program. They read each loaded object's file,
  * because section headers and symbols are not loaded. */
 #include "base/fail.h"
+#include "os/files.h"
 #include "os/os.h"
+#include "stackmaps/llvm/elf_file.h"
+#include "stackmaps/llvm/image.h"
+#include "stackmaps/llvm/import.h"
+#include "stackmaps/llvm/input.h"
 #include "stackmaps/llvm/locate.h"
+#include "stackmaps/llvm/machine_code.h"
 #include "stackmaps/llvm/registrar.h"
 #include "stackmaps/llvm/section.h"
 

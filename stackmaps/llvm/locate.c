@@ -3,6 +3,9 @@
 
 #include "base/fail.h"
 #include "base/hash.h"
+#include "base/vector.h"
+#include "os/files.h"
+#include "stackmaps/llvm/image.h"
 #include "stackmaps/llvm/section.h"
 
 #include <errno.h>

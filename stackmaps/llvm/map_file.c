@@ -2,12 +2,15 @@
  * needs no libelf. */
 #include "stackmaps/llvm/map_file.h"
 
+#include "base/bytes.h"
 #include "base/fail.h"
 #include "base/hash.h"
+#include "os/files.h"
 #include "stackmaps/llvm/registrar.h"
 
 #include <assert.h>
 #include <errno.h>
+#include <string.h>
 
 static_assert(sizeof(rw_map_file_header) == 32, "the header is stored as it is");
 

@@ -1,8 +1,11 @@
 /* Registers and unregisters all the functions of one input together. Also has rw_llvm_register. */
 #include "stackmaps/llvm/registrar.h"
 
+#include "base/alloc.h"
 #include "base/fail.h"
+#include "base/vector.h"
 #include "os/files.h"
+#include "stackmaps/llvm/import.h"
 
 struct rw_llvm_code {
     rw_vector bodies; /* rw_code * */

@@ -1,7 +1,8 @@
 /* Registers a series of maps as one transaction: if any fails, those before it are unregistered. */
 #pragma once
 
-#include "stackmaps/llvm/import.h"
+#include "base/vector.h"
+#include "stackmaps/llvm/input.h"
 
 /* A transaction begins with only `runtime`, and perhaps `bias`, set. */
 typedef struct rw_registrar {

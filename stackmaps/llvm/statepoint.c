@@ -3,6 +3,7 @@
 
 #include "arch/arch.h"
 #include "base/search.h"
+#include "base/vector.h"
 #include "stackmaps/map/location.h"
 
 #include <inttypes.h>

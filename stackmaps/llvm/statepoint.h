@@ -9,6 +9,7 @@
 #pragma once
 
 #include "base/fail.h"
+#include "base/vector.h"
 #include "stackmaps/llvm/section.h"
 
 #include <rootwalk/builder.h>

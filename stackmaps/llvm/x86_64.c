@@ -1,5 +1,8 @@
 /* Recognises x86-64 instructions, by the opcode maps in volume 2 of Intel's manual. */
+#include "base/bytes.h"
 #include "stackmaps/llvm/machine_code.h"
+
+#include <string.h>
 
 enum { MAX_LENGTH = 15, DIRECT_CALL = 0xe8, DIRECT_CALL_LENGTH = 5, INDIRECT = 0xff, WORD = 8 };
 

@@ -2,6 +2,7 @@
  * the builder keeps the first one for rw_builder_finish, and ignores all calls after it. */
 #include "stackmaps/map/builder.h"
 
+#include "base/alloc.h"
 #include "stackmaps/map/map.h"
 
 #include <string.h>

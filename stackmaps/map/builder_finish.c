@@ -2,7 +2,9 @@
  * frame descriptors are stored once. */
 #include "arch/arch.h"
 #include "base/fail.h"
+#include "base/intern.h"
 #include "base/search.h"
+#include "base/vector.h"
 #include "stackmaps/map/builder.h"
 #include "stackmaps/map/location.h"
 #include "stackmaps/map/map.h"

@@ -2,6 +2,7 @@
 #include "stackmaps/map/map.h"
 
 #include "arch/arch.h"
+#include "base/alloc.h"
 #include "base/search.h"
 #include "stackmaps/map/location.h"
 

@@ -2,6 +2,8 @@
 #include "stackmaps/map/validate.h"
 
 #include "arch/arch.h"
+#include "base/bits.h"
+#include "base/fail.h"
 #include "stackmaps/map/location.h"
 #include "stackmaps/map/map.h"
 #include "stackmaps/map/types.h"

@@ -2,6 +2,7 @@
 #include "stackmaps/map/validate_frame.h"
 
 #include "arch/arch.h"
+#include "base/bits.h"
 #include "stackmaps/map/location.h"
 
 #include <rootwalk/cursor.h>

@@ -1,11 +1,14 @@
 /* The check, stats and convert commands. The first two register the file with a runtime of their
  * own, at the file's addresses, so they refuse whatever a host's registration would. */
 #include "base/fail.h"
+#include "stackmaps/llvm/elf_file.h"
 #include "stackmaps/llvm/map_file.h"
 #include "stackmaps/llvm/registrar.h"
 #include "tools/rwmap/output.h"
 #include "tools/rwmap/rwmap.h"
 
+#include <stdio.h>
+#include <string.h>
 #include <sys/stat.h>
 
 typedef struct trial {

@@ -2,6 +2,10 @@
  * works even for a file that registration would refuse. */
 #include "tools/rwmap/dump.h"
 
+#include "base/bytes.h"
+#include "base/vector.h"
+#include "stackmaps/llvm/input.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 

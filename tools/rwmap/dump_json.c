@@ -1,9 +1,11 @@
 /* A dump for programs: one object, with a line for each function. Addresses and IDs are strings,
  * since Jansson and many readers have no unsigned 64-bit numbers. */
+#include "stackmaps/llvm/section.h"
 #include "tools/rwmap/dump.h"
 #include "tools/rwmap/output.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 static void put_heading(const dump *out)
 {

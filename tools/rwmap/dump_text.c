@@ -1,10 +1,12 @@
 /* The text form of a dump. [rsp+8] is a slot, rsp+8 is its address, and `frame` is the CFA. */
 #include "arch/arch.h"
+#include "stackmaps/llvm/section.h"
 #include "tools/rwmap/dump.h"
 #include "tools/rwmap/output.h"
 
 #include <inttypes.h>
 #include <rootwalk/cursor.h>
+#include <stdio.h>
 
 static void put_heading(const dump *out)
 {

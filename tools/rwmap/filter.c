@@ -2,6 +2,8 @@
  * them. */
 #include "tools/rwmap/filter.h"
 
+#include "base/alloc.h"
+
 #include <ctype.h>
 #include <err.h>
 #include <errno.h>

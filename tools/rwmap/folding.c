@@ -1,10 +1,13 @@
 /* Warns of identical code folding. A linker's --icf may fold a function that has references into
  * one that has integers in the same places. The only sign is a second name at the address, which an
  * alias has too. So registration cannot refuse such a file, and `check` only warns. */
+#include "base/vector.h"
+#include "stackmaps/llvm/elf_file.h"
 #include "stackmaps/llvm/section.h"
 #include "tools/rwmap/output.h"
 #include "tools/rwmap/rwmap.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 static void warn(const input *file, const rw_llvm_symbol *names)

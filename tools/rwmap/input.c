@@ -3,13 +3,17 @@
 #include "tools/rwmap/input.h"
 
 #include "arch/arch.h"
+#include "base/alloc.h"
+#include "base/bytes.h"
 #include "base/fail.h"
 #include "stackmaps/llvm/import.h"
+#include "stackmaps/llvm/input.h"
 #include "stackmaps/llvm/map_file.h"
 #include "stackmaps/map/format.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>

@@ -7,7 +7,9 @@
 #include <getopt.h>
 #include <limits.h>
 #include <rootwalk/version.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { EXIT_USAGE = 2 };
 
