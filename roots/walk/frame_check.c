@@ -1,7 +1,7 @@
 /* The frame-by-frame checks of a batch, and the messages for frames that cannot be walked. */
 #include "roots/walk/frame_check.h"
 
-#include "stackmaps/map/map.h"
+#include "base/fail.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* Checks the spans that a host describes, and lists their roots. */
 #include "roots/walk/span.h"
 
-#include "stackmaps/map/map.h"
+#include "base/fail.h"
 
 rw_status rw_spans_check(const rw_interpreter_frame *frame, rw_error *error)
 {

@@ -5,8 +5,6 @@
  * body's. */
 #pragma once
 
-#include "base/fail.h"
-#include "base/hash.h"
 #include "base/vector.h"
 
 #include <rootwalk/map.h>
