@@ -15,7 +15,7 @@ static inline int rw_compare(uint64_t left, uint64_t right)
     __extension__({                                                                                \
         __typeof__((count) + 0U) search_low = 0, search_high = (count);                            \
         while (search_low < search_high) {                                                         \
-            __typeof__(search_low) index = search_low + (search_high - search_low) / 2;            \
+            __typeof__(search_low)(index) = search_low + (search_high - search_low) / 2;           \
             if (is_before)                                                                         \
                 search_low = (index) + 1;                                                          \
             else                                                                                   \

@@ -240,7 +240,7 @@ static rw_status solve_word(solver *state, uint32_t word, rw_interner *words,
         else if (operand->type != RW_NO_REFERENCE)
             tracked |= rw_bit(operand->slot);
     }
-    for (uint8_t type = 0; type <= RW_NO_REFERENCE; type++)
+    for (uint8_t type = 0; type <= (uint8_t)RW_NO_REFERENCE; type++)
         if (read_as[type] & tracked)
             RW_TRY(solve_group(state, (group){word, type, read_as[type] & tracked}, words, roots));
     return RW_OK;
