@@ -1,5 +1,6 @@
 /* Output that LLVM describes wrongly is refused, each way out works, and so do the near misses. */
 #include "stackmaps/llvm/elf_file.h"
+#include "stackmaps/llvm/import.h"
 #include "tests/stackmaps/llvm/support/tools.h"
 #include "tests/support/function.h"
 

@@ -1,5 +1,6 @@
 /* What compilers, linkers and loaders do to the sections, and what must then be refused. */
 #include "stackmaps/llvm/elf_file.h"
+#include "stackmaps/llvm/import.h"
 #include "tests/stackmaps/llvm/support/tools.h"
 
 #include <dlfcn.h>
