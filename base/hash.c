@@ -30,7 +30,7 @@ rw_hash_entry *rw_hash_find(const rw_hash_table *table, uint64_t key, const rw_h
     return table->entries[at].value ? &table->entries[at] : NULL;
 }
 
-static void insert(rw_hash_table *table, rw_hash_entry entry)
+void rw_hash_insert(rw_hash_table *table, rw_hash_entry entry)
 {
     size_t at = home_of(table, entry.key);
     while (table->entries[at].value)
@@ -39,25 +39,35 @@ static void insert(rw_hash_table *table, rw_hash_entry entry)
     table->count++;
 }
 
+bool rw_hash_with_room(const rw_hash_table *table, const rw_allocator *allocator,
+                       rw_hash_table *roomy)
+{
+    *roomy = *table;
+    if (table->count < table->capacity / 4 * 3)
+        return true;
+    *roomy = (rw_hash_table){.capacity = table->capacity ? 2 * table->capacity : 8};
+    roomy->entries = rw_zeroed(allocator, roomy->capacity * sizeof *roomy->entries);
+    for (size_t i = 0; roomy->entries && i < table->capacity; i++)
+        if (table->entries[i].value)
+            rw_hash_insert(roomy, table->entries[i]);
+    return roomy->entries;
+}
+
 bool rw_hash_add(rw_hash_table *table, const rw_allocator *allocator, uint64_t key, uintptr_t value)
 {
-    if (table->count >= table->capacity / 4 * 3) {
-        rw_hash_table grown = {.capacity = table->capacity ? 2 * table->capacity : 8};
-        if (!(grown.entries = rw_zeroed(allocator, grown.capacity * sizeof *grown.entries)))
-            return false;
-        for (size_t i = 0; i < table->capacity; i++)
-            if (table->entries[i].value)
-                insert(&grown, table->entries[i]);
+    rw_hash_table roomy;
+    if (!rw_hash_with_room(table, allocator, &roomy))
+        return false;
+    if (roomy.entries != table->entries)
         rw_hash_clear(table, allocator);
-        *table = grown;
-    }
-    insert(table, (rw_hash_entry){key, value});
+    *table = roomy;
+    rw_hash_insert(table, (rw_hash_entry){key, value});
     return true;
 }
 
 /* A search ends at an empty entry, so each later entry whose search would pass the gap moves back.
  */
-void rw_hash_remove(rw_hash_table *table, const rw_allocator *allocator, rw_hash_entry *entry)
+void rw_hash_remove(rw_hash_table *table, rw_hash_entry *entry)
 {
     const size_t mask = table->capacity - 1;
     size_t gap = (size_t)(entry - table->entries);
@@ -68,8 +78,7 @@ void rw_hash_remove(rw_hash_table *table, const rw_allocator *allocator, rw_hash
         }
     }
     table->entries[gap].value = 0;
-    if (--table->count == 0)
-        rw_hash_clear(table, allocator);
+    table->count--;
 }
 
 void rw_hash_clear(rw_hash_table *table, const rw_allocator *allocator)

@@ -16,7 +16,7 @@ typedef struct rw_hash_entry {
 
 /* Maps 64-bit keys to words, by open addressing with linear probing. A key is an address, or the
  * rw_hash of something longer; so several entries may have one key, and the caller tells them
- * apart. A zeroed table is empty, and an empty table holds no memory. */
+ * apart. A zeroed table is empty. */
 typedef struct rw_hash_table {
     rw_hash_entry *entries;
     size_t capacity, count;
@@ -31,7 +31,15 @@ rw_hash_entry *rw_hash_find(const rw_hash_table *table, uint64_t key,
 bool rw_hash_add(rw_hash_table *table, const rw_allocator *allocator, uint64_t key,
                  uintptr_t value);
 
-/* A later entry may move into the place of the one removed. */
-void rw_hash_remove(rw_hash_table *table, const rw_allocator *allocator, rw_hash_entry *entry);
+/* The two halves of rw_hash_add, for a caller that must not allocate while it changes the table.
+ * The first gives the table as it is if that has room for one more entry, and otherwise a larger
+ * copy. */
+bool rw_hash_with_room(const rw_hash_table *table, const rw_allocator *allocator,
+                       rw_hash_table *roomy);
+void rw_hash_insert(rw_hash_table *table, rw_hash_entry entry);
 
+/* A later entry may move into the place of the one removed. */
+void rw_hash_remove(rw_hash_table *table, rw_hash_entry *entry);
+
+/* Empties the table, and frees its memory. */
 void rw_hash_clear(rw_hash_table *table, const rw_allocator *allocator);

@@ -95,39 +95,23 @@ void rw_watermark_disarm(const rw_stack *stack, rw_return at)
     forget_watermark(stack);
 }
 
-/* Samples are partial during a change, so the allocator must not run inside one. rw_hash_add does
- * not allocate in a table that is less than half full. This builds a larger table beside a fuller
- * one, and keeps samplers out only while it exchanges the two. */
-static bool make_room(const rw_stack *stack, const rw_allocator *allocator)
-{
-    rw_hash_table old = rw_state_of(stack)->barriers.table;
-    if (old.count < old.capacity / 2)
-        return true;
-    rw_hash_table grown = {.capacity = old.capacity ? 2 * old.capacity : 8};
-    if (!(grown.entries = rw_zeroed(allocator, grown.capacity * sizeof *grown.entries)))
-        return false;
-    for (size_t i = 0; i < old.capacity; i++)
-        if (old.entries[i].value)
-            rw_hash_add(&grown, allocator, old.entries[i].key, old.entries[i].value);
-    rw_barriers *barriers = begin_change(stack);
-    barriers->table = grown;
-    end_change(barriers);
-    rw_hash_clear(&old, allocator);
-    return true;
-}
-
+/* Samples are partial during a change, so the allocator is called only before and after one. */
 static rw_barrier *create(const rw_stack *stack, rw_return at)
 {
     const rw_allocator *allocator = &rw_runtime_of(stack)->allocator;
+    rw_hash_table old = rw_state_of(stack)->barriers.table, roomy;
     rw_barrier *barrier = rw_zeroed(allocator, sizeof *barrier);
-    if (!barrier || !make_room(stack, allocator)) {
+    if (!barrier || !rw_hash_with_room(&old, allocator, &roomy)) {
         rw_release(allocator, barrier, sizeof *barrier);
         return NULL;
     }
     *barrier = (rw_barrier){at, .pc = rw_arch_return_address(*at.slot)};
     rw_barriers *barriers = begin_change(stack);
-    rw_hash_add(&barriers->table, allocator, at.sp - barriers->moved, (uintptr_t)barrier);
+    barriers->table = roomy;
+    rw_hash_insert(&barriers->table, (rw_hash_entry){at.sp - barriers->moved, (uintptr_t)barrier});
     end_change(barriers);
+    if (roomy.entries != old.entries)
+        rw_hash_clear(&old, allocator);
     return barrier;
 }
 
@@ -185,11 +169,8 @@ void rw_barrier_discard(const rw_stack *stack, rw_barrier *barrier)
     } else if (barrier) {
         rw_barriers *barriers = begin_change(stack);
         rw_hash_table *table = &barriers->table, emptied = {0};
-        /* Removing the last entry would free the table, which must wait until after the change. */
-        if (table->count > 1) {
-            rw_hash_remove(table, allocator,
-                           rw_hash_find(table, barrier->at.sp - barriers->moved, NULL));
-        } else {
+        rw_hash_remove(table, rw_hash_find(table, barrier->at.sp - barriers->moved, NULL));
+        if (table->count == 0) {
             emptied = *table;
             *table = (rw_hash_table){0};
             barriers->any_written = false;

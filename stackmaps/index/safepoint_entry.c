@@ -55,8 +55,10 @@ void rw_entry_drop(rw_descriptor_set *descs, rw_epoch_pool *pool, rw_safepoint_e
     rw_descriptor *desc = (rw_descriptor *)rw_entry_descriptor(entry);
     if (!desc || --desc->uses)
         return;
-    size_t capacity = descs->capacity;
-    rw_hash_remove(descs, &pool->allocator, find_equal(descs, hash_of(desc), desc));
-    pool->bytes -= (capacity - descs->capacity) * sizeof(rw_hash_entry);
+    rw_hash_remove(descs, find_equal(descs, hash_of(desc), desc));
+    if (descs->count == 0) {
+        pool->bytes -= descs->capacity * sizeof(rw_hash_entry);
+        rw_hash_clear(descs, &pool->allocator);
+    }
     rw_epoch_retire(pool, &desc->block);
 }

@@ -33,12 +33,13 @@ START_TEST(table_has_just_what_was_added_and_not_removed)
         rw_hash_entry *entry = find_item(&table, item, key_count);
         assert_quietly((entry != NULL) == is_in[item]);
         if (entry)
-            rw_hash_remove(&table, &allocator.hooks, entry);
+            rw_hash_remove(&table, entry);
         is_in[item] = !entry && step < STEPS &&
                       rw_hash_add(&table, &allocator.hooks, key_of(item, key_count), item + 1);
     }
     ck_assert_uint_gt(allocator.calls, 0);
     ck_assert_uint_eq(table.count, 0);
+    rw_hash_clear(&table, &allocator.hooks);
     ck_assert_uint_eq(allocator.live_bytes, 0);
 }
 END_TEST
