@@ -1,5 +1,6 @@
 #include "base/text.h"
 
+#include <stdarg.h>
 #include <string.h>
 
 void rw_text_flush(rw_text *text)
@@ -37,20 +38,40 @@ static void put_number(rw_text *text, const char *prefix, uint64_t number, unsig
     put_bytes(text, spelt + sizeof spelt - count, count);
 }
 
-void rw_put_decimal(rw_text *text, uint64_t number)
+/* Writes the next argument by the conversion that follows a %, and returns the conversion's end. */
+static const char *put_argument(rw_text *text, const char *conversion, va_list *arguments)
 {
-    put_number(text, "", number, 10, 1);
+    const char *at = conversion + strspn(conversion, "+-");
+    unsigned width = 0;
+    for (; *at >= '0' && *at <= '9'; at++)
+        width = 10 * width + (unsigned)(*at - '0');
+    if (*at == 's') {
+        const char *string = va_arg(*arguments, const char *);
+        rw_put(text, string);
+        for (size_t length = strlen(string); length < width; length++)
+            rw_put(text, " ");
+        return at + 1;
+    }
+    uint64_t number = *at == 'u' ? va_arg(*arguments, unsigned) : va_arg(*arguments, uint64_t);
+    at += strspn(at, "lz");
+    if (*at == 'd' && (int64_t)number < 0)
+        put_number(text, "-", -number, 10, 1);
+    else
+        put_number(text, *conversion == '+' ? "+" : "", number, *at == 'x' ? 16 : 10,
+                   width ? width : 1);
+    return at + 1;
 }
 
-void rw_put_signed(rw_text *text, int64_t number)
+void rw_putf(rw_text *text, const char *format, ...)
 {
-    put_number(text, number < 0 ? "-" : "+", number < 0 ? -(uint64_t)number : (uint64_t)number, 10,
-               1);
-}
-
-void rw_put_hex(rw_text *text, uint64_t number, unsigned digits)
-{
-    put_number(text, "0x", number, 16, digits);
+    va_list arguments;
+    va_start(arguments, format);
+    for (const char *percent; (percent = strchr(format, '%'));) {
+        put_bytes(text, format, (size_t)(percent - format));
+        format = put_argument(text, percent + 1, &arguments);
+    }
+    rw_put(text, format);
+    va_end(arguments);
 }
 
 size_t rw_utf8_decode(const char *bytes, uint32_t *character)

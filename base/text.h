@@ -1,9 +1,9 @@
 /* Decodes UTF-8, and builds text without stdio or the allocator, so that a signal handler can. */
 #pragma once
 
+#include <inttypes.h>
 #include <stdbool.h>
 #include <stddef.h>
-#include <stdint.h>
 
 /* The size of the UTF-8 character that the string begins with, or 0 if it begins with none. */
 size_t rw_utf8_decode(const char *bytes, uint32_t *character);
@@ -35,11 +35,9 @@ void rw_text_flush(rw_text *text);
 
 /* `piece` is shorter than the text's buffer. */
 void rw_put(rw_text *text, const char *piece);
-void rw_put_decimal(rw_text *text, uint64_t number);
-/* Writes the number with its sign, even if that is +. */
-void rw_put_signed(rw_text *text, int64_t number);
-/* Writes 0x, and the number with enough leading zeros to make `digits` digits. */
-void rw_put_hex(rw_text *text, uint64_t number, unsigned digits);
+/* A small printf. It knows %s, %u, and %d, %u and %x for 64-bit arguments, such as PRIx64 and %zu.
+ * The only flags are those of %-12s, %+d and %016x, where a width is at most 20 digits. */
+void rw_putf(rw_text *text, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 /* A name may be any bytes. Control characters and what is not UTF-8 are written as \xNN. After
  * about `room` bytes the rest becomes "...". */

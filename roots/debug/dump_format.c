@@ -3,17 +3,6 @@
 
 #include <string.h>
 
-enum { COLUMN = 12 };
-
-static void put_column(rw_text *text, const char *entry)
-{
-    rw_put(text, entry);
-    size_t length = strlen(entry);
-    do
-        rw_put(text, " ");
-    while (++length < COLUMN);
-}
-
 static bool has_function(const rw_frame *frame)
 {
     return frame->kind == RW_FRAME_COMPILED || frame->kind == RW_FRAME_INTERPRETER;
@@ -39,99 +28,64 @@ static void text_frame(rw_text *text, const rw_frame *frame, const char *kind, c
         [RW_FRAME_CONSERVATIVE] = "frames in which any word may be a reference",
         [RW_FRAME_DEOPT] = "a compiled frame has given way to the interpreter",
     };
-    rw_put(text, "+- ");
-    put_column(text, kind);
+    rw_putf(text, "+- %-11s ", kind);
     rw_put_name(text, has_function(frame) ? frame->name : records[frame->kind], SIZE_MAX);
-    if (frame->kind == RW_FRAME_COMPILED && frame->level == 0) {
-        rw_put(text, "+");
-        rw_put_hex(text, frame->pc - frame->code->start, 1);
-    }
-    if (has_function(frame)) {
-        rw_put(text, " at position ");
-        rw_put_decimal(text, frame->position);
-    }
+    if (frame->kind == RW_FRAME_COMPILED && frame->level == 0)
+        rw_putf(text, "+0x%" PRIxPTR, frame->pc - frame->code->start);
+    if (has_function(frame))
+        rw_putf(text, " at position %u", frame->position);
     end_line(text, remark);
 }
 
 static void text_gap(rw_text *text, const char *reason)
 {
-    rw_put(text, "+- ");
-    put_column(text, "gap");
-    rw_put(text, reason);
-    end_line(text, NULL);
+    rw_putf(text, "+- %-11s %s\n", "gap", reason);
 }
 
 static void put_after(rw_text *text, const char *separator, const char *entry)
 {
-    if (entry) {
-        rw_put(text, separator);
-        rw_put(text, entry);
-    }
+    if (entry)
+        rw_putf(text, "%s%s", separator, entry);
 }
 
 static void text_word(rw_text *text, const rw_dumped_word *word)
 {
-    rw_put(text, "|  ");
-    put_column(text, word->location);
-    rw_put_hex(text, word->value, 2 * sizeof(rw_word));
-    put_after(text, "  ", strcmp(word->role, "return") ? word->role : "return address");
+    rw_putf(text, "|  %-11s 0x%016" PRIx64 "  %s", word->location, word->value,
+            strcmp(word->role, "return") ? word->role : "return address");
     put_after(text, " ", word->reg);
     put_after(text, ", ", word->type && strcmp(word->type, "ref") != 0 ? word->type : NULL);
     put_after(text, ", ", word->content);
     put_after(text, ", ", word->is_patched ? "patched" : NULL);
-    put_after(text, " from ", word->base);
-    if (word->base) {
-        rw_put(text, " by ");
-        rw_put_signed(text, word->distance);
-    }
+    if (word->base)
+        rw_putf(text, " from %s by %+" PRId64, word->base, word->distance);
     end_line(text, word->remark);
-}
-
-static void put_key(rw_text *text, const char *key)
-{
-    rw_put(text, ",");
-    rw_put_json(text, key);
-    rw_put(text, ":");
 }
 
 /* Leaves out a NULL. */
 static void put_string(rw_text *text, const char *key, const char *value)
 {
     if (value) {
-        put_key(text, key);
+        rw_putf(text, ",\"%s\":", key);
         rw_put_json(text, value);
     }
-}
-
-static void put_integer(rw_text *text, const char *key, int64_t value)
-{
-    put_key(text, key);
-    if (value < 0)
-        rw_put_signed(text, value);
-    else
-        rw_put_decimal(text, (uint64_t)value);
 }
 
 /* As a string, since many readers round numbers above 2^53. */
 static void put_bits(rw_text *text, const char *key, uint64_t value)
 {
-    put_key(text, key);
-    rw_put(text, "\"");
-    rw_put_hex(text, value, 1);
-    rw_put(text, "\"");
+    rw_putf(text, ",\"%s\":\"0x%" PRIx64 "\"", key, value);
 }
 
 static void json_frame(rw_text *text, const rw_frame *frame, const char *kind, const char *remark)
 {
-    rw_put(text, "\n{\"kind\":");
-    rw_put_json(text, kind);
+    rw_putf(text, "\n{\"kind\":\"%s\"", kind);
     if (has_function(frame)) {
         put_string(text, "name", frame->name);
-        put_integer(text, "position", frame->position);
+        rw_putf(text, ",\"position\":%u", frame->position);
     }
     if (frame->kind == RW_FRAME_COMPILED) {
-        put_integer(text, "level", frame->level);
-        put_integer(text, "offset", (int64_t)(frame->pc - frame->code->start));
+        rw_putf(text, ",\"level\":%u", frame->level);
+        rw_putf(text, ",\"offset\":%" PRId64, (int64_t)(frame->pc - frame->code->start));
         put_bits(text, "pc", frame->pc);
         put_bits(text, "sp", frame->sp);
         put_bits(text, "base", frame->base);
@@ -142,16 +96,12 @@ static void json_frame(rw_text *text, const rw_frame *frame, const char *kind, c
 
 static void json_gap(rw_text *text, const char *reason)
 {
-    rw_put(text, "\n{\"kind\":\"gap\"");
-    put_string(text, "reason", reason);
-    rw_put(text, ",\"words\":[");
+    rw_putf(text, "\n{\"kind\":\"gap\",\"reason\":\"%s\",\"words\":[", reason);
 }
 
 static void json_word(rw_text *text, const rw_dumped_word *word)
 {
-    rw_put(text, "\n {\"role\":");
-    rw_put_json(text, word->role);
-    put_string(text, "location", word->location);
+    rw_putf(text, "\n {\"role\":\"%s\",\"location\":\"%s\"", word->role, word->location);
     put_bits(text, "address", (uintptr_t)word->address);
     put_bits(text, "value", word->value);
     put_string(text, "type", word->type);
@@ -159,7 +109,7 @@ static void json_word(rw_text *text, const rw_dumped_word *word)
     put_string(text, "register", word->reg);
     put_string(text, "base", word->base);
     if (word->base)
-        put_integer(text, "distance", word->distance);
+        rw_putf(text, ",\"distance\":%" PRId64, word->distance);
     if (word->is_patched)
         rw_put(text, ",\"patched\":true");
     put_string(text, "remark", word->remark);

@@ -91,10 +91,7 @@ void rw_frame_slots(const rw_cursor *cursor, uintptr_t *arguments_end, rw_slot_c
 
 static void put_slot(rw_text *text, const char *base_name, uintptr_t base, const void *slot)
 {
-    rw_put(text, "[");
-    rw_put(text, base_name);
-    rw_put_signed(text, (int64_t)((uintptr_t)slot - base));
-    rw_put(text, "]");
+    rw_putf(text, "[%s%+" PRIdPTR "]", base_name, (intptr_t)((uintptr_t)slot - base));
 }
 
 /* Not so for a local that a debugger has written, which waits in a buffer. */
@@ -133,13 +130,9 @@ static void put_in_spans(rw_text *text, const char *noun, const rw_span *spans, 
     for (uint32_t i = 1; i < count; i++)
         if (index_in(&spans[i], slot) < index_in(&spans[nearest], slot))
             nearest = i;
-    if (nearest) {
-        rw_put(text, "span ");
-        rw_put_decimal(text, nearest);
-        rw_put(text, " ");
-    }
-    rw_put(text, noun);
-    rw_put_decimal(text, index_in(&spans[nearest], slot));
+    if (nearest)
+        rw_putf(text, "span %u ", nearest);
+    rw_putf(text, "%s %zu", noun, index_in(&spans[nearest], slot));
 }
 
 void rw_put_location(rw_text *text, const rw_cursor *cursor, const void *slot)
@@ -151,11 +144,11 @@ void rw_put_location(rw_text *text, const rw_cursor *cursor, const void *slot)
     else if (rw_is_exit(kind))
         put_in_exit(text, (const rw_exit_record *)cursor->frame.record, slot);
     else if (kind == RW_FRAME_INTERPRETER)
-        put_in_spans(text, "slot ", spans, rw_iter_of(cursor)->described.span_count, slot);
+        put_in_spans(text, "slot", spans, rw_iter_of(cursor)->described.span_count, slot);
     else if (kind == RW_FRAME_DEOPT)
         rw_put(text, "captured");
     else
-        put_in_spans(text, kind == RW_FRAME_SCOPE ? "slot " : "word ", spans, 1, slot);
+        put_in_spans(text, kind == RW_FRAME_SCOPE ? "slot" : "word", spans, 1, slot);
 }
 
 void rw_put_place(rw_text *text, const rw_cursor *cursor, const void *slot)
@@ -163,13 +156,10 @@ void rw_put_place(rw_text *text, const rw_cursor *cursor, const void *slot)
     const rw_frame *frame = &cursor->frame;
     bool is_compiled = frame->kind == RW_FRAME_COMPILED;
     rw_put_name(text, frame->name, NAME_ROOM);
-    if (is_compiled) {
-        rw_put(text, "+");
-        rw_put_hex(text, frame->pc - frame->code->start, 1);
-    } else if (frame->kind == RW_FRAME_INTERPRETER) {
-        rw_put(text, " at position ");
-        rw_put_decimal(text, frame->position);
-    }
+    if (is_compiled)
+        rw_putf(text, "+0x%" PRIxPTR, frame->pc - frame->code->start);
+    else if (frame->kind == RW_FRAME_INTERPRETER)
+        rw_putf(text, " at position %u", frame->position);
     rw_put(text, ": ");
     rw_put_location(text, cursor, slot);
     /* That is how a disassembly is likely to have it. */

@@ -218,13 +218,10 @@ bool rw_put_suspects(rw_text *text, const rw_verifier *verifier, uintptr_t addre
         count++;
     if (count == 0)
         return false;
-    rw_put(text, "; it went stale at collection ");
-    rw_put_decimal(text, named[0]->collection);
+    rw_putf(text, "; it went stale at collection %" PRIu64, named[0]->collection);
     rw_put(text, count == 1 ? ", where a map left out" : ", where a map left out one of");
-    for (size_t i = 0; i < count; i++) {
-        rw_put(text, "\n  ");
-        rw_put(text, named[i]->place);
-    }
+    for (size_t i = 0; i < count; i++)
+        rw_putf(text, "\n  %s", named[i]->place);
     return true;
 }
 
@@ -232,9 +229,7 @@ bool rw_verifier_explain(const rw_verifier *verifier, const void *address, rw_er
 {
     rw_error found = {.status = RW_ERR_MAP};
     rw_text text = rw_text_in(found.message, sizeof found.message);
-    rw_put(&text, "a pointer to ");
-    rw_put_hex(&text, (uintptr_t)address, 1);
-    rw_put(&text, " was used");
+    rw_putf(&text, "a pointer to 0x%" PRIxPTR " was used", (uintptr_t)address);
     if (!rw_put_suspects(&text, verifier, (uintptr_t)address, 0))
         return false;
     if (report)

@@ -1,12 +1,10 @@
 /* The checks on a collection's roots. */
 #include "roots/debug/misuse.h"
 #include "roots/debug/suspects.h"
-#include "roots/scan/state.h"
-
 #include "roots/scan/scan.h"
+#include "roots/scan/state.h"
 #include "stackmaps/map/types.h"
 
-#include <inttypes.h>
 #include <rootwalk/scan.h>
 #include <string.h>
 
@@ -54,13 +52,10 @@ void rw_verifier_destroy(rw_verifier *verifier)
 static rw_text accuse(const checker *check, const void *slot, rw_error *failure)
 {
     rw_text text = rw_text_in(failure->message, sizeof failure->message);
-    if (check->stack) {
+    if (check->stack)
         rw_put_place(&text, &check->cursor, slot);
-    } else {
-        rw_put(&text, check->set);
-        rw_put(&text, " at ");
-        rw_put_hex(&text, (uintptr_t)slot, 1);
-    }
+    else
+        rw_putf(&text, "%s at 0x%" PRIxPTR, check->set, (uintptr_t)slot);
     return text;
 }
 
@@ -73,8 +68,7 @@ static void fail_at(checker *check, rw_status status, const void *slot, const ch
 
 static void put_likely_causes(rw_text *text, const rw_format *format, rw_type type)
 {
-    rw_put(text, "; it was read as ");
-    rw_put(text, rw_root_type_name(type));
+    rw_putf(text, "; it was read as %s", rw_root_type_name(type));
     if (type == RW_TAGGED && !format->tag_mask)
         rw_put(text, ", but the runtime's format has no tags");
     else
@@ -92,11 +86,9 @@ static void check_value(checker *check, rw_slot slot, rw_type type, uintptr_t po
         return;
     rw_error failure;
     rw_text text = accuse(check, slot.word, &failure);
-    rw_put(&text, " holds ");
-    rw_put_hex(&text, pointer, 1);
+    rw_putf(&text, " holds 0x%" PRIxPTR, pointer);
     if (region == RW_IN_OBJECT) {
-        rw_put(&text, ", which is ");
-        rw_put_signed(&text, (int64_t)(pointer - object.reference));
+        rw_putf(&text, ", which is %+" PRIdPTR, (intptr_t)(pointer - object.reference));
         rw_put(&text, " from an object's start; name it as a derived pointer, or as RW_INTERIOR");
     } else {
         rw_put(&text, ", which is no object");
