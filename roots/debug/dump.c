@@ -19,7 +19,8 @@ typedef struct dumper {
     uint64_t is_root[WINDOW_WORDS / 64]; /* by halves of a word, for the narrow slots */
 } dumper;
 
-static const char *spell(char bytes[static LOCATION_SIZE], const dumper *dump, const void *slot)
+static const char *spell_location(char bytes[static LOCATION_SIZE], const dumper *dump,
+                                  const void *slot)
 {
     rw_text text = rw_text_in(bytes, LOCATION_SIZE);
     rw_put_location(&text, &dump->cursor, slot);
@@ -29,7 +30,7 @@ static const char *spell(char bytes[static LOCATION_SIZE], const dumper *dump, c
 static void put_word(dumper *dump, rw_dumped_word word)
 {
     char location[LOCATION_SIZE];
-    word.location = spell(location, dump, word.address);
+    word.location = spell_location(location, dump, word.address);
     rw_put(&dump->text, dump->has_words ? dump->style->between_words : "");
     dump->has_words = true;
     dump->style->word(&dump->text, &word);
@@ -46,7 +47,7 @@ static void dump_root(void *context, const rw_frame_root *root)
     if (root->base.word) {
         word.role = "derived";
         word.value = rw_peek(root->slot, sizeof(rw_word));
-        word.base = spell(base, dump, root->base.word);
+        word.base = spell_location(base, dump, root->base.word);
         word.distance = (int64_t)(word.value - rw_word_address(dump->format, root->type,
                                                                rw_peek(root->base, size)));
     } else {
@@ -63,7 +64,7 @@ static void dump_root(void *context, const rw_frame_root *root)
     put_word(dump, word);
 }
 
-static void mark_root(void *context, const rw_frame_root *root)
+static void note_root(void *context, const rw_frame_root *root)
 {
     dumper *dump = context;
     size_t index = ((uintptr_t)root->slot.word - dump->window) / sizeof(uint32_t);
@@ -77,7 +78,7 @@ static bool holds_root(dumper *dump, const rw_frame_slot *word)
     if (dump->window != (uintptr_t)word->slot - offset) {
         dump->window = (uintptr_t)word->slot - offset;
         memset(dump->is_root, 0, sizeof dump->is_root);
-        rw_frame_roots(&dump->cursor, mark_root, dump);
+        rw_frame_roots(&dump->cursor, note_root, dump);
     }
     size_t index = offset / sizeof(uint32_t);
     return dump->is_root[index / 64] >> index % 64 & (word->size == sizeof(rw_word) ? 3 : 1);

@@ -30,9 +30,9 @@ static bool is_dead(const rw_stack_state *state, const rw_record *record)
 static bool has_passed_watermark(const rw_interpreter_record *record)
 {
     rw_interpreter_frame frame;
-    void *at = record->describe(record, NULL, &frame);
-    while (at && (at = record->describe(record, at, &frame)))
-        if (at == record->watermark)
+    void *host_frame = record->describe(record, NULL, &frame);
+    while (host_frame && (host_frame = record->describe(record, host_frame, &frame)))
+        if (host_frame == record->watermark)
             return false;
     return true;
 }
@@ -56,13 +56,13 @@ rw_status rw_verify_usage(const rw_stack *stack, rw_error *error)
         rw_chain_next(&chain, stack);
         if ((status = rw_chain_check(&chain, error)) != RW_OK)
             return status;
-        const rw_interpreter_record *run = (const rw_interpreter_record *)record;
-        if (record->kind == RW_FRAME_INTERPRETER && run->watermark && rw_watermark_holds(stack) &&
-            has_passed_watermark(run))
+        const rw_interpreter_record *interpreter = (const rw_interpreter_record *)record;
+        if (record->kind == RW_FRAME_INTERPRETER && interpreter->watermark &&
+            rw_watermark_holds(stack) && has_passed_watermark(interpreter))
             return rw_fail(error, RW_ERR_USAGE,
                            "an interpreter that `has_barrier` has returned to the frame at %p "
                            "without giving that to rw_interpreter_resume",
-                           run->watermark);
+                           interpreter->watermark);
     }
     return RW_OK;
 }

@@ -10,7 +10,8 @@ typedef void pointer_action(search *walk, const void *slot, uintptr_t pointer,
 
 struct search {
     rw_verifier *verifier;
-    pointer_action *act;
+    pointer_action *action;
+    rw_hash_table *pointers; /* for note_presence */
     rw_cursor cursor;
 };
 
@@ -38,14 +39,14 @@ static void read_word(search *walk, rw_word *slot, size_t size, rw_suspicion sus
     rw_word word = rw_peek((rw_slot){slot}, size);
     if (size == sizeof(rw_word)) {
         uintptr_t untagged = rw_word_address(format, RW_TAGGED, word);
-        walk->act(walk, slot, word, suspicion);
+        walk->action(walk, slot, word, suspicion);
         if (untagged != word)
-            walk->act(walk, slot, untagged, suspicion);
+            walk->action(walk, slot, untagged, suspicion);
     }
     bool has_narrow = format->narrow_base || format->narrow_shift || size < sizeof(rw_word);
     for (size_t at = 0; has_narrow && at < size; at += sizeof(uint32_t))
-        walk->act(walk, (char *)slot + at, rw_word_address(format, RW_NARROW, word >> 8 * at),
-                  suspicion);
+        walk->action(walk, (char *)slot + at, rw_word_address(format, RW_NARROW, word >> 8 * at),
+                     suspicion);
 }
 
 static void read_slot(void *context, const rw_frame_slot *word)
@@ -75,9 +76,9 @@ static void read_registers(search *walk)
     }
 }
 
-static void search_stacks(rw_verifier *verifier, pointer_action *act)
+static void search_stacks(rw_verifier *verifier, pointer_action *action, rw_hash_table *pointers)
 {
-    search walk = {.verifier = verifier, .act = act};
+    search walk = {verifier, action, .pointers = pointers};
     for (const rw_stack *stack = NULL; (stack = rw_stack_next(verifier->runtime, stack));) {
         uintptr_t arguments_end = 0;
         rw_cursor_start(&walk.cursor, stack);
@@ -89,57 +90,63 @@ static void search_stacks(rw_verifier *verifier, pointer_action *act)
     }
 }
 
-static void take_note(search *walk, const void *slot, uintptr_t pointer, rw_suspicion suspicion)
+/* Whether the slot is a root, or the upper half of a root that takes a whole word. */
+static bool is_root(const rw_hash_table *roots, uintptr_t slot)
+{
+    const rw_hash_entry *lower =
+        slot % sizeof(rw_word) ? rw_hash_find(roots, slot - sizeof(uint32_t), NULL) : NULL;
+    return rw_hash_find(roots, slot, NULL) ||
+           (lower && (lower->value & RW_ROOT_TYPE_MASK) != RW_NARROW);
+}
+
+static void add_suspect(search *walk, const void *slot, uintptr_t pointer, rw_suspicion suspicion)
 {
     rw_verifier *verifier = walk->verifier;
-    const rw_slot_facts *root = rw_slot_set_find(&verifier->seen, (uintptr_t)slot);
-    if ((uintptr_t)slot % sizeof(rw_word) && !root) {
-        root = rw_slot_set_find(&verifier->seen, (uintptr_t)slot - sizeof(uint32_t));
-        root = root && root->type != RW_NARROW ? root : NULL;
-    }
     rw_extent object;
-    if (!pointer || root || verifier->note_count == RW_MAX_SUSPECTS ||
+    if (!pointer || is_root(&verifier->roots, (uintptr_t)slot) ||
+        verifier->suspect_count == RW_MAX_SUSPECTS ||
         verifier->locate(verifier->context, pointer, &object) != RW_IN_OBJECT)
         return;
-    rw_suspect *note = &verifier->notes[verifier->note_count++];
+    rw_suspect *suspect = &verifier->suspects[verifier->suspect_count++];
     size_t size = object.high - object.low;
-    *note = (rw_suspect){
+    *suspect = (rw_suspect){
         .pointer = pointer,
         .low = object.low,
         .size = size < UINT32_MAX ? (uint32_t)size : UINT32_MAX,
         .collection = verifier->collection,
-        .home = rw_location_hash(&walk->cursor, slot),
+        .location = rw_location_hash(&walk->cursor, slot),
         .suspicion = (uint8_t)suspicion,
         .is_interior = pointer != object.reference,
     };
-    rw_text text = rw_text_in(note->place, sizeof note->place);
+    rw_text text = rw_text_in(suspect->place, sizeof suspect->place);
     rw_put_place(&text, &walk->cursor, slot);
-    note->repeats = verifier->repeats[hash_text(note->place, 0) % RW_PLACE_COUNTERS];
+    suspect->repeats = verifier->repeats[hash_text(suspect->place, 0) % RW_PLACE_COUNTERS];
 }
 
 void rw_suspects_confirm(rw_verifier *verifier)
 {
-    size_t kept = verifier->note_count;
-    while (kept && verifier->notes[kept - 1].collection == verifier->collection)
+    size_t kept = verifier->suspect_count;
+    while (kept && verifier->suspects[kept - 1].collection == verifier->collection)
         kept--;
-    for (size_t i = kept; i < verifier->note_count; i++) {
-        const rw_suspect *note = &verifier->notes[i];
+    for (size_t i = kept; i < verifier->suspect_count; i++) {
+        const rw_suspect *suspect = &verifier->suspects[i];
         rw_extent object;
-        if (verifier->locate(verifier->context, note->pointer, &object) == RW_IN_OBJECT)
+        if (verifier->locate(verifier->context, suspect->pointer, &object) == RW_IN_OBJECT)
             continue;
-        verifier->repeats[hash_text(note->place, 0) % RW_PLACE_COUNTERS]++;
-        verifier->notes[kept++] = *note;
+        verifier->repeats[hash_text(suspect->place, 0) % RW_PLACE_COUNTERS]++;
+        verifier->suspects[kept++] = *suspect;
     }
-    verifier->note_count = kept;
+    verifier->suspect_count = kept;
 }
 
-static void mark_held(search *walk, const void *slot, uintptr_t pointer, rw_suspicion suspicion)
+enum { NOT_ON_A_STACK = 1, ON_A_STACK };
+
+static void note_presence(search *walk, const void *slot, uintptr_t pointer, rw_suspicion suspicion)
 {
-    (void)slot;
-    (void)suspicion;
-    rw_slot_facts *noted = rw_slot_set_find(&walk->verifier->seen, pointer);
-    if (noted)
-        noted->is_scanned = true;
+    (void)slot, (void)suspicion;
+    rw_hash_entry *entry = rw_hash_find(walk->pointers, pointer, NULL);
+    if (entry)
+        entry->value = ON_A_STACK;
 }
 
 /* A frame may wait through any number of collections before it uses its stale pointer. So of the
@@ -148,73 +155,75 @@ static void mark_held(search *walk, const void *slot, uintptr_t pointer, rw_susp
 static void make_room(rw_verifier *verifier)
 {
     enum { QUARTER = RW_MAX_SUSPECTS / 4 };
-    rw_slot_set *noted = &verifier->seen;
-    rw_suspect *notes = verifier->notes;
-    size_t older = verifier->note_count - QUARTER, kept = 0;
-    rw_slot_set_clear(noted, &verifier->runtime->allocator);
+    rw_hash_table pointers = {0};
+    rw_suspect *suspects = verifier->suspects;
+    size_t older = verifier->suspect_count - QUARTER, kept = 0;
     for (size_t i = 0; i < older; i++)
-        if (!rw_slot_set_find(noted, notes[i].pointer))
-            rw_slot_set_add(noted, &verifier->runtime->allocator, notes[i].pointer);
-    search_stacks(verifier, mark_held);
-    for (size_t i = 0; i < older; i++) {
-        const rw_slot_facts *entry = rw_slot_set_find(noted, notes[i].pointer);
-        if (entry && entry->is_scanned && kept < QUARTER)
-            notes[kept++] = notes[i];
+        if (!rw_hash_find(&pointers, suspects[i].pointer, NULL))
+            rw_hash_add(&pointers, &verifier->runtime->allocator, suspects[i].pointer,
+                        NOT_ON_A_STACK);
+    search_stacks(verifier, note_presence, &pointers);
+    for (size_t i = 0; i < older && kept < QUARTER; i++) {
+        const rw_hash_entry *entry = rw_hash_find(&pointers, suspects[i].pointer, NULL);
+        if (entry && entry->value == ON_A_STACK)
+            suspects[kept++] = suspects[i];
     }
-    memmove(&notes[kept], &notes[older], QUARTER * sizeof *notes);
-    verifier->note_count = kept + QUARTER;
+    rw_hash_clear(&pointers, &verifier->runtime->allocator);
+    memmove(&suspects[kept], &suspects[older], QUARTER * sizeof *suspects);
+    verifier->suspect_count = kept + QUARTER;
 }
 
 void rw_suspects_take(rw_verifier *verifier)
 {
-    search_stacks(verifier, take_note);
-    if (verifier->note_count > RW_MAX_SUSPECTS - RW_MAX_SUSPECTS / 4)
+    search_stacks(verifier, add_suspect, NULL);
+    if (verifier->suspect_count > RW_MAX_SUSPECTS - RW_MAX_SUSPECTS / 4)
         make_room(verifier);
 }
 
-enum { MOST_NAMED = 3 };
-
 /* A pointer that has passed its object's end is outside the object, and so may a fault be. */
-static bool explains(const rw_suspect *note, uintptr_t address)
+static bool explains(const rw_suspect *suspect, uintptr_t address)
 {
-    return address - note->low < note->size || address == note->pointer;
+    return address - suspect->low < suspect->size || address == suspect->pointer;
 }
 
 /* Dead slots go stale again and again with no harm done, so a first offence counts for much. */
-static uint64_t rank(const rw_suspect *note, uint32_t home)
+static uint64_t rank(const rw_suspect *suspect, uint32_t location)
 {
-    uint64_t score = note->home == home;
-    score = score << 1 | (note->suspicion >= RW_SCRATCH);
-    score = score << 32 | (UINT32_MAX - note->repeats);
-    score = score << 2 | note->suspicion;
-    return score << 1 | !note->is_interior;
+    uint64_t score = suspect->location == location;
+    score = score << 1 | (suspect->suspicion >= RW_SCRATCH);
+    score = score << 32 | (UINT32_MAX - suspect->repeats);
+    score = score << 2 | suspect->suspicion;
+    return score << 1 | !suspect->is_interior;
 }
 
-static const rw_suspect *next_suspect(const rw_verifier *verifier, uintptr_t address, uint32_t home,
-                                      const rw_suspect *const *named, size_t count)
+static const rw_suspect *next_suspect(const rw_verifier *verifier, uintptr_t address,
+                                      uint32_t location, const rw_suspect *const *named,
+                                      size_t count)
 {
     const rw_suspect *best = NULL;
-    for (size_t i = verifier->note_count; i-- > 0;) {
-        const rw_suspect *note = &verifier->notes[i];
+    for (size_t i = verifier->suspect_count; i-- > 0;) {
+        const rw_suspect *suspect = &verifier->suspects[i];
         const rw_suspect *first = count ? named[0] : best;
         /* If the address has been vacated more than once, the latest time counts. */
-        if (first && note->collection < first->collection)
+        if (first && suspect->collection < first->collection)
             break;
-        bool is_new = explains(note, address);
+        bool is_new = explains(suspect, address);
         for (size_t j = 0; is_new && j < count; j++)
-            is_new = strncmp(named[j]->place, note->place, sizeof note->place) != 0;
-        if (is_new && (!best || rank(note, home) >= rank(best, home)))
-            best = note;
+            is_new = strncmp(named[j]->place, suspect->place, sizeof suspect->place) != 0;
+        if (is_new && (!best || rank(suspect, location) >= rank(best, location)))
+            best = suspect;
     }
     return best;
 }
 
-bool rw_put_suspects(rw_text *text, const rw_verifier *verifier, uintptr_t address, uint32_t home)
+bool rw_put_suspects(rw_text *text, const rw_verifier *verifier, uintptr_t address,
+                     uint32_t location)
 {
+    enum { MOST_NAMED = 3 };
     const rw_suspect *named[MOST_NAMED];
     size_t count = 0;
     while (count < MOST_NAMED &&
-           (named[count] = next_suspect(verifier, address, home, named, count)))
+           (named[count] = next_suspect(verifier, address, location, named, count)))
         count++;
     if (count == 0)
         return false;

@@ -2,12 +2,12 @@
  * collection, so that a later use of a stale pointer can be traced to the map that left it out. */
 #pragma once
 
+#include "base/hash.h"
 #include "roots/debug/frame_slots.h"
-#include "roots/debug/slot_set.h"
 
 #include <rootwalk/verify.h>
 
-enum { RW_MAX_SUSPECTS = 1 << 14 };
+enum { RW_MAX_SUSPECTS = 1 << 14, RW_PLACE_COUNTERS = 1 << 12 };
 
 /* How likely it is, from where it is, that a word belongs in a map. */
 typedef enum rw_suspicion {
@@ -22,26 +22,32 @@ typedef struct rw_suspect {
     uintptr_t pointer, low;
     uint64_t collection;
     uint32_t size;     /* of the object at `low`, or UINT32_MAX if it is larger */
-    uint32_t home;     /* see rw_location_hash */
+    uint32_t location; /* see rw_location_hash */
     uint32_t repeats;  /* about how often this place went stale before */
     uint8_t suspicion; /* rw_suspicion */
     bool is_interior;
     char place[RW_PLACE_SIZE];
 } rw_suspect;
 
-enum { RW_PLACE_COUNTERS = 1 << 12 };
+/* What the verifier knows of a slot that is a root, as a value in its table of `roots`. */
+enum {
+    RW_ROOT_TYPE_MASK = 0xff,     /* the slot's rw_type */
+    RW_ROOT_IS_KNOWN = 1 << 8,    /* always set, since the table has no value 0 */
+    RW_ROOT_HAS_POINTER = 1 << 9, /* a scan must report it, if it points into the scan's range */
+    RW_ROOT_IS_SCANNED = 1 << 10, /* the scan that is being compared has reported it */
+};
 
 struct rw_verifier {
     rw_runtime *runtime;
     rw_locator *locate;
     void *context;
     uint64_t collection; /* the calls of rw_verify so far */
-    rw_slot_set seen;    /* the slots that are roots at this collection */
-    /* The notes are in order of collection. Those of the latest include objects that did not move.
-     */
-    size_t note_count;
+    rw_hash_table roots; /* by address, the slots that are roots at this collection */
+    /* The suspects are in order of collection. Those of the latest one are not confirmed yet: their
+     * objects may not have moved. */
+    size_t suspect_count;
     uint32_t repeats[RW_PLACE_COUNTERS]; /* by a hash of the place */
-    rw_suspect notes[RW_MAX_SUSPECTS];
+    rw_suspect suspects[RW_MAX_SUSPECTS];
 };
 
 /* A hash that is the same for one frame's slot or register at each of its safepoints. */
@@ -53,4 +59,5 @@ void rw_suspects_take(rw_verifier *verifier);
 
 /* Adds which words went stale with a pointer to `address`, and returns whether any did. One with
  * this `home` comes first; that may be 0. Async-signal-safe. */
-bool rw_put_suspects(rw_text *text, const rw_verifier *verifier, uintptr_t address, uint32_t home);
+bool rw_put_suspects(rw_text *text, const rw_verifier *verifier, uintptr_t address,
+                     uint32_t location);

@@ -32,7 +32,7 @@ rw_status rw_verifier_create(rw_runtime *runtime, rw_locator *locate, void *cont
     rw_verifier *made = runtime->allocator.allocate(runtime->allocator.context, sizeof *made);
     if (!made)
         return rw_fail(error, RW_ERR_MEMORY, "out of memory for a verifier");
-    memset(made, 0, offsetof(rw_verifier, notes));
+    memset(made, 0, offsetof(rw_verifier, suspects));
     made->runtime = runtime;
     made->locate = locate;
     made->context = context;
@@ -44,12 +44,12 @@ void rw_verifier_destroy(rw_verifier *verifier)
 {
     if (!verifier)
         return;
-    rw_slot_set_clear(&verifier->seen, &verifier->runtime->allocator);
+    rw_hash_clear(&verifier->roots, &verifier->runtime->allocator);
     rw_release(&verifier->runtime->allocator, verifier, sizeof *verifier);
 }
 
 /* Begins the message of a failure at `slot`. */
-static rw_text accuse(const checker *check, const void *slot, rw_error *failure)
+static rw_text begin_message(const checker *check, const void *slot, rw_error *failure)
 {
     rw_text text = rw_text_in(failure->message, sizeof failure->message);
     if (check->stack)
@@ -62,7 +62,7 @@ static rw_text accuse(const checker *check, const void *slot, rw_error *failure)
 static void fail_at(checker *check, rw_status status, const void *slot, const char *fault)
 {
     rw_error place;
-    accuse(check, slot, &place);
+    begin_message(check, slot, &place);
     check->status = rw_fail(check->error, status, "%s %s", place.message, fault);
 }
 
@@ -85,7 +85,7 @@ static void check_value(checker *check, rw_slot slot, rw_type type, uintptr_t po
                                : region == RW_OUTSIDE_HEAP && rw_os_is_mapped(pointer))
         return;
     rw_error failure;
-    rw_text text = accuse(check, slot.word, &failure);
+    rw_text text = begin_message(check, slot.word, &failure);
     rw_putf(&text, " holds 0x%" PRIxPTR, pointer);
     if (region == RW_IN_OBJECT) {
         rw_putf(&text, ", which is %+" PRIdPTR, (intptr_t)(pointer - object.reference));
@@ -119,25 +119,25 @@ static void check_root(void *context, const rw_frame_root *root)
     uintptr_t key = (uintptr_t)root->slot.word;
     if (check->status != RW_OK || !is_comparable(root))
         return;
-    if (rw_slot_set_find(&verifier->seen, key)) {
+    if (rw_hash_find(&verifier->roots, key, NULL)) {
         fail_at(check, RW_ERR_MAP, root->slot.word,
                 "is reported twice, so it would be updated twice; a slot belongs to one frame, "
                 "scope or root set, and a stack argument to the callee");
         return;
     }
-    rw_slot_facts *seen = rw_slot_set_add(&verifier->seen, &verifier->runtime->allocator, key);
-    if (!seen) {
+    bool is_reference = !root->base.word && root->type != RW_STACK_POINTER;
+    uintptr_t pointer = is_reference ? rw_slot_load(check->format, root->type, root->slot) : 0;
+    bool has_pointer = pointer && !is_in_stack(check->stack, pointer);
+    uintptr_t facts = RW_ROOT_IS_KNOWN | (is_reference ? root->type : RW_REF) |
+                      (has_pointer ? RW_ROOT_HAS_POINTER : 0);
+    if (!rw_hash_add(&verifier->roots, &verifier->runtime->allocator, key, facts)) {
         check->status = rw_fail(check->error, RW_ERR_MEMORY, "out of memory to verify the roots");
         return;
     }
     check->derived_count += root->base.word != NULL;
-    if (root->base.word || root->type == RW_STACK_POINTER)
+    if (!has_pointer)
         return;
-    uintptr_t pointer = rw_slot_load(check->format, root->type, root->slot);
-    seen->type = (uint8_t)root->type;
-    if (!pointer || is_in_stack(check->stack, pointer))
-        return;
-    check->pivot = seen->pointer = pointer;
+    check->pivot = pointer;
     if (check->checks_values)
         check_value(check, root->slot, root->type, pointer);
 }
@@ -157,22 +157,27 @@ static void each_root(checker *check, rw_root_callback *each)
         check->status = check->cursor.status;
 }
 
-static bool is_wanted(const checker *check, const rw_slot_facts *seen)
+/* Whether the scan that is being compared must report this entry of the verifier's `roots`. */
+static bool is_wanted(const checker *check, const rw_hash_entry *known)
 {
-    return seen->pointer &&
-           (!check->high || (seen->pointer >= check->low && seen->pointer < check->high));
+    if (!(known->value & RW_ROOT_HAS_POINTER))
+        return false;
+    uintptr_t pointer = rw_slot_load(check->format, (rw_type)(known->value & RW_ROOT_TYPE_MASK),
+                                     (rw_slot){(rw_word *)known->key});
+    return !check->high || (pointer >= check->low && pointer < check->high);
 }
 
 static void match_batch(void *context, const rw_batch *batch)
 {
     checker *check = context;
     for (size_t i = 0; i < batch->count && check->status == RW_OK; i++) {
-        rw_slot_facts *seen =
-            rw_slot_set_find(&check->verifier->seen, (uintptr_t)batch->slots[i].word);
+        rw_hash_entry *known =
+            rw_hash_find(&check->verifier->roots, (uintptr_t)batch->slots[i].word, NULL);
         bool is_null = batch->type == RW_REF && !check->high && !*batch->slots[i].word;
-        if (seen && !seen->is_scanned && seen->type == batch->type &&
-            (is_null || is_wanted(check, seen)))
-            seen->is_scanned = true;
+        if (known && !(known->value & RW_ROOT_IS_SCANNED) &&
+            (known->value & RW_ROOT_TYPE_MASK) == batch->type &&
+            (is_null || is_wanted(check, known)))
+            known->value |= RW_ROOT_IS_SCANNED;
         else
             check->status = rw_fail(check->error, RW_ERR_STACK,
                                     "the scan reports the slot at %p, and the cursor does not, or "
@@ -184,11 +189,11 @@ static void match_batch(void *context, const rw_batch *batch)
 static void check_scanned(void *context, const rw_frame_root *root)
 {
     checker *check = context;
-    rw_slot_facts *seen = rw_slot_set_find(&check->verifier->seen, (uintptr_t)root->slot.word);
+    rw_hash_entry *known = rw_hash_find(&check->verifier->roots, (uintptr_t)root->slot.word, NULL);
     if (check->status != RW_OK || !is_comparable(root))
         return;
-    if (seen && (seen->is_scanned || !is_wanted(check, seen)))
-        seen->is_scanned = false;
+    if (known && (known->value & RW_ROOT_IS_SCANNED || !is_wanted(check, known)))
+        known->value &= ~(uintptr_t)RW_ROOT_IS_SCANNED;
     else if (check->uses_watermark)
         fail_at(check, RW_ERR_STACK, root->slot.word,
                 "refers to a young object, but a minor collection would skip it as it has not run; "
@@ -209,22 +214,22 @@ static void compare_scan(checker *check, uintptr_t low, uintptr_t high, bool use
     check->low = low;
     check->high = high;
     check->uses_watermark = uses_watermark;
-    rw_scan_stats met = {0};
+    rw_scan_stats stats = {0};
     rw_visitor visitor = {.visit = match_batch,
                           .context = check,
                           .low = low,
                           .high = high,
                           .types = RW_ALL_ROOTS & ~RW_TYPE_BIT(RW_AMBIGUOUS),
-                          .stats = &met};
+                          .stats = &stats};
     rw_status status = rw_scan_aside(check->stack, &visitor, uses_watermark, check->error);
     rw_settle_stack(check->stack);
     if (status != RW_OK)
         check->status = status;
     each_root(check, check_scanned);
-    if (check->status == RW_OK && !uses_watermark && met.roots_derived != check->derived_count)
+    if (check->status == RW_OK && !uses_watermark && stats.roots_derived != check->derived_count)
         check->status = rw_fail(check->error, RW_ERR_STACK,
                                 "the scan finds %" PRIu64 " derived pointers, and the cursor %zu",
-                                met.roots_derived, check->derived_count);
+                                stats.roots_derived, check->derived_count);
 }
 
 static void check_stack(checker *check, rw_stack *stack)
@@ -242,9 +247,9 @@ static void check_stack(checker *check, rw_stack *stack)
         compare_scan(check, check->pivot, UINTPTR_MAX, false);
     else
         compare_scan(check, 1, check->pivot, false);
-    const rw_watermark *mark = &rw_scan_of(stack)->watermark;
-    if (rw_watermark_holds(stack) || mark->is_clean)
-        compare_scan(check, mark->low, mark->high, true);
+    const rw_watermark *watermark = &rw_scan_of(stack)->watermark;
+    if (rw_watermark_holds(stack) || watermark->is_clean)
+        compare_scan(check, watermark->low, watermark->high, true);
 }
 
 static void check_sets(checker *check)
@@ -262,6 +267,17 @@ static void check_sets(checker *check)
     (void)rw_scan_weak(runtime, &visitor, NULL);
 }
 
+/* A table that was well filled keeps its memory, as the next collection will have about as many
+ * roots. Growing it again each time would slow a host that verifies at every safepoint. */
+static void forget_roots(rw_hash_table *roots, const rw_allocator *allocator)
+{
+    if (roots->count > roots->capacity / 8)
+        memset(roots->entries, 0, roots->capacity * sizeof *roots->entries);
+    else
+        rw_hash_clear(roots, allocator);
+    roots->count = 0;
+}
+
 rw_status rw_verify(rw_verifier *verifier, rw_error *error)
 {
     for (rw_stack *stack = NULL; (stack = rw_stack_next(verifier->runtime, stack));) {
@@ -271,7 +287,7 @@ rw_status rw_verify(rw_verifier *verifier, rw_error *error)
     }
     rw_suspects_confirm(verifier);
     verifier->collection++;
-    rw_slot_set_clear(&verifier->seen, &verifier->runtime->allocator);
+    forget_roots(&verifier->roots, &verifier->runtime->allocator);
     checker check = {.verifier = verifier, .format = &verifier->runtime->format, .error = error};
     for (rw_stack *stack = NULL; (stack = rw_stack_next(verifier->runtime, stack));)
         check_stack(&check, stack);
