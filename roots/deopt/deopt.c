@@ -11,11 +11,6 @@
 
 #include <inttypes.h>
 
-static rw_deopt_state *state_of(rw_deopt *deopt)
-{
-    return (rw_deopt_state *)deopt;
-}
-
 static rw_captured capture_value(const rw_cursor *cursor, const rw_value *value)
 {
     if (value->role == RW_ROLE_CLASS)
@@ -26,15 +21,15 @@ static rw_captured capture_value(const rw_cursor *cursor, const rw_value *value)
 }
 
 /* `buffer` is zeroed, but for written locals. */
-static void capture(rw_deopt *deopt, const rw_cursor *cursor, rw_captured *buffer)
+static void capture(rw_deopt_state *state, const rw_cursor *cursor, rw_captured *buffer)
 {
     const rw_code *code = cursor->frame.code;
-    rw_code_entry cold = rw_code_safepoint(code, cursor->frame.pc);
-    const rw_value *values = rw_code_values(code) + cold.first_value;
-    rw_deopt_level *levels = (rw_deopt_level *)(buffer + cold.value_count);
-    for (uint32_t level = 0; level <= cold.call_count; level++)
-        levels[level].call = rw_code_level(code, &cold, level);
-    for (uint32_t i = cold.value_count; i-- > 0;) {
+    rw_code_entry safepoint = rw_code_safepoint(code, cursor->frame.pc);
+    const rw_value *values = rw_code_values(code) + safepoint.first_value;
+    rw_deopt_level *levels = (rw_deopt_level *)(buffer + safepoint.value_count);
+    for (uint32_t level = 0; level <= safepoint.call_count; level++)
+        levels[level].call = rw_code_level(code, &safepoint, level);
+    for (uint32_t i = safepoint.value_count; i-- > 0;) {
         const rw_value *value = &values[i];
         if (!buffer[i].is_written)
             buffer[i] = capture_value(cursor, value);
@@ -46,19 +41,18 @@ static void capture(rw_deopt *deopt, const rw_cursor *cursor, rw_captured *buffe
             levels[value->owner].monitor_count++;
         }
     }
-    deopt->code = code;
-    deopt->level_count = cold.call_count + 1;
-    deopt->levels = levels;
-    state_of(deopt)->value_count = cold.value_count;
-    state_of(deopt)->values = buffer;
+    state->deopt.code = code;
+    state->deopt.level_count = safepoint.call_count + 1;
+    state->deopt.levels = levels;
+    state->value_count = safepoint.value_count;
+    state->values = buffer;
 }
 
-static uintptr_t removed_object(rw_deopt *deopt, uint64_t number)
+/* The scalar-replaced object with this number, which has been allocated. */
+static uintptr_t object_numbered(const rw_deopt_state *state, uint32_t number)
 {
-    const rw_value *values = state_of(deopt)->values[0].value;
-    return state_of(deopt)
-        ->values[rw_values_before(values, state_of(deopt)->value_count, RW_ROLE_CLASS,
-                                  (uint32_t)number, 0)]
+    const rw_value *values = state->values[0].value;
+    return state->values[rw_values_before(values, state->value_count, RW_ROLE_CLASS, number, 0)]
         .word;
 }
 
@@ -69,23 +63,24 @@ rw_status rw_deopt_materialize(rw_deopt *deopt, const rw_materializer *materiali
                                          sizeof materializer->reserved, error);
     if (status != RW_OK)
         return status;
-    rw_captured *values = state_of(deopt)->values;
-    for (uint32_t i = 0; i < state_of(deopt)->value_count; i++) {
+    const rw_deopt_state *state = (const rw_deopt_state *)deopt;
+    rw_captured *values = state->values;
+    for (uint32_t i = 0; i < state->value_count; i++) {
         const rw_value *value = values[i].value;
         if (value->role != RW_ROLE_CLASS || values[i].word)
             continue;
         values[i].word = materializer->allocate(materializer->context, value->constant);
         if (!values[i].word)
-            return rw_fail_in(error, RW_ERR_MEMORY, rw_code_name(deopt->code), RW_WHOLE_BODY,
+            return rw_fail_in(error, RW_ERR_MEMORY, rw_code_name(state->deopt.code), RW_WHOLE_BODY,
                               "a removed object of class %" PRIu64 " could not be allocated",
                               value->constant);
     }
-    for (uint32_t i = 0; i < state_of(deopt)->value_count; i++) {
+    for (uint32_t i = 0; i < state->value_count; i++) {
         const rw_value *value = values[i].value;
         if (value->kind == RW_VALUE_REMOVED && !values[i].is_written)
-            values[i].word = removed_object(deopt, value->constant);
+            values[i].word = object_numbered(state, (uint32_t)value->constant);
         if (value->role == RW_ROLE_FIELD)
-            materializer->store(materializer->context, removed_object(deopt, value->owner),
+            materializer->store(materializer->context, object_numbered(state, value->owner),
                                 &values[i]);
     }
     return RW_OK;
@@ -93,17 +88,18 @@ rw_status rw_deopt_materialize(rw_deopt *deopt, const rw_materializer *materiali
 
 void rw_deopt_consume(rw_deopt *deopt)
 {
-    rw_barrier_discard(state_of(deopt)->stack, state_of(deopt)->barrier);
-    state_of(deopt)->barrier = NULL;
+    rw_deopt_state *state = (rw_deopt_state *)deopt;
+    rw_barrier_discard(state->stack, state->barrier);
+    state->barrier = NULL;
     deopt->code = NULL;
-    deopt->level_count = state_of(deopt)->value_count = 0;
+    deopt->level_count = state->value_count = 0;
     deopt->levels = NULL;
     deopt->result_type = RW_INT;
 }
 
-static void hide_frame(rw_deopt *deopt, rw_cursor *cursor, rw_resume_context *resume)
+static void hide_frame(rw_deopt_state *state, rw_cursor *cursor, rw_resume_context *resume)
 {
-    rw_stack *stack = state_of(deopt)->stack;
+    rw_stack *stack = state->stack;
     rw_return own = rw_return_from(cursor);
     rw_activation_step(&rw_iter_of(cursor)->act);
     rw_resume_prepare(resume, &rw_iter_of(cursor)->act, cursor->frame.record);
@@ -112,9 +108,9 @@ static void hide_frame(rw_deopt *deopt, rw_cursor *cursor, rw_resume_context *re
         rw_barrier_at(stack, (rw_return){own.sp, &resume->pc, RW_NO_KEY}, false);
     if (callers)
         rw_return_set(own, callers->pc);
-    deopt->record = (rw_record){&resume->exit.record, RW_FRAME_DEOPT};
+    state->deopt.record = (rw_record){&resume->exit.record, RW_FRAME_DEOPT};
     atomic_signal_fence(memory_order_release);
-    stack->top = &deopt->record;
+    stack->top = &state->deopt.record;
 }
 
 /* Moves the cursor to the frame below the stack's newest record. */
@@ -130,11 +126,10 @@ static rw_status find_frame(rw_cursor *cursor, const rw_stack *stack, rw_error *
     return rw_values_check(cursor, error);
 }
 
-static void call_handler(rw_deopt *deopt, rw_result *result)
+static void call_handler(rw_deopt_state *state, rw_result *result)
 {
-    rw_stack *stack = state_of(deopt)->stack;
-    const rw_deoptimizer *host = rw_runtime_of(stack)->deopt;
-    host->deoptimize(host->context, stack, deopt, result);
+    const rw_deoptimizer *host = rw_runtime_of(state->stack)->deopt;
+    host->deoptimize(host->context, state->stack, &state->deopt, result);
 }
 
 /* What stays on the stack while the handler runs. A guard's buffer is here if it fits, since no
@@ -145,40 +140,40 @@ typedef struct workspace {
 } workspace;
 
 /* Not inlined, so that its cursor is off the stack before the handler runs the frames. */
-__attribute__((noinline)) static bool take_frame(rw_deopt *deopt, workspace *space)
+__attribute__((noinline)) static bool take_frame(rw_deopt_state *state, workspace *space)
 {
     rw_cursor cursor;
     rw_error error;
-    rw_status status = find_frame(&cursor, state_of(deopt)->stack, &error);
-    if (status == RW_OK && !state_of(deopt)->barrier) {
-        rw_code_entry cold = rw_code_safepoint(cursor.frame.code, cursor.frame.pc);
-        if (rw_deopt_buffer_size(&cold) > sizeof space->buffer)
-            status = rw_barrier_reserve(&cursor, &state_of(deopt)->barrier, &error);
-        if (state_of(deopt)->barrier)
-            state_of(deopt)->barrier->holds++;
+    rw_status status = find_frame(&cursor, state->stack, &error);
+    if (status == RW_OK && !state->barrier) {
+        rw_code_entry safepoint = rw_code_safepoint(cursor.frame.code, cursor.frame.pc);
+        if (rw_deopt_buffer_size(&safepoint) > sizeof space->buffer)
+            status = rw_barrier_reserve(&cursor, &state->barrier, &error);
+        if (state->barrier)
+            state->barrier->holds++;
     }
     if (status != RW_OK) {
-        deopt->failure = &error;
-        call_handler(deopt, &(rw_result){0});
-        deopt->failure = NULL;
-        rw_deopt_consume(deopt);
+        state->deopt.failure = &error;
+        call_handler(state, &(rw_result){0});
+        state->deopt.failure = NULL;
+        rw_deopt_consume(&state->deopt);
         return false;
     }
-    capture(deopt, &cursor,
-            state_of(deopt)->barrier ? state_of(deopt)->barrier->buffer
-                                     : memset(space->buffer, 0, sizeof space->buffer));
-    hide_frame(deopt, &cursor, &space->resume);
+    capture(state, &cursor,
+            state->barrier ? state->barrier->buffer
+                           : memset(space->buffer, 0, sizeof space->buffer));
+    hide_frame(state, &cursor, &space->resume);
     return true;
 }
 
-void rw_deoptimize(rw_deopt *deopt)
+void rw_deoptimize(rw_deopt_state *state)
 {
     workspace space;
-    if (!take_frame(deopt, &space))
+    if (!take_frame(state, &space))
         return;
     rw_result result = {0};
-    call_handler(deopt, &result);
-    rw_deopt_consume(deopt);
-    rw_result_return(state_of(deopt)->stack, &space.resume.exit, result);
+    call_handler(state, &result);
+    rw_deopt_consume(&state->deopt);
+    rw_result_return(state->stack, &space.resume.exit, result);
     rw_arch_resume(&space.resume.exit);
 }

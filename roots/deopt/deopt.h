@@ -15,4 +15,4 @@ typedef struct rw_deoptimizer {
 /* Captures the frame below the stack's newest record, has the host's handler finish its work, and
  * goes on in its caller. It returns only if the frame cannot be captured, after telling the
  * handler. */
-void rw_deoptimize(rw_deopt *deopt);
+void rw_deoptimize(rw_deopt_state *state);

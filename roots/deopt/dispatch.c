@@ -57,5 +57,5 @@ void rw_barrier_dispatch(rw_stack *stack, rw_exit_record *record)
         rw_barrier_update(stack, barrier);
     }
     if (rw_runtime_of(stack)->deopt->deoptimize)
-        rw_deoptimize(&state.deopt);
+        rw_deoptimize(&state);
 }

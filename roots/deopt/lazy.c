@@ -31,21 +31,21 @@ rw_status rw_barrier_reserve(const rw_cursor *cursor, rw_barrier **barrier, rw_e
     const char *cause = why_it_cannot_be_marked(cursor);
     if (cause)
         return refuse(cursor, RW_ERR_USAGE, cause, error);
-    rw_barrier *found = rw_barrier_at(rw_cursor_stack(cursor), rw_return_into(cursor), true);
-    rw_status status = found && !found->buffer ? rw_values_check(cursor, error) : RW_OK;
-    if (found && !found->buffer && status == RW_OK) {
-        rw_code_entry cold = rw_code_safepoint(cursor->frame.code, cursor->frame.pc);
-        found->value_count = cold.value_count;
-        found->buffer_size = rw_deopt_buffer_size(&cold);
-        found->buffer =
-            rw_zeroed(&rw_runtime_of(rw_cursor_stack(cursor))->allocator, found->buffer_size);
+    const rw_stack *stack = rw_cursor_stack(cursor);
+    rw_barrier *found = rw_barrier_at(stack, rw_return_into(cursor), true);
+    rw_status status = RW_OK;
+    if (found && !found->buffer && (status = rw_values_check(cursor, error)) == RW_OK) {
+        rw_code_entry safepoint = rw_code_safepoint(cursor->frame.code, cursor->frame.pc);
+        found->value_count = safepoint.value_count;
+        found->buffer_size = rw_deopt_buffer_size(&safepoint);
+        found->buffer = rw_zeroed(&rw_runtime_of(stack)->allocator, found->buffer_size);
     }
     if (found && found->buffer) {
         *barrier = found;
         return RW_OK;
     }
     if (found)
-        rw_barrier_update(rw_cursor_stack(cursor), found);
+        rw_barrier_update(stack, found);
     return status != RW_OK ? status
                            : refuse(cursor, RW_ERR_MEMORY, "out of memory to mark it", error);
 }

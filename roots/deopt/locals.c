@@ -50,10 +50,11 @@ static uint32_t find_local(const rw_cursor *cursor, uint32_t local)
 {
     const rw_frame *frame = &cursor->frame;
     const rw_value *values = rw_code_values(frame->code) + rw_cursor_state_of(cursor)->first_value;
-    uint32_t at = rw_values_before(values, frame->value_count, RW_ROLE_LOCAL, frame->level, local);
-    bool found =
-        at < frame->value_count && values[at].role == RW_ROLE_LOCAL && values[at].index == local;
-    return found ? at : frame->value_count;
+    uint32_t index =
+        rw_values_before(values, frame->value_count, RW_ROLE_LOCAL, frame->level, local);
+    bool found = index < frame->value_count && values[index].role == RW_ROLE_LOCAL &&
+                 values[index].index == local;
+    return found ? index : frame->value_count;
 }
 
 rw_status rw_frame_read_local(const rw_cursor *cursor, uint32_t local, rw_frame_value *value,
@@ -63,9 +64,9 @@ rw_status rw_frame_read_local(const rw_cursor *cursor, uint32_t local, rw_frame_
         return read_interpreted(cursor, local, value, error);
     if (cursor->frame.kind != RW_FRAME_COMPILED)
         return rw_fail(error, RW_ERR_USAGE, "only interpreter and compiled frames have locals");
-    uint32_t at = find_local(cursor, local);
-    if (at < cursor->frame.value_count)
-        return rw_frame_read_value(cursor, at, value, error);
+    uint32_t index = find_local(cursor, local);
+    if (index < cursor->frame.value_count)
+        return rw_frame_read_value(cursor, index, value, error);
     *value = (rw_frame_value){.is_dead = true};
     return RW_OK;
 }
@@ -89,11 +90,11 @@ rw_status rw_frame_write_local(const rw_cursor *cursor, uint32_t local, rw_word 
     }
     status = rw_frame_mark(cursor, RW_REASON_WRITTEN, error);
     if (status == RW_OK) {
-        uint32_t at = rw_cursor_state_of(cursor)->first_value + find_local(cursor, local);
+        uint32_t index = rw_cursor_state_of(cursor)->first_value + find_local(cursor, local);
         uint32_t first = rw_code_safepoint(frame->code, frame->pc).first_value;
         rw_captured *kept =
-            &rw_barrier_find(rw_cursor_stack(cursor), frame->sp)->buffer[at - first];
-        *kept = (rw_captured){0, old.type, true, &rw_code_values(frame->code)[at]};
+            &rw_barrier_find(rw_cursor_stack(cursor), frame->sp)->buffer[index - first];
+        *kept = (rw_captured){0, old.type, true, &rw_code_values(frame->code)[index]};
         memcpy(&kept->word, &word, old.size);
     }
     return status;

@@ -36,22 +36,20 @@ static rw_status check_move(rw_runtime *runtime, const rw_cursor *cursor, uintpt
                             : "is no safepoint of registered code");
 }
 
-static bool append(rw_rewrite *rewrite, rw_stack_state *state, const rw_frame_change *planned)
+/* On failure the stack's list may be left empty, which is harmless: the rewrite is then cancelled.
+ */
+static bool append(rw_rewrite *rewrite, rw_stack *stack, const rw_frame_change *change)
 {
     const rw_allocator *allocator = &rewrite->runtime->allocator;
     rw_pending *list = rewrite->stacks;
-    if (list && list->stack == &state->stack)
-        return rw_vector_append(&list->changes, allocator, planned, 1, sizeof *planned);
-    list = rw_zeroed(allocator, sizeof *list);
-    if (!list || !rw_vector_append(&list->changes, allocator, planned, 1, sizeof *planned)) {
-        rw_release(allocator, list, sizeof *list);
-        return false;
+    if (!list || list->stack != stack) {
+        if (!(list = rw_zeroed(allocator, sizeof *list)))
+            return false;
+        *list = (rw_pending){.next = rewrite->stacks, .stack = stack};
+        rewrite->stacks = list;
+        RW_LIST_ADD(rw_state_of(stack)->pending, list, link);
     }
-    list->next = rewrite->stacks;
-    list->stack = &state->stack;
-    rewrite->stacks = list;
-    RW_LIST_ADD(state->pending, list, link);
-    return true;
+    return rw_vector_append(&list->changes, allocator, change, 1, sizeof *change);
 }
 
 static rw_status prepare_frame(rw_rewrite *rewrite, const rw_cursor *cursor, rw_decision decision,
@@ -61,15 +59,13 @@ static rw_status prepare_frame(rw_rewrite *rewrite, const rw_cursor *cursor, rw_
     rw_status status = decision.pc
                            ? check_move(rewrite->runtime, cursor, (uintptr_t)decision.pc, error)
                            : rw_barrier_reserve(cursor, &barrier, error);
-    rw_frame_change planned = {
+    rw_frame_change change = {
         rw_return_into(cursor), decision,
         decision.pc ? rw_code_find(rewrite->runtime, (const char *)decision.pc - 1) : NULL};
     rw_runtime_lock(rewrite->runtime);
-    bool is_listed =
-        status == RW_OK && append(rewrite, rw_state_of(rw_cursor_stack(cursor)), &planned);
-    rw_mutex_unlock(&rewrite->runtime->lock);
-    if (status == RW_OK && !is_listed)
+    if (status == RW_OK && !append(rewrite, rw_cursor_stack(cursor), &change))
         status = rw_fail(error, RW_ERR_MEMORY, "out of memory for a rewrite");
+    rw_mutex_unlock(&rewrite->runtime->lock);
     if (barrier) {
         barrier->holds += status == RW_OK;
         rw_barrier_update(rw_cursor_stack(cursor), barrier);
@@ -113,19 +109,19 @@ rw_status rw_rewrite_prepare(rw_runtime *runtime, rw_decider *decide, void *cont
     return status;
 }
 
-static void finish_change(const rw_stack *stack, const rw_frame_change *planned, bool commits)
+static void finish_change(const rw_stack *stack, const rw_frame_change *change, bool commits)
 {
-    uintptr_t pc = (uintptr_t)planned->decision.pc;
-    rw_barrier *barrier = rw_barrier_find(stack, planned->at.sp);
-    if (!pc && planned->decision.reasons && barrier) {
+    uintptr_t pc = (uintptr_t)change->decision.pc;
+    rw_barrier *barrier = rw_barrier_find(stack, change->at.sp);
+    if (!pc && change->decision.reasons && barrier) {
         barrier->holds--;
-        barrier->reasons |= commits ? planned->decision.reasons : 0;
+        barrier->reasons |= commits ? change->decision.reasons : 0;
         rw_barrier_update(stack, barrier);
     } else if (pc && commits && barrier) {
         /* Its callee is watched, or the watermark is here. */
         __atomic_store_n(&barrier->pc, pc, __ATOMIC_RELAXED);
     } else if (pc && commits) {
-        rw_return_set(planned->at, pc);
+        rw_return_set(change->at, pc);
     }
 }
 

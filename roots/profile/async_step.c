@@ -55,14 +55,14 @@ static bool step_by_descriptor(rw_activation *act, const rw_descriptor *desc)
     return go_to_caller(act, desc->return_offset);
 }
 
-static bool step_by_rule(rw_activation *act, const rw_unwind_row *step)
+static bool step_by_unwind_row(rw_activation *act, const rw_unwind_row *row)
 {
-    if (!set_base(act, step->base_register, step->base_offset))
+    if (!set_base(act, row->base_register, row->base_offset))
         return false;
     act->known &= rw_bit(RW_ARCH_FP) | rw_bit(RW_ARCH_LINK);
-    if (step->fp_offset)
-        note_save(act, RW_ARCH_FP, frame_word(act, step->fp_offset));
-    return go_to_caller(act, step->return_offset);
+    if (row->fp_offset)
+        note_save(act, RW_ARCH_FP, frame_word(act, row->fp_offset));
+    return go_to_caller(act, row->return_offset);
 }
 
 bool rw_step_compiled(rw_activation *act, const rw_index *index, const rw_code *code,
@@ -73,11 +73,11 @@ bool rw_step_compiled(rw_activation *act, const rw_index *index, const rw_code *
         entry = rw_code_rule(code, act->pc);
     if (entry)
         return step_by_descriptor(act, rw_entry_descriptor(entry));
-    rw_unwind_row step;
-    return rw_code_unwind_row(code, act->pc - 1, &step) && step_by_rule(act, &step);
+    rw_unwind_row row;
+    return rw_code_unwind_row(code, act->pc - 1, &row) && step_by_unwind_row(act, &row);
 }
 
-static bool step_by_row(rw_activation *act, const rw_row *row, rw_column link)
+static bool step_by_cfi_row(rw_activation *act, const rw_row *row, rw_column link)
 {
     if (!set_base(act, row->base_register, row->base_offset) ||
         (link.kind != RW_COLUMN_SAVED && link.kind != RW_COLUMN_UNCHANGED))
@@ -137,7 +137,7 @@ static __attribute__((noinline)) outcome step_by_fde(rw_activation *act, const r
     if (!rows.row.has_base)
         return HAS_EXPRESSION;
     rw_column link = rw_row_column(&rows.row, fde->return_column, RW_ARCH_RED_ZONE);
-    return step_by_row(act, &rows.row, link) ? STEPPED : FAILED;
+    return step_by_cfi_row(act, &rows.row, link) ? STEPPED : FAILED;
 }
 
 /* Linkers give PLT entries and veneers no rows, or rows with expressions in them. */

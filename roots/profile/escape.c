@@ -13,20 +13,6 @@ static size_t printable_length(const char *text)
     return rw_is_control(code) || (code | 1) == 0x2029 || (code | 1) == 0xffff ? 0 : length;
 }
 
-static void put_name(FILE *file, const char *name, bool (*misleads)(const char *, const char *))
-{
-    if (!*name)
-        (void)fputs("\\x00", file);
-    for (const char *at = name; *at;) {
-        size_t length = *at == '\\' || misleads(name, at) ? 0 : printable_length(at);
-        if (length)
-            (void)fwrite(at, 1, length, file);
-        else
-            (void)fprintf(file, "\\x%02x", (uint8_t)*at);
-        at += length ? length : 1;
-    }
-}
-
 /* To flamegraph.pl, a number at the end is a second count, _[k] there is an annotation, and a name
  * of dashes is a divider. Brackets at the start are for the profile's own labels. */
 static bool misleads_flame_graph(const char *name, const char *at)
@@ -45,22 +31,17 @@ static bool misleads_flame_graph(const char *name, const char *at)
     }
 }
 
-void rw_put_folded_name(FILE *file, const char *name)
+void rw_put_escaped(FILE *file, const char *name, bool is_for_flame_graph)
 {
-    put_name(file, name, misleads_flame_graph);
-}
-
-static bool misleads_perf(const char *name, const char *at)
-{
-    (void)name, (void)at;
-    return false;
-}
-
-/* perf passes over a line whose name is shorter than this. */
-void rw_put_perf_name(FILE *file, const char *name)
-{
-    enum { SHORTEST = 3 };
-    put_name(file, name, misleads_perf);
-    for (size_t length = strlen(name); length && length < SHORTEST; length++)
-        (void)putc(' ', file);
+    if (!*name)
+        (void)fputs("\\x00", file);
+    for (const char *at = name; *at;) {
+        bool misleads = *at == '\\' || (is_for_flame_graph && misleads_flame_graph(name, at));
+        size_t length = misleads ? 0 : printable_length(at);
+        if (length)
+            (void)fwrite(at, 1, length, file);
+        else
+            (void)fprintf(file, "\\x%02x", (uint8_t)*at);
+        at += length ? length : 1;
+    }
 }

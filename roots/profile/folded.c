@@ -58,7 +58,7 @@ void rw_profile_destroy(rw_profile *profile)
     }
 }
 
-static node *cut_node(rw_profile *profile, size_t name_size)
+static node *allocate_node(rw_profile *profile, size_t name_size)
 {
     size_t size = (offsetof(node, name) + name_size + _Alignof(node) - 1) & -_Alignof(node);
     size_t used = profile->used;
@@ -80,7 +80,7 @@ static node *find_child(rw_profile *profile, const node *parent, const char *nam
     for (node *at = first; at; at = at->next)
         if (at->parent == parent && at->is_label == is_label && strcmp(at->name, name) == 0)
             return at;
-    node *made = cut_node(profile, size);
+    node *made = allocate_node(profile, size);
     if (!made)
         return NULL;
     made->parent = parent;
@@ -156,7 +156,7 @@ static void put_path(FILE *file, const node *at)
     if (at->is_label)
         (void)fprintf(file, "[%s]", at->name);
     else
-        rw_put_folded_name(file, at->name);
+        rw_put_escaped(file, at->name, true);
 }
 
 rw_status rw_profile_write(const rw_profile *profile, FILE *file, rw_error *error)

@@ -20,12 +20,14 @@ void rw_perf_map_add(const rw_runtime *runtime, uintptr_t start, const rw_body *
     FILE *file = runtime->profile->perf_map;
     if (!file)
         return;
+    enum { SHORTEST_NAME = 3 }; /* perf skips a line whose name is shorter */
+    int padding = *body->name ? SHORTEST_NAME - (int)strnlen(body->name, SHORTEST_NAME) : 0;
     bool could_cancel = rw_os_allow_cancel(false);
     for (uint32_t i = 0; i == 0 || i < body->range_count; i++) {
         rw_code_range range = body->range_count ? body->ranges[i] : (rw_code_range){0, body->size};
         (void)fprintf(file, "%" PRIxPTR " %" PRIx32 " ", start + range.offset, range.size);
-        rw_put_perf_name(file, body->name);
-        (void)putc('\n', file);
+        rw_put_escaped(file, body->name, false);
+        (void)fprintf(file, "%*s\n", padding, "");
     }
     (void)fflush(file);
     rw_os_allow_cancel(could_cancel);

@@ -49,13 +49,13 @@ void rw_sample_release(rw_runtime *runtime, uint64_t generation)
 size_t rw_name_address(const rw_code *code, uintptr_t address, uintptr_t sp,
                        rw_sample_frame *frames, size_t capacity)
 {
-    rw_code_entry cold = rw_code_safepoint(code, address + 1);
+    rw_code_entry safepoint = rw_code_safepoint(code, address + 1);
     /* In the call, or just back from it. */
-    bool is_at_safepoint = code->start + cold.offset >= address;
-    uint32_t count = is_at_safepoint ? cold.call_count + 1 : 1;
+    bool is_at_safepoint = code->start + safepoint.offset >= address;
+    uint32_t count = is_at_safepoint ? safepoint.call_count + 1 : 1;
     for (uint32_t i = 0; i < count && i < capacity; i++) {
         uint32_t level = count - 1 - i;
-        rw_inlined call = rw_code_level(code, &cold, level);
+        rw_inlined call = rw_code_level(code, &safepoint, level);
         frames[i] = (rw_sample_frame){.name = call.name,
                                       .address = address,
                                       .sp = sp,

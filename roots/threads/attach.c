@@ -8,7 +8,7 @@ enum { LONGEST_NAME = 200 }; /* leaves room in a message for the cause */
 
 /* The thread's frames are gone, and its rw_thread may be. A stop that holds it may still be reading
  * its stack, which the system would now unmap. */
-static void note_end(rw_waiter *waiter)
+static void record_end(rw_waiter *waiter)
 {
     rw_thread_state *state = waiter->self;
     waiter->self = NULL;
@@ -29,7 +29,7 @@ static void at_thread_exit(void *context)
     if (++state->exit_rounds < RW_EXIT_ROUNDS - 1)
         rw_exit_key_set(state->runtime->world->exit_key, state);
     else
-        rw_waiter_run_unsaved(&(rw_waiter){state->runtime, .work = note_end});
+        rw_waiter_run(&(rw_waiter){state->runtime, .work = record_end}, false);
 }
 
 static rw_status add_thread(rw_runtime *runtime, rw_thread *thread, const char *name,
@@ -87,7 +87,7 @@ rw_status rw_thread_attach(rw_runtime *runtime, rw_thread *thread, const char *n
                        "threads need membarrier(2), from Linux 4.14, but it failed with errno %d",
                        errno);
     request asked = {{runtime, attach, .error = error}, thread, name ? name : "without a name"};
-    return rw_waiter_run(&asked.waiter);
+    return rw_waiter_run(&asked.waiter, true);
 }
 
 static const char *why_it_cannot_detach(const rw_waiter *waiter, const rw_thread_state *state)
@@ -129,5 +129,5 @@ rw_status rw_thread_detach(rw_thread *thread, rw_error *error)
     if (!rw_attached_to(thread))
         return rw_fail(error, RW_ERR_USAGE, "the thread is not attached");
     request asked = {{rw_attached_to(thread), detach, .error = error}, thread, NULL};
-    return rw_waiter_run(&asked.waiter);
+    return rw_waiter_run(&asked.waiter, true);
 }

@@ -76,19 +76,14 @@ static rw_word switch_to(rw_stack *from, const rw_stack *to, rw_word value)
     return result.integers[0];
 }
 
-typedef struct bounds {
-    const void *memory;
-    size_t size;
-} bounds;
-
-/* Returns those that AddressSanitizer had. */
-static bounds change_bounds(bounds to)
+/* Tells AddressSanitizer which memory the thread will run on, and returns what it ran on before. */
+static rw_bytes change_bounds(rw_bytes to)
 {
-    bounds from = {0};
+    rw_bytes from = {0};
     if (__sanitizer_start_switch_fiber) {
         void *saved = NULL;
-        __sanitizer_start_switch_fiber(&saved, to.memory, to.size);
-        __sanitizer_finish_switch_fiber(saved, &from.memory, &from.size);
+        __sanitizer_start_switch_fiber(&saved, to.at, to.left);
+        __sanitizer_finish_switch_fiber(saved, (const void **)&from.at, &from.left);
     }
     return from;
 }
@@ -96,17 +91,18 @@ static bounds change_bounds(bounds to)
 static rw_word run_fiber(rw_stack *from, rw_switchable *fiber, rw_word value)
 {
     const uintptr_t low = fiber->shared.low;
-    bounds outer = change_bounds((bounds){(const void *)low, fiber->shared.high - low});
+    rw_bytes outer =
+        change_bounds((rw_bytes){(const uint8_t *)low, fiber->shared.high - low, false});
     /* Not in a function of its own, which would be entered in one history and left in another. */
-    void *outer_history = __tsan_create_fiber ? __tsan_get_current_fiber() : NULL;
-    if (outer_history) {
-        if (!fiber->history)
-            fiber->history = __tsan_create_fiber(0);
-        __tsan_switch_to_fiber(fiber->history, 0);
+    void *outer_tsan_fiber = __tsan_create_fiber ? __tsan_get_current_fiber() : NULL;
+    if (outer_tsan_fiber) {
+        if (!fiber->tsan_fiber)
+            fiber->tsan_fiber = __tsan_create_fiber(0);
+        __tsan_switch_to_fiber(fiber->tsan_fiber, 0);
     }
     value = switch_to(from, &fiber->shared.stack, value);
-    if (outer_history)
-        __tsan_switch_to_fiber(outer_history, 0);
+    if (outer_tsan_fiber)
+        __tsan_switch_to_fiber(outer_tsan_fiber, 0);
     change_bounds(outer);
     return value;
 }

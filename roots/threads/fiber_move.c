@@ -32,7 +32,7 @@ static rw_word *copy_of(const move *moving, const void *original)
 }
 
 /* It reads only the original, so to mend a word twice is harmless. */
-static void mend(const move *moving, const rw_word *original)
+static void relocate(const move *moving, const rw_word *original)
 {
     *copy_of(moving, original) = *original + moving->distance;
 }
@@ -50,14 +50,14 @@ static uintptr_t moving_target(const move *moving, const rw_frame_root *root)
     return follows && target >= moving->low ? target : 0;
 }
 
-static void mend_root(void *context, const rw_frame_root *root)
+static void relocate_root(void *context, const rw_frame_root *root)
 {
     const move *moving = context;
     uintptr_t target = moving_target(moving, root);
     if (!target)
         return;
     if (root->base.word) {
-        mend(moving, root->slot.word);
+        relocate(moving, root->slot.word);
         return;
     }
     /* A written local is kept apart from the stack, so it has no copy. */
@@ -66,14 +66,14 @@ static void mend_root(void *context, const rw_frame_root *root)
     rw_slot_store(&moving->state->runtime->format, root->type, slot, target + moving->distance);
 }
 
-static void mend_frame(move *moving, const rw_cursor *cursor)
+static void relocate_frame(move *moving, const rw_cursor *cursor)
 {
     const rw_activation *act = &rw_iter_of(cursor)->act;
     const rw_descriptor *desc = rw_entry_descriptor(act->entry);
     /* Wherever they point: a base register may be biased to beyond the stack's end. */
     for (uint32_t left = desc->base_registers; left; left &= left - 1)
-        mend(moving, act->registers[rw_lowest_bit(left)]);
-    rw_frame_roots(cursor, mend_root, moving);
+        relocate(moving, act->registers[rw_lowest_bit(left)]);
+    rw_frame_roots(cursor, relocate_root, moving);
     if (cursor->frame.code->signs_return_address) {
         const rw_word *slot = rw_return_slot(desc, act->base);
         *copy_of(moving, slot) =
@@ -92,19 +92,19 @@ static void remove_watermark(const rw_stack *fiber)
             rw_watermark_disarm(fiber, rw_return_into(&cursor));
 }
 
-static void copy_and_mend(rw_stack *fiber, move *moving)
+static void copy_and_relocate(rw_stack *fiber, move *moving)
 {
     memcpy(copy_of(moving, fiber->top), fiber->top, moving->high - moving->low);
     rw_cursor cursor;
     rw_cursor_start(&cursor, fiber);
     while (rw_cursor_next(&cursor, NULL))
         if (cursor.frame.code)
-            mend_frame(moving, &cursor);
+            relocate_frame(moving, &cursor);
     const rw_exit_record *parked = (const rw_exit_record *)fiber->top;
-    mend(moving, (const rw_word *)&parked->record.older);
-    mend(moving, (const rw_word *)&parked->return_slot);
-    mend(moving, &parked->sp);
-    mend(moving, &((const rw_entry_record *)parked->record.older)->sp);
+    relocate(moving, (const rw_word *)&parked->record.older);
+    relocate(moving, (const rw_word *)&parked->return_slot);
+    relocate(moving, &parked->sp);
+    relocate(moving, &((const rw_entry_record *)parked->record.older)->sp);
     rw_barriers_move(fiber, moving->distance);
     rw_pending_move(fiber, moving->distance);
     fiber->top = (rw_record *)copy_of(moving, fiber->top);
@@ -122,7 +122,7 @@ static rw_status move_taken(rw_stack_state *state, void *memory, size_t size, rw
     rw_status status = check_frames(&state->stack, error);
     if (status == RW_OK) {
         remove_watermark(&state->stack);
-        copy_and_mend(&state->stack, &moving);
+        copy_and_relocate(&state->stack, &moving);
         state->low = low;
         state->high = high;
     }

@@ -6,7 +6,7 @@
 
 /* Runs in every child, on the thread that forked, and notes that whatever is that thread's has
  * survived. Most children only exec, so the rest of the work waits until it is needed. */
-static void note_survivor(void)
+static void record_survivor(void)
 {
     const rw_self *self = rw_this_thread();
     for (rw_thread_state *own = self->states; own; own = own->own_link.next)
@@ -17,7 +17,7 @@ static void note_survivor(void)
 
 __attribute__((constructor)) static void watch_for_forks(void)
 {
-    rw_os_at_fork(note_survivor);
+    rw_os_at_fork(record_survivor);
 }
 
 /* The stack's thread may have been lost in the middle of a sample. Unless a stop held it, it may
@@ -41,10 +41,10 @@ static void forget_lost_threads(rw_runtime *runtime, int64_t now)
         if (state->runner && state->runner->process != now)
             abandon_lost_stack(state);
     rw_mutex_unlock(&runtime->lock);
-    for (rw_thread_state *at = world->threads, *next; at; at = next) {
-        next = at->next;
-        if (at->runner.process != now)
-            rw_thread_remove(at);
+    for (rw_thread_state *thread = world->threads, *next; thread; thread = next) {
+        next = thread->next;
+        if (thread->runner.process != now)
+            rw_thread_remove(thread);
     }
     world->waiting = world->waking = 0;
     if (world->stoppers_process != now) {

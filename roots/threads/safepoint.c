@@ -23,7 +23,7 @@ static void await_release(rw_waiter *waiter)
 void rw_thread_arrive(rw_thread *thread)
 {
     if (__atomic_load_n(&thread->request, __ATOMIC_ACQUIRE) & RW_STOP_REQUESTED)
-        rw_waiter_run(&(rw_waiter){rw_attached_to(thread), .work = await_release});
+        rw_waiter_run(&(rw_waiter){rw_attached_to(thread), .work = await_release}, true);
     rw_announce_acquire(&thread->request);
 }
 
@@ -37,7 +37,7 @@ static void stop_being_native(rw_waiter *waiter)
 void rw_thread_reclaim(rw_thread_state *own)
 {
     if (own && rw_is_native(own))
-        rw_waiter_run_unsaved(&(rw_waiter){own->runtime, .work = stop_being_native});
+        rw_waiter_run(&(rw_waiter){own->runtime, .work = stop_being_native}, false);
 }
 
 typedef struct blocking_call {

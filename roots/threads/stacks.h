@@ -18,7 +18,7 @@ typedef struct rw_switchable {
     rw_stack_state shared;
     rw_stack *resumee; /* the active fiber that this stack is waiting for, or NULL */
     atomic_bool is_adopted;
-    void *history; /* ThreadSanitizer's, for a fiber */
+    void *tsan_fiber; /* ThreadSanitizer's, for a fiber */
     rw_stack_scan scan;
 } rw_switchable;
 
@@ -42,6 +42,3 @@ void rw_stack_abandon(rw_stack *stack);
 /* Abandons the fibers that the stack is waiting for, which a longjmp or its thread's end has left.
  */
 void rw_fibers_finish_above(rw_stack *stack);
-
-/* For RW_CHECK: whether a fiber could be PARKED or FINISHED, by the invariant above. */
-bool rw_fiber_is_at_rest(const rw_stack *fiber);

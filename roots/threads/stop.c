@@ -10,79 +10,79 @@
 
 #include <errno.h>
 
-typedef struct stop {
+typedef struct stop_request {
     rw_waiter waiter;
     const rw_thread *only; /* NULL for the whole world */
     uint32_t timeout_ms;
-} stop;
+} stop_request;
 
-static bool is_wanted(const stop *wanted, const rw_thread_state *at)
+static bool is_wanted(const stop_request *request, const rw_thread_state *state)
 {
-    return !wanted->only || at->thread == wanted->only;
+    return !request->only || state->thread == request->only;
 }
 
 /* Fails for one wanted thread that has ended, and forgets them all. */
-static rw_status report_ended(const stop *wanted)
+static rw_status report_ended(const stop_request *request)
 {
     rw_status status = RW_OK;
-    for (rw_thread_state *at = wanted->waiter.world->threads, *next; at; at = next) {
-        next = at->next;
-        if (rw_has_ended(&at->runner) && is_wanted(wanted, at)) {
-            status = rw_fail_ended(&at->runner, wanted->waiter.error);
-            rw_thread_remove(at);
+    for (rw_thread_state *state = request->waiter.world->threads, *next; state; state = next) {
+        next = state->next;
+        if (rw_has_ended(&state->runner) && is_wanted(request, state)) {
+            status = rw_fail_ended(&state->runner, request->waiter.error);
+            rw_thread_remove(state);
         }
     }
     return status;
 }
 
-static rw_thread_state *first_to_await(const stop *wanted)
+static rw_thread_state *first_to_await(const stop_request *request)
 {
-    for (rw_thread_state *at = wanted->waiter.world->threads; at; at = at->next) {
-        if (!is_wanted(wanted, at) || rw_is_held(&at->runner))
+    for (rw_thread_state *state = request->waiter.world->threads; state; state = state->next) {
+        if (!is_wanted(request, state) || rw_is_held(&state->runner))
             continue;
-        if (rw_has_ended(&at->runner) || !rw_is_native(at))
-            return at;
-        rw_announce_acquire(&at->thread->is_native);
-        atomic_store_explicit(&at->runner.status, RW_THREAD_HELD, memory_order_release);
+        if (rw_has_ended(&state->runner) || !rw_is_native(state))
+            return state;
+        rw_announce_acquire(&state->thread->is_native);
+        atomic_store_explicit(&state->runner.status, RW_THREAD_HELD, memory_order_release);
     }
     return NULL;
 }
 
-static rw_status await_arrivals(stop *wanted)
+static rw_status await_arrivals(stop_request *request)
 {
     const int64_t millisecond = 1000000, start = rw_os_now();
-    for (const rw_thread_state *late; (late = first_to_await(wanted));
-         rw_await_arrival(&wanted->waiter)) {
+    for (const rw_thread_state *late; (late = first_to_await(request));
+         rw_await_arrival(&request->waiter)) {
         if (rw_has_ended(&late->runner))
-            return report_ended(wanted);
-        if (wanted->timeout_ms && rw_os_now() - start >= wanted->timeout_ms * millisecond)
-            return rw_fail(wanted->waiter.error, RW_ERR_TIMEOUT,
+            return report_ended(request);
+        if (request->timeout_ms && rw_os_now() - start >= request->timeout_ms * millisecond)
+            return rw_fail(request->waiter.error, RW_ERR_TIMEOUT,
                            "thread %s did not reach a safepoint in %u ms; poll in every loop, and "
                            "block only as native code",
-                           late->name, wanted->timeout_ms);
+                           late->name, request->timeout_ms);
     }
     return RW_OK;
 }
 
-static rw_status gather(stop *wanted)
+static rw_status gather(stop_request *request)
 {
-    rw_thread_state *self = wanted->waiter.self;
-    rw_error *error = wanted->waiter.error;
+    rw_thread_state *self = request->waiter.self;
+    rw_error *error = request->waiter.error;
     size_t others = 0;
-    for (rw_thread_state *at = wanted->waiter.world->threads; at; at = at->next) {
-        if (at == self) {
-            atomic_store_explicit(&at->runner.status, RW_THREAD_HELD, memory_order_release);
-        } else if (is_wanted(wanted, at)) {
-            if (!rw_has_ended(&at->runner))
-                __atomic_fetch_or(&at->thread->request, RW_STOP_REQUESTED, __ATOMIC_RELAXED);
+    for (rw_thread_state *state = request->waiter.world->threads; state; state = state->next) {
+        if (state == self) {
+            atomic_store_explicit(&state->runner.status, RW_THREAD_HELD, memory_order_release);
+        } else if (is_wanted(request, state)) {
+            if (!rw_has_ended(&state->runner))
+                __atomic_fetch_or(&state->thread->request, RW_STOP_REQUESTED, __ATOMIC_RELAXED);
             others++;
         }
     }
     if (others && !rw_os_barrier())
         return rw_fail(error, RW_ERR_SYSTEM, "membarrier(2) failed with errno %d", errno);
     if (others)
-        return await_arrivals(wanted);
-    if (wanted->only && !(self && wanted->only == self->thread))
+        return await_arrivals(request);
+    if (request->only && !(self && request->only == self->thread))
         return rw_fail(error, RW_ERR_USAGE, "the thread to stop is not attached");
     return RW_OK;
 }
@@ -102,7 +102,7 @@ static rw_status check_may_stop(const rw_waiter *waiter)
 
 static void take_turn_and_stop(rw_waiter *waiter)
 {
-    stop *wanted = (stop *)waiter;
+    stop_request *request = (stop_request *)waiter;
     rw_world *world = waiter->world;
     if ((waiter->status = check_may_stop(waiter)) != RW_OK)
         return;
@@ -111,8 +111,8 @@ static void take_turn_and_stop(rw_waiter *waiter)
     world->stop = RW_GATHERING;
     world->stoppers_process = world->process;
     RW_LIST_ADD(rw_this_thread()->stops, world, own_link);
-    if ((waiter->status = gather(wanted)) == RW_OK)
-        world->stop = wanted->only ? RW_HOLDS_ONE : RW_HOLDS_ALL;
+    if ((waiter->status = gather(request)) == RW_OK)
+        world->stop = request->only ? RW_HOLDS_ONE : RW_HOLDS_ALL;
     else
         rw_world_end_stop(world);
 }
@@ -125,8 +125,9 @@ static void give_up(rw_waiter *waiter)
 static rw_status stop_threads(rw_runtime *runtime, const rw_thread *only, uint32_t timeout_ms,
                               rw_error *error)
 {
-    stop wanted = {{runtime, take_turn_and_stop, give_up, .error = error}, only, timeout_ms};
-    return rw_waiter_run(&wanted.waiter);
+    stop_request request = {
+        {runtime, take_turn_and_stop, give_up, .error = error}, only, timeout_ms};
+    return rw_waiter_run(&request.waiter, true);
 }
 
 rw_status rw_world_stop(rw_runtime *runtime, uint32_t timeout_ms, rw_error *error)

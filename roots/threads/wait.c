@@ -34,9 +34,9 @@ static bool tell_other_worlds(const rw_waiter *waiter, bool waits)
 
 static bool awaits_another_world(const rw_world *world)
 {
-    for (const rw_thread_state *at = world->threads; at; at = at->next)
-        if (!rw_has_ended(&at->runner) && at->waits_elsewhere && rw_is_requested(at) &&
-            !rw_is_native(at))
+    for (const rw_thread_state *state = world->threads; state; state = state->next)
+        if (!rw_has_ended(&state->runner) && state->waits_elsewhere && rw_is_requested(state) &&
+            !rw_is_native(state))
             return true;
     return false;
 }
@@ -146,40 +146,27 @@ static void work_and_come_back(rw_waiter *waiter)
     }
 }
 
-typedef struct descent {
-    const rw_thread_state *next; /* whose stack is to have its registers saved */
-    rw_waiter *waiter;
-} descent;
-
 /* Nests a call of rw_call_precise for each of the thread's stacks, and works inside them all. A
  * collector may already be scanning a thread that has just left native code. That is harmless: its
  * registers were saved when it went native, so rw_call_precise only reads its records. */
-static void save_and_descend(void *context)
+static void save_registers_and_work(void *context)
 {
-    descent *down = context;
-    const rw_thread_state *own = down->next;
+    rw_waiter *waiter = context;
+    const rw_thread_state *own = waiter->unsaved;
     if (own) {
-        down->next = own->own_link.next;
-        rw_call_precise(rw_is_native(own) ? NULL : own->thread->stack, save_and_descend, down);
+        waiter->unsaved = own->own_link.next;
+        rw_call_precise(rw_is_native(own) ? NULL : own->thread->stack, save_registers_and_work,
+                        waiter);
     } else {
-        work_and_come_back(down->waiter);
+        work_and_come_back(waiter);
     }
 }
 
-static rw_status run_from(const rw_thread_state *first_to_save, rw_waiter *waiter)
+rw_status rw_waiter_run(rw_waiter *waiter, bool saves_registers)
 {
     bool could_cancel = rw_os_allow_cancel(false);
-    save_and_descend(&(descent){first_to_save, waiter});
+    waiter->unsaved = saves_registers ? rw_this_thread()->states : NULL;
+    save_registers_and_work(waiter);
     rw_os_allow_cancel(could_cancel);
     return waiter->status;
-}
-
-rw_status rw_waiter_run(rw_waiter *waiter)
-{
-    return run_from(rw_this_thread()->states, waiter);
-}
-
-rw_status rw_waiter_run_unsaved(rw_waiter *waiter)
-{
-    return run_from(NULL, waiter);
 }

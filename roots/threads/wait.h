@@ -13,16 +13,15 @@ typedef struct rw_waiter {
     rw_error *error;
     /* These are set for `work`. */
     rw_world *world;
-    rw_thread_state *self; /* NULL if the thread is not attached */
-    int64_t interval;      /* nanoseconds, until a wait that nobody signals looks again */
+    rw_thread_state *self;          /* NULL if the thread is not attached */
+    const rw_thread_state *unsaved; /* the next whose registers are to be saved, or NULL */
+    int64_t interval;               /* nanoseconds, until a wait that nobody signals looks again */
 } rw_waiter;
 
-/* Runs `work` under the lock, and returns the waiter's `status`. The thread cannot be cancelled
- * meanwhile, and the registers of its conservative frames are saved. */
-rw_status rw_waiter_run(rw_waiter *waiter);
-
-/* The same, for a thread whose records may be in frames that are gone. */
-rw_status rw_waiter_run_unsaved(rw_waiter *waiter);
+/* Runs `work` under the world's lock, and returns the waiter's `status`. The thread cannot be
+ * cancelled meanwhile. `saves_registers` lets a collector scan the thread's conservative frames;
+ * it must be false if the thread's records may be in frames that are gone. */
+rw_status rw_waiter_run(rw_waiter *waiter, bool saves_registers);
 
 /* These are for `work`. The first waits once, and the thread counts as native meanwhile. The second
  * waits so until the stop that is under way has ended; no other can have begun by then. The third

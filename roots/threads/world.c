@@ -19,22 +19,23 @@ bool rw_is_stopper(const rw_world *world)
 
 bool rw_world_is_sound(const rw_world *world)
 {
-    for (const rw_thread_state *at = world->threads; at; at = at->next)
-        if (world->stop == (rw_is_held(&at->runner) ? RW_NO_STOP : RW_HOLDS_ALL))
+    for (const rw_thread_state *state = world->threads; state; state = state->next)
+        if (world->stop == (rw_is_held(&state->runner) ? RW_NO_STOP : RW_HOLDS_ALL))
             return false;
     return world->stops_wanted >= world->stops_ended + (world->stop != RW_NO_STOP);
 }
 
 void rw_world_end_stop(rw_world *world)
 {
-    for (rw_thread_state *at = world->threads; at; at = at->next) {
-        bool has_ended = rw_has_ended(&at->runner);
-        atomic_store_explicit(&at->runner.status, has_ended ? RW_THREAD_ENDED : RW_THREAD_RUNNING,
+    for (rw_thread_state *state = world->threads; state; state = state->next) {
+        bool has_ended = rw_has_ended(&state->runner);
+        atomic_store_explicit(&state->runner.status,
+                              has_ended ? RW_THREAD_ENDED : RW_THREAD_RUNNING,
                               memory_order_relaxed);
-        if (has_ended || !rw_is_requested(at))
+        if (has_ended || !rw_is_requested(state))
             continue;
-        rw_announce_release(&at->thread->request);
-        __atomic_fetch_and(&at->thread->request, ~(rw_word)RW_STOP_REQUESTED, __ATOMIC_RELEASE);
+        rw_announce_release(&state->thread->request);
+        __atomic_fetch_and(&state->thread->request, ~(rw_word)RW_STOP_REQUESTED, __ATOMIC_RELEASE);
     }
     if (rw_is_stopper(world))
         RW_LIST_REMOVE(world, own_link);
