@@ -27,17 +27,6 @@ void rw_put(rw_text *text, const char *piece)
     put_bytes(text, piece, strlen(piece));
 }
 
-static void put_number(rw_text *text, const char *prefix, uint64_t number, unsigned base,
-                       unsigned digits)
-{
-    char spelt[20];
-    size_t count = 0;
-    for (; number || count < digits; number /= base)
-        spelt[sizeof spelt - ++count] = "0123456789abcdef"[number % base];
-    rw_put(text, prefix);
-    put_bytes(text, spelt + sizeof spelt - count, count);
-}
-
 /* Writes the next argument by the conversion that follows a %, and returns the conversion's end. */
 static const char *put_argument(rw_text *text, const char *conversion, va_list *arguments)
 {
@@ -52,13 +41,17 @@ static const char *put_argument(rw_text *text, const char *conversion, va_list *
             rw_put(text, " ");
         return at + 1;
     }
-    uint64_t number = *at == 'u' ? va_arg(*arguments, unsigned) : va_arg(*arguments, uint64_t);
+    uint64_t number =
+        strspn(at, "lz") ? va_arg(*arguments, uint64_t) : va_arg(*arguments, unsigned);
     at += strspn(at, "lz");
-    if (*at == 'd' && (int64_t)number < 0)
-        put_number(text, "-", -number, 10, 1);
-    else
-        put_number(text, *conversion == '+' ? "+" : "", number, *at == 'x' ? 16 : 10,
-                   width ? width : 1);
+    const bool is_negative = *at == 'd' && (int64_t)number < 0;
+    const unsigned base = *at == 'x' ? 16 : 10;
+    char digits[20];
+    size_t count = 0;
+    for (number = is_negative ? -number : number; number || !count || count < width; number /= base)
+        digits[sizeof digits - ++count] = "0123456789abcdef"[number % base];
+    rw_put(text, is_negative ? "-" : *conversion == '+' ? "+" : "");
+    put_bytes(text, digits + sizeof digits - count, count);
     return at + 1;
 }
 
@@ -103,7 +96,7 @@ void rw_put_name(rw_text *text, const char *name, size_t room)
             name += size;
             used += size;
         } else {
-            put_number(text, "\\x", (uint8_t)*name++, 16, 2);
+            rw_putf(text, "\\x%02x", (uint8_t)*name++);
             used += strlen("\\xNN");
         }
     }
@@ -113,18 +106,14 @@ void rw_put_name(rw_text *text, const char *name, size_t room)
 
 void rw_put_json(rw_text *text, const char *name)
 {
-    if (!name) {
-        rw_put(text, "null");
-        return;
-    }
     rw_put(text, "\"");
     for (size_t size; *name; name += size ? size : 1) {
         uint32_t character;
         size = rw_utf8_decode(name, &character);
         if (!size) {
-            put_number(text, "\\\\x", (uint8_t)*name, 16, 2);
+            rw_putf(text, "\\\\x%02x", (uint8_t)*name);
         } else if (rw_is_control(character)) {
-            put_number(text, "\\u", character, 16, 4);
+            rw_putf(text, "\\u%04x", character);
         } else {
             rw_put(text, character == '"' || character == '\\' ? "\\" : "");
             put_bytes(text, name, size);

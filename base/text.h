@@ -35,12 +35,12 @@ void rw_text_flush(rw_text *text);
 
 /* `piece` is shorter than the text's buffer. */
 void rw_put(rw_text *text, const char *piece);
-/* A small printf. It knows %s, %u, and %d, %u and %x for 64-bit arguments, such as PRIx64 and %zu.
- * The only flags are those of %-12s, %+d and %016x, where a width is at most 20 digits. */
+/* A small printf. It knows %s, %u and %x, their 64-bit forms such as PRIx64 and %zu, and %d only in
+ * its 64-bit form. The only flags are those of %-12s, %+d and %016x, with at most 20 digits. */
 void rw_putf(rw_text *text, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 /* A name may be any bytes. Control characters and what is not UTF-8 are written as \xNN. After
  * about `room` bytes the rest becomes "...". */
 void rw_put_name(rw_text *text, const char *name, size_t room);
-/* A JSON string, or null for NULL. What is not UTF-8 stands in it as \xNN. */
+/* Writes a JSON string. A byte that is not UTF-8 stands in it as \xNN. */
 void rw_put_json(rw_text *text, const char *name);

@@ -1,7 +1,7 @@
 /* Registers and unregisters code, and tells each module that keeps something for a body. */
 #include "roots/deopt/rewrite.h"
 #include "roots/profile/perf_map.h"
-#include "roots/profile/state.h"
+#include "roots/profile/unloaded_code.h"
 #include "roots/scan/globals.h"
 #include "roots/stack/pending.h"
 
@@ -26,7 +26,7 @@ void rw_code_unregister(rw_runtime *runtime, rw_code *code)
     rw_globals_remove(runtime, code->held);
     rw_runtime_lock(runtime);
     rw_rewrites_forget_code(runtime, code);
-    rw_unloaded_add(&runtime->profile->unloaded, code);
+    rw_unloaded_add(runtime->profile, code);
     rw_index_remove(&runtime->index, code);
     rw_mutex_unlock(&runtime->lock);
 }

@@ -11,6 +11,7 @@
 #include "roots/threads/world.h"
 
 #include <rootwalk/rewrite.h>
+#include <rootwalk/sample.h>
 
 /* A runtime as it is allocated: the shared part, and then each module's own. */
 typedef struct whole_runtime {

@@ -15,6 +15,7 @@ typedef struct dumper {
     const rw_format *format;
     rw_dump_remarks remarks;
     bool has_frames, has_words;
+    uintptr_t arguments_end;             /* for rw_frame_slots */
     uintptr_t window;                    /* its address, or 0 */
     uint64_t is_root[WINDOW_WORDS / 64]; /* by halves of a word, for the narrow slots */
 } dumper;
@@ -96,7 +97,7 @@ static void dump_other(void *context, const rw_frame_slot *word)
                        .role = roles[word->role],
                        .address = word->slot,
                        .value = value,
-                       .reg = word->role == RW_WORD_SAVED ? rw_register_name(word->reg) : NULL,
+                       .reg = word->saved_register,
                        .is_patched = word->role == RW_WORD_RETURN &&
                                      rw_arch_return_address(value) == (uintptr_t)rw_arch_barrier,
                    });
@@ -110,7 +111,7 @@ static void begin_item(dumper *dump)
     dump->window = 0;
 }
 
-static void dump_frame(dumper *dump, uintptr_t *arguments_end)
+static void dump_frame(dumper *dump)
 {
     const rw_frame *frame = &dump->cursor.frame;
     const char *kind = frame->kind == RW_FRAME_INTERPRETER ? "interpreter"
@@ -118,11 +119,11 @@ static void dump_frame(dumper *dump, uintptr_t *arguments_end)
                        : frame->level                      ? "inlined"
                                                            : "compiled";
     begin_item(dump);
-    dump->style->frame(&dump->text, frame, kind,
-                       dump->remarks.frame ? dump->remarks.frame(dump->remarks.context, frame)
-                                           : NULL);
+    const char *remark =
+        dump->remarks.frame ? dump->remarks.frame(dump->remarks.context, frame) : NULL;
+    dump->style->frame(&dump->text, frame, kind, remark);
     rw_frame_roots(&dump->cursor, dump_root, dump);
-    rw_frame_slots(&dump->cursor, arguments_end, dump_other, dump);
+    rw_frame_slots(&dump->cursor, &dump->arguments_end, dump_other, dump);
     rw_put(&dump->text, dump->style->close);
     /* The next frame may be the damaged one that ends the process. */
     rw_text_flush(&dump->text);
@@ -153,19 +154,18 @@ static const char *pass_gap(rw_cursor *cursor)
 static rw_status dump_frames(dumper *dump, rw_error *error)
 {
     rw_status first = RW_OK;
-    uintptr_t arguments_end = 0;
     do {
         rw_error *detail = first == RW_OK ? error : NULL;
         while (!dump->text.has_ended && rw_cursor_next(&dump->cursor, detail))
-            dump_frame(dump, &arguments_end);
+            dump_frame(dump);
         if (dump->cursor.status == RW_OK)
             break;
         if (first == RW_OK)
             first = dump->cursor.status;
         const char *reason = pass_gap(&dump->cursor);
         begin_item(dump);
-        dump->style->gap(&dump->text, reason);
-        rw_put(&dump->text, dump->style->close);
+        rw_putf(&dump->text, "%s%s%s%s", dump->style->before_gap, reason, dump->style->after_gap,
+                dump->style->close);
     } while (dump->cursor.status == RW_OK);
     return first;
 }
@@ -173,9 +173,9 @@ static rw_status dump_frames(dumper *dump, rw_error *error)
 rw_status rw_dump_stack(const rw_stack *stack, int descriptor, rw_dump_format format,
                         const rw_dump_remarks *remarks, rw_error *error)
 {
-    rw_status status = remarks ? rw_check_reserved("rw_dump_remarks", remarks->reserved,
-                                                   sizeof remarks->reserved, error)
-                               : RW_OK;
+    const rw_dump_remarks chosen = remarks ? *remarks : (rw_dump_remarks){0};
+    rw_status status =
+        rw_check_reserved("rw_dump_remarks", chosen.reserved, sizeof chosen.reserved, error);
     if (status != RW_OK)
         return status;
     if (!stack)
@@ -188,7 +188,7 @@ rw_status rw_dump_stack(const rw_stack *stack, int descriptor, rw_dump_format fo
         .text = {bytes, sizeof bytes, .write = rw_os_write, .descriptor = descriptor},
         .style = &rw_dump_styles[format],
         .format = &rw_runtime_of(stack)->format,
-        .remarks = remarks ? *remarks : (rw_dump_remarks){0},
+        .remarks = chosen,
     };
     rw_cursor_start(&dump.cursor, stack);
     rw_put(&dump.text, dump.style->begin);

@@ -37,11 +37,6 @@ static void text_frame(rw_text *text, const rw_frame *frame, const char *kind, c
     end_line(text, remark);
 }
 
-static void text_gap(rw_text *text, const char *reason)
-{
-    rw_putf(text, "+- %-11s %s\n", "gap", reason);
-}
-
 static void put_after(rw_text *text, const char *separator, const char *entry)
 {
     if (entry)
@@ -94,11 +89,6 @@ static void json_frame(rw_text *text, const rw_frame *frame, const char *kind, c
     rw_put(text, ",\"words\":[");
 }
 
-static void json_gap(rw_text *text, const char *reason)
-{
-    rw_putf(text, "\n{\"kind\":\"gap\",\"reason\":\"%s\",\"words\":[", reason);
-}
-
 static void json_word(rw_text *text, const rw_dumped_word *word)
 {
     rw_putf(text, "\n {\"role\":\"%s\",\"location\":\"%s\"", word->role, word->location);
@@ -117,6 +107,7 @@ static void json_word(rw_text *text, const rw_dumped_word *word)
 }
 
 const rw_dump_style rw_dump_styles[] = {
-    [RW_DUMP_TEXT] = {text_frame, text_gap, text_word, "", "", "", "", ""},
-    [RW_DUMP_JSON] = {json_frame, json_gap, json_word, "{\"frames\":[", ",", ",", "]}", "]}\n"},
+    [RW_DUMP_TEXT] = {text_frame, text_word, "+- gap         ", "\n", "", "", "", "", ""},
+    [RW_DUMP_JSON] = {json_frame, json_word, "\n{\"kind\":\"gap\",\"reason\":\"", "\",\"words\":[",
+                      "{\"frames\":[", ",", ",", "]}", "]}\n"},
 };

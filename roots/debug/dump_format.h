@@ -21,8 +21,8 @@ typedef struct rw_dumped_word {
 /* Each frame or gap is opened, given its words, and closed. */
 typedef struct rw_dump_style {
     void (*frame)(rw_text *text, const rw_frame *frame, const char *kind, const char *remark);
-    void (*gap)(rw_text *text, const char *reason);
     void (*word)(rw_text *text, const rw_dumped_word *word);
+    const char *before_gap, *after_gap; /* around the reason for a gap in the walk */
     const char *begin, *between_frames, *between_words, *close, *end;
 } rw_dump_style;
 

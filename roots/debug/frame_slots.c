@@ -8,6 +8,14 @@ __attribute__((no_sanitize("address", "thread"), noinline)) rw_word rw_peek(rw_s
     return size == WORD ? *(volatile rw_word *)slot.word : *(volatile uint32_t *)slot.narrow;
 }
 
+/* The name of the register with this index in an exit record. */
+static const char *register_name(size_t index)
+{
+    bool is_float = index >= RW_RECORD_FIRST_FLOAT;
+    return rw_register_name(
+        (rw_register)(is_float ? index - RW_RECORD_FIRST_FLOAT + RW_ARCH_FLOAT_0 : index));
+}
+
 static void list_compiled(const rw_cursor *cursor, uintptr_t from, uintptr_t to,
                           rw_slot_callback *each, void *context)
 {
@@ -20,7 +28,7 @@ static void list_compiled(const rw_cursor *cursor, uintptr_t from, uintptr_t to,
         for (uint64_t left = caller.known; left; left &= left - 1)
             if (caller.registers[rw_lowest_bit(left)] == word.slot) {
                 word.role = RW_WORD_SAVED;
-                word.reg = rw_register_at(rw_lowest_bit(left));
+                word.saved_register = register_name(rw_lowest_bit(left));
             }
         each(context, &word);
     }
@@ -32,9 +40,9 @@ static uintptr_t list_exit(rw_exit_record *record, rw_slot_callback *each, void 
     for (uint64_t left = record->saved; left; left &= left - 1) {
         uint32_t index = rw_lowest_bit(left);
         each(context, &(rw_frame_slot){&record->registers[index], WORD, RW_WORD_SAVED,
-                                       rw_register_at(index)});
+                                       register_name(index)});
     }
-    each(context, &(rw_frame_slot){record->return_slot, WORD, RW_WORD_RETURN, 0});
+    each(context, &(rw_frame_slot){record->return_slot, WORD, RW_WORD_RETURN, NULL});
     rw_placer placer = {0};
     for (uint32_t i = 0; record->record.kind == RW_FRAME_RESOLVE && i < record->signature->count;
          i++)
@@ -104,7 +112,7 @@ static void put_in_compiled(rw_text *text, const rw_cursor *cursor, const void *
 {
     int index = rw_register_saved_at(&rw_iter_of(cursor)->act, slot);
     if (index >= 0)
-        rw_put(text, rw_register_name(rw_register_at((uint32_t)index)));
+        rw_put(text, register_name((size_t)index));
     else if (is_in_frame(cursor, slot))
         put_slot(text, "base", cursor->frame.base, slot);
     else
@@ -117,7 +125,7 @@ static void put_in_exit(rw_text *text, const rw_exit_record *record, const void 
     if (slot == record->return_slot)
         rw_put(text, "pc");
     else if (index < RW_RECORD_REGISTER_COUNT && record->saved & rw_bit((uint32_t)index))
-        rw_put(text, rw_register_name(rw_register_at((uint32_t)index)));
+        rw_put(text, register_name(index));
     else
         put_slot(text, "sp", record->sp, slot);
 }

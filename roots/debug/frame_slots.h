@@ -11,7 +11,7 @@ typedef struct rw_frame_slot {
     rw_word *slot;
     size_t size; /* 4 in a row of narrow slots */
     rw_word_role role;
-    rw_register reg; /* that is saved here */
+    const char *saved_register; /* the name of the register that is saved here, or NULL */
 } rw_frame_slot;
 
 typedef void rw_slot_callback(void *context, const rw_frame_slot *word);
@@ -30,13 +30,6 @@ static inline uintptr_t rw_word_address(const rw_format *format, rw_type type, r
     uint32_t narrow = (uint32_t)word;
     return rw_slot_load(format, type,
                         type == RW_NARROW ? (rw_slot){.narrow = &narrow} : (rw_slot){&word});
-}
-
-static inline rw_register rw_register_at(uint32_t index)
-{
-    return (rw_register)(index < RW_RECORD_FIRST_FLOAT
-                             ? index
-                             : index - RW_RECORD_FIRST_FLOAT + RW_ARCH_FLOAT_0);
 }
 
 /* As in "rbx", "[base-32]" or "slot 3". A register is given by where it is saved. */

@@ -66,14 +66,12 @@ static void fail_at(checker *check, rw_status status, const void *slot, const ch
     check->status = rw_fail(check->error, status, "%s %s", place.message, fault);
 }
 
-static void put_likely_causes(rw_text *text, const rw_format *format, rw_type type)
+static const char *likely_causes(const rw_format *format, rw_type type)
 {
-    rw_putf(text, "; it was read as %s", rw_root_type_name(type));
     if (type == RW_TAGGED && !format->tag_mask)
-        rw_put(text, ", but the runtime's format has no tags");
-    else
-        rw_put(text, ", but is of another type or is not set yet, or C code kept it outside a "
-                     "scope, or a store lacked its barrier");
+        return "the runtime's format has no tags";
+    return "is of another type or is not set yet, or C code kept it outside a scope, or a store "
+           "lacked its barrier";
 }
 
 static void check_value(checker *check, rw_slot slot, rw_type type, uintptr_t pointer)
@@ -94,7 +92,8 @@ static void check_value(checker *check, rw_slot slot, rw_type type, uintptr_t po
         rw_put(&text, ", which is no object");
         if (!rw_put_suspects(&text, verifier, pointer,
                              check->stack ? rw_location_hash(&check->cursor, slot.word) : 0))
-            put_likely_causes(&text, check->format, type);
+            rw_putf(&text, "; it was read as %s, but %s", rw_root_type_name(type),
+                    likely_causes(check->format, type));
     }
     check->status = rw_fail(check->error, RW_ERR_MAP, "%s", failure.message);
 }

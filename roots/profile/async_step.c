@@ -126,28 +126,27 @@ static bool find_row(rw_rows *rows, const rw_fde *fde, uint64_t offset)
     return true;
 }
 
-typedef enum outcome { FAILED, STEPPED, HAS_EXPRESSION } outcome;
+/* Linkers give PLT entries and veneers no CFI rows, or rows with DWARF expressions in them. */
+static bool step_from_plt(rw_activation *act, const rw_loaded_object *object)
+{
+    rw_bytes segment = rw_loaded_segment(object, act->pc - 1);
+    uintptr_t offset = act->pc - 1 - (uintptr_t)segment.at;
+    int pushed = segment.left ? rw_arch_plt_pushed(segment.at, segment.left, offset) : -1;
+    return pushed >= 0 && set_base(act, RW_ARCH_SP, pushed + RW_ARCH_CALL_PUSHES) &&
+           go_to_caller(act, RW_ARCH_CALL_PUSHES ? -RW_ARCH_CALL_PUSHES : RW_IN_LINK_REGISTER);
+}
 
 /* Not inlined, so that its rows and those of rw_rows_are_exact are never on the stack together. */
-static __attribute__((noinline)) outcome step_by_fde(rw_activation *act, const rw_fde *fde)
+__attribute__((noinline)) static bool
+step_by_fde(rw_activation *act, const rw_loaded_object *object, const rw_fde *fde, bool is_at_call)
 {
     rw_rows rows;
     if (!find_row(&rows, fde, act->pc - 1 - fde->start))
-        return FAILED;
+        return false;
     if (!rows.row.has_base)
-        return HAS_EXPRESSION;
+        return !is_at_call && step_from_plt(act, object);
     rw_column link = rw_row_column(&rows.row, fde->return_column, RW_ARCH_RED_ZONE);
-    return step_by_cfi_row(act, &rows.row, link) ? STEPPED : FAILED;
-}
-
-/* Linkers give PLT entries and veneers no rows, or rows with expressions in them. */
-static bool step_from_plt(rw_activation *act, rw_bytes segment)
-{
-    int pushed = segment.left ? rw_arch_plt_pushed(segment.at, segment.left,
-                                                   act->pc - 1 - (uintptr_t)segment.at)
-                              : -1;
-    return pushed >= 0 && set_base(act, RW_ARCH_SP, pushed + RW_ARCH_CALL_PUSHES) &&
-           go_to_caller(act, RW_ARCH_CALL_PUSHES ? -RW_ARCH_CALL_PUSHES : RW_IN_LINK_REGISTER);
+    return step_by_cfi_row(act, &rows.row, link);
 }
 
 bool rw_step_native(rw_activation *act, rw_fde_hints *hints, bool is_at_call)
@@ -156,12 +155,8 @@ bool rw_step_native(rw_activation *act, rw_fde_hints *hints, bool is_at_call)
     if (!rw_os_find_object(act->pc - 1, &object))
         return false;
     rw_fde fde;
-    if (rw_loaded_fde(&object, hints, act->pc - 1, &fde)) {
-        if (fde.is_signal_frame || !(is_at_call || rw_rows_are_exact(&fde)))
-            return false;
-        outcome by_rows = step_by_fde(act, &fde);
-        if (by_rows != HAS_EXPRESSION)
-            return by_rows == STEPPED;
-    }
-    return !is_at_call && step_from_plt(act, rw_loaded_segment(&object, act->pc - 1));
+    if (!rw_loaded_fde(&object, hints, act->pc - 1, &fde))
+        return !is_at_call && step_from_plt(act, &object);
+    return !fde.is_signal_frame && (is_at_call || rw_rows_are_exact(&fde)) &&
+           step_by_fde(act, &object, &fde, is_at_call);
 }

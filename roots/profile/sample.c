@@ -2,17 +2,14 @@
  * newest run while no exit record is above it: that is stepped from the signal's registers. */
 #include "os/sanitizers.h"
 #include "roots/profile/async_step.h"
-#include "roots/profile/state.h"
+#include "roots/profile/unloaded_code.h"
 #include "roots/stack/records.h"
-
-#include <rootwalk/sample.h>
 
 typedef struct sampler {
     rw_sample sample;
     rw_sample_frame *frames;
     size_t capacity;
-    const rw_index *index;
-    rw_fde_hints *hints;
+    rw_runtime *runtime;
     uintptr_t sp; /* how far the walk has come */
 } sampler;
 
@@ -74,14 +71,14 @@ static bool add_activation(sampler *walk, rw_activation *act, bool is_at_call)
             return act->sp == act->end;
         if (is_at_call && act->pc == (uintptr_t)rw_arch_barrier)
             act->pc = rw_barrier_sample(walk->sample.stack, act->sp);
-        const rw_code *code = rw_index_code(walk->index, act->pc - 1);
+        const rw_code *code = rw_index_code(&walk->runtime->index, act->pc - 1);
         /* In the entry stub, or in one that it has reached with no frame in between. */
         if (!code && act->sp >= act->end)
             return true;
         if (code)
             add_compiled(walk, code, act);
-        if (!(code ? rw_step_compiled(act, walk->index, code, is_at_call)
-                   : rw_step_native(act, walk->hints, is_at_call)))
+        if (!(code ? rw_step_compiled(act, &walk->runtime->index, code, is_at_call)
+                   : rw_step_native(act, &walk->runtime->profile->fde_hints, is_at_call)))
             return false;
     }
     return true;
@@ -166,12 +163,8 @@ rw_sample rw_sample_take(const rw_stack *stack, const void *ucontext, rw_sample_
     const rw_stack_state *running = ucontext ? rw_state_of(rw_running_stack) : NULL;
     if (running && running->is_fiber && running->runtime == runtime)
         stack = &running->stack;
-    sampler walk = {{.stack = stack, .generation = runtime->profile->unloaded.generation},
-                    frames,
-                    capacity,
-                    &runtime->index,
-                    &runtime->profile->fde_hints,
-                    0};
+    const uint64_t generation = runtime->profile->generation;
+    sampler walk = {{.stack = stack, .generation = generation}, frames, capacity, runtime, 0};
     walk.sample.is_partial = ucontext && !has_chain(stack, ucontext);
     if (walk.sample.is_partial)
         return walk.sample;

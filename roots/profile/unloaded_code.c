@@ -1,47 +1,45 @@
 #include "roots/profile/unloaded_code.h"
 
-#include "roots/profile/state.h"
-
-void rw_unloaded_add(rw_unloaded *unloaded, rw_code *code)
+void rw_unloaded_add(rw_profiler *profiler, rw_code *code)
 {
-    code->unloaded_in = ++unloaded->generation;
-    if (unloaded->ring.next) {
-        code->block.next = unloaded->ring.next;
-        unloaded->ring.next = &code->block;
+    code->unloaded_in = ++profiler->generation;
+    if (profiler->unloaded.next) {
+        code->block.next = profiler->unloaded.next;
+        profiler->unloaded.next = &code->block;
     }
 }
 
 uint64_t rw_sample_keep(rw_runtime *runtime)
 {
-    rw_unloaded *unloaded = &runtime->profile->unloaded;
+    rw_profiler *profiler = runtime->profile;
     rw_runtime_lock(runtime);
-    if (!unloaded->ring.next)
-        unloaded->ring.next = &unloaded->ring;
-    uint64_t generation = unloaded->generation;
+    if (!profiler->unloaded.next)
+        profiler->unloaded.next = &profiler->unloaded;
+    uint64_t generation = profiler->generation;
     rw_mutex_unlock(&runtime->lock);
     return generation;
 }
 
 /* The body after `block`, if it was still there in that generation. */
-static rw_code *next_since(const rw_unloaded *unloaded, const rw_block *block, uint64_t generation)
+static rw_code *next_since(const rw_profiler *profiler, const rw_block *block, uint64_t generation)
 {
-    rw_code *code = block->next == &unloaded->ring ? NULL : (rw_code *)block->next;
+    rw_code *code = block->next == &profiler->unloaded ? NULL : (rw_code *)block->next;
     return code && code->unloaded_in > generation ? code : NULL;
 }
 
 void rw_sample_release(rw_runtime *runtime, uint64_t generation)
 {
-    rw_unloaded *unloaded = &runtime->profile->unloaded;
+    rw_profiler *profiler = runtime->profile;
     rw_runtime_lock(runtime);
-    rw_block *last = &unloaded->ring;
-    while (next_since(unloaded, last, generation))
+    rw_block *last = &profiler->unloaded;
+    while (next_since(profiler, last, generation))
         last = last->next;
-    for (rw_code *code; (code = next_since(unloaded, last, 0));) {
+    for (rw_code *code; (code = next_since(profiler, last, 0));) {
         last->next = code->block.next;
         rw_epoch_retire(&runtime->index.pool, &code->block);
     }
     if (generation == RW_ALL_GENERATIONS)
-        unloaded->ring.next = NULL;
+        profiler->unloaded.next = NULL;
     rw_epoch_reclaim(&runtime->index.pool);
     rw_mutex_unlock(&runtime->lock);
 }
@@ -78,11 +76,11 @@ static bool contains(const rw_code *code, uintptr_t address)
 size_t rw_sample_name(rw_runtime *runtime, uint64_t generation, uintptr_t address,
                       rw_sample_frame *frames, size_t capacity)
 {
-    const rw_unloaded *unloaded = &runtime->profile->unloaded;
+    const rw_profiler *profiler = runtime->profile;
     rw_runtime_lock(runtime);
     const rw_code *found = rw_index_code(&runtime->index, address);
-    for (const rw_code *code = next_since(unloaded, &unloaded->ring, generation); code;
-         code = next_since(unloaded, &code->block, generation))
+    for (const rw_code *code = next_since(profiler, &profiler->unloaded, generation); code;
+         code = next_since(profiler, &code->block, generation))
         if (contains(code, address))
             found = code;
     size_t count = found ? rw_name_address(found, address, 0, frames, capacity) : 0;

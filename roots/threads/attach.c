@@ -116,8 +116,7 @@ static void detach(rw_waiter *waiter)
         waiter->status = rw_fail(waiter->error, RW_ERR_USAGE, "thread %s cannot detach: %s",
                                  state->name, reason);
     } else {
-        if (rw_is_requested(state))
-            rw_await_resumption(waiter);
+        rw_await_release(waiter);
         rw_thread_remove(state);
         thread->stack = NULL;
         thread->opaque[0] = 0;

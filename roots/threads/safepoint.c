@@ -13,17 +13,11 @@ void rw_poll_thread(rw_stack *stack, rw_exit_record *record)
         rw_thread_poll(rw_state_of(stack)->thread);
 }
 
-static void await_release(rw_waiter *waiter)
-{
-    if (rw_is_requested(waiter->self))
-        rw_await_resumption(waiter);
-}
-
 /* Under ThreadSanitizer the native stub always comes here, since its own load is not seen. */
 void rw_thread_arrive(rw_thread *thread)
 {
     if (__atomic_load_n(&thread->request, __ATOMIC_ACQUIRE) & RW_STOP_REQUESTED)
-        rw_waiter_run(&(rw_waiter){rw_attached_to(thread), .work = await_release}, true);
+        rw_waiter_run(&(rw_waiter){rw_attached_to(thread), .work = rw_await_release}, true);
     rw_announce_acquire(&thread->request);
 }
 

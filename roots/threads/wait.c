@@ -94,6 +94,12 @@ void rw_await_resumption(rw_waiter *waiter)
         rw_condition_broadcast(&world->drained);
 }
 
+void rw_await_release(rw_waiter *waiter)
+{
+    if (rw_is_requested(waiter->self))
+        rw_await_resumption(waiter);
+}
+
 static void call_locked(rw_waiter *waiter, void (*function)(rw_waiter *waiter))
 {
     waiter->world = waiter->runtime->world;
@@ -114,8 +120,7 @@ static void come_back_if_free(rw_waiter *waiter)
 
 static void come_back(rw_waiter *waiter)
 {
-    if (rw_is_requested(waiter->self))
-        rw_await_resumption(waiter);
+    rw_await_release(waiter);
     come_back_if_free(waiter);
 }
 

@@ -23,9 +23,13 @@ typedef struct rw_waiter {
  * it must be false if the thread's records may be in frames that are gone. */
 rw_status rw_waiter_run(rw_waiter *waiter, bool saves_registers);
 
-/* These are for `work`. The first waits once, and the thread counts as native meanwhile. The second
- * waits so until the stop that is under way has ended; no other can have begun by then. The third
- * is for the stopper, and waits until a thread arrives, or for a short while. */
+/* The rest are for `work` to call. Each releases the lock while it waits. */
+
+/* Waits once for the condition. The thread counts as native meanwhile. */
 void rw_wait_as_native(rw_waiter *waiter, rw_condition *condition);
+/* Waits as native until the stop that is under way has ended. No other stop has begun by then. */
 void rw_await_resumption(rw_waiter *waiter);
+/* The same, but only if that stop has asked for the calling thread, which must be attached. */
+void rw_await_release(rw_waiter *waiter);
+/* For the stopper: waits until a thread arrives at a safepoint, or for a short while. */
 void rw_await_arrival(rw_waiter *waiter);
