@@ -1,3 +1,4 @@
+/* Decodes UTF-8, and formats text in a way that is safe in a signal handler. */
 #include "base/text.h"
 
 #include <stdarg.h>

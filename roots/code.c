@@ -1,4 +1,4 @@
-/* Registers and unregisters code, and tells each module that keeps something for a body. */
+/* Registers and unregisters code, and tells each module that keeps state for a body. */
 #include "roots/deopt/rewrite.h"
 #include "roots/profile/perf_map.h"
 #include "roots/profile/unloaded_code.h"

@@ -13,7 +13,7 @@
 #include <rootwalk/rewrite.h>
 #include <rootwalk/sample.h>
 
-/* A runtime as it is allocated: the shared part, and then each module's own. */
+/* A runtime as it is allocated: the shared part, followed by the state of each module. */
 typedef struct whole_runtime {
     rw_runtime shared;
     rw_deoptimizer deopt;

@@ -1,5 +1,5 @@
-/* Unwinds to a compiled frame, or forces one to return. Every module that knows of the frames in
- * between is told that they are gone. */
+/* Unwinds to a compiled frame (rw_frame_drop), or forces one to return (rw_frame_return). Every
+ * module that keeps state for the newer frames is told that they are gone. */
 #include "arch/callconv.h"
 #include "arch/running.h"
 #include "roots/deopt/resume.h"
@@ -24,7 +24,8 @@ static rw_status check_target(const rw_cursor *cursor, rw_error *error)
     return RW_OK;
 }
 
-/* The true address goes back first, since a sample may yet walk the frame. */
+/* Discards any barrier on the return into the cursor's frame. The true return address is put back
+ * first, since a sample may still walk the frame. */
 static void discard_barrier_into(const rw_cursor *cursor)
 {
     rw_barrier *barrier = rw_barrier_find(rw_cursor_stack(cursor), cursor->frame.sp);
@@ -33,8 +34,8 @@ static void discard_barrier_into(const rw_cursor *cursor)
     rw_barrier_discard(rw_cursor_stack(cursor), barrier);
 }
 
-/* Those of the return slots that are newer than the one into the target. It walks, so that the
- * time goes by the frames dropped, however many patches there are. */
+/* Discards the barriers on return slots that are newer than the one into the target. Walking the
+ * frames makes the cost depend on how many are unwound, not on how many barriers the stack has. */
 static void discard_newer_barriers(const rw_cursor *target)
 {
     const rw_stack *stack = rw_cursor_stack(target);
@@ -54,7 +55,8 @@ static void discard_newer_barriers(const rw_cursor *target)
     }
 }
 
-/* If native code is among them, the thread becomes managed. */
+/* Forgets the frames that are newer than the target. If those include native code, the thread
+ * becomes managed. */
 static void abandon_newer_frames(const rw_cursor *target)
 {
     rw_stack *stack = rw_running();
@@ -83,7 +85,8 @@ rw_status rw_frame_drop(const rw_cursor *cursor, const void *pc, const rw_result
     rw_resume_prepare(&resume, &rw_iter_of(cursor)->act, cursor->frame.record);
     rw_barrier *barrier = rw_barrier_find(rw_cursor_stack(cursor), cursor->frame.sp);
     if (barrier && barrier->reasons) {
-        /* Not in the result registers, where a frame at a poll may have values. */
+        /* The frame is due for lazy deoptimisation, so resume at its barrier. The result waits in
+         * the barrier, because a frame at a poll may have live values in the result registers. */
         barrier->is_watched = false;
         barrier->was_dropped_to = true;
         barrier->dropped_result = result ? *result : (rw_result){0};

@@ -1,11 +1,13 @@
-/* Walks a stack for a dump. A frame's roots come first, and then its other words. */
+/* Walks a stack for rw_dump_stack. Each frame's roots are written first, and then its other
+ * words. */
 #include "os/os.h"
 #include "roots/debug/dump_format.h"
 
 #include <errno.h>
 #include <string.h>
 
-/* Which words are roots is worked out for so many at a time, as there is no memory for more. */
+/* A dump cannot allocate, so it works out which words are roots for one window of the stack at a
+ * time. The window is counted in 32-bit words, the size of a narrow slot. */
 enum { WINDOW_WORDS = 8192, WINDOW_SIZE = WINDOW_WORDS * sizeof(uint32_t), LOCATION_SIZE = 40 };
 
 typedef struct dumper {
@@ -16,8 +18,8 @@ typedef struct dumper {
     rw_dump_remarks remarks;
     bool has_frames, has_words;
     uintptr_t arguments_end;             /* for rw_frame_slots */
-    uintptr_t window;                    /* its address, or 0 */
-    uint64_t is_root[WINDOW_WORDS / 64]; /* by halves of a word, for the narrow slots */
+    uintptr_t window;                    /* the window's address, or 0 */
+    uint64_t is_root[WINDOW_WORDS / 64]; /* a bit for each 32-bit word of the window */
 } dumper;
 
 static const char *spell_location(char bytes[static LOCATION_SIZE], const dumper *dump,
@@ -125,11 +127,12 @@ static void dump_frame(dumper *dump)
     rw_frame_roots(&dump->cursor, dump_root, dump);
     rw_frame_slots(&dump->cursor, &dump->arguments_end, dump_other, dump);
     rw_put(&dump->text, dump->style->close);
-    /* The next frame may be the damaged one that ends the process. */
+    /* Flush now, since the next frame may be damaged, and crash the process. */
     rw_text_flush(&dump->text);
 }
 
-/* Returns the reason, and lets the cursor go on with the next record if that is safe. */
+/* Returns the reason why the cursor has failed. If that is safe, it also clears the failure, so
+ * that the cursor goes on with the next record. */
 static const char *pass_gap(rw_cursor *cursor)
 {
     rw_status status = cursor->status;
@@ -150,7 +153,7 @@ static const char *pass_gap(rw_cursor *cursor)
     return reason;
 }
 
-/* Returns the first failure. */
+/* Dumps every frame that can be reached, and returns the first failure. */
 static rw_status dump_frames(dumper *dump, rw_error *error)
 {
     rw_status first = RW_OK;

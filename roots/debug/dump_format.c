@@ -1,4 +1,4 @@
-/* A dump as text and as JSON. docs/debugging.md describes both. */
+/* Writes a dump as text or as JSON. docs/debugging.md describes both. */
 #include "roots/debug/dump_format.h"
 
 #include <string.h>
@@ -56,7 +56,7 @@ static void text_word(rw_text *text, const rw_dumped_word *word)
     end_line(text, word->remark);
 }
 
-/* Leaves out a NULL. */
+/* Writes a member of a JSON object, unless the value is NULL. */
 static void put_string(rw_text *text, const char *key, const char *value)
 {
     if (value) {
@@ -65,7 +65,7 @@ static void put_string(rw_text *text, const char *key, const char *value)
     }
 }
 
-/* As a string, since many readers round numbers above 2^53. */
+/* Writes the value as a string, since many readers of JSON round numbers above 2^53. */
 static void put_bits(rw_text *text, const char *key, uint64_t value)
 {
     rw_putf(text, ",\"%s\":\"0x%" PRIx64 "\"", key, value);

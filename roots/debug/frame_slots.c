@@ -1,3 +1,4 @@
+/* Lists the slots of each kind of frame, and writes their locations as text. */
 #include "roots/debug/frame_slots.h"
 
 enum { WORD = sizeof(rw_word), NAME_ROOM = 64 };
@@ -34,7 +35,8 @@ static void list_compiled(const rw_cursor *cursor, uintptr_t from, uintptr_t to,
     }
 }
 
-/* Returns the end of its stack arguments. */
+/* Lists an exit record's registers, return slot and stack arguments. Returns where the arguments
+ * end. */
 static uintptr_t list_exit(rw_exit_record *record, rw_slot_callback *each, void *context)
 {
     for (uint64_t left = record->saved; left; left &= left - 1) {
@@ -51,7 +53,8 @@ static uintptr_t list_exit(rw_exit_record *record, rw_slot_callback *each, void 
     return record->sp + (uintptr_t)placer.stacked * WORD;
 }
 
-/* SIZE_MAX if the slot is not the span's. One with liveness need not give its count. */
+/* The slot's index in the span, or SIZE_MAX if it is outside. A span that has liveness may leave
+ * its `count` 0, and is then taken to be as long as any can be. */
 static size_t index_in(const rw_span *span, const void *slot)
 {
     intptr_t distance = (intptr_t)slot - (intptr_t)span->slots, stride = rw_span_stride(span);
@@ -70,7 +73,7 @@ static void list_interpreted(const rw_interpreter_frame *frame, rw_slot_callback
                                                   : rw_type_size(span->type);
         for (size_t i = 0; i < span->count; i++) {
             rw_word *slot = rw_span_slot(span, i).word;
-            /* Spans of different types may share a row. */
+            /* Spans of different types may cover the same slots. */
             bool is_listed = false;
             for (const rw_span *earlier = frame->spans; earlier < span; earlier++)
                 is_listed |= index_in(earlier, slot) < earlier->count;
@@ -102,7 +105,7 @@ static void put_slot(rw_text *text, const char *base_name, uintptr_t base, const
     rw_putf(text, "[%s%+" PRIdPTR "]", base_name, (intptr_t)((uintptr_t)slot - base));
 }
 
-/* Not so for a local that a debugger has written, which waits in a buffer. */
+/* False for a local that a debugger has written, which is kept in a deoptimisation buffer. */
 static bool is_in_frame(const rw_cursor *cursor, const void *slot)
 {
     return (uintptr_t)slot >= cursor->frame.sp && (uintptr_t)slot < rw_iter_of(cursor)->act.limit;
@@ -130,7 +133,8 @@ static void put_in_exit(rw_text *text, const rw_exit_record *record, const void 
         put_slot(text, "sp", record->sp, slot);
 }
 
-/* The nearest span wins, since one without a count seems to go on into the next. */
+/* Names the slot by the span in which its index is lowest, since a span without a count seems to
+ * run on into the next. */
 static void put_in_spans(rw_text *text, const char *noun, const rw_span *spans, uint32_t count,
                          const void *slot)
 {
@@ -170,7 +174,7 @@ void rw_put_place(rw_text *text, const rw_cursor *cursor, const void *slot)
         rw_putf(text, " at position %u", frame->position);
     rw_put(text, ": ");
     rw_put_location(text, cursor, slot);
-    /* That is how a disassembly is likely to have it. */
+    /* Add the offset from the stack pointer, which a disassembly is more likely to show. */
     if (is_compiled && rw_register_saved_at(&rw_iter_of(cursor)->act, slot) < 0 &&
         is_in_frame(cursor, slot)) {
         rw_put(text, " = ");

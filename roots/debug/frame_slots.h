@@ -1,5 +1,5 @@
-/* All the words of a cursor's frame, whether or not they are roots, and how to spell their places.
- * For the dump and the verifier. Async-signal-safe. */
+/* Lists all the slots of a cursor's frame, whether or not they are roots, and names their
+ * locations. The dump and the verifier use it. Async-signal-safe. */
 #pragma once
 
 #include "base/text.h"
@@ -9,15 +9,16 @@ typedef enum rw_word_role { RW_WORD_DATA, RW_WORD_SAVED, RW_WORD_RETURN } rw_wor
 
 typedef struct rw_frame_slot {
     rw_word *slot;
-    size_t size; /* 4 in a row of narrow slots */
+    size_t size; /* in bytes: 4 for a narrow slot, and otherwise 8 */
     rw_word_role role;
     const char *saved_register; /* the name of the register that is saved here, or NULL */
 } rw_frame_slot;
 
 typedef void rw_slot_callback(void *context, const rw_frame_slot *word);
 
-/* Call it for each frame of a walk in turn. Stack arguments lie in the caller's frame but belong to
- * the callee, so `arguments_end`, which begins as 0, carries where they end. */
+/* Lists the frame's slots. Call it for each frame of a walk in turn. Stack arguments lie in the
+ * caller's frame but belong to the callee, so `arguments_end`, which begins as 0, tells the next
+ * call where they end. */
 void rw_frame_slots(const rw_cursor *cursor, uintptr_t *arguments_end, rw_slot_callback *each,
                     void *context);
 
@@ -32,9 +33,11 @@ static inline uintptr_t rw_word_address(const rw_format *format, rw_type type, r
                         type == RW_NARROW ? (rw_slot){.narrow = &narrow} : (rw_slot){&word});
 }
 
-/* As in "rbx", "[base-32]" or "slot 3". A register is given by where it is saved. */
+/* Writes a location such as "rbx", "[base-32]" or "slot 3". For a register, `slot` is where that
+ * register is saved. */
 void rw_put_location(rw_text *text, const rw_cursor *cursor, const void *slot);
 
-/* As in "sum+0x4c: [base-32] = [rsp+8]". It fits in RW_PLACE_SIZE, by shortening the name. */
+/* Writes a place such as "sum+0x4c: [base-32] = [rsp+8]". The name is shortened so that the whole
+ * fits in RW_PLACE_SIZE. */
 enum { RW_PLACE_SIZE = 120 };
 void rw_put_place(rw_text *text, const rw_cursor *cursor, const void *slot);

@@ -1,14 +1,16 @@
-/* The checks for calls that a host has left out. */
+/* Detects calls that a host has left out: settling, closing a scope, or resuming an interpreter. */
 #include "roots/debug/misuse.h"
 
 #include "arch/running.h"
 #include "roots/scan/state.h"
 
-/* Finding a thread's stack is slow, so it is done only for records this close below. */
+/* Finding a thread's machine stack is slow, so a record is checked against it only if it lies
+ * within this many bytes below the current frame. */
 enum { DEEPEST_DEAD_RECORD = 1 << 20 };
 
-/* Whether both addresses are in the calling thread's own machine stack. A fiber's or a handler's
- * stack may have been carved from that, and then lies above frames that are alive. */
+/* Whether both addresses are in the calling thread's own machine stack. Returns false on a fiber or
+ * a stack for signals, which may have been carved from the thread's stack, and so lie above live
+ * frames. */
 static bool are_on_own_stack(uintptr_t lower, uintptr_t upper)
 {
     rw_bytes own;
@@ -16,6 +18,8 @@ static bool are_on_own_stack(uintptr_t lower, uintptr_t upper)
            lower >= (uintptr_t)own.at && upper - (uintptr_t)own.at < own.left;
 }
 
+/* Whether the record lies below the current frame on the same stack, in a frame that has
+ * returned. */
 static bool is_dead(const rw_stack_state *state, const rw_record *record)
 {
     uintptr_t here = (uintptr_t)__builtin_frame_address(0), address = (uintptr_t)record;
@@ -26,7 +30,8 @@ static bool is_dead(const rw_stack_state *state, const rw_record *record)
     return here - address < DEEPEST_DEAD_RECORD && are_on_own_stack(address, here);
 }
 
-/* A watermark is never at a run's newest frame, as the barrier lowers it on the way there. */
+/* Whether the interpreter has returned to the frame at its watermark, or beyond. The watermark is
+ * never at the newest frame, since rw_interpreter_resume lowers it on the way there. */
 static bool has_passed_watermark(const rw_interpreter_record *record)
 {
     rw_interpreter_frame frame;

@@ -1,4 +1,5 @@
-/* Notes the words that point into the heap but are in no map. */
+/* Finds suspects before each collection, and later picks those that best explain a stale
+ * pointer. */
 #include "roots/debug/suspects.h"
 
 #include <rootwalk/scan.h>
@@ -32,7 +33,7 @@ uint32_t rw_location_hash(const rw_cursor *cursor, const void *slot)
            1;
 }
 
-/* Nothing says what type the word has, so it is read as each that the host uses. */
+/* No map gives the word's type, so it is read as each type that the host's format allows. */
 static void read_word(search *walk, rw_word *slot, size_t size, rw_suspicion suspicion)
 {
     const rw_format *format = &walk->verifier->runtime->format;
@@ -57,8 +58,9 @@ static void read_slot(void *context, const rw_frame_slot *word)
                   walk->cursor.frame.kind == RW_FRAME_INTERPRETER ? RW_INTERPRETED : RW_OWNED);
 }
 
-/* Many frames see the same saved register. Its value belongs to the last of them, which saves the
- * register or loses it. If the run ends first, the oldest frame is as good a guess as any. */
+/* Many frames see the same saved register. Its value belongs to the oldest of them, which either
+ * saves the register or loses it. If the activation ends first, its oldest frame is as good a guess
+ * as any. */
 static void read_registers(search *walk)
 {
     const rw_activation *act = &rw_iter_of(&walk->cursor)->act;
@@ -76,6 +78,7 @@ static void read_registers(search *walk)
     }
 }
 
+/* Calls `action` for each pointer that any data slot or register of any frame might hold. */
 static void search_stacks(rw_verifier *verifier, pointer_action *action, rw_hash_table *pointers)
 {
     search walk = {verifier, action, .pointers = pointers};
@@ -149,9 +152,9 @@ static void note_presence(search *walk, const void *slot, uintptr_t pointer, rw_
         entry->value = ON_A_STACK;
 }
 
-/* A frame may wait through any number of collections before it uses its stale pointer. So of the
- * older notes, those stay whose pointer is still on a stack, up to a quarter of the room. The
- * newest notes get another quarter. */
+/* Discards suspects when the array is nearly full. The newest keep a quarter of the array. Up to
+ * another quarter goes to older suspects whose pointer is still on a stack, since a frame may wait
+ * through any number of collections before it uses a stale pointer. */
 static void make_room(rw_verifier *verifier)
 {
     enum { QUARTER = RW_MAX_SUSPECTS / 4 };
@@ -180,13 +183,15 @@ void rw_suspects_take(rw_verifier *verifier)
         make_room(verifier);
 }
 
-/* A pointer that has passed its object's end is outside the object, and so may a fault be. */
+/* The pointer's own value counts too, since a pointer just past its object's end lies outside the
+ * object, and a fault may be at that address. */
 static bool explains(const rw_suspect *suspect, uintptr_t address)
 {
     return address - suspect->low < suspect->size || address == suspect->pointer;
 }
 
-/* Dead slots go stale again and again with no harm done, so a first offence counts for much. */
+/* A higher rank is a likelier culprit. Dead slots go stale again and again with no harm done, so a
+ * place that has seldom gone stale before ranks high. */
 static uint64_t rank(const rw_suspect *suspect, uint32_t location)
 {
     uint64_t score = suspect->location == location;
@@ -196,6 +201,7 @@ static uint64_t rank(const rw_suspect *suspect, uint32_t location)
     return score << 1 | !suspect->is_interior;
 }
 
+/* The best suspect for `address` whose place is not among the `count` already named; or NULL. */
 static const rw_suspect *next_suspect(const rw_verifier *verifier, uintptr_t address,
                                       uint32_t location, const rw_suspect *const *named,
                                       size_t count)
@@ -204,7 +210,7 @@ static const rw_suspect *next_suspect(const rw_verifier *verifier, uintptr_t add
     for (size_t i = verifier->suspect_count; i-- > 0;) {
         const rw_suspect *suspect = &verifier->suspects[i];
         const rw_suspect *first = count ? named[0] : best;
-        /* If the address has been vacated more than once, the latest time counts. */
+        /* If objects have left the address more than once, only the latest time counts. */
         if (first && suspect->collection < first->collection)
             break;
         bool is_new = explains(suspect, address);

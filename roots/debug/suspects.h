@@ -1,5 +1,6 @@
-/* Suspects: words that point into the heap but are in no map. The verifier notes them before each
- * collection, so that a later use of a stale pointer can be traced to the map that left it out. */
+/* The verifier's state, and its suspects: words that point into the heap but are in no map. The
+ * verifier records them before each collection, so that a later use of a stale pointer can be
+ * traced to the map that left it out. */
 #pragma once
 
 #include "base/hash.h"
@@ -9,9 +10,9 @@
 
 enum { RW_MAX_SUSPECTS = 1 << 14, RW_PLACE_COUNTERS = 1 << 12 };
 
-/* How likely it is, from where it is, that a word belongs in a map. */
+/* How likely a word is to belong in a map, judging by where it is. Later ones are likelier. */
 typedef enum rw_suspicion {
-    RW_UNCLAIMED,   /* a register that no frame of its run saves, so probably C's */
+    RW_UNCLAIMED,   /* a register that no frame of its activation saves, so probably C's */
     RW_INTERPRETED, /* a slot of an interpreter frame */
     RW_SCRATCH,     /* a caller-saved register */
     RW_OWNED,       /* a compiled frame's slot, or a register that it saves for its own use */
@@ -22,7 +23,7 @@ typedef struct rw_suspect {
     uintptr_t pointer, low;
     uint64_t collection;
     uint32_t size;     /* of the object at `low`, or UINT32_MAX if it is larger */
-    uint32_t location; /* see rw_location_hash */
+    uint32_t location; /* its rw_location_hash */
     uint32_t repeats;  /* about how often this place went stale before */
     uint8_t suspicion; /* rw_suspicion */
     bool is_interior;
@@ -46,18 +47,18 @@ struct rw_verifier {
     /* The suspects are in order of collection. Those of the latest one are not confirmed yet: their
      * objects may not have moved. */
     size_t suspect_count;
-    uint32_t repeats[RW_PLACE_COUNTERS]; /* by a hash of the place */
+    uint32_t repeats[RW_PLACE_COUNTERS]; /* how often each place went stale, by its hash */
     rw_suspect suspects[RW_MAX_SUSPECTS];
 };
 
-/* A hash that is the same for one frame's slot or register at each of its safepoints. */
+/* A hash, never 0, that is the same for one frame's slot or register at each of its safepoints. */
 uint32_t rw_location_hash(const rw_cursor *cursor, const void *slot);
-/* Drops the last collection's notes on objects that stayed. */
+/* Discards those of the last collection's suspects whose objects stayed where they were. */
 void rw_suspects_confirm(rw_verifier *verifier);
-/* Once `seen` has the roots, which it may not have afterwards. */
+/* Records this collection's suspects. The verifier's `roots` must have been filled in. */
 void rw_suspects_take(rw_verifier *verifier);
 
-/* Adds which words went stale with a pointer to `address`, and returns whether any did. One with
- * this `home` comes first; that may be 0. Async-signal-safe. */
+/* Writes which words went stale with a pointer to `address`, and returns whether any did. A suspect
+ * whose rw_location_hash is `location` comes first; 0 favours none. Async-signal-safe. */
 bool rw_put_suspects(rw_text *text, const rw_verifier *verifier, uintptr_t address,
                      uint32_t location);

@@ -1,4 +1,5 @@
-/* The checks on a collection's roots. */
+/* The verifier. Before a collection, it checks that each root points at an object and is reported
+ * once, and that the scan and the cursor find the same roots. */
 #include "roots/debug/misuse.h"
 #include "roots/debug/suspects.h"
 #include "roots/scan/scan.h"
@@ -16,7 +17,7 @@ typedef struct checker {
     rw_cursor cursor;
     bool checks_values;
     size_t derived_count;
-    uintptr_t pivot; /* one of the stack's pointers */
+    uintptr_t pivot; /* one of the stack's pointers, at which to split the range */
     /* The scan that is being compared: */
     uintptr_t low, high;
     bool uses_watermark;
@@ -105,7 +106,8 @@ static bool is_in_stack(const rw_stack *stack, uintptr_t pointer)
     return state && state->allows_objects && pointer >= state->low && pointer < state->high;
 }
 
-/* A conservative record's words are reported as copies, and may take in other frames' slots. */
+/* The words of conservative frames cannot be compared: a scan reports copies of them, and they may
+ * include other frames' slots. */
 static bool is_comparable(const rw_frame_root *root)
 {
     return root->base.word || root->type != RW_AMBIGUOUS;
@@ -204,8 +206,8 @@ static void check_scanned(void *context, const rw_frame_root *root)
                 "same?");
 }
 
-/* The scan must report just those of the cursor's roots that point into the range. Not by
- * rw_scan_stack, which would take the watermark away. */
+/* Checks that a scan reports exactly those of the cursor's roots that point into the range. It does
+ * not use rw_scan_stack, which would remove the watermark. */
 static void compare_scan(checker *check, uintptr_t low, uintptr_t high, bool uses_watermark)
 {
     if (check->status != RW_OK)
@@ -241,7 +243,8 @@ static void check_stack(checker *check, rw_stack *stack)
     check->derived_count = check->pivot = 0;
     each_root(check, check_root);
     compare_scan(check, 0, 0, false);
-    /* A range takes other paths through the scan. Its edge is a root's, from each side in turn. */
+    /* A scan with a range takes other paths. The range ends at a root's value, and lies above and
+     * below that value at alternate collections. */
     if (check->verifier->collection % 2)
         compare_scan(check, check->pivot, UINTPTR_MAX, false);
     else
@@ -257,7 +260,7 @@ static void check_sets(checker *check)
     rw_visitor visitor = {.visit = check_batch, .context = check, .types = RW_ALL_ROOTS};
     check->stack = NULL;
     check->checks_values = true;
-    /* With every type asked for, these cannot fail. */
+    /* These scans cannot fail, since the visitor accepts every type. */
     check->set = "the global root or handle";
     (void)rw_scan_globals(runtime, &visitor, NULL);
     check->set = "the reference that code holds";

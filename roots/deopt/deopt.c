@@ -1,7 +1,7 @@
 /* Deoptimises one frame: captures its values, calls the host's handler, and resumes its caller.
  *
- * The frame is not popped first. Its record is replaced by one that looks as if the frame's caller
- * had called the handler, so the frame is dead space until the handler is done. */
+ * The frame is not popped first. Its exit record is replaced by one that looks as if the frame's
+ * caller had called the handler, so the frame is dead space until the handler returns. */
 #include "roots/deopt/deopt.h"
 
 #include "roots/deopt/lazy.h"
@@ -14,13 +14,14 @@
 static rw_captured capture_value(const rw_cursor *cursor, const rw_value *value)
 {
     if (value->role == RW_ROLE_CLASS)
-        return (rw_captured){0, RW_REF, false, value}; /* the object, once it is made */
+        return (rw_captured){0, RW_REF, false, value}; /* holds the object once it exists */
     rw_frame_value read = rw_value_read(cursor, value);
     rw_word word = value->size > sizeof word ? (rw_word)read.storage : read.bits;
     return (rw_captured){word, value->type, false, value};
 }
 
-/* `buffer` is zeroed, but for written locals. */
+/* Copies the frame's values to `buffer`, followed by a description of each inline level. The buffer
+ * must be zeroed, apart from any locals that a debugger has written. */
 static void capture(rw_deopt_state *state, const rw_cursor *cursor, rw_captured *buffer)
 {
     const rw_code *code = cursor->frame.code;
@@ -97,13 +98,15 @@ void rw_deopt_consume(rw_deopt *deopt)
     deopt->result_type = RW_INT;
 }
 
+/* Takes the captured frame out of the record chain, so that walks go straight on to its caller. */
 static void hide_frame(rw_deopt_state *state, rw_cursor *cursor, rw_resume_context *resume)
 {
     rw_stack *stack = state->stack;
     rw_return own = rw_return_from(cursor);
     rw_activation_step(&rw_iter_of(cursor)->act);
     rw_resume_prepare(resume, &rw_iter_of(cursor)->act, cursor->frame.record);
-    /* The landing has taken over any patch, so unwinders can pass through the dead frame. */
+    /* Any barrier on the return to the caller moves to the resume context. The dead frame gets its
+     * true return address back, so that foreign unwinders can pass through it. */
     const rw_barrier *callers =
         rw_barrier_at(stack, (rw_return){own.sp, &resume->pc, RW_NO_KEY}, false);
     if (callers)
@@ -132,14 +135,16 @@ static void call_handler(rw_deopt_state *state, rw_result *result)
     host->deoptimize(host->context, state->stack, &state->deopt, result);
 }
 
-/* What stays on the stack while the handler runs. A guard's buffer is here if it fits, since no
- * host could leave room for one of any size. */
+/* What stays on the stack while the handler runs. A failed guard uses `buffer` if its values fit,
+ * and otherwise allocates: no host could leave room on its stacks for a buffer of any size. */
 typedef struct workspace {
     rw_resume_context resume;
     rw_word buffer[64];
 } workspace;
 
-/* Not inlined, so that its cursor is off the stack before the handler runs the frames. */
+/* Captures the frame and hides it; or reports the failure to the handler, and returns false. It is
+ * not inlined, so that the large cursor is off the stack while the handler interprets the
+ * frames. */
 __attribute__((noinline)) static bool take_frame(rw_deopt_state *state, workspace *space)
 {
     rw_cursor cursor;

@@ -1,10 +1,10 @@
-/* Finds out why control has come to rw_guard_stub, and hands it to that client:
+/* Finds out why control has come to rw_guard_stub, and acts on that:
  *
- *   the return slot holds    the barrier is     client
- *   a true address           (none)             a guard has failed: deoptimise the frame
- *   rw_arch_barrier          the watermark's    lower the watermark
- *   rw_arch_barrier          watched            report the callee's frame-pop event
- *   rw_arch_barrier          only marked        deoptimise the caller
+ *   the return slot holds   the barrier is for       action
+ *   a true address          (there is none)          a guard has failed: deoptimise the frame
+ *   rw_arch_barrier         the watermark            lower the watermark
+ *   rw_arch_barrier         a frame-pop event        report that the callee has returned
+ *   rw_arch_barrier         lazy deoptimisation      deoptimise the caller
  */
 #include "roots/deopt/dispatch.h"
 
@@ -13,7 +13,8 @@
 #include "roots/deopt/resume.h"
 #include "roots/scan/watermark.h"
 
-/* The stub then returns through the slot again, and comes back here if the caller is marked. */
+/* Reports a frame-pop event, during which the result is a root. The stub then returns through the
+ * same slot again, and so comes back here if the caller is also due for lazy deoptimisation. */
 static void report_pop(rw_stack *stack, rw_exit_record *record, rw_barrier *barrier)
 {
     rw_result result = rw_result_load(record);
@@ -31,7 +32,7 @@ static void report_pop(rw_stack *stack, rw_exit_record *record, rw_barrier *barr
 void rw_barrier_dispatch(rw_stack *stack, rw_exit_record *record)
 {
     rw_deopt_state state = {{.cause = RW_DEOPT_GUARD, .result_type = RW_INT}, .stack = stack};
-    /* It may still be signed, and the stub returns through it without a key. */
+    /* The return address may still be signed, but the stub will return through it without a key. */
     *record->return_slot = rw_arch_return_address(*record->return_slot);
     if (*record->return_slot == (uintptr_t)rw_arch_barrier) {
         rw_return taken = {record->sp, record->return_slot, RW_NO_KEY};
@@ -51,7 +52,7 @@ void rw_barrier_dispatch(rw_stack *stack, rw_exit_record *record)
         state.deopt.cause = barrier->was_dropped_to ? RW_DEOPT_DROP : RW_DEOPT_RETURN;
         state.deopt.result =
             barrier->was_dropped_to ? barrier->dropped_result : rw_result_load(record);
-        /* From here the patch only owns the buffer. */
+        /* Disarm the barrier, but keep it alive, since it owns the buffer. */
         barrier->reasons = 0;
         barrier->holds++;
         rw_barrier_update(stack, barrier);

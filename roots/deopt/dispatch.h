@@ -1,4 +1,4 @@
-/* The handler of rw_guard_stub, which a failed guard calls and a return barrier leads to. */
+/* The C side of rw_guard_stub, which is reached from a failed guard or from a return barrier. */
 #pragma once
 
 #include <rootwalk/transition.h>

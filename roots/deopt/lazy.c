@@ -1,4 +1,6 @@
-/* Marking frames for deoptimisation, and watching for their return. */
+/* Requests for lazy deoptimisation (rw_frame_mark) and for frame-pop events (rw_frame_watch). Both
+ * put a return barrier on a frame: the first on the return into it, the second on its own
+ * return. */
 #include "roots/deopt/lazy.h"
 
 #include "roots/deopt/deopt.h"
@@ -21,7 +23,8 @@ static const char *why_it_cannot_be_marked(const rw_cursor *cursor)
         return "the runtime was created without a `deoptimize` function";
     if (rw_was_interrupted(cursor))
         return "a frame that a signal stopped has no return address to patch";
-    /* A deoptimised frame never runs its epilogue, which would pop a shadow stack. */
+    /* The frame's own return must be patchable too. A deoptimised frame never runs its epilogue, so
+     * it would leave its entry on a shadow stack. */
     const char *cause = rw_why_unpatchable(rw_return_from(cursor));
     return cause ? cause : rw_why_unpatchable(rw_return_into(cursor));
 }
@@ -62,6 +65,7 @@ rw_status rw_frame_mark(const rw_cursor *cursor, uint32_t reasons, rw_error *err
     return status;
 }
 
+/* The barrier on the return into the cursor's frame or from it, as `side` chooses; or NULL. */
 static rw_barrier *barrier_of(const rw_cursor *cursor, rw_return (*side)(const rw_cursor *cursor))
 {
     if (cursor->frame.kind != RW_FRAME_COMPILED)

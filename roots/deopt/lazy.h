@@ -3,6 +3,6 @@
 
 #include "roots/walk/cursor.h"
 
-/* Gives the barrier on the return into the cursor's frame, with a buffer for that frame. It adds no
- * reason, so the caller must add one, or a hold, and then call rw_barrier_update. */
+/* Finds or makes the barrier on the return into the cursor's frame, and gives it a buffer for that
+ * frame's values. The caller must then add a reason or a hold, and call rw_barrier_update. */
 rw_status rw_barrier_reserve(const rw_cursor *cursor, rw_barrier **barrier, rw_error *error);

@@ -1,11 +1,12 @@
-/* A debugger's view of a frame's locals. */
+/* Reads and writes a frame's locals, for debuggers. A write to a compiled frame is kept in the
+ * frame's deoptimisation buffer, and takes effect when the frame is lazily deoptimised. */
 #include "roots/walk/values.h"
 #include "stackmaps/map/map.h"
 
 #include <rootwalk/frame.h>
 #include <rootwalk/watermark.h>
 
-/* Returns false if the slot is dead. */
+/* Finds the type that the liveness bitmaps give a local. Returns false if the local is dead. */
 static bool find_live_type(const rw_live_slots *live, uint32_t local, rw_type *type)
 {
     for (uint32_t i = 0; local / 64 < live->word_count && i <= RW_NO_REFERENCE; i++) {
@@ -45,7 +46,8 @@ static rw_status read_interpreted(const rw_cursor *cursor, uint32_t local, rw_fr
     return RW_OK;
 }
 
-/* Its place among the values of the cursor's level, or `value_count`. */
+/* The local's index among the values of the cursor's inline level, or `value_count` if it is
+ * dead. */
 static uint32_t find_local(const rw_cursor *cursor, uint32_t local)
 {
     const rw_frame *frame = &cursor->frame;

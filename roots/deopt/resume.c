@@ -1,4 +1,4 @@
-/* Builds the context in which an older frame goes on. */
+/* Builds the context in which an older frame resumes, and passes that frame a result. */
 #include "roots/deopt/resume.h"
 
 #include "arch/callconv.h"
@@ -16,7 +16,8 @@ void rw_resume_prepare(rw_resume_context *resume, const rw_activation *act, cons
         resume->exit.registers[rw_lowest_bit(left)] = *act->registers[rw_lowest_bit(left)];
 }
 
-/* Whether a frame from the run's own on has a root in the register, before any has saved it. */
+/* Whether the activation's current frame, or an older one, has a root in the register itself. The
+ * search ends at the first frame that saves the register. */
 static bool holds_root(rw_activation act, rw_register reg)
 {
     rw_frames one;

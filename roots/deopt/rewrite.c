@@ -1,4 +1,5 @@
-/* Rewrites: changes to many frames that are all prepared first, and then committed or cancelled. */
+/* Rewrites: changes to many frames, which are all prepared first and then committed or cancelled. A
+ * change either moves a frame to other code, or requests its lazy deoptimisation. */
 #include "roots/deopt/rewrite.h"
 
 #include "roots/deopt/deopt.h"
@@ -13,7 +14,8 @@ struct rw_rewrite {
     rw_pending *stacks;
 };
 
-/* Equal shapes are one, so equal sites mean the same step and the same roots. */
+/* Fails unless the cursor's frame can resume at `pc`. Equal frame descriptors are stored once, so
+ * two equal safepoint entries have the same unwind rule and the same roots. */
 static rw_status check_move(rw_runtime *runtime, const rw_cursor *cursor, uintptr_t pc,
                             rw_error *error)
 {
@@ -118,7 +120,7 @@ static void finish_change(const rw_stack *stack, const rw_frame_change *change, 
         barrier->reasons |= commits ? change->decision.reasons : 0;
         rw_barrier_update(stack, barrier);
     } else if (pc && commits && barrier) {
-        /* Its callee is watched, or the watermark is here. */
+        /* The slot holds a barrier, for a frame-pop event or for the watermark. */
         __atomic_store_n(&barrier->pc, pc, __ATOMIC_RELAXED);
     } else if (pc && commits) {
         rw_return_set(change->at, pc);

@@ -1,7 +1,8 @@
-/* What keeps prepared rewrites true when code goes away before they are committed. */
+/* Keeps prepared rewrites valid when code is unregistered before they are committed. */
 #pragma once
 
 #include <rootwalk/code.h>
 
-/* With the runtime's lock, before the body is unregistered: frames that were to move there stay. */
+/* Cancels the moves of frames to this body. Call it with the runtime's lock, before the body is
+ * unregistered. */
 void rw_rewrites_forget_code(rw_runtime *runtime, const rw_code *code);

@@ -1,3 +1,5 @@
+/* Steps from an interrupted frame to its caller: by its frame descriptor or unwind row if the code
+ * is registered, and otherwise by DWARF call frame information (CFI). */
 #include "roots/profile/async_step.h"
 
 #include "stackmaps/dwarf/cfi.h"
@@ -7,6 +9,8 @@ static bool is_known(const rw_activation *act, uint64_t reg)
     return reg < RW_ARCH_GENERALS && act->known & rw_bit((uint32_t)reg);
 }
 
+/* Sets the frame's CFA to a register plus an offset. Fails unless that lies within the
+ * activation. */
 static bool set_base(rw_activation *act, uint64_t reg, int64_t offset)
 {
     if (reg != RW_ARCH_SP && !is_known(act, reg))
@@ -15,7 +19,8 @@ static bool set_base(rw_activation *act, uint64_t reg, int64_t offset)
     return act->base >= act->sp && act->base <= act->end && act->base % sizeof(rw_word) == 0;
 }
 
-/* NULL unless that is a word of the frame. A leaf may have saved registers in the red zone. */
+/* The word at this offset from the CFA, or NULL if it is outside the frame. The red zone counts as
+ * inside, since a leaf may have saved registers there. */
 static rw_word *frame_word(const rw_activation *act, int32_t offset)
 {
     uintptr_t address = act->base + (uintptr_t)offset;
@@ -29,7 +34,8 @@ static void note_save(rw_activation *act, uint32_t reg, rw_word *slot)
     act->known = slot ? act->known | rw_bit(reg) : act->known & ~rw_bit(reg);
 }
 
-/* Only an interrupted frame has a link register, so a walk can stand still at most once. */
+/* A step by the link register may leave the stack pointer unchanged. That register is known only in
+ * the interrupted frame, so a walk cannot loop. */
 static bool go_to_caller(rw_activation *act, int32_t return_offset)
 {
     const rw_word *slot = frame_word(act, return_offset);
@@ -43,7 +49,8 @@ static bool go_to_caller(rw_activation *act, int32_t return_offset)
     return true;
 }
 
-/* By the size where that is fixed, so that no register need have been followed this far. */
+/* A frame of fixed size is stepped by that size, which works even if the walk has lost track of the
+ * frame's base register. */
 static bool step_by_descriptor(rw_activation *act, const rw_descriptor *desc)
 {
     if (!(desc->slack ? set_base(act, desc->base_register, desc->base_offset)
@@ -100,8 +107,8 @@ static bool seek_row(rw_rows *rows, const rw_fde *fde, uint64_t offset)
     return true;
 }
 
-/* The rows of glibc's lazy binder on AArch64 leave out the two words that the PLT's header has
- * pushed. That shows from its second instruction on, as a return address above the base. */
+/* On AArch64, the CFI of glibc's lazy binder leaves out the two words that the PLT's header has
+ * pushed. From the binder's second instruction on, that shows as a return address above the CFA. */
 enum { BINDER_PUSHED = 16, BINDER_SECOND_ROW = 4 };
 
 static bool is_binders(const rw_rows *rows)
@@ -110,7 +117,7 @@ static bool is_binders(const rw_rows *rows)
     return link.kind == RW_COLUMN_SAVED && link.offset == BINDER_PUSHED - sizeof(rw_word);
 }
 
-/* The row for the instruction at `offset`, corrected if it is the binder's. */
+/* Finds the row for the instruction at `offset`, and corrects it if it is the lazy binder's. */
 static bool find_row(rw_rows *rows, const rw_fde *fde, uint64_t offset)
 {
     bool is_binders_first = offset == 0 && seek_row(rows, fde, BINDER_SECOND_ROW) &&

@@ -1,3 +1,4 @@
+/* Escapes the names of functions, for flame graphs and for perf's map file. */
 #include "roots/profile/escape.h"
 
 #include "base/text.h"
@@ -13,8 +14,9 @@ static size_t printable_length(const char *text)
     return rw_is_control(code) || (code | 1) == 0x2029 || (code | 1) == 0xffff ? 0 : length;
 }
 
-/* To flamegraph.pl, a number at the end is a second count, _[k] there is an annotation, and a name
- * of dashes is a divider. Brackets at the start are for the profile's own labels. */
+/* Whether the character at `at` would mislead flamegraph.pl. That takes a semicolon for a
+ * separator, a final number for a second count, a final _[k] for an annotation, and a name of
+ * dashes for a divider. A leading bracket is reserved for the profile's own labels. */
 static bool misleads_flame_graph(const char *name, const char *at)
 {
     switch (*at) {

@@ -1,3 +1,5 @@
+/* Finds an address's frame description entry (FDE): by the table in .eh_frame_hdr if the object has
+ * one, and otherwise by searching its read-only segments. */
 #include "roots/profile/find_fde.h"
 
 #include "base/compiler.h"
@@ -15,8 +17,9 @@ rw_bytes rw_loaded_segment(const rw_loaded_object *object, uintptr_t address)
     return (rw_bytes){0};
 }
 
-/* Words inside an entry can read as an FDE. A true one is reached from its CIE by whole entries.
- * `words` has been read as an FDE, so its CIE lies in the same segment. */
+/* Words in the middle of an entry can look like an FDE. A true FDE is reached from its CIE by
+ * skipping whole entries. `words` has been parsed as an FDE, so its CIE lies in the same
+ * segment. */
 RW_UNSANITIZED static bool begins_entry(const int32_t *words)
 {
     uintptr_t at = (uintptr_t)&words[1] - (uint32_t)words[1];
@@ -28,10 +31,11 @@ RW_UNSANITIZED static bool begins_entry(const int32_t *words)
     return at == (uintptr_t)words;
 }
 
-/* Nothing in memory says where .eh_frame begins, so this looks for the FDE itself. Its words are a
- * length, the distance to its CIE, the distance to its code, and the size of that; the last two
- * take two words each in large programs. Only what seems to cover `address` is parsed, so other
- * entries may be of any kind. Most linkers put the section near its segment's end. */
+/* Nothing in memory says where .eh_frame begins, so this searches for the FDE itself, and returns
+ * its address or 0. An FDE's words are a length, the distance to its CIE, the distance to its code,
+ * and the code's size; in large programs the last two take two words each. Only a candidate that
+ * seems to cover `address` is parsed, so other entries may be of any kind. The search runs
+ * backwards, since most linkers put the section near its segment's end. */
 RW_UNSANITIZED static uintptr_t search(rw_bytes segment, uintptr_t address, rw_fde *fde)
 {
     enum { START = 2, SIZE, WIDE_SIZE, WORDS };

@@ -7,8 +7,8 @@
 
 enum { RW_FDE_HINTS = 256 };
 
-/* Entries that searches have found, hashed by the code's address. Each is checked before it is
- * used, so threads may race, and objects may be unloaded. Zeros are none. */
+/* A cache of the FDEs that searches have found, hashed by the code's address; 0 is an empty entry.
+ * Each is checked before use, so threads may race, and objects may be unloaded. */
 typedef struct rw_fde_hints {
     atomic_uintptr_t entries[RW_FDE_HINTS];
 } rw_fde_hints;

@@ -1,6 +1,6 @@
-/* A tree of call paths, which signal handlers add to. Nodes are cut from one block and hashed by
- * parent and name. Two threads that race may each add the same node; readers of folded stacks sum
- * equal lines. */
+/* A profile: a tree of call paths that signal handlers add to, and that is written as folded
+ * stacks. Nodes are allocated from one block, and hashed by parent and name. Two threads that race
+ * may each add the same node, which is harmless, since readers of folded stacks sum equal lines. */
 #include "roots/profile/escape.h"
 #include "roots/stack/state.h"
 
@@ -9,13 +9,13 @@
 #include <rootwalk/sample.h>
 #include <string.h>
 
-/* Only `count` and `latest` change once it is in a bucket. */
+/* Once a node is in a bucket, only its `count` and `latest` change. */
 typedef struct node {
     struct node *next;
     const struct node *parent;
     _Atomic(uint64_t) count;
-    _Atomic(struct node *) latest; /* of its children, to be sampled */
-    bool is_label;                 /* the profile's own, not a function's */
+    _Atomic(struct node *) latest; /* the child that was sampled last */
+    bool is_label;                 /* the name is a label of the profile, not a function */
     char name[];
 } node;
 
@@ -69,7 +69,7 @@ static node *allocate_node(rw_profile *profile, size_t name_size)
     return (node *)((char *)profile + used);
 }
 
-/* NULL if the profile is full. */
+/* Finds or adds the child with this name. Returns NULL if the profile is full. */
 static node *find_child(rw_profile *profile, const node *parent, const char *name, bool is_label)
 {
     size_t size = strlen(name) + 1;
@@ -94,7 +94,8 @@ static node *find_child(rw_profile *profile, const node *parent, const char *nam
     return made;
 }
 
-/* One sample is much like the last, and the buckets have left the cache since then. */
+/* Tries the parent's latest child before the hash table. One sample is much like the last, and the
+ * buckets will have left the processor's cache since then. */
 static node *child_of(rw_profile *profile, node *parent, const char *name, bool is_label)
 {
     node *child = parent ? atomic_load_explicit(&parent->latest, memory_order_acquire) : NULL;
@@ -111,7 +112,9 @@ static bool is_function(const rw_sample_frame *frame)
     return frame->kind == RW_FRAME_COMPILED || frame->kind == RW_FRAME_INTERPRETER;
 }
 
-/* Of the records, only the newest says anything: that the time went to the runtime. */
+/* Returns the leaf of the sample's path, or NULL if the profile is full. A transition record is
+ * part of the path only if it is the newest frame, where it shows that the time went to the
+ * runtime. */
 static node *path_of(rw_profile *profile, const rw_sample *sample, const rw_sample_frame *frames)
 {
     const char *root = sample->is_truncated ? "truncated" : sample->is_partial ? "partial" : NULL;
@@ -131,7 +134,8 @@ static node *path_of(rw_profile *profile, const rw_sample *sample, const rw_samp
 void rw_profile_sample(rw_profile *profile, const rw_stack *stack, const void *ucontext)
 {
     rw_sample_frame frames[RW_PROFILE_DEPTH];
-    /* Another thread may move a blocked one's frames to new code, and unload the old. */
+    /* The epoch keeps the frames' names alive. Another thread may move a blocked thread's frames to
+     * new code, and unload the old code. */
     atomic_size_t *reading = rw_epoch_enter(&rw_runtime_of(stack)->index.pool);
     rw_sample all = rw_sample_take(stack, ucontext, frames, RW_PROFILE_DEPTH);
     for (stack = rw_state_of(all.stack)->resumer; stack && !all.is_truncated;

@@ -1,4 +1,4 @@
-/* perf's map file: a line for each range of code, with its address, size and name. */
+/* Writes perf's map file, which has a line for each range of code: its address, size and name. */
 #include "roots/profile/perf_map.h"
 
 #include "roots/profile/escape.h"

@@ -4,5 +4,5 @@
 #include <rootwalk/map.h>
 #include <rootwalk/runtime.h>
 
-/* With the runtime's lock. It does nothing unless the host has set a file. */
+/* Writes the body's lines, if the host has set a file. Call it with the runtime's lock. */
 void rw_perf_map_add(const rw_runtime *runtime, uintptr_t start, const rw_body *body);

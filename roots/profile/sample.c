@@ -1,5 +1,8 @@
-/* Records are published whole, so the chain is sound at any instruction. What it cannot give is the
- * newest run while no exit record is above it: that is stepped from the signal's registers. */
+/* Takes a sample of a stack from a signal handler.
+ *
+ * A record joins the chain only once it is complete, so the chain is valid at every instruction.
+ * The newest activation may have no exit record above it, and is then stepped from the registers in
+ * the signal's context. */
 #include "os/sanitizers.h"
 #include "roots/profile/async_step.h"
 #include "roots/profile/unloaded_code.h"
@@ -10,10 +13,11 @@ typedef struct sampler {
     rw_sample_frame *frames;
     size_t capacity;
     rw_runtime *runtime;
-    uintptr_t sp; /* how far the walk has come */
+    uintptr_t sp; /* the highest stack address that the walk has reached */
 } sampler;
 
-/* AddressSanitizer may keep a function's locals away from its frame, and HWASan tags each one. */
+/* The record's address on the machine stack. AddressSanitizer may keep a function's locals away
+ * from its frame, and HWASan tags their addresses. */
 static uintptr_t place_of(const rw_record *record)
 {
     const void *frame =
@@ -23,7 +27,7 @@ static uintptr_t place_of(const rw_record *record)
     return rw_arch_untagged((uintptr_t)(frame ? frame : record));
 }
 
-/* Records in one C frame may lie in any order. */
+/* Keeps the frames' `sp` ascending, although the records in one C frame may lie in any order. */
 static uintptr_t advance(sampler *walk, uintptr_t sp)
 {
     return walk->sp = sp > walk->sp ? sp : walk->sp;
@@ -63,7 +67,8 @@ static void add_interpreted(sampler *walk, const rw_record *record)
         add_frame(walk, record, frame.name ? frame.name : "interpreter", frame.position);
 }
 
-/* Returns whether it came to the run's end exactly, or ran out of room on the way. */
+/* Adds an activation's frames. Returns true if the walk reached the activation's end exactly, or
+ * ran out of room on the way. */
 static bool add_activation(sampler *walk, rw_activation *act, bool is_at_call)
 {
     for (; !walk->sample.is_truncated; is_at_call = true) {
@@ -72,7 +77,7 @@ static bool add_activation(sampler *walk, rw_activation *act, bool is_at_call)
         if (is_at_call && act->pc == (uintptr_t)rw_arch_barrier)
             act->pc = rw_barrier_sample(walk->sample.stack, act->sp);
         const rw_code *code = rw_index_code(&walk->runtime->index, act->pc - 1);
-        /* In the entry stub, or in one that it has reached with no frame in between. */
+        /* The thread is in the entry stub, or in a stub that the entry stub has called directly. */
         if (!code && act->sp >= act->end)
             return true;
         if (code)
@@ -92,7 +97,8 @@ static bool add_exited(sampler *walk, const rw_exit_record *from, const rw_entry
     return add_activation(walk, &act, true);
 }
 
-/* Whether all from `sp` up to an entry record can be one stack. */
+/* Whether `sp` and `end` can be on one machine stack. They cannot if `sp` is outside the stack's
+ * known bounds, or if only one of them is on the alternate stack for signals. */
 static bool is_on_stack(const rw_stack_state *state, const void *context, uintptr_t sp,
                         uintptr_t end)
 {
@@ -143,8 +149,9 @@ static void add_records(sampler *walk, const void *context)
     }
 }
 
-/* The chain is not this stack pointer's during a switch; and after a longjmp, until rw_stack_drop,
- * it begins with records that the signal's own frame has overwritten. */
+/* Whether the record chain describes the interrupted stack. It does not during a switch of fibers.
+ * Nor does it between a longjmp and rw_stack_drop, when it begins with dead records that the
+ * signal's own frame has overwritten. */
 static bool has_chain(const rw_stack *stack, const void *context)
 {
     rw_exit_record registers;

@@ -1,4 +1,4 @@
-/* What profiling keeps for a runtime. */
+/* The state that profiling keeps for a runtime. */
 #pragma once
 
 #include "roots/profile/find_fde.h"

@@ -1,3 +1,4 @@
+/* Keeps unregistered bodies for the profiler, and names the frames at a sampled address. */
 #include "roots/profile/unloaded_code.h"
 
 void rw_unloaded_add(rw_profiler *profiler, rw_code *code)
@@ -20,7 +21,7 @@ uint64_t rw_sample_keep(rw_runtime *runtime)
     return generation;
 }
 
-/* The body after `block`, if it was still there in that generation. */
+/* The body after `block` in the ring, if it was unregistered after that generation; or NULL. */
 static rw_code *next_since(const rw_profiler *profiler, const rw_block *block, uint64_t generation)
 {
     rw_code *code = block->next == &profiler->unloaded ? NULL : (rw_code *)block->next;
@@ -48,7 +49,7 @@ size_t rw_name_address(const rw_code *code, uintptr_t address, uintptr_t sp,
                        rw_sample_frame *frames, size_t capacity)
 {
     rw_code_entry safepoint = rw_code_safepoint(code, address + 1);
-    /* In the call, or just back from it. */
+    /* Inlined frames are known only at a safepoint: in its call, or just back from it. */
     bool is_at_safepoint = code->start + safepoint.offset >= address;
     uint32_t count = is_at_safepoint ? safepoint.call_count + 1 : 1;
     for (uint32_t i = 0; i < count && i < capacity; i++) {

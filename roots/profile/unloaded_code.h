@@ -1,17 +1,17 @@
-/* Bodies that are no longer registered, kept so that samples can still be named.
+/* Bodies that are no longer registered, kept so that earlier samples can still be named.
  *
- * Each one that is added begins a generation. A body that was there in generation g has an
- * `unloaded_in` above g, and of several at one address it has the lowest such.
- * x the runtime's lock. */
+ * Unregistering a body begins a new generation, which becomes the body's `unloaded_in`. So a body
+ * that was registered during generation g has an `unloaded_in` above g. If several such bodies have
+ * had one address, a sample from g belongs to the one with the lowest `unloaded_in`. */
 #pragma once
 
 #include "roots/profile/state.h"
 
 #include <rootwalk/sample.h>
 
-/* Just before the index drops the body. */
+/* Call it with the runtime's lock, just before the body is removed from the index. */
 void rw_unloaded_add(rw_profiler *profiler, rw_code *code);
 
-/* As rw_sample_name, for a known body. Async-signal-safe. */
+/* Does what rw_sample_name does, for a body that is already known. Async-signal-safe. */
 size_t rw_name_address(const rw_code *code, uintptr_t address, uintptr_t sp,
                        rw_sample_frame *frames, size_t capacity);

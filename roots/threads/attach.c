@@ -6,8 +6,9 @@
 
 enum { LONGEST_NAME = 200 }; /* leaves room in a message for the cause */
 
-/* The thread's frames are gone, and its rw_thread may be. A stop that holds it may still be reading
- * its stack, which the system would now unmap. */
+/* Records that the calling thread is ending while attached. Its frames are gone, and its rw_thread
+ * may be too. If a stop holds the thread, it waits here: the stopper may still be reading its
+ * stack, which the system would otherwise unmap. */
 static void record_end(rw_waiter *waiter)
 {
     rw_thread_state *state = waiter->self;
@@ -21,8 +22,9 @@ static void record_end(rw_waiter *waiter)
     rw_condition_broadcast(&waiter->world->arrived);
 }
 
-/* A host may detach in a destructor of its own, and they run in no set order. So this asks to be
- * called again, until the round before the last, in which sanitizers forget the thread. */
+/* The destructor of the world's exit key. A host may detach in a destructor of its own, and
+ * destructors run in no set order. So this one asks to be called again until the last round but
+ * one; in the last round, sanitizers forget the thread. */
 static void at_thread_exit(void *context)
 {
     rw_thread_state *state = context;

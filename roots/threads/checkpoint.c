@@ -1,5 +1,6 @@
-/* Takes checkpoints, and drops what a jump back to one has skipped: records, barriers, fibers, and
- * the thread's being native. */
+/* Takes checkpoints, and unwinds to them. After a jump back to a checkpoint, unwinding discards the
+ * records, barriers and fibers that the jump skipped, and restores the thread's native or managed
+ * state. */
 #include "roots/threads/checkpoint.h"
 
 #include "arch/running.h"
@@ -8,7 +9,7 @@
 #include "roots/threads/safepoint.h"
 #include "roots/threads/stacks.h"
 
-/* Added to a checkpoint's `running`, if the thread was native. */
+/* A flag in the low bit of a checkpoint's `running`: the thread was native. */
 enum { WAS_NATIVE = 1 };
 
 rw_checkpoint rw_stack_checkpoint(const rw_stack *stack)
@@ -18,8 +19,9 @@ rw_checkpoint rw_stack_checkpoint(const rw_stack *stack)
     return (rw_checkpoint){stack->top, (rw_stack *)((uintptr_t)rw_running() | flag)};
 }
 
-/* The highest `sp` that a patch which was skipped can have. The records tell, unless compiled code
- * has called C directly; then it goes by the caller's own. */
+/* The highest `sp` that a skipped return barrier can have. The remaining records give it, unless
+ * compiled code has called C without a stub. Then the stack pointer of rw_stack_drop's caller
+ * does. */
 static uintptr_t skipped_up_to(const rw_record *top, uintptr_t callers_sp)
 {
     for (const rw_record *record = top; record; record = record->older) {
@@ -38,7 +40,8 @@ static bool lies_in(const rw_stack_state *fiber, uintptr_t address)
     return address - fiber->low < fiber->high - fiber->low;
 }
 
-/* Whether the caller runs on the stack itself: not on a fiber above it, or on another thread. */
+/* Whether rw_stack_drop's caller runs on this very stack, rather than on another thread or on a
+ * fiber that the stack has resumed. */
 static bool is_callers(const rw_stack *stack, uintptr_t callers_sp)
 {
     if (rw_thread_of(stack) && rw_thread_of(stack) != rw_own_state(rw_runtime_of(stack)))
@@ -49,11 +52,13 @@ static bool is_callers(const rw_stack *stack, uintptr_t callers_sp)
     return true;
 }
 
-/* The chain is cut back first, since a stop may hold a native thread at any moment. */
+/* The record chain is cut back first, since a stop may hold a native thread at any moment, and then
+ * walk its stack. */
 void rw_stack_drop_from(rw_stack *stack, rw_checkpoint checkpoint, uintptr_t callers_sp)
 {
     rw_stack_state *state = rw_state_of(stack);
-    /* After a jump out of a fiber, a thread's `stack` is still that fiber. */
+    /* After a jump out of a fiber, the thread's `stack` is still that fiber. Find the stack that
+     * the jump arrived on. */
     while (state->resumer && !lies_in(state, callers_sp) &&
            !lies_in(state, (uintptr_t)checkpoint.top))
         state = rw_state_of(stack = state->resumer);

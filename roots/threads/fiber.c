@@ -1,10 +1,11 @@
-/* Making and switching fibers. A fiber yields to its resumer, on the same thread, so all the
- * bookkeeping is done there, before and after the switch. */
+/* Creates fibers and switches between them. A fiber always yields to its resumer, on the same
+ * thread, so rw_fiber_resume does all the bookkeeping, before and after the switch. */
 #include "roots/threads/fiber.h"
 
 #include "arch/running.h"
 
-/* A new fiber looks as if it had been entered, and had yielded before doing anything. */
+/* Lays out a new fiber's records as if it had been entered, and had yielded before doing
+ * anything. */
 static rw_record *lay_out(uintptr_t high, const rw_fiber_options *options)
 {
     rw_entry_record *entry = (rw_entry_record *)(high - RW_FIBER_ALIGNMENT);
@@ -93,7 +94,8 @@ static rw_word run_fiber(rw_stack *from, rw_switchable *fiber, rw_word value)
     const uintptr_t low = fiber->shared.low;
     rw_bytes outer =
         change_bounds((rw_bytes){(const uint8_t *)low, fiber->shared.high - low, false});
-    /* Not in a function of its own, which would be entered in one history and left in another. */
+    /* ThreadSanitizer keeps a call stack for each fiber. These switches cannot be in a function of
+     * their own, which would be entered on one of those stacks and left on another. */
     void *outer_tsan_fiber = __tsan_create_fiber ? __tsan_get_current_fiber() : NULL;
     if (outer_tsan_fiber) {
         if (!fiber->tsan_fiber)

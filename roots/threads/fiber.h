@@ -1,11 +1,11 @@
-/* What moving a fiber shares with making and resuming one. */
+/* What fiber_move.c shares with creating and resuming a fiber. */
 #pragma once
 
 #include "roots/threads/stacks.h"
 
 enum { RW_FIBER_ALIGNMENT = 64 };
 
-/* Where a fiber in this memory begins. */
+/* The aligned upper end of this memory, from which a fiber grows down. */
 static inline uintptr_t rw_fiber_high(const void *memory, size_t size)
 {
     return ((uintptr_t)memory + size) & -(uintptr_t)RW_FIBER_ALIGNMENT;

@@ -1,18 +1,19 @@
-/* Moving a parked fiber to other memory: check it, copy it, then walk the original and mend the
- * copy. */
+/* Moves a parked fiber to other memory. It checks that every frame can move, copies the stack, and
+ * then walks the original to relocate the copy's pointers into the stack. */
 #include "roots/stack/pending.h"
 #include "roots/threads/fiber.h"
 #include "roots/walk/cursor.h"
 
 typedef struct move {
     const rw_stack_state *state;
-    uintptr_t low, high; /* of what is in use */
+    uintptr_t low, high; /* the part of the old memory that is in use */
     uintptr_t distance;
 } move;
 
 static rw_status check_frames(const rw_stack *fiber, rw_error *error)
 {
-    /* C code on a fiber is reached by an exit, and yields by an entry. */
+    /* A fiber with only compiled frames has two records, an exit above an entry. C frames would add
+     * more. */
     if (fiber->top->older->older)
         return rw_fail(error, RW_ERR_USAGE,
                        "the fiber has C frames, whose pointers into it cannot be found; yield "
@@ -31,18 +32,21 @@ static rw_word *copy_of(const move *moving, const void *original)
     return (rw_word *)((uintptr_t)original + moving->distance);
 }
 
-/* It reads only the original, so to mend a word twice is harmless. */
+/* Relocates the copy of a word that points into the stack. Only the original is read, so relocating
+ * a word twice is harmless. */
 static void relocate(const move *moving, const rw_word *original)
 {
     *copy_of(moving, original) = *original + moving->distance;
 }
 
-/* Where the root or its base points, if that moves with the fiber; or else 0. */
+/* The address that the root, or a derived pointer's base, points at; or 0 if that address does not
+ * move with the fiber. */
 static uintptr_t moving_target(const move *moving, const rw_frame_root *root)
 {
     rw_slot pointer = root->base.word ? root->base : root->slot;
     uintptr_t target = rw_slot_load(&moving->state->runtime->format, root->type, pointer);
-    /* A reference to the very end is to some other object. */
+    /* A stack pointer may equal the stack's upper end, but a reference to that address is to some
+     * other object. */
     bool follows =
         root->type == RW_STACK_POINTER
             ? target <= moving->high
@@ -60,7 +64,7 @@ static void relocate_root(void *context, const rw_frame_root *root)
         relocate(moving, root->slot.word);
         return;
     }
-    /* A written local is kept apart from the stack, so it has no copy. */
+    /* A local that a debugger has written is kept off the stack, so it is updated in place. */
     bool is_copied = (uintptr_t)root->slot.word - moving->low < moving->high - moving->low;
     rw_slot slot = {is_copied ? copy_of(moving, root->slot.word) : root->slot.word};
     rw_slot_store(&moving->state->runtime->format, root->type, slot, target + moving->distance);
@@ -70,7 +74,8 @@ static void relocate_frame(move *moving, const rw_cursor *cursor)
 {
     const rw_activation *act = &rw_iter_of(cursor)->act;
     const rw_descriptor *desc = rw_entry_descriptor(act->entry);
-    /* Wherever they point: a base register may be biased to beyond the stack's end. */
+    /* Base registers are relocated whatever they hold, since one may be biased to point beyond the
+     * stack's end. */
     for (uint32_t left = desc->base_registers; left; left &= left - 1)
         relocate(moving, act->registers[rw_lowest_bit(left)]);
     rw_frame_roots(cursor, relocate_root, moving);
@@ -82,7 +87,7 @@ static void relocate_frame(move *moving, const rw_cursor *cursor)
     }
 }
 
-/* The new memory may have no room for its barrier. */
+/* The watermark is removed, since the new memory may leave no room for its barrier to run. */
 static void remove_watermark(const rw_stack *fiber)
 {
     rw_cursor cursor;

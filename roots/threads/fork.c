@@ -4,8 +4,8 @@
 #include "roots/threads/stacks.h"
 #include "roots/threads/world.h"
 
-/* Runs in every child, on the thread that forked, and notes that whatever is that thread's has
- * survived. Most children only exec, so the rest of the work waits until it is needed. */
+/* Runs in every child, on the thread that forked, and records that this thread's states and stops
+ * have survived. Most children only exec, so the rest of the work waits until it is needed. */
 static void record_survivor(void)
 {
     const rw_self *self = rw_this_thread();
@@ -20,9 +20,9 @@ __attribute__((constructor)) static void watch_for_forks(void)
     rw_os_at_fork(record_survivor);
 }
 
-/* The stack's thread may have been lost in the middle of a sample. Unless a stop held it, it may
- * also have been changing its barriers; their table may then not be whole, so its memory is leaked.
- */
+/* The fork may have lost the stack's thread in the middle of a sample. Unless a stop held the
+ * thread, it may also have been changing its table of barriers. That table may be inconsistent, so
+ * its memory is leaked. */
 static void abandon_lost_stack(rw_stack_state *state)
 {
     state->barriers.samplers = 0;

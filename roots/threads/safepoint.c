@@ -13,7 +13,8 @@ void rw_poll_thread(rw_stack *stack, rw_exit_record *record)
         rw_thread_poll(rw_state_of(stack)->thread);
 }
 
-/* Under ThreadSanitizer the native stub always comes here, since its own load is not seen. */
+/* Waits for any stop that has asked for the thread. Under ThreadSanitizer the native stub always
+ * calls this, since the sanitizer cannot see the stub's own load of `request`. */
 void rw_thread_arrive(rw_thread *thread)
 {
     if (__atomic_load_n(&thread->request, __ATOMIC_ACQUIRE) & RW_STOP_REQUESTED)
@@ -40,7 +41,8 @@ typedef struct blocking_call {
     void *context;
 } blocking_call;
 
-/* The function may call back in and yield, and the fiber then come back on another thread. */
+/* The host's function may call back into managed code and yield. The fiber may then wake on another
+ * thread, so the thread is looked up again after the call. */
 static void call_as_native(void *context)
 {
     const blocking_call *call = context;

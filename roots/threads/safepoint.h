@@ -3,10 +3,10 @@
 
 #include "roots/threads/self.h"
 
-/* What a stack's `poll` is, until the host replaces it. */
+/* The default for a stack's `poll`, which the host may replace. */
 void rw_poll_thread(rw_stack *stack, rw_exit_record *record);
 
-/* Makes the calling thread managed, after it has left native code without saying so. This is no
- * safepoint, since its frames may have no exit record: it waits only if a stop holds the thread
- * already. Accepts NULL. */
+/* Makes the calling thread managed, after a jump has taken it out of native code. This is not a
+ * safepoint, since the thread's frames may have no exit record: it waits only if a stop already
+ * holds the thread. Accepts NULL. */
 void rw_thread_reclaim(rw_thread_state *own);

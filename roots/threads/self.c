@@ -3,7 +3,8 @@
 
 static __thread rw_self this_thread __attribute__((tls_model("initial-exec")));
 
-/* The empty statement keeps a compiler from finding that the function has no side effects. */
+/* The empty asm statement stops a compiler from treating the function as pure, and reusing its
+ * result after a fiber has moved to another thread. */
 __attribute__((noinline)) rw_self *rw_this_thread(void)
 {
     __asm__ volatile("");

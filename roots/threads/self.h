@@ -1,23 +1,23 @@
-/* The library's state of an attached thread, and how a thread finds its own.
+/* The library's state for an attached thread, and how a thread finds its own.
  *
- * The state is kept apart from the host's rw_thread, whose memory goes with the thread if that ends
+ * The state is kept apart from the host's rw_thread, whose memory may vanish when the thread ends
  * or is lost in a fork. A thread has one state for each runtime that it is attached to. */
 #pragma once
 
 #include "os/sanitizers.h"
 #include "roots/stack/state.h"
 
-/* The world's lock guards it, but for the members that are atomic or that only its thread uses. */
+/* The world's lock guards this, except for fields that are atomic or that only its thread uses. */
 typedef struct rw_thread_state {
     rw_runner runner;
     struct rw_thread_state *next;             /* in its world */
     RW_LINK(struct rw_thread_state) own_link; /* among the states of its thread */
     rw_runtime *runtime;
-    rw_thread *thread;           /* not to be followed once the thread has ended, or been lost */
+    rw_thread *thread;           /* dangles once the thread has ended, or been lost */
     rw_stack *stack;             /* the thread's own */
     atomic_bool waits_elsewhere; /* the thread is waiting in another runtime's world */
     bool is_lent;                /* that wait has made it native here: see wait.c */
-    uint8_t exit_rounds;
+    uint8_t exit_rounds;         /* how often the exit key's destructor has run */
     char name[];
 } rw_thread_state;
 
@@ -27,7 +27,7 @@ typedef struct rw_self {
     struct rw_world *stops; /* the worlds that it has stopped, or is stopping */
 } rw_self;
 
-/* The calling thread's. It is never inlined, for the reason that arch/running.h gives. */
+/* The calling thread's rw_self. It is never inlined, for the reason that arch/running.h gives. */
 rw_self *rw_this_thread(void);
 
 /* The calling thread's state in the runtime, or NULL if it is not attached. */

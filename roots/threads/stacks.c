@@ -29,7 +29,8 @@ void rw_stack_run_on(rw_stack *stack, rw_thread_state *thread, rw_stack *resumer
 {
     rw_stack_state *state = rw_state_of(stack);
     state->resumer = resumer;
-    /* The child of a fork goes by `runner`, so that is set before `thread`, and cleared after. */
+    /* The child of a fork finds lost stacks by `runner`, so `runner` is set before `thread`, and
+     * cleared after it. */
     if (thread)
         atomic_store_explicit(&state->runner, &thread->runner, memory_order_release);
     __atomic_store_n(&state->thread, thread ? thread->thread : NULL, __ATOMIC_RELEASE);
@@ -56,7 +57,7 @@ void rw_fiber_release(rw_stack *fiber)
                           fiber->top ? RW_FIBER_PARKED : RW_FIBER_FINISHED, memory_order_release);
 }
 
-/* Frames that never return leave AddressSanitizer's guards behind them in a fiber's memory. */
+/* Frames that never return leave AddressSanitizer's red zones poisoned in a fiber's memory. */
 static void unpoison(const rw_stack *stack)
 {
     if (__asan_unpoison_memory_region && rw_state_of(stack)->is_fiber && stack->top)

@@ -1,6 +1,6 @@
 /* A stack's life: it is made, runs on one thread after another, and is abandoned or destroyed.
  *
- * A stack's rw_fiber_state goes by these steps. A thread's own stack is always ACTIVE.
+ * A fiber's rw_fiber_state changes as follows. Any other stack is always ACTIVE.
  *
  *     PARKED  --resumed, or taken to be moved-->  ACTIVE  --returns, or is abandoned-->  FINISHED
  *             <--yields, or has been moved------
@@ -13,12 +13,12 @@
 #include "roots/scan/state.h"
 #include "roots/threads/self.h"
 
-/* A stack as it is allocated: the shared part, what switching needs, and the scan's part. */
+/* A stack as it is allocated: the shared part, the state for switching, and the scan's state. */
 typedef struct rw_switchable {
     rw_stack_state shared;
-    rw_stack *resumee; /* the active fiber that this stack is waiting for, or NULL */
-    atomic_bool is_adopted;
-    void *tsan_fiber; /* ThreadSanitizer's, for a fiber */
+    rw_stack *resumee;      /* the active fiber that this stack is waiting for, or NULL */
+    atomic_bool is_adopted; /* a heap object owns the fiber */
+    void *tsan_fiber;       /* ThreadSanitizer's context for a fiber, or NULL */
     rw_stack_scan scan;
 } rw_switchable;
 
@@ -27,18 +27,18 @@ static inline rw_switchable *rw_switchable_of(const rw_stack *stack)
     return (rw_switchable *)stack;
 }
 
-/* Makes a stack whose shared part begins as `initial`, and adds it to that one's runtime. */
+/* Makes a stack whose shared part is a copy of `initial`, and adds it to `initial->runtime`. */
 rw_status rw_stack_insert(const rw_stack_state *initial, rw_stack **stack, rw_error *error);
 
-/* Says on which thread the stack is active, and which stack waits for it. Either may be NULL. */
+/* Records on which thread the stack is active, and which stack resumed it. Either may be NULL. */
 void rw_stack_run_on(rw_stack *stack, rw_thread_state *thread, rw_stack *resumer);
 
-/* Ends a fiber's being ACTIVE: it is PARKED if it has records, and otherwise FINISHED. */
+/* Makes an ACTIVE fiber PARKED if it has records, and otherwise FINISHED. */
 void rw_fiber_release(rw_stack *fiber);
 
 /* Empties an active stack whose frames will never run again. A fiber has then finished. */
 void rw_stack_abandon(rw_stack *stack);
 
-/* Abandons the fibers that the stack is waiting for, which a longjmp or its thread's end has left.
- */
+/* Abandons the chain of fibers that the stack has resumed, after a longjmp or the end of their
+ * thread has left them. */
 void rw_fibers_finish_above(rw_stack *stack);

@@ -1,9 +1,9 @@
-/* Stopping threads.
+/* Stops threads at safepoints, resumes them, and forks while they are stopped.
  *
- * A thread coming back from native code clears `is_native` and then reads `request`. A stopper sets
- * `request` and then reads `is_native`. One of them must see the other's write, which takes a fence
- * on both sides; the stopper's membarrier supplies both. All else happens under the world's lock.
- */
+ * A thread that comes back from native code clears `is_native` and then reads `request`. A stopper
+ * sets `request` and then reads `is_native`. One of them must see the other's write, which takes a
+ * fence on both sides; the stopper's rw_os_barrier supplies both. Everything else happens under the
+ * world's lock. */
 #include "roots/scan/state.h"
 #include "roots/threads/fork.h"
 #include "roots/threads/wait.h"
@@ -21,7 +21,7 @@ static bool is_wanted(const stop_request *request, const rw_thread_state *state)
     return !request->only || state->thread == request->only;
 }
 
-/* Fails for one wanted thread that has ended, and forgets them all. */
+/* Forgets every wanted thread that has ended while attached, and fails with the name of one. */
 static rw_status report_ended(const stop_request *request)
 {
     rw_status status = RW_OK;
@@ -35,6 +35,8 @@ static rw_status report_ended(const stop_request *request)
     return status;
 }
 
+/* Holds the wanted threads that are native, up to the first that is still managed or has ended.
+ * Returns that thread, or NULL if all are held. */
 static rw_thread_state *first_to_await(const stop_request *request)
 {
     for (rw_thread_state *state = request->waiter.world->threads; state; state = state->next) {
@@ -64,6 +66,7 @@ static rw_status await_arrivals(stop_request *request)
     return RW_OK;
 }
 
+/* Asks the wanted threads to stop, and waits until the stop holds them all. */
 static rw_status gather(stop_request *request)
 {
     rw_thread_state *self = request->waiter.self;

@@ -1,24 +1,27 @@
-/* Threads that are attached to several runtimes could deadlock:
+/* Waiting in a world, without deadlock among runtimes. Threads that are attached to several
+ * runtimes could wait in a circle:
  *
  *     the stop of X  -waits for->  thread A, which is held by Y
  *     the stop of Y  -waits for->  thread B, which is held by X
  *
- * So a waiting thread, such as B, watches whether another runtime is asking for it while the stop
- * that it waits for is itself waiting on another runtime. It then *lends* itself to the asking
- * stop, by going native in that runtime until its own wait is over. With two runtimes, that happens
- * only in a deadlock.
+ * So a waiting thread, such as B, checks whether another runtime is asking for it while the stop
+ * that holds it is itself waiting on another runtime. If so, B *lends* itself to the asking stop,
+ * by going native in that runtime until its own wait is over. With two runtimes, that happens only
+ * in a deadlock.
  *
- * One side is enough, so a thread lends itself only to a runtime at a lower address. The exception
- * is when the thread that waits on another runtime is the stopper, which has nothing to lend. */
+ * One loan breaks the circle, so a thread lends itself only to a runtime at a lower address. The
+ * exception is when the thread that waits on another runtime is the stopper, which has nothing to
+ * lend. */
 #include "roots/threads/wait.h"
 
 #include "roots/threads/fork.h"
 
 #include <rootwalk/conservative.h>
 
-enum { FIRST_INTERVAL = 20 * 1000, LONGEST_INTERVAL = 1000 * 1000 };
+enum { FIRST_INTERVAL = 20 * 1000, LONGEST_INTERVAL = 1000 * 1000 }; /* nanoseconds */
 
-/* Tells the thread's other worlds whether it is waiting. Returns whether it is a member of any. */
+/* Tells the thread's other worlds whether it is waiting in this one. Returns whether the thread is
+ * attached to any other. */
 static bool tell_other_worlds(const rw_waiter *waiter, bool waits)
 {
     const rw_self *self = rw_this_thread();
@@ -32,6 +35,7 @@ static bool tell_other_worlds(const rw_waiter *waiter, bool waits)
     return has_others;
 }
 
+/* Whether the world's stop is waiting for a thread that is itself waiting in another world. */
 static bool awaits_another_world(const rw_world *world)
 {
     for (const rw_thread_state *state = world->threads; state; state = state->next)
@@ -55,6 +59,8 @@ static void lend_if_deadlocked(const rw_waiter *waiter)
     }
 }
 
+/* The wait has a time limit if nobody is sure to signal the condition, or if the thread is attached
+ * to another runtime, and so must keep checking for a deadlock. */
 static void wait_once(rw_waiter *waiter, rw_condition *condition, bool is_signalled)
 {
     rw_mutex *lock = &waiter->world->lock;
@@ -69,7 +75,7 @@ static void wait_once(rw_waiter *waiter, rw_condition *condition, bool is_signal
     tell_other_worlds(waiter, false);
 }
 
-/* A thread that goes native tells no one, which keeps that path short. */
+/* A thread that goes native signals nobody, which keeps that path short. So the stopper polls. */
 void rw_await_arrival(rw_waiter *waiter)
 {
     wait_once(waiter, &waiter->world->arrived, false);
@@ -124,7 +130,9 @@ static void come_back(rw_waiter *waiter)
     come_back_if_free(waiter);
 }
 
-/* Makes the thread managed again wherever it is lent. Waiting for that may lend it elsewhere. */
+/* Applies `how` in each runtime to which the thread is lent, and returns false if the thread stays
+ * lent to one. Waiting in one runtime may lend the thread to another, so the search then
+ * restarts. */
 static bool come_back_everywhere(void (*how)(rw_waiter *waiter))
 {
     const rw_self *self = rw_this_thread();
@@ -139,7 +147,9 @@ static bool come_back_everywhere(void (*how)(rw_waiter *waiter))
     return true;
 }
 
-/* A thread must not wait to come back while it has a stop that the other stopper may want next. */
+/* Does the work, and then makes the thread managed wherever it has been lent. A thread must not
+ * wait for that while it holds a stop, which the other stopper may want next. In that case it
+ * undoes its stop, waits, and tries again. */
 static void work_and_come_back(rw_waiter *waiter)
 {
     for (bool is_done = false; !is_done; come_back_everywhere(come_back)) {
@@ -151,9 +161,10 @@ static void work_and_come_back(rw_waiter *waiter)
     }
 }
 
-/* Nests a call of rw_call_precise for each of the thread's stacks, and works inside them all. A
- * collector may already be scanning a thread that has just left native code. That is harmless: its
- * registers were saved when it went native, so rw_call_precise only reads its records. */
+/* Nests one call of rw_call_precise for each of the thread's stacks, and does the work inside them
+ * all. A collector may already be scanning a thread that has just left native code. That is
+ * harmless: the thread's registers were saved when it went native, so rw_call_precise only reads
+ * its records. */
 static void save_registers_and_work(void *context)
 {
     rw_waiter *waiter = context;

@@ -11,11 +11,11 @@ typedef struct rw_waiter {
     void (*undo)(struct rw_waiter *waiter);
     rw_status status;
     rw_error *error;
-    /* These are set for `work`. */
+    /* rw_waiter_run sets the rest. */
     rw_world *world;
     rw_thread_state *self;          /* NULL if the thread is not attached */
-    const rw_thread_state *unsaved; /* the next whose registers are to be saved, or NULL */
-    int64_t interval;               /* nanoseconds, until a wait that nobody signals looks again */
+    const rw_thread_state *unsaved; /* the next to have its registers saved, or NULL */
+    int64_t interval;               /* the time limit of the next timed wait, in nanoseconds */
 } rw_waiter;
 
 /* Runs `work` under the world's lock, and returns the waiter's `status`. The thread cannot be

@@ -1,4 +1,4 @@
-/* The changes to a world that stopping, detaching and forking all need. */
+/* The operations on a world that stopping, detaching and forking share. */
 #include "roots/threads/world.h"
 
 void rw_world_make_locks(rw_world *world)

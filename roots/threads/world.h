@@ -18,21 +18,21 @@ typedef struct rw_world {
     rw_mutex lock;
     rw_condition arrived; /* a thread has gone native or ended; the stopper waits for this */
     rw_condition resumed; /* a stop has ended */
-    rw_condition drained; /* the threads that it held have all woken, so the next may begin */
+    rw_condition drained; /* all that the last stop held have woken, so the next may begin */
     rw_thread_state *threads;
-    _Atomic(int64_t) process; /* in which the locks were made, and all those threads are alive */
-    /* The key exists while there are threads. Its destructor tells of a thread that ends. */
+    _Atomic(int64_t) process; /* in which the locks were made and `threads` are alive */
+    /* The key exists while any thread is attached. Its destructor reports a thread that ends. */
     rw_exit_key exit_key;
     bool has_exit_key;
-    uint64_t stops_wanted, stops_ended; /* a stopper takes the first as its ticket */
-    /* How many threads wait for this stop to end, and how many have yet to wake from the last. The
-     * next stop waits for the latter, or a thread that stops the world in a loop would starve them.
-     */
+    uint64_t stops_wanted, stops_ended; /* a ticket lock: stoppers take turns by these */
+    /* How many threads wait for this stop to end, and how many have yet to wake from the last one.
+     * The next stop waits until `waking` is 0, or a thread that stops the world in a loop would
+     * starve the others. */
     size_t waiting, waking;
     rw_stop_state stop;
     RW_LINK(struct rw_world) own_link; /* among the stopper's `stops` */
     int64_t stoppers_process;
-    atomic_bool stopper_waits_elsewhere; /* in another world */
+    atomic_bool stopper_waits_elsewhere; /* the stopper is waiting in another world */
 } rw_world;
 
 /* Makes the locks of a zeroed world, or renews them after a fork. */
@@ -43,7 +43,8 @@ bool rw_is_stopper(const rw_world *world);
 
 /* The rest need the world's lock. */
 
-/* For the stopper, or for the child of a fork that has lost the stopper. */
+/* Releases the threads that the stop holds. The stopper calls it, or else the child of a fork that
+ * has lost the stopper. */
 void rw_world_end_stop(rw_world *world);
 
 /* Frees the thread's state and its stack, and finishes the fibers that it was running. */
