@@ -87,7 +87,7 @@ static void relocate_frame(move *moving, const rw_cursor *cursor)
     }
 }
 
-/* The watermark is removed, since the new memory may leave no room for its barrier to run. */
+/* The watermark is removed, since the new memory may not leave its barrier RW_BARRIER_ROOM. */
 static void remove_watermark(const rw_stack *fiber)
 {
     rw_cursor cursor;
