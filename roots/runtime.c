@@ -59,7 +59,8 @@ static void wire(whole_runtime *whole)
     runtime->process = whole->world.process = rw_os_process();
     rw_mutex_init(&runtime->lock, false);
     rw_world_make_locks(&whole->world);
-    whole->scan.collection = whole->scan.rounds.now = 1;
+    whole->scan.collection = 1;
+    whole->scan.rounds.now = 1;
     rw_log_pool_start(&whole->scan.logs);
 }
 
