@@ -1,5 +1,7 @@
 #include "base/hash.h"
 
+#include <string.h>
+
 uint64_t rw_hash(uint64_t hash, const void *bytes, size_t size)
 {
     for (size_t i = 0; i < size; i++)
@@ -85,4 +87,13 @@ void rw_hash_clear(rw_hash_table *table, const rw_allocator *allocator)
 {
     rw_release(allocator, table->entries, table->capacity * sizeof *table->entries);
     *table = (rw_hash_table){0};
+}
+
+void rw_hash_reuse(rw_hash_table *table, const rw_allocator *allocator)
+{
+    if (table->count > table->capacity / 8)
+        memset(table->entries, 0, table->capacity * sizeof *table->entries);
+    else
+        rw_hash_clear(table, allocator);
+    table->count = 0;
 }

@@ -43,3 +43,5 @@ void rw_hash_remove(rw_hash_table *table, rw_hash_entry *entry);
 
 /* Empties the table, and frees its memory. */
 void rw_hash_clear(rw_hash_table *table, const rw_allocator *allocator);
+/* Empties a table that will be filled again, and keeps its memory if that was well used. */
+void rw_hash_reuse(rw_hash_table *table, const rw_allocator *allocator);

@@ -11,6 +11,7 @@
  * object that has yet to move. After the move every slot is updated. The code for that comes in two
  * forms, so that only a heap with pinned objects pays for them. */
 #include "gc/compact.h"
+#include "base/fail.h"
 
 #include "gc/mark_bits.h"
 #include "gc/remembered.h"
@@ -312,9 +313,7 @@ static void update_with_pins(compactor *compact)
 rw_status rw_compact(rw_heap *heap, rw_error *error)
 {
     region plan;
-    rw_status status = make_plan(heap, &plan, error);
-    if (status != RW_OK)
-        return status;
+    RW_TRY(make_plan(heap, &plan, error));
     compactor compact = {heap->model, heap->old, heap->nursery, plan, .heap = heap};
     rw_weak_update(heap, forward, &compact);
     rw_large_sweep(&heap->large, &heap->model);

@@ -1,4 +1,5 @@
 /* Creates and destroys a heap, and adds up its statistics. */
+#include "base/fail.h"
 #include "gc/heap.h"
 #include "gc/layout.h"
 
@@ -12,10 +13,8 @@ static const size_t default_stress_limit = (size_t)1 << 30;
 
 static rw_status check_options(const rw_heap_options *options, rw_error *error)
 {
-    rw_status status =
-        rw_check_reserved("rw_heap_options", options->reserved, sizeof options->reserved, error);
-    if (status != RW_OK)
-        return status;
+    RW_TRY(
+        rw_check_reserved("rw_heap_options", options->reserved, sizeof options->reserved, error));
     if (options->limit > RW_MAX_HEAP_SIZE || options->nursery_size > RW_MAX_HEAP_SIZE)
         return rw_fail(error, RW_ERR_LIMIT,
                        "a heap's limit (%zu) and nursery size (%zu) can be at most %zu bytes",
@@ -92,9 +91,7 @@ rw_status rw_heap_create(rw_runtime *runtime, const rw_heap_options *options, rw
                          rw_error *error)
 {
     rw_heap_options chosen = options ? *options : (rw_heap_options){0};
-    rw_status status = check_options(&chosen, error);
-    if (status != RW_OK)
-        return status;
+    RW_TRY(check_options(&chosen, error));
     const rw_allocator *allocator = rw_runtime_allocator(runtime);
     rw_heap *made = rw_zeroed(allocator, sizeof *made);
     if (!made)
@@ -105,7 +102,7 @@ rw_status rw_heap_create(rw_runtime *runtime, const rw_heap_options *options, rw
     made->options = chosen;
     made->policy.random = chosen.seed;
     rw_heap_init_lock(made);
-    status = set_up(made, error);
+    rw_status status = set_up(made, error);
     if (status == RW_OK)
         *heap = made;
     else

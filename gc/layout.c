@@ -1,5 +1,6 @@
 /* Defines classes: checks the host's layouts, and turns them into the form that tracing needs. */
 #include "gc/layout.h"
+#include "base/fail.h"
 
 #include "gc/heap.h"
 
@@ -36,10 +37,7 @@ static rw_status check_elements(const rw_layout *layout, rw_error *error)
 
 static rw_status check_layout(const rw_layout *layout, rw_error *error)
 {
-    rw_status status =
-        rw_check_reserved("rw_layout", layout->reserved, sizeof layout->reserved, error);
-    if (status != RW_OK)
-        return status;
+    RW_TRY(rw_check_reserved("rw_layout", layout->reserved, sizeof layout->reserved, error));
     if (layout->field_count > RW_MAX_FIELDS)
         return rw_fail(error, RW_ERR_LIMIT, "a layout has %u fields; the limit is %d",
                        layout->field_count, RW_MAX_FIELDS);
@@ -100,11 +98,9 @@ static rw_status add_class(rw_heap *heap, const rw_layout *layout, rw_class *def
 
 rw_status rw_heap_define(rw_heap *heap, const rw_layout *layout, rw_class *defined, rw_error *error)
 {
-    rw_status status = check_layout(layout, error);
-    if (status != RW_OK)
-        return status;
+    RW_TRY(check_layout(layout, error));
     rw_heap_lock(heap);
-    status = add_class(heap, layout, defined, error);
+    rw_status status = add_class(heap, layout, defined, error);
     rw_heap_unlock(heap);
     return status;
 }

@@ -1,6 +1,7 @@
 /* Cheney's algorithm, copying from the nursery to the top of the old space. A pinned object stays
  * young, so whatever refers to it has to stay remembered. */
 #include "gc/minor.h"
+#include "base/fail.h"
 
 #include "gc/remembered.h"
 
@@ -139,9 +140,7 @@ static uintptr_t forward(void *nursery, uintptr_t reference)
 rw_status rw_promote(rw_heap *heap, rw_error *error)
 {
     rw_roots_find(heap, RW_COLLECT_MINOR, NULL, NULL, error);
-    rw_status status = rw_roots_status(heap);
-    if (status != RW_OK)
-        return status;
+    RW_TRY(rw_roots_status(heap));
     rw_space *nursery = &heap->nursery;
     rw_pins_sort(&nursery->pins);
     rw_word *top = rw_space_top(&heap->old);

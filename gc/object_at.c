@@ -2,6 +2,7 @@
  * walks forward from the nearest header that is known, and records the headers that it passes. Each
  * TLAB's first header is known from the start. */
 #include "gc/object_at.h"
+#include "base/fail.h"
 
 #include "gc/heap.h"
 #include "gc/mark_bits.h"
@@ -65,9 +66,7 @@ rw_status rw_heap_verify(rw_heap *heap, rw_error *error)
 {
     if (!heap->verifier) {
         rw_verifier *verifier;
-        rw_status status = rw_verifier_create(heap->runtime, locate, heap, &verifier, error);
-        if (status != RW_OK)
-            return status;
+        RW_TRY(rw_verifier_create(heap->runtime, locate, heap, &verifier, error));
         heap->verifier = verifier;
     }
     /* rw_object_at needs these two steps, which otherwise only a full collection takes. */

@@ -69,9 +69,7 @@ static void abandon_newer_frames(const rw_cursor *target)
 rw_status rw_frame_drop(const rw_cursor *cursor, const void *pc, const rw_result *result,
                         rw_error *error)
 {
-    rw_status status = check_target(cursor, error);
-    if (status != RW_OK)
-        return status;
+    RW_TRY(check_target(cursor, error));
     if (!pc && rw_was_interrupted(cursor))
         return rw_fail(error, RW_ERR_USAGE,
                        "a frame that a signal stopped has no call to go on from");
@@ -102,9 +100,7 @@ rw_status rw_frame_drop(const rw_cursor *cursor, const void *pc, const rw_result
 
 rw_status rw_frame_return(const rw_cursor *cursor, const rw_result *result, rw_error *error)
 {
-    rw_status status = check_target(cursor, error);
-    if (status != RW_OK)
-        return status;
+    RW_TRY(check_target(cursor, error));
     abandon_newer_frames(cursor);
     discard_barrier_into(cursor);
     rw_activation caller = rw_iter_of(cursor)->act;

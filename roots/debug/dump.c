@@ -177,10 +177,7 @@ rw_status rw_dump_stack(const rw_stack *stack, int descriptor, rw_dump_format fo
                         const rw_dump_remarks *remarks, rw_error *error)
 {
     const rw_dump_remarks chosen = remarks ? *remarks : (rw_dump_remarks){0};
-    rw_status status =
-        rw_check_reserved("rw_dump_remarks", chosen.reserved, sizeof chosen.reserved, error);
-    if (status != RW_OK)
-        return status;
+    RW_TRY(rw_check_reserved("rw_dump_remarks", chosen.reserved, sizeof chosen.reserved, error));
     if (!stack)
         return rw_fail(error, RW_ERR_USAGE, "there is no stack to dump");
     if ((uint32_t)format > RW_DUMP_JSON)
@@ -195,7 +192,7 @@ rw_status rw_dump_stack(const rw_stack *stack, int descriptor, rw_dump_format fo
     };
     rw_cursor_start(&dump.cursor, stack);
     rw_put(&dump.text, dump.style->begin);
-    status = dump_frames(&dump, error);
+    rw_status status = dump_frames(&dump, error);
     rw_put(&dump.text, dump.style->end);
     rw_text_flush(&dump.text);
     if (dump.text.has_ended)

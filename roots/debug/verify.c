@@ -269,27 +269,14 @@ static void check_sets(checker *check)
     (void)rw_scan_weak(runtime, &visitor, NULL);
 }
 
-/* A table that was well filled keeps its memory, as the next collection will have about as many
- * roots. Growing it again each time would slow a host that verifies at every safepoint. */
-static void forget_roots(rw_hash_table *roots, const rw_allocator *allocator)
-{
-    if (roots->count > roots->capacity / 8)
-        memset(roots->entries, 0, roots->capacity * sizeof *roots->entries);
-    else
-        rw_hash_clear(roots, allocator);
-    roots->count = 0;
-}
-
 rw_status rw_verify(rw_verifier *verifier, rw_error *error)
 {
     for (rw_stack *stack = NULL; (stack = rw_stack_next(verifier->runtime, stack));) {
-        rw_status status = rw_verify_usage(stack, error);
-        if (status != RW_OK)
-            return status;
+        RW_TRY(rw_verify_usage(stack, error));
     }
     rw_suspects_confirm(verifier);
     verifier->collection++;
-    forget_roots(&verifier->roots, &verifier->runtime->allocator);
+    rw_hash_reuse(&verifier->roots, &verifier->runtime->allocator);
     checker check = {.verifier = verifier, .format = &verifier->runtime->format, .error = error};
     for (rw_stack *stack = NULL; (stack = rw_stack_next(verifier->runtime, stack));)
         check_stack(&check, stack);

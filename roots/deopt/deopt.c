@@ -60,10 +60,8 @@ static uintptr_t object_numbered(const rw_deopt_state *state, uint32_t number)
 rw_status rw_deopt_materialize(rw_deopt *deopt, const rw_materializer *materializer,
                                rw_error *error)
 {
-    rw_status status = rw_check_reserved("rw_materializer", materializer->reserved,
-                                         sizeof materializer->reserved, error);
-    if (status != RW_OK)
-        return status;
+    RW_TRY(rw_check_reserved("rw_materializer", materializer->reserved,
+                             sizeof materializer->reserved, error));
     const rw_deopt_state *state = (const rw_deopt_state *)deopt;
     rw_captured *values = state->values;
     for (uint32_t i = 0; i < state->value_count; i++) {

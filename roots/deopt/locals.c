@@ -78,9 +78,7 @@ rw_status rw_frame_write_local(const rw_cursor *cursor, uint32_t local, rw_word 
 {
     const rw_frame *frame = &cursor->frame;
     rw_frame_value old = {.is_dead = true};
-    rw_status status = rw_frame_read_local(cursor, local, &old, error);
-    if (status != RW_OK)
-        return status;
+    RW_TRY(rw_frame_read_local(cursor, local, &old, error));
     if (old.is_dead || old.size > sizeof word)
         return rw_fail_in(error, RW_ERR_USAGE, frame->name, RW_WHOLE_BODY,
                           "local %u is %s at position %u", local,
@@ -90,7 +88,7 @@ rw_status rw_frame_write_local(const rw_cursor *cursor, uint32_t local, rw_word 
         memcpy(old.storage, &word, old.size);
         return RW_OK;
     }
-    status = rw_frame_mark(cursor, RW_REASON_WRITTEN, error);
+    rw_status status = rw_frame_mark(cursor, RW_REASON_WRITTEN, error);
     if (status == RW_OK) {
         uint32_t index = rw_cursor_state_of(cursor)->first_value + find_local(cursor, local);
         uint32_t first = rw_code_safepoint(frame->code, frame->pc).first_value;

@@ -60,9 +60,7 @@ static rw_stack_scan *next_stack(const rw_runtime *runtime, const rw_stack_scan 
 
 rw_status rw_scan(rw_runtime *runtime, const rw_visitor *visitor, rw_error *error)
 {
-    rw_status status = rw_visitor_check(visitor, error);
-    if (status != RW_OK)
-        return status;
+    RW_TRY(rw_visitor_check(visitor, error));
     runtime->catch_up_with_fork(runtime);
     rw_runtime_scan *all = runtime->scan;
     bool is_minor = visitor->high && visitor->watermark_gap;
@@ -79,7 +77,7 @@ rw_status rw_scan(rw_runtime *runtime, const rw_visitor *visitor, rw_error *erro
             rw_stack_claim(at->stack);
         at->is_due = at->claim.collection == all->collection;
     }
-    status = scan_arrays(runtime, all->globals, true, visitor, error);
+    rw_status status = scan_arrays(runtime, all->globals, true, visitor, error);
     if (status == RW_OK)
         status = scan_arrays(runtime, all->held_by_code, false, visitor, error);
     for (rw_stack_scan *at = NULL; status == RW_OK && (at = next_stack(runtime, at, of_all));)

@@ -164,12 +164,11 @@ rw_status rw_scan_aside(rw_stack *stack, const rw_visitor *visitor, bool uses_wa
 
 rw_status rw_scan_checked(rw_stack *stack, const rw_visitor *visitor, rw_error *error)
 {
-    rw_status status = rw_stack_check_stopped(stack, error);
-    if (status != RW_OK)
-        return status;
+    RW_TRY(rw_stack_check_stopped(stack, error));
     rw_watermark *watermark = &rw_scan_of(stack)->watermark;
     rw_placement *placement = rw_watermark_validate(stack, visitor);
-    status = scan_frames(stack, visitor, true, placement, &watermark->has_unlogged, error);
+    rw_status status =
+        scan_frames(stack, visitor, true, placement, &watermark->has_unlogged, error);
     watermark->is_to_raise = status == RW_OK && placement;
     return status;
 }

@@ -9,9 +9,7 @@
  * frames. */
 enum { LONGEST_STEP_DOWN = 256 };
 
-/* For RW_CHECK: whether a valid watermark is at exactly one frame, and its open records are all in
- * the stack's chain, in order. A chain that the host has damaged proves nothing, and passes. */
-static bool is_sound(const rw_stack *stack)
+bool rw_watermark_is_sound(const rw_stack *stack)
 {
     size_t frames = rw_state_of(stack)->barriers.watermark.at.sp != 0;
     rw_record *open = rw_scan_of(stack)->watermark.open;
@@ -57,7 +55,7 @@ static void move_barrier(rw_stack *stack, const rw_placement *placement)
     watermark->open = open;
     rw_watermark_set(stack,
                      rw_is_frame(&placement->found) ? RW_WATERMARK_VALID : RW_WATERMARK_UNSET);
-    RW_CHECK(is_sound(stack));
+    RW_CHECK(rw_watermark_is_sound(stack));
 }
 
 static void begin_raising(rw_stack_state *state)

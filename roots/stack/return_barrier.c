@@ -19,8 +19,7 @@ static bool is_wanted(const rw_barrier *barrier)
     return barrier->reasons || barrier->is_watched;
 }
 
-/* For RW_CHECK: whether the invariant of rw_barrier_state holds, apart from the slot's contents. */
-static bool is_sound(const rw_barrier *barrier)
+bool rw_barrier_is_sound(const rw_barrier *barrier)
 {
     return is_wanted(barrier) == (barrier->state != RW_BARRIER_RESERVED) &&
            (barrier->buffer || !barrier->reasons);
@@ -150,7 +149,7 @@ void rw_barrier_update(const rw_stack *stack, rw_barrier *barrier)
     if (barrier == &rw_state_of(stack)->barriers.watermark)
         return;
     set_state(barrier, RW_BARRIER_ARMED);
-    RW_CHECK(is_sound(barrier));
+    RW_CHECK(rw_barrier_is_sound(barrier));
     if (barrier->reasons & RW_REASON_WRITTEN)
         rw_state_of(stack)->barriers.any_written = true;
     if (barrier->reasons || barrier->holds)
@@ -206,7 +205,7 @@ void rw_barriers_forget(const rw_stack *stack, uintptr_t sp)
             rw_barrier_discard(stack, barrier); /* another barrier may move into entry i */
             continue;
         }
-        RW_CHECK(!barrier || is_sound(barrier));
+        RW_CHECK(!barrier || rw_barrier_is_sound(barrier));
         if (barrier)
             set_state(barrier, RW_BARRIER_ARMED);
         i++;

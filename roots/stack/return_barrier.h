@@ -161,3 +161,6 @@ void rw_watermark_disarm(const rw_stack *stack, rw_return at);
 
 /* Makes the watermark UNSET or VALID, unless it is TOUCHED. */
 void rw_watermark_set(const rw_stack *stack, rw_watermark_state to);
+
+/* For RW_CHECK: whether the invariant of rw_barrier_state holds, apart from the slot's contents. */
+bool rw_barrier_is_sound(const rw_barrier *barrier);

@@ -25,10 +25,8 @@ static rw_record *lay_out(uintptr_t high, const rw_fiber_options *options)
 rw_status rw_fiber_create(rw_runtime *runtime, const rw_fiber_options *options, rw_stack **fiber,
                           rw_error *error)
 {
-    rw_status status =
-        rw_check_reserved("rw_fiber_options", options->reserved, sizeof options->reserved, error);
-    if (status != RW_OK)
-        return status;
+    RW_TRY(
+        rw_check_reserved("rw_fiber_options", options->reserved, sizeof options->reserved, error));
     if (!options->memory || options->size < RW_MIN_FIBER_SIZE || !options->start)
         return rw_fail(error, RW_ERR_USAGE, "a fiber needs a function, and at least %d bytes",
                        RW_MIN_FIBER_SIZE);
@@ -111,9 +109,7 @@ static rw_word run_fiber(rw_stack *from, rw_switchable *fiber, rw_word value)
 
 rw_status rw_fiber_resume(rw_stack *from, rw_stack *fiber, rw_word *value, rw_error *error)
 {
-    rw_status status = rw_fiber_take(fiber, error);
-    if (status != RW_OK)
-        return status;
+    RW_TRY(rw_fiber_take(fiber, error));
     rw_stack_make_dirty(fiber);
     rw_thread_state *own = rw_thread_of(from);
     rw_stack_run_on(fiber, own, from);

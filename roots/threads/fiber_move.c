@@ -136,10 +136,8 @@ static rw_status move_taken(rw_stack_state *state, void *memory, size_t size, rw
 
 rw_status rw_fiber_move(rw_stack *fiber, void *memory, size_t size, rw_error *error)
 {
-    rw_status status = rw_fiber_take(fiber, error);
-    if (status != RW_OK)
-        return status;
-    status = move_taken(rw_state_of(fiber), memory, size, error);
+    RW_TRY(rw_fiber_take(fiber, error));
+    rw_status status = move_taken(rw_state_of(fiber), memory, size, error);
     rw_fiber_release(fiber);
     return status;
 }

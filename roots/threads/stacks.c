@@ -43,8 +43,7 @@ rw_thread *rw_stack_thread(const rw_stack *stack)
     return __atomic_load_n(&rw_state_of(stack)->thread, __ATOMIC_ACQUIRE);
 }
 
-/* Whether a fiber may be PARKED or FINISHED, by the invariant in stacks.h. */
-static bool is_at_rest(const rw_stack *fiber)
+bool rw_fiber_is_at_rest(const rw_stack *fiber)
 {
     return !rw_stack_thread(fiber) && !rw_thread_of(fiber) && !rw_state_of(fiber)->resumer &&
            !rw_switchable_of(fiber)->resumee && (!fiber->top || fiber->top->kind == RW_FRAME_EXIT);
@@ -52,7 +51,7 @@ static bool is_at_rest(const rw_stack *fiber)
 
 void rw_fiber_release(rw_stack *fiber)
 {
-    RW_CHECK(is_at_rest(fiber));
+    RW_CHECK(rw_fiber_is_at_rest(fiber));
     atomic_store_explicit(&rw_state_of(fiber)->state,
                           fiber->top ? RW_FIBER_PARKED : RW_FIBER_FINISHED, memory_order_release);
 }

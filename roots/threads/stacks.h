@@ -42,3 +42,6 @@ void rw_stack_abandon(rw_stack *stack);
 /* Abandons the chain of fibers that the stack has resumed, after a longjmp or the end of their
  * thread has left them. */
 void rw_fibers_finish_above(rw_stack *stack);
+
+/* For RW_CHECK: whether a fiber may be PARKED or FINISHED, by the invariant above. */
+bool rw_fiber_is_at_rest(const rw_stack *fiber);
