@@ -3,7 +3,8 @@
  * - Compiled code needs unwind rules that are true at every instruction: see rw_rule.
  * - An interpreter's `describe` must be async-signal-safe, and must never find a half-built frame.
  * - C code and stubs that compiled code calls directly, with no exit record, are unwound by their
- *   .eh_frame. That needs glibc 2.35 or later. */
+ *   .eh_frame. In a shared library other than the one that holds librootwalk, that needs glibc
+ *   2.35 or later; without it, such a sample is partial. */
 #ifndef ROOTWALK_SAMPLE_H
 #define ROOTWALK_SAMPLE_H
 
