@@ -1,10 +1,11 @@
-/* All that differs by processor. Each processor's machine.h defines, in this order:
+/* All that librootwalk needs to know of a processor. Each processor's machine.h defines, in this
+ * order:
  *
  *   RW_ARCH_MACHINE          its ELF machine number
  *   RW_ARCH_SP, RW_ARCH_FP   the stack and frame pointers
- *   RW_ARCH_FP_TO_LINK, RW_ARCH_FP_TO_RETURN, RW_ARCH_FP_TO_CFA   the frame record's layout: bytes
- *                            from a frame pointer to the caller's frame pointer, to the return
- *                            address, and to the CFA of a frame that begins with its record
+ *   RW_ARCH_FP_TO_CALLER_FP, RW_ARCH_FP_TO_RETURN, RW_ARCH_FP_TO_CFA
+ *                            bytes from a frame pointer to the caller's saved frame pointer, to the
+ *                            return address, and to the CFA of a frame that begins with that pair
  *   RW_ARCH_BASE_POINTER     where compilers keep the base of a realigned frame that also grows
  *   RW_ARCH_GENERALS         how many general registers there are, numbered from 0
  *   RW_ARCH_FLOAT_0          the DWARF number of the first float register
@@ -51,19 +52,20 @@ typedef struct rw_arch_call {
 /* The entry stub. */
 void rw_arch_enter(rw_stack *stack, const void *code, const rw_arch_call *call, rw_result *result);
 
-/* Compiled code of two arguments, a C function and its one argument, which calls that through the
- * exit stub. */
+/* Called as compiled code, with (function, argument). Calls function(argument) through the exit
+ * stub. */
 void rw_arch_call_out(void);
 
 /* A plain call. As at the native stub, an unwinder that passes it makes the running stack's thread
  * managed. */
 void rw_arch_call_native(void *context, void (*function)(void *context));
 
-/* Compiled code of two arguments, a stack and a value. Parks the running stack under an exit
- * record, and returns the value from the like record of the other. */
+/* Called as compiled code, with (stack, value). Parks the running stack under an exit record, and
+ * resumes `stack`, whose own call then returns `value`. */
 void rw_arch_switch(void);
 
-/* Between these two, within that, the running stack is not the one that the stack pointer is in. */
+/* Labels inside rw_arch_switch. Between them, rw_running_stack and the stack pointer refer to
+ * different stacks. */
 void rw_arch_switching(void);
 void rw_arch_switched(void);
 

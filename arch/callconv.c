@@ -1,6 +1,6 @@
 /* The calling convention: where arguments and results go. System V on x86-64 and AAPCS64 follow the
  * same rule for arguments of one word, with each processor's own registers. A port with another
- * rule gives its processor a copy of this file. */
+ * rule puts a callconv.c of its own in its folder, which the build takes instead. */
 #include "arch/callconv.h"
 
 #include "arch/arch.h"

@@ -24,6 +24,8 @@ extern const uint64_t rw_marked_words[256];
 
 #if defined(__x86_64__)
 #include "arch/x86_64/simd.h"
-#else
+#elif defined(__aarch64__)
 #include "arch/aarch64/simd.h"
+#else
+#error "rootwalk does not support this processor"
 #endif

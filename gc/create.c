@@ -56,7 +56,7 @@ static rw_status check_format(const rw_heap *heap, rw_error *error)
 {
     const rw_format *format = &heap->model.format;
     uintptr_t seen = heap->nursery.end | heap->old.end | (uintptr_t)heap;
-    uintptr_t address = UINTPTR_MAX >> __builtin_clzl(seen) & ~(sizeof(rw_word) - 1);
+    uintptr_t address = UINTPTR_MAX >> __builtin_clzll(seen) & ~(sizeof(rw_word) - 1);
     rw_word tagged = address | format->tag_min;
     if (rw_slot_load(format, RW_TAGGED, (rw_slot){&tagged}) == address)
         return RW_OK;

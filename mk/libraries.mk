@@ -11,7 +11,10 @@ shared = $(1:.a=.so.$(SOVERSION))
 CORE_FILES = $(CORE) $(GC) $(STUBS) $(call shared,$(CORE) $(GC))
 LLVM_FILES = $(LLVM) $(call shared,$(LLVM))
 
-CORE_OBJECTS = $(call objects,base/*.c arch/*.c arch/$(ARCH)/*.[cS] os/*.c os/$(ARCH)/*.c \
+# A file in the processor's folder replaces the shared one of the same name.
+ARCH_SOURCES = $(wildcard arch/$(ARCH)/*.[cS])
+SHARED_ARCH_SOURCES = $(filter-out $(ARCH_SOURCES:arch/$(ARCH)/%=arch/%),$(wildcard arch/*.c))
+CORE_OBJECTS = $(call objects,base/*.c $(SHARED_ARCH_SOURCES) $(ARCH_SOURCES) os/*.c os/$(ARCH)/*.c \
     $(patsubst %,stackmaps/%/*.c,map liveness dwarf index) roots/*.c roots/*/*.c)
 GC_OBJECTS = $(call objects,gc/*.c)
 LLVM_OBJECTS = $(call objects,stackmaps/llvm/*.c os/files/*.c)

@@ -76,7 +76,8 @@ typedef struct rw_visitor {
     /* If this is not 0 and there is a range, the scan uses watermarks: see <rootwalk/watermark.h>.
      * It skips the frames that have not run since they last held no reference into the range, and
      * settling puts the watermark about this many frames below the top. A scan with no gap, or with
-     * another range, removes the watermark of each stack that it scans. */
+     * another range, unsets the watermark of each stack that it scans, though its patch may stay.
+     */
     uint32_t watermark_gap;
     uint64_t reserved[4];
 } rw_visitor;

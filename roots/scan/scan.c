@@ -59,7 +59,7 @@ static void skip_batch(scanner *scan, const rw_frames *frames)
         rw_frames_derived(&scan->iter.act, frames, &batcher->sink);
 }
 
-static void scan_stop(scanner *scan)
+static void scan_current(scanner *scan)
 {
     const rw_frame_iter *iter = &scan->iter;
     const rw_frames *frames = &scan->batch.frames;
@@ -103,7 +103,7 @@ static void scan_stops(scanner *scan, bool ends_at_watermark, rw_error *error)
                 rw_open_roots(&scan->iter, &scan->batcher.sink, error);
             return;
         }
-        scan_stop(scan);
+        scan_current(scan);
     }
 }
 

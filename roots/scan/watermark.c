@@ -145,7 +145,7 @@ static void rescan_singly(rescanner *walk)
 
 /* A young reference in an open record does not keep the watermark down. It only keeps the stack
  * dirty. */
-static void rescan_stop(rescanner *walk)
+static void rescan_current(rescanner *walk)
 {
     const rw_frame_iter *iter = &walk->iter;
     bool is_young = holds_young(walk, iter, &walk->batch.frames);
@@ -187,7 +187,7 @@ __attribute__((noinline)) static void rescan(rw_stack_state *state)
     rw_batcher_start(&walk.batcher, &visitor, state->runtime);
     atomic_size_t *reading = rw_walk_start(&walk.iter, &walk.batch, &state->stack);
     while (!walk.placement->is_over && next_to_rescan(&walk))
-        rescan_stop(&walk);
+        rescan_current(&walk);
     rw_epoch_leave(reading);
     if (walk.placement->is_over)
         rw_open_roots(&walk.iter, &walk.batcher.sink, NULL);

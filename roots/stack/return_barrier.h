@@ -59,8 +59,8 @@ typedef struct rw_barrier {
  *
  * Invariant: while the state is VALID, the watermark is at one frame of the stack, and no root from
  * that frame down refers to the young range, apart from those in open records. In the other two
- * states the watermark promises nothing, though its barrier may stay until a return or a scan meets
- * it.
+ * states the watermark promises nothing, though its barrier may stay until a return or the next
+ * placement meets it.
  *
  *     UNSET  --settling-->  VALID  --another range, or its barrier is taken away-->  UNSET
  *     any    --rw_stack_touch, from any thread-->  TOUCHED  --the next scan-->  UNSET */

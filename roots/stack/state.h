@@ -1,5 +1,5 @@
-/* The part of a runtime and of a stack that every module shares. Each module above keeps its own
- * state behind a pointer here, whose type only that module's headers complete. */
+/* The part of a runtime and of a stack that every module shares. Each higher-level module keeps its
+ * own state behind a pointer here, whose type only that module's headers complete. */
 #pragma once
 
 #include "base/fail.h"
@@ -54,7 +54,7 @@ static inline bool rw_has_ended(const rw_runner *runner)
 typedef struct rw_stack_state {
     rw_stack stack;
     /* The stubs read these six members, at the offsets in arch/offsets.h. The three functions let
-     * the stubs call modules that lie above them. */
+     * the stubs call higher-level modules. */
     uint64_t vector_size; /* the room that rw_poll_stub needs for vector registers */
     rw_thread *thread;    /* the attached thread on which the stack is active, or NULL */
     rw_stack *resumer;    /* the stack that an active fiber will yield to */

@@ -91,8 +91,8 @@ INLINE rw_guess *follow_chain(rw_guess *restrict guesses, finder in, const rw_wa
     const uintptr_t room = size > sizeof(rw_word) ? size - 2 * sizeof(rw_word) + 1 : 0;
     const loose_word *slot = from->return_slot;
     size_t count = 0;
-    for (uintptr_t fp = from->fp; count < most && fp + RW_ARCH_FP_TO_LINK - low < room;
-         fp = *(const loose_word *)(fp + RW_ARCH_FP_TO_LINK)) {
+    for (uintptr_t fp = from->fp; count < most && fp + RW_ARCH_FP_TO_CALLER_FP - low < room;
+         fp = *(const loose_word *)(fp + RW_ARCH_FP_TO_CALLER_FP)) {
         guesses[count++] = in.is_small ? (rw_guess){(const rw_word *)slot,
                                                     .entry = or_no_entry(look_up_at_once(in, slot))}
                                        : begin_look_up(in, slot);

@@ -121,7 +121,7 @@ static void lay_out_unwind_rule(rw_descriptor *desc, const rw_body *body, const 
 static void lay_out_shortcuts(rw_descriptor *desc)
 {
     bool is_by_fp = desc->base_register == RW_ARCH_FP;
-    bool is_chained = is_by_fp && desc->fp_offset == RW_ARCH_FP_TO_LINK - desc->base_offset &&
+    bool is_chained = is_by_fp && desc->fp_offset == RW_ARCH_FP_TO_CALLER_FP - desc->base_offset &&
                       desc->return_offset == RW_ARCH_FP_TO_RETURN - desc->base_offset;
     desc->from_pointer =
         is_by_fp || desc->base_register == RW_ARCH_SP ? desc->base_offset : RW_NO_SHORTCUT;

@@ -58,6 +58,9 @@ typedef struct rw_decoder {
 
 extern const rw_decoder rw_x86_64_decoder, rw_aarch64_decoder;
 
+_Static_assert(RW_ARCH_MACHINE == EM_X86_64 || RW_ARCH_MACHINE == EM_AARCH64,
+               "librootwalk-llvm does not know this processor: see docs/porting.md");
+
 static inline const rw_decoder *rw_native_decoder(void)
 {
     return RW_ARCH_MACHINE == EM_X86_64 ? &rw_x86_64_decoder : &rw_aarch64_decoder;

@@ -98,7 +98,7 @@ rw_inlined rw_map_inlined(const rw_map *map, uint32_t safepoint, uint32_t level)
 
 rw_step rw_frame_pointer_step(uint32_t frame_size, const rw_save *saves, uint32_t save_count)
 {
-    static const rw_save frame_pointer = {RW_ARCH_FP, RW_ARCH_FP_TO_LINK - RW_ARCH_FP_TO_CFA};
+    static const rw_save frame_pointer = {RW_ARCH_FP, RW_ARCH_FP_TO_CALLER_FP - RW_ARCH_FP_TO_CFA};
     return (rw_step){.base_register = RW_ARCH_FP,
                      .base_offset = RW_ARCH_FP_TO_CFA,
                      .frame_size = frame_size,
