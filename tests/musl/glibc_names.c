@@ -50,16 +50,21 @@ void __longjmp_chk(jmp_buf target, int value)
     longjmp(target, value);
 }
 
-/* Check's clean-up only unlocks its own mutex, if a thread is cancelled inside an assertion. */
-void __pthread_register_cancel(void *cleanup)
+/* Check's clean-up only unlocks its own mutex, if a thread is cancelled inside an assertion. The
+ * labels let this file be linted against glibc, whose headers declare these with a private type. */
+void register_cancel(void *cleanup) __asm__("__pthread_register_cancel");
+void unregister_cancel(void *cleanup) __asm__("__pthread_unregister_cancel");
+void unwind_next(void *cleanup) __asm__("__pthread_unwind_next");
+
+void register_cancel(void *cleanup)
 {
 }
 
-void __pthread_unregister_cancel(void *cleanup)
+void unregister_cancel(void *cleanup)
 {
 }
 
-void __pthread_unwind_next(void *cleanup)
+void unwind_next(void *cleanup)
 {
     abort();
 }
