@@ -44,14 +44,14 @@ typedef struct rw_barrier {
 
     /* For the caller's deoptimisation. */
     uint32_t reasons;
-    uint32_t holds;      /* the prepared rewrites, and any deoptimisation, that need the buffer */
+    uint32_t holds; /* the prepared rewrites, and any deoptimisation, that need the buffer */
+    uint32_t value_count;
     bool was_dropped_to; /* the stack was unwound to the caller, which gets `dropped_result` */
     rw_result dropped_result;
     /* NULL, or room for `value_count` values and then the inline levels. Until the frame is
      * captured, only the locals that a debugger has written are filled in. */
     rw_captured *buffer;
     size_t buffer_size;
-    uint32_t value_count;
 } rw_barrier;
 
 /* Whether a stack's watermark can be trusted. roots/scan/watermark.h explains watermarks. The state

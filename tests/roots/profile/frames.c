@@ -178,7 +178,7 @@ END_TEST
 __attribute__((no_sanitize("undefined"))) static void fault_in_c(void)
 {
     static volatile int *volatile nowhere;
-    *nowhere = 0;
+    *nowhere = 0; /* NOLINT(clang-analyzer-core.NullDereference) */
 }
 
 START_TEST(sample_in_a_leaf_of_the_program_is_whole_with_any_c_library)
