@@ -2,6 +2,7 @@
  * order:
  *
  *   RW_ARCH_MACHINE          its ELF machine number
+ *   RW_ARCH_CONVENTION       its calling convention, by the number that a map file gives it
  *   RW_ARCH_SP, RW_ARCH_FP   the stack and frame pointers
  *   RW_ARCH_FP_TO_CALLER_FP, RW_ARCH_FP_TO_RETURN, RW_ARCH_FP_TO_CFA
  *                            bytes from a frame pointer to the caller's saved frame pointer, to the

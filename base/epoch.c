@@ -24,9 +24,15 @@ void rw_epoch_retire(rw_epoch_pool *pool, rw_block *block)
     pool->retired[0] = block;
 }
 
+void rw_epoch_defer(rw_epoch_pool *pool, rw_cleanup *cleanup)
+{
+    cleanup->next = pool->deferred[0];
+    pool->deferred[0] = cleanup;
+}
+
 void rw_epoch_reclaim(rw_epoch_pool *pool)
 {
-    while (pool->retired[0] || pool->retired[1]) {
+    while (pool->retired[0] || pool->retired[1] || pool->deferred[0] || pool->deferred[1]) {
         unsigned other = !atomic_load(&pool->epoch);
         /* A write, not a load: a reader that counts itself later then sees what was unlinked. */
         if (atomic_fetch_add(&pool->readers[other], 0) != 0)
@@ -35,6 +41,12 @@ void rw_epoch_reclaim(rw_epoch_pool *pool)
             next = block->next;
             rw_epoch_free(pool, block);
         }
+        for (rw_cleanup *cleanup = pool->deferred[1], *next; cleanup; cleanup = next) {
+            next = cleanup->next;
+            cleanup->run(pool, cleanup);
+        }
+        pool->deferred[1] = pool->deferred[0];
+        pool->deferred[0] = NULL;
         pool->retired[1] = pool->retired[0];
         pool->retired[0] = NULL;
         atomic_store(&pool->epoch, other);

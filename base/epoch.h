@@ -20,10 +20,18 @@ typedef struct rw_block {
     size_t size;
 } rw_block;
 
+/* Stands for something that takes more than freeing a block. */
+struct rw_epoch_pool;
+typedef struct rw_cleanup {
+    struct rw_cleanup *next;
+    void (*run)(struct rw_epoch_pool *pool, struct rw_cleanup *cleanup);
+} rw_cleanup;
+
 typedef struct rw_epoch_pool {
     rw_allocator allocator;
-    size_t bytes;         /* in all blocks that have not been freed */
-    rw_block *retired[2]; /* the blocks retired since the last turn, and in the epoch before */
+    size_t bytes;            /* in all blocks that have not been freed */
+    rw_block *retired[2];    /* the blocks retired since the last turn, and in the epoch before */
+    rw_cleanup *deferred[2]; /* likewise */
     atomic_uint epoch;
     atomic_size_t readers[2];
 } rw_epoch_pool;
@@ -33,6 +41,8 @@ void *rw_epoch_allocate(rw_epoch_pool *pool, size_t size);
 /* For a block that no reader can hold. */
 void rw_epoch_free(rw_epoch_pool *pool, rw_block *block);
 void rw_epoch_retire(rw_epoch_pool *pool, rw_block *block);
+/* Runs the clean-up when a block that was retired now would be freed. */
+void rw_epoch_defer(rw_epoch_pool *pool, rw_cleanup *cleanup);
 /* Frees what it can without waiting: with no readers, everything retired. */
 void rw_epoch_reclaim(rw_epoch_pool *pool);
 

@@ -15,7 +15,7 @@ LLVM_FILES = $(LLVM) $(call shared,$(LLVM))
 ARCH_SOURCES = $(wildcard arch/$(ARCH)/*.[cS])
 SHARED_ARCH_SOURCES = $(filter-out $(ARCH_SOURCES:arch/$(ARCH)/%=arch/%),$(wildcard arch/*.c))
 CORE_OBJECTS = $(call objects,base/*.c $(SHARED_ARCH_SOURCES) $(ARCH_SOURCES) os/*.c os/$(ARCH)/*.c \
-    $(patsubst %,stackmaps/%/*.c,map liveness dwarf index) roots/*.c roots/*/*.c)
+    $(patsubst %,stackmaps/%/*.c,map liveness dwarf index pack) roots/*.c roots/*/*.c)
 GC_OBJECTS = $(call objects,gc/*.c)
 LLVM_OBJECTS = $(call objects,stackmaps/llvm/*.c os/files/*.c)
 # One object without these would turn the protection off in a host that links it in.
@@ -35,7 +35,7 @@ $(call shared,$(GC) $(LLVM)): $(call shared,$(CORE))
 # Each has its own copy of these internals, which keep no state and define nothing public.
 $(call shared,$(GC)): $(call objects,base/alloc.c base/vector.c os/posix.c os/linux.c)
 $(call shared,$(LLVM)): $(call objects,base/alloc.c base/fail.c base/hash.c base/vector.c \
-    os/posix.c stackmaps/dwarf/*.c stackmaps/map/location.c)
+    os/posix.c os/linux.c stackmaps/dwarf/*.c stackmaps/map/location.c)
 
 $(BUILD)/%.a:
 	$(RM) $@ && $(AR) rcs $@ $(filter %.o,$^)

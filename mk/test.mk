@@ -1,6 +1,6 @@
 # Each tests/FOLDER/NAME.c is a Check program. The folders mirror the product's.
 
-TEST_FOLDERS = base os arch arch/$(ARCH) $(addprefix stackmaps/,map liveness dwarf index llvm) \
+TEST_FOLDERS = base os arch arch/$(ARCH) $(addprefix stackmaps/,map liveness dwarf index pack llvm) \
     roots $(addprefix roots/,stack walk scan deopt threads profile debug) gc \
     vm vm/jit/$(ARCH) vm/random tools host mutate compatibility \
     $(if $(filter x86_64,$(ARCH)),examples)

@@ -67,11 +67,16 @@ enum { RW_NOT_REGULAR = -2 };
 int rw_os_open(const char *path);
 void rw_os_close(int descriptor);
 
-/* Maps a whole file for reading. An empty file gives no bytes. */
+/* Maps a whole file for reading, in pages that processes share. An empty file gives no bytes. Until
+ * it is unmapped, rw_os_replace_file does not change those bytes. Fails with EWOULDBLOCK while that
+ * function is changing them. */
 bool rw_os_map_file(const char *path, rw_bytes *bytes);
+/* Maps `size` bytes, at any offset of an open file. */
+bool rw_os_map_part(int descriptor, uint64_t offset, size_t size, rw_bytes *bytes);
 void rw_os_unmap_file(rw_bytes bytes);
 
 /* Writes a file so that a failure leaves the earlier one whole. Symbolic links are followed and
  * stay, and the file keeps its mode and owner. A pipe, a device or an open descriptor such as
- * /dev/stdout is simply written to. */
+ * /dev/stdout is simply written to. Fails with EWOULDBLOCK if the file could only be written in
+ * place, and rw_os_map_file has mapped it in some process. */
 bool rw_os_replace_file(const char *path, rw_bytes contents);

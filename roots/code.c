@@ -4,6 +4,9 @@
 #include "roots/profile/unloaded_code.h"
 #include "roots/scan/globals.h"
 #include "roots/stack/pending.h"
+#include "stackmaps/index/addition.h"
+#include "stackmaps/pack/check.h"
+#include "stackmaps/pack/pack.h"
 
 #include <rootwalk/cursor.h>
 #include <rootwalk/scan.h>
@@ -12,9 +15,12 @@ rw_status rw_code_register(rw_runtime *runtime, const void *start, const rw_map 
                            rw_code **code, rw_error *error)
 {
     rw_runtime_lock(runtime);
-    rw_status status = rw_index_add(&runtime->index, (uintptr_t)start, map, code, error);
+    rw_code *added;
+    rw_status status = rw_index_add(&runtime->index, (uintptr_t)start, map, &added, error);
     if (status == RW_OK)
-        rw_perf_map_add(runtime, (uintptr_t)start, rw_map_body(map));
+        rw_perf_map_add(runtime, added);
+    if (status == RW_OK && code)
+        *code = added;
     rw_mutex_unlock(&runtime->lock);
     return status;
 }
@@ -28,6 +34,49 @@ void rw_code_unregister(rw_runtime *runtime, rw_code *code)
     rw_rewrites_forget_code(runtime, code);
     rw_unloaded_add(runtime->profile, code);
     rw_index_remove(&runtime->index, code);
+    rw_mutex_unlock(&runtime->lock);
+}
+
+rw_status rw_pack_register(rw_runtime *runtime, uintptr_t bias, const rw_pack_bytes *bytes,
+                           rw_pack **pack, rw_error *error)
+{
+    rw_pack_reader reader;
+    rw_pack *added = NULL;
+    rw_status status = rw_pack_open(&reader, &runtime->allocator, bytes, error);
+    if (status == RW_OK && (status = rw_pack_check(&reader, error)) == RW_OK) {
+        rw_runtime_lock(runtime);
+        status = rw_pack_add(&runtime->index, &reader, bytes, bias, &added, error);
+        if (status == RW_OK)
+            rw_perf_map_add_pack(runtime, added);
+        rw_mutex_unlock(&runtime->lock);
+    }
+    rw_pack_close(&reader);
+    if (status != RW_OK && bytes->release)
+        bytes->release(bytes);
+    if (status == RW_OK && pack)
+        *pack = added;
+    return status;
+}
+
+/* The pack's body with this number, if anyone has asked for it and it is still registered. */
+static rw_code *member_in_use(const rw_pack *pack, uint32_t number)
+{
+    rw_member_code *member = &pack->group.members[number];
+    return rw_code_group_of(&member->code) && !member->is_removed ? &member->code : NULL;
+}
+
+void rw_pack_unregister(rw_runtime *runtime, rw_pack *pack)
+{
+    if (!pack)
+        return;
+    const uint32_t count = pack->parts.header->body_count;
+    for (uint32_t i = 0; i < count; i++)
+        if (member_in_use(pack, i))
+            rw_globals_remove(runtime, member_in_use(pack, i)->held);
+    rw_runtime_lock(runtime);
+    rw_rewrites_forget_code(runtime, &pack->group.unit.code);
+    rw_unloaded_add(runtime->profile, &pack->group.unit.code);
+    rw_pack_remove(&runtime->index, pack);
     rw_mutex_unlock(&runtime->lock);
 }
 

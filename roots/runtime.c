@@ -9,6 +9,7 @@
 #include "roots/threads/fork.h"
 #include "roots/threads/safepoint.h"
 #include "roots/threads/world.h"
+#include "stackmaps/pack/pack.h"
 
 #include <rootwalk/rewrite.h>
 #include <rootwalk/sample.h>
@@ -105,6 +106,8 @@ void rw_runtime_destroy(rw_runtime *runtime)
                           whole->scan.globals ? whole->scan.globals : whole->scan.held_by_code);
     rw_handles_free(runtime);
     rw_sample_release(runtime, RW_ALL_GENERATIONS);
+    while (runtime->index.packs)
+        rw_pack_remove(&runtime->index, runtime->index.packs);
     rw_index_clear(&runtime->index);
     rw_log_pool_free(&whole->scan.logs, &allocator);
     rw_release(&allocator, whole, sizeof *whole);

@@ -7,6 +7,7 @@
 
 enum {
     RW_ARCH_MACHINE = 183,
+    RW_ARCH_CONVENTION = 2, /* AAPCS64 */
     RW_ARCH_SP = RW_XSP,
     RW_ARCH_FP = RW_X29,
     RW_ARCH_FP_TO_CALLER_FP = 0,

@@ -7,6 +7,7 @@
 
 enum {
     RW_ARCH_MACHINE = 62,
+    RW_ARCH_CONVENTION = 1, /* System V */
     RW_ARCH_SP = RW_RSP,
     RW_ARCH_FP = RW_RBP,
     RW_ARCH_FP_TO_CALLER_FP = 0,

@@ -51,7 +51,8 @@ void *rw_code_context(const rw_code *code);
 rw_status rw_code_on_stacks(rw_runtime *runtime, void (*each)(void *context, const rw_code *code),
                             void *context, rw_error *error);
 
-/* Bytes that the runtime holds for its registered code, as requested from the allocator. */
+/* Bytes that the runtime holds for its registered code: what it has requested from the allocator,
+ * and the bytes of its packs, which may be mapped files. */
 typedef struct rw_code_memory {
     size_t total;
     size_t cold; /* the part of the total that is names, positions, values and rules */

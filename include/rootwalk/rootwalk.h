@@ -38,6 +38,7 @@
 #include <rootwalk/interpreter.h>
 #include <rootwalk/liveness.h>
 #include <rootwalk/map.h>
+#include <rootwalk/pack.h>
 #include <rootwalk/profile.h>
 #include <rootwalk/rewrite.h>
 #include <rootwalk/runtime.h>

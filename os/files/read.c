@@ -1,8 +1,10 @@
 /* The part of files.h that opens and maps files, on any POSIX system. */
 #include "os/files.h"
+#include "os/os.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -25,20 +27,35 @@ void rw_os_close(int descriptor)
     errno = cause;
 }
 
+/* The caller will read every byte, so the pages are mapped at once rather than one fault at a time.
+ */
+bool rw_os_map_part(int descriptor, uint64_t offset, size_t size, rw_bytes *bytes)
+{
+    size_t skipped = offset % rw_os_page_size();
+    const uint8_t *start = mmap(NULL, skipped + size, PROT_READ, MAP_PRIVATE | MAP_POPULATE,
+                                descriptor, (off_t)(offset - skipped));
+    *bytes = start == MAP_FAILED ? (rw_bytes){0} : (rw_bytes){start + skipped, size, false};
+    return start != MAP_FAILED;
+}
+
+/* A mapping keeps the open file, and with it the shared lock that tells a writer of this use. A
+ * file system that has no locks is no failure. */
 bool rw_os_map_file(const char *path, rw_bytes *bytes)
 {
     struct stat about;
     int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    bool is_open = descriptor >= 0 && fstat(descriptor, &about) == 0;
-    *bytes = (rw_bytes){.left = is_open ? (size_t)about.st_size : 0};
-    if (bytes->left)
-        bytes->at = mmap(NULL, bytes->left, PROT_READ, MAP_PRIVATE, descriptor, 0);
+    *bytes = (rw_bytes){0};
+    bool is_mapped =
+        descriptor >= 0 && (flock(descriptor, LOCK_SH | LOCK_NB) == 0 || errno != EWOULDBLOCK) &&
+        fstat(descriptor, &about) == 0 &&
+        (about.st_size == 0 || rw_os_map_part(descriptor, 0, (size_t)about.st_size, bytes));
     rw_os_close(descriptor);
-    return is_open && bytes->at != MAP_FAILED;
+    return is_mapped;
 }
 
 void rw_os_unmap_file(rw_bytes bytes)
 {
+    size_t skipped = (uintptr_t)bytes.at % rw_os_page_size();
     if (bytes.left)
-        munmap((void *)bytes.at, bytes.left);
+        munmap((void *)(bytes.at - skipped), skipped + bytes.left);
 }

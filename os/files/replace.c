@@ -8,6 +8,7 @@
 #include <linux/magic.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
@@ -92,9 +93,18 @@ static bool write_and_rename(const char *name, const struct stat *old, rw_bytes 
     return false;
 }
 
+/* Takes the lock that rw_os_map_file shares, until the descriptor is closed. Returns false if the
+ * file is mapped. */
+static bool claim(int descriptor)
+{
+    return flock(descriptor, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
+}
+
 /* Writes in place a file that cannot be replaced. The space is reserved before any byte changes. */
 static bool overwrite(int descriptor, rw_bytes contents)
 {
+    if (!claim(descriptor))
+        return false;
     off_t size = (off_t)contents.left;
     if (fallocate(descriptor, FALLOC_FL_KEEP_SIZE, 0, size) != 0 &&
         (errno == ENOSPC || errno == EDQUOT))
@@ -121,7 +131,8 @@ static bool write_existing(int descriptor, const char *name, rw_bytes contents)
         return rw_os_write(descriptor, contents.at, contents.left);
     if (!check_size_limit(contents))
         return false;
-    if (!name || old.st_nlink != 1)
+    /* Hard links go on leading to one file, unless it is in use. */
+    if (!name || (old.st_nlink != 1 && claim(descriptor)))
         return overwrite(descriptor, contents);
     if (write_and_rename(name, &old, contents))
         return true;

@@ -31,7 +31,7 @@ static void text_frame(rw_text *text, const rw_frame *frame, const char *kind, c
     rw_putf(text, "+- %-11s ", kind);
     rw_put_name(text, has_function(frame) ? frame->name : records[frame->kind], SIZE_MAX);
     if (frame->kind == RW_FRAME_COMPILED && frame->level == 0)
-        rw_putf(text, "+0x%" PRIxPTR, frame->pc - frame->code->start);
+        rw_putf(text, "+0x%" PRIxPTR, rw_code_offset(frame->code, frame->pc));
     if (has_function(frame))
         rw_putf(text, " at position %u", frame->position);
     end_line(text, remark);
@@ -80,7 +80,7 @@ static void json_frame(rw_text *text, const rw_frame *frame, const char *kind, c
     }
     if (frame->kind == RW_FRAME_COMPILED) {
         rw_putf(text, ",\"level\":%u", frame->level);
-        rw_putf(text, ",\"offset\":%" PRId64, (int64_t)(frame->pc - frame->code->start));
+        rw_putf(text, ",\"offset\":%" PRId64, (int64_t)rw_code_offset(frame->code, frame->pc));
         put_bits(text, "pc", frame->pc);
         put_bits(text, "sp", frame->sp);
         put_bits(text, "base", frame->base);

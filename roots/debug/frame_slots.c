@@ -89,7 +89,7 @@ void rw_frame_slots(const rw_cursor *cursor, uintptr_t *arguments_end, rw_slot_c
     const rw_frame *frame = &cursor->frame;
     if (frame->kind == RW_FRAME_COMPILED && frame->level == 0) {
         uintptr_t from = *arguments_end > frame->sp ? *arguments_end : frame->sp;
-        uintptr_t arguments = frame->code->argument_size;
+        uintptr_t arguments = rw_code_info_of(frame->code)->argument_size;
         uintptr_t to = frame->base + (arguments + WORD - 1) / WORD * WORD;
         *arguments_end = to < rw_iter_of(cursor)->act.limit ? to : rw_iter_of(cursor)->act.limit;
         list_compiled(cursor, from, *arguments_end, each, context);
@@ -169,7 +169,7 @@ void rw_put_place(rw_text *text, const rw_cursor *cursor, const void *slot)
     bool is_compiled = frame->kind == RW_FRAME_COMPILED;
     rw_put_name(text, frame->name, NAME_ROOM);
     if (is_compiled)
-        rw_putf(text, "+0x%" PRIxPTR, frame->pc - frame->code->start);
+        rw_putf(text, "+0x%" PRIxPTR, rw_code_offset(frame->code, frame->pc));
     else if (frame->kind == RW_FRAME_INTERPRETER)
         rw_putf(text, " at position %u", frame->position);
     rw_put(text, ": ");

@@ -122,7 +122,8 @@ static rw_status find_frame(rw_cursor *cursor, const rw_stack *stack, rw_error *
         continue;
     if (cursor->status != RW_OK)
         return cursor->status;
-    if (cursor->frame.kind != RW_FRAME_COMPILED || cursor->frame.code->holds_no_references)
+    if (cursor->frame.kind != RW_FRAME_COMPILED ||
+        rw_code_is(cursor->frame.code, RW_CODE_HOLDS_NO_REFERENCES))
         return rw_fail(error, RW_ERR_NO_MAP, "rw_guard_stub was not called at a safepoint");
     return rw_values_check(cursor, error);
 }

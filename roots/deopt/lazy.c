@@ -17,7 +17,8 @@ static rw_status refuse(const rw_cursor *cursor, rw_status status, const char *c
 
 static const char *why_it_cannot_be_marked(const rw_cursor *cursor)
 {
-    if (cursor->frame.kind != RW_FRAME_COMPILED || cursor->frame.code->holds_no_references)
+    if (cursor->frame.kind != RW_FRAME_COMPILED ||
+        rw_code_is(cursor->frame.code, RW_CODE_HOLDS_NO_REFERENCES))
         return "only a compiled frame at a safepoint can be deoptimised";
     if (!rw_runtime_of(rw_cursor_stack(cursor))->deopt->deoptimize)
         return "the runtime was created without a `deoptimize` function";

@@ -20,7 +20,7 @@ static rw_status check_move(rw_runtime *runtime, const rw_cursor *cursor, uintpt
                             rw_error *error)
 {
     const rw_frame *frame = &cursor->frame;
-    int64_t offset = (int64_t)(frame->pc - frame->code->start);
+    int64_t offset = (int64_t)rw_code_offset(frame->code, frame->pc);
     if (rw_frame_reasons(cursor) || rw_was_interrupted(cursor))
         return rw_fail_in(error, RW_ERR_USAGE, frame->name, offset,
                           "a frame that is marked, or that a signal stopped, cannot be moved");
@@ -161,6 +161,6 @@ void rw_rewrites_forget_code(rw_runtime *runtime, const rw_code *code)
     for (const rw_rewrite *at = runtime->deopt->rewrites; at; at = at->link.next)
         for (const rw_pending *list = at->stacks; list; list = list->next)
             for (uint32_t i = 0; i < list->changes.count; i++)
-                if (rw_pending_at(list, i)->code == code)
+                if (rw_code_is_in(rw_pending_at(list, i)->code, code))
                     *rw_pending_at(list, i) = (rw_frame_change){.at = rw_pending_at(list, i)->at};
 }

@@ -1,8 +1,8 @@
 /* Writes the lines by which perf names registered code. */
 #pragma once
 
-#include <rootwalk/map.h>
-#include <rootwalk/runtime.h>
+#include <rootwalk/pack.h>
 
-/* Writes the body's lines, if the host has set a file. Call it with the runtime's lock. */
-void rw_perf_map_add(const rw_runtime *runtime, uintptr_t start, const rw_body *body);
+/* These write the bodies' lines, if the host has set a file. Call them with the runtime's lock. */
+void rw_perf_map_add(const rw_runtime *runtime, const rw_code *code);
+void rw_perf_map_add_pack(const rw_runtime *runtime, const rw_pack *pack);

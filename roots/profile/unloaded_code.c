@@ -1,12 +1,15 @@
 /* Keeps unregistered bodies for the profiler, and names the frames at a sampled address. */
 #include "roots/profile/unloaded_code.h"
 
+#include "stackmaps/pack/pack.h"
+
 void rw_unloaded_add(rw_profiler *profiler, rw_code *code)
 {
     code->unloaded_in = ++profiler->generation;
-    if (profiler->unloaded.next) {
-        code->block.next = profiler->unloaded.next;
-        profiler->unloaded.next = &code->block;
+    rw_code_unit *unit = rw_code_unit_of(code);
+    if (unit && profiler->unloaded.next) {
+        unit->block.next = profiler->unloaded.next;
+        profiler->unloaded.next = &unit->block;
     }
 }
 
@@ -21,11 +24,12 @@ uint64_t rw_sample_keep(rw_runtime *runtime)
     return generation;
 }
 
-/* The body after `block` in the ring, if it was unregistered after that generation; or NULL. */
-static rw_code *next_since(const rw_profiler *profiler, const rw_block *block, uint64_t generation)
+/* The unit after `block` in the ring, if it was unregistered after that generation; or NULL. */
+static rw_code_unit *next_since(const rw_profiler *profiler, const rw_block *block,
+                                uint64_t generation)
 {
-    rw_code *code = block->next == &profiler->unloaded ? NULL : (rw_code *)block->next;
-    return code && code->unloaded_in > generation ? code : NULL;
+    rw_code_unit *unit = block->next == &profiler->unloaded ? NULL : (rw_code_unit *)block->next;
+    return unit && unit->code.unloaded_in > generation ? unit : NULL;
 }
 
 void rw_sample_release(rw_runtime *runtime, uint64_t generation)
@@ -35,9 +39,12 @@ void rw_sample_release(rw_runtime *runtime, uint64_t generation)
     rw_block *last = &profiler->unloaded;
     while (next_since(profiler, last, generation))
         last = last->next;
-    for (rw_code *code; (code = next_since(profiler, last, 0));) {
-        last->next = code->block.next;
-        rw_epoch_retire(&runtime->index.pool, &code->block);
+    for (rw_code_unit *unit; (unit = next_since(profiler, last, 0));) {
+        last->next = unit->block.next;
+        if (rw_code_group_of(&unit->code))
+            rw_pack_retire(&runtime->index.pool, (rw_pack *)unit);
+        else
+            rw_epoch_retire(&runtime->index.pool, &unit->block);
     }
     if (generation == RW_ALL_GENERATIONS)
         profiler->unloaded.next = NULL;
@@ -50,7 +57,7 @@ size_t rw_name_address(const rw_code *code, uintptr_t address, uintptr_t sp,
 {
     rw_code_entry safepoint = rw_code_safepoint(code, address + 1);
     /* Inlined frames are known only at a safepoint: in its call, or just back from it. */
-    bool is_at_safepoint = code->start + safepoint.offset >= address;
+    bool is_at_safepoint = (uintptr_t)rw_code_start(code) + safepoint.offset >= address;
     uint32_t count = is_at_safepoint ? safepoint.call_count + 1 : 1;
     for (uint32_t i = 0; i < count && i < capacity; i++) {
         uint32_t level = count - 1 - i;
@@ -68,10 +75,38 @@ size_t rw_name_address(const rw_code *code, uintptr_t address, uintptr_t sp,
 
 static bool contains(const rw_code *code, uintptr_t address)
 {
-    for (uint32_t i = 0; i < code->range_count; i++)
-        if (address - code->start - code->ranges[i].offset < code->ranges[i].size)
+    const rw_code_info *info = rw_code_info_of(code);
+    for (uint32_t i = 0; i < rw_code_range_count(info); i++) {
+        rw_code_range range = rw_code_range_at(info, i);
+        if (rw_code_offset(code, address) - range.offset < range.size)
             return true;
+    }
     return false;
+}
+
+/* The search for the body that had `address` in a generation. */
+typedef struct search {
+    uintptr_t address;
+    uint64_t generation;
+    const rw_code *found;
+    uint64_t unloaded_in; /* of `found`; UINT64_MAX if it is registered */
+} search;
+
+static void try_unit(search *best, const rw_code_unit *unit, uint64_t unloaded_in)
+{
+    const rw_code *code = &unit->code;
+    if (rw_code_group_of(code)) {
+        const rw_member_code *member = rw_pack_member_at((const rw_pack *)unit, best->address);
+        code = member ? &member->code : NULL;
+        if (member && member->is_removed)
+            unloaded_in = code->unloaded_in;
+    } else if (!contains(code, best->address)) {
+        code = NULL;
+    }
+    if (code && unloaded_in > best->generation && unloaded_in < best->unloaded_in) {
+        best->found = code;
+        best->unloaded_in = unloaded_in;
+    }
 }
 
 size_t rw_sample_name(rw_runtime *runtime, uint64_t generation, uintptr_t address,
@@ -79,12 +114,16 @@ size_t rw_sample_name(rw_runtime *runtime, uint64_t generation, uintptr_t addres
 {
     const rw_profiler *profiler = runtime->profile;
     rw_runtime_lock(runtime);
-    const rw_code *found = rw_index_code(&runtime->index, address);
-    for (const rw_code *code = next_since(profiler, &profiler->unloaded, generation); code;
-         code = next_since(profiler, &code->block, generation))
-        if (contains(code, address))
-            found = code;
-    size_t count = found ? rw_name_address(found, address, 0, frames, capacity) : 0;
+    search best = {address, generation, rw_index_code(&runtime->index, address), UINT64_MAX};
+    for (const rw_code_unit *unit = next_since(profiler, &profiler->unloaded, generation); unit;
+         unit = next_since(profiler, &unit->block, generation))
+        try_unit(&best, unit, unit->code.unloaded_in);
+    /* A pack that is still registered keeps the bodies that have been removed from it. */
+    for (const rw_pack *pack = runtime->index.packs;
+         pack && profiler->unloaded.next && generation < profiler->generation;
+         pack = pack->link.next)
+        try_unit(&best, &pack->group.unit, UINT64_MAX);
+    size_t count = best.found ? rw_name_address(best.found, address, 0, frames, capacity) : 0;
     rw_mutex_unlock(&runtime->lock);
     return count;
 }

@@ -6,7 +6,7 @@
 
 #include "roots/stack/return_barrier.h"
 #include "roots/stack/root_sink.h"
-#include "stackmaps/index/code_info.h"
+#include "stackmaps/index/code.h"
 
 /* The record of a deoptimisation that is under way. The host sees only `deopt`. */
 typedef struct rw_deopt_state {

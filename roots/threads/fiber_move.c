@@ -21,7 +21,7 @@ static rw_status check_frames(const rw_stack *fiber, rw_error *error)
     rw_cursor cursor;
     rw_cursor_start(&cursor, fiber);
     while (rw_cursor_next(&cursor, error))
-        if (cursor.frame.code && !cursor.frame.code->is_movable)
+        if (cursor.frame.code && !rw_code_is(cursor.frame.code, RW_CODE_IS_MOVABLE))
             return rw_fail_in(error, RW_ERR_USAGE, cursor.frame.name, RW_WHOLE_BODY,
                               "the fiber cannot move, as this body is not declared movable");
     return cursor.status;
@@ -79,11 +79,11 @@ static void relocate_frame(move *moving, const rw_cursor *cursor)
     for (uint32_t left = desc->base_registers; left; left &= left - 1)
         relocate(moving, act->registers[rw_lowest_bit(left)]);
     rw_frame_roots(cursor, relocate_root, moving);
-    if (cursor->frame.code->signs_return_address) {
+    if (rw_code_info_of(cursor->frame.code)->key) {
         const rw_word *slot = rw_return_slot(desc, act->base);
         *copy_of(moving, slot) =
             rw_arch_sign(rw_arch_return_address(*slot), act->base + moving->distance,
-                         cursor->frame.code->signs_return_address);
+                         rw_code_info_of(cursor->frame.code)->key);
     }
 }
 

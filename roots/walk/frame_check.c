@@ -15,7 +15,7 @@ static void format_nearest(char text[static 16], const rw_index *index, const rw
     for (int tries = 0; tries < RW_PAGE_SIZE && !text[0]; tries++) {
         pc += (uintptr_t)direction;
         if (rw_index_safepoint(index, pc) && rw_index_code(index, pc - 1) == code)
-            (void)snprintf(text, 16, "+0x%" PRIx32, (uint32_t)(pc - code->start));
+            (void)snprintf(text, 16, "+0x%" PRIx32, (uint32_t)rw_code_offset(code, pc));
     }
 }
 
@@ -35,7 +35,7 @@ rw_status rw_fail_unmapped(const rw_activation *act, const rw_index *index, rw_e
     char before[16], after[16];
     format_nearest(before, index, code, pc, -1);
     format_nearest(after, index, code, pc, 1);
-    return rw_fail_in(error, RW_ERR_NO_MAP, rw_code_name(code), (int64_t)(pc - code->start),
+    return rw_fail_in(error, RW_ERR_NO_MAP, rw_code_name(code), (int64_t)rw_code_offset(code, pc),
                       "no stack map for this return address (nearest: %s%s%s); record one after "
                       "every call that can collect",
                       before[0] || after[0] ? before : "none", before[0] && after[0] ? ", " : "",
@@ -45,7 +45,7 @@ rw_status rw_fail_unmapped(const rw_activation *act, const rw_index *index, rw_e
 rw_status rw_fail_misfit(const rw_activation *act, const rw_index *index, rw_error *error)
 {
     const rw_code *code = rw_index_code(index, act->pc - 1);
-    int64_t offset = (int64_t)(act->pc - code->start);
+    int64_t offset = (int64_t)rw_code_offset(code, act->pc);
     const rw_descriptor *desc = rw_entry_descriptor(act->entry);
     uint64_t missing = desc->summary.used_registers & ~act->known;
     if (missing)

@@ -10,17 +10,23 @@
  * misaligned. */
 typedef rw_word __attribute__((aligned(1))) loose_word;
 
+INLINE uint16_t first_of(const rw_page *page, size_t line)
+{
+    return *(const uint16_t *)&page->first[line];
+}
+
 /* The SIMD form of rw_page_find. It compares the first RW_SIMD_KEYS keys of the address's line of
  * code at once, and a line seldom has more. */
-RW_SIMD static inline const rw_page_entry *find_with_simd(const rw_page *page, uintptr_t address)
+RW_SIMD RW_UNSANITIZED static inline const rw_page_entry *find_with_simd(const rw_page *page,
+                                                                         uintptr_t address)
 {
     size_t line = rw_simd_bits(address, RW_LINE_BITS, RW_PAGE_BITS - RW_LINE_BITS);
-    size_t at = page->first[line];
+    size_t at = first_of(page, line);
     uint64_t matches = rw_simd_match(page->keys + at, (uint8_t)address);
     if (__builtin_expect(!matches, 0))
-        return page->first[line + 1] > at + RW_SIMD_KEYS ? rw_page_find(page, address) : NULL;
+        return first_of(page, line + 1) > at + RW_SIMD_KEYS ? rw_page_find(page, address) : NULL;
     at += (size_t)__builtin_ctzll(matches) / RW_SIMD_BITS_A_KEY;
-    if (__builtin_expect((uint16_t)at >= page->first[line + 1], 0))
+    if (__builtin_expect((uint16_t)at >= first_of(page, line + 1), 0))
         return NULL;
     if (!page->entries)
         __builtin_unreachable();
@@ -39,47 +45,58 @@ typedef struct finder {
     const rw_index *index;
     bool is_small;
     const rw_table *table;
-    uintptr_t origin; /* a copy of the table's `origin` */
+    uintptr_t origin; /* the lowest return address that belongs to the table: its start plus 1 */
 } finder;
 
-INLINE const rw_page_entry *look_up_at_once(finder in, const loose_word *slot)
+/* The look-ups give a guess whose entry is NULL if the address is no safepoint. */
+INLINE rw_guess look_up_at_once(finder in, const loose_word *slot)
 {
     uintptr_t offset = rw_arch_return_address(*slot) - in.origin;
     uintptr_t link = offset >> RW_PAGE_BITS;
-    if (__builtin_expect(link >= 1 << RW_TABLE_BITS, 0))
-        return NULL;
-    const rw_page *page = rw_table_page(in.table, link);
-    return __builtin_expect(page != NULL, 1) ? in.find(page, offset) : NULL;
+    const rw_page *page = __builtin_expect(link < RW_DENSE_LINKS, 1)
+                              ? atomic_load_explicit(&in.table->links[link], memory_order_acquire)
+                              : NULL;
+    if (__builtin_expect(!page, 0))
+        return (rw_guess){.slot = (const rw_word *)slot};
+    return (rw_guess){(const rw_word *)slot, {in.find(page, offset)}, page->descriptors};
 }
 
 /* The first pass: finds the page, and prefetches its first cache lines, which hold its header and
- * usually its keys. */
-INLINE rw_guess begin_look_up(finder in, const loose_word *slot)
+ * often its keys. */
+INLINE const rw_page *begin_look_up(finder in, const loose_word *slot)
 {
-    enum { FETCHED_LINES = 2 };
+    enum { FETCHED_LINES = 3 };
     const rw_page *page = rw_index_page(in.index, rw_arch_return_address(*slot) - 1);
-#pragma GCC unroll 2
+#pragma GCC unroll 3
     for (size_t i = 0; i < FETCHED_LINES; i++)
-        __builtin_prefetch(
-            (const void *)((uintptr_t)page + offsetof(rw_page, entries) + i * RW_CACHE_LINE));
-    return (rw_guess){(const rw_word *)slot, .page = page};
+        __builtin_prefetch((const void *)((uintptr_t)page + i * RW_CACHE_LINE));
+    return page;
 }
 
 /* The second pass: finds the entry, and prefetches what the step will read. */
-INLINE const rw_page_entry *finish_look_up(finder in, rw_guess begun)
+INLINE rw_guess finish_look_up(finder in, const rw_word *slot, const rw_page *page)
 {
-    if (__builtin_expect(!begun.page, 0))
-        return NULL;
+    if (__builtin_expect(!page, 0))
+        return (rw_guess){.slot = slot};
     const rw_page_entry *entry =
-        in.find(begun.page, rw_arch_return_address(*(const loose_word *)begun.slot) - 1);
+        in.find(page, rw_arch_return_address(*(const loose_word *)slot) - 1);
     __builtin_prefetch(entry);
-    __builtin_prefetch(rw_page_descriptors(begun.page) + 1);
-    return entry;
+    __builtin_prefetch(page->descriptors + 1);
+    return (rw_guess){slot, {entry}, page->descriptors};
 }
 
-INLINE const rw_page_entry *or_no_entry(const rw_page_entry *entry)
+INLINE void put_guess(rw_guess *out, rw_guess found)
 {
-    return entry ? entry : &rw_no_entry.entry;
+    if (__builtin_expect(found.entry != NULL, 1))
+        *out = found;
+    else
+        *out = rw_guess_nothing(found.slot);
+}
+
+INLINE void put_begun(rw_guess *out, finder in, const loose_word *slot)
+{
+    out->slot = (const rw_word *)slot;
+    out->page = begin_look_up(in, slot);
 }
 
 /* Guesses by following frame pointers for as long as they stay in the activation. Returns the end
@@ -93,15 +110,16 @@ INLINE rw_guess *follow_chain(rw_guess *restrict guesses, finder in, const rw_wa
     size_t count = 0;
     for (uintptr_t fp = from->fp; count < most && fp + RW_ARCH_FP_TO_CALLER_FP - low < room;
          fp = *(const loose_word *)(fp + RW_ARCH_FP_TO_CALLER_FP)) {
-        guesses[count++] = in.is_small ? (rw_guess){(const rw_word *)slot,
-                                                    .entry = or_no_entry(look_up_at_once(in, slot))}
-                                       : begin_look_up(in, slot);
+        if (in.is_small)
+            put_guess(&guesses[count++], look_up_at_once(in, slot));
+        else
+            put_begun(&guesses[count++], in, slot);
         slot = (const loose_word *)(fp + RW_ARCH_FP_TO_RETURN);
         __builtin_prefetch((const char *)fp + RW_PREFETCH_DISTANCE);
     }
     for (size_t i = 0; !in.is_small && i < count; i++)
-        guesses[i].entry = or_no_entry(finish_look_up(in, guesses[i]));
-    guesses[count] = (rw_guess){(const rw_word *)slot, .entry = &rw_no_entry.entry};
+        put_guess(&guesses[i], finish_look_up(in, guesses[i].slot, guesses[i].page));
+    guesses[count] = rw_guess_nothing((const rw_word *)slot);
     return guesses + count + 1;
 }
 
@@ -113,17 +131,17 @@ static rw_prefilter prefilter_of(const rw_code_span *span)
 }
 
 /* Appends a guess, unless its look-up has found no entry. */
-INLINE rw_guess *add_if_found(rw_guess *out, const rw_word *slot, const rw_page_entry *entry)
+INLINE rw_guess *add_if_found(rw_guess *out, rw_guess found)
 {
-    *out = (rw_guess){slot, .entry = entry};
-    return out + (entry != NULL);
+    *out = found;
+    return out + (found.entry != NULL);
 }
 
 INLINE rw_guess *try_slot(rw_guess *out, finder in, const rw_word *slot)
 {
     if (in.is_small)
-        return add_if_found(out, slot, look_up_at_once(in, slot));
-    *out = begin_look_up(in, slot);
+        return add_if_found(out, look_up_at_once(in, slot));
+    put_begun(out, in, slot);
     return out + 1;
 }
 
@@ -152,7 +170,7 @@ INLINE rw_guess *search_words(rw_guess *restrict guesses, finder in, const rw_wa
         return end;
     rw_guess *kept = guesses;
     for (const rw_guess *begun = guesses; begun < end; begun++)
-        kept = add_if_found(kept, begun->slot, finish_look_up(in, *begun));
+        kept = add_if_found(kept, finish_look_up(in, begun->slot, begun->page));
     return kept;
 }
 
@@ -172,9 +190,13 @@ INLINE size_t guess_with(rw_look_ahead *ahead, const rw_walk_position *from, siz
 {
     enum { MANY_PAGES = 1024 };
     const rw_index *index = ahead->index;
-    const rw_table *table = atomic_load_explicit(&index->only_table, memory_order_acquire);
-    if (table && atomic_load_explicit(&index->page_count, memory_order_relaxed) <= MANY_PAGES)
-        return guess_by(ahead, (finder){find, index, true, table, table->origin}, from, most);
+    const rw_table *table =
+        atomic_load_explicit(&index->directory.only_table, memory_order_acquire);
+    if (table &&
+        atomic_load_explicit(&index->directory.page_count, memory_order_relaxed) <= MANY_PAGES)
+        return guess_by(ahead,
+                        (finder){find, index, true, table, (table->chunk << RW_CHUNK_BITS) + 1},
+                        from, most);
     return guess_by(ahead, (finder){find, index, false, NULL, 0}, from, most);
 }
 

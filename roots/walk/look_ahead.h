@@ -18,10 +18,16 @@ typedef struct rw_guess {
         const rw_page_entry *entry;
         const rw_page *page; /* until the look-up is finished */
     };
+    rw_descriptor *const *descriptors; /* of the entry's page */
 } rw_guess;
 
+static inline rw_guess rw_guess_nothing(const rw_word *slot)
+{
+    return (rw_guess){slot, {rw_empty_page.entries}, rw_empty_page.descriptors};
+}
+
 /* The guess that ends a list. Its slot is above all others, and is no frame's. */
-#define RW_LAST_GUESS ((rw_guess){(const rw_word *)-sizeof(rw_word), .entry = &rw_no_entry.entry})
+#define RW_LAST_GUESS rw_guess_nothing((const rw_word *)-sizeof(rw_word))
 
 typedef enum rw_guess_method {
     RW_GUESS_BY_CHAIN,  /* follow the frame pointers */

@@ -75,7 +75,7 @@ __attribute__((noinline)) static void take_guessed(step_state *at, uintptr_t end
     const rw_word *slot = at->return_slot;
     uintptr_t fp = at->fp;
     do {
-        const rw_descriptor *desc = rw_page_descriptor(guess->entry);
+        const rw_descriptor *desc = rw_page_descriptor(guess->descriptors, guess->entry);
         uintptr_t base =
             rw_choose(desc->base_register == RW_ARCH_FP, fp, to.sp) + (uintptr_t)desc->from_pointer;
         if (__builtin_expect(!rw_frame_has_size(desc, to.sp, base) || base > end, 0))
@@ -101,7 +101,7 @@ __attribute__((noinline)) static void take_chained(step_state *at, uintptr_t end
     batch_end to = load_end(frames);
     const rw_guess *guess = at->guess;
     for (const size_t full = to.count + count; to.count < full; guess++) {
-        const rw_descriptor *desc = rw_page_descriptor(guess->entry);
+        const rw_descriptor *desc = rw_page_descriptor(guess->descriptors, guess->entry);
         uintptr_t base = (uintptr_t)guess[1].slot + (uintptr_t)desc->from_chain;
         if (__builtin_expect(!rw_frame_has_size(desc, to.sp, base), 0))
             break;

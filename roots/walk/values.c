@@ -14,7 +14,7 @@ static rw_status check_value(const rw_cursor *cursor, const rw_value *value, rw_
         rw_iter_of(cursor)->act.known & rw_bit((uint32_t)rw_register_index(reg)))
         return RW_OK;
     return rw_fail_in(error, RW_ERR_STACK, rw_code_name(frame->code),
-                      (int64_t)(frame->pc - frame->code->start),
+                      (int64_t)rw_code_offset(frame->code, frame->pc),
                       "value %u needs %s, which nothing newer on the stack has saved", value->index,
                       rw_register_name(reg));
 }

@@ -1,59 +1,16 @@
-/* Lays a registered body's information out in one block, and looks things up in it. */
+/* Lays a body's information out in one block. */
 #include "stackmaps/index/code_info.h"
 
-#include "base/epoch.h"
 #include "base/search.h"
-#include "stackmaps/map/map.h"
 
-#include <string.h>
+#include <assert.h>
 
-static rw_code_entry *entries_of(const rw_code *code)
-{
-    return (rw_code_entry *)(code->ranges + code->range_count);
-}
+static_assert(sizeof(rw_code_info) == 28 && sizeof(rw_code_tables) == 20 &&
+                  sizeof(rw_code_entry) == 24 && sizeof(rw_value) == 40 &&
+                  sizeof(rw_map_call) == 12,
+              "map files store these as they are");
 
-const rw_value *rw_code_values(const rw_code *code)
-{
-    return (const rw_value *)(entries_of(code) + code->entry_count);
-}
-
-static rw_map_call *calls_of(const rw_code *code)
-{
-    return (rw_map_call *)(rw_code_values(code) + code->value_count);
-}
-
-const char *rw_code_name(const rw_code *code)
-{
-    return (const char *)(calls_of(code) + code->call_count);
-}
-
-rw_inlined rw_code_level(const rw_code *code, const rw_code_entry *safepoint, uint32_t level)
-{
-    if (level == 0)
-        return (rw_inlined){rw_code_name(code), code->method, safepoint->position};
-    rw_map_call call = calls_of(code)[safepoint->first_call + level - 1];
-    return (rw_inlined){rw_code_name(code) + call.name, call.method, call.position};
-}
-
-const void *rw_code_start(const rw_code *code)
-{
-    return (const void *)code->start;
-}
-
-void rw_code_set_context(rw_code *code, void *context)
-{
-    code->context = context;
-}
-
-void *rw_code_context(const rw_code *code)
-{
-    return code->context;
-}
-
-size_t rw_code_cold_size(const rw_code *code)
-{
-    return code->block.size - (size_t)((const char *)entries_of(code) - (const char *)code);
-}
+enum { WORD = sizeof(rw_word) };
 
 /* Fills in `entries`, which may be NULL, and returns their number. An entry holds until the next,
  * so a safepoint that would only repeat the previous entry gets none. */
@@ -67,10 +24,8 @@ static uint32_t list_safepoints(const rw_map *map, rw_code_entry *entries)
         if (point->position == last.position &&
             !(point->value_count | point->call_count | last.value_count | last.call_count))
             continue;
-        last = (rw_code_entry){
-            point->offset,
-            point->position,
-            {{point->first_value, point->value_count, point->first_call, point->call_count}}};
+        last = (rw_code_entry){point->offset,      {point->position}, point->first_value,
+                               point->value_count, point->first_call, point->call_count};
         if (entries)
             entries[count] = last;
         count++;
@@ -78,21 +33,24 @@ static uint32_t list_safepoints(const rw_map *map, rw_code_entry *entries)
     return count;
 }
 
-static bool list_rules(rw_descriptor_set *descs, rw_epoch_pool *pool, const rw_map *map,
-                       rw_code *code)
+static rw_code_tables count_tables(const rw_map *map, uint32_t safepoint_entries)
 {
-    for (uint32_t i = 0; i < code->entry_count; i++) {
-        rw_rule rule = i ? rw_map_rule(map, i - 1) : (rw_rule){0, &map->body.step};
-        entries_of(code)[i].offset = rule.offset;
-        /* A function cannot make a call while its return address is in the link register. */
-        if (rule.step->return_offset == RW_IN_LINK_REGISTER)
-            continue;
-        entries_of(code)[i].rule =
-            rw_entry_make(descs, pool, &map->body, &(rw_safepoint){.step = rule.step});
-        if (!entries_of(code)[i].rule)
-            return false;
-    }
-    return true;
+    return (rw_code_tables){
+        map->ranges.count, map->body.holds_no_references ? 1 + map->rules.count : safepoint_entries,
+        map->values.count, map->calls.count, map->call_names.count};
+}
+
+size_t rw_code_info_room(const rw_map *map)
+{
+    rw_code_tables most = count_tables(map, map->points.count);
+    return (rw_code_tables_end(&most) + map->name.count + rw_unwind_table_room(map) + WORD - 1) /
+           WORD * WORD;
+}
+
+const rw_step *rw_code_rule_step(const rw_map *map, uint32_t index)
+{
+    const rw_step *step = index ? rw_map_rule(map, index - 1).step : &map->body.step;
+    return step->return_offset == RW_IN_LINK_REGISTER ? NULL : step;
 }
 
 static char *put_items(char *to, const rw_vector *vector, size_t item_size)
@@ -102,81 +60,56 @@ static char *put_items(char *to, const rw_vector *vector, size_t item_size)
     return to + vector->count * item_size;
 }
 
-static void put_tail(rw_code *code, const rw_map *map)
+/* Returns where the name goes. */
+static char *put_tables(rw_code_tables *to, rw_code_tables counts, const rw_map *map)
 {
-    char *end = put_items((char *)rw_code_values(code), &map->values, sizeof(rw_value));
-    end = put_items(put_items(end, &map->calls, sizeof(rw_map_call)), &map->name, 1);
-    end += rw_unwind_table_pack(map, (uint8_t *)end);
-    put_items(end, &map->call_names, 1);
-    for (uint32_t i = 0; i < code->call_count; i++)
-        calls_of(code)[i].name += (uint32_t)(end - rw_code_name(code));
+    *to = counts;
+    rw_code_entry *entries =
+        (rw_code_entry *)put_items((char *)(to + 1), &map->ranges, sizeof(rw_code_range));
+    list_safepoints(map, entries);
+    for (uint32_t i = 0; map->body.holds_no_references && i < counts.entry_count; i++)
+        entries[i] =
+            (rw_code_entry){i ? rw_map_rule(map, i - 1).offset : 0, .descriptor = RW_NO_RULE};
+    rw_value *values = (rw_value *)(entries + counts.entry_count);
+    char *end = put_items((char *)values, &map->values, sizeof *values);
+    /* A location ends with a byte of padding. */
+    for (uint32_t i = 0; i < counts.value_count; i++)
+        ((char *)&values[i].location)[sizeof(rw_location) - 1] = 0;
+    return put_items(put_items(end, &map->calls, sizeof(rw_map_call)), &map->call_names, 1);
 }
 
-rw_code *rw_code_info_create(rw_descriptor_set *descs, rw_epoch_pool *pool, uintptr_t start,
-                             const rw_map *map)
+size_t rw_code_info_write(rw_code_info *info, uint64_t address, const rw_map *map)
 {
     const rw_body *body = &map->body;
-    uint32_t ranges = body->range_count ? body->range_count : 1;
-    uint32_t entries =
-        body->holds_no_references ? 1 + map->rules.count : list_safepoints(map, NULL);
-    size_t packed = rw_unwind_table_pack(map, NULL);
-    size_t tail = map->values.count * sizeof(rw_value) + map->calls.count * sizeof(rw_map_call) +
-                  map->name.count + packed + map->call_names.count;
-    rw_code *code = rw_epoch_allocate(pool, sizeof *code + ranges * sizeof(rw_code_range) +
-                                                entries * sizeof(rw_code_entry) + tail);
-    if (!code)
-        return NULL;
-    code->start = start;
-    code->range_count = ranges;
-    code->entry_count = entries;
-    code->value_count = map->values.count;
-    code->call_count = map->calls.count;
-    code->method = body->method;
-    code->argument_size = body->argument_size % (2 * RW_MAX_FRAME_SIZE);
-    code->is_movable = body->is_movable;
-    code->shares_slots = body->shares_slots;
-    code->has_packed_rules = packed != 0;
-    code->signs_return_address = body->signs_return_address;
-    code->holds_no_references = body->holds_no_references;
-    memcpy(code->ranges, body->range_count ? body->ranges : &(rw_code_range){0, body->size},
-           ranges * sizeof(rw_code_range));
-    put_tail(code, map);
-    list_safepoints(map, entries_of(code));
-    if (!code->holds_no_references || list_rules(descs, pool, map, code))
-        return code;
-    rw_code_info_retire(descs, pool, code);
-    return NULL;
+    rw_code_tables counts = count_tables(map, list_safepoints(map, NULL));
+    bool has_tables = counts.range_count || counts.entry_count;
+    char *end =
+        has_tables ? put_tables((rw_code_tables *)(info + 1), counts, map) : (char *)(info + 1);
+    end = put_items(end, &map->name, 1);
+    end += rw_unwind_table_pack(map, (uint8_t *)end);
+    *info = (rw_code_info){
+        .address = address,
+        .length = (uint32_t)(end - (char *)info),
+        .size = body->size,
+        .method = body->method,
+        .argument_size = body->argument_size,
+        .name_length = (uint16_t)(map->name.count - 1),
+        .flags = (uint8_t)((body->holds_no_references ? RW_CODE_HOLDS_NO_REFERENCES : 0) |
+                           (body->is_movable ? RW_CODE_IS_MOVABLE : 0) |
+                           (body->shares_slots ? RW_CODE_SHARES_SLOTS : 0) |
+                           (body->preserves_registers ? RW_CODE_PRESERVES_REGISTERS : 0) |
+                           (has_tables ? RW_CODE_HAS_TABLES : 0)),
+        .key = (uint8_t)body->signs_return_address,
+    };
+    while ((end - (char *)info) % WORD)
+        *end++ = 0;
+    return (size_t)(end - (char *)info);
 }
 
-void rw_code_info_retire(rw_descriptor_set *descs, rw_epoch_pool *pool, rw_code *code)
+rw_code_entry rw_code_entry_at(const rw_code_info *info, uint64_t offset)
 {
-    for (uint32_t i = 0; code->holds_no_references && i < code->entry_count; i++)
-        rw_entry_drop(descs, pool, entries_of(code)[i].rule);
-    if (!code->block.next)
-        rw_epoch_retire(pool, &code->block);
-}
-
-/* The last entry at or before `offset`, or zeros. */
-static rw_code_entry entry_at(const rw_code *code, uintptr_t offset)
-{
-    uint32_t count = RW_COUNT_BEFORE(code->entry_count, i, entries_of(code)[i].offset <= offset);
-    return count ? entries_of(code)[count - 1] : (rw_code_entry){0};
-}
-
-rw_code_entry rw_code_safepoint(const rw_code *code, uintptr_t pc)
-{
-    return code->holds_no_references ? (rw_code_entry){0} : entry_at(code, pc - code->start);
-}
-
-rw_safepoint_entry rw_code_rule(const rw_code *code, uintptr_t pc)
-{
-    return code->holds_no_references ? entry_at(code, pc - 1 - code->start).rule : 0;
-}
-
-bool rw_code_unwind_row(const rw_code *code, uintptr_t address, rw_unwind_row *row)
-{
-    if (code->has_packed_rules)
-        *row = rw_unwind_table_find((const uint8_t *)strchr(rw_code_name(code), '\0') + 1,
-                                    (uint32_t)(address - code->start));
-    return code->has_packed_rules;
+    rw_code_parts parts = rw_code_parts_of(info);
+    uint32_t count =
+        RW_COUNT_BEFORE(parts.counts.entry_count, i, parts.entries[i].offset <= offset);
+    return count ? parts.entries[count - 1] : (rw_code_entry){0};
 }

@@ -1,9 +1,9 @@
-/* Compiles a map's safepoint into a frame descriptor. */
+/* Compiles a shape into a frame descriptor. */
 #include "stackmaps/index/descriptor.h"
 
 #include "base/bits.h"
-#include "stackmaps/map/map.h"
-#include "stackmaps/map/types.h"
+#include "base/search.h"
+#include "stackmaps/map/location.h"
 
 enum { WORD = sizeof(rw_word) };
 
@@ -13,10 +13,8 @@ const rw_descriptor rw_no_descriptor = {.from_pointer = RW_NO_SHORTCUT,
 /* The roots are laid out twice: first into a bare header, to count the further slot bitmaps, and
  * then into a descriptor of the right size. */
 typedef struct layout {
-    const rw_safepoint *point;
+    const rw_shape *shape;
     rw_descriptor *desc;
-    uint32_t bitmap;    /* for the safepoint entry */
-    rw_type entry_type; /* the commonest ordinary type, whose slots that bitmap marks */
     uint8_t lane_count;
     rw_desc_bitmap *further; /* NULL when counting */
 } layout;
@@ -76,28 +74,33 @@ static void record_reach(rw_descriptor *desc, rw_location location)
     }
 }
 
-static void each_location(rw_descriptor *desc, const rw_safepoint *point,
+static void each_location(rw_descriptor *desc, const rw_shape *shape,
                           void (*record)(rw_descriptor *desc, rw_location location))
 {
-    for (uint32_t i = 0; i < point->root_count; i++)
-        record(desc, point->roots[i].location);
-    for (uint32_t i = 0; i < point->derived_count; i++)
-        record(desc, point->derived[i].location);
+    for (uint32_t i = 0; i < shape->root_count; i++)
+        record(desc, rw_item_location(rw_shape_roots(shape)[i]));
+    for (size_t i = 0; i < shape->derived_count; i++)
+        record(desc, rw_item_location(rw_shape_derived(shape)[2 * i]));
+    if (shape->slot_count == 0)
+        return;
+    rw_root slot = rw_item_root(shape->first_slot);
+    record(desc, slot.location);
+    slot.location.offset += (int32_t)((shape->slot_count - 1) * rw_type_size(slot.type));
+    record(desc, slot.location);
 }
 
-static void lay_out_unwind_rule(rw_descriptor *desc, const rw_body *body, const rw_safepoint *point)
+static void lay_out_unwind_rule(rw_descriptor *desc, const rw_shape *shape)
 {
-    const rw_step *step = point->step;
-    desc->base_register = step->base_register;
-    desc->base_offset = step->base_offset;
-    desc->return_offset = step->return_offset;
-    desc->key = (uint8_t)body->signs_return_address;
-    desc->depth = step->frame_size;
-    desc->slack = step->frame_size ? 0 : RW_NO_SHORTCUT / 2 / WORD;
-    record_location(desc, rw_in_slot(step->base_register, 0));
-    record_location(desc, rw_in_slot(RW_FRAME_BASE, step->return_offset));
-    for (uint32_t i = 0; i < step->save_count; i++) {
-        rw_save save = step->saves[i];
+    desc->base_register = shape->base_register;
+    desc->base_offset = shape->base_offset;
+    desc->return_offset = shape->return_offset;
+    desc->key = shape->key;
+    desc->depth = shape->frame_size;
+    desc->slack = shape->frame_size ? 0 : RW_NO_SHORTCUT / 2 / WORD;
+    record_location(desc, rw_in_slot(shape->base_register, 0));
+    record_location(desc, rw_in_slot(RW_FRAME_BASE, shape->return_offset));
+    for (uint32_t i = 0; i < shape->save_count; i++) {
+        rw_shape_item save = shape->items[i];
         uint32_t index = (uint32_t)rw_register_index(save.reg);
         desc->saves[desc->save_count++] = (rw_desc_save){save.offset, index};
         desc->summary.saved_registers |= rw_bit(index);
@@ -106,15 +109,16 @@ static void lay_out_unwind_rule(rw_descriptor *desc, const rw_body *body, const 
         record_location(desc, rw_in_slot(RW_FRAME_BASE, save.offset));
     }
     int32_t fp_offset = desc->lane_saves[rw_lane_of(RW_ARCH_FP)];
-    desc->fp_offset = fp_offset ? fp_offset : step->return_offset;
+    desc->fp_offset = fp_offset ? fp_offset : shape->return_offset;
 
-    each_location(desc, point, record_location);
-    each_location(desc, point, record_reach);
+    each_location(desc, shape, record_location);
+    each_location(desc, shape, record_reach);
     uint64_t used = desc->summary.used_registers |= desc->base_registers;
-    desc->kept_registers = (body->preserves_registers ? UINT64_MAX : RW_ARCH_CALLEE_SAVED) & ~used;
+    bool preserves = shape->flags & RW_SHAPE_PRESERVES_REGISTERS;
+    desc->kept_registers = (preserves ? UINT64_MAX : RW_ARCH_CALLEE_SAVED) & ~used;
     if (used & ~desc->summary.saved_registers)
         desc->summary.flags |= RW_DESC_LOSES_REGISTERS;
-    if (body->shares_slots)
+    if (shape->flags & RW_SHAPE_SHARES_SLOTS)
         desc->summary.flags |= RW_DESC_SHARES_SLOTS;
 }
 
@@ -130,31 +134,23 @@ static void lay_out_shortcuts(rw_descriptor *desc)
         desc->summary.flags |= RW_DESC_UNCHAINED;
 }
 
-/* The root's bit in a slot bitmap that starts at `first`, or 0 if the bitmap does not cover it. */
-static uint32_t bit_in(rw_location first, rw_root root)
+static bool entry_marks(const rw_shape *shape, rw_type type)
 {
-    uint32_t index = ((uint32_t)root.location.offset - (uint32_t)first.offset) /
-                     (uint32_t)rw_type_size(root.type);
-    bool is_in_row = first.is_slot && root.location.is_slot && root.location.reg == first.reg;
-    return is_in_row && index < RW_BITMAP_SLOTS ? 1U << index : 0;
+    return shape->slot_count && shape->first_slot.type == type;
 }
 
-/* Where the main slot bitmap of `type` starts. If all the slots of the type are close to the stack
- * pointer it starts there, so that the frame's safepoints can share a descriptor. Otherwise it
- * starts at the first slot of the type. */
-static rw_location main_bitmap_start(const rw_safepoint *point, rw_type type)
+/* The main slot bitmap of a type starts where the entry's does, or else at the type's first slot.
+ */
+static rw_location main_bitmap_start(const rw_shape *shape, rw_type type)
 {
-    rw_location bottom = rw_in_slot(RW_FRAME_BASE, -(int32_t)point->step->frame_size);
-    rw_location first = bottom;
-    bool is_small = true;
-    for (uint32_t i = point->root_count; i-- > 0;) {
-        rw_root root = point->roots[i];
-        if (root.type != type || origin_of(root.location) == RW_NO_ORIGIN)
-            continue;
-        first = root.location;
-        is_small &= bit_in(bottom, root) != 0;
+    if (entry_marks(shape, type))
+        return rw_item_location(shape->first_slot);
+    for (uint32_t i = 0; i < shape->root_count; i++) {
+        rw_root root = rw_item_root(rw_shape_roots(shape)[i]);
+        if (root.type == type && rw_can_start_bitmap(root.location))
+            return root.location;
     }
-    return is_small ? bottom : first;
+    return rw_in_slot(RW_FRAME_BASE, -(int32_t)shape->frame_size);
 }
 
 /* Adds the root to the main ones if it can be one, and returns whether it could. */
@@ -162,10 +158,8 @@ static bool add_main_root(layout *out, rw_root root, rw_location start)
 {
     rw_descriptor *desc = out->desc;
     rw_main_roots *main = &desc->main[root.type];
-    uint32_t bit = bit_in(start, root);
-    if (bit && main->entry_mask) {
-        out->bitmap |= bit;
-    } else if (bit) {
+    uint32_t bit = rw_slot_bit(start, root.location, root.type);
+    if (bit) {
         main->bitmap |= (uint16_t)bit;
         desc->summary.other_slots++;
     } else if (!root.location.is_slot && is_lane(root.location.reg)) {
@@ -188,7 +182,7 @@ static void add_other_root(const layout *out, rw_root root, rw_location *start)
     desc->summary.flags |= RW_DESC_MORE_BITMAPS;
     if (root.type != RW_STACK_POINTER)
         ++*(root.location.is_slot ? &desc->summary.other_slots : &desc->summary.register_roots);
-    uint32_t bit = bit_in(*start, root);
+    uint32_t bit = rw_slot_bit(*start, root.location, root.type);
     if (!bit) {
         *start = root.location;
         desc->bitmap_count++;
@@ -202,16 +196,19 @@ static void add_other_root(const layout *out, rw_root root, rw_location *start)
 
 static void lay_out_type(layout *out, rw_type type)
 {
+    const rw_shape *shape = out->shape;
     bool is_ordinary = type < (rw_type)RW_ORDINARY_TYPE_COUNT;
-    rw_location main_start = main_bitmap_start(out->point, type), other_start = {0};
+    rw_location main_start = main_bitmap_start(shape, type), other_start = {0};
     if (is_ordinary)
         out->desc->main[type] = (rw_main_roots){
-            main_start.offset, .entry_mask = type == out->entry_type ? UINT16_MAX : 0,
+            main_start.offset, .entry_mask = entry_marks(shape, type) ? UINT16_MAX : 0,
             .origin = (uint8_t)origin_of(main_start), .first_lane = out->lane_count};
+    if (entry_marks(shape, type))
+        out->desc->summary.flags |= (uint16_t)(1U << type);
     if (type > RW_TAGGED && type != RW_STACK_POINTER)
         out->desc->summary.flags |= RW_DESC_UNFILTERED;
-    for (uint32_t i = 0; i < out->point->root_count; i++) {
-        rw_root root = out->point->roots[i];
+    for (uint32_t i = 0; i < shape->root_count; i++) {
+        rw_root root = rw_item_root(rw_shape_roots(shape)[i]);
         if (root.type == type && !(is_ordinary && add_main_root(out, root, main_start)))
             add_other_root(out, root, &other_start);
     }
@@ -219,44 +216,48 @@ static void lay_out_type(layout *out, rw_type type)
 
 static void lay_out_roots(layout *out)
 {
-    uint32_t counts[RW_STACK_POINTER + 1] = {0};
-    for (uint32_t i = 0; i < out->point->root_count; i++)
-        counts[out->point->roots[i].type]++;
-    for (rw_type type = RW_REF; type < (rw_type)RW_ORDINARY_TYPE_COUNT; type++)
-        if (counts[type] > counts[out->entry_type])
-            out->entry_type = type;
+    uint32_t types = 0;
+    for (uint32_t i = 0; i < out->shape->root_count; i++)
+        types |= 1U << rw_shape_roots(out->shape)[i].type;
     for (rw_type type = RW_REF; type <= RW_STACK_POINTER; type++)
-        if (counts[type])
+        if (types >> type & 1 || entry_marks(out->shape, type))
             lay_out_type(out, type);
 }
 
-static void lay_out_derived(rw_descriptor *desc, const rw_safepoint *point)
+static rw_type type_at(const rw_shape *shape, rw_location location)
+{
+    const rw_shape_item *roots = rw_shape_roots(shape);
+    const uint64_t key = rw_location_key(location);
+    uint32_t at =
+        RW_COUNT_BEFORE(shape->root_count, i, rw_location_key(rw_item_location(roots[i])) < key);
+    return (rw_type)roots[at].type;
+}
+
+static void lay_out_derived(rw_descriptor *desc, const rw_shape *shape)
 {
     rw_desc_derived *derived = (rw_desc_derived *)rw_desc_derived_of(desc);
-    desc->summary.derived_count = point->derived_count;
-    for (uint32_t i = 0; i < point->derived_count; i++) {
-        copy_location(&derived[i].location, point->derived[i].location);
-        copy_location(&derived[i].base, point->derived[i].base);
-        derived[i].base_type = rw_safepoint_root(point, point->derived[i].base)->type;
+    const rw_shape_item *item = rw_shape_derived(shape);
+    desc->summary.derived_count = shape->derived_count;
+    for (uint32_t i = 0; i < shape->derived_count; i++, item += 2) {
+        copy_location(&derived[i].location, rw_item_location(item[0]));
+        copy_location(&derived[i].base, rw_item_location(item[1]));
+        derived[i].base_type = type_at(shape, derived[i].base);
     }
 }
 
-rw_descriptor *rw_descriptor_make(rw_epoch_pool *pool, const rw_body *body,
-                                  const rw_safepoint *safepoint, uint32_t *bitmap)
+rw_descriptor *rw_descriptor_make(rw_epoch_pool *pool, const rw_shape *shape, size_t spare)
 {
     rw_descriptor counted = {0};
-    lay_out_roots(&(layout){safepoint, .desc = &counted});
+    lay_out_roots(&(layout){shape, .desc = &counted});
     rw_descriptor *desc =
-        rw_epoch_allocate(pool, sizeof *desc + safepoint->step->save_count * sizeof(rw_desc_save) +
+        rw_epoch_allocate(pool, sizeof *desc + shape->save_count * sizeof(rw_desc_save) +
                                     counted.bitmap_count * sizeof(rw_desc_bitmap) +
-                                    safepoint->derived_count * sizeof(rw_desc_derived));
+                                    shape->derived_count * sizeof(rw_desc_derived) + spare);
     if (!desc)
         return NULL;
-    lay_out_unwind_rule(desc, body, safepoint);
-    layout out = {safepoint, desc, .further = (rw_desc_bitmap *)rw_desc_bitmaps(desc)};
-    lay_out_roots(&out);
-    lay_out_derived(desc, safepoint);
+    lay_out_unwind_rule(desc, shape);
+    lay_out_roots(&(layout){shape, desc, .further = (rw_desc_bitmap *)rw_desc_bitmaps(desc)});
+    lay_out_derived(desc, shape);
     lay_out_shortcuts(desc);
-    *bitmap = out.bitmap;
     return desc;
 }

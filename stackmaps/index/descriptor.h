@@ -1,5 +1,5 @@
 /* A *frame descriptor* tells a walk how to unwind one frame, and where the frame's roots are. It is
- * a safepoint of a map, compiled at registration into the form that a scan reads fastest.
+ * a shape (shape.h), compiled at registration into the form that a scan reads fastest.
  *
  * Unwinding. The CFA (canonical frame address; RW_FRAME_BASE in the public API) is the caller's
  * stack pointer at the call. It equals `base_register` plus `base_offset`. The return address and
@@ -21,14 +21,14 @@
  *     rw_desc_derived  derived[summary.derived_count]
  *
  * Some fields are *facts*, which define the frame. The rest are *cached*: rw_descriptor_make
- * computes them from the safepoint so that a walk need not. The fields are ordered for the walk's
+ * computes them from the shape so that a walk need not. The fields are ordered for the walk's
  * speed, so each is marked as one or the other. */
 #pragma once
 
 #include "arch/arch.h"
 #include "arch/kernels.h"
 #include "base/epoch.h"
-#include "stackmaps/map/types.h"
+#include "stackmaps/index/shape.h"
 
 #include <rootwalk/map.h>
 
@@ -96,7 +96,7 @@ typedef enum rw_origin {
 typedef struct rw_main_roots {
     int32_t offset; /* of the first slot, from the origin */
     /* The slot bitmap is `bitmap | (the safepoint entry's bitmap & entry_mask)`. The mask is all
-     * ones for one type, and 0 for the others. */
+     * ones for the type of the shape's `first_slot`, and otherwise 0. */
     uint16_t bitmap, entry_mask;
     uint8_t origin;                 /* rw_origin */
     uint8_t first_lane, lane_count; /* this type's part of the descriptor's `root_lanes` */
@@ -134,11 +134,15 @@ typedef struct rw_desc_save {
 /* An offset so large that adding it gives a CFA which no frame can have. */
 #define RW_NO_SHORTCUT (INT64_C(1) << 62)
 
-/* Once a descriptor is shared, only `block` and `uses` change, and walks read neither. Descriptors
- * are compared by their bytes from `kept_registers` on, so all padding must be zero. */
+/* The members before `kept_registers` are for the index's writer, and walks read none of them. The
+ * rest never change, and may be compared by their bytes, so all padding must be zero. */
 typedef struct rw_descriptor {
     rw_block block;
-    size_t uses; /* how many safepoint entries refer to the descriptor */
+    size_t uses;         /* by pages, groups and rules */
+    uint64_t hash;       /* of the shape */
+    uint64_t stamp;      /* marks the descriptors that one count has met */
+    uint16_t number;     /* in the page that it was last added to */
+    uint16_t shape_size; /* of the copy of the shape that ends the block, or 0 */
 
     /* Cached. The one fact here is the summary's `derived_count`. */
     uint64_t kept_registers; /* the registers that still hold the caller's values */
@@ -187,7 +191,6 @@ static inline const rw_desc_derived *rw_desc_derived_of(const rw_descriptor *des
     return (const rw_desc_derived *)(rw_desc_bitmaps(desc) + desc->bitmap_count);
 }
 
-/* Returns the descriptor of a valid safepoint, and sets `*bitmap` to the slot bitmap for its entry.
- * Returns NULL for lack of memory. */
-rw_descriptor *rw_descriptor_make(rw_epoch_pool *pool, const rw_body *body,
-                                  const rw_safepoint *safepoint, uint32_t *bitmap);
+/* Returns the descriptor of a valid shape, with `spare` bytes at the end of its block; or NULL for
+ * lack of memory. */
+rw_descriptor *rw_descriptor_make(rw_epoch_pool *pool, const rw_shape *shape, size_t spare);

@@ -1,11 +1,9 @@
-/* Adds bodies to the index, and removes them. */
+/* Finds bodies in the index, and removes them. addition.c adds a lone body, and stackmaps/pack/ a
+ * group. */
 #include "stackmaps/index/index.h"
 
-#include "base/epoch.h"
 #include "base/fail.h"
-#include "base/vector.h"
-#include "stackmaps/index/safepoint_entry.h"
-#include "stackmaps/map/map.h"
+#include "stackmaps/index/own_page.h"
 
 #include <inttypes.h>
 
@@ -15,19 +13,21 @@ rw_code *rw_index_code(const rw_index *index, uintptr_t address)
     return rw_page_code(rw_index_page(index, address), offset, offset + 1);
 }
 
-/* Returns the link to the page of `address`, creating the table if need be; or NULL for lack of
- * memory. */
-static rw_link *page_link(rw_index *index, uintptr_t address)
+rw_status rw_check_code_address(const rw_body *body, uint64_t start, rw_error *error)
 {
-    rw_table *table = rw_index_table(index, address);
-    if (!table && (table = rw_epoch_allocate(&index->pool, sizeof *table))) {
-        table->chunk = address >> RW_CHUNK_BITS;
-        table->origin = (table->chunk << RW_CHUNK_BITS) + 1;
-        table->block.next = (rw_block *)index->buckets[table->chunk % RW_TABLE_BUCKETS];
-        index->buckets[table->chunk % RW_TABLE_BUCKETS] = table;
-        index->only_table = index->table_count++ ? NULL : table;
-    }
-    return table ? rw_table_link(table, address) : NULL;
+    if (start <= ((uint64_t)1 << RW_ADDRESS_BITS) - body->size)
+        return RW_OK;
+    return rw_fail_in(error, RW_ERR_LIMIT, body->name, RW_WHOLE_BODY,
+                      "its code at 0x%" PRIx64 " does not lie below the limit of 2^48", start);
+}
+
+rw_status rw_fail_overlap(const char *name, uint64_t start, const char *other, uint64_t other_start,
+                          rw_error *error)
+{
+    return rw_fail_in(error, RW_ERR_OVERLAP, name, RW_WHOLE_BODY,
+                      "its code at 0x%" PRIx64 " overlaps %.*s, at 0x%" PRIx64
+                      "; unregister that first",
+                      start, rw_name_cut(other, 120), other, other_start);
 }
 
 /* By how much the span would grow to take in the addresses from `start` up to `end`. An empty span
@@ -40,218 +40,80 @@ static uintptr_t growth(const rw_code_span *span, uintptr_t start, uintptr_t end
            (end > span->highest ? end - span->highest : 0);
 }
 
-static void widen_spans(rw_index *index, uintptr_t start, uintptr_t end)
+void rw_index_widen(rw_index *index, uintptr_t start, uintptr_t end)
 {
     rw_code_span *span = index->spans;
     span += growth(&span[1], start, end) < growth(&span[0], start, end);
     if (!span->highest || start < span->lowest)
-        span->lowest = start;
+        atomic_store_explicit(&span->lowest, start, memory_order_relaxed);
     if (end > span->highest)
-        span->highest = end;
+        atomic_store_explicit(&span->highest, end, memory_order_relaxed);
 }
 
-/* Iterates over a body's ranges, cut at page boundaries. It begins with only `code` set. */
-typedef struct extent_iter {
-    const rw_code *code;
-    uint32_t range;
-    uintptr_t page; /* the address of the current extent's page */
-    uint16_t start, end;
-} extent_iter;
-
-static bool next_extent(extent_iter *at)
+void rw_index_replace(rw_index *index, uintptr_t address, const rw_page *page)
 {
-    uintptr_t from = at->page + at->end;
-    for (; at->range < at->code->range_count; at->range++) {
-        rw_code_range range = at->code->ranges[at->range];
-        uintptr_t start = at->code->start + range.offset, end = start + range.size;
-        if (from >= end)
-            continue;
-        if (from > start)
-            start = from;
-        at->start = (uint16_t)(start % RW_PAGE_SIZE);
-        at->page = start - at->start;
-        at->end = (uint16_t)(end - at->page < RW_PAGE_SIZE ? end - at->page : RW_PAGE_SIZE);
-        return true;
-    }
-    return false;
+    rw_page_retire(&index->descs, &index->pool,
+                   rw_directory_exchange(&index->directory, &index->pool, address, page));
 }
 
-static rw_status check_free(const rw_index *index, const rw_code *code, rw_error *error)
+/* A map file's page cannot change, so it gives way to a copy without the removed body. If there is
+ * no memory for that, the body's safepoints stay in the page, where no frame may lead any more. */
+static void remove_from_group_page(rw_index *index, uintptr_t address, const rw_page *page)
 {
-    for (extent_iter at = {.code = code}; next_extent(&at);) {
-        const rw_code *other = rw_page_code(rw_index_page(index, at.page), at.start, at.end);
-        if (other)
-            return rw_fail_in(error, RW_ERR_OVERLAP, rw_code_name(code), RW_WHOLE_BODY,
-                              "its code at 0x%" PRIxPTR " overlaps %.*s, at 0x%" PRIxPTR
-                              "; unregister that first",
-                              code->start, rw_name_cut(rw_code_name(other), 120),
-                              rw_code_name(other), other->start);
-    }
-    return RW_OK;
+    if (!rw_page_code(page, 0, RW_PAGE_SIZE))
+        rw_index_replace(index, address, NULL);
+    else if ((page = rw_page_with(&index->descs, &index->pool, page, &(rw_page_contents){0})))
+        rw_index_replace(index, address, page);
 }
 
-typedef struct new_page {
-    rw_link *link;
-    rw_page *page;
-} new_page;
-
-/* Everything that adding a body needs. It is all allocated before a reader can see any of it. */
-typedef struct addition {
-    rw_index *index;
-    rw_code *code;
-    rw_vector shared;  /* rw_safepoint_entry, by the map's descriptor; each counts as a use */
-    rw_vector entries; /* rw_placed_entry, for each safepoint */
-    rw_vector pages;   /* new_page */
-} addition;
-
-static bool prepare_entries(addition *add, const rw_map *map)
+/* The extent is gone already if the page has been copied since the body was marked as removed. */
+static void remove_from_own_page(rw_index *index, const rw_extent_iter *at, const rw_page *page,
+                                 const rw_code *code)
 {
-    rw_epoch_pool *pool = &add->index->pool;
-    if (!rw_vector_append(&add->shared, &pool->allocator, NULL, map->descriptors.count,
-                          sizeof(rw_safepoint_entry)) ||
-        !rw_vector_append(&add->entries, &pool->allocator, NULL, map->points.count,
-                          sizeof(rw_placed_entry)))
-        return false;
-    const rw_map_point *points = map->points.items;
-    rw_placed_entry *placed = add->entries.items;
-    for (uint32_t i = 0; i < map->points.count; i++) {
-        rw_safepoint_entry *entry = (rw_safepoint_entry *)add->shared.items + points[i].descriptor;
-        if (!*entry) {
-            rw_safepoint point = rw_map_safepoint(map, i);
-            *entry = rw_entry_make(&add->index->descs, pool, &map->body, &point);
-        }
-        if (!*entry)
-            return false;
-        placed[i] = (rw_placed_entry){add->code->start + points[i].offset - 1, *entry};
-    }
-    return true;
-}
-
-/* Makes the replacement for each page that the body lies in. */
-static bool prepare_pages(addition *add)
-{
-    rw_epoch_pool *pool = &add->index->pool;
-    const rw_placed_entry *entries = add->entries.items;
-    new_page *last = NULL;
-    uint32_t next = 0;
-    for (extent_iter at = {.code = add->code}; next_extent(&at);) {
-        uint32_t first = next;
-        while (next < add->entries.count && entries[next].address < at.page + at.end)
-            next++;
-        rw_link *link = page_link(add->index, at.page);
-        /* Two ranges of a body can share a page, and then the second builds on the first's
-         * draft. */
-        bool is_new = !last || last->link != link;
-        if (!link ||
-            (is_new && !rw_vector_append(&add->pages, &pool->allocator, NULL, 1, sizeof *last)))
-            return false;
-        last = (new_page *)add->pages.items + add->pages.count - 1;
-        rw_page *draft = last->page;
-        rw_page_extent extent = {add->code, at.start, at.end};
-        *last = (new_page){link, rw_page_with(pool, draft ? draft : *link, &extent,
-                                              next > first ? entries + first : NULL, next - first)};
-        if (draft)
-            rw_epoch_free(pool, &draft->block);
-        if (!last->page)
-            return false;
-    }
-    return true;
-}
-
-static void commit(addition *add)
-{
-    for (uint32_t i = 0; i < add->entries.count; i++)
-        rw_entry_keep(((const rw_placed_entry *)add->entries.items)[i].entry);
-    new_page *pages = add->pages.items;
-    for (uint32_t i = 0; i < add->pages.count; i++) {
-        rw_page *old = atomic_exchange(pages[i].link, pages[i].page);
-        if (old)
-            rw_epoch_retire(&add->index->pool, &old->block);
-        else
-            add->index->page_count++;
-        pages[i].page = NULL;
-    }
-    add->index->cold_bytes += rw_code_cold_size(add->code);
-    add->code = NULL;
-}
-
-/* Frees whatever was not committed. */
-static void clean_up(addition *add)
-{
-    rw_epoch_pool *pool = &add->index->pool;
-    const new_page *pages = add->pages.items;
-    for (uint32_t i = 0; i < add->pages.count; i++)
-        if (pages[i].page)
-            rw_epoch_free(pool, &pages[i].page->block);
-    for (uint32_t i = 0; i < add->shared.count; i++)
-        rw_entry_drop(&add->index->descs, pool, ((const rw_safepoint_entry *)add->shared.items)[i]);
-    if (add->code)
-        rw_code_info_retire(&add->index->descs, pool, add->code);
-    rw_vector_free(&add->pages, &pool->allocator, sizeof(new_page));
-    rw_vector_free(&add->entries, &pool->allocator, sizeof(rw_placed_entry));
-    rw_vector_free(&add->shared, &pool->allocator, sizeof(rw_safepoint_entry));
-    rw_epoch_reclaim(pool);
-}
-
-rw_status rw_index_add(rw_index *index, uintptr_t start, const rw_map *map, rw_code **code,
-                       rw_error *error)
-{
-    const char *name = map->body.name;
-    if (start > ((uintptr_t)1 << RW_ADDRESS_BITS) - map->body.size)
-        return rw_fail_in(error, RW_ERR_LIMIT, name, RW_WHOLE_BODY,
-                          "its code at 0x%" PRIxPTR " does not lie below the limit of 2^48", start);
-    addition add = {index, .code = rw_code_info_create(&index->descs, &index->pool, start, map)};
-    rw_status status = add.code ? check_free(index, add.code, error) : RW_OK;
-    if (status == RW_OK && !(add.code && prepare_entries(&add, map) && prepare_pages(&add)))
-        status =
-            rw_fail_in(error, RW_ERR_MEMORY, name, RW_WHOLE_BODY, "out of memory to register it");
-    if (status == RW_OK) {
-        if (code)
-            *code = add.code;
-        widen_spans(index, start, start + map->body.size);
-        commit(&add);
-    }
-    clean_up(&add);
-    return status;
+    uint32_t extent = rw_page_extent_after(page, at->start);
+    if (extent < page->extent_count && rw_page_extent_code(page, extent) == code &&
+        !rw_page_remove(page, extent))
+        rw_index_replace(index, at->page, NULL);
 }
 
 void rw_index_remove(rw_index *index, rw_code *code)
 {
-    for (extent_iter at = {.code = code}; next_extent(&at);) {
-        rw_link *link = page_link(index, at.page);
-        rw_page *page = *link;
-        rw_page_remove(page, at.start, &index->descs, &index->pool);
-        if (page->live_extents == 0) {
-            *link = NULL;
-            index->page_count--;
-            rw_epoch_retire(&index->pool, &page->block);
-        }
+    const rw_code_group *group = rw_code_group_of(code);
+    if (group)
+        ((rw_member_code *)code)->is_removed = true;
+    for (rw_extent_iter at = {rw_code_info_of(code), .bias = group ? group->bias : 0};
+         rw_extent_next(&at);) {
+        const rw_page *page = rw_index_page(index, at.page);
+        if (page && page->is_own)
+            remove_from_own_page(index, &at, page, code);
+        else if (page)
+            remove_from_group_page(index, at.page, page);
     }
-    index->cold_bytes -= rw_code_cold_size(code);
-    rw_code_info_retire(&index->descs, &index->pool, code);
+    if (!group)
+        rw_index_retire(index, rw_lone_code_of(code));
     rw_epoch_reclaim(&index->pool);
 }
 
-static void remove_bodies(rw_index *index, rw_table *table)
+void rw_index_retire(rw_index *index, rw_lone_code *lone)
 {
-    for (size_t i = 0; i < 1 << RW_TABLE_BITS; i++)
-        while (table->links[i])
-            rw_index_remove(index, rw_page_code(table->links[i], 0, RW_PAGE_SIZE));
+    uint32_t count;
+    rw_descriptor **rules = rw_lone_code_rules(lone, &count);
+    for (uint32_t i = 0; i < count; i++)
+        rw_descriptor_drop(&index->descs, &index->pool, rules[i]);
+    index->cold_bytes -= lone->unit.block.size - offsetof(rw_lone_code, info);
+    if (!lone->unit.block.next)
+        rw_epoch_retire(&index->pool, &lone->unit.block);
 }
 
-/* A body may lie in several tables, so none is freed until all are empty. */
+static void remove_bodies(void *context, uintptr_t address)
+{
+    rw_index *index = context;
+    for (rw_code *code; (code = rw_page_code(rw_index_page(index, address), 0, RW_PAGE_SIZE));)
+        rw_index_remove(index, code);
+}
+
 void rw_index_clear(rw_index *index)
 {
-    for (size_t i = 0; i < RW_TABLE_BUCKETS; i++)
-        for (rw_table *table = index->buckets[i]; table; table = (rw_table *)table->block.next)
-            remove_bodies(index, table);
-    for (size_t i = 0; i < RW_TABLE_BUCKETS; i++) {
-        for (rw_table *table; (table = index->buckets[i]);) {
-            index->buckets[i] = (rw_table *)table->block.next;
-            rw_epoch_free(&index->pool, &table->block);
-        }
-    }
-    index->table_count = 0;
-    index->only_table = NULL;
+    rw_directory_clear(&index->directory, &index->pool, remove_bodies, index);
     rw_epoch_reclaim(&index->pool);
 }

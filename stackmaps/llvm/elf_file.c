@@ -13,6 +13,7 @@
 #include <string.h>
 
 #define BUILD_ID ".note.gnu.build-id"
+#define MAP_FILE ".rootwalk_map"
 
 /* A missing section has a NULL handle and a header of zeros. */
 typedef struct section {
@@ -280,6 +281,7 @@ rw_status rw_elf_open(const rw_allocator *allocator, const char *path, rw_elf_fi
     file->input.machine = header.e_machine;
     file->is_linked = header.e_type != ET_REL;
     file->has_sections = sections > 0;
+    file->has_map_file = file->is_linked && section_named(file, MAP_FILE).handle;
     file->has_build_id = section_named(file, BUILD_ID).header.sh_flags & SHF_ALLOC;
     return read_sections(file, error);
 }
@@ -319,6 +321,23 @@ rw_status rw_elf_fingerprint(const rw_elf_file *file, rw_fingerprint *fingerprin
     *fingerprint =
         (rw_fingerprint){part.sh_addr, bytes.left, rw_hash(RW_HASH_SEED, bytes.at, bytes.left)};
     return RW_OK;
+}
+
+rw_status rw_elf_map_embedded(const rw_elf_file *file, rw_bytes *mapped, rw_error *error)
+{
+    GElf_Shdr part = section_named(file, MAP_FILE).header;
+    if (contents_of(file, &part).left == 0)
+        return refuse(file, RW_ERR_CORRUPT,
+                      "its section " MAP_FILE " is empty, or lies outside the file", error);
+    if (part.sh_offset % sizeof(rw_word))
+        return refuse(file, RW_ERR_USAGE,
+                      "its section " MAP_FILE
+                      " is not aligned; run objcopy --set-section-alignment " MAP_FILE "=8",
+                      error);
+    if (rw_os_map_part(file->descriptor, part.sh_offset, part.sh_size, mapped))
+        return RW_OK;
+    return rw_fail_in(error, RW_ERR_SYSTEM, file->input.origin, RW_WHOLE_BODY,
+                      "cannot map its section " MAP_FILE ": %s", strerror(errno));
 }
 
 bool rw_elf_has_segments_of(const rw_elf_file *file, const rw_image *image)

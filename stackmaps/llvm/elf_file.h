@@ -18,6 +18,7 @@ typedef struct rw_elf_file {
      * address. */
     rw_llvm_input input;
     bool is_linked, has_sections, has_build_id;
+    bool has_map_file;          /* in a section of its own */
     int open_failure;           /* an errno, or 0 */
     uint64_t stackmaps_address; /* if the section is loaded */
     const rw_allocator *allocator;
@@ -37,6 +38,10 @@ void rw_elf_close(rw_elf_file *file);
 /* The file must be linked. Fails with RW_ERR_USAGE if it has neither a build ID nor code in one
  * piece. */
 rw_status rw_elf_fingerprint(const rw_elf_file *file, rw_fingerprint *fingerprint, rw_error *error);
+
+/* Maps the section that holds the file's map file. The caller gives it to rw_os_unmap_file. Fails
+ * with RW_ERR_CORRUPT, RW_ERR_USAGE or RW_ERR_SYSTEM. */
+rw_status rw_elf_map_embedded(const rw_elf_file *file, rw_bytes *mapped, rw_error *error);
 
 /* Whether the file's program headers are the image's. */
 bool rw_elf_has_segments_of(const rw_elf_file *file, const rw_image *image);

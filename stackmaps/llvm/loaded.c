@@ -9,7 +9,7 @@
 #include "stackmaps/llvm/input.h"
 #include "stackmaps/llvm/locate.h"
 #include "stackmaps/llvm/machine_code.h"
-#include "stackmaps/llvm/registrar.h"
+#include "stackmaps/llvm/map_file.h"
 #include "stackmaps/llvm/section.h"
 
 typedef struct registration {
@@ -62,8 +62,18 @@ static bool may_need_registering(rw_runtime *runtime, const rw_image *image)
     return is_found || reader.failure;
 }
 
+static rw_status register_embedded(registration *job, const rw_elf_file *file,
+                                   const rw_image *image)
+{
+    rw_bytes mapped;
+    RW_TRY(rw_elf_map_embedded(file, &mapped, job->error));
+    return rw_map_file_register(&job->registrar, image, file->input.origin, mapped, job->error);
+}
+
 static rw_status register_file(registration *job, const rw_elf_file *file, const rw_image *image)
 {
+    if (file->has_map_file)
+        return register_embedded(job, file, image);
     rw_runtime *runtime = job->registrar.runtime;
     if (!file->has_sections && may_need_registering(runtime, image))
         return rw_fail_in(job->error, RW_ERR_CORRUPT, file->input.origin, RW_WHOLE_BODY,
@@ -126,7 +136,7 @@ rw_status rw_llvm_register_program(rw_runtime *runtime, const rw_llvm_options *o
     bool could_cancel = rw_os_allow_cancel(false);
     rw_os_each_image(register_next, &job);
     rw_os_allow_cancel(could_cancel);
-    if (job.status != RW_OK || job.registrar.bodies.count == 0)
+    if (job.status != RW_OK || rw_registrar_is_empty(&job.registrar))
         job.status = rw_fail(error, latest.status, "%s", latest.message);
     return rw_registrar_finish(&job.registrar, job.status, code, error);
 }

@@ -8,7 +8,7 @@
 #include "stackmaps/llvm/import.h"
 
 struct rw_llvm_code {
-    rw_vector bodies; /* rw_code * */
+    rw_vector packs; /* rw_pack * */
 };
 
 static rw_status fail_memory(rw_error *error)
@@ -16,46 +16,67 @@ static rw_status fail_memory(rw_error *error)
     return rw_fail(error, RW_ERR_MEMORY, "out of memory to list the registered functions");
 }
 
-static rw_status register_map(void *context, uint64_t address, const rw_map *map, rw_error *error)
+static rw_status pack_map(void *context, uint64_t address, const rw_map *map, rw_error *error)
 {
     rw_registrar *registrar = context;
-    rw_runtime *runtime = registrar->runtime;
-    rw_code *body;
-    RW_TRY(rw_code_register(runtime, (const void *)(address + registrar->bias), map, &body, error));
-    if (rw_vector_append(&registrar->bodies, rw_runtime_allocator(runtime), &body, 1,
-                         sizeof(rw_code *)))
-        return RW_OK;
-    rw_code_unregister(runtime, body);
-    return fail_memory(error);
+    if (!registrar->packer)
+        registrar->packer = rw_packer_create(rw_runtime_allocator(registrar->runtime));
+    return rw_packer_add(registrar->packer, address + registrar->bias, map, error);
 }
 
 rw_map_sink rw_registrar_sink(rw_registrar *registrar)
 {
-    return (rw_map_sink){register_map, registrar};
+    return (rw_map_sink){pack_map, registrar};
 }
 
-static void unregister_bodies(rw_runtime *runtime, const rw_vector *bodies)
+rw_status rw_registrar_add_pack(rw_registrar *registrar, const rw_pack_bytes *bytes,
+                                rw_error *error)
 {
-    for (uint32_t i = 0; i < bodies->count; i++)
-        rw_code_unregister(runtime, ((rw_code **)bodies->items)[i]);
+    rw_runtime *runtime = registrar->runtime;
+    rw_pack *pack;
+    RW_TRY(rw_pack_register(runtime, registrar->bias, bytes, &pack, error));
+    if (rw_vector_append(&registrar->packs, rw_runtime_allocator(runtime), &pack, 1,
+                         sizeof(rw_pack *)))
+        return RW_OK;
+    rw_pack_unregister(runtime, pack);
+    return fail_memory(error);
+}
+
+static rw_status register_packed(rw_registrar *registrar, rw_status status, rw_error *error)
+{
+    rw_pack_bytes bytes;
+    if (status == RW_OK)
+        status = rw_packer_finish(registrar->packer, NULL, &bytes, error);
+    rw_packer_destroy(registrar->packer);
+    registrar->bias = 0;
+    bytes.name = "the imported functions";
+    return status == RW_OK ? rw_registrar_add_pack(registrar, &bytes, error) : status;
+}
+
+static void unregister_packs(rw_runtime *runtime, const rw_vector *packs)
+{
+    for (uint32_t i = 0; i < packs->count; i++)
+        rw_pack_unregister(runtime, ((rw_pack **)packs->items)[i]);
 }
 
 rw_status rw_registrar_finish(rw_registrar *registrar, rw_status status, rw_llvm_code **code,
                               rw_error *error)
 {
     const rw_allocator *allocator = rw_runtime_allocator(registrar->runtime);
+    if (registrar->packer)
+        status = register_packed(registrar, status, error);
     if (status == RW_OK && code) {
         rw_llvm_code *list = rw_zeroed(allocator, sizeof *list);
         if (list) {
-            list->bodies = registrar->bodies;
+            list->packs = registrar->packs;
             *code = list;
             return RW_OK;
         }
         status = fail_memory(error);
     }
     if (status != RW_OK)
-        unregister_bodies(registrar->runtime, &registrar->bodies);
-    rw_vector_free(&registrar->bodies, allocator, sizeof(rw_code *));
+        unregister_packs(registrar->runtime, &registrar->packs);
+    rw_vector_free(&registrar->packs, allocator, sizeof(rw_pack *));
     return status;
 }
 
@@ -85,7 +106,7 @@ void rw_llvm_unregister(rw_runtime *runtime, rw_llvm_code *code)
 {
     if (!code)
         return;
-    unregister_bodies(runtime, &code->bodies);
-    rw_vector_free(&code->bodies, rw_runtime_allocator(runtime), sizeof(rw_code *));
+    unregister_packs(runtime, &code->packs);
+    rw_vector_free(&code->packs, rw_runtime_allocator(runtime), sizeof(rw_pack *));
     rw_release(rw_runtime_allocator(runtime), code, sizeof *code);
 }

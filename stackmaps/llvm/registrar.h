@@ -1,18 +1,29 @@
-/* Registers a series of maps as one transaction: if any fails, those before it are unregistered. */
+/* Registers maps and packs as one transaction: if any fails, all are unregistered. */
 #pragma once
 
 #include "base/vector.h"
 #include "stackmaps/llvm/input.h"
 
+#include <rootwalk/pack.h>
+
 /* A transaction begins with only `runtime`, and perhaps `bias`, set. */
 typedef struct rw_registrar {
     rw_runtime *runtime;
-    uintptr_t bias;   /* added to each map's address */
-    rw_vector bodies; /* rw_code * */
+    uintptr_t bias;    /* added to each address */
+    rw_packer *packer; /* has the sink's maps, which are registered as one pack at the end */
+    rw_vector packs;   /* rw_pack * */
 } rw_registrar;
 
-/* A sink that registers each map that it is given. */
+static inline bool rw_registrar_is_empty(const rw_registrar *registrar)
+{
+    return !registrar->packer && registrar->packs.count == 0;
+}
+
 rw_map_sink rw_registrar_sink(rw_registrar *registrar);
+
+/* Takes the bytes over, as rw_pack_register does. */
+rw_status rw_registrar_add_pack(rw_registrar *registrar, const rw_pack_bytes *bytes,
+                                rw_error *error);
 
 /* Ends the transaction. Keeps the bodies if `status` is RW_OK, and otherwise unregisters them.
  * `code` may be NULL. */

@@ -171,7 +171,6 @@ static void check_body(rw_checker *check)
         RW_INVALID(check, "the key that signs its return address is unknown");
     if (is_unpatchable && body->is_movable)
         RW_INVALID(check, "a body that is RW_UNPATCHABLE cannot be movable");
-    rw_check_step(check, &body->step, !body->holds_no_references);
 }
 
 /* Whether `offset` lies in one of the body's ranges. Safepoints ascend, so each search resumes at
@@ -226,6 +225,20 @@ static void check_rules(rw_checker *check, const rw_map *map, const rw_step **la
     }
 }
 
+rw_status rw_safepoint_validate(const rw_body *body, const rw_safepoint *point, rw_error *error)
+{
+    rw_checker check = {{error, body->name, RW_WHOLE_BODY, RW_OK}, .body = body};
+    check_body(&check);
+    if (!point)
+        return check.report.status;
+    rw_check_step(&check, point->step, true);
+    if (check.report.status == RW_OK)
+        check_descriptor(&check, point);
+    for (uint32_t v = 0; v < point->value_count && check.report.status == RW_OK; v++)
+        check_value(&check, point, v);
+    return check.report.status;
+}
+
 static void link_parts(rw_map *map)
 {
     rw_step *steps = map->steps.items;
@@ -247,6 +260,7 @@ rw_status rw_map_seal(rw_map *map, rw_map **sealed, rw_error *error)
     } else {
         link_parts(map);
         check_body(&check);
+        rw_check_step(&check, &map->body.step, !map->body.holds_no_references);
         check_safepoints(&check, map, &last_step);
         check_rules(&check, map, &last_step);
     }

@@ -1,4 +1,5 @@
 /* rwmap check, stats and convert, and the options that all commands take. */
+#include "os/files.h"
 #include "tests/tools/support/rwmap.h"
 
 #include <rootwalk/llvm.h>
@@ -117,6 +118,25 @@ static size_t bytes_in(json_t *stats, const char *part)
     return (size_t)bytes;
 }
 
+static rw_status add_stored_size(void *context, uint64_t address, const rw_map *map, rw_error *why)
+{
+    (void)address, (void)why;
+    *(size_t *)context += rw_map_encode(map, NULL, 0);
+    return RW_OK;
+}
+
+/* Of all the maps in a map file. */
+static size_t stored_size(const char *path)
+{
+    rw_bytes mapped;
+    size_t size = 0;
+    ck_assert(rw_os_map_file(path, &mapped));
+    assert_ok(rw_pack_read(NULL, &(rw_pack_bytes){mapped.at, .size = mapped.left}, add_stored_size,
+                           &size, &error));
+    rw_os_unmap_file(mapped);
+    return size;
+}
+
 START_TEST(stats_agree_with_the_files_and_with_a_runtime)
 {
     const char *object = compile_renamed("cases/deopt_operands", ""), *section = scratch("section");
@@ -128,8 +148,7 @@ START_TEST(stats_agree_with_the_files_and_with_a_runtime)
     unpack(stats, "{si si}", "bodies", &bodies, "safepoints", &safepoints);
     ck_assert(bodies == 2 && safepoints == 4);
     ck_assert_uint_eq(bytes_in(stats, "llvm"), file_size(section));
-    /* A map file adds a header and a checksum, and an address and a size for each body. */
-    ck_assert_uint_eq(32 + 8 + 2 * 12 + bytes_in(stats, "stored"), file_size(maps));
+    ck_assert_uint_eq(bytes_in(stats, "stored"), stored_size(maps));
 
     rw_runtime *runtime;
     rw_llvm_code *code;

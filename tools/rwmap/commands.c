@@ -1,9 +1,7 @@
 /* The check, stats and convert commands. The first two register the file with a runtime of their
  * own, at the file's addresses, so they refuse whatever a host's registration would. */
 #include "base/fail.h"
-#include "stackmaps/llvm/elf_file.h"
-#include "stackmaps/llvm/map_file.h"
-#include "stackmaps/llvm/registrar.h"
+#include "stackmaps/llvm/convert.h"
 #include "tools/rwmap/output.h"
 #include "tools/rwmap/rwmap.h"
 
@@ -35,8 +33,8 @@ static rw_status try_file(const input *file, const request *asked, trial *tried,
     rw_status status = input_maps(file, &asked->options, (rw_map_sink){register_map, tried}, error);
     status = rw_registrar_finish(&tried->registrar, status, &code, error);
     rw_code_memory used = rw_code_memory_of(runtime);
-    /* The index's tables remain after the code is unregistered. They are reported apart, because
-     * they dwarf the maps of a small file. */
+    /* One of the index's tables remains after the code is unregistered. It is reported apart,
+     * because it dwarfs the maps of a small file. */
     rw_llvm_unregister(runtime, code);
     tried->tables = rw_code_memory_of(runtime).total;
     tried->cold = used.cold;
@@ -61,7 +59,7 @@ static rw_status check_build(const input *file, const char *binary, rw_error *er
 {
     rw_map_file maps;
     rw_fingerprint wanted;
-    RW_TRY(rw_map_file_parse(file->path, file->bytes, &maps, error));
+    RW_TRY(input_map_file(file, &maps, error));
     RW_TRY(read_fingerprint(binary, &wanted, error));
     if (memcmp(&wanted, &maps.header.fingerprint, sizeof wanted) == 0)
         return RW_OK;
@@ -75,8 +73,8 @@ rw_status run_check(const input *file, const request *asked, rw_error *error)
 {
     trial tried;
     RW_TRY(try_file(file, asked, &tried, error));
-    if (asked->binary)
-        RW_TRY(check_build(file, asked->binary, error));
+    if (asked->binary || file->elf.has_map_file)
+        RW_TRY(check_build(file, asked->binary ? asked->binary : file->path, error));
     if (file->kind == INPUT_LINKED)
         RW_TRY(warn_of_folding(file, error));
     put_name(stdout, file->path);
@@ -139,11 +137,42 @@ static bool are_same_file(const char *left, const char *right)
            a.st_ino == b.st_ino;
 }
 
+static bool is_elf_file(const char *path)
+{
+    input file;
+    if (input_open(path, &file, NULL) != RW_OK)
+        return false;
+    input_close(&file);
+    return is_elf(&file);
+}
+
+/* Writes a map file again, in the latest version. The output may be the input, but it is no binary:
+ * those operands would have been swapped. */
+static rw_status upgrade(const input *file, const char *output, rw_error *error)
+{
+    if (is_elf_file(output))
+        return input_refuse(file, RW_ERR_USAGE,
+                            "it would overwrite a binary; convert takes a linked binary or a map "
+                            "file first, and then the map file to write",
+                            error);
+    rw_map_file maps;
+    RW_TRY(input_map_file(file, &maps, error));
+    rw_packer *packer = rw_packer_create(NULL);
+    rw_status status = rw_map_file_load(&file->allocator, &maps, rw_packer_sink(packer), error);
+    if (status == RW_OK)
+        status = rw_map_file_write(packer, &maps.header.fingerprint, output, error);
+    rw_packer_destroy(packer);
+    return status;
+}
+
 rw_status run_convert(const input *file, const request *asked, rw_error *error)
 {
+    if (file->kind == INPUT_MAP_FILE)
+        return upgrade(file, asked->output, error);
     if (!is_elf(file))
-        return input_refuse(file, RW_ERR_USAGE,
-                            "it holds maps already; convert takes a linked binary", error);
+        return input_refuse(
+            file, RW_ERR_USAGE,
+            "a stored map has no address; convert takes a linked binary or a map file", error);
     if (are_same_file(file->path, asked->output))
         return input_refuse(file, RW_ERR_USAGE,
                             "the map file would overwrite it; give that another name", error);

@@ -64,7 +64,7 @@ static rw_status dump_map(void *context, uint64_t address, const rw_map *map, rw
 rw_status run_dump(const input *file, const request *asked, rw_error *error)
 {
     dump out = {file, &asked->options, asked->as_json ? &json_form : &text_form,
-                .as_maps = asked->as_maps || !is_elf(file)};
+                .as_maps = asked->as_maps || !is_elf(file) || has_map_file(file)};
     rw_status status = out.as_maps
                            ? input_maps(file, out.options, (rw_map_sink){dump_map, &out}, error)
                            : dump_records(&out, error);

@@ -8,7 +8,6 @@
 #include "base/fail.h"
 #include "stackmaps/llvm/import.h"
 #include "stackmaps/llvm/input.h"
-#include "stackmaps/llvm/map_file.h"
 #include "stackmaps/map/format.h"
 
 #include <errno.h>
@@ -111,7 +110,9 @@ static rw_status read_kind(input *file, rw_error *error)
         rw_status status = rw_elf_open(&file->allocator, file->path, &file->elf, error);
         file->kind = file->elf.is_linked ? INPUT_LINKED : INPUT_OBJECT;
         file->machine = file->elf.input.machine;
-        return status;
+        return status == RW_OK && file->elf.has_map_file
+                   ? rw_elf_map_embedded(&file->elf, &file->embedded, error)
+                   : status;
     }
     if (begins_with(file->bytes, RW_MAP_FILE_MAGIC))
         file->kind = INPUT_MAP_FILE;
@@ -141,19 +142,26 @@ void input_close(input *file)
 {
     if (is_elf(file))
         rw_elf_close(&file->elf);
+    rw_os_unmap_file(file->embedded);
     munmap((void *)file->bytes.at, file->bytes.left);
+}
+
+rw_status input_map_file(const input *file, rw_map_file *maps, rw_error *error)
+{
+    return rw_map_file_parse(file->path, file->elf.has_map_file ? file->embedded : file->bytes,
+                             maps, error);
 }
 
 rw_status input_maps(const input *file, const rw_llvm_options *options, rw_map_sink sink,
                      rw_error *error)
 {
-    if (is_elf(file))
-        return rw_llvm_import(&file->allocator, &file->elf.input, options, sink, error);
-    if (file->kind == INPUT_MAP_FILE) {
+    if (has_map_file(file)) {
         rw_map_file maps;
-        RW_TRY(rw_map_file_parse(file->path, file->bytes, &maps, error));
+        RW_TRY(input_map_file(file, &maps, error));
         return rw_map_file_load(&file->allocator, &maps, sink, error);
     }
+    if (is_elf(file))
+        return rw_llvm_import(&file->allocator, &file->elf.input, options, sink, error);
     rw_map *map;
     RW_TRY(rw_map_load(&file->allocator, file->bytes.at, file->bytes.left, &map, error));
     return rw_sink_map(sink, 0, map, error);

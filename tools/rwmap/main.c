@@ -18,6 +18,7 @@ static const char help[] =
     "       rwmap check [--for=BINARY] FILE... say what registration would refuse\n"
     "       rwmap stats [--json] FILE          give bytes per safepoint, before and after\n"
     "       rwmap convert BINARY MAP_FILE      write the map file of a linked binary\n"
+    "       rwmap convert OLD MAP_FILE         upgrade a map file to the latest version\n"
     "FILE is an object file, program, shared object, map file or stored map.\n"
     "\n"
     "  --json                  print JSON\n"

@@ -178,7 +178,7 @@ static void take_census(const rw_cursor *cursor, entry savers[static RW_RECORD_R
         return;
     entry at = {found, 0, 0};
     while (rw_map_safepoint(found->map, at.safepoint).offset !=
-           cursor->frame.pc - found->code->start)
+           rw_code_offset(found->code, cursor->frame.pc))
         at.safepoint++;
     rw_safepoint point = rw_map_safepoint(found->map, at.safepoint);
     if (!found->entries[at.safepoint])

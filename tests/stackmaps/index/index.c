@@ -1,5 +1,5 @@
 /* The index never reads code, so these bodies lie at made-up addresses. */
-#include "stackmaps/index/index.h"
+#include "stackmaps/index/addition.h"
 
 #include "tests/machine/code.h"
 #include "tests/support/support.h"
@@ -197,6 +197,12 @@ START_TEST(every_address_agrees_with_a_model_as_bodies_come_and_go)
 }
 END_TEST
 
+/* At least this much is freed with a page. */
+static size_t size_of(const rw_page *page)
+{
+    return (size_t)((const char *)(page->extents + page->extent_count) - (const char *)page);
+}
+
 START_TEST(retired_page_outlives_its_reader)
 {
     rw_map *map = map_with_points("body", 64, 8);
@@ -208,7 +214,7 @@ START_TEST(retired_page_outlives_its_reader)
     rw_index_remove(table, code);
     for (int i = 0; i < 3; i++)
         rw_epoch_reclaim(&table->pool);
-    size_t page_size = page->block.size, held = allocator.live_bytes;
+    size_t page_size = size_of(page), held = allocator.live_bytes;
     ck_assert_uint_gt(held, bytes - page_size);
     rw_epoch_leave(reading);
     rw_epoch_reclaim(&table->pool);
@@ -220,11 +226,11 @@ END_TEST
 START_TEST(page_that_a_registration_replaces_outlives_its_reader)
 {
     rw_map *map = map_with_points("body", 64, 8);
-    assert_ok(rw_index_add(table, 0x10000, map, NULL, &error));
+    assert_ok(rw_index_add(table, 0x10040, map, NULL, &error));
     atomic_size_t *reading = rw_epoch_enter(&table->pool);
     const rw_page *page = rw_index_page(table, 0x10000);
-    size_t page_size = page->block.size;
-    assert_ok(rw_index_add(table, 0x10040, map, NULL, &error));
+    size_t page_size = size_of(page);
+    assert_ok(rw_index_add(table, 0x10000, map, NULL, &error));
     ck_assert_ptr_ne(rw_index_page(table, 0x10000), page);
     for (int i = 0; i < 3; i++)
         rw_epoch_reclaim(&table->pool);

@@ -1,5 +1,5 @@
 /* Map files, and running out of memory on each way in that reads a file. */
-#include "base/hash.h"
+#include "base/checksum.h"
 #include "stackmaps/llvm/map_file.h"
 #include "tests/stackmaps/llvm/support/tools.h"
 
@@ -71,7 +71,7 @@ static void write_maps(size_t size)
 /* As a writer would have left it, with a checksum that matches. */
 static void write_sealed_maps(size_t size)
 {
-    uint64_t checksum = rw_hash(RW_HASH_SEED, bytes, size - sizeof checksum);
+    uint64_t checksum = rw_checksum(bytes, size - sizeof checksum);
     memcpy(bytes + size - sizeof checksum, &checksum, sizeof checksum);
     write_maps(size);
 }
@@ -111,7 +111,7 @@ static const struct {
     size_t offset;
     const char *cause;
 } header_changes[] = {
-    {offsetof(rw_map_file_header, version), "version 65"},
+    {offsetof(rw_map_file_header, version), "version 66"},
     {offsetof(rw_map_file_header, machine), "another processor"},
     {offsetof(rw_map_file_header, fingerprint.address) + 4, "another build"},
     {offsetof(rw_map_file_header, fingerprint.size) + 7, "another build"},
@@ -193,7 +193,8 @@ START_TEST(any_allocation_may_fail_and_leaves_nothing)
         rw_runtime_destroy(runtime);
         ck_assert_uint_eq(allocator.live_bytes, 0);
         if (!has_failed) {
-            ck_assert(status == RW_OK && call > 20);
+            /* A map file is not decoded, so it takes only a few allocations. */
+            ck_assert(status == RW_OK && call > (_i == MAP_FILE ? 5 : 20));
             break;
         }
     }

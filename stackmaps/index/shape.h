@@ -1,0 +1,96 @@
+/* A *shape* is what the safepoints that share a frame descriptor have in common: the step, the
+ * derived pointers, and the roots apart from one slot bitmap. The bitmap is what varies most, so
+ * each safepoint keeps its own.
+ *
+ * A shape is quick to make, to hash and to compare, so a runtime compiles a descriptor only for a
+ * shape that it has not met. Map files store shapes as they are here, which leaves the layout of a
+ * descriptor free to change. docs/map-format.md specifies them. */
+#pragma once
+
+#include "arch/kernels.h"
+#include "stackmaps/map/types.h"
+
+#include <rootwalk/map.h>
+#include <string.h>
+
+/* A location, and a root's type or else 0. For a save, it is the register and the offset from the
+ * CFA. */
+typedef struct rw_shape_item {
+    int32_t offset;
+    uint16_t reg;
+    uint8_t is_slot, type;
+} rw_shape_item;
+
+enum { RW_SHAPE_PRESERVES_REGISTERS = 1, RW_SHAPE_SHARES_SLOTS = 2 };
+
+typedef struct rw_shape {
+    uint16_t base_register;
+    uint8_t flags, key;
+    int32_t base_offset, return_offset;
+    uint32_t frame_size;
+    /* Bit i of a safepoint's bitmap marks slot i from `first_slot`, as a root of its type. Only
+     * `slot_count` bits are used. If none is, `first_slot` is zeros. */
+    rw_shape_item first_slot;
+    uint32_t slot_count;
+    uint32_t save_count, root_count, derived_count;
+    /* The saves, the roots, and each derived pointer followed by its base. A base is never in the
+     * bitmap. */
+    rw_shape_item items[];
+} rw_shape;
+
+static inline size_t rw_shape_size_for(uint64_t saves, uint64_t roots, uint64_t derived)
+{
+    return sizeof(rw_shape) + (saves + roots + 2 * derived) * sizeof(rw_shape_item);
+}
+
+static inline size_t rw_shape_size(const rw_shape *shape)
+{
+    return rw_shape_size_for(shape->save_count, shape->root_count, shape->derived_count);
+}
+
+static inline bool rw_shapes_are_equal(const rw_shape *a, const rw_shape *b)
+{
+    return rw_shape_size(a) == rw_shape_size(b) && memcmp(a, b, rw_shape_size(a)) == 0;
+}
+
+static inline const rw_shape_item *rw_shape_roots(const rw_shape *shape)
+{
+    return shape->items + shape->save_count;
+}
+
+static inline const rw_shape_item *rw_shape_derived(const rw_shape *shape)
+{
+    return rw_shape_roots(shape) + shape->root_count;
+}
+
+static inline rw_location rw_item_location(rw_shape_item item)
+{
+    return (rw_location){item.offset, item.reg, item.is_slot};
+}
+
+static inline rw_root rw_item_root(rw_shape_item item)
+{
+    return (rw_root){rw_item_location(item), (rw_type)item.type};
+}
+
+/* The bit for a root at `location` in a slot bitmap that starts at `first`, or 0 if the bitmap does
+ * not cover it. */
+static inline uint32_t rw_slot_bit(rw_location first, rw_location location, rw_type type)
+{
+    uint32_t distance = (uint32_t)location.offset - (uint32_t)first.offset;
+    uint32_t index = type == RW_NARROW ? distance / sizeof(uint32_t) : distance / sizeof(rw_word);
+    bool is_in_row = first.is_slot && location.is_slot && location.reg == first.reg;
+    return is_in_row && index < RW_BITMAP_SLOTS ? 1U << index : 0;
+}
+
+/* Whether a scan can list a slot bitmap that starts here without a branch: it is addressed from the
+ * stack pointer, the CFA or the base pointer. */
+bool rw_can_start_bitmap(rw_location location);
+
+/* Room for the shape of any of the map's safepoints or rules. */
+size_t rw_shape_room(const rw_map *map);
+
+/* Fills in the shape of the map's descriptor `number`, and returns its safepoints' bitmap. */
+uint16_t rw_shape_of_safepoints(rw_shape *shape, const rw_map *map, uint32_t number);
+/* Fills in the shape of a frame that has no roots. */
+void rw_shape_of_step(rw_shape *shape, const rw_body *body, const rw_step *step);
