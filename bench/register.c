@@ -21,7 +21,7 @@ static void report_each(const program *of, const char *measure, figure total, co
     report_figure("register", case_name, "rootwalk", figure_per(total, of->safepoints), unit);
 }
 
-void bench_register(const rw_allocator *allocator)
+static void time_imports(const rw_allocator *allocator)
 {
     program programs[] = {{"100k", .safepoints = 100000}, {"1m", .safepoints = 1000000}};
     program *const end = programs + sizeof programs / sizeof *programs;
@@ -40,4 +40,10 @@ void bench_register(const rw_allocator *allocator)
         series_clear(&each->times);
         sections_destroy(&each->sections);
     }
+}
+
+void bench_register(const rw_allocator *allocator)
+{
+    time_imports(allocator);
+    bench_jit_bodies(allocator);
 }
