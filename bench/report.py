@@ -63,6 +63,7 @@ TARGETS = [
     Target("scan", "million", 2, to_case="scattered"),
     Target("pause", "depth-100000", 2, to_case="depth-100"),
     Target("maps", "varied", 16),
+    Target("maps", "compiled", 30),
     Target("gc", "binary-trees", 0.45, to_system="boehm"),
     Target("gc", "binary-trees", 0.85, to_system="jemalloc"),
     Target("gc", "gcbench", 0.8, to_system="boehm"),

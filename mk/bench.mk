@@ -5,7 +5,7 @@ NEEDS_bench += $(NEEDS_bench-peers) gnuplot-nox
 NEEDS_test += python3
 
 $(BUILD)/rwbench: $(call objects,bench/*.c) $(ASSEMBLER) $(LLVM) $(GC) $(CORE)
-	$(LINK) -lgc $(JEMALLOC)
+	$(LINK) -lgc -lelf $(JEMALLOC)
 
 # `rwbench gc` runs these. Each links only its own allocator, so that its peak memory is its own.
 GC_TRIALS = $(addprefix $(BUILD)/gc/,rootwalk boehm jemalloc)

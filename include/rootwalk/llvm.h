@@ -2,9 +2,10 @@
  * ordinary body, made from its records in .llvm_stackmaps and its unwind rows in .eh_frame.
  *
  * Any thread may call these functions while other threads walk stacks. A call registers all of the
- * functions that it finds, or none, and keeps none of its input. Memory comes from the runtime's
- * allocator, except what libelf and stdio allocate. Besides the failures that its own comment
- * lists, each function fails as rw_code_register does, and with
+ * functions that it finds, or none, and keeps none of its input but a map file. Memory comes from
+ * the runtime's allocator, except what libelf and stdio allocate, and address space for the bodies'
+ * contexts. Besides the failures that its own comment lists, each function fails as
+ * rw_code_register does, and with
  *
  *   RW_ERR_NO_MAP   there are no statepoints: the section is missing or empty
  *   RW_ERR_VERSION  the input is for another format version or processor
@@ -66,7 +67,8 @@ typedef struct rw_llvm_sections {
 rw_status rw_llvm_register(rw_runtime *runtime, const rw_llvm_sections *sections,
                            const rw_llvm_options *options, rw_llvm_code **code, rw_error *error);
 
-/* Registers the loaded program or shared object that contains `address`, by reading its file. Fails
+/* Registers the loaded program or shared object that contains `address`, by reading its file. If
+ * that has a map file in its section .rootwalk_map, the call uses that and ignores `options`. Fails
  * with RW_ERR_USAGE if there is no such object, and with RW_ERR_VERSION if the file has been
  * replaced. */
 rw_status rw_llvm_register_object(rw_runtime *runtime, const void *address,
@@ -74,7 +76,7 @@ rw_status rw_llvm_register_object(rw_runtime *runtime, const void *address,
                                   rw_error *error);
 
 /* Registers the program and every shared object loaded so far, as rw_llvm_register_object would,
- * but skips those that have no stack map section. If a shared object's file has been deleted or
+ * but skips those that have neither section. If a shared object's file has been deleted or
  * replaced, or cannot be read, the call fails only if the object's memory has statepoints that are
  * not registered yet. */
 rw_status rw_llvm_register_program(rw_runtime *runtime, const rw_llvm_options *options,
@@ -88,9 +90,10 @@ rw_status rw_llvm_write_map_file(const rw_allocator *allocator, const char *bina
                                  const char *map_path, const rw_llvm_options *options,
                                  rw_error *error);
 
-/* Registers the loaded program or shared object that contains `address`, from its map file. Fails
- * with RW_ERR_USAGE if there is no such object, and with RW_ERR_VERSION if the map file is for
- * another build. */
+/* Registers the loaded program or shared object that contains `address`, from its map file. The
+ * file stays mapped until the code is unregistered, so replace it only as rw_llvm_write_map_file
+ * does, and never write into it. Fails with RW_ERR_USAGE if there is no such object, and with
+ * RW_ERR_VERSION if the map file is for another build. */
 rw_status rw_llvm_register_map_file(rw_runtime *runtime, const void *address, const char *map_path,
                                     rw_llvm_code **code, rw_error *error);
 
