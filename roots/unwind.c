@@ -2,6 +2,7 @@
  * module that keeps state for the newer frames is told that they are gone. */
 #include "arch/callconv.h"
 #include "arch/running.h"
+#include "os/sanitizers.h"
 #include "roots/deopt/resume.h"
 #include "roots/scan/state.h"
 #include "roots/stack/pending.h"
@@ -64,6 +65,9 @@ static void abandon_newer_frames(const rw_cursor *target)
     rw_watermark_pass(stack, target->frame.sp);
     rw_pending_forget(stack, target->frame.sp);
     discard_newer_barriers(target);
+    /* The host's C frames have red zones, even if the library was built without the sanitizer. */
+    if (__asan_handle_no_return)
+        __asan_handle_no_return();
 }
 
 rw_status rw_frame_drop(const rw_cursor *cursor, const void *pc, const rw_result *result,
