@@ -1,5 +1,6 @@
 /* Gives fibers to objects, and ties each fiber's life to its owner's. */
 #include "gc/heap.h"
+#include "os/sanitizers.h"
 
 #include <rootwalk/fiber.h>
 
@@ -86,6 +87,18 @@ void rw_fibers_sweep(rw_heap *heap, rw_collection collection, rw_forwarder *forw
     }
 }
 
+/* Clears AddressSanitizer's red zones from a parked fiber's frames. rw_stack_destroy does so too,
+ * but only after the host has taken the memory back. */
+static void unpoison(const rw_stack *fiber)
+{
+    if (!__asan_unpoison_memory_region || !fiber->top)
+        return;
+    const rw_record *oldest = fiber->top;
+    while (oldest->older)
+        oldest = oldest->older;
+    __asan_unpoison_memory_region(fiber->top, (uintptr_t)oldest - (uintptr_t)fiber->top);
+}
+
 void rw_fibers_release(rw_heap *heap)
 {
     rw_owners *owners = &heap->owners;
@@ -94,8 +107,10 @@ void rw_fibers_release(rw_heap *heap)
         rw_stack *stack = (rw_stack *)rw_list_items(&owners->list)[index];
         if (!stack || rw_fiber_state_of(stack) == RW_FIBER_ACTIVE)
             continue;
-        if (heap->options.release_fiber)
+        if (heap->options.release_fiber) {
+            unpoison(stack);
             heap->options.release_fiber(heap->options.context, stack);
+        }
         /* The stack must go now: its slots are stale, and a scan with watermarks reports them. */
         rw_stack_destroy(stack);
     }

@@ -6,8 +6,8 @@
 #include "arch/running.h"
 #include "roots/stack/deopt_buffer.h"
 #include "roots/stack/pending.h"
+#include "roots/threads/fiber.h"
 #include "roots/threads/safepoint.h"
-#include "roots/threads/stacks.h"
 
 /* A flag in the low bit of a checkpoint's `running`: the thread was native. */
 enum { WAS_NATIVE = 1 };
@@ -64,6 +64,8 @@ void rw_stack_drop_from(rw_stack *stack, rw_checkpoint checkpoint, uintptr_t cal
         state = rw_state_of(stack = state->resumer);
     const bool is_own = is_callers(stack, callers_sp);
     rw_thread_state *own = is_own ? rw_thread_of(stack) : NULL;
+    if (is_own && rw_switchable_of(stack)->resumee)
+        rw_fiber_announce_jump(stack, callers_sp);
     __atomic_store_n(&stack->top, checkpoint.top, __ATOMIC_RELAXED);
     rw_set_running((rw_stack *)((uintptr_t)checkpoint.running & ~(uintptr_t)WAS_NATIVE));
     if (own) {

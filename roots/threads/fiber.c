@@ -87,6 +87,19 @@ static rw_bytes change_bounds(rw_bytes to)
     return from;
 }
 
+void rw_fiber_announce_jump(const rw_stack *to, uintptr_t sp)
+{
+    enum { MOST_SKIPPED = 64 << 20 }; /* beyond this AddressSanitizer too assumes another stack */
+    const uintptr_t skipped = sp - (uintptr_t)to->top;
+    if (!__asan_unpoison_memory_region || skipped > MOST_SKIPPED)
+        return;
+    __asan_unpoison_memory_region(to->top, skipped);
+    const rw_stack_state *state = rw_state_of(to);
+    rw_bytes bounds = {(const uint8_t *)state->low, state->high - state->low, false};
+    if ((state->is_fiber || rw_os_own_stack(&bounds)) && sp - (uintptr_t)bounds.at < bounds.left)
+        change_bounds(bounds);
+}
+
 static rw_word run_fiber(rw_stack *from, rw_switchable *fiber, rw_word value)
 {
     const uintptr_t low = fiber->shared.low;

@@ -1,4 +1,4 @@
-/* What fiber_move.c shares with creating and resuming a fiber. */
+/* What moving a fiber, and dropping one, share with creating and resuming it. */
 #pragma once
 
 #include "roots/threads/stacks.h"
@@ -13,3 +13,7 @@ static inline uintptr_t rw_fiber_high(const void *memory, size_t size)
 
 /* Makes a parked fiber active, so that no one else can resume or move it until rw_fiber_release. */
 rw_status rw_fiber_take(rw_stack *fiber, rw_error *error);
+
+/* Tells AddressSanitizer that the thread has jumped out of a fiber, to `sp` on a stack that was
+ * waiting for it. That stack's newest record must still be the one that the resume made. */
+void rw_fiber_announce_jump(const rw_stack *to, uintptr_t sp);

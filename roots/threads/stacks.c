@@ -56,11 +56,16 @@ void rw_fiber_release(rw_stack *fiber)
                           fiber->top ? RW_FIBER_PARKED : RW_FIBER_FINISHED, memory_order_release);
 }
 
-/* Frames that never return leave AddressSanitizer's red zones poisoned in a fiber's memory. */
+/* Frames that never return leave AddressSanitizer's red zones poisoned in a fiber's memory, even
+ * after munmap. A parked fiber's frames end at its newest record, but an active one's may go on to
+ * any depth. */
 static void unpoison(const rw_stack *stack)
 {
-    if (__asan_unpoison_memory_region && rw_state_of(stack)->is_fiber && stack->top)
-        __asan_unpoison_memory_region(stack->top, rw_state_of(stack)->high - (uintptr_t)stack->top);
+    const rw_stack_state *state = rw_state_of(stack);
+    if (!__asan_unpoison_memory_region || !state->is_fiber || state->state == RW_FIBER_FINISHED)
+        return;
+    uintptr_t low = state->state == RW_FIBER_PARKED ? (uintptr_t)stack->top : state->low;
+    __asan_unpoison_memory_region((const void *)low, state->high - low);
 }
 
 void rw_stack_abandon(rw_stack *stack)

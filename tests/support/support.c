@@ -123,6 +123,14 @@ void in_child(pid_t child, void (*run)(void))
     ck_assert_int_eq(status, 0);
 }
 
+/* NOLINTNEXTLINE(bugprone-reserved-identifier) */
+__attribute__((weak)) void *__asan_region_is_poisoned(void *start, size_t size);
+
+bool has_red_zones(const void *memory, size_t size)
+{
+    return __asan_region_is_poisoned && __asan_region_is_poisoned((void *)memory, size);
+}
+
 void ignore_batch(void *context, const rw_batch *batch)
 {
     (void)context;

@@ -39,6 +39,9 @@ uint32_t random_below(uint32_t bound);
  * look for leaks. The parent asserts that it ended well. */
 void in_child(pid_t child, void (*run)(void));
 
+/* Whether AddressSanitizer would report an access to any of these bytes. False without it. */
+bool has_red_zones(const void *memory, size_t size);
+
 /* A visitor's `visit` that does nothing. */
 void ignore_batch(void *context, const rw_batch *batch);
 

@@ -186,6 +186,7 @@ static void start_fiber(task *in, uint32_t slot)
 
 void free_task(task *gone)
 {
+    assert_quietly(!has_red_zones(gone->memory, FIBER_SIZE));
     munmap(gone->memory, FIBER_SIZE);
     free(gone);
 }

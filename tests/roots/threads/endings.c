@@ -1,5 +1,6 @@
 /* Threads that are cancelled, that end while attached, or that leave native code abruptly. */
 #include "os/sanitizers.h"
+#include "roots/stack/state.h"
 #include "tests/support/workers.h"
 
 #include <sched.h>
@@ -264,41 +265,67 @@ END_TEST
 
 static rw_stack *fibers[2];
 
-static rw_word leave_from_the_inner_fiber(rw_word exits)
+typedef enum leaving { BY_LONGJMP, BY_EXIT, BY_CANCELLATION } leaving;
+
+/* Under AddressSanitizer this frame has red zones, since the address of `way` is taken. */
+__attribute__((noinline)) static void leave(leaving way)
 {
-    if (rw_running_stack == fibers[0])
-        resume(fibers[0], fibers[1], exits);
-    if (exits)
+    __asm__ volatile("" : : "r"(&way) : "memory");
+    if (way == BY_EXIT)
         pthread_exit(NULL);
+    if (way == BY_CANCELLATION && pthread_cancel(pthread_self()) == 0)
+        pthread_testcancel();
     longjmp(landing, 1);
 }
 
-static void drop_and_detach(void *checkpoint)
+static rw_word leave_from_the_inner_fiber(rw_word way)
+{
+    if (rw_running_stack == fibers[0])
+        resume(fibers[0], fibers[1], way);
+    leave((leaving)way);
+    return way;
+}
+
+__attribute__((noinline)) static bool has_dead_red_zones(void)
+{
+    enum { DEAD_FRAMES = 1 << 14 };
+    return has_red_zones((char *)__builtin_frame_address(0) - DEAD_FRAMES, DEAD_FRAMES);
+}
+
+/* AddressSanitizer cleans up after the second jump only if it knows which stack this is. */
+static void drop_and_jump_again(void *checkpoint)
 {
     rw_stack_drop(other.stack, *(rw_checkpoint *)checkpoint);
+    assert_quietly(!has_dead_red_zones());
+    if (!setjmp(landing))
+        leave(BY_LONGJMP);
+    assert_quietly(!has_dead_red_zones());
     stop_and_trace();
     detach(&other);
 }
 
-static void *run_nested_fibers(void *exits)
+static void *run_nested_fibers(void *way)
 {
     attach(&other);
     rw_checkpoint checkpoint = rw_stack_checkpoint(other.stack);
-    pthread_cleanup_push(drop_and_detach, &checkpoint);
+    pthread_cleanup_push(drop_and_jump_again, &checkpoint);
     if (!setjmp(landing))
-        resume(other.stack, fibers[0], (rw_word)exits);
+        resume(other.stack, fibers[0], *(const leaving *)way);
     pthread_cleanup_pop(true);
     return NULL;
 }
 
-START_TEST(fibers_that_a_longjmp_or_pthread_exit_leaves_are_finished_by_the_drop)
+START_TEST(fibers_that_a_jump_or_a_threads_end_leaves_are_finished_by_the_drop)
 {
+    leaving way = (leaving)_i;
     for (size_t i = 0; i < 2; i++)
         fibers[i] =
             make_fiber((rw_fiber_options){.start = (const void *)leave_from_the_inner_fiber});
-    join(start(run_nested_fibers, _i ? fibers : NULL));
-    for (size_t i = 0; i < 2; i++)
+    join(start(run_nested_fibers, &way));
+    for (size_t i = 0; i < 2; i++) {
         ck_assert(rw_fiber_state_of(fibers[i]) == RW_FIBER_FINISHED && !rw_stack_thread(fibers[i]));
+        ck_assert(!has_red_zones((const void *)rw_state_of(fibers[i])->low, FIBER_SIZE));
+    }
     stop_and_trace();
 }
 END_TEST
@@ -376,7 +403,9 @@ __attribute__((no_sanitize("address"))) static void note_and_leave(void *checkpo
         __asan_unpoison_memory_region((char *)__builtin_frame_address(0) - DEAD_FRAMES,
                                       DEAD_FRAMES);
     has_unwound = true;
-    drop_and_detach(checkpoint);
+    rw_stack_drop(other.stack, *(rw_checkpoint *)checkpoint);
+    stop_and_trace();
+    detach(&other);
 }
 
 static void *block_with_a_scope(void *unused)
@@ -424,10 +453,10 @@ Suite *test_suite(void)
     tcase_add_test(tests, an_unwinder_waits_at_the_native_stub_for_the_stop_that_holds_its_frames);
     tcase_add_test(tests,
                    a_cancellation_waits_at_a_blocking_call_for_the_stop_that_holds_its_frames);
-    /* The sanitizers cannot follow a jump to another stack. */
-    if (!__sanitizer_start_switch_fiber && !__tsan_create_fiber)
+    /* ThreadSanitizer cannot follow a jump to another stack. */
+    if (!__tsan_create_fiber)
         tcase_add_loop_test(tests,
-                            fibers_that_a_longjmp_or_pthread_exit_leaves_are_finished_by_the_drop,
-                            0, 1 + ENDING_UNWINDS);
+                            fibers_that_a_jump_or_a_threads_end_leaves_are_finished_by_the_drop, 0,
+                            1 + (ENDING_UNWINDS ? BY_CANCELLATION : BY_LONGJMP));
     return suite;
 }

@@ -46,6 +46,7 @@ static void collect_alone(void)
     assert_quietly(*held != before && *held == address_of(HELD) && fixture.stats.roots_slot == 1);
     assert_quietly(rw_fiber_state_of(fiber) == RW_FIBER_FINISHED &&
                    rw_runtime_forks(fixture.runtime) == 1);
+    assert_quietly(!has_red_zones((const void *)rw_state_of(fiber)->low, FIBER_SIZE));
 }
 
 typedef enum forking {
