@@ -80,14 +80,28 @@ void rw_pack_unregister(rw_runtime *runtime, rw_pack *pack)
     rw_mutex_unlock(&runtime->lock);
 }
 
-rw_status rw_code_set_roots(rw_runtime *runtime, rw_code *code, void *slots, size_t count,
-                            rw_type type, rw_error *error)
+/* The table is tracked unless `cards` is NULL. */
+static rw_status set_roots(rw_runtime *runtime, rw_code *code, void *slots, size_t count,
+                           rw_type type, rw_root_card **cards, rw_error *error)
 {
     if (code->held)
         return rw_fail_in(error, RW_ERR_USAGE, rw_code_name(code), RW_WHOLE_BODY,
                           "it already has a table of references");
-    rw_globals set = {.slots = slots, .count = count, .type = type};
-    return rw_globals_insert(runtime, true, set, &code->held, error);
+    rw_globals set = {.slots = slots, .count = count, .type = type, .code = code};
+    return rw_globals_insert(runtime, set, &code->held, cards, error);
+}
+
+rw_status rw_code_set_roots(rw_runtime *runtime, rw_code *code, void *slots, size_t count,
+                            rw_type type, rw_error *error)
+{
+    return set_roots(runtime, code, slots, count, type, NULL, error);
+}
+
+rw_status rw_code_set_tracked_roots(rw_runtime *runtime, rw_code *code, void *slots, size_t count,
+                                    rw_type type, rw_root_card **cards, rw_error *error)
+{
+    rw_root_card *unwanted;
+    return set_roots(runtime, code, slots, count, type, cards ? cards : &unwanted, error);
 }
 
 rw_status rw_code_on_stacks(rw_runtime *runtime, void (*each)(void *context, const rw_code *code),

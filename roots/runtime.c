@@ -3,6 +3,7 @@
 #include "roots/deopt/deopt.h"
 #include "roots/deopt/dispatch.h"
 #include "roots/profile/state.h"
+#include "roots/scan/globals.h"
 #include "roots/scan/handles.h"
 #include "roots/scan/state.h"
 #include "roots/threads/checkpoint.h"
@@ -101,9 +102,7 @@ void rw_runtime_destroy(rw_runtime *runtime)
         rw_rewrite_cancel(whole->deopt.rewrites);
     while (runtime->stacks)
         rw_stack_destroy(&runtime->stacks->stack);
-    while (whole->scan.globals || whole->scan.held_by_code)
-        rw_globals_remove(runtime,
-                          whole->scan.globals ? whole->scan.globals : whole->scan.held_by_code);
+    rw_globals_free(runtime);
     rw_handles_free(runtime);
     rw_sample_release(runtime, RW_ALL_GENERATIONS);
     while (runtime->index.packs)

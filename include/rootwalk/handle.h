@@ -13,7 +13,8 @@ typedef enum rw_handle_kind {
     RW_HANDLE_WEAK = 2,   /* not a root: the collector clears it when the object dies */
 } rw_handle_kind;
 
-/* `*slot` is the object's address or 0. A managed thread may read and write `*slot`. */
+/* `*slot` is the object's address or 0. A managed thread may read and write `*slot`, but writes a
+ * tracked handle by rw_handle_store: see <rootwalk/tracked.h>. */
 typedef struct rw_handle {
     rw_word *slot;
     uint64_t generation; /* for the library's use */

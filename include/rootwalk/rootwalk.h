@@ -49,6 +49,7 @@
 #include <rootwalk/stack.h>
 #include <rootwalk/status.h>
 #include <rootwalk/thread.h>
+#include <rootwalk/tracked.h>
 #include <rootwalk/transition.h>
 #include <rootwalk/verify.h>
 #include <rootwalk/version.h>

@@ -6,8 +6,8 @@
  *
  * The collector never sees a derived pointer. The first scan replaces each by its distance from its
  * base, and settling adds the base's new value back. So a stack must not run between a scan and
- * settling, and settling must follow even a failed scan. A scan with a range may leave alone the
- * derived pointers whose bases are outside the range.
+ * settling, and settling must follow even a failed scan. A scan may leave alone the
+ * derived pointers whose bases it does not report.
  *
  * No function here takes a lock or allocates. Different stacks can be scanned in parallel, each
  * with a visitor of its own. */
@@ -21,8 +21,8 @@ RW_BEGIN_DECLS
 /* Some roots of one type, in no set order. The `slots` array lasts only for the visitor's call, but
  * the slots that it points at last until the stack runs again. RW_AMBIGUOUS slots are the
  * exception: they may be copies, so read them during the call and never write them.
- * Unless the visitor has a range, a batch may include nulls and immediates, so test what
- * rw_batch_load returns for 0. */
+ * Unless the visitor has a range or `is_young`, a batch may include nulls and immediates, so test
+ * what rw_batch_load returns for 0. */
 typedef struct rw_batch {
     rw_type type;
     size_t count;
@@ -54,6 +54,16 @@ typedef struct rw_scan_stats {
 
 enum { RW_DEFAULT_WATERMARK_GAP = 16 };
 
+/* A collector's own test of whether a root of this `type` refers to a young object. `address` is
+ * what rw_slot_load gives, and is never 0. It lies inside its object for RW_INTERIOR, and may be
+ * any bits for RW_AMBIGUOUS.
+ * False promises that the object stays alive, old and in place until a scan that does not use this
+ * test. So the address that a young object has left, or died at, must count as young while slots
+ * still hold it. True is always safe.
+ * The test is called by scans, on their threads; by settling, when it must tell which survivors are
+ * still young; and by rw_verify. It must not call the library. */
+typedef bool rw_young_test(void *context, uintptr_t address, rw_type type);
+
 /* Says which roots a scan reports, and to what function. Every scan fails with RW_ERR_USAGE, having
  * done nothing, if `visit` is NULL, `types` is not a set of root types, or the range ends before it
  * begins. */
@@ -63,8 +73,8 @@ typedef struct rw_visitor {
      * handles. */
     void (*visit)(void *context, const rw_batch *batch);
     void *context;
-    /* The *range*, such as a nursery: only references with low <= address < high are reported. If
-     * `high` is 0, there is no range. */
+    /* The *range*, such as a nursery: only references with low <= address < high are reported, and
+     * those that `is_young` accepts. If `high` is 0, there is no range. */
     uintptr_t low, high;
     /* NULL, or counters to which every scan adds. Only one thread at a time may use them. */
     rw_scan_stats *stats;
@@ -73,13 +83,25 @@ typedef struct rw_visitor {
      * reference of any other type fails the scan with RW_ERR_USAGE, since the collector would
      * mishandle it. */
     uint32_t types;
-    /* If this is not 0 and there is a range, the scan uses watermarks: see <rootwalk/watermark.h>.
-     * It skips the frames that have not run since they last held no reference into the range, and
-     * settling puts the watermark about this many frames below the top. A scan with no gap, or with
-     * another range, unsets the watermark of each stack that it scans, though its patch may stay.
-     */
+    /* If this is not 0, and the visitor has a range, `is_young` or `promotes_all`, the scan uses
+     * watermarks: see <rootwalk/watermark.h>. It skips the frames that have not run since they last
+     * held no young reference, and settling puts the watermark about this many frames below the
+     * top. A scan with no gap, or with another range or test, unsets the watermark of each stack
+     * that it scans, though its patch may stay. */
     uint32_t watermark_gap;
-    uint64_t reserved[4];
+    /* NULL, or the test for references outside the range, or for all if there is no range. Only
+     * young references are then reported. The runtime keeps the test and its context, so both must
+     * stay valid for as long as there are collections. */
+    rw_young_test *is_young;
+    void *young_context;
+    /* Promises that every object that survives this collection is old afterwards, so that settling
+     * need test no reference. With a `watermark_gap`, and no range or test, the scan reports every
+     * root that may have changed since the last collection.
+     * If roots are scanned several times, the last scan's word counts. The promise is void if any
+     * scan fails. A collector that gives up for another reason must make its next collection a full
+     * one. */
+    bool promotes_all;
+    uint64_t reserved[1];
 } rw_visitor;
 
 /* Reports the roots of one stack. No other thread may be running the stack; if an attached thread
@@ -88,17 +110,18 @@ typedef struct rw_visitor {
 rw_status rw_scan_stack(rw_stack *stack, const rw_visitor *visitor, rw_error *error);
 
 /* Settles one stack. Call it once all the slots that were reported for the stack have been updated.
- * It reads no heap object, and is harmless if there was no scan. A collection that claims stacks
- * must still end with rw_settle. */
+ * Only `is_young` may read a heap object. It is harmless if there was no scan. A collection that
+ * claims stacks must still end with rw_settle. */
 void rw_settle_stack(rw_stack *stack);
 
-/* Reports the global roots, and the strong and pinned handles. This scan and the next two need no
- * settling, and fail as rw_visitor says. This one also fails with RW_ERR_USAGE if the last
- * collection did not end with rw_settle, and its leftover claims may have made the collector skip
- * stacks. */
+/* Reports the global roots, and the strong and pinned handles. This scan and the next three fail as
+ * rw_visitor says. They need no settling, but only rw_settle lets later scans skip tracked roots
+ * (<rootwalk/tracked.h>), and the reported slots of those must be updated before it is next called.
+ * This scan also fails with RW_ERR_USAGE if the last collection did not end with rw_settle, and its
+ * leftover claims may have made the collector skip stacks. */
 rw_status rw_scan_globals(rw_runtime *runtime, const rw_visitor *visitor, rw_error *error);
 
-/* Reports the slots of the tables that were given to rw_code_set_roots. */
+/* Reports the slots of the tables that were given to rw_code_set_roots or its tracked form. */
 rw_status rw_scan_code(rw_runtime *runtime, const rw_visitor *visitor, rw_error *error);
 
 /* Reports the weak handles, as RW_REF; the visitor's range and `types` apply. Call it once the
@@ -106,14 +129,29 @@ rw_status rw_scan_code(rw_runtime *runtime, const rw_visitor *visitor, rw_error 
  * adds no roots to the visitor's `stats`. */
 rw_status rw_scan_weak(rw_runtime *runtime, const rw_visitor *visitor, rw_error *error);
 
+/* What rw_scan_globals, rw_scan_code and rw_scan_weak report. */
+typedef enum rw_root_group {
+    RW_GROUP_GLOBALS = 0,
+    RW_GROUP_CODE = 1,
+    RW_GROUP_WEAK = 2,
+} rw_root_group;
+
+/* Does one of those three scans in `parts` parts of about equal size, which workers may run at the
+ * same time. Parts 0 to `parts` - 1 together report each root once, even of one large array. Their
+ * visitors must agree on what is young, and no scan of the group that disagrees may come between
+ * them. Fails as the whole scan does, or with RW_ERR_USAGE for an unknown group or part. */
+rw_status rw_scan_part(rw_runtime *runtime, rw_root_group group, uint32_t part, uint32_t parts,
+                       const rw_visitor *visitor, rw_error *error);
+
 /* Reports all of a runtime's roots. It claims every stack that is a root, and then scans the
  * globals, the code's tables and every stack that this collection has claimed. It stops at the
  * first failure.
- * With a `watermark_gap`, it claims every stack that may refer to the range, even a parked fiber
- * that is owned. So the collector must have destroyed every fiber that it has found dead. */
+ * With a `watermark_gap`, it claims every stack that may hold a young reference, even a parked
+ * fiber that is owned. So the collector must have destroyed every fiber that it has found dead. */
 rw_status rw_scan(rw_runtime *runtime, const rw_visitor *visitor, rw_error *error);
 
-/* Ends the collection: settles every stack, and forgets which stacks were claimed. */
+/* Ends the collection: settles every stack, cleans the cards of tracked roots that hold nothing
+ * young, and forgets which stacks were claimed. */
 void rw_settle(rw_runtime *runtime);
 
 /* *Claims* a stack for this collection, much as a collector marks an object. Returns true for only

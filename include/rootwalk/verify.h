@@ -18,6 +18,9 @@ typedef enum rw_region {
     RW_OUTSIDE_HEAP = 0, /* a root may point here if the memory is mapped, as at a static object */
     RW_NO_OBJECT = 1,    /* in the heap, but free or vacated */
     RW_IN_OBJECT = 2,
+    /* The same, in a young object. The verifier needs this only from a collector whose minor scans
+     * have neither a range nor `is_young`, and without it cannot check what those scans skip. */
+    RW_IN_YOUNG_OBJECT = 3,
 } rw_region;
 
 /* Where one object lies. */
@@ -47,8 +50,9 @@ void rw_verifier_destroy(rw_verifier *verifier);
  *
  *   RW_ERR_MAP     if a root is not null, an immediate or an object, or is reported twice
  *   RW_ERR_STACK   if the scan and the cursor disagree, or a watermark hides a young root
- *   RW_ERR_USAGE   if a stack was scanned and not settled, a record's frame has returned, or an
- *                  interpreter has returned past its watermark without rw_interpreter_resume
+ *   RW_ERR_USAGE   if a stack was scanned and not settled, a record's frame has returned, an
+ *                  interpreter has returned past its watermark without rw_interpreter_resume, or a
+ *                  young reference was stored in a tracked root without the barrier
  *
  * It also fails with RW_ERR_MEMORY, and as rw_scan_stack does. */
 rw_status rw_verify(rw_verifier *verifier, rw_error *error);

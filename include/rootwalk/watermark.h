@@ -1,10 +1,11 @@
 /* Stack watermarks (generational stack scanning) let a minor collection scan only the frames that
  * have run since the last one. docs/collectors.md has a worked example.
  *
- * A collector opts in by giving its visitor a `watermark_gap`, and the whole young space as its
- * range. Settling then puts a watermark at a frame of each stack, such that neither that frame nor
- * any older one refers to the range. The next scan stops there. A parked fiber that holds nothing
- * in the range is skipped altogether until it is resumed.
+ * A collector opts in by giving its visitor a `watermark_gap`, and saying what is young: by a
+ * range, by its own test `is_young`, by both, or only by the promise `promotes_all`. Settling then
+ * puts a watermark at a frame of each stack, such that neither that frame nor any older one holds a
+ * young reference. The next scan stops there. A parked fiber that holds none is skipped altogether
+ * until it is resumed.
  *
  * The watermark is a return barrier: a patched return address. When the program returns to the
  * frame at the watermark, the barrier moves the watermark further down, by a distance that grows

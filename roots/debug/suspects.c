@@ -108,7 +108,7 @@ static void add_suspect(search *walk, const void *slot, uintptr_t pointer, rw_su
     rw_extent object;
     if (!pointer || is_root(&verifier->roots, (uintptr_t)slot) ||
         verifier->suspect_count == RW_MAX_SUSPECTS ||
-        verifier->locate(verifier->context, pointer, &object) != RW_IN_OBJECT)
+        !rw_is_in_object(verifier->locate(verifier->context, pointer, &object)))
         return;
     rw_suspect *suspect = &verifier->suspects[verifier->suspect_count++];
     size_t size = object.high - object.low;
@@ -134,7 +134,7 @@ void rw_suspects_confirm(rw_verifier *verifier)
     for (size_t i = kept; i < verifier->suspect_count; i++) {
         const rw_suspect *suspect = &verifier->suspects[i];
         rw_extent object;
-        if (verifier->locate(verifier->context, suspect->pointer, &object) == RW_IN_OBJECT)
+        if (rw_is_in_object(verifier->locate(verifier->context, suspect->pointer, &object)))
             continue;
         verifier->repeats[hash_text(suspect->place, 0) % RW_PLACE_COUNTERS]++;
         verifier->suspects[kept++] = *suspect;

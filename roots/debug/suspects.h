@@ -51,6 +51,11 @@ struct rw_verifier {
     rw_suspect suspects[RW_MAX_SUSPECTS];
 };
 
+static inline bool rw_is_in_object(rw_region region)
+{
+    return region == RW_IN_OBJECT || region == RW_IN_YOUNG_OBJECT;
+}
+
 /* A hash, never 0, that is the same for one frame's slot or register at each of its safepoints. */
 uint32_t rw_location_hash(const rw_cursor *cursor, const void *slot);
 /* Discards those of the last collection's suspects whose objects stayed where they were. */

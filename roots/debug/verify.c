@@ -1,7 +1,9 @@
 /* The verifier. Before a collection, it checks that each root points at an object and is reported
- * once, and that the scan and the cursor find the same roots. */
+ * once, that the scan and the cursor find the same roots, and that a minor collection would skip no
+ * young one. */
 #include "roots/debug/misuse.h"
 #include "roots/debug/suspects.h"
+#include "roots/scan/cards.h"
 #include "roots/scan/scan.h"
 #include "roots/scan/state.h"
 #include "stackmaps/map/types.h"
@@ -13,13 +15,14 @@ typedef struct checker {
     rw_verifier *verifier;
     const rw_format *format;
     rw_stack *stack; /* NULL while the roots are those of `set` */
-    const char *set;
+    const rw_globals *set;
+    bool is_weak;
     rw_cursor cursor;
     bool checks_values;
     size_t derived_count;
     uintptr_t pivot; /* one of the stack's pointers, at which to split the range */
     /* The scan that is being compared: */
-    uintptr_t low, high;
+    rw_young young;
     bool uses_watermark;
     rw_status status;
     rw_error *error;
@@ -49,6 +52,29 @@ void rw_verifier_destroy(rw_verifier *verifier)
     rw_release(&verifier->runtime->allocator, verifier, sizeof *verifier);
 }
 
+static void put_set_slot(rw_text *text, const checker *check, const void *slot)
+{
+    const rw_globals *set = check->set;
+    const char *kind = set->code                ? "reference that code holds"
+                       : !set->is_handles       ? "global root"
+                       : check->is_weak         ? "weak handle"
+                       : set->type == RW_PINNED ? "pinned handle"
+                                                : "strong handle";
+    rw_putf(text, "the %s at 0x%" PRIxPTR, kind, (uintptr_t)slot);
+    if (set->is_handles)
+        return;
+    enum { NAME_ROOM = 64 };
+    rw_putf(text, " (slot %zu of ",
+            ((uintptr_t)slot - (uintptr_t)set->slots) / rw_type_size(set->type));
+    if (set->code) {
+        rw_put(text, "the table of ");
+        rw_put_name(text, rw_code_name(set->code), NAME_ROOM);
+    } else {
+        rw_putf(text, "the array at 0x%" PRIxPTR, (uintptr_t)set->slots);
+    }
+    rw_put(text, ")");
+}
+
 /* Begins the message of a failure at `slot`. */
 static rw_text begin_message(const checker *check, const void *slot, rw_error *failure)
 {
@@ -56,7 +82,7 @@ static rw_text begin_message(const checker *check, const void *slot, rw_error *f
     if (check->stack)
         rw_put_place(&text, &check->cursor, slot);
     else
-        rw_putf(&text, "%s at 0x%" PRIxPTR, check->set, (uintptr_t)slot);
+        put_set_slot(&text, check, slot);
     return text;
 }
 
@@ -80,13 +106,13 @@ static void check_value(checker *check, rw_slot slot, rw_type type, uintptr_t po
     const rw_verifier *verifier = check->verifier;
     rw_extent object;
     rw_region region = verifier->locate(verifier->context, pointer, &object);
-    if (region == RW_IN_OBJECT ? type == RW_INTERIOR || pointer == object.reference
-                               : region == RW_OUTSIDE_HEAP && rw_os_is_mapped(pointer))
+    if (rw_is_in_object(region) ? type == RW_INTERIOR || pointer == object.reference
+                                : region == RW_OUTSIDE_HEAP && rw_os_is_mapped(pointer))
         return;
     rw_error failure;
     rw_text text = begin_message(check, slot.word, &failure);
     rw_putf(&text, " holds 0x%" PRIxPTR, pointer);
-    if (region == RW_IN_OBJECT) {
+    if (rw_is_in_object(region)) {
         rw_putf(&text, ", which is %+" PRIdPTR, (intptr_t)(pointer - object.reference));
         rw_put(&text, " from an object's start; name it as a derived pointer, or as RW_INTERIOR");
     } else {
@@ -143,12 +169,6 @@ static void check_root(void *context, const rw_frame_root *root)
         check_value(check, root->slot, root->type, pointer);
 }
 
-static void check_batch(void *context, const rw_batch *batch)
-{
-    for (size_t i = 0; i < batch->count; i++)
-        check_root(context, &(rw_frame_root){.slot = batch->slots[i], .type = batch->type});
-}
-
 static void each_root(checker *check, rw_root_callback *each)
 {
     rw_cursor_start(&check->cursor, check->stack);
@@ -158,14 +178,42 @@ static void each_root(checker *check, rw_root_callback *each)
         check->status = check->cursor.status;
 }
 
-/* Whether the scan that is being compared must report this entry of the verifier's `roots`. */
+/* Whether a minor collection must not skip this pointer. If the scans have not said how to tell,
+ * only the collector's `locate` can. */
+static bool is_young(const checker *check, const rw_young *young, uintptr_t pointer, rw_type type)
+{
+    const rw_verifier *verifier = check->verifier;
+    if (rw_young_can_tell(young))
+        return rw_young_includes(young, pointer, type);
+    return pointer &&
+           verifier->locate(verifier->context, pointer, &(rw_extent){0}) == RW_IN_YOUNG_OBJECT;
+}
+
+static rw_type type_of(const rw_hash_entry *known)
+{
+    return (rw_type)(known->value & RW_ROOT_TYPE_MASK);
+}
+
+/* The pointer in an entry of the verifier's `roots`, or 0 if no scan reports one there. */
+static uintptr_t pointer_of(const checker *check, const rw_hash_entry *known)
+{
+    return known->value & RW_ROOT_HAS_POINTER
+               ? rw_slot_load(check->format, type_of(known), (rw_slot){(rw_word *)known->key})
+               : 0;
+}
+
+/* Whether the scan that is being compared may report this entry. */
 static bool is_wanted(const checker *check, const rw_hash_entry *known)
 {
-    if (!(known->value & RW_ROOT_HAS_POINTER))
-        return false;
-    uintptr_t pointer = rw_slot_load(check->format, (rw_type)(known->value & RW_ROOT_TYPE_MASK),
-                                     (rw_slot){(rw_word *)known->key});
-    return !check->high || (pointer >= check->low && pointer < check->high);
+    return rw_young_includes(&check->young, pointer_of(check, known), type_of(known));
+}
+
+/* Whether it must. */
+static bool is_needed(const checker *check, const rw_hash_entry *known)
+{
+    return check->uses_watermark
+               ? is_young(check, &check->young, pointer_of(check, known), type_of(known))
+               : is_wanted(check, known);
 }
 
 static void match_batch(void *context, const rw_batch *batch)
@@ -174,9 +222,9 @@ static void match_batch(void *context, const rw_batch *batch)
     for (size_t i = 0; i < batch->count && check->status == RW_OK; i++) {
         rw_hash_entry *known =
             rw_hash_find(&check->verifier->roots, (uintptr_t)batch->slots[i].word, NULL);
-        bool is_null = batch->type == RW_REF && !check->high && !*batch->slots[i].word;
-        if (known && !(known->value & RW_ROOT_IS_SCANNED) &&
-            (known->value & RW_ROOT_TYPE_MASK) == batch->type &&
+        bool is_null =
+            batch->type == RW_REF && !rw_young_can_tell(&check->young) && !*batch->slots[i].word;
+        if (known && !(known->value & RW_ROOT_IS_SCANNED) && type_of(known) == batch->type &&
             (is_null || is_wanted(check, known)))
             known->value |= RW_ROOT_IS_SCANNED;
         else
@@ -193,7 +241,7 @@ static void check_scanned(void *context, const rw_frame_root *root)
     rw_hash_entry *known = rw_hash_find(&check->verifier->roots, (uintptr_t)root->slot.word, NULL);
     if (check->status != RW_OK || !is_comparable(root))
         return;
-    if (known && (known->value & RW_ROOT_IS_SCANNED || !is_wanted(check, known)))
+    if (known && (known->value & RW_ROOT_IS_SCANNED || !is_needed(check, known)))
         known->value &= ~(uintptr_t)RW_ROOT_IS_SCANNED;
     else if (check->uses_watermark)
         fail_at(check, RW_ERR_STACK, root->slot.word,
@@ -206,22 +254,20 @@ static void check_scanned(void *context, const rw_frame_root *root)
                 "same?");
 }
 
-/* Checks that a scan reports exactly those of the cursor's roots that point into the range. It does
+/* Checks that a scan reports exactly those of the cursor's roots that are `young`. It does
  * not use rw_scan_stack, which would remove the watermark. */
-static void compare_scan(checker *check, uintptr_t low, uintptr_t high, bool uses_watermark)
+static void compare_scan(checker *check, rw_young young, bool uses_watermark)
 {
     if (check->status != RW_OK)
         return;
-    check->low = low;
-    check->high = high;
+    check->young = young;
     check->uses_watermark = uses_watermark;
     rw_scan_stats stats = {0};
-    rw_visitor visitor = {.visit = match_batch,
-                          .context = check,
-                          .low = low,
-                          .high = high,
-                          .types = RW_ALL_ROOTS & ~RW_TYPE_BIT(RW_AMBIGUOUS),
-                          .stats = &stats};
+    rw_visitor visitor = rw_young_visitor(&young);
+    visitor.visit = match_batch;
+    visitor.context = check;
+    visitor.types &= ~RW_TYPE_BIT(RW_AMBIGUOUS);
+    visitor.stats = &stats;
     rw_status status = rw_scan_aside(check->stack, &visitor, uses_watermark, check->error);
     rw_settle_stack(check->stack);
     if (status != RW_OK)
@@ -242,31 +288,65 @@ static void check_stack(checker *check, rw_stack *stack)
         rw_scan_of(stack)->claim.collection + 1 == check->verifier->runtime->scan->collection;
     check->derived_count = check->pivot = 0;
     each_root(check, check_root);
-    compare_scan(check, 0, 0, false);
+    compare_scan(check, (rw_young){0}, false);
     /* A scan with a range takes other paths. The range ends at a root's value, and lies above and
      * below that value at alternate collections. */
     if (check->verifier->collection % 2)
-        compare_scan(check, check->pivot, UINTPTR_MAX, false);
+        compare_scan(check, (rw_young){.low = check->pivot, .high = UINTPTR_MAX}, false);
     else
-        compare_scan(check, 1, check->pivot, false);
+        compare_scan(check, (rw_young){.low = check->pivot != 0, .high = check->pivot}, false);
     const rw_watermark *watermark = &rw_scan_of(stack)->watermark;
     if (rw_watermark_holds(stack) || watermark->is_clean)
-        compare_scan(check, watermark->low, watermark->high, true);
+        compare_scan(check, watermark->young, true);
 }
 
-static void check_sets(checker *check)
+/* An ambiguous word may be a number that has only come to look like a young object's address. */
+static void check_barrier(checker *check, size_t index)
 {
-    rw_runtime *runtime = check->verifier->runtime;
-    rw_visitor visitor = {.visit = check_batch, .context = check, .types = RW_ALL_ROOTS};
+    const rw_globals *set = check->set;
+    const rw_slot slot = rw_set_slot(set, index);
+    if (check->status == RW_OK && set->type != RW_AMBIGUOUS &&
+        rw_card_state_of(&set->cards[index / RW_CARD_SLOTS]) != RW_CARD_MARKED &&
+        is_young(check, &set->group->cards.young, rw_slot_load(check->format, set->type, slot),
+                 set->type))
+        fail_at(check, RW_ERR_USAGE, slot.word,
+                set->is_handles ? "refers to a young object, but a minor collection would skip it; "
+                                  "write a tracked handle by rw_handle_store"
+                                : "refers to a young object, but a minor collection would skip it; "
+                                  "call rw_root_barrier after each store to a tracked root");
+}
+
+/* The sets are read directly, since a scan of all their roots would make their cards stale. */
+static void check_sets(checker *check, const rw_vector *sets)
+{
+    for (size_t position = 0; position < sets->count; position++) {
+        const rw_globals *set = check->set = rw_set_at(sets, position);
+        bool has_cards = set->cards && rw_cards_hold(&set->group->cards);
+        for (size_t i = 0; i < set->count && check->status == RW_OK; i++) {
+            if (!rw_set_uses(set, i))
+                continue;
+            const rw_frame_root root = {.slot = rw_set_slot(set, i), .type = set->type};
+            /* As in a scan, only RW_REF slots count when they hold no reference. */
+            if (set->type == RW_REF || rw_slot_load(check->format, set->type, root.slot))
+                check_root(check, &root);
+            if (has_cards)
+                check_barrier(check, i);
+        }
+    }
+}
+
+static void check_groups(checker *check)
+{
     check->stack = NULL;
     check->checks_values = true;
-    /* These scans cannot fail, since the visitor accepts every type. */
-    check->set = "the global root or handle";
-    (void)rw_scan_globals(runtime, &visitor, NULL);
-    check->set = "the reference that code holds";
-    (void)rw_scan_code(runtime, &visitor, NULL);
-    check->set = "the weak handle";
-    (void)rw_scan_weak(runtime, &visitor, NULL);
+    for (size_t i = 0; i < RW_GROUP_COUNT; i++) {
+        const rw_set_group *group = &check->verifier->runtime->scan->groups[i];
+        check->is_weak = i == RW_GROUP_WEAK;
+        check_sets(check, &group->untracked.small);
+        check_sets(check, &group->untracked.large);
+        check_sets(check, &group->tracked.small);
+        check_sets(check, &group->tracked.large);
+    }
 }
 
 rw_status rw_verify(rw_verifier *verifier, rw_error *error)
@@ -280,7 +360,7 @@ rw_status rw_verify(rw_verifier *verifier, rw_error *error)
     checker check = {.verifier = verifier, .format = &verifier->runtime->format, .error = error};
     for (rw_stack *stack = NULL; (stack = rw_stack_next(verifier->runtime, stack));)
         check_stack(&check, stack);
-    check_sets(&check);
+    check_groups(&check);
     if (check.status == RW_OK)
         rw_suspects_take(verifier);
     return check.status;

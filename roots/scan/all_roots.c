@@ -1,51 +1,41 @@
-/* Scans and settles a whole runtime: its arrays of roots and its handles, and then its stacks. */
+/* Scans and settles a whole runtime: its groups of root sets, and then its stacks. */
 #include "roots/scan/batch.h"
-#include "roots/scan/globals.h"
-#include "roots/scan/handles.h"
+#include "roots/scan/cards.h"
 #include "roots/scan/scan.h"
+#include "roots/scan/set_scan.h"
 #include "roots/scan/state.h"
 
-static rw_status scan_arrays(rw_runtime *runtime, const rw_globals *list, bool and_handles,
-                             const rw_visitor *visitor, rw_error *error)
+#include <inttypes.h>
+
+rw_status rw_scan_part(rw_runtime *runtime, rw_root_group group, uint32_t part, uint32_t parts,
+                       const rw_visitor *visitor, rw_error *error)
 {
-    if (!list && !(and_handles && runtime->scan->handle_blocks))
-        return RW_OK;
-    rw_batcher batcher;
-    rw_batcher_start(&batcher, visitor, runtime);
-    for (const rw_globals *array = list; array; array = array->link.next)
-        batcher.sink.array(&batcher.sink, array->slots, array->count, array->type);
-    if (and_handles)
-        rw_handles_list(runtime, false, &batcher.sink);
-    return rw_batcher_finish(&batcher, RW_OK, error);
+    RW_TRY(rw_visitor_check(visitor, error));
+    if ((uint32_t)group >= RW_GROUP_COUNT)
+        return rw_fail(error, RW_ERR_USAGE, "group %d is unknown; use an rw_root_group value",
+                       (int)group);
+    if (part >= parts)
+        return rw_fail(error, RW_ERR_USAGE,
+                       "there is no part %" PRIu32 " of %" PRIu32 "; parts are counted from 0",
+                       part, parts);
+    if (group == RW_GROUP_GLOBALS && part == 0)
+        RW_TRY(rw_note_scan(runtime, rw_rounds_note_globals(&runtime->scan->rounds, error)));
+    return rw_scan_group(runtime, group, part, parts, visitor, error);
 }
 
 rw_status rw_scan_globals(rw_runtime *runtime, const rw_visitor *visitor, rw_error *error)
 {
-    rw_status status = rw_visitor_check(visitor, error);
-    if (status == RW_OK)
-        status = rw_rounds_note_globals(&runtime->scan->rounds, error);
-    return status == RW_OK ? scan_arrays(runtime, runtime->scan->globals, true, visitor, error)
-                           : status;
+    return rw_scan_part(runtime, RW_GROUP_GLOBALS, 0, 1, visitor, error);
 }
 
 rw_status rw_scan_code(rw_runtime *runtime, const rw_visitor *visitor, rw_error *error)
 {
-    rw_status status = rw_visitor_check(visitor, error);
-    return status == RW_OK
-               ? scan_arrays(runtime, runtime->scan->held_by_code, false, visitor, error)
-               : status;
+    return rw_scan_part(runtime, RW_GROUP_CODE, 0, 1, visitor, error);
 }
 
 rw_status rw_scan_weak(rw_runtime *runtime, const rw_visitor *visitor, rw_error *error)
 {
-    rw_status status = rw_visitor_check(visitor, error);
-    if (status != RW_OK || !runtime->scan->handle_blocks)
-        return status;
-    rw_batcher batcher;
-    rw_batcher_start(&batcher, visitor, runtime);
-    rw_handles_list(runtime, true, &batcher.sink);
-    batcher.sink.drain(&batcher.sink, RW_REF);
-    return RW_OK;
+    return rw_scan_part(runtime, RW_GROUP_WEAK, 0, 1, visitor, error);
 }
 
 /* The stack after `at`, or the first if `at` is NULL. It goes over all stacks if `of_all` is set,
@@ -63,10 +53,10 @@ rw_status rw_scan(rw_runtime *runtime, const rw_visitor *visitor, rw_error *erro
     RW_TRY(rw_visitor_check(visitor, error));
     runtime->catch_up_with_fork(runtime);
     rw_runtime_scan *all = runtime->scan;
-    bool is_minor = visitor->high && visitor->watermark_gap;
-    if (is_minor && (visitor->low != all->young_low || visitor->high != all->young_high)) {
-        all->young_low = visitor->low;
-        all->young_high = visitor->high;
+    const rw_young young = rw_young_of(visitor);
+    bool is_minor = rw_uses_watermarks(visitor);
+    if (is_minor && !rw_young_equal(&young, &all->young)) {
+        all->young = young;
         all->dirty_is_stale = true;
     }
     bool of_all = !is_minor || all->dirty_is_stale;
@@ -77,9 +67,9 @@ rw_status rw_scan(rw_runtime *runtime, const rw_visitor *visitor, rw_error *erro
             rw_stack_claim(at->stack);
         at->is_due = at->claim.collection == all->collection;
     }
-    rw_status status = scan_arrays(runtime, all->globals, true, visitor, error);
+    rw_status status = rw_scan_group(runtime, RW_GROUP_GLOBALS, 0, 1, visitor, error);
     if (status == RW_OK)
-        status = scan_arrays(runtime, all->held_by_code, false, visitor, error);
+        status = rw_scan_group(runtime, RW_GROUP_CODE, 0, 1, visitor, error);
     for (rw_stack_scan *at = NULL; status == RW_OK && (at = next_stack(runtime, at, of_all));)
         if (at->is_due)
             status = rw_scan_checked(at->stack, visitor, error);
@@ -93,9 +83,13 @@ void rw_settle(rw_runtime *runtime)
     for (rw_stack_scan *at = NULL; (at = next_stack(runtime, at, of_all));) {
         rw_settle_frames(at->stack);
         const rw_watermark *watermark = &at->watermark;
-        rw_stack_list(at->stack, !watermark->is_clean || watermark->low != all->young_low ||
-                                     watermark->high != all->young_high);
+        rw_stack_list(at->stack,
+                      !watermark->is_clean || !rw_young_equal(&watermark->young, &all->young));
     }
+    for (rw_set_group *group = all->groups; group < all->groups + RW_GROUP_COUNT; group++)
+        if (rw_has_sets(&group->tracked))
+            rw_cards_settle(group, &runtime->format, all->has_failed);
+    atomic_store_explicit(&all->has_failed, false, memory_order_relaxed);
     all->dirty_is_stale = false;
     all->collection++;
     atomic_store_explicit(&all->rounds.now, all->rounds.now + 1, memory_order_relaxed);

@@ -1,4 +1,5 @@
-/* Filters lists of roots by the visitor's range and types, and calls the visitor with the rest. */
+/* Filters lists of roots by the visitor's range, test and types, and calls the visitor with the
+ * rest. */
 #include "roots/scan/batch.h"
 
 #include "roots/scan/state.h"
@@ -20,7 +21,7 @@ rw_status rw_visitor_check(const rw_visitor *visitor, rw_error *error)
 }
 
 /* Keeps the slots whose references lie in the visitor's range, and returns how many there are. For
- * the ordinary types, the test is that of rw_batcher_wants, written without a branch on the
+ * the ordinary types, the test is that of rw_batcher_in_range, written without a branch on the
  * data. */
 RW_ALWAYS_INLINE size_t filter(const rw_batcher *batcher, rw_type type, rw_slot *slots,
                                size_t count)
@@ -40,14 +41,29 @@ RW_ALWAYS_INLINE size_t filter(const rw_batcher *batcher, rw_type type, rw_slot 
             kept += (size_t)(offset != 0) & (format.narrow_base + offset - low < size);
         } else {
             kept +=
-                type == RW_REF ? *slot.word - low < size : rw_batcher_wants(batcher, type, slot);
+                type == RW_REF ? *slot.word - low < size : rw_batcher_in_range(batcher, type, slot);
         }
+    }
+    return kept;
+}
+
+/* The same for a visitor that has `is_young`. */
+__attribute__((noinline)) static size_t filter_by_test(const rw_batcher *batcher, rw_type type,
+                                                       rw_slot *slots, size_t count)
+{
+    const rw_young young = rw_young_of(batcher->visitor);
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        slots[kept] = slots[i];
+        kept += rw_holds_young(&young, batcher->format, type, slots[i]);
     }
     return kept;
 }
 
 static size_t keep_wanted(const rw_batcher *batcher, rw_type type, rw_slot *slots, size_t count)
 {
+    if (batcher->visitor->is_young)
+        return filter_by_test(batcher, type, slots, count);
     switch (type) {
     case RW_REF:
         return batcher->visitor->high ? filter(batcher, RW_REF, slots, count) : count;
@@ -178,7 +194,7 @@ void rw_batcher_start(rw_batcher *batcher, const rw_visitor *visitor, rw_runtime
     batcher->size = visitor->high - batcher->low;
     /* The prefilter must allow for a tag, which can add up to `tag` to a word's low half. */
     uint64_t span = batcher->size - 1, tag = (uint32_t)~runtime->format.address_mask;
-    batcher->has_prefilter = visitor->high && span < UINT32_MAX - tag;
+    batcher->has_prefilter = visitor->high && !visitor->is_young && span < UINT32_MAX - tag;
     batcher->prefilter = (rw_prefilter){(uint32_t)batcher->low, (uint32_t)(span + tag)};
     batcher->stack_low = batcher->stack_size = 0;
     batcher->seen = batcher->pinning = 0;

@@ -1,11 +1,10 @@
-/* The batcher, which is the root sink of a scan. It keeps the roots that refer to the visitor's
- * range, and hands them to the visitor in batches of one type. */
+/* The batcher, which is the root sink of a scan. It keeps the roots that the visitor
+ * takes for young, and hands them to the visitor in batches of one type. */
 #pragma once
 
 #include "roots/scan/scan_log.h"
+#include "roots/scan/young.h"
 #include "roots/stack/root_sink.h"
-
-#include <rootwalk/scan.h>
 
 /* How many slots make a list full: for RW_REF, for the other ordinary types, and for the rest. */
 enum { RW_PLAIN_BATCH = 256, RW_ORDINARY_BATCH = 64, RW_RARE_BATCH = 16 };
@@ -16,15 +15,17 @@ typedef struct rw_batcher {
     rw_root_sink sink;
     const rw_visitor *visitor;
     const rw_format *format;
-    uintptr_t low, size; /* the range of references to report, which excludes null */
+    /* The range of references to report, which excludes null. It is not used if the visitor has
+     * `is_young`. */
+    uintptr_t low, size;
     /* Every RW_REF or RW_TAGGED word that refers to that range passes the prefilter. */
     bool has_prefilter;
     rw_prefilter prefilter;
     uintptr_t stack_low, stack_size; /* references to objects in these frames are left out */
     uint64_t seen, pinning;          /* how many roots so far, and how many that pin */
     rw_type unhandled; /* a type that was met but that the visitor did not expect, or RW_REF */
-    /* If the owner sets `log`, the slots that refer to the range are added to it. `has_matched` is
-     * set when a slot may refer to the range and was not logged. Ambiguous slots are never logged,
+    /* If the owner sets `log`, the young slots are added to it. `has_matched` is
+     * set when a slot may be young and was not logged. Ambiguous slots are never logged,
      * since they may be copies. */
     rw_scan_log *log;
     rw_log_pool *pool;
@@ -41,11 +42,20 @@ rw_status rw_visitor_check(const rw_visitor *visitor, rw_error *error);
 void rw_batcher_start(rw_batcher *batcher, const rw_visitor *visitor, rw_runtime *runtime);
 
 /* Whether the slot refers to the visitor's range. An ambiguous word may have a tag. */
-static inline bool rw_batcher_wants(const rw_batcher *batcher, rw_type type, rw_slot slot)
+static inline bool rw_batcher_in_range(const rw_batcher *batcher, rw_type type, rw_slot slot)
 {
     return rw_slot_load(batcher->format, type, slot) - batcher->low < batcher->size ||
            (type == RW_AMBIGUOUS &&
             rw_slot_load(batcher->format, RW_TAGGED, slot) - batcher->low < batcher->size);
+}
+
+/* Whether the visitor takes the slot's reference for young. */
+static inline bool rw_batcher_wants(const rw_batcher *batcher, rw_type type, rw_slot slot)
+{
+    if (__builtin_expect(!batcher->visitor->is_young, 1))
+        return rw_batcher_in_range(batcher, type, slot);
+    const rw_young young = rw_young_of(batcher->visitor);
+    return rw_holds_young(&young, batcher->format, type, slot);
 }
 
 /* Drains every list. */

@@ -1,18 +1,16 @@
-/* Arrays of roots outside the stacks: the host's global roots, and the tables that code holds. */
+/* Adds root sets to their groups, and removes them. */
 #pragma once
 
-#include "base/list.h"
+#include "roots/scan/root_set.h"
 
-#include <rootwalk/runtime.h>
+/* These two need the runtime's lock. The first fails, changing nothing, for lack of memory. */
+bool rw_set_join(rw_runtime *runtime, rw_globals *set, rw_root_group group);
+void rw_set_leave(rw_globals *set);
 
-struct rw_globals {
-    RW_LINK(rw_globals) link;
-    void *slots;
-    size_t count;
-    rw_type type;
-};
+/* Checks an array, and adds it to the tables that code holds if it has a `code`, or else to the
+ * global roots. The set is tracked unless `cards` is NULL. `inserted` may be NULL. */
+rw_status rw_globals_insert(rw_runtime *runtime, rw_globals array, rw_globals **inserted,
+                            rw_root_card **cards, rw_error *error);
 
-/* Checks an array, and adds it to the tables that code holds if `is_held_by_code` is set, or else
- * to the global roots. `inserted` may be NULL. */
-rw_status rw_globals_insert(rw_runtime *runtime, bool is_held_by_code, rw_globals array,
-                            rw_globals **inserted, rw_error *error);
+/* Frees the groups, and the sets in them that are not blocks of handles. */
+void rw_globals_free(rw_runtime *runtime);

@@ -1,10 +1,17 @@
-/* Global handles, as the scan and the runtime need them. */
+/* The blocks in which a runtime keeps its global handles. */
 #pragma once
-
-#include "roots/stack/root_sink.h"
 
 #include <rootwalk/handle.h>
 
-/* Lists the weak handles if `weak` is set, and otherwise the strong and pinned ones. */
-void rw_handles_list(const rw_runtime *runtime, bool weak, rw_root_sink *sink);
+typedef struct rw_handle_block rw_handle_block;
+
+/* Zeros make an empty pool. The runtime's lock guards it. */
+typedef struct rw_handle_pool {
+    rw_handle_block *newest; /* of all the blocks */
+    rw_handle_block *empty;
+    /* The blocks that are partly in use, by whether they are tracked, and by kind. */
+    rw_handle_block *open[2][RW_HANDLE_WEAK + 1];
+} rw_handle_pool;
+
+/* Frees the blocks. Call it after rw_globals_free. */
 void rw_handles_free(rw_runtime *runtime);

@@ -45,7 +45,7 @@ typedef struct rw_placement {
     uint64_t frames;               /* counted so far */
     rw_watermark_frame old, found; /* where the watermark was met, and where it should go */
     bool is_over;                  /* no older frame matters */
-    bool is_dirty;                 /* something on the stack may refer to the young range */
+    bool is_dirty;                 /* something on the stack may be young */
     bool has_newer_frame; /* the current interpreter activation has shown a frame already */
 } rw_placement;
 

@@ -9,11 +9,12 @@
 typedef struct scanner {
     rw_batcher batcher;
     rw_stack_state *state;
-    rw_placement *placement; /* NULL unless settling is to raise the watermark */
-    rw_scan_log discarded;   /* a log that is always incomplete, and so keeps nothing */
+    rw_placement *placement;  /* NULL unless settling is to raise the watermark */
+    rw_scan_log *young_slots; /* the log for the slots that settling must test */
+    rw_scan_log discarded;    /* a log that is always incomplete, and so keeps nothing */
     uint64_t frames[RW_FRAME_COMPILED + 1]; /* by kind */
     /* A derived pointer needs repair only if its base can move. The scan skips derived pointers
-     * until it meets one whose base is in the range, so that most minor collections have none to
+     * until it meets one whose base is young, so that most minor collections have none to
      * repair. */
     bool may_skip_derived;
     size_t derived_seen;
@@ -81,9 +82,8 @@ static void scan_current(scanner *scan)
  * dirty. */
 static void choose_log(scanner *scan, bool is_open)
 {
-    rw_scan_log *log = is_open && scan->state->state == RW_FIBER_ACTIVE
-                           ? &scan->discarded
-                           : &scan->state->scan->watermark.young_slots;
+    rw_scan_log *log =
+        is_open && scan->state->state == RW_FIBER_ACTIVE ? &scan->discarded : scan->young_slots;
     if (log != scan->batcher.log) {
         rw_batcher_flush(&scan->batcher);
         scan->batcher.log = log;
@@ -117,7 +117,8 @@ static void count_frames(const scanner *scan, rw_scan_stats *stats)
     stats->fibers_scanned += scan->state->is_fiber;
 }
 
-/* Sets `*matched` if the scan may have met a root in the visitor's range without logging it. */
+/* Sets `*matched` if the scan may have met a young root without logging it, and has not been
+ * promised that the object will be promoted. */
 static rw_status scan_frames(rw_stack *stack, const rw_visitor *visitor, bool uses_watermark,
                              rw_placement *placement, bool *matched, rw_error *error)
 {
@@ -132,12 +133,14 @@ static rw_status scan_frames(rw_stack *stack, const rw_visitor *visitor, bool us
         scan.batcher.stack_low = state->low;
         scan.batcher.stack_size = state->high - state->low;
     }
-    scan.batcher.log = placement ? &state->scan->watermark.young_slots : NULL;
+    scan.young_slots =
+        visitor->promotes_all ? &scan.discarded : &state->scan->watermark.young_slots;
+    scan.batcher.log = placement ? scan.young_slots : NULL;
     scan.state = state;
     scan.placement = placement;
     scan.discarded = (rw_scan_log){.is_incomplete = true};
     memset(scan.frames, 0, sizeof scan.frames);
-    scan.may_skip_derived = visitor->high && !state->scan->unsettled.count;
+    scan.may_skip_derived = (visitor->high || visitor->is_young) && !state->scan->unsettled.count;
     scan.derived_seen = 0;
     scan.subtracted_from = state->scan->unsettled.skipped;
     scan.subtracted_to = scan.subtracted_from + state->scan->unsettled.count;
@@ -152,7 +155,7 @@ static rw_status scan_frames(rw_stack *stack, const rw_visitor *visitor, bool us
     if (visitor->stats)
         count_frames(&scan, visitor->stats);
     rw_status status = rw_batcher_finish(&scan.batcher, scan.iter.status, error);
-    *matched |= scan.batcher.has_matched;
+    *matched |= scan.batcher.has_matched && !visitor->promotes_all;
     return status;
 }
 
@@ -164,13 +167,14 @@ rw_status rw_scan_aside(rw_stack *stack, const rw_visitor *visitor, bool uses_wa
 
 rw_status rw_scan_checked(rw_stack *stack, const rw_visitor *visitor, rw_error *error)
 {
-    RW_TRY(rw_stack_check_stopped(stack, error));
+    rw_runtime *runtime = rw_runtime_of(stack);
+    RW_TRY(rw_note_scan(runtime, rw_stack_check_stopped(stack, error)));
     rw_watermark *watermark = &rw_scan_of(stack)->watermark;
     rw_placement *placement = rw_watermark_validate(stack, visitor);
     rw_status status =
         scan_frames(stack, visitor, true, placement, &watermark->has_unlogged, error);
     watermark->is_to_raise = status == RW_OK && placement;
-    return status;
+    return rw_note_scan(runtime, status);
 }
 
 void rw_settle_frames(rw_stack *stack)

@@ -3,6 +3,8 @@
 
 #include "roots/scan/claim.h"
 #include "roots/scan/derived.h"
+#include "roots/scan/handles.h"
+#include "roots/scan/root_set.h"
 #include "roots/scan/watermark.h"
 #include "roots/stack/state.h"
 #include "roots/walk/frame_iter.h"
@@ -23,21 +25,30 @@ typedef struct rw_runtime_scan {
     uint64_t collection; /* counted from 1 */
     rw_rounds rounds;
     /* The dirty list holds the only stacks that a minor collection must scan. Every other stack is
-     * clean: it is parked, and has no root in the range from `young_low` to `young_high`. That does
+     * clean: it is parked, and has no root that is `young`. That does
      * not hold while `dirty_is_stale` is set, so collections then go over all stacks, and rw_settle
      * rebuilds the list. */
     rw_stack_scan *dirty;
-    uintptr_t young_low, young_high;
+    rw_young young;
     atomic_bool dirty_is_stale;
-    rw_globals *globals, *held_by_code;
-    struct rw_handle_block *handle_blocks;
-    struct rw_handle_entry *free_handles;
+    /* A scan has failed since the last rw_settle, which makes any `promotes_all` void. */
+    atomic_bool has_failed;
+    rw_set_group groups[RW_GROUP_COUNT];
+    rw_handle_pool handles;
     rw_log_pool logs;
 } rw_runtime_scan;
 
 static inline rw_stack_scan *rw_scan_of(const rw_stack *stack)
 {
     return rw_state_of(stack)->scan;
+}
+
+/* Passes on the status of a scan, and notes a failure. */
+static inline rw_status rw_note_scan(const rw_runtime *runtime, rw_status status)
+{
+    if (status != RW_OK)
+        runtime->scan->has_failed = true;
+    return status;
 }
 
 /* Begins a walk in batches, and enters the index's epoch. Give the result to rw_epoch_leave. */

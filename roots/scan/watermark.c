@@ -69,8 +69,9 @@ static void begin_raising(rw_stack_state *state)
 rw_placement *rw_watermark_validate(rw_stack *stack, const rw_visitor *visitor)
 {
     rw_watermark *watermark = &rw_scan_of(stack)->watermark;
-    uint32_t gap = visitor->high ? visitor->watermark_gap : 0;
-    if (!gap || visitor->low != watermark->low || visitor->high != watermark->high) {
+    const rw_young young = rw_young_of(visitor);
+    uint32_t gap = rw_uses_watermarks(visitor) ? visitor->watermark_gap : 0;
+    if (!gap || !rw_young_equal(&young, &watermark->young)) {
         rw_watermark_set(stack, RW_WATERMARK_UNSET);
         /* Other threads may be scanning, so the stack cannot be added to the dirty list now. */
         if (watermark->is_clean) {
@@ -80,8 +81,8 @@ rw_placement *rw_watermark_validate(rw_stack *stack, const rw_visitor *visitor)
     }
     if (rw_state_of(stack)->barriers.watermark_state == RW_WATERMARK_TOUCHED)
         rw_state_of(stack)->barriers.watermark_state = RW_WATERMARK_UNSET;
-    watermark->low = visitor->low;
-    watermark->high = visitor->high;
+    watermark->young = young;
+    watermark->promotes_all = visitor->promotes_all;
     watermark->gap = gap;
     if (!gap || watermark->is_clean)
         return NULL;
@@ -104,7 +105,7 @@ uint64_t rw_open_roots(rw_frame_iter *iter, rw_root_sink *sink, rw_error *error)
 }
 
 /* The state of a rescan: a second walk, by which settling places the watermark if roots may still
- * refer to the young range. */
+ * be young. */
 typedef struct rescanner {
     rw_batcher batcher;
     rw_placement *placement;
@@ -112,7 +113,7 @@ typedef struct rescanner {
     rw_frame_batch batch;
 } rescanner;
 
-/* Whether a root that was listed since the last call refers to the young range. */
+/* Whether a root that was listed since the last call is young. */
 static bool met_young(rescanner *walk)
 {
     rw_batcher_flush(&walk->batcher);
@@ -180,7 +181,7 @@ static bool next_to_rescan(rescanner *walk)
 __attribute__((noinline)) static void rescan(rw_stack_state *state)
 {
     rw_watermark *watermark = &state->scan->watermark;
-    rw_visitor visitor = {.low = watermark->low, .high = watermark->high, .types = RW_ALL_ROOTS};
+    rw_visitor visitor = rw_young_visitor(&watermark->young);
     rescanner walk; /* too large to zero */
     begin_raising(state);
     walk.placement = &watermark->placement;
@@ -199,17 +200,20 @@ __attribute__((noinline)) static void rescan(rw_stack_state *state)
 static bool placement_is_valid(const rw_stack_state *state)
 {
     const rw_watermark *watermark = &state->scan->watermark;
-    if (watermark->has_unlogged || watermark->young_slots.is_incomplete ||
-        watermark->barriers_version != state->barriers.version)
+    if (watermark->has_unlogged || watermark->barriers_version != state->barriers.version)
+        return false;
+    if (watermark->promotes_all)
+        return !state->runtime->scan->has_failed;
+    if (watermark->young_slots.is_incomplete)
         return false;
     const rw_format format = state->runtime->format;
-    bool is_young = false;
-    for (const rw_log_chunk *chunk = watermark->young_slots.newest; chunk && !is_young;
-         chunk = chunk->older)
+    const rw_young young = watermark->young;
+    for (const rw_log_chunk *chunk = watermark->young_slots.newest; chunk; chunk = chunk->older)
         for (uint32_t i = 0; i < chunk->count; i++)
-            is_young |= rw_slot_load(&format, chunk->type, chunk->slots[i]) - watermark->low <
-                        watermark->high - watermark->low;
-    return !is_young;
+            if (rw_young_includes(&young, rw_slot_load(&format, chunk->type, chunk->slots[i]),
+                                  chunk->type))
+                return false;
+    return true;
 }
 
 void rw_watermark_raise(rw_stack *stack)

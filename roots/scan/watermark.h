@@ -1,8 +1,9 @@
 /* Stack watermarks, which let a minor collection skip the frames that have not run since the last
  * one.
  *
- * A watermark is at one frame. It promises that neither that frame nor any older one refers to the
- * young range, so a scan for that range ends there. roots/stack/return_barrier.h has its states.
+ * A watermark is at one frame. It promises that neither that frame nor any older one holds a
+ * young reference (roots/scan/young.h), so a minor scan ends there. roots/stack/return_barrier.h
+ * has its states.
  *
  *     newest   frame       scanned
  *              frame       scanned
@@ -24,7 +25,8 @@
  * Settling *raises* the watermark, to about `gap` frames below the top. The scan has already chosen
  * the frame (roots/scan/placement.h), on the assumption that every young object will be promoted,
  * and has logged the slots that held young references. If one of those slots still holds one,
- * settling rescans the frames, and puts the watermark below the oldest that does.
+ * settling rescans the frames, and puts the watermark below the oldest that does. A collector that
+ * `promotes_all` needs neither the log nor that test.
  *
  * When control comes back to the watermark's frame, the barrier *lowers* the watermark by `gap`
  * frames. The distance doubles each time until it reaches 256, so a long series of returns meets
@@ -39,21 +41,21 @@
 
 #include "roots/scan/placement.h"
 #include "roots/scan/scan_log.h"
+#include "roots/scan/young.h"
 
-#include <rootwalk/scan.h>
 #include <rootwalk/watermark.h>
 
 typedef struct rw_watermark {
-    uintptr_t low, high; /* the young range */
-    uint32_t gap;        /* the visitor's `watermark_gap` */
-    uint32_t step_down;  /* by how many frames the watermark is lowered next */
-    /* The stack is not active, and none of its roots refers to the young range. */
+    rw_young young;
+    bool promotes_all;  /* as the latest scan's visitor said */
+    uint32_t gap;       /* the visitor's `watermark_gap` */
+    uint32_t step_down; /* by how many frames the watermark is lowered next */
+    /* The stack is not active, and none of its roots is young. */
     atomic_bool is_clean;
     bool is_to_raise; /* a scan has succeeded, and settling is to raise the watermark */
     rw_record *open;  /* the newest open record below the watermark */
     /* The latest scan's placement, and the version of the stack's barriers at that time. Settling
-     * uses the placement unless the barriers have changed, or a slot may still refer to the young
-     * range. */
+     * uses the placement unless the barriers have changed, or a slot may still be young. */
     rw_placement placement;
     uint64_t barriers_version;
     rw_scan_log young_slots; /* the slots that scans since the last settling found to be young */
@@ -65,8 +67,8 @@ static inline bool rw_watermark_holds(const rw_stack *stack)
     return rw_state_of(stack)->barriers.watermark_state == RW_WATERMARK_VALID;
 }
 
-/* Call this before a scan. It unsets the watermark, unless that is valid for the visitor's range.
- * Returns the placement that the scan must run, or NULL if settling will not raise the
+/* Call this before a scan. It unsets the watermark, unless that is valid for what the visitor calls
+ * young. Returns the placement that the scan must run, or NULL if settling will not raise the
  * watermark. */
 rw_placement *rw_watermark_validate(rw_stack *stack, const rw_visitor *visitor);
 

@@ -58,7 +58,7 @@ typedef struct rw_barrier {
  * is kept here because taking the watermark's barrier away must unset it.
  *
  * Invariant: while the state is VALID, the watermark is at one frame of the stack, and no root from
- * that frame down refers to the young range, apart from those in open records. In the other two
+ * that frame down holds a young reference, apart from those in open records. In the other two
  * states the watermark promises nothing, though its barrier may stay until a return or the next
  * placement meets it.
  *

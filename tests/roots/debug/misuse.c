@@ -38,7 +38,7 @@ START_TEST(visitor_that_makes_no_sense_is_refused_before_anything_is_claimed)
                          "RW_TYPE_BIT");
     every_scan_fails(&(rw_visitor){ignore_batch, .low = 4096, .high = 4095}, RW_ERR_USAGE,
                      "not a size");
-    every_scan_fails(&(rw_visitor){ignore_batch, .reserved[3] = 1}, RW_ERR_VERSION, "rw_visitor");
+    every_scan_fails(&(rw_visitor){ignore_batch, .reserved = {1}}, RW_ERR_VERSION, "rw_visitor");
 }
 
 static void move_up(void *context, const rw_batch *batch)

@@ -1,0 +1,90 @@
+/* Scans a group of root sets, or one worker's part of it. Which slots are in a part depends only on
+ * the order of the sets and of the listed cards. No scan changes those, so workers share out the
+ * slots without talking to one another. */
+#include "roots/scan/set_scan.h"
+
+#include "base/bits.h"
+#include "roots/scan/batch.h"
+#include "roots/scan/cards.h"
+#include "roots/scan/state.h"
+
+typedef struct set_scanner {
+    rw_batcher batcher;
+    uint32_t part, parts;
+} set_scanner;
+
+/* Lists the slots that a set's cards `first` up to `end` cover, or would if it were tracked. */
+static void list_cards(set_scanner *scan, const rw_globals *set, size_t first, size_t end)
+{
+    rw_root_sink *sink = &scan->batcher.sink;
+    for (size_t i = first; set->cards && i < end; i++)
+        rw_card_note_scan(&set->cards[i], scan->batcher.visitor);
+    if (set->unused) {
+        for (uint64_t left = ~set->unused; left; left &= left - 1)
+            rw_sink_add(sink, set->type, rw_set_slot(set, rw_lowest_bit(left)));
+    } else {
+        size_t from = rw_card_start(set, first);
+        sink->array(sink, rw_set_slot(set, from).word, rw_card_start(set, end) - from, set->type);
+    }
+}
+
+/* Where the share of this part begins, among `count` things. */
+static size_t share_start(const set_scanner *scan, size_t count, uint32_t part)
+{
+    return count / scan->parts * part + count % scan->parts * part / scan->parts;
+}
+
+static void list_sets(set_scanner *scan, const rw_set_list *sets)
+{
+    if (!rw_has_sets(sets))
+        return;
+    size_t end = share_start(scan, sets->small.count, scan->part + 1);
+    for (size_t i = share_start(scan, sets->small.count, scan->part); i < end; i++) {
+        const rw_globals *set = rw_set_at(&sets->small, i);
+        list_cards(scan, set, 0, rw_card_count(set->count));
+    }
+    for (size_t i = 0; i < sets->large.count; i++) {
+        const rw_globals *set = rw_set_at(&sets->large, i);
+        size_t cards = rw_card_count(set->count);
+        list_cards(scan, set, share_start(scan, cards, scan->part),
+                   share_start(scan, cards, scan->part + 1));
+    }
+}
+
+/* The parts take the cards of a list in turn. */
+static void list_marked(set_scanner *scan, const rw_set_card *card)
+{
+    for (uint32_t wait = scan->part; card; card = card->link.next) {
+        if (wait-- > 0)
+            continue;
+        size_t number = (size_t)(card - card->set->cards);
+        list_cards(scan, card->set, number, number + 1);
+        wait = scan->parts - 1;
+    }
+}
+
+rw_status rw_scan_group(rw_runtime *runtime, rw_root_group group, uint32_t part, uint32_t parts,
+                        const rw_visitor *visitor, rw_error *error)
+{
+    rw_set_group *sets = &runtime->scan->groups[group];
+    bool is_minor = rw_has_sets(&sets->tracked) && rw_cards_validate(&sets->cards, visitor);
+    bool has_tracked =
+        is_minor ? sets->cards.marked || sets->cards.kept : rw_has_sets(&sets->tracked);
+    if (!has_tracked && !rw_has_sets(&sets->untracked))
+        return RW_OK;
+    set_scanner scan; /* too large to zero */
+    rw_batcher_start(&scan.batcher, visitor, runtime);
+    scan.part = part;
+    scan.parts = parts;
+    list_sets(&scan, &sets->untracked);
+    if (is_minor) {
+        list_marked(&scan, sets->cards.marked);
+        list_marked(&scan, sets->cards.kept);
+    } else {
+        list_sets(&scan, &sets->tracked);
+    }
+    if (group != RW_GROUP_WEAK)
+        return rw_note_scan(runtime, rw_batcher_finish(&scan.batcher, RW_OK, error));
+    rw_batcher_flush(&scan.batcher);
+    return RW_OK;
+}
