@@ -186,6 +186,8 @@ static rw_word evaluate(struct task *task, const struct frame *frame)
         return at->global->value;
     case OP_SET_GLOBAL:
         __atomic_store_n(&at->global->value, operand(frame, 0), __ATOMIC_RELEASE);
+        if (is_root(at->global->storage))
+            rw_root_barrier(at->global->card, 0);
         return operand(frame, 0);
     case OP_GET_FIELD:
         return object(task, frame)[at->field];

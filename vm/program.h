@@ -46,7 +46,8 @@ struct type {
 struct global {
     rw_word value;
     rw_type storage;
-    const char *text; /* if it is a string literal */
+    rw_root_card *card; /* if it is a root */
+    const char *text;   /* if it is a string literal */
     struct position where;
 };
 

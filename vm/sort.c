@@ -41,8 +41,8 @@ rw_word native_sort(struct task *task, const struct instruction *at, rw_word a, 
     rw_runtime *runtime = task->vm->runtime;
     rw_error *error = &task->error;
     struct sorting sorting = {.task = task, .compare = at->callee};
-    require(rw_handle_create(runtime, RW_HANDLE_PINNED, a, &sorting.numbers, error), error);
-    require(rw_handle_create(runtime, RW_HANDLE_STRONG, b, &sorting.context, error), error);
+    require(rw_handle_create_tracked(runtime, RW_HANDLE_PINNED, a, &sorting.numbers, error), error);
+    require(rw_handle_create_tracked(runtime, RW_HANDLE_STRONG, b, &sorting.context, error), error);
     size_t length = rw_object_length((const void *)a);
 
     rw_scope scope;

@@ -159,7 +159,7 @@ rw_word native_start_thread(struct task *task, const struct instruction *at, rw_
 {
     (void)b;
     rw_handle object;
-    require(rw_handle_create(task->vm->runtime, RW_HANDLE_STRONG, a, &object, &task->error),
+    require(rw_handle_create_tracked(task->vm->runtime, RW_HANDLE_STRONG, a, &object, &task->error),
             &task->error);
     start_thread(task->vm, object, at->where);
     return a;

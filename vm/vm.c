@@ -46,14 +46,15 @@ static void define_class(const struct vm *vm, struct type *type)
 static void define_global(struct task *task, struct global *global)
 {
     if (is_root(global->storage))
-        require(rw_globals_add(task->vm->runtime, &global->value, 1, global->storage, NULL,
-                               &task->error),
+        require(rw_globals_add_tracked(task->vm->runtime, &global->value, 1, global->storage, NULL,
+                                       &global->card, &task->error),
                 &task->error);
     if (global->text) {
         size_t length = strlen(global->text);
         const struct type *string = task->vm->program->types[TYPE_STRING];
         rw_word *object = allocate(task, string, length, global->where);
         global->value = (rw_word)memcpy(object, global->text, length);
+        rw_root_barrier(global->card, 0);
     }
 }
 

@@ -18,6 +18,8 @@ static bool calls(const struct instruction *at)
     case OP_SET_FIELD:
     case OP_SET_ELEMENT:
         return is_root(at->storage);
+    case OP_SET_GLOBAL:
+        return is_root(at->global->storage);
     case OP_NEW_RECORD:
     case OP_NEW_ARRAY:
     case OP_CALL:

@@ -67,9 +67,9 @@ static void register_code(const struct jit *jit)
     rw_code_set_context(code, jit->body);
     jit->body->code = code;
     if (jit->constant_count)
-        require(
-            rw_code_set_roots(runtime, code, jit->constants, jit->constant_count, RW_REF, &error),
-            &error);
+        require(rw_code_set_tracked_roots(runtime, code, jit->constants, jit->constant_count,
+                                          RW_REF, NULL, &error),
+                &error);
 }
 
 /* Returns NULL if a jump falls short. */

@@ -127,6 +127,17 @@ static void write_barrier(struct jit *jit, rw_register object, rw_register slot,
     land(jit, object_is_young);
 }
 
+/* rw_root_barrier, which counts as a call too. */
+static void root_barrier(struct jit *jit, const rw_root_card *card)
+{
+    struct assembler *out = &jit->out;
+    asm_constant(out, argument(0).reg, (uintptr_t)card);
+    asm_load32(out, argument(1).reg, argument(0).reg, offsetof(rw_root_card, unmarked));
+    uint32_t is_marked = asm_branch(out, argument(1).reg, IF_EQUAL, ZERO);
+    asm_call_leaf(out, (uintptr_t)rw_root_card_mark);
+    land(jit, is_marked);
+}
+
 /* A reference may be how another thread first sees its object, so it must not get there early. */
 static void store_shared(struct jit *jit, rw_register address, rw_register value, rw_type type)
 {
@@ -306,10 +317,13 @@ static void translate_global(struct jit *jit)
         word = &jit->constants[jit->constant_count++];
     }
     asm_constant(&jit->out, machine.scratch[1], (uintptr_t)word);
-    if (jit->at->op == OP_SET_GLOBAL)
-        store_shared(jit, machine.scratch[1], fetch(jit, 0, 0), jit->at->global->storage);
-    else
+    if (jit->at->op != OP_SET_GLOBAL) {
         deliver_load(jit, machine.scratch[1], 0);
+        return;
+    }
+    store_shared(jit, machine.scratch[1], fetch(jit, 0, 0), jit->at->global->storage);
+    if (is_root(jit->at->global->storage))
+        root_barrier(jit, jit->at->global->card);
 }
 
 /* Without traps it is still a safepoint, so that a frame can move here from one. The jump only
