@@ -82,6 +82,17 @@ static rw_status create_handle(void)
     return rw_handle_create(runtime, RW_HANDLE_STRONG, 8, &(rw_handle){0}, &error);
 }
 
+static rw_status add_tracked_globals(void)
+{
+    static rw_word globals[2000];
+    return rw_globals_add_tracked(runtime, globals, 2000, RW_REF, NULL, NULL, &error);
+}
+
+static rw_status create_tracked_handle(void)
+{
+    return rw_handle_create_tracked(runtime, RW_HANDLE_STRONG, 8, &(rw_handle){0}, &error);
+}
+
 static void describe(const void *context, uint32_t position, rw_instruction *instruction)
 {
     (void)context;
@@ -102,10 +113,11 @@ static const struct {
     rw_status (*run)(void);
     int times;
 } steps[] = {
-    {create_runtime, 1},  {attach, 1},           {create_stack, 1},
-    {create_fiber, 1},    {build_map, 1},        {store_and_load_map, 1},
-    {register_code, 1},   {hold_constant, 1},    {add_global, 1},
-    {create_handle, 300}, {compute_liveness, 1},
+    {create_runtime, 1},        {attach, 1},           {create_stack, 1},
+    {create_fiber, 1},          {build_map, 1},        {store_and_load_map, 1},
+    {register_code, 1},         {hold_constant, 1},    {add_global, 1},
+    {create_handle, 300},       {compute_liveness, 1}, {add_tracked_globals, 1},
+    {create_tracked_handle, 1},
 };
 
 /* All that a host can see. */
@@ -160,7 +172,7 @@ START_TEST(every_call_succeeds_or_changes_nothing_and_nothing_leaks)
             for (int time = 0; time < steps[i].times; time++)
                 has_failed[i] |= run_step(steps[i].run);
         snapshot last = take_snapshot();
-        ck_assert(last.stacks == 3 && last.roots == 302 && last.found == code);
+        ck_assert(last.stacks == 3 && last.roots == 2303 && last.found == code);
         assert_ok(rw_thread_detach(&thread, &error));
         rw_map_destroy(map);
         rw_runtime_destroy(runtime);

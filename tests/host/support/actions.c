@@ -309,17 +309,12 @@ void act(void)
     static const struct {
         uint32_t weight;
         void (*run)(task *in);
-    } actions[] = {{100, renew_gift},
-                   {20, block},
-                   {20, collect},
-                   {40, patch_a_frame},
-                   {40, nest},
-                   {10, jump},
-                   {10, throw},
-                   {40, resume_a_fiber},
-                   {10, recompile},
-                   {1, fork_and_wait},
-                   {9, change_the_allocator}};
+    } actions[] = {{70, renew_gift},     {30, use_tracked_root},
+                   {20, block},          {20, collect},
+                   {40, patch_a_frame},  {40, nest},
+                   {10, jump},           {10, throw},
+                   {40, resume_a_fiber}, {10, recompile},
+                   {1, fork_and_wait},   {9, change_the_allocator}};
     task *in = running_task();
     size_t chosen = 0;
     for (uint32_t left = pick(in, 300); left >= actions[chosen].weight; chosen++)

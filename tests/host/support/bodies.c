@@ -16,6 +16,7 @@ typedef struct body {
     rw_code *code;
     uint32_t variant;
     const uint8_t *returns_to;
+    constant constant;
     bool is_used;
 } body;
 
@@ -54,7 +55,9 @@ static bool compile(body *made)
     bool is_registered =
         succeeds(rw_code_register(host.runtime, function.start, map, &made->code, &failure));
     rw_map_destroy(map);
-    return is_registered;
+    return is_registered && succeeds(rw_code_set_tracked_roots(
+                                host.runtime, made->code, (void *)&made->constant.object, 1, RW_REF,
+                                &made->constant.card, &failure));
 }
 
 static void free_body(body *gone)
@@ -81,6 +84,11 @@ void replace_body(uint32_t variant)
 const void *function_of(uint32_t variant)
 {
     return current[variant]->buffer.start;
+}
+
+constant *constant_of(uint32_t variant)
+{
+    return &current[variant]->constant;
 }
 
 const void *newer_return_address(const rw_code *code)

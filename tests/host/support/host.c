@@ -193,6 +193,7 @@ void open_host(rw_heap_options options)
     sigaction(SIGSEGV,
               &(struct sigaction){.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_NODEFER},
               NULL);
+    open_tracked_roots();
     open_bodies();
 }
 

@@ -28,7 +28,8 @@ typedef enum feature {
     CANCELLATION,
     FORK,
     UNLOADING,
-    REFUSAL, /* by the allocator */
+    REFUSAL,  /* by the allocator */
+    TRACKING, /* a tracked root was written */
     FEATURES,
 } feature;
 
@@ -130,6 +131,20 @@ const void *function_of(uint32_t variant);
 void replace_body(uint32_t variant);
 const void *newer_return_address(const rw_code *code);
 bool unload_unused_bodies(void);
+
+/* A slot of the table of the function's newest body, beside the value that it must lead to. */
+typedef struct constant {
+    cell *object;
+    rw_word value;
+    rw_root_card *card;
+} constant;
+
+constant *constant_of(uint32_t variant);
+
+/* tracked.c */
+
+void open_tracked_roots(void);
+void use_tracked_root(task *in);
 
 /* actions.c */
 

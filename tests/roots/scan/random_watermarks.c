@@ -1,5 +1,7 @@
 /* Watermarks among all else that happens to frames, in random order. */
+#include "tests/roots/scan/support/generations.h"
 #include "tests/roots/scan/support/mutator.h"
+#include "tests/roots/scan/support/outer_roots.h"
 
 #include <setjmp.h>
 
@@ -44,7 +46,11 @@ static uint64_t count_frames(const rw_stack *stack)
 
 static void collect_at_random(void)
 {
+    if (generations.runtime)
+        change_outer_roots();
     collect_generations(random_below(16));
+    if (generations.runtime)
+        check_outer_roots();
     walk.skips += mutator.frames_scanned < count_frames(fixture.stack);
 }
 
@@ -189,9 +195,8 @@ static void on_pop(rw_stack *stack, void *context, rw_result *result)
     collect_at_random();
 }
 
-START_TEST(no_young_root_is_missed)
+static void run_at_random(void)
 {
-    seed_random(_i);
     fixture.deoptimize = on_deopt;
     fixture.frame_popped = on_pop;
     mutator =
@@ -210,9 +215,33 @@ START_TEST(no_young_root_is_missed)
     ck_assert(walk.skips > 0 && walk.events > 0);
 }
 
+START_TEST(no_young_root_is_missed)
+{
+    seed_random(_i);
+    run_at_random();
+}
+
+START_TEST(no_kind_of_collector_loses_an_object_of_a_frame_or_of_a_tracked_root)
+{
+    seed_random(_i);
+    open_generations(fixture.runtime, (collector_kind)(_i % COLLECTOR_KINDS));
+    generations.gap = 1 + random_below(4);
+    generations.survival_percent = random_below(2) * 30;
+    generations.scans_pins_first = random_below(2);
+    generations.scans_weak_last = random_below(2);
+    generations.parts = random_below(4);
+    if (_i % 7 == 0)
+        verify_generations();
+    open_outer_roots();
+    run_at_random();
+    ck_assert(generations.moved > 0 && generations.freed > 0);
+}
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("watermarks at random");
-    add_property(add_mutator_case(suite, "random"), no_young_root_is_missed, 30);
+    TCase *tests = add_mutator_case(suite, "random");
+    add_property(tests, no_young_root_is_missed, 30);
+    add_property(tests, no_kind_of_collector_loses_an_object_of_a_frame_or_of_a_tracked_root, 36);
     return suite;
 }

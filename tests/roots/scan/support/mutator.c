@@ -1,6 +1,8 @@
 /* This file has the mutator's compiled and interpreted frames, and its model of a heap. */
 #include "tests/roots/scan/support/mutator.h"
 
+#include "tests/roots/scan/support/generations.h"
+
 #include <string.h>
 
 mutator_state mutator;
@@ -26,6 +28,11 @@ static uintptr_t address_in(uint32_t object, uint8_t in)
 
 void assign_reference(checked_reference *reference, bool is_young)
 {
+    if (generations.runtime) {
+        reference->word = new_object(is_young);
+        reference->object = number_at(reference->word);
+        return;
+    }
     assert_quietly(model.count < MOST_OBJECTS);
     reference->object = model.count++;
     model.spaces[reference->object] = is_young ? FIRST_YOUNG : FIRST_OLD;
@@ -34,7 +41,9 @@ void assign_reference(checked_reference *reference, bool is_young)
 
 void check_reference(const checked_reference *reference)
 {
-    if (reference->word != address_in(reference->object, model.spaces[reference->object]))
+    if (generations.runtime
+            ? number_at(reference->word) != reference->object
+            : reference->word != address_in(reference->object, model.spaces[reference->object]))
         ck_abort_msg("a reference to object %u is stale", reference->object);
 }
 
@@ -67,7 +76,7 @@ static uint8_t next_space(uint8_t now, bool is_minor)
     return now == FIRST_OLD ? SECOND_OLD : FIRST_OLD;
 }
 
-void collect_generations(bool is_minor)
+static rw_scan_stats collect_model(bool is_minor)
 {
     for (uint32_t i = 0; i < model.count; i++)
         model.next_spaces[i] = next_space(model.spaces[i], is_minor);
@@ -81,6 +90,14 @@ void collect_generations(bool is_minor)
     assert_quietly(rw_scan(fixture.runtime, &visitor, &error) == RW_OK);
     rw_settle(fixture.runtime);
     memcpy(model.spaces, model.next_spaces, model.count);
+    return met;
+}
+
+void collect_generations(bool is_minor)
+{
+    if (generations.runtime)
+        collect_objects(is_minor);
+    rw_scan_stats met = generations.runtime ? generations.met : collect_model(is_minor);
     mutator.frames_scanned = met.frames_compiled + met.frames_interpreted;
     mutator.fibers_scanned = met.fibers_scanned;
 }
@@ -151,10 +168,16 @@ static void open_mutator(void)
     code_seal(&fixture.code);
 }
 
+static void close_mutator(void)
+{
+    close_generations();
+    close_fixture();
+}
+
 TCase *add_mutator_case(Suite *suite, const char *name)
 {
     TCase *tests = add_case(suite, name);
-    tcase_add_checked_fixture(tests, open_mutator, close_fixture);
+    tcase_add_checked_fixture(tests, open_mutator, close_mutator);
     return tests;
 }
 

@@ -1,6 +1,7 @@
 /* The mutator is a program that calls and returns on real stacks as a test chooses, with a
  * generational collector. Every frame holds references whose right values are known without the
- * walker, and checks them whenever it runs. Addresses are made up: nothing reads an object. */
+ * walker, and checks them whenever it runs. Addresses are made up, and nothing reads an object,
+ * unless the test opens the real collector of generations.h. */
 #ifndef TESTS_ROOTS_SCAN_SUPPORT_MUTATOR_H
 #define TESTS_ROOTS_SCAN_SUPPORT_MUTATOR_H
 
