@@ -90,7 +90,7 @@ static bool any_in_range(const rw_word *words, size_t count, const rw_young *you
 static bool holds_young(const rw_set_card *card, const rw_young *young, const rw_format *format)
 {
     const rw_globals *set = card->set;
-    const size_t number = (size_t)(card - set->cards);
+    const size_t number = rw_card_number(card);
     const size_t first = rw_card_start(set, number), end = rw_card_start(set, number + 1);
     /* The slot of a destroyed handle holds 0. */
     if (young->low && !young->test && (set->type == RW_REF || set->type == RW_PINNED))

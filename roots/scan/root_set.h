@@ -91,6 +91,11 @@ static inline size_t rw_card_count(size_t slots)
     return slots / RW_CARD_SLOTS + (slots % RW_CARD_SLOTS != 0);
 }
 
+static inline size_t rw_card_number(const rw_set_card *card)
+{
+    return (size_t)(card - card->set->cards);
+}
+
 /* The index of the first slot of a set's card, or the set's count if it has no such card. */
 static inline size_t rw_card_start(const rw_globals *set, size_t card)
 {

@@ -51,15 +51,33 @@ static void list_sets(set_scanner *scan, const rw_set_list *sets)
     }
 }
 
-/* The parts take the cards of a list in turn. */
+static void prefetch_slots(const rw_set_card *card)
+{
+    enum { CACHE_LINE = 64 };
+    const rw_globals *set = card->set;
+    uintptr_t end = (uintptr_t)rw_set_slot(set, rw_card_start(set, rw_card_number(card) + 1)).word;
+    uintptr_t at = (uintptr_t)rw_set_slot(set, rw_card_start(set, rw_card_number(card))).word;
+    for (at -= at % CACHE_LINE; at < end; at += CACHE_LINE)
+        __builtin_prefetch((const void *)at);
+}
+
+/* The parts take the cards of a list in turn. A marked card's slots are seldom in the cache, so
+ * those of several cards are fetched together. */
 static void list_marked(set_scanner *scan, const rw_set_card *card)
 {
-    for (uint32_t wait = scan->part; card; card = card->link.next) {
-        if (wait-- > 0)
-            continue;
-        size_t number = (size_t)(card - card->set->cards);
-        list_cards(scan, card->set, number, number + 1);
-        wait = scan->parts - 1;
+    enum { AT_ONCE = 8 };
+    for (uint32_t wait = scan->part; card;) {
+        const rw_set_card *taken[AT_ONCE];
+        size_t count = 0;
+        for (; card && count < AT_ONCE; card = card->link.next) {
+            if (wait-- > 0)
+                continue;
+            prefetch_slots(card);
+            taken[count++] = card;
+            wait = scan->parts - 1;
+        }
+        for (size_t i = 0; i < count; i++)
+            list_cards(scan, taken[i]->set, rw_card_number(taken[i]), rw_card_number(taken[i]) + 1);
     }
 }
 
