@@ -85,13 +85,22 @@ static uint32_t watermark_gap(const rw_heap *heap)
                                 : RW_DEFAULT_WATERMARK_GAP;
 }
 
+/* Freeing the log of a million roots takes as long as hundreds of minor collections, so only a full
+ * collection gives back the room that the last scan did not need. */
+static void reset_log(rw_list *slots, rw_collection collection)
+{
+    if (collection == RW_COLLECT_FULL || slots->incomplete)
+        rw_list_reuse(slots);
+    slots->vector.count = 0;
+}
+
 void rw_roots_find(rw_heap *heap, rw_collection collection, rw_batch_action *mark, void *context,
                    rw_error *error)
 {
     rw_root_log *log = &heap->roots;
     log->was_refused = log->has_narrow = false;
-    rw_list_reuse(&log->slots[RW_REF]);
-    rw_list_reuse(&log->slots[RW_TAGGED]);
+    reset_log(&log->slots[RW_REF], collection);
+    reset_log(&log->slots[RW_TAGGED], collection);
     rw_list_clear(&log->interiors);
     log->collection = collection;
     log->stats = heap->stats.scan;

@@ -1,5 +1,7 @@
 /* librootwalk-gc: a generational moving collector, which takes its roots from one rw_runtime. The
- * rules in <rootwalk/rootwalk.h> apply here; include that header too to run compiled code.
+ * rules in <rootwalk/rootwalk.h> apply here; include that header too to run compiled code. Of the
+ * roots that the host tracks (<rootwalk/tracked.h>), a minor collection reads only those that may
+ * be young.
  *
  * Any number of attached threads may share a heap, each with an rw_mutator of its own, and a
  * collection stops them all. If the host does not attach its threads, only one at a time may use
