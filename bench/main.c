@@ -22,7 +22,7 @@ static const benchmark benchmarks[] = {
      bench_gc},
     {"minor", "a whole minor collection with no watermarks, beside OCaml's", bench_minor},
     {"compiled", "the same under frames that llc and rwvm laid out", bench_compiled},
-    {"pause", "minor collections under deep stacks and parked fibers; watermarks", bench_pause},
+    {"pause", "minor collections with deep stacks, parked fibers and many roots", bench_pause},
     {"shadow", "what a shadow stack costs the running program, beside maps", bench_shadow},
     {"threads", "time to stop threads, beside Boehm GC; polls and native calls", bench_threads},
     {"fibers", "time to scan 1,000 to 100,000 parked fibers", bench_fibers},

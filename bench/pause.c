@@ -1,26 +1,40 @@
 /* Minor collections while only the top of the stack changes, with watermarks and without. Between
- * two collections the newest frames all return, and others are called with new objects. */
-#include "bench/host.h"
+ * two collections the newest frames all return, and others are called with new objects. Some
+ * cases also have many roots outside the stack, tracked and not, of which a few are written. */
+#include "bench/root_sets.h"
 
 #include <err.h>
 #include <stdlib.h>
 
 /* So few young objects that copying them cannot hide what the stack costs. */
 enum { CHANGING_FLOORS = 16, YOUNG = 4, ROUNDS = 20, LAPS = 50 };
+/* A collection that reads a million roots takes milliseconds. */
+enum { UNTRACKED_LAPS = 5, MILLION = 1000000 };
 enum { FIBER_FLOORS = 4, FIBER_SIZE = 2560 };
 
 typedef struct pause_case {
     const char *name;
     uint32_t depth, fibers;
+    root_counts roots;
 } pause_case;
 
 static const pause_case cases[] = {
-    {"depth-100", 100, 0},       {"depth-1000", 1000, 0},  {"depth-10000", 10000, 0},
-    {"depth-100000", 100000, 0}, {"fibers-100", 100, 100}, {"fibers-10000", 100, 10000},
+    {"depth-100", .depth = 100},
+    {"depth-1000", .depth = 1000},
+    {"depth-10000", .depth = 10000},
+    {"depth-100000", .depth = 100000},
+    {"fibers-100", .depth = 100, .fibers = 100},
+    {"fibers-10000", .depth = 100, .fibers = 10000},
+    {"handles-1000000", .depth = 100, .roots.handles = MILLION},
+    {"weak-1000000", .depth = 100, .roots.weak_handles = MILLION},
+    {"globals-1000000", .depth = 100, .roots.globals = MILLION},
+    {"tables-100000", .depth = 100, .roots.tables = MILLION / 10},
+    {"all-roots", .depth = 100, .roots = {MILLION, MILLION, MILLION, MILLION / 10, 0}},
+    {"destroyed-1000000", .depth = 100, .roots.destroyed = MILLION},
 };
-static const char *const systems[] = {"rootwalk", "no-watermarks"};
 
-enum { CASES = sizeof cases / sizeof *cases, SYSTEMS = sizeof systems / sizeof *systems };
+/* Each case is measured with what it tests, and without. */
+enum { CASES = sizeof cases / sizeof *cases, SYSTEMS = 2 };
 
 typedef struct trial {
     const pause_case *of;
@@ -28,6 +42,8 @@ typedef struct trial {
     tower tower;
     host host;
     char *fiber_memory;
+    root_sets *roots; /* or NULL */
+    uint32_t laps;
     series firsts, pauses, returns;
 } trial;
 
@@ -42,6 +58,8 @@ static void at_top(void)
     if (rw_running_stack != in->tower.stack)
         require(rw_fiber_yield(rw_running_stack, &(rw_word){0}, &error), &error);
     series_add(times, time_minor(in->host.heap, YOUNG) / 1000);
+    if (in->roots)
+        root_sets_check(in->roots);
     if (times == &current->firsts) {
         times = &current->pauses;
     } else if (--in->tower.repeats == 0) {
@@ -50,6 +68,8 @@ static void at_top(void)
     if (in->tower.repeats) {
         tower_objects objects = host_renew(&in->host, YOUNG);
         tower_deal_top(&in->tower, &objects);
+        if (in->roots)
+            root_sets_write(in->roots, YOUNG);
     }
     left_top = nanoseconds();
 }
@@ -61,13 +81,25 @@ static void deal(trial *in, uint32_t seed)
     tower_deal(&in->tower, &objects);
 }
 
-static void open_trial(trial *opened, bool has_watermarks, const rw_allocator *allocator)
+static bool has_root_sets(const pause_case *of)
+{
+    const root_counts *roots = &of->roots;
+    return roots->handles || roots->weak_handles || roots->globals || roots->tables ||
+           roots->destroyed;
+}
+
+static void open_trial(trial *opened, bool opts_in, const rw_allocator *allocator)
 {
     tower_shape shape = tower_young;
     shape.depth = opened->of->depth;
     shape.changing_floors = CHANGING_FLOORS;
     tower_build(&opened->tower, &shape, NULL, allocator, at_top);
-    host_open(&opened->host, opened->tower.runtime, has_watermarks);
+    host_open(&opened->host, opened->tower.runtime, opts_in || has_root_sets(opened->of));
+    if (has_root_sets(opened->of))
+        opened->roots =
+            root_sets_create(opened->tower.runtime, &opened->host, opened->of->roots, opts_in);
+    opened->laps =
+        opened->roots && !opts_in && !opened->of->roots.destroyed ? UNTRACKED_LAPS : LAPS;
     current = opened;
     opened->fiber_memory = allocate_array(opened->of->fibers + 1, FIBER_SIZE);
     tower_objects objects = host_renew(&opened->host, YOUNG);
@@ -94,7 +126,9 @@ static void climb(trial *in, uint32_t seed, uint32_t laps)
 static void play_round(trial *played, uint32_t seed)
 {
     current = played;
-    climb(played, seed, LAPS);
+    climb(played, seed, played->laps);
+    if (played->roots)
+        return;
     /* Straight after a first collection, the stack is as warm with watermarks as without. */
     climb(played, seed, 0);
     series_add(&played->returns, (nanoseconds() - left_top) / played->of->depth);
@@ -107,7 +141,7 @@ static void close_trial(trial *closed)
     report_figure("pause", name, system, figure_of(&closed->pauses, P99), "us p99");
     report_figure("pause", name, system, figure_of(&closed->pauses, LONGEST), "us longest");
     report_figure("pause", name, system, figure_of(&closed->firsts, MEDIAN), "us first");
-    if (!closed->of->fibers)
+    if (!closed->of->fibers && !closed->roots)
         report_figure("pause", name, system, figure_of(&closed->returns, LEAST), "ns/return");
     series_clear(&closed->firsts);
     series_clear(&closed->pauses);
@@ -115,6 +149,8 @@ static void close_trial(trial *closed)
     host_close(&closed->host);
     tower_destroy(&closed->tower);
     free(closed->fiber_memory);
+    if (closed->roots)
+        root_sets_destroy(closed->roots);
 }
 
 static void measure(const rw_allocator *allocator)
@@ -123,6 +159,8 @@ static void measure(const rw_allocator *allocator)
     size_t count = 0;
     stay_on_this_core();
     for (size_t i = 0; i < CASES; i++) {
+        const char *systems[] = {"rootwalk",
+                                 has_root_sets(&cases[i]) ? "untracked" : "no-watermarks"};
         for (size_t system = 0; system < SYSTEMS; system++) {
             if (!is_wanted(cases[i].name, systems[system]))
                 continue;

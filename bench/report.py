@@ -62,6 +62,10 @@ TARGETS = [
     Target("scan", "mixed", 1, "rootwalk-all", **VARIED_IN_OCAML),
     Target("scan", "million", 2, to_case="scattered"),
     Target("pause", "depth-100000", 2, to_case="depth-100"),
+    *(
+        Target("pause", case, 2, to_case="depth-100")
+        for case in ("handles-1000000", "weak-1000000", "globals-1000000", "tables-100000")
+    ),
     Target("maps", "varied", 16),
     Target("maps", "compiled", 30),
     Target("gc", "binary-trees", 0.45, to_system="boehm"),

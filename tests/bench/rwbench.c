@@ -45,6 +45,7 @@ static const char *const parts[][3] = {
     {"compiled", "shallow", "rootwalk"},
     {"pause", "depth-1000", "rootwalk"},
     {"pause", "fibers-100", "rootwalk"},
+    {"pause", "all-roots", "rootwalk"},
     {"shadow", "calls", "shadow-stack"},
     {"scan", "recursive", "boehm"},
     {"threads", "running-2", "boehm"},
