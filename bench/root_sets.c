@@ -51,7 +51,7 @@ static void destroy_most_handles(root_sets *sets)
     rw_handle *handles = sets->handles[HANDLES];
     uint32_t count = sets->counts[HANDLES], kept = 0;
     for (size_t i = 0; i < count; i++) {
-        if (i % (count / SURVIVORS) == 0)
+        if (i * SURVIVORS % count < SURVIVORS)
             handles[kept++] = handles[i];
         else
             require(rw_handle_destroy(sets->runtime, handles[i], &error), &error);

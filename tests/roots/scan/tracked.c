@@ -324,7 +324,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, only_blocks_with_a_live_handle_are_scanned, 0, 2);
     tcase_add_test(tests, narrow_slots_have_cards_too);
     tcase_add_loop_test(tests, verifier_names_the_set_and_slot_that_missed_the_barrier, 0,
-                        HOLDERS * STICKY_BY_PROMISE);
+                        HOLDERS * (int)COLLECTOR_KINDS);
     tcase_add_test(tests, unknown_group_or_part_is_refused);
     return suite;
 }
