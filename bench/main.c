@@ -124,7 +124,7 @@ static void print_hardware(void)
             break;
     if (facts)
         (void)fclose(facts);
-    double memory = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE) / MIB;
+    double memory = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE) / (double)MIB;
     print_row("machine", "cores", processor, (double)sysconf(_SC_NPROCESSORS_ONLN), 0, "cores");
     print_row("machine", "memory", processor, memory, 0, "MiB");
 }

@@ -44,6 +44,12 @@ static void time_imports(const rw_allocator *allocator)
 
 void bench_register(const rw_allocator *allocator)
 {
-    time_imports(allocator);
+    static const char *const imports[] = {"time-100k", "kept-100k", "peak-100k",
+                                          "time-1m",   "kept-1m",   "peak-1m"};
+    bool wants_imports = false;
+    for (size_t i = 0; i < sizeof imports / sizeof *imports; i++)
+        wants_imports |= is_wanted(imports[i], "rootwalk");
+    if (wants_imports)
+        time_imports(allocator);
     bench_jit_bodies(allocator);
 }
