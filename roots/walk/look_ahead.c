@@ -16,17 +16,19 @@ INLINE uint16_t first_of(const rw_page *page, size_t line)
 }
 
 /* The SIMD form of rw_page_find. It compares the first RW_SIMD_KEYS keys of the address's line of
- * code at once, and a line seldom has more. */
+ * code at once, and a line seldom has more. The line's end is read first, so that every key which
+ * counts has been written, even if another thread is appending to the page. */
 RW_SIMD RW_UNSANITIZED static inline const rw_page_entry *find_with_simd(const rw_page *page,
                                                                          uintptr_t address)
 {
     size_t line = rw_simd_bits(address, RW_LINE_BITS, RW_PAGE_BITS - RW_LINE_BITS);
+    const uint16_t end = atomic_load_explicit(&page->first[line + 1], memory_order_acquire);
     size_t at = first_of(page, line);
     uint64_t matches = rw_simd_match(page->keys + at, (uint8_t)address);
     if (__builtin_expect(!matches, 0))
-        return first_of(page, line + 1) > at + RW_SIMD_KEYS ? rw_page_find(page, address) : NULL;
+        return end > at + RW_SIMD_KEYS ? rw_page_find(page, address) : NULL;
     at += (size_t)__builtin_ctzll(matches) / RW_SIMD_BITS_A_KEY;
-    if (__builtin_expect((uint16_t)at >= first_of(page, line + 1), 0))
+    if (__builtin_expect((uint16_t)at >= end, 0))
         return NULL;
     if (!page->entries)
         __builtin_unreachable();
