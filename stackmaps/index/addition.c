@@ -28,11 +28,20 @@ typedef struct addition {
     uint32_t change_count;
 } addition;
 
+/* The gaps between a body's ranges may be huge, and must cost nothing. */
+static size_t most_extents_of(const rw_body *body)
+{
+    size_t size = body->range_count ? 0 : body->size;
+    for (uint32_t i = 0; i < body->range_count; i++)
+        size += body->ranges[i].size;
+    return size / RW_PAGE_SIZE + 2 * ((size_t)body->range_count + 1);
+}
+
 /* Lays the arrays out from `base`, and returns their size. */
 static size_t lay_out(addition *add, uintptr_t base, size_t info_room)
 {
     const rw_map *map = add->map;
-    const size_t most_extents = map->body.size / RW_PAGE_SIZE + 2 + (size_t)map->ranges.count;
+    const size_t most_extents = most_extents_of(&map->body);
     const size_t shape_room = rw_shape_room(map);
     uintptr_t end = base;
     add->info = (rw_code_info *)end;
