@@ -111,5 +111,8 @@ rw_code_entry rw_code_entry_at(const rw_code_info *info, uint64_t offset)
     rw_code_parts parts = rw_code_parts_of(info);
     uint32_t count =
         RW_COUNT_BEFORE(parts.counts.entry_count, i, parts.entries[i].offset <= offset);
-    return count ? parts.entries[count - 1] : (rw_code_entry){0};
+    rw_code_entry entry = count ? parts.entries[count - 1] : (rw_code_entry){0};
+    if (entry.offset != offset)
+        entry.value_count = 0;
+    return entry;
 }

@@ -115,5 +115,6 @@ size_t rw_code_info_write(rw_code_info *info, uint64_t address, const rw_map *ma
  * `descriptor` must stay RW_NO_RULE. */
 const rw_step *rw_code_rule_step(const rw_map *map, uint32_t index);
 
-/* The last entry at or before `offset`, or zeros. */
+/* The last entry at or before `offset`, or zeros. It has values only at its own offset, since they
+ * have been validated against no other frame. */
 rw_code_entry rw_code_entry_at(const rw_code_info *info, uint64_t offset);

@@ -2,6 +2,7 @@
 #include "stackmaps/pack/check.h"
 
 #include "base/fail.h"
+#include "base/search.h"
 #include "stackmaps/index/index.h"
 #include "stackmaps/map/location.h"
 #include "stackmaps/map/validate.h"
@@ -82,7 +83,8 @@ static bool has_sound_bitmap(const rw_shape *shape, uint32_t marked)
                !first.location.is_slot && !first.type;
     if (shape->slot_count > RW_BITMAP_SLOTS || marked >> shape->slot_count ||
         first.type >= (rw_type)RW_ORDINARY_TYPE_COUNT || !rw_can_start_bitmap(first.location) ||
-        first.location.offset < -RW_MAX_FRAME_SIZE || first.location.offset > RW_MAX_FRAME_SIZE)
+        first.location.offset < -RW_MAX_FRAME_SIZE || first.location.offset > RW_MAX_FRAME_SIZE ||
+        first.location.offset % (int32_t)rw_type_size(first.type))
         return false;
     const rw_shape_item *derived = rw_shape_derived(shape);
     for (size_t i = 0; i < shape->derived_count; i++)
@@ -146,8 +148,11 @@ static bool has_sound_tables(const rw_code_info *info, const rw_code_parts *part
     const rw_code_tables *counts = &parts->counts;
     const bool has_rules = info->flags & RW_CODE_HOLDS_NO_REFERENCES;
     bool are_sound = !has_rules || (counts->entry_count && parts->entries[0].offset == 0);
+    uint64_t values = 0; /* no two entries share any, so that each is validated once */
     for (uint32_t i = 0; i < counts->entry_count; i++) {
         const rw_code_entry *entry = &parts->entries[i];
+        are_sound &= !entry->value_count || entry->first_value == values;
+        values += entry->value_count;
         are_sound &=
             (i == 0 || entry->offset >= entry[-1].offset) &&
             (uint64_t)entry->first_value + entry->value_count <= counts->value_count &&
@@ -217,6 +222,38 @@ static rw_status check_bodies(rw_pack_reader *reader, rw_error *error)
     return end == size ? RW_OK : rw_pack_fail_damaged(reader, "bytes follow its last body", error);
 }
 
+/* Whether the extent is exactly the part of one of the body's ranges that lies in the page. */
+static bool is_part_of(const rw_code_info *info, uint64_t page, rw_page_extent extent)
+{
+    uint64_t start = info->address, end = start + info->size;
+    const rw_code_parts parts = rw_code_parts_of(info);
+    if (parts.counts.range_count) {
+        uint32_t at = RW_COUNT_BEFORE(parts.counts.range_count - 1, i,
+                                      start + parts.ranges[i + 1].offset <= page + extent.start);
+        start += parts.ranges[at].offset;
+        end = start + parts.ranges[at].size;
+    }
+    return (info->address >> RW_ADDRESS_BITS == 0) &
+           (page + extent.start == (start > page ? start : page)) &
+           (page + extent.end == (end < page + RW_PAGE_SIZE ? end : page + RW_PAGE_SIZE));
+}
+
+/* A body is removed by its ranges, so they must lead to every extent that names it. */
+static rw_status check_extents(const rw_pack_reader *reader, rw_error *error)
+{
+    const rw_pack_parts *parts = &reader->parts;
+    bool are_sound = true;
+    for (const rw_pack_page *page = parts->pages; page < parts->pages + parts->header->page_count;
+         page++) {
+        const rw_page_extent *extents = parts->extents + page->first_extent;
+        for (uint32_t i = 0; i < page->extent_count; i++)
+            are_sound &=
+                is_part_of(rw_pack_info(parts, extents[i].body), page->address, extents[i]);
+    }
+    return are_sound ? RW_OK
+                     : rw_pack_fail_damaged(reader, "a body is not where its index says", error);
+}
+
 rw_status rw_pack_check(rw_pack_reader *reader, rw_error *error)
 {
     const size_t size = (rw_pack_descriptor_count(reader->parts.header) + 1) * sizeof(uint16_t);
@@ -227,5 +264,7 @@ rw_status rw_pack_check(rw_pack_reader *reader, rw_error *error)
                            ? check_shapes(reader, marked, error)
                            : rw_pack_fail_damaged(reader, "its index is out of order", error);
     rw_release(reader->allocator, marked, size);
-    return status == RW_OK ? check_bodies(reader, error) : status;
+    RW_TRY(status);
+    RW_TRY(check_bodies(reader, error));
+    return check_extents(reader, error);
 }
