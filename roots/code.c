@@ -25,6 +25,14 @@ rw_status rw_code_register(rw_runtime *runtime, const void *start, const rw_map 
     return status;
 }
 
+/* Needs the runtime's lock. */
+static void remove_pack(rw_runtime *runtime, rw_pack *pack)
+{
+    rw_rewrites_forget_code(runtime, &pack->group.unit.code);
+    rw_unloaded_add(runtime->profile, &pack->group.unit.code);
+    rw_pack_remove(&runtime->index, pack);
+}
+
 void rw_code_unregister(rw_runtime *runtime, rw_code *code)
 {
     if (!code)
@@ -33,7 +41,13 @@ void rw_code_unregister(rw_runtime *runtime, rw_code *code)
     rw_runtime_lock(runtime);
     rw_rewrites_forget_code(runtime, code);
     rw_unloaded_add(runtime->profile, code);
-    rw_index_remove(&runtime->index, code);
+    rw_pack *emptied = NULL;
+    if (rw_code_group_of(code))
+        emptied = rw_pack_remove_member(&runtime->index, code);
+    else
+        rw_index_remove(&runtime->index, code);
+    if (emptied)
+        remove_pack(runtime, emptied);
     rw_mutex_unlock(&runtime->lock);
 }
 
@@ -46,8 +60,10 @@ rw_status rw_pack_register(rw_runtime *runtime, uintptr_t bias, const rw_pack_by
     if (status == RW_OK && (status = rw_pack_check(&reader, error)) == RW_OK) {
         rw_runtime_lock(runtime);
         status = rw_pack_add(&runtime->index, &reader, bytes, bias, &added, error);
-        if (status == RW_OK)
+        if (status == RW_OK) {
+            added->holds += pack != NULL;
             rw_perf_map_add_pack(runtime, added);
+        }
         rw_mutex_unlock(&runtime->lock);
     }
     rw_pack_close(&reader);
@@ -74,9 +90,7 @@ void rw_pack_unregister(rw_runtime *runtime, rw_pack *pack)
         if (member_in_use(pack, i))
             rw_globals_remove(runtime, member_in_use(pack, i)->held);
     rw_runtime_lock(runtime);
-    rw_rewrites_forget_code(runtime, &pack->group.unit.code);
-    rw_unloaded_add(runtime->profile, &pack->group.unit.code);
-    rw_pack_remove(&runtime->index, pack);
+    remove_pack(runtime, pack);
     rw_mutex_unlock(&runtime->lock);
 }
 

@@ -107,6 +107,8 @@ void rw_runtime_destroy(rw_runtime *runtime)
     rw_sample_release(runtime, RW_ALL_GENERATIONS);
     while (runtime->index.packs)
         rw_pack_remove(&runtime->index, runtime->index.packs);
+    while (runtime->index.thinned_packs)
+        rw_pack_remove(&runtime->index, runtime->index.thinned_packs);
     rw_index_clear(&runtime->index);
     rw_log_pool_free(&whole->scan.logs, &allocator);
     rw_release(&allocator, whole, sizeof *whole);

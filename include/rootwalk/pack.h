@@ -56,10 +56,10 @@ typedef struct rw_pack rw_pack;
 
 /* Validates the pack, and registers all of its bodies or none, each at its address plus `bias`,
  * which is a multiple of 4,096. They then behave as if rw_code_register had been called for each.
- * `pack` may be NULL. Safe on any bytes. The call takes the bytes over. It releases them at once if
- * it fails, and otherwise after the pack is unregistered, when no other thread can be reading them;
- * at the latest with the runtime. Fails with RW_ERR_CORRUPT, RW_ERR_VERSION, RW_ERR_USAGE, and as
- * rw_code_register does. */
+ * If `pack` is NULL, the pack is unregistered with its last body. Safe on any bytes. The call takes
+ * the bytes over. It releases them at once if it fails, and otherwise after the pack is
+ * unregistered, when no other thread can be reading them; at the latest with the runtime. Fails
+ * with RW_ERR_CORRUPT, RW_ERR_VERSION, RW_ERR_USAGE, and as rw_code_register does. */
 rw_status rw_pack_register(rw_runtime *runtime, uintptr_t bias, const rw_pack_bytes *bytes,
                            rw_pack **pack, rw_error *error);
 

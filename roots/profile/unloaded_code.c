@@ -119,7 +119,7 @@ size_t rw_sample_name(rw_runtime *runtime, uint64_t generation, uintptr_t addres
          unit = next_since(profiler, &unit->block, generation))
         try_unit(&best, unit, unit->code.unloaded_in);
     /* A pack that is still registered keeps the bodies that have been removed from it. */
-    for (const rw_pack *pack = runtime->index.packs;
+    for (const rw_pack *pack = runtime->index.thinned_packs;
          pack && profiler->unloaded.next && generation < profiler->generation;
          pack = pack->link.next)
         try_unit(&best, &pack->group.unit, UINT64_MAX);

@@ -25,7 +25,9 @@ typedef struct rw_index {
      * code and its JIT's are far apart. A walk uses them only to guess which words are return
      * addresses. */
     rw_code_span spans[2];
-    struct rw_pack *packs; /* a list of those that are registered: see stackmaps/pack/ */
+    /* Lists of the registered packs (stackmaps/pack/): the whole ones, and those that have lost a
+     * body. */
+    struct rw_pack *packs, *thinned_packs;
     rw_directory directory;
 } rw_index;
 

@@ -42,7 +42,10 @@ rw_status rw_registrar_add_pack(rw_registrar *registrar, const rw_pack_bytes *by
     return fail_memory(error);
 }
 
-static rw_status register_packed(rw_registrar *registrar, rw_status status, rw_error *error)
+/* Nothing can fail after this unless the caller wants a list. Without one the pack gets no handle,
+ * so that it is freed if the host unregisters its bodies one by one. */
+static rw_status register_packed(rw_registrar *registrar, rw_status status, bool is_listed,
+                                 rw_error *error)
 {
     rw_pack_bytes bytes;
     if (status == RW_OK)
@@ -50,7 +53,9 @@ static rw_status register_packed(rw_registrar *registrar, rw_status status, rw_e
     rw_packer_destroy(registrar->packer);
     registrar->bias = 0;
     bytes.name = "the imported functions";
-    return status == RW_OK ? rw_registrar_add_pack(registrar, &bytes, error) : status;
+    RW_TRY(status);
+    return is_listed ? rw_registrar_add_pack(registrar, &bytes, error)
+                     : rw_pack_register(registrar->runtime, 0, &bytes, NULL, error);
 }
 
 static void unregister_packs(rw_runtime *runtime, const rw_vector *packs)
@@ -64,7 +69,7 @@ rw_status rw_registrar_finish(rw_registrar *registrar, rw_status status, rw_llvm
 {
     const rw_allocator *allocator = rw_runtime_allocator(registrar->runtime);
     if (registrar->packer)
-        status = register_packed(registrar, status, error);
+        status = register_packed(registrar, status, code != NULL, error);
     if (status == RW_OK && code) {
         rw_llvm_code *list = rw_zeroed(allocator, sizeof *list);
         if (list) {

@@ -167,6 +167,7 @@ rw_status rw_pack_add(rw_index *index, const rw_pack_reader *reader, const rw_pa
     if (status == RW_OK) {
         made->bytes = *bytes;
         made->bytes.name = NULL;
+        made->holds = made->parts.header->body_count;
         RW_LIST_ADD(index->packs, made, link);
         index->pool.bytes += bytes->size;
         index->cold_bytes += cold_size(&made->parts);
@@ -177,6 +178,15 @@ rw_status rw_pack_add(rw_index *index, const rw_pack_reader *reader, const rw_pa
     }
     rw_epoch_reclaim(&index->pool);
     return status == RW_ERR_MEMORY ? rw_pack_fail_memory(reader, error) : status;
+}
+
+rw_pack *rw_pack_remove_member(rw_index *index, rw_code *code)
+{
+    rw_pack *pack = (rw_pack *)rw_code_group_of(code);
+    rw_index_remove(index, code);
+    RW_LIST_REMOVE(pack, link);
+    RW_LIST_ADD(index->thinned_packs, pack, link);
+    return --pack->holds ? NULL : pack;
 }
 
 /* Returns whether the page has any other body left. */

@@ -13,6 +13,7 @@ struct rw_pack {
     rw_cleanup cleanup;
     rw_pack_bytes bytes;
     rw_pack_parts parts;
+    size_t holds; /* one for each body that is registered, and one if the host has a handle */
     size_t reserved_size; /* of the address space that holds a large group's members */
     rw_page pages[];
 };
@@ -21,6 +22,9 @@ struct rw_pack {
  * it succeeds. */
 rw_status rw_pack_add(rw_index *index, const rw_pack_reader *reader, const rw_pack_bytes *bytes,
                       uintptr_t bias, rw_pack **pack, rw_error *error);
+/* Takes one body out of the index. Returns its pack if nothing holds that any more, or else NULL.
+ */
+rw_pack *rw_pack_remove_member(rw_index *index, rw_code *code);
 /* Takes the pack out of the index, and retires it unless the profiler keeps it. */
 void rw_pack_remove(rw_index *index, rw_pack *pack);
 /* Frees the pack and releases its bytes, once no reader can hold it. */
