@@ -69,8 +69,8 @@ void rw_os_close(int descriptor);
 
 /* Maps a whole file for reading, in pages that processes share. An empty file gives no bytes. Until
  * it is unmapped, rw_os_replace_file does not change those bytes. Fails with EWOULDBLOCK while that
- * function is changing them. */
-bool rw_os_map_file(const char *path, rw_bytes *bytes);
+ * function is changing them. `*kept` is -1, or a descriptor to close when the file is unmapped. */
+bool rw_os_map_file(const char *path, rw_bytes *bytes, int *kept);
 /* Maps `size` bytes, at any offset of an open file. */
 bool rw_os_map_part(int descriptor, uint64_t offset, size_t size, rw_bytes *bytes);
 void rw_os_unmap_file(rw_bytes bytes);

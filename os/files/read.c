@@ -1,12 +1,14 @@
-/* The part of files.h that opens and maps files, on any POSIX system. */
+/* The part of files.h that opens and maps files, on Linux. */
 #include "os/files.h"
 #include "os/os.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 int rw_os_open(const char *path)
@@ -38,9 +40,16 @@ bool rw_os_map_part(int descriptor, uint64_t offset, size_t size, rw_bytes *byte
     return start != MAP_FAILED;
 }
 
-/* A mapping keeps the open file, and with it the shared lock that tells a writer of this use. A
- * file system that has no locks is no failure. */
-bool rw_os_map_file(const char *path, rw_bytes *bytes)
+/* A mapping usually keeps the open file, and with it the lock. On overlayfs, which containers use,
+ * it keeps only the file in the layer below. */
+static bool mapping_keeps_lock(int descriptor)
+{
+    struct statfs system;
+    return fstatfs(descriptor, &system) != 0 || system.f_type != OVERLAYFS_SUPER_MAGIC;
+}
+
+/* A shared lock tells a writer of this use. A file system that has no locks is no failure. */
+bool rw_os_map_file(const char *path, rw_bytes *bytes, int *kept)
 {
     struct stat about;
     int descriptor = open(path, O_RDONLY | O_CLOEXEC);
@@ -49,7 +58,9 @@ bool rw_os_map_file(const char *path, rw_bytes *bytes)
         descriptor >= 0 && (flock(descriptor, LOCK_SH | LOCK_NB) == 0 || errno != EWOULDBLOCK) &&
         fstat(descriptor, &about) == 0 &&
         (about.st_size == 0 || rw_os_map_part(descriptor, 0, (size_t)about.st_size, bytes));
-    rw_os_close(descriptor);
+    *kept = is_mapped && !mapping_keeps_lock(descriptor) ? descriptor : -1;
+    if (*kept < 0)
+        rw_os_close(descriptor);
     return is_mapped;
 }
 

@@ -130,10 +130,12 @@ static size_t stored_size(const char *path)
 {
     rw_bytes mapped;
     size_t size = 0;
-    ck_assert(rw_os_map_file(path, &mapped));
+    int kept;
+    ck_assert(rw_os_map_file(path, &mapped, &kept));
     assert_ok(rw_pack_read(NULL, &(rw_pack_bytes){mapped.at, .size = mapped.left}, add_stored_size,
                            &size, &error));
     rw_os_unmap_file(mapped);
+    rw_os_close(kept);
     return size;
 }
 
