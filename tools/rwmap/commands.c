@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 typedef struct trial {
     rw_registrar registrar;
@@ -137,13 +138,15 @@ static bool are_same_file(const char *left, const char *right)
            a.st_ino == b.st_ino;
 }
 
+/* Goes by the first bytes, so that a binary which rwmap cannot read counts too. */
 static bool is_elf_file(const char *path)
 {
-    input file;
-    if (input_open(path, &file, NULL) != RW_OK)
-        return false;
-    input_close(&file);
-    return is_elf(&file);
+    char magic[SELFMAG];
+    int descriptor = rw_os_open(path);
+    bool has_magic = descriptor >= 0 && read(descriptor, magic, SELFMAG) == SELFMAG &&
+                     memcmp(magic, ELFMAG, SELFMAG) == 0;
+    rw_os_close(descriptor);
+    return has_magic;
 }
 
 /* Writes a map file again, in the latest version. The output may be the input, but it is no binary:
