@@ -32,6 +32,7 @@ $(foreach folder,stackmaps/liveness stackmaps/llvm roots/scan roots/deopt gc vm 
     tools host mutate compatibility,$(eval $(call tests_in,$(folder)): $(call support_of,$(folder))))
 
 $(BUILD)/tests/roots/invariants: $(call support_of,roots/deopt)
+$(BUILD)/tests/stackmaps/pack/round_trip: $(call support_of,compatibility)
 $(call tests_in,arch/aarch64 roots/debug gc host): $(GC)
 $(BUILD)/tests/roots/debug/dump: TEST_LIBS = -ljansson
 $(BUILD)/tests/gc/jemalloc: TEST_LIBS = $(JEMALLOC)
@@ -65,11 +66,11 @@ test-clang: packages
 
 # These sweeps would be over a third of the sanitizers' time.
 LONGEST_TESTS = vm/samples vm/failures vm/threads roots/scan/scan \
-    $(addprefix stackmaps/,llvm/records index/index liveness/liveness_oracle)
+    $(addprefix stackmaps/,llvm/records index/index pack/model pack/damage liveness/liveness_oracle)
 $(LONGEST_TESTS:%=$(BUILD)/tests/%.run): BRIEF = $(if $(findstring -fsanitize,$(CFLAGS)),RW_BRIEF=1)
 
 THREADED_TESTS = $(basename $(patsubst tests/%,%,$(wildcard tests/roots/threads/*.c))) \
-    $(addprefix roots/,concurrency stack/conservative scan/claims deopt/marks deopt/rewrite) \
+    $(addprefix roots/,concurrency pack_concurrency stack/conservative scan/claims deopt/marks deopt/rewrite) \
     gc/forks gc/threads gc/watermarks
 # A host's sanitizer must also see the synchronisation of libraries that were built without it.
 HOSTS_TESTS = $(addprefix roots/threads/,native parallel threads) gc/threads

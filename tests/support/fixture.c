@@ -2,6 +2,7 @@
 #include "tests/support/fixture.h"
 
 #include "tests/support/oracle.h"
+#include "tests/support/packs.h"
 
 #include <string.h>
 
@@ -125,11 +126,29 @@ rw_word immediate(uint32_t object)
 
 rw_code *register_body(test_function *function)
 {
-    rw_code *code;
+    rw_code *code = NULL;
     rw_map *map = finish_map(function);
-    assert_ok(rw_code_register(fixture.runtime, function->start, map, &code, &error));
+    if (fixture.packing == ALONE || (fixture.packing == INTERLEAVED && fixture.body_count++ % 2)) {
+        assert_ok(rw_code_register(fixture.runtime, function->start, map, &code, &error));
+    } else {
+        if (!fixture.packer)
+            fixture.packer = rw_packer_create(&fixture.allocator.hooks);
+        uint64_t address = (uint64_t)(function->start - fixture.code.start);
+        assert_ok(rw_packer_add(fixture.packer, address, map, &error));
+    }
     oracle_learn(function->start, map);
     return code;
+}
+
+void seal_code(void)
+{
+    code_seal(&fixture.code);
+    if (!fixture.packer)
+        return;
+    rw_pack_bytes bytes = finish_pack(fixture.packer);
+    fixture.packer = NULL;
+    assert_ok(rw_pack_register(fixture.runtime, (uintptr_t)fixture.code.start, &bytes,
+                               &fixture.pack, &error));
 }
 
 const uint8_t *emit_one_root_function(void (*stub)(void), const void *target)

@@ -17,6 +17,9 @@ typedef enum updating {
     UPDATINGS,
 } updating;
 
+/* How register_body registers. INTERLEAVED packs the first body, the third, and so on. */
+typedef enum packing { ALONE, PACKED, INTERLEAVED, PACKINGS } packing;
+
 typedef struct test_fixture {
     test_allocator allocator;
     rw_runtime *runtime;
@@ -24,6 +27,10 @@ typedef struct test_fixture {
     code_buffer code;
     tagging tagging;
     updating updating;
+    packing packing;
+    uint32_t body_count;
+    rw_packer *packer; /* has the bodies that wait for seal_code */
+    rw_pack *pack;     /* the latest that seal_code has registered */
     /* What the runtime's handlers call. */
     void (*deoptimize)(rw_stack *stack, rw_deopt *deopt, rw_result *result);
     void (*frame_popped)(rw_stack *stack, void *context, rw_result *result);
@@ -52,8 +59,11 @@ rw_word encode(rw_type type, uintptr_t address, uint32_t salt);
 /* A tagged word that is no reference, though its address bits are those of an object. */
 rw_word immediate(uint32_t object);
 
-/* As register_function, for the fixture's runtime. The oracle learns the map too. */
+/* As register_function, for the fixture's runtime. The oracle learns the map too. Returns NULL for
+ * a body that is to be packed. */
 rw_code *register_body(test_function *function);
+/* Makes the code executable, and registers the bodies that are to be packed. */
+void seal_code(void);
 
 /* Emits and registers a function that keeps its first argument, a reference, in a slot; calls
  * `stub` for `target`, passing its second argument; and returns the reference. Any number of

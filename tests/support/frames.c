@@ -188,7 +188,13 @@ static void compile_frames(void)
         if (described.frames[i].style < COMPILED_STYLES)
             compile_test_frame(&described.frames[i], &ways);
     }
-    code_seal(&fixture.code);
+    seal_code();
+    for (test_frame *at = described.frames; at < described.frames + described.count; at++) {
+        if (at->style < COMPILED_STYLES) {
+            at->code = rw_code_find(fixture.runtime, at->start);
+            rw_code_set_context(at->code, at);
+        }
+    }
 }
 
 const void *compile_for_fiber(void)

@@ -218,6 +218,5 @@ void compile_test_frame(test_frame *compiled, const ways_on *ways)
     body->argument_size = PUSHED;
     body->is_movable = compiled->is_movable;
     body->preserves_registers = compiled->preserves_registers;
-    compiled->code = register_body(&made.function);
-    rw_code_set_context(compiled->code, compiled);
+    register_body(&made.function);
 }

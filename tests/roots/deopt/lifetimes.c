@@ -63,6 +63,7 @@ static void count_if_recompiled(void *count, const rw_code *code)
 START_TEST(code_that_a_frame_is_to_move_to_is_in_use_and_the_frame_stays_if_it_goes)
 {
     int uses = 0;
+    fixture.packing = (packing)_i;
     rw_stack *fiber = park_chain(add_chain(CALL, CALL, YIELD));
     prepare();
     assert_ok(rw_code_on_stacks(fixture.runtime, count_if_recompiled, &uses, &error));
@@ -72,6 +73,20 @@ START_TEST(code_that_a_frame_is_to_move_to_is_in_use_and_the_frame_stays_if_it_g
     trace_or_fail();
     resume(fixture.stack, fiber, 0);
     assert_log("moved2 deopt1<2 ran0<1");
+}
+END_TEST
+
+/* The pack has the recompiled bodies, and the frames run the others. */
+START_TEST(frames_stay_if_the_pack_that_they_are_to_move_to_goes)
+{
+    fixture.packing = INTERLEAVED;
+    rw_stack *fiber = park_chain(add_chain(CALL, CALL, YIELD));
+    prepare();
+    rw_pack_unregister(fixture.runtime, fixture.pack);
+    rw_rewrite_commit(rewrite);
+    trace_or_fail();
+    resume(fixture.stack, fiber, 0);
+    assert_log("ran2 deopt1<2 ran0<1");
 }
 END_TEST
 
@@ -145,7 +160,10 @@ Suite *test_suite(void)
     TCase *tests = add_chain_case(suite, "rewrites");
     tcase_add_loop_test(tests, a_rewrite_outlives_a_fiber, 0, 2);
     tcase_add_test(tests, a_rewrite_follows_a_fiber_that_moves);
-    tcase_add_test(tests, code_that_a_frame_is_to_move_to_is_in_use_and_the_frame_stays_if_it_goes);
+    tcase_add_loop_test(tests,
+                        code_that_a_frame_is_to_move_to_is_in_use_and_the_frame_stays_if_it_goes, 0,
+                        PACKINGS);
+    tcase_add_test(tests, frames_stay_if_the_pack_that_they_are_to_move_to_goes);
     tcase_add_loop_test(tests, a_rewrite_outlives_frames_that_are_dropped, 0, 2);
     tcase_add_test(tests, a_runtime_frees_the_rewrites_that_are_left);
     tcase_add_loop_test(tests, a_rewrite_outlives_a_call_that_is_forced_to_return, 0, 2);

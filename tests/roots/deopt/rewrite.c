@@ -71,11 +71,13 @@ static void prepare_and_finish(void)
 
 START_TEST(frames_of_every_stack_change_at_the_commit_or_not_at_all)
 {
-    finish = _i ? rw_rewrite_commit : rw_rewrite_cancel;
+    const bool commits = _i % 2;
+    fixture.packing = (packing)(_i / 2);
+    finish = commits ? rw_rewrite_commit : rw_rewrite_cancel;
     add_chains();
     run_both(prepare_and_finish);
-    assert_log(_i ? changed : unchanged);
-    ck_assert_uint_eq(chains.frames[1].reasons, _i ? HOT_SWAP : 0);
+    assert_log(commits ? changed : unchanged);
+    ck_assert_uint_eq(chains.frames[1].reasons, commits ? HOT_SWAP : 0);
 }
 END_TEST
 
@@ -173,6 +175,7 @@ static void move_wrongly(void)
 
 START_TEST(frame_moves_only_unmarked_and_to_a_safepoint_that_it_fits)
 {
+    fixture.packing = (packing)_i;
     run_chain(fixture.stack, add_chain(CALL, EXIT), move_wrongly);
     assert_log("ran1<2 deopt0<1 end<0");
 }
@@ -197,10 +200,12 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("rewrites");
     TCase *tests = add_chain_case(suite, "rewrite");
-    tcase_add_loop_test(tests, frames_of_every_stack_change_at_the_commit_or_not_at_all, 0, 2);
+    tcase_add_loop_test(tests, frames_of_every_stack_change_at_the_commit_or_not_at_all, 0,
+                        2 * PACKINGS);
     tcase_add_loop_test(tests, failure_at_each_call_in_turn_leaves_every_stack_as_it_was, 0, 2);
     tcase_add_test(tests, frames_of_other_threads_are_rewritten_once_they_are_stopped);
-    tcase_add_test(tests, frame_moves_only_unmarked_and_to_a_safepoint_that_it_fits);
+    tcase_add_loop_test(tests, frame_moves_only_unmarked_and_to_a_safepoint_that_it_fits, 0,
+                        PACKINGS);
     tcase_add_test(tests, caller_of_a_deoptimised_frame_can_be_moved);
     return suite;
 }

@@ -241,11 +241,18 @@ static void count_pop(rw_stack *stack, void *context, rw_result *result)
     watches_left--;
 }
 
+/* A third of the seeds register their frames in a pack. */
+static packing packing_for(int seed)
+{
+    return seed % 3 < 2 ? ALONE : seed % 2 ? PACKED : INTERLEAVED;
+}
+
 /* `collect` compares the scan with the oracle, and the frames themselves check the result. */
 START_TEST(random_stacks_scan_as_the_oracle_lists_and_run_on_correctly)
 {
     seed_random(_i);
     open_fixture((tagging)random_below(TAGGINGS));
+    fixture.packing = packing_for(_i);
     fixture.updating = (updating)random_below(UPDATINGS);
     fixture.runtime->uses_simd &= random_below(3) > 0;
     add_value(add_frame(SCOPE, EXIT), FIXED, 0, RW_REF, 1);
@@ -297,6 +304,7 @@ START_TEST(long_runs_with_few_young_roots_scan_as_the_oracle_lists)
 {
     seed_random(_i);
     open_fixture((tagging)random_below(TAGGINGS));
+    fixture.packing = packing_for(_i);
     fixture.updating = random_below(4) ? YOUNG_ONLY : TWO_RANGES;
     add_value(add_frame(SCOPE, EXIT), FIXED, 0, RW_REF, 1);
     uint32_t young_odds = 4U << random_below(7), change_odds = 2U << random_below(8);
@@ -358,7 +366,7 @@ Suite *test_suite(void)
 
     tests = add_case(suite, "formats");
     tcase_add_loop_test(tests, tagged_and_narrow_roots_move_and_keep_their_other_bits, 0, TAGGINGS);
-    add_property(tests, random_stacks_scan_as_the_oracle_lists_and_run_on_correctly, 300);
-    add_property(tests, long_runs_with_few_young_roots_scan_as_the_oracle_lists, 150);
+    add_property(tests, random_stacks_scan_as_the_oracle_lists_and_run_on_correctly, 450);
+    add_property(tests, long_runs_with_few_young_roots_scan_as_the_oracle_lists, 225);
     return suite;
 }

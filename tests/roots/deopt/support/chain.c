@@ -193,7 +193,9 @@ static void compile_frames(void)
         return;
     for (uint32_t i = chains.count; i-- > 0;)
         compile_frame(&chains.frames[i]);
-    code_seal(&fixture.code);
+    seal_code();
+    for (uint32_t i = 0; i < chains.count; i++)
+        chains.frames[i].code = rw_code_find(fixture.runtime, chains.frames[i].start);
     if (chains.frames[chains.count - 1].way == FAULT)
         sigaction(SIGSEGV,
                   &(struct sigaction){.sa_sigaction = on_fault,

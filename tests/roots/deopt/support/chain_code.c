@@ -147,7 +147,7 @@ static void emit_body(frame *in, const void *helper, const char *event)
     in->catches_at = emit_ending(&made, in, "caught");
     made.body.is_movable = true;
     made.body.method = outer.method;
-    in->code = register_body(&made);
+    register_body(&made);
 }
 
 void compile_frame(frame *compiled)
