@@ -6,7 +6,7 @@ $(BUILD)/rwmap: $(call objects,tools/rwmap/*.c) $(LLVM) $(CORE)
 
 $(call tests_in,tools): | $(BUILD)/rwmap
 $(call tests_in,tools): TEST_LIBS += -ljansson
-$(BUILD)/tests/tools/linkers: | $(LLVM_HOST)
+$(addprefix $(BUILD)/tests/tools/,linkers embedded): | $(LLVM_HOST)
 
 # libFuzzer needs clang, and the libraries compiled for it, so it has a build of its own.
 FUZZ_SECONDS = 600

@@ -1,7 +1,13 @@
 /* How `rwmap convert` replaces a file, and what it leaves when it cannot. */
+#include "roots/stack/state.h"
+#include "stackmaps/pack/pack.h"
 #include "tests/tools/support/rwmap.h"
 
+#include <fcntl.h>
+#include <rootwalk/llvm.h>
 #include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
 
 static const char *binary, *maps;
 
@@ -79,9 +85,66 @@ START_TEST(contents_reach_any_kind_of_destination)
 }
 END_TEST
 
+/* Runs code with its maps from folder/it. */
+static struct {
+    const void *run;
+    rw_llvm_code *code;
+} user;
+
+static void start_user(const char *beginning)
+{
+    const char *other = link_shared(compile_unloaded("cases/plain_roots", ""));
+    in_folder(text("%s; cat %s >it", beginning, convert(other, "")));
+    user.run = symbol(load(other), "run");
+    assert_ok(
+        rw_llvm_register_map_file(rt.runtime, user.run, scratch("folder/it"), &user.code, &error));
+}
+
+static void finish_user(void)
+{
+    assert_ok(rw_pack_read(NULL, &rt.runtime->index.packs->bytes, NULL, NULL, &error));
+    ck_assert_int_eq(enter(user.run), 1342);
+    rw_llvm_unregister(rt.runtime, user.code);
+}
+
+/* The writer is another process, and then the user's own. */
+START_TEST(user_of_the_earlier_file_comes_to_no_harm)
+{
+    start_user(beginnings[_i / 2]);
+    if (_i % 2)
+        assert_ok(rw_llvm_write_map_file(NULL, binary, scratch("folder/it"), NULL, &error));
+    else
+        in_folder("convert it");
+    in_folder("cmp it $maps");
+    finish_user();
+}
+END_TEST
+
+/* A descriptor has no name that a new file could take. */
+START_TEST(file_that_can_only_be_written_in_place_is_refused_while_it_is_in_use)
+{
+    start_user("true");
+    const char *output = in_folder("convert /dev/fd/3 3<it 2>&1; echo status $?");
+    ck_assert_msg(strstr(output, "a process is using it") && strstr(output, "status 1"), "%s",
+                  output);
+    finish_user();
+    in_folder("convert /dev/fd/3 3<it && cmp it $maps");
+}
+END_TEST
+
+START_TEST(file_that_is_being_written_in_place_is_not_registered)
+{
+    int writer = open(maps, O_WRONLY);
+    ck_assert_int_eq(flock(writer, LOCK_EX), 0);
+    assert_fails(rw_llvm_register_map_file(rt.runtime, (const void *)in_folder, maps, NULL, &error),
+                 RW_ERR_SYSTEM, "it is being written");
+    close(writer);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
-    enum { BEGINNINGS = sizeof beginnings / sizeof *beginnings };
+    enum { BEGINNINGS = sizeof beginnings / sizeof *beginnings, KINDS_OF_NAME = 3 };
     Suite *suite = suite_create("rwmap writing");
     TCase *tests = add_llvm_case(suite, "writing");
     tcase_add_checked_fixture(tests, make_binary, NULL);
@@ -92,5 +155,8 @@ Suite *test_suite(void)
     tcase_add_test(tests, mode_is_the_earlier_files_or_follows_the_umask);
     tcase_add_loop_test(tests, contents_reach_any_kind_of_destination, 0,
                         sizeof destinations / sizeof *destinations);
+    tcase_add_loop_test(tests, user_of_the_earlier_file_comes_to_no_harm, 0, 2 * KINDS_OF_NAME);
+    tcase_add_test(tests, file_that_can_only_be_written_in_place_is_refused_while_it_is_in_use);
+    tcase_add_test(tests, file_that_is_being_written_in_place_is_not_registered);
     return suite;
 }

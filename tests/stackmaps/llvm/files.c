@@ -1,5 +1,6 @@
 /* Map files, and running out of memory on each way in that reads a file. */
 #include "base/checksum.h"
+#include "base/hash.h"
 #include "stackmaps/llvm/map_file.h"
 #include "tests/stackmaps/llvm/support/tools.h"
 
@@ -71,16 +72,72 @@ static void write_maps(size_t size)
 /* As a writer would have left it, with a checksum that matches. */
 static void write_sealed_maps(size_t size)
 {
-    uint64_t checksum = rw_checksum(bytes, size - sizeof checksum);
-    memcpy(bytes + size - sizeof checksum, &checksum, sizeof checksum);
+    const size_t covered = size - sizeof(uint64_t);
+    uint64_t checksum = bytes[offsetof(rw_map_file_header, version)] == RW_MAP_FILE_LIST
+                            ? rw_hash(RW_HASH_SEED, bytes, covered)
+                            : rw_checksum(bytes, covered);
+    memcpy(bytes + covered, &checksum, sizeof checksum);
     write_maps(size);
 }
 
+static rw_status list_map(void *context, uint64_t address, const rw_map *map, rw_error *why)
+{
+    (void)why;
+    enum { HEAD = sizeof address + sizeof(uint32_t) };
+    size_t *end = context;
+    uint32_t size = (uint32_t)rw_map_encode(map, bytes + *end + HEAD, sizeof bytes - *end - HEAD);
+    memcpy(bytes + *end, &address, sizeof address);
+    memcpy(bytes + *end + sizeof address, &size, sizeof size);
+    *end += HEAD + size;
+    return RW_OK;
+}
+
+/* Leaves a map file of this version in `maps` and in `bytes`, and returns its size. */
+static size_t build_with_version(int version)
+{
+    static _Alignas(8) uint8_t packed[sizeof bytes];
+    build_with_maps("");
+    size_t size = read_maps();
+    if (version == RW_MAP_FILE_PACK)
+        return size;
+    const rw_pack_bytes pack = {memcpy(packed, bytes, size), .size = size};
+    size = sizeof(rw_map_file_header);
+    assert_ok(rw_pack_read(NULL, &pack, list_map, &size, &error));
+    bytes[offsetof(rw_map_file_header, version)] = RW_MAP_FILE_LIST;
+    write_sealed_maps(size += sizeof(uint64_t));
+    return size;
+}
+
+/* Release 0.1.0 let a host do as it liked with the file afterwards. */
+START_TEST(map_file_of_version_1_is_not_needed_after_its_registration)
+{
+    build_with_version(RW_MAP_FILE_LIST);
+    const void *run = symbol(load(binary), "run");
+    assert_ok(register_maps(run));
+    write_maps(0);
+    ck_assert_int_eq(enter(run), 100015);
+}
+END_TEST
+
+START_TEST(bodies_with_no_handle_free_all_their_memory_one_by_one)
+{
+    const uint8_t *run = symbol(load(build("", "")), "run");
+    assert_ok(rw_llvm_register_object(rt.runtime, run, &rt_options, NULL, &error));
+    unsigned bodies = 0;
+    for (const uint8_t *at = run - 1024; at <= run; at++) {
+        rw_code *code = rw_code_find(rt.runtime, at);
+        bodies += code != NULL;
+        rw_code_unregister(rt.runtime, code);
+    }
+    ck_assert_uint_ge(bodies, 3);
+    ck_assert_uint_eq(rw_code_memory_of(rt.runtime).cold, 0);
+}
+END_TEST
+
 START_TEST(damaged_map_file_is_refused)
 {
-    build_with_maps("");
+    size_t size = build_with_version(_i);
     const void *run = symbol(load(binary), "run");
-    size_t size = read_maps();
     for (size_t at = 0; at < size; at++) {
         write_maps(at);
         assert_fails(register_maps(run), RW_ERR_CORRUPT, maps);
@@ -98,8 +155,7 @@ END_TEST
 
 START_TEST(map_file_that_does_not_ascend_is_refused)
 {
-    build_with_maps("");
-    size_t size = read_maps();
+    size_t size = build_with_version(RW_MAP_FILE_LIST);
     bytes[sizeof(rw_map_file_header) + 3] = 1;
     write_sealed_maps(size);
     assert_fails(register_maps(symbol(load(binary), "run")), RW_ERR_CORRUPT, maps, "damaged");
@@ -111,7 +167,7 @@ static const struct {
     size_t offset;
     const char *cause;
 } header_changes[] = {
-    {offsetof(rw_map_file_header, version), "version 66"},
+    {offsetof(rw_map_file_header, version), "reads versions 1 and 2"},
     {offsetof(rw_map_file_header, machine), "another processor"},
     {offsetof(rw_map_file_header, fingerprint.address) + 4, "another build"},
     {offsetof(rw_map_file_header, fingerprint.size) + 7, "another build"},
@@ -119,12 +175,11 @@ static const struct {
 
 START_TEST(map_file_with_a_foreign_header_is_refused)
 {
-    build_with_maps("");
-    size_t size = read_maps();
-    bytes[header_changes[_i].offset] ^= 0x40;
+    size_t size = build_with_version(_i % 2 ? RW_MAP_FILE_PACK : RW_MAP_FILE_LIST);
+    bytes[header_changes[_i / 2].offset] ^= 0x40;
     write_sealed_maps(size);
     assert_fails(register_maps(symbol(load(binary), "run")), RW_ERR_VERSION,
-                 header_changes[_i].cause);
+                 header_changes[_i / 2].cause);
 }
 END_TEST
 
@@ -207,10 +262,12 @@ Suite *test_suite(void)
     TCase *tests = add_llvm_case(suite, "files");
     tcase_add_loop_test(tests, map_file_outlasts_the_section_and_the_symbols, 0, 2);
     tcase_add_loop_test(tests, map_file_for_another_build_is_refused, 0, 2);
-    tcase_add_test(tests, damaged_map_file_is_refused);
+    tcase_add_test(tests, map_file_of_version_1_is_not_needed_after_its_registration);
+    tcase_add_test(tests, bodies_with_no_handle_free_all_their_memory_one_by_one);
+    tcase_add_loop_test(tests, damaged_map_file_is_refused, RW_MAP_FILE_LIST, RW_MAP_FILE_PACK + 1);
     tcase_add_test(tests, map_file_that_does_not_ascend_is_refused);
     tcase_add_loop_test(tests, map_file_with_a_foreign_header_is_refused, 0,
-                        sizeof header_changes / sizeof *header_changes);
+                        2 * sizeof header_changes / sizeof *header_changes);
     tcase_add_test(tests, unusable_paths_are_named);
     tcase_add_test(tests, filter_that_accepts_no_record_is_named_as_the_cause);
     tcase_add_loop_test(tests, any_allocation_may_fail_and_leaves_nothing, 0, WAYS);
