@@ -10,12 +10,13 @@ $(addprefix $(BUILD)/tests/tools/,linkers embedded): | $(LLVM_HOST)
 
 # libFuzzer needs clang, and the libraries compiled for it, so it has a build of its own.
 FUZZ_SECONDS = 600
-FUZZ_TARGETS = section rows map
+FUZZ_TARGETS = section rows map pack
 FUZZ_BUILD = $(BUILD)/libfuzzer
 FUZZ_CFLAGS = -O1 -g -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all
 FUZZ_OPTIONS = -timeout=10 -max_len=4096 -print_final_stats=1
 
-$(BUILD)/fuzz-%: $(BUILD)/obj/tests/fuzz/%.c.o $(call objects,tests/fuzz/harness.c) $(LLVM) $(CORE)
+FUZZ_HARNESS = $(call objects,tests/fuzz/harness.c tests/support/pack_probe.c)
+$(BUILD)/fuzz-%: $(BUILD)/obj/tests/fuzz/%.c.o $(FUZZ_HARNESS) $(LLVM) $(CORE)
 	$(LINK) -fsanitize=fuzzer
 
 .PHONY: fuzzers fuzz fuzz-replay

@@ -3,6 +3,7 @@
 
 #include "roots/stack/state.h"
 #include "stackmaps/llvm/registrar.h"
+#include "tests/support/pack_probe.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -46,7 +47,8 @@ static void release(void *context, void *memory, size_t size)
     free(memory);
 }
 
-static void check_round_trip(const rw_map *map)
+/* Returns the map as it is after being stored and loaded. */
+static rw_map *check_round_trip(const rw_map *map)
 {
     size_t size = rw_map_encode(map, NULL, 0);
     uint8_t *first = malloc(size), *second = malloc(size);
@@ -55,9 +57,9 @@ static void check_round_trip(const rw_map *map)
     expect(rw_map_load(NULL, first, size, &loaded, NULL) == RW_OK, "a stored map loads");
     expect(rw_map_encode(loaded, second, size) == size && memcmp(first, second, size) == 0,
            "a loaded map is stored as before");
-    rw_map_destroy(loaded);
     free(first);
     free(second);
+    return loaded;
 }
 
 static void check_safepoints(rw_runtime *runtime, uintptr_t start, const rw_map *map)
@@ -74,30 +76,60 @@ static void check_safepoints(rw_runtime *runtime, uintptr_t start, const rw_map 
     }
 }
 
+/* The registrar registers nothing until its end, so copies of the maps wait here to be checked. */
+typedef struct taken_map {
+    struct taken_map *next;
+    uint64_t address;
+    rw_map *map;
+} taken_map;
+
+typedef struct trial {
+    rw_registrar registrar;
+    taken_map *taken;
+} trial;
+
 static rw_status take_map(void *context, uint64_t address, const rw_map *map, rw_error *error)
 {
-    rw_registrar *registrar = context;
-    check_round_trip(map);
-    rw_status status = rw_registrar_sink(registrar).take(registrar, address, map, error);
-    if (status == RW_OK)
-        check_safepoints(registrar->runtime, address, map);
-    return status;
+    trial *tried = context;
+    taken_map *copy = malloc(sizeof *copy);
+    expect(copy, "the map can be listed");
+    *copy = (taken_map){tried->taken, address, check_round_trip(map)};
+    tried->taken = copy;
+    return rw_registrar_sink(&tried->registrar).take(&tried->registrar, address, map, error);
 }
 
 void try_maps(map_source *source, const void *input, size_t failing_call)
 {
     budget used = {.failing_call = failing_call};
     rw_allocator allocator = {allocate, release, &used};
-    rw_registrar registrar = {0};
-    if (rw_runtime_create(&(rw_runtime_options){.allocator = &allocator}, &registrar.runtime, NULL))
+    rw_runtime *runtime;
+    if (rw_runtime_create(&(rw_runtime_options){.allocator = &allocator}, &runtime, NULL))
         return;
+    trial tried = {.registrar.runtime = runtime};
     rw_error error = {0};
     rw_llvm_code *code = NULL;
-    rw_status status = source(&allocator, input, (rw_map_sink){take_map, &registrar}, &error);
-    status = rw_registrar_finish(&registrar, status, &code, &error);
+    rw_status status = source(&allocator, input, (rw_map_sink){take_map, &tried}, &error);
+    status = rw_registrar_finish(&tried.registrar, status, &code, &error);
     expect(status == RW_OK || (error.status == status && error.message[0]), "a refusal says why");
-    rw_llvm_unregister(registrar.runtime, code);
-    expect(rw_code_memory_of(registrar.runtime).cold == 0, "no body stays registered");
-    rw_runtime_destroy(registrar.runtime);
+    for (taken_map *at = tried.taken, *next; at; at = next) {
+        next = at->next;
+        if (status == RW_OK)
+            check_safepoints(runtime, at->address, at->map);
+        rw_map_destroy(at->map);
+        free(at);
+    }
+    rw_llvm_unregister(runtime, code);
+    expect(rw_code_memory_of(runtime).cold == 0, "no body stays registered");
+    rw_runtime_destroy(runtime);
+    expect(used.live_bytes == 0, "all memory is released, at the size that it was allocated with");
+}
+
+void try_pack(rw_bytes bytes, size_t failing_call)
+{
+    budget used = {.failing_call = failing_call};
+    rw_error error;
+    const char *fault =
+        probe_pack(&(rw_allocator){allocate, release, &used}, bytes.at, bytes.left, &error);
+    expect(!fault, fault);
     expect(used.live_bytes == 0, "all memory is released, at the size that it was allocated with");
 }

@@ -21,4 +21,7 @@ typedef rw_status map_source(const rw_allocator *allocator, const void *input, r
  * `failing_call`, counted from 1, or none for 0. */
 void try_maps(map_source *source, const void *input, size_t failing_call);
 
+/* Gives the bytes to probe_pack (tests/support/pack_probe.h), with the same kind of allocator. */
+void try_pack(rw_bytes bytes, size_t failing_call);
+
 #endif

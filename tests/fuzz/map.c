@@ -1,5 +1,5 @@
-/* Our own formats. An input is a map file or a stored map. It is tried as it is, and then with its
- * sizes and checksums mended, which no mutation would get past. */
+/* Stored maps, and map files of version 1. An input is tried as it is, and then with its sizes and
+ * checksums mended, which no mutation would get past. */
 #include "base/hash.h"
 #include "stackmaps/llvm/map_file.h"
 #include "stackmaps/map/format.h"
