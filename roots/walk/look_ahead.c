@@ -50,14 +50,19 @@ typedef struct finder {
     uintptr_t origin; /* the lowest return address that belongs to the table: its start plus 1 */
 } finder;
 
+/* This is not RW_UNSANITIZED, since ThreadSanitizer must see how the page was published. */
+static inline const rw_page *linked_page(const rw_link *link)
+{
+    return atomic_load_explicit(link, memory_order_acquire);
+}
+
 /* The look-ups give a guess whose entry is NULL if the address is no safepoint. */
 INLINE rw_guess look_up_at_once(finder in, const loose_word *slot)
 {
     uintptr_t offset = rw_arch_return_address(*slot) - in.origin;
     uintptr_t link = offset >> RW_PAGE_BITS;
-    const rw_page *page = __builtin_expect(link < RW_DENSE_LINKS, 1)
-                              ? atomic_load_explicit(&in.table->links[link], memory_order_acquire)
-                              : NULL;
+    const rw_page *page =
+        __builtin_expect(link < RW_DENSE_LINKS, 1) ? linked_page(&in.table->links[link]) : NULL;
     if (__builtin_expect(!page, 0))
         return (rw_guess){.slot = (const rw_word *)slot};
     return (rw_guess){(const rw_word *)slot, {in.find(page, offset)}, page->descriptors};
