@@ -10,7 +10,7 @@
 typedef struct rw_bytes {
     const uint8_t *at;
     size_t left;
-    bool overrun;
+    bool overrun; /* if set, `left` is 0 */
 } rw_bytes;
 
 /* Splits off the next `size` bytes. */
@@ -24,14 +24,25 @@ static inline rw_bytes rw_take(rw_bytes *in, uint64_t size)
     return part;
 }
 
+/* The number in the `size` bytes at `bytes`, which the caller knows to be there. `size` is 1 to 8.
+ */
+static inline uint64_t rw_load_unsigned(const uint8_t *bytes, size_t size)
+{
+    uint64_t value = 0;
+    memcpy(&value, bytes, size);
+    return value;
+}
+
 /* `size` is 1 to 8. */
 static inline uint64_t rw_take_unsigned(rw_bytes *in, size_t size)
 {
-    uint64_t value = 0;
-    rw_bytes part = rw_take(in, size);
-    if (part.left)
-        memcpy(&value, part.at, size);
-    return value;
+    if (__builtin_expect(size > in->left, false)) {
+        *in = (rw_bytes){in->at, 0, true};
+        return 0;
+    }
+    in->at += size;
+    in->left -= size;
+    return rw_load_unsigned(in->at - size, size);
 }
 
 static inline uint64_t rw_sign_extend(uint64_t value, size_t bits)
