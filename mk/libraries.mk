@@ -34,8 +34,9 @@ $(LLVM) $(call shared,$(LLVM)): $(LLVM_OBJECTS)
 $(call shared,$(GC) $(LLVM)): $(call shared,$(CORE))
 # Each has its own copy of these internals, which keep no state and define nothing public.
 $(call shared,$(GC)): $(call objects,base/alloc.c base/vector.c os/posix.c os/linux.c)
-$(call shared,$(LLVM)): $(call objects,base/alloc.c base/fail.c base/hash.c base/vector.c \
-    os/posix.c os/linux.c stackmaps/dwarf/*.c stackmaps/map/location.c)
+$(call shared,$(LLVM)): $(call objects,base/alloc.c base/fail.c base/hash.c base/intern.c base/sort.c \
+    base/vector.c os/posix.c os/linux.c stackmaps/dwarf/*.c \
+    $(patsubst %,stackmaps/map/%.c,draft lookup validate validate_frame writer))
 
 $(BUILD)/%.a:
 	$(RM) $@ && $(AR) rcs $@ $(filter %.o,$^)

@@ -53,6 +53,7 @@ typedef struct rw_memory_reader {
     bool is_open;
     int failure; /* an errno if the reader could not be opened, or 0 */
     int pipe[2];
+    uint64_t bad_page_end; /* the last byte of the latest page that could not be read, or 0 */
     uint8_t block[RW_MEMORY_BLOCK];
 } rw_memory_reader;
 

@@ -2,14 +2,12 @@
  * use. */
 #include "stackmaps/dwarf/cfi.h"
 
+#include "base/bits.h"
 #include "base/bytes.h"
 
 enum {
     CFA_NOP = 0x00,
-    CFA_ADVANCE_LOC1 = 0x02,
-    CFA_ADVANCE_LOC2,
-    CFA_ADVANCE_LOC4,
-    CFA_OFFSET_EXTENDED,
+    CFA_OFFSET_EXTENDED = 0x05,
     CFA_RESTORE_EXTENDED,
     CFA_UNDEFINED,
     CFA_SAME_VALUE,
@@ -31,11 +29,9 @@ enum {
     CFA_NEGATE_RA_STATE_WITH_PC,
     CFA_NEGATE_RA_STATE,
     CFA_GNU_ARGS_SIZE,
-    /* These three have an operand in their low bits. */
-    CFA_ADVANCE_LOC = 0x40,
+    /* These two have an operand in their low bits. cfi.h has the advances. */
     CFA_OFFSET = 0x80,
     CFA_RESTORE = 0xc0,
-    OPERAND_MASK = 0x3f,
 };
 
 /* From Arm's "DWARF for the Arm 64-bit Architecture". LLVM keeps its shadow call stack in x18. */
@@ -89,8 +85,10 @@ static void change_column(rw_rows *rows, uint64_t opcode, uint64_t reg)
     default:
         rows->fault = "an instruction is unknown";
     }
-    if (reg < RW_COLUMNS)
+    if (reg < RW_COLUMNS) {
         rows->row.columns[reg] = column;
+        rows->named[reg / 64] |= rw_bit((uint32_t)reg);
+    }
     if (opcode == CFA_VAL_EXPRESSION && rows->fde->return_column == AARCH64_LINK)
         rows->is_unpatchable |= reg == AARCH64_SHADOW_STACK || reg == AARCH64_RA_SIGN_STATE;
 }
@@ -128,27 +126,21 @@ static void change_state(rw_rows *rows, uint64_t opcode)
         rows->row = rows->remembered[--rows->depth];
 }
 
-/* Returns how far the instruction advances, in units of the code factor. */
-static uint64_t run_instruction(rw_rows *rows)
+/* Runs any instruction but an advance. */
+static void run_instruction(rw_rows *rows)
 {
-    uint64_t opcode = rw_take_unsigned(&rows->in, 1), operand = opcode & OPERAND_MASK;
-    switch (opcode > OPERAND_MASK ? opcode - operand : opcode) {
-    case CFA_ADVANCE_LOC:
-        return operand;
-    case CFA_ADVANCE_LOC1:
-    case CFA_ADVANCE_LOC2:
-    case CFA_ADVANCE_LOC4:
-        return rw_take_unsigned(&rows->in, (size_t)1 << (opcode - CFA_ADVANCE_LOC1));
+    uint64_t opcode = rw_take_unsigned(&rows->in, 1), operand = opcode & RW_CFA_OPERAND_MASK;
+    switch (opcode > RW_CFA_OPERAND_MASK ? opcode - operand : opcode) {
     case CFA_OFFSET:
         change_column(rows, CFA_OFFSET_EXTENDED, operand);
-        return 0;
+        break;
     case CFA_RESTORE:
         change_column(rows, CFA_RESTORE_EXTENDED, operand);
-        return 0;
+        break;
     case CFA_REMEMBER_STATE:
     case CFA_RESTORE_STATE:
         change_state(rows, opcode);
-        return 0;
+        break;
     case CFA_DEF_CFA:
     case CFA_DEF_CFA_SF:
     case CFA_DEF_CFA_REGISTER:
@@ -156,23 +148,23 @@ static uint64_t run_instruction(rw_rows *rows)
     case CFA_DEF_CFA_OFFSET_SF:
     case CFA_DEF_CFA_EXPRESSION:
         change_cfa(rows, opcode);
-        return 0;
+        break;
     case CFA_GNU_ARGS_SIZE:
         take_number(rows);
-        return 0;
+        break;
     case CFA_NEGATE_RA_STATE:
     case CFA_NEGATE_RA_STATE_WITH_PC:
         record_signing(rows, opcode == CFA_NEGATE_RA_STATE ? RA_SIGNED_WITH_SP : RA_SIGNED_WITH_PC);
-        return 0;
+        break;
     case CFA_SET_RA_STATE:
         record_signing(rows, take_number(rows));
         take_number(rows); /* where the signing instruction is */
-        return 0;
+        break;
     case CFA_NOP:
-        return 0;
+        break;
     default:
         change_column(rows, opcode, take_number(rows));
-        return 0;
+        break;
     }
 }
 
@@ -180,9 +172,17 @@ static uint64_t run_instruction(rw_rows *rows)
  * covers, or 0 if the instructions have ended. */
 static uint64_t run_to_advance(rw_rows *rows)
 {
+    const rw_bytes before = rows->in;
     uint64_t advance = 0;
-    while (advance == 0 && rows->in.left && !rows->fault)
-        advance = run_instruction(rows) * rows->fde->code_factor;
+    rows->changes = (rw_bytes){before.at, 0, false};
+    while (advance == 0 && rows->in.left && !rows->fault) {
+        if (rw_take_advance(&rows->in, &advance))
+            advance *= rows->fde->code_factor;
+        else
+            run_instruction(rows);
+        if (advance == 0)
+            rows->changes.left = before.left - rows->in.left;
+    }
     if (rows->in.overrun && !rows->fault)
         rows->fault = "an instruction is truncated";
     return advance;
@@ -191,9 +191,10 @@ static uint64_t run_to_advance(rw_rows *rows)
 void rw_rows_start(rw_rows *rows, const rw_fde *fde)
 {
     rows->row = rows->initial = (rw_row){0};
+    memset(rows->named, 0, sizeof rows->named);
     rows->start = rows->end = rows->depth = 0;
     rows->fault = NULL;
-    rows->has_signed = rows->is_unpatchable = false;
+    rows->has_signed = rows->is_unpatchable = rows->is_built = rows->was_taken_down = false;
     rows->fde = fde;
     rows->in = fde->initial;
     if (run_to_advance(rows))
@@ -204,14 +205,18 @@ void rw_rows_start(rw_rows *rows, const rw_fde *fde)
 
 bool rw_rows_next(rw_rows *rows)
 {
-    uint64_t left = rows->fde->size - rows->end;
-    if (left == 0)
+    if (rows->end == rows->fde->size)
         return false;
     uint64_t advance = run_to_advance(rows);
     if (rows->fault)
         return false;
     rows->start = rows->end;
-    rows->end += advance && advance < left ? advance : left;
+    rows->end = rw_row_end(rows->fde, rows->start, advance);
+    if (!RW_ARCH_CALL_PUSHES) {
+        bool is_built = rows->row.base_register != RW_ARCH_SP || rows->row.base_offset != 0;
+        rows->was_taken_down |= rows->is_built && !is_built;
+        rows->is_built = is_built;
+    }
     return true;
 }
 
@@ -221,12 +226,7 @@ bool rw_rows_are_exact(const rw_fde *fde)
         return true;
     rw_rows rows;
     rw_rows_start(&rows, fde);
-    bool was_built = false;
-    while (rw_rows_next(&rows)) {
-        bool is_built = rows.row.base_register != RW_ARCH_SP || rows.row.base_offset != 0;
-        if (was_built && !is_built)
-            return true;
-        was_built = is_built;
-    }
-    return !was_built;
+    while (!rows.was_taken_down && rw_rows_next(&rows))
+        continue;
+    return rw_rows_were_exact(&rows);
 }

@@ -2,6 +2,7 @@
  * Frames". */
 #include "stackmaps/dwarf/eh_frame.h"
 
+#include "base/compiler.h"
 #include "base/search.h"
 
 #include <string.h>
@@ -21,25 +22,30 @@ enum {
     RELATIVE_TO_HEADER = 0x30,
 };
 
-/* A CIE is parsed again for each of its FDEs, so its size must be bounded to keep the time linear.
- * Compilers write about 30 bytes. */
+/* A CIE may be parsed again for each of its FDEs, so its size must be bounded to keep the time
+ * linear. Compilers write about 30 bytes. */
 enum { MAX_CIE_SIZE = 512 };
 
-static uint64_t take_encoded(rw_bytes *in, uint64_t encoding)
+static inline uint64_t take_fixed(rw_bytes *in, size_t size, bool is_signed)
 {
-    static const uint8_t sizes[FORM_MASK + 1] = {
-        [FORM_WORD] = 8, [FORM_2] = 2, [FORM_4] = 4, [FORM_8] = 8};
-    size_t size = sizes[encoding & FORM_MASK];
-    if ((encoding & FORM_MASK) == FORM_LEB)
-        return rw_take_leb(in, encoding & SIGNED);
-    if (size == 0)
-        return rw_take(in, UINT64_MAX).left;
     uint64_t value = rw_take_unsigned(in, size);
-    return encoding & SIGNED ? rw_sign_extend(value, 8 * size) : value;
+    return is_signed ? rw_sign_extend(value, 8 * size) : value;
+}
+
+RW_ALWAYS_INLINE uint64_t take_encoded(rw_bytes *in, uint64_t encoding)
+{
+    const uint64_t form = encoding & FORM_MASK;
+    if (form == FORM_4)
+        return take_fixed(in, 4, encoding & SIGNED);
+    if (form == FORM_WORD || form == FORM_8)
+        return rw_take_unsigned(in, 8);
+    if (form == FORM_2)
+        return take_fixed(in, 2, encoding & SIGNED);
+    return form == FORM_LEB ? rw_take_leb(in, encoding & SIGNED) : rw_take(in, UINT64_MAX).left;
 }
 
 /* Takes a CIE or an FDE, and returns the bytes after its length. */
-static rw_bytes take_entry(rw_bytes *in)
+static inline rw_bytes take_entry(rw_bytes *in)
 {
     uint64_t length = rw_take_unsigned(in, 4);
     return rw_take(in, length == UINT32_MAX ? rw_take_unsigned(in, 8) : length);
@@ -88,30 +94,67 @@ static bool read_cie(rw_bytes in, rw_fde *fde, uint64_t *encoding, bool *is_augm
     return is_known && !in.overrun;
 }
 
+/* Makes the CIE at `offset`, which may be any number, the reader's. */
+static bool go_to_cie(rw_fde_reader *reader, uint64_t offset)
+{
+    rw_bytes from_cie = reader->section.bytes;
+    rw_take(&from_cie, offset);
+    const uint8_t *cie = from_cie.at;
+    reader->encoding = FORM_WORD;
+    bool is_read =
+        read_cie(take_entry(&from_cie), &reader->fde, &reader->encoding, &reader->is_augmented);
+    reader->fde.cie = is_read ? cie : NULL;
+    return is_read;
+}
+
 /* `in` begins after the FDE's CIE pointer, whose value is `distance`: the number of bytes from that
  * field back to the CIE. */
-static bool read_fde(const rw_eh_frame *section, rw_bytes in, uint64_t distance, rw_fde *fde)
+RW_ALWAYS_INLINE bool read_fde(rw_fde_reader *reader, rw_bytes in, uint64_t distance)
 {
-    uint64_t offset = (uint64_t)(in.at - section->bytes.at);
-    rw_bytes from_cie = section->bytes;
-    rw_take(&from_cie, offset - 4 - distance);
-    uint64_t encoding = FORM_WORD;
-    bool is_augmented;
-    if (!read_cie(take_entry(&from_cie), fde, &encoding, &is_augmented))
+    const rw_eh_frame *section = &reader->section;
+    rw_fde *fde = &reader->fde;
+    uint64_t offset = (uint64_t)(in.at - section->bytes.at), cie = offset - 4 - distance;
+    if ((!fde->cie || (uint64_t)(fde->cie - section->bytes.at) != cie) && !go_to_cie(reader, cie))
         return false;
-    fde->start = take_encoded(&in, encoding);
-    if (encoding & RELATIVE_TO_ITSELF)
+    fde->start = take_encoded(&in, reader->encoding);
+    if (reader->encoding & RELATIVE_TO_ITSELF)
         fde->start += section->address + offset;
-    fde->size = take_encoded(&in, encoding);
-    if (is_augmented)
+    fde->size = take_encoded(&in, reader->encoding);
+    if (reader->is_augmented)
         rw_take(&in, rw_take_leb(&in, false));
     fde->instructions = in;
     return !in.overrun && fde->size <= UINT64_MAX - fde->start;
 }
 
-rw_status rw_eh_frame_parse(const rw_allocator *allocator, const rw_eh_frame *section,
-                            rw_vector *fdes, rw_error *error)
+/* Reads the entry at `offset`, which may be any number. Returns whether it is an FDE. */
+static bool read_fde_at(rw_fde_reader *reader, uint64_t offset)
 {
+    rw_bytes from = reader->section.bytes;
+    rw_take(&from, offset);
+    rw_bytes in = take_entry(&from);
+    uint64_t distance = rw_take_unsigned(&in, 4);
+    return distance && read_fde(reader, in, distance);
+}
+
+const rw_fde *rw_read_fde(rw_fde_reader *reader, rw_fde_place place)
+{
+    read_fde_at(reader, place.offset);
+    return &reader->fde;
+}
+
+static rw_status fail_memory(rw_error *error)
+{
+    return rw_fail(error, RW_ERR_MEMORY, "out of memory to read .eh_frame");
+}
+
+rw_status rw_eh_frame_parse(const rw_allocator *allocator, const rw_eh_frame *section,
+                            rw_vector *places, rw_error *error)
+{
+    enum { SMALL_FDE = 20 }; /* bytes; few sections have more entries than this size would allow */
+    if (!rw_vector_reserve(places, allocator, section->bytes.left / SMALL_FDE,
+                           sizeof(rw_fde_place)))
+        return fail_memory(error);
+    rw_fde_reader reader = {.section = *section};
     rw_status status = RW_OK;
     for (rw_bytes in = section->bytes; in.left;) {
         size_t offset = section->bytes.left - in.left;
@@ -119,15 +162,16 @@ rw_status rw_eh_frame_parse(const rw_allocator *allocator, const rw_eh_frame *se
         if (entry.left == 0 && !entry.overrun)
             break;
         uint64_t distance = rw_take_unsigned(&entry, 4);
-        rw_fde fde = {0};
-        bool is_read = !entry.overrun && (!distance || read_fde(section, entry, distance, &fde));
+        bool is_read = !entry.overrun && (!distance || read_fde(&reader, entry, distance));
         if (!is_read && status == RW_OK)
             status = rw_fail(error, RW_ERR_CORRUPT,
                              "the entry at byte %zu of .eh_frame, or its CIE, is truncated, "
                              "corrupt or of an unknown kind",
                              offset);
-        if (is_read && fde.size && !rw_vector_append(fdes, allocator, &fde, 1, sizeof fde))
-            return rw_fail(error, RW_ERR_MEMORY, "out of memory to read .eh_frame");
+        rw_fde_place place = {reader.fde.start, offset};
+        if (is_read && distance && reader.fde.size &&
+            !rw_vector_append(places, allocator, &place, 1, sizeof place))
+            return fail_memory(error);
     }
     return status;
 }
@@ -148,10 +192,10 @@ static uintptr_t table_item(const uint8_t *header, rw_bytes table, uint64_t inde
 
 bool rw_eh_frame_read(rw_bytes object, uintptr_t entry, uintptr_t address, rw_fde *fde)
 {
-    rw_bytes from = bytes_from(object, entry), in = take_entry(&from);
-    uint64_t distance = rw_take_unsigned(&in, 4);
-    return distance && read_fde(&(rw_eh_frame){object, (uintptr_t)object.at}, in, distance, fde) &&
-           address - fde->start < fde->size;
+    rw_fde_reader reader = {.section = {object, (uintptr_t)object.at}};
+    bool is_read = read_fde_at(&reader, entry - (uintptr_t)object.at);
+    *fde = reader.fde;
+    return is_read && address - fde->start < fde->size;
 }
 
 bool rw_eh_frame_look_up(rw_bytes object, const uint8_t *header, uintptr_t address,

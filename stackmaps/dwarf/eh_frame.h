@@ -21,12 +21,32 @@ typedef struct rw_fde {
     rw_bytes initial, instructions; /* the CIE's instructions, and the FDE's */
     bool uses_key_b;                /* which key signs the return address, if any does */
     bool is_signal_frame;
+    const uint8_t *cie; /* where the CIE begins, which identifies it */
 } rw_fde;
 
-/* Appends each rw_fde that covers any code to `fdes`, which the caller frees whatever happens.
- * Fails with RW_ERR_MEMORY; or with RW_ERR_CORRUPT, after appending all the entries it can read. */
+/* Where the FDE for the code at `start` is, in bytes from the start of the section. */
+typedef struct rw_fde_place {
+    uint64_t start, offset;
+} rw_fde_place;
+
+/* Appends an rw_fde_place to `places` for each FDE that covers any code. The caller frees those
+ * whatever happens. Fails with RW_ERR_MEMORY; or with RW_ERR_CORRUPT, after appending all the
+ * entries that it can read. */
 rw_status rw_eh_frame_parse(const rw_allocator *allocator, const rw_eh_frame *section,
-                            rw_vector *fdes, rw_error *error);
+                            rw_vector *places, rw_error *error);
+
+/* Reads FDEs, and parses a CIE only if it is not that of the FDE before. It begins as zeros, but
+ * for `section`. */
+typedef struct rw_fde_reader {
+    rw_eh_frame section;
+    /* The rest is private. */
+    rw_fde fde;
+    uint64_t encoding;
+    bool is_augmented;
+} rw_fde_reader;
+
+/* Reads the FDE at a place that rw_eh_frame_parse has listed. It lasts until the next call. */
+const rw_fde *rw_read_fde(rw_fde_reader *reader, rw_fde_place place);
 
 /* The next two functions read the unwind tables of a loaded program or library, and never read
  * outside `object`. They are async-signal-safe. */

@@ -5,69 +5,71 @@
 #include "arch/arch.h"
 #include "base/fail.h"
 #include "base/search.h"
+#include "base/sort.h"
 #include "base/vector.h"
 #include "stackmaps/dwarf/cfi.h"
 #include "stackmaps/dwarf/eh_frame.h"
 #include "stackmaps/llvm/machine_code.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 
-static int compare_functions(const void *left, const void *right)
-{
-    const rw_llvm_function *a = left, *b = right;
-    return a->address != b->address ? rw_compare(a->address, b->address)
-                                    : rw_compare(a->blob, b->blob);
-}
-
-/* The item with this index among those at `address`, or NULL. Every kind of item begins with its
- * address. */
-static const void *item_at(const rw_vector *sorted, size_t size, uint64_t address, uint32_t index)
+/* The first item at `address`, or NULL. Every kind of item begins with its address. */
+static const void *item_at(const rw_vector *sorted, size_t size, uint64_t address)
 {
     const char *items = sorted->items;
-    index += RW_COUNT_BEFORE(sorted->count, i, *(const uint64_t *)(items + i * size) < address);
-    return index < sorted->count && *(const uint64_t *)(items + index * size) == address
-               ? items + index * size
+    uint32_t at =
+        RW_COUNT_BEFORE(sorted->count, i, *(const uint64_t *)(items + i * size) < address);
+    return at < sorted->count && *(const uint64_t *)(items + at * size) == address
+               ? items + at * size
                : NULL;
+}
+
+/* In a stripped program this names every function, and snprintf would be too slow. */
+static const char *name_by_address(rw_catalog *catalog, uint64_t address)
+{
+    char *name = catalog->unnamed + sizeof catalog->unnamed;
+    *--name = '\0';
+    do
+        *--name = "0123456789abcdef"[address % 16];
+    while (address /= 16);
+    *--name = 'x';
+    *--name = '0';
+    return name;
 }
 
 const char *rw_catalog_name(rw_catalog *catalog, uint64_t address)
 {
-    const rw_llvm_symbol *found = item_at(&catalog->symbols, sizeof *found, address, 0);
-    if (found && found->name)
-        return found->name;
-    (void)snprintf(catalog->unnamed, sizeof catalog->unnamed, "0x%" PRIx64, address);
-    return catalog->unnamed;
+    const rw_llvm_symbol *symbols = catalog->symbols;
+    size_t at = catalog->next_symbol;
+    while (at > 0 && symbols[at - 1].address >= address)
+        at--;
+    while (at < catalog->symbol_count && symbols[at].address < address)
+        at++;
+    catalog->next_symbol = at;
+    if (at < catalog->symbol_count && symbols[at].address == address && symbols[at].name)
+        return symbols[at].name;
+    return name_by_address(catalog, address);
 }
 
 bool rw_catalog_has_name(const rw_catalog *catalog, uint64_t address, const char *name)
 {
-    const rw_llvm_symbol *found;
-    for (uint32_t i = 0; (found = item_at(&catalog->symbols, sizeof *found, address, i)); i++)
-        if (found->name && strcmp(found->name, name) == 0)
+    const rw_llvm_symbol *symbols = catalog->symbols;
+    size_t at = RW_COUNT_BEFORE(catalog->symbol_count, i, symbols[i].address < address);
+    for (; at < catalog->symbol_count && symbols[at].address == address; at++)
+        if (symbols[at].name && strcmp(symbols[at].name, name) == 0)
             return true;
     return false;
 }
 
 bool rw_catalog_has_statepoints(const rw_catalog *catalog, uint64_t address)
 {
-    return item_at(&catalog->functions, sizeof(rw_llvm_function), address, 0) != NULL;
+    return item_at(&catalog->functions, sizeof(rw_llvm_function), address) != NULL;
 }
 
-/* The FDE that begins at `address`, or NULL. */
-static const rw_fde *fde_at(const rw_catalog *catalog, uint64_t address)
+/* The place of the FDE that begins at `address`, or NULL. */
+static const rw_fde_place *fde_at(const rw_catalog *catalog, uint64_t address)
 {
-    return item_at(&catalog->fdes, sizeof(rw_fde), address, 0);
-}
-
-bool rw_next_statepoint(const rw_llvm_options *options, rw_llvm_function *rest,
-                        rw_llvm_record *record)
-{
-    while (rw_llvm_next_record(rest, record))
-        if (!options->is_statepoint || options->is_statepoint(options->context, record->id))
-            return true;
-    return false;
+    return item_at(&catalog->fdes, sizeof(rw_fde_place), address);
 }
 
 static void count_function(rw_catalog *catalog, rw_llvm_function rest, const rw_fde *fde)
@@ -92,11 +94,12 @@ rw_frame_pointer_use rw_catalog_frame_pointers(rw_catalog *catalog)
     if (catalog->has_counted)
         return catalog->frame_pointers;
     catalog->has_counted = catalog->frame_pointers.is_saved_by_all = true;
+    rw_fde_reader reader = {.section = catalog->eh_frame};
     const rw_llvm_function *functions = catalog->functions.items;
     for (uint32_t i = 0; i < catalog->functions.count; i++) {
-        const rw_fde *fde = fde_at(catalog, functions[i].address);
-        if (fde)
-            count_function(catalog, functions[i], fde);
+        const rw_fde_place *place = fde_at(catalog, functions[i].address);
+        if (place)
+            count_function(catalog, functions[i], rw_read_fde(&reader, *place));
     }
     return catalog->frame_pointers;
 }
@@ -182,6 +185,14 @@ static rw_status fail_conflict(rw_catalog *catalog, const rw_llvm_function *a,
                       a->blob, b->blob);
 }
 
+static bool has_statepoint(const rw_llvm_options *options, const rw_llvm_function *function)
+{
+    if (!options->is_statepoint)
+        return function->record_count > 0;
+    rw_llvm_function rest = *function;
+    return rw_next_statepoint(options, &rest, &(rw_llvm_record){0});
+}
+
 /* Keeps one copy of each function that has statepoints. A linker leaves in the records of code that
  * it drops. Their address is that of the copy that it kept, if the function had several, and
  * otherwise 0. */
@@ -191,15 +202,14 @@ static rw_status choose_functions(rw_catalog *catalog, const char *origin, rw_er
     uint32_t kept = 0;
     bool has_records = false;
     for (uint32_t i = 0; i < catalog->functions.count; i++) {
-        rw_llvm_function function = functions[i], rest = function;
-        rw_llvm_record record;
-        has_records |= function.address && function.records.left;
-        if (function.address == 0 || !rw_next_statepoint(catalog->options, &rest, &record))
+        const rw_llvm_function *function = &functions[i];
+        has_records |= function->address && function->record_count;
+        if (function->address == 0 || !has_statepoint(catalog->options, function))
             continue;
-        if (kept == 0 || functions[kept - 1].address != function.address)
-            functions[kept++] = function;
-        else if (!are_same_functions(catalog->options, functions[kept - 1], function))
-            return fail_conflict(catalog, &functions[kept - 1], &function, error);
+        if (kept == 0 || functions[kept - 1].address != function->address)
+            functions[kept++] = *function;
+        else if (!are_same_functions(catalog->options, functions[kept - 1], *function))
+            return fail_conflict(catalog, &functions[kept - 1], function, error);
     }
     catalog->functions.count = kept;
     if (kept == 0 && has_records)
@@ -214,19 +224,37 @@ static rw_status choose_functions(rw_catalog *catalog, const char *origin, rw_er
 static uint16_t machine_of(const rw_catalog *catalog, const rw_llvm_input *input)
 {
     enum { X86_64_COLUMN = 16, AARCH64_COLUMN = 30 };
-    const rw_fde *first = catalog->fdes.items;
     if (input->machine != EM_NONE)
         return input->machine;
-    if (!first)
+    if (catalog->fdes.count == 0)
         return RW_ARCH_MACHINE;
-    if (first->return_column == X86_64_COLUMN)
+    rw_fde_reader reader = {.section = catalog->eh_frame};
+    uint64_t column = rw_read_fde(&reader, *(rw_fde_place *)catalog->fdes.items)->return_column;
+    if (column == X86_64_COLUMN)
         return EM_X86_64;
-    return first->return_column == AARCH64_COLUMN ? EM_AARCH64 : EM_NONE;
+    return column == AARCH64_COLUMN ? EM_AARCH64 : EM_NONE;
+}
+
+/* Returns false for lack of memory. */
+static bool sort_symbols(rw_catalog *catalog, const rw_llvm_input *input)
+{
+    const size_t size = sizeof *input->symbols;
+    catalog->symbols = input->symbols;
+    catalog->symbol_count = input->symbol_count;
+    if (rw_is_sorted_by_key(input->symbols, input->symbol_count, size))
+        return true;
+    rw_vector *copy = &catalog->sorted_symbols;
+    if (!rw_vector_append(copy, catalog->allocator, input->symbols, input->symbol_count, size) ||
+        !rw_sort_by_key(copy, catalog->allocator, size))
+        return false;
+    catalog->symbols = copy->items;
+    return true;
 }
 
 rw_status rw_catalog_read(rw_catalog *catalog, const rw_llvm_input *input, rw_error *error)
 {
     catalog->code = input->code;
+    catalog->eh_frame = input->eh_frame;
     RW_TRY(rw_llvm_parse(catalog->allocator, input->stackmaps, &catalog->functions, error));
     /* An FDE that cannot be read matters only if a function with statepoints turns out to need
      * it. */
@@ -235,20 +263,21 @@ rw_status rw_catalog_read(rw_catalog *catalog, const rw_llvm_input *input, rw_er
         RW_ERR_MEMORY)
         return rw_fail(error, RW_ERR_MEMORY, "%s", unread->message);
     RW_TRY(rw_check_machine(input->origin, machine_of(catalog, input), error));
-    if (!rw_vector_append(&catalog->symbols, catalog->allocator, input->symbols,
-                          input->symbol_count, sizeof(rw_llvm_symbol)))
+    if (!sort_symbols(catalog, input))
         return rw_fail(error, RW_ERR_MEMORY, "out of memory to sort the symbols");
-    rw_vector_sort(&catalog->fdes, sizeof(rw_fde), rw_compare_by_address);
-    rw_vector_sort(&catalog->symbols, sizeof(rw_llvm_symbol), rw_compare_by_address);
+    if (!rw_sort_by_key(&catalog->fdes, catalog->allocator, sizeof(rw_fde_place)))
+        return rw_fail(error, RW_ERR_MEMORY, "out of memory to read .eh_frame");
     if (input->is_unloaded)
         clear_dropped(catalog);
-    rw_vector_sort(&catalog->functions, sizeof(rw_llvm_function), compare_functions);
+    /* Functions at one address stay in the order of their blobs. */
+    if (!rw_sort_by_key(&catalog->functions, catalog->allocator, sizeof(rw_llvm_function)))
+        return rw_fail(error, RW_ERR_MEMORY, "out of memory to read the stack-map section");
     return choose_functions(catalog, input->origin, error);
 }
 
 void rw_catalog_free(rw_catalog *catalog)
 {
     rw_vector_free(&catalog->functions, catalog->allocator, sizeof(rw_llvm_function));
-    rw_vector_free(&catalog->fdes, catalog->allocator, sizeof(rw_fde));
-    rw_vector_free(&catalog->symbols, catalog->allocator, sizeof(rw_llvm_symbol));
+    rw_vector_free(&catalog->fdes, catalog->allocator, sizeof(rw_fde_place));
+    rw_vector_free(&catalog->sorted_symbols, catalog->allocator, sizeof(rw_llvm_symbol));
 }

@@ -16,11 +16,14 @@ typedef struct rw_catalog {
     const rw_allocator *allocator;
     const rw_llvm_options *options;
     rw_vector functions; /* rw_llvm_function: those with statepoints, once each */
-    rw_vector fdes;      /* rw_fde */
-    rw_vector symbols;   /* rw_llvm_symbol */
+    rw_vector fdes;      /* rw_fde_place */
+    rw_eh_frame eh_frame;
     rw_machine_code code;
     rw_error unread_entry; /* why an FDE was left out, unless its status is RW_OK */
     /* The rest is private. */
+    const rw_llvm_symbol *symbols; /* the input's, or else those in `sorted_symbols` */
+    size_t symbol_count, next_symbol;
+    rw_vector sorted_symbols;
     bool has_counted;
     rw_frame_pointer_use frame_pointers;
     char unnamed[sizeof "0x" + 16];
@@ -31,11 +34,17 @@ rw_status rw_catalog_read(rw_catalog *catalog, const rw_llvm_input *input, rw_er
 void rw_catalog_free(rw_catalog *catalog);
 
 /* As rw_llvm_next_record, but skips the records that the host says are not statepoints. */
-bool rw_next_statepoint(const rw_llvm_options *options, rw_llvm_function *rest,
-                        rw_llvm_record *record);
+static inline bool rw_next_statepoint(const rw_llvm_options *options, rw_llvm_function *rest,
+                                      rw_llvm_record *record)
+{
+    while (rw_llvm_next_record(rest, record))
+        if (!options->is_statepoint || options->is_statepoint(options->context, record->id))
+            return true;
+    return false;
+}
 
 /* The name of the function at `address`, or that address in hexadecimal. It lasts until the next
- * call. */
+ * call. The search goes on from where the last one ended, so it suits addresses that ascend. */
 const char *rw_catalog_name(rw_catalog *catalog, uint64_t address);
 
 /* Whether `name` is among the symbols at `address`. */

@@ -34,10 +34,11 @@ static const struct {
 };
 
 /* Whether the statepoint's callee keeps the register. */
-static bool is_kept(const rw_llvm_record *record, uint32_t reg)
+static inline bool is_kept(const rw_llvm_record *record, uint32_t reg)
 {
     uint64_t convention = rw_llvm_location_at(record, RW_AT_CONVENTION).constant, kept = USUAL;
-    for (size_t i = 0; i < sizeof kept_registers / sizeof *kept_registers; i++)
+    for (size_t i = 0; convention != RW_CC_C && i < sizeof kept_registers / sizeof *kept_registers;
+         i++)
         if (kept_registers[i].convention == convention)
             kept = IS_X86_64 ? kept_registers[i].on_x86_64 : kept_registers[i].on_aarch64;
     int index = rw_register_index(reg);
@@ -67,9 +68,9 @@ static bool calls_stub(rw_defect_finder *finder, const rw_llvm_record *record)
 /* A ghccc or HiPE callee need not keep the frame pointer. The call is still safe if every function
  * that it may reach has a frame pointer itself, and so saves the caller's. */
 static const char *check_frame_pointer(rw_defect_finder *finder, const rw_llvm_record *record,
-                                       const rw_row *row)
+                                       const rw_row_shape *row)
 {
-    if ((row->has_base && row->base_register != RW_ARCH_FP) || is_kept(record, RW_ARCH_FP))
+    if ((row->has_base && !row->is_based_on_frame_pointer) || is_kept(record, RW_ARCH_FP))
         return NULL;
     if (row->has_base &&
         (rw_catalog_frame_pointers(finder->catalog).is_saved_by_all || calls_stub(finder, record)))
@@ -115,25 +116,15 @@ static const char *check_tag(rw_defect_finder *finder, const rw_llvm_record *rec
            "that it saves for its caller; pass the context as swiftself or as a plain parameter";
 }
 
-/* How far the saved registers reach below the CFA. */
-static int64_t saved_size(const rw_row *row)
-{
-    int64_t size = 0;
-    for (uint32_t reg = 0; reg < RW_COLUMNS; reg++)
-        if (row->columns[reg].kind == RW_COLUMN_SAVED && -(int64_t)row->columns[reg].offset > size)
-            size = -(int64_t)row->columns[reg].offset;
-    return size;
-}
-
 /* A record has no room for the part of an offset that is counted in SVE vectors, so LLVM drops it.
  * The offset is then correct only if the slot and its base register are on the same side of the SVE
  * locals. */
 static const char *check_scalable_area(const rw_defect_finder *finder, const rw_llvm_record *record,
-                                       const rw_row *row)
+                                       const rw_row_shape *row)
 {
     if (!finder->prologue.has_scalable_area || !row->has_base)
         return NULL;
-    int64_t saved = saved_size(row);
+    int64_t saved = row->saved_size;
     uint64_t locals = finder->stack_size == RW_LLVM_SIZE_VARIES
                           ? finder->prologue.local_size
                           : finder->stack_size - (uint64_t)saved;
@@ -181,10 +172,10 @@ static const char *check_pushes(rw_defect_finder *finder, const rw_llvm_record *
            "offset for the function's own stack arguments; compile with -no-x86-call-frame-opt";
 }
 
-const rw_prologue *rw_read_prologue(rw_defect_finder *finder, const rw_rows *rows, uint64_t end)
+const rw_prologue *rw_read_prologue(rw_defect_finder *finder, const rw_row_shape *row, uint64_t end)
 {
     rw_catalog *catalog = finder->catalog;
-    bool may_matter = rows->row.columns[RW_ARCH_FP].kind == RW_COLUMN_SAVED || rows->has_signed;
+    bool may_matter = row->saves_frame_pointer || row->has_signed;
     if (may_matter && !finder->has_prologue) {
         uint64_t start = finder->fde->start;
         finder->prologue = rw_native_decoder()->read_prologue(&catalog->code, start, start + end);
@@ -194,15 +185,15 @@ const rw_prologue *rw_read_prologue(rw_defect_finder *finder, const rw_rows *row
 }
 
 const char *rw_find_defect(rw_defect_finder *finder, const rw_llvm_record *record,
-                           const rw_rows *rows)
+                           const rw_row_shape *row)
 {
-    rw_read_prologue(finder, rows, record->offset);
-    const char *fault = check_frame_pointer(finder, record, &rows->row);
+    rw_read_prologue(finder, row, record->offset);
+    const char *fault = check_frame_pointer(finder, record, row);
     if (!fault)
         fault = check_registers(finder, record);
     if (!fault)
         fault = check_tag(finder, record);
     if (!fault)
-        fault = check_scalable_area(finder, record, &rows->row);
+        fault = check_scalable_area(finder, record, row);
     return fault ? fault : check_pushes(finder, record);
 }

@@ -3,25 +3,37 @@
  * correctly. */
 #pragma once
 
-#include "stackmaps/dwarf/cfi.h"
 #include "stackmaps/llvm/catalog.h"
+#include "stackmaps/llvm/frame_rows.h"
 
 /* What has been learnt from one function's code, while its statepoints are checked in order. */
 typedef struct rw_defect_finder {
     rw_catalog *catalog;
     const rw_fde *fde;
     uint64_t stack_size;
-    /* The rest is computed on demand, and begins as zeros. */
+    /* The rest is computed on demand. */
     bool has_prologue, has_trace;
     rw_prologue prologue;
     rw_stack_trace whole, so_far;
 } rw_defect_finder;
 
-/* Returns why the record cannot be trusted and how to avoid that; or NULL. The record must have
- * passed rw_check_layout, and `rows` must be at the row of its call. */
-const char *rw_find_defect(rw_defect_finder *finder, const rw_llvm_record *record,
-                           const rw_rows *rows);
+/* The traces are left unset, since few functions need them. */
+static inline void rw_defect_finder_begin(rw_defect_finder *finder, rw_catalog *catalog,
+                                          const rw_fde *fde, uint64_t stack_size)
+{
+    finder->catalog = catalog;
+    finder->fde = fde;
+    finder->stack_size = stack_size;
+    finder->has_prologue = finder->has_trace = false;
+    finder->prologue = (rw_prologue){0};
+}
 
-/* What the function's prologue does. `end` is an offset after the prologue, and `rows` is at that
- * offset. */
-const rw_prologue *rw_read_prologue(rw_defect_finder *finder, const rw_rows *rows, uint64_t end);
+/* Returns why the record cannot be trusted and how to avoid that; or NULL. The record must have
+ * passed rw_read_layout, and `row` is that of its call. */
+const char *rw_find_defect(rw_defect_finder *finder, const rw_llvm_record *record,
+                           const rw_row_shape *row);
+
+/* What the function's prologue does. `end` is an offset after the prologue, and `row` is the row
+ * there. */
+const rw_prologue *rw_read_prologue(rw_defect_finder *finder, const rw_row_shape *row,
+                                    uint64_t end);

@@ -4,12 +4,12 @@
 #include "base/bytes.h"
 #include "base/fail.h"
 #include "base/hash.h"
+#include "base/sort.h"
 #include "base/vector.h"
 #include "os/files.h"
 
 #include <errno.h>
 #include <gelf.h>
-#include <stdlib.h>
 #include <string.h>
 
 #define BUILD_ID ".note.gnu.build-id"
@@ -58,54 +58,105 @@ static uint64_t address_of(const rw_elf_file *file, const section *of)
     return file->is_linked ? of->header.sh_addr : of->header.sh_offset;
 }
 
+/* The items of a section, which libelf has aligned; or none, unless they are of this type. */
+static const void *items_of(Elf_Scn *handle, Elf_Type type, size_t item_size, size_t *count)
+{
+    const Elf_Data *data = elf_getdata(handle, NULL);
+    *count = data && data->d_buf && data->d_type == type ? data->d_size / item_size : 0;
+    return *count ? data->d_buf : NULL;
+}
+
 typedef struct symbol_table {
-    Elf_Data *symbols, *large_indexes;
+    const Elf64_Sym *symbols;
+    const Elf32_Word *large_indexes;
+    size_t count, large_count;
 } symbol_table;
 
 static symbol_table table_of(const rw_elf_file *file, Elf_Scn *symbols)
 {
     Elf_Scn *large_indexes = file->is_linked ? NULL : section_typed(file, SHT_SYMTAB_SHNDX).handle;
-    return (symbol_table){elf_getdata(symbols, NULL), elf_getdata(large_indexes, NULL)};
+    symbol_table table;
+    table.symbols = items_of(symbols, ELF_T_SYM, sizeof *table.symbols, &table.count);
+    table.large_indexes =
+        items_of(large_indexes, ELF_T_WORD, sizeof *table.large_indexes, &table.large_count);
+    return table;
 }
 
-/* Reads a symbol, and sets its `st_value` to its address, or to 0 if the file does not define
- * it. */
-static bool read_symbol(const rw_elf_file *file, symbol_table table, int index, GElf_Sym *symbol)
+/* The symbol's address, or 0 if the file does not define it. `index` may be any number. */
+static inline uint64_t symbol_address(const rw_elf_file *file, const symbol_table *table,
+                                      size_t index)
 {
-    Elf32_Word large_index;
-    if (!gelf_getsymshndx(table.symbols, table.large_indexes, index, symbol, &large_index))
-        return false;
-    size_t home_index = symbol->st_shndx == SHN_XINDEX ? large_index : symbol->st_shndx;
-    if (home_index == SHN_UNDEF)
-        symbol->st_value = 0;
-    else if (!file->is_linked)
-        symbol->st_value += section_of(elf_getscn(file->elf, home_index)).header.sh_offset;
-    return true;
+    if (index >= table->count)
+        return 0;
+    const Elf64_Sym *symbol = &table->symbols[index];
+    size_t home = symbol->st_shndx;
+    if (home == SHN_XINDEX)
+        home = index < table->large_count ? table->large_indexes[index] : SHN_UNDEF;
+    if (home == SHN_UNDEF)
+        return 0;
+    return symbol->st_value +
+           (file->is_linked ? 0 : section_of(elf_getscn(file->elf, home)).header.sh_offset);
 }
 
-/* Adds either the function symbols that have a size, or those that have none. A function of no
- * bytes has the address of the next function, so its symbol is left out if that address has one
- * already. */
-static bool add_symbols(rw_elf_file *file, const section *from, bool have_size)
+/* The string table with this index, up to its last terminator. */
+static rw_bytes strings_of(const rw_elf_file *file, size_t index)
 {
-    symbol_table table = table_of(file, from->handle);
-    uint32_t sorted = file->symbols.count;
-    GElf_Sym symbol;
-    for (int i = 0; read_symbol(file, table, i, &symbol); i++) {
-        if (GELF_ST_TYPE(symbol.st_info) != STT_FUNC || (symbol.st_size != 0) != have_size)
-            continue;
-        rw_llvm_symbol named = {symbol.st_value,
-                                elf_strptr(file->elf, from->header.sh_link, symbol.st_name)};
-        if (sorted &&
-            bsearch(&named, file->symbols.items, sorted, sizeof named, rw_compare_by_address))
-            continue;
-        if (named.address && named.name &&
-            !rw_vector_append(&file->symbols, file->allocator, &named, 1, sizeof named))
-            return false;
+    section table = section_of(elf_getscn(file->elf, index));
+    rw_bytes strings = {0};
+    if (table.header.sh_type != SHT_STRTAB ||
+        (table.header.sh_flags & SHF_COMPRESSED && elf_compress(table.handle, 0, 0) < 0))
+        return strings;
+    strings.at = items_of(table.handle, ELF_T_BYTE, 1, &strings.left);
+    while (strings.left && strings.at[strings.left - 1] != '\0')
+        strings.left--;
+    return strings;
+}
+
+/* While they are sorted, the symbols lead to their entries in the table instead of their names. */
+typedef union listed_symbol {
+    struct {
+        uint64_t address;
+        const Elf64_Sym *entry;
+    };
+    rw_llvm_symbol named;
+} listed_symbol;
+
+/* Names the sorted symbols. A function of no bytes has the address of the next function, so its
+ * symbol is left out if that address has one with a size. */
+static void name_symbols(rw_vector *listed, rw_bytes strings)
+{
+    listed_symbol *symbols = listed->items;
+    uint32_t kept = 0;
+    for (uint32_t at = 0, end = 0; at < listed->count;) {
+        bool has_size = false;
+        for (; end < listed->count && symbols[end].address == symbols[at].address; end++)
+            has_size |= symbols[end].entry->st_size != 0;
+        for (; at < end; at++)
+            if (symbols[at].entry->st_size != 0 || !has_size)
+                symbols[kept++].named = (rw_llvm_symbol){
+                    symbols[at].address, (const char *)strings.at + symbols[at].entry->st_name};
     }
-    if (file->symbols.count > sorted)
-        qsort(file->symbols.items, file->symbols.count, sizeof(rw_llvm_symbol),
-              rw_compare_by_address);
+    listed->count = kept;
+}
+
+/* Lists the function symbols. Returns false for lack of memory. */
+static bool read_symbols(rw_elf_file *file, const section *from)
+{
+    const symbol_table table = table_of(file, from->handle);
+    const rw_bytes strings = strings_of(file, from->header.sh_link);
+    if (!rw_vector_reserve(&file->symbols, file->allocator, table.count, sizeof(listed_symbol)))
+        return false;
+    listed_symbol *listed = file->symbols.items;
+    for (size_t i = 0; i < table.count; i++) {
+        const Elf64_Sym *entry = &table.symbols[i];
+        bool is_wanted = ELF64_ST_TYPE(entry->st_info) == STT_FUNC && entry->st_name < strings.left;
+        uint64_t address = is_wanted ? symbol_address(file, &table, i) : 0;
+        if (address)
+            listed[file->symbols.count++] = (listed_symbol){.address = address, .entry = entry};
+    }
+    if (!rw_sort_by_key(&file->symbols, file->allocator, sizeof *listed))
+        return false;
+    name_symbols(&file->symbols, strings);
     return true;
 }
 
@@ -165,24 +216,33 @@ static const relocation_kind *kind_of(uint16_t machine, uint64_t type)
     return NULL;
 }
 
+/* Linkers often leave the right value in place already, and a store would copy the page. */
+static void patch(uint8_t *place, uint64_t value, size_t size)
+{
+    if (size == sizeof value ? rw_load_unsigned(place, sizeof value) != value
+                             : rw_load_unsigned(place, sizeof(uint32_t)) != (uint32_t)value)
+        memcpy(place, &value, size);
+}
+
 static void relocate(const rw_elf_file *file, const section *relocations, const section *target,
                      const Elf_Data *bytes)
 {
-    symbol_table table = table_of(file, elf_getscn(file->elf, relocations->header.sh_link));
-    Elf_Data *entries = elf_getdata(relocations->handle, NULL);
-    GElf_Rela entry;
-    for (int i = 0; gelf_getrela(entries, i, &entry); i++) {
-        uint64_t offset = entry.r_offset - (file->is_linked ? target->header.sh_addr : 0);
-        const relocation_kind *kind = kind_of(file->input.machine, GELF_R_TYPE(entry.r_info));
-        if (!kind || offset > bytes->d_size || bytes->d_size - offset < kind->size)
+    const symbol_table table = table_of(file, elf_getscn(file->elf, relocations->header.sh_link));
+    const uint64_t start = file->is_linked ? target->header.sh_addr : 0;
+    size_t count;
+    const Elf64_Rela *entry = items_of(relocations->handle, ELF_T_RELA, sizeof *entry, &count);
+    for (; count; count--, entry++) {
+        const uint64_t offset = entry->r_offset - start;
+        if (offset >= bytes->d_size)
             continue;
-        GElf_Sym symbol;
-        uint64_t value = (uint64_t)entry.r_addend;
-        if (read_symbol(file, table, (int)GELF_R_SYM(entry.r_info), &symbol))
-            value += symbol.st_value;
+        const relocation_kind *kind = kind_of(file->input.machine, ELF64_R_TYPE(entry->r_info));
+        if (!kind || bytes->d_size - offset < kind->size)
+            continue;
+        uint64_t value =
+            (uint64_t)entry->r_addend + symbol_address(file, &table, ELF64_R_SYM(entry->r_info));
         if (kind->is_relative_to_place)
             value -= address_of(file, target) + offset;
-        memcpy((uint8_t *)bytes->d_buf + offset, &value, kind->size);
+        patch((uint8_t *)bytes->d_buf + offset, value, kind->size);
     }
 }
 
@@ -198,14 +258,14 @@ static bool applies_to(const rw_elf_file *file, const section *relocations, cons
 }
 
 /* The file is mapped privately, so its bytes are relocated in place. */
-static rw_bytes read_section(const rw_elf_file *file, const section *target)
+static rw_bytes read_section(const rw_elf_file *file, const section *target, bool relocates)
 {
     if (!target->handle || target->header.sh_type == SHT_NOBITS)
         return (rw_bytes){0};
     const Elf_Data *bytes = elf_rawdata(target->handle, NULL);
     if (!bytes)
         return (rw_bytes){.overrun = true};
-    for (section at = {0}; next_section(file, &at);)
+    for (section at = {0}; relocates && next_section(file, &at);)
         if (applies_to(file, &at, target))
             relocate(file, &at, target, bytes);
     return (rw_bytes){bytes->d_buf, bytes->d_size, false};
@@ -234,18 +294,20 @@ static rw_status read_sections(rw_elf_file *file, rw_error *error)
         return refuse(file, RW_ERR_USAGE,
                       "its stack-map section is compressed; link without compressing that section",
                       error);
-    input->stackmaps = read_section(file, &stackmaps);
+    input->stackmaps = read_section(file, &stackmaps, true);
     input->is_unloaded = file->is_linked && !(stackmaps.header.sh_flags & SHF_ALLOC);
     input->code = (rw_machine_code){fetch_code, .context = file};
     file->stackmaps_address = stackmaps.header.sh_addr;
-    input->eh_frame = (rw_eh_frame){read_section(file, &eh_frame), address_of(file, &eh_frame)};
+    /* Most files that a program has loaded have no stack maps, and many relocations. */
+    bool relocates = input->stackmaps.left || !file->is_linked;
+    input->eh_frame =
+        (rw_eh_frame){read_section(file, &eh_frame, relocates), address_of(file, &eh_frame)};
     if (input->stackmaps.overrun || input->eh_frame.bytes.overrun)
         return refuse(file, RW_ERR_CORRUPT, "a section lies outside the file", error);
     section symbols = section_typed(file, SHT_SYMTAB);
     if (!symbols.handle)
         symbols = section_typed(file, SHT_DYNSYM);
-    if (input->stackmaps.left &&
-        !(add_symbols(file, &symbols, true) && add_symbols(file, &symbols, false)))
+    if (input->stackmaps.left && !read_symbols(file, &symbols))
         return refuse(file, RW_ERR_MEMORY, "out of memory for its symbols", error);
     input->symbols = file->symbols.items;
     input->symbol_count = file->symbols.count;
@@ -310,16 +372,26 @@ static GElf_Shdr code_span(const rw_elf_file *file)
     return span;
 }
 
-rw_status rw_elf_fingerprint(const rw_elf_file *file, rw_fingerprint *fingerprint, rw_error *error)
+rw_status rw_elf_identity(const rw_elf_file *file, uint64_t *address, rw_bytes *bytes,
+                          rw_error *error)
 {
     GElf_Shdr part = file->has_build_id ? section_named(file, BUILD_ID).header : code_span(file);
-    rw_bytes bytes = contents_of(file, &part);
-    if (bytes.left == 0)
+    *address = part.sh_addr;
+    *bytes = contents_of(file, &part);
+    if (bytes->left == 0)
         return refuse(file, RW_ERR_USAGE,
                       "it has no build ID, and its code is not in one piece; link with --build-id",
                       error);
+    return RW_OK;
+}
+
+rw_status rw_elf_fingerprint(const rw_elf_file *file, rw_fingerprint *fingerprint, rw_error *error)
+{
+    uint64_t address;
+    rw_bytes bytes;
+    RW_TRY(rw_elf_identity(file, &address, &bytes, error));
     *fingerprint =
-        (rw_fingerprint){part.sh_addr, bytes.left, rw_hash(RW_HASH_SEED, bytes.at, bytes.left)};
+        (rw_fingerprint){address, bytes.left, rw_hash(RW_HASH_SEED, bytes.at, bytes.left)};
     return RW_OK;
 }
 

@@ -35,8 +35,11 @@ rw_status rw_elf_open(const rw_allocator *allocator, const char *path, rw_elf_fi
                       rw_error *error);
 void rw_elf_close(rw_elf_file *file);
 
-/* The file must be linked. Fails with RW_ERR_USAGE if it has neither a build ID nor code in one
- * piece. */
+/* The bytes that identify the build, as rw_fingerprint describes them, and their address. The file
+ * must be linked. Fails with RW_ERR_USAGE if it has neither a build ID nor code in one piece. */
+rw_status rw_elf_identity(const rw_elf_file *file, uint64_t *address, rw_bytes *bytes,
+                          rw_error *error);
+/* The same, with the bytes hashed. */
 rw_status rw_elf_fingerprint(const rw_elf_file *file, rw_fingerprint *fingerprint, rw_error *error);
 
 /* Maps the section that holds the file's map file. The caller gives it to rw_os_unmap_file. Fails

@@ -1,62 +1,33 @@
-/* Converts a function's unwind rows into steps, and its records into safepoints. */
+/* Matches a function's records with its unwind rows, and writes its safepoints and rules. */
 #include "stackmaps/llvm/function.h"
 
 #include "arch/arch.h"
-#include "base/bits.h"
+#include "base/compiler.h"
 #include "base/fail.h"
-#include "base/vector.h"
-#include "stackmaps/dwarf/cfi.h"
+#include "base/search.h"
 #include "stackmaps/llvm/defects.h"
-#include "stackmaps/llvm/section.h"
-#include "stackmaps/llvm/statepoint.h"
 
 #include <inttypes.h>
 
-/* An unwind row, converted. `step` points into the struct, so the struct cannot be copied. */
-typedef struct row_step {
-    rw_step step;
-    rw_save saves[RW_RECORD_REGISTER_COUNT];
-    rw_key key;
-} row_step;
-
-static const char *add_saves(const rw_rows *rows, row_step *made)
+void rw_mapper_begin(rw_mapper *mapper, rw_catalog *catalog)
 {
-    rw_step *step = &made->step;
-    for (uint32_t reg = 0; reg < RW_COLUMNS; reg++) {
-        rw_column column = rw_row_column(&rows->row, reg, 0);
-        int index = column.kind == RW_COLUMN_UNCHANGED ? -1 : rw_register_index(reg);
-        if (index < 0 || reg == rows->fde->return_column)
-            continue;
-        if (column.kind != RW_COLUMN_SAVED && RW_ARCH_CALLEE_SAVED & rw_bit((uint32_t)index))
-            return "a callee-saved register is kept at no fixed place in the frame; keep scalable "
-                   "vectors out of functions with statepoints";
-        if (column.kind == RW_COLUMN_SAVED)
-            made->saves[step->save_count++] = (rw_save){(rw_register)reg, column.offset};
-    }
-    return NULL;
+    *mapper = (rw_mapper){.catalog = catalog,
+                          .translator.type = catalog->options->type,
+                          .rows.allocator = catalog->allocator};
+    mapper->translator.writer.map.allocator = *catalog->allocator;
 }
 
-/* Converts the current row. Returns why it cannot be an rw_step, or NULL. */
-static const char *make_step(const rw_rows *rows, bool is_at_call, row_step *made)
+void rw_mapper_free(rw_mapper *mapper)
 {
-    const rw_row *row = &rows->row;
-    if (!row->has_base || row->base_register >= RW_ARCH_GENERALS)
-        return "the frame base is given by a DWARF expression; move SVE locals, or inline assembly "
-               "that clobbers the base pointer, to a function without statepoints";
-    rw_column link = rw_row_column(row, rows->fde->return_column, 0);
-    if (!is_at_call && !RW_ARCH_CALL_PUSHES && link.kind == RW_COLUMN_UNCHANGED)
-        link.offset = RW_IN_LINK_REGISTER;
-    else if (link.kind != RW_COLUMN_SAVED || link.offset == RW_IN_LINK_REGISTER)
-        return "the unwind row does not say where in the frame the return address is, as under "
-               "ghccc on AArch64, which never saves it; use another convention";
-    made->step = (rw_step){
-        .base_register = (rw_register)row->base_register,
-        .base_offset = row->base_offset,
-        .frame_size = row->base_register == RW_ARCH_SP ? (uint32_t)row->base_offset : 0,
-        .return_offset = link.offset,
-        .saves = made->saves,
-    };
-    return add_saves(rows, made);
+    const rw_allocator *allocator = mapper->catalog->allocator;
+    rw_translator_free(&mapper->translator);
+    rw_vector_free(&mapper->statepoints, allocator, sizeof(rw_statepoint));
+    rw_frame_rows_free(&mapper->rows);
+}
+
+static rw_status fail_memory(const char *name, rw_error *error)
+{
+    return rw_fail_in(error, RW_ERR_MEMORY, name, RW_WHOLE_BODY, "out of memory for its map");
 }
 
 /* Whether a function may be trusted to leave alone every register that it does not save, as it does
@@ -70,53 +41,53 @@ static bool preserves_registers(const rw_step *step)
 
 /* LLVM 19 emits the same rows whether or not it signs with the pc, so only the prologue can
  * tell. */
-static rw_key key_of(const rw_rows *rows, const rw_prologue *prologue)
+static rw_key key_of(rw_key by_rows, const rw_prologue *prologue)
 {
-    if (rows->is_unpatchable || prologue->signs_with_pc)
-        return RW_UNPATCHABLE;
-    if (!rows->has_signed)
-        return RW_NO_KEY;
-    return rows->fde->uses_key_b ? RW_KEY_B : RW_KEY_A;
+    return prologue->signs_with_pc ? RW_UNPATCHABLE : by_rows;
 }
 
 static uint32_t body_size(const rw_fde *fde)
 {
-    /* The builder refuses UINT32_MAX as too large, as it would the true size. */
+    /* The validator refuses UINT32_MAX as too large, as it would the true size. */
     return fde->size < UINT32_MAX ? (uint32_t)fde->size : UINT32_MAX;
 }
 
-/* Advances to the row of the call that returns to `offset`. That is the row of the byte before
- * `offset`, because a call that never returns may be the last instruction of its row or
+/* Advances `*row` to the row of the call that returns to `offset`. That is the row of the byte
+ * before `offset`, because a call that never returns may be the last instruction of its row or
  * function. */
-static rw_status go_to_call(rw_rows *rows, uint32_t offset, rw_report *report)
+static rw_status go_to_call(const rw_frame_rows *rows, const rw_fde *fde, uint32_t offset,
+                            uint32_t *row, rw_report *report)
 {
-    if (offset <= rows->start || offset > rows->fde->size)
+    const rw_frame_row *list = rows->list.items;
+    if (offset <= (*row ? list[*row].start : 0) || offset > fde->size)
         return RW_REFUSE(report, RW_ERR_MAP,
                          "the record is out of order, or outside the function's unwind entry; "
                          "if another definition replaced this one, link only that");
-    while (offset > rows->end)
-        if (!rw_rows_next(rows))
-            return RW_REFUSE(report, RW_ERR_CORRUPT, "the unwind entry is corrupt: %s",
-                             rows->fault);
+    while (*row < rows->list.count && offset > list[*row].end)
+        ++*row;
+    if (*row == rows->list.count)
+        return RW_REFUSE(report, RW_ERR_CORRUPT, "the unwind entry is corrupt: %s", rows->fault);
     return RW_OK;
 }
 
-/* Checks the statepoint, and makes its step. */
-static rw_status step_at(const rw_llvm_record *record, rw_defect_finder *finder, rw_rows *rows,
-                         row_step *made, rw_report *report)
+/* Checks the statepoint, and finds its row. `point->row` begins as that of the one before. */
+static rw_status check_statepoint(const rw_frame_rows *rows, rw_defect_finder *finder,
+                                  rw_statepoint *point, rw_report *report)
 {
-    const char *fault = rw_check_layout(record);
-    if (!fault)
-        RW_TRY(go_to_call(rows, record->offset, report));
-    if (fault || (fault = rw_find_defect(finder, record, rows)))
+    const rw_llvm_record *record = &point->record;
+    const char *fault = rw_read_layout(point);
+    if (fault)
         return RW_REFUSE(report, RW_ERR_MAP, "record %" PRIu64 " %s", record->id, fault);
-    if ((fault = make_step(rows, true, made)))
-        return RW_REFUSE(report, RW_ERR_MAP, "%s", fault);
-    made->key = key_of(rows, &finder->prologue);
+    RW_TRY(go_to_call(rows, finder->fde, record->offset, &point->row, report));
+    const rw_row_shape *row = rw_shape_of(rows, point->row);
+    if ((fault = rw_find_defect(finder, record, row)))
+        return RW_REFUSE(report, RW_ERR_MAP, "record %" PRIu64 " %s", record->id, fault);
+    if (row->call_fault)
+        return RW_REFUSE(report, RW_ERR_MAP, "%s", row->call_fault);
     /* Pushed arguments can make a frame larger than its recorded size, but nothing makes it
      * smaller. */
     uint64_t recorded = finder->stack_size + RW_ARCH_CALL_PUSHES;
-    uint32_t actual = made->step.frame_size;
+    uint32_t actual = rw_step_of(rows, row)->step.frame_size;
     if (!actual || finder->stack_size == RW_LLVM_SIZE_VARIES || recorded <= actual)
         return RW_OK;
     return RW_REFUSE(report, RW_ERR_MAP,
@@ -125,128 +96,190 @@ static rw_status step_at(const rw_llvm_record *record, rw_defect_finder *finder,
                      recorded, actual);
 }
 
-static rw_status add_statepoints(const rw_function_source *source, rw_llvm_function rest,
-                                 rw_translator *translator, row_step *last)
+/* Lists the function's statepoints, up to the first that is refused. */
+static rw_status list_statepoints(rw_mapper *mapper, rw_defect_finder *finder,
+                                  rw_llvm_function rest, rw_report *report)
 {
-    const rw_llvm_options *options = source->catalog->options;
-    rw_defect_finder finder = {source->catalog, source->fde, .stack_size = rest.stack_size};
-    rw_rows rows;
-    rw_rows_start(&rows, source->fde);
-    for (rw_llvm_record record; rw_next_statepoint(options, &rest, &record);) {
-        translator->report.offset = record.offset;
-        RW_TRY(step_at(&record, &finder, &rows, last, &translator->report));
-        uint32_t position = options->position ? options->position(options->context, record.id) : 0;
-        rw_builder_safepoint(translator->builder, record.offset, position);
-        rw_builder_step(translator->builder, &last->step);
-        RW_TRY(rw_translate(translator, &record, &last->step));
+    const rw_llvm_options *options = mapper->catalog->options;
+    rw_vector *listed = &mapper->statepoints;
+    listed->count = 0;
+    mapper->is_unordered = false;
+    if (!rw_vector_reserve(listed, mapper->catalog->allocator, rest.record_count,
+                           sizeof(rw_statepoint)))
+        return fail_memory(report->name, report->error);
+    rw_statepoint *point = listed->items;
+    for (uint32_t row = 0; rw_next_statepoint(options, &rest, &point->record); row = point++->row) {
+        mapper->is_unordered |= point->record.offset < report->offset;
+        report->offset = point->record.offset;
+        point->row = row;
+        RW_TRY(check_statepoint(&mapper->rows, finder, point, report));
+        point->position =
+            options->position ? options->position(options->context, point->record.id) : 0;
+        listed->count++;
     }
     return RW_OK;
 }
 
-/* Adds an unwind rule for every row. Returns false if some row cannot be an rw_step. */
-static bool add_every_rule(const rw_fde *fde, rw_builder *builder)
+static void begin_map(rw_mapper *mapper, const char *name, uint32_t safepoint_count)
 {
-    rw_rows rows;
-    rw_rows_start(&rows, fde);
-    for (row_step made; rw_rows_next(&rows);) {
-        if (make_step(&rows, false, &made))
-            return false;
-        rw_builder_rule(builder, (uint32_t)rows.start, &made.step);
+    rw_writer_begin(&mapper->translator.writer, name, safepoint_count);
+    mapper->map_serial++;
+    mapper->has_unseen_step = false;
+}
+
+/* Returns the step's number in the current map, and adds it to that at its first use. */
+RW_ALWAYS_INLINE uint32_t use_step(rw_mapper *mapper, rw_shared_step *shared)
+{
+    if (shared->map_serial != mapper->map_serial) {
+        shared->number = rw_writer_add_step(&mapper->translator.writer, &shared->step,
+                                            &mapper->rows.saves, shared->first_save);
+        shared->map_serial = mapper->map_serial;
+        mapper->has_unseen_step |= !shared->is_valid;
     }
-    return !rows.fault;
+    return shared->number;
 }
 
-static rw_status map_function(const rw_function_source *source, const rw_llvm_function *function,
-                              bool with_rules, rw_map **map, rw_error *error)
+/* A step is validated only until some map that has it has passed. The validator asks more of a step
+ * at a call than elsewhere, but only what `call_fault` has ruled out. */
+static rw_status finish_map(rw_mapper *mapper, rw_error *error)
 {
-    const rw_allocator *allocator = source->catalog->allocator;
-    rw_translator translator = {allocator,
-                                rw_builder_create(allocator),
-                                {error, source->name, RW_WHOLE_BODY, RW_OK},
-                                .type = source->catalog->options->type};
-    row_step last = {0};
-    rw_status status = with_rules && !add_every_rule(source->fde, translator.builder)
-                           ? RW_ERR_MAP
-                           : add_statepoints(source, *function, &translator, &last);
-    rw_body body = {source->name,
-                    body_size(source->fde),
-                    last.step,
-                    .argument_size = translator.argument_size,
-                    .preserves_registers = preserves_registers(&last.step),
-                    .shares_slots = translator.has_allocas,
-                    .signs_return_address = last.key};
-    if (status == RW_OK)
-        status = rw_builder_finish(translator.builder, &body, map, error);
-    rw_builder_destroy(translator.builder);
-    rw_vector_free(&translator.pointers, allocator, sizeof(rw_derived));
-    return status;
+    RW_TRY(rw_writer_finish(&mapper->translator.writer, mapper->has_unseen_step, error));
+    for (uint32_t i = 0; mapper->has_unseen_step && i < mapper->rows.list.count; i++) {
+        rw_shared_step *shared = rw_step_of(&mapper->rows, rw_shape_of(&mapper->rows, i));
+        shared->is_valid |= shared->map_serial == mapper->map_serial;
+    }
+    return RW_OK;
 }
 
-rw_status rw_map_statepoints(const rw_function_source *source, const rw_llvm_function *function,
-                             rw_map **map, rw_error *error)
+static int compare_offsets(const void *left, const void *right)
 {
-    rw_error first;
-    rw_status status = map_function(source, function, rw_rows_are_exact(source->fde), map, &first);
+    const rw_statepoint *a = left, *b = right;
+    return rw_compare(a->record.offset, b->record.offset);
+}
+
+/* Begins the map with the listed statepoints, of which there is at least one, and describes its
+ * body. The body's step is that of the last statepoint. */
+static rw_status write_statepoints(rw_mapper *mapper, const rw_defect_finder *finder,
+                                   const char *name, rw_error *error)
+{
+    rw_translator *translator = &mapper->translator;
+    const rw_frame_rows *rows = &mapper->rows;
+    const rw_statepoint *points = mapper->statepoints.items;
+    const uint32_t count = mapper->statepoints.count;
+    const rw_row_shape *last = rw_shape_of(rows, points[count - 1].row);
+    begin_map(mapper, name, count);
+    use_step(mapper, rw_step_of(rows, last));
+    translator->report = (rw_report){error, name, RW_WHOLE_BODY, RW_OK};
+    /* Those in one row may have come in any order. */
+    if (mapper->is_unordered)
+        rw_vector_sort(&mapper->statepoints, sizeof *points, compare_offsets);
+    rw_body *body = &translator->writer.map.body;
+    body->size = body_size(finder->fde);
+    body->preserves_registers = preserves_registers(&rw_step_of(rows, last)->step);
+    body->signs_return_address = key_of(last->key, &finder->prologue);
+    for (uint32_t i = 0; i < count; i++) {
+        rw_shared_step *shared = rw_step_of(rows, rw_shape_of(rows, points[i].row));
+        RW_TRY(rw_translate(translator, &points[i], &shared->step, use_step(mapper, shared)));
+    }
+    return RW_OK;
+}
+
+static void write_every_rule(rw_mapper *mapper)
+{
+    const rw_frame_rows *rows = &mapper->rows;
+    const rw_frame_row *list = rows->list.items;
+    const uint32_t count = rows->list.count;
+    rw_map *map = &mapper->translator.writer.map;
+    rw_map_rule_entry *rules = rw_draft_extend(map, &map->rules, count, sizeof *rules);
+    for (uint32_t i = 0; rules && i < count; i++)
+        rules[i] = (rw_map_rule_entry){(uint32_t)list[i].start,
+                                       use_step(mapper, rw_step_of(rows, rw_shape_of(rows, i)))};
+}
+
+static rw_status map_function(rw_mapper *mapper, const char *name, const rw_fde *fde,
+                              const rw_llvm_function *function, bool with_rules, rw_error *error)
+{
+    rw_defect_finder finder;
+    rw_defect_finder_begin(&finder, mapper->catalog, fde, function->stack_size);
+    rw_report report = {error, name, RW_WHOLE_BODY, RW_OK};
+    rw_status listed = list_statepoints(mapper, &finder, *function, &report);
+    /* Even after a refusal, since the message is to be about the first statepoint at fault. */
+    if (mapper->statepoints.count)
+        RW_TRY(write_statepoints(mapper, &finder, name, error));
+    else if (listed == RW_OK)
+        return rw_fail_in(error, RW_ERR_USAGE, name, RW_WHOLE_BODY,
+                          "is_statepoint has changed its answer for one of its records");
+    RW_TRY(listed);
+    if (with_rules && mapper->rows.are_exact && mapper->rows.are_steps)
+        write_every_rule(mapper);
+    return finish_map(mapper, error);
+}
+
+rw_status rw_map_statepoints(rw_mapper *mapper, const char *name, const rw_fde *fde,
+                             const rw_llvm_function *function, const rw_map **map, rw_error *error)
+{
+    *map = &mapper->translator.writer.map;
+    if (!rw_frame_rows_read(&mapper->rows, fde))
+        return fail_memory(name, error);
+    rw_status status = map_function(mapper, name, fde, function, true, NULL);
     if (status == RW_ERR_MEMORY)
-        return rw_fail(error, status, "%s", first.message);
+        return fail_memory(name, error);
     /* Only the sampling profiler needs the unwind rules. So if a row away from the calls is odd,
      * the function is mapped without them. */
-    return status == RW_OK ? RW_OK : map_function(source, function, false, map, error);
+    return status == RW_OK ? RW_OK : map_function(mapper, name, fde, function, false, error);
 }
 
-static bool add_range(rw_vector *ranges, const rw_allocator *allocator, const rw_rows *rows)
+static void add_range(rw_map *map, const rw_frame_row *row)
 {
-    rw_code_range range = {(uint32_t)rows->start, (uint32_t)(rows->end - rows->start)};
+    rw_vector *ranges = &map->ranges;
+    rw_code_range range = {(uint32_t)row->start, (uint32_t)(row->end - row->start)};
     rw_code_range *last = ranges->count ? (rw_code_range *)ranges->items + ranges->count - 1 : NULL;
-    if (!last || last->offset + last->size != range.offset)
-        return rw_vector_append(ranges, allocator, &range, 1, sizeof range);
-    last->size += range.size;
-    return true;
+    if (last && last->offset + last->size == range.offset)
+        last->size += range.size;
+    else
+        rw_draft_append(map, ranges, &range, 1, sizeof range);
 }
 
 /* Adds an unwind rule and a range for each row that can be an rw_step. The first such row also
- * gives the body's step. Returns false for lack of memory. */
-static bool add_rules(const rw_function_source *source, rw_builder *builder, rw_vector *ranges,
-                      row_step *first, rw_body *body)
+ * gives the body's step. */
+static void write_rules(rw_mapper *mapper, const rw_fde *fde)
 {
-    rw_rows rows;
-    rw_rows_start(&rows, source->fde);
-    bool is_exact = rw_rows_are_exact(source->fde);
-    rw_defect_finder finder = {source->catalog, .fde = source->fde};
-    for (row_step later; rw_rows_next(&rows);) {
-        row_step *made = ranges->count ? &later : first;
-        const rw_prologue *prologue = rw_read_prologue(&finder, &rows, rows.start);
-        if ((prologue->tags_frame_pointer && rw_catalog_frame_pointers(source->catalog).users) ||
-            make_step(&rows, !is_exact, made))
+    rw_map *map = &mapper->translator.writer.map;
+    const rw_frame_rows *rows = &mapper->rows;
+    const rw_frame_row *list = rows->list.items;
+    rw_defect_finder finder;
+    rw_defect_finder_begin(&finder, mapper->catalog, fde, 0);
+    for (uint32_t i = 0; i < rows->list.count; i++) {
+        const rw_row_shape *shape = rw_shape_of(rows, i);
+        const rw_prologue *prologue = rw_read_prologue(&finder, shape, list[i].start);
+        if ((prologue->tags_frame_pointer && rw_catalog_frame_pointers(mapper->catalog).users) ||
+            (rows->are_exact ? shape->fault : shape->call_fault))
             continue;
-        if (made != first || is_exact)
-            rw_builder_rule(builder, made == first ? 0 : (uint32_t)rows.start, &made->step);
-        body->preserves_registers |= preserves_registers(&made->step);
-        if (!add_range(ranges, source->catalog->allocator, &rows))
-            return false;
+        const bool is_first = map->ranges.count == 0;
+        rw_map_rule_entry rule = {is_first ? 0 : (uint32_t)list[i].start,
+                                  use_step(mapper, rw_step_of(rows, shape))};
+        if (!is_first || rows->are_exact)
+            rw_draft_append(map, &map->rules, &rule, 1, sizeof rule);
+        map->body.preserves_registers |= preserves_registers(&rw_step_of(rows, shape)->step);
+        add_range(map, &list[i]);
     }
-    body->step = first->step;
-    body->signs_return_address = key_of(&rows, &finder.prologue);
-    body->range_count = ranges->count;
-    body->ranges = ranges->items;
-    return true;
+    map->body.size = body_size(fde);
+    map->body.holds_no_references = true;
+    map->body.signs_return_address = key_of(rows->key, &finder.prologue);
 }
 
-rw_status rw_map_rules(const rw_function_source *source, rw_map **map, rw_error *error)
+rw_status rw_map_rules(rw_mapper *mapper, const char *name, const rw_fde *fde, const rw_map **map,
+                       rw_error *error)
 {
-    rw_builder *builder = rw_builder_create(source->catalog->allocator);
-    rw_vector ranges = {0};
-    row_step first = {0};
-    rw_body body = {source->name, body_size(source->fde), .holds_no_references = true};
-    rw_status status = add_rules(source, builder, &ranges, &first, &body) ? RW_OK : RW_ERR_MEMORY;
+    const rw_map *made = &mapper->translator.writer.map;
     *map = NULL;
-    if (status == RW_OK && ranges.count)
-        status = rw_builder_finish(builder, &body, map, NULL);
-    rw_builder_destroy(builder);
-    rw_vector_free(&ranges, source->catalog->allocator, sizeof(rw_code_range));
+    if (!rw_frame_rows_read(&mapper->rows, fde))
+        return fail_memory(name, error);
+    begin_map(mapper, name, 0);
+    write_rules(mapper, fde);
     /* Hand-written code may have rows that the validator refuses. Such a function is left out, so
      * that only a walk that meets it fails. */
-    if (status != RW_ERR_MEMORY)
-        return RW_OK;
-    return rw_fail_in(error, status, source->name, RW_WHOLE_BODY, "out of memory for its map");
+    if (made->ranges.count && finish_map(mapper, NULL) == RW_OK)
+        *map = made;
+    return made->out_of_memory ? fail_memory(name, error) : RW_OK;
 }

@@ -43,6 +43,12 @@ bool rw_is_loaded_code(const void *address)
     return rw_os_each_image(try_image, &(search){(uintptr_t)address, PF_X, &(rw_image){0}});
 }
 
+bool rw_image_has_bytes(const rw_image *image, uint64_t address, rw_bytes bytes)
+{
+    return contains(image, address, bytes.left, PF_R) &&
+           memcmp((const void *)(image->bias + address), bytes.at, bytes.left) == 0;
+}
+
 bool rw_image_matches(const rw_image *image, const rw_fingerprint *fingerprint)
 {
     const void *bytes = (const void *)(image->bias + fingerprint->address);

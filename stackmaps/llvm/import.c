@@ -6,23 +6,25 @@
 #include "stackmaps/llvm/catalog.h"
 #include "stackmaps/llvm/function.h"
 
+#include <rootwalk/version.h>
+#include <string.h>
+
 /* Makes the map of the function that `fde` covers, if it needs one. `function` is NULL if there are
  * no statepoints in it. */
-static rw_status import_function(rw_catalog *catalog, const rw_fde *fde,
+static rw_status import_function(rw_mapper *mapper, const rw_fde *fde,
                                  const rw_llvm_function *function, rw_map_sink sink,
                                  rw_error *error)
 {
-    const rw_llvm_options *options = catalog->options;
+    const rw_llvm_options *options = mapper->catalog->options;
     if (!function && !options->holds_no_references)
         return RW_OK;
-    rw_llvm_symbol symbol = {fde->start, rw_catalog_name(catalog, fde->start)};
-    rw_function_source source = {catalog, symbol.name, fde};
-    rw_map *map = NULL;
+    rw_llvm_symbol symbol = {fde->start, rw_catalog_name(mapper->catalog, fde->start)};
+    const rw_map *map = NULL;
     if (function)
-        RW_TRY(rw_map_statepoints(&source, function, &map, error));
+        RW_TRY(rw_map_statepoints(mapper, symbol.name, fde, function, &map, error));
     else if (options->holds_no_references(options->context, &symbol))
-        RW_TRY(rw_map_rules(&source, &map, error));
-    return rw_sink_map(sink, fde->start, map, error);
+        RW_TRY(rw_map_rules(mapper, symbol.name, fde, &map, error));
+    return map ? sink.take(sink.context, fde->start, map, error) : RW_OK;
 }
 
 static rw_status fail_no_entry(rw_catalog *catalog, uint64_t address, rw_error *error)
@@ -37,19 +39,22 @@ static rw_status fail_no_entry(rw_catalog *catalog, uint64_t address, rw_error *
                       "attribute, or take away nounwind");
 }
 
-static rw_status import_functions(rw_catalog *catalog, rw_map_sink sink, rw_error *error)
+static rw_status import_functions(rw_mapper *mapper, rw_map_sink sink, rw_error *error)
 {
+    rw_catalog *catalog = mapper->catalog;
     const rw_llvm_function *function = catalog->functions.items;
     const rw_llvm_function *last = function + catalog->functions.count - 1;
-    const rw_fde *fdes = catalog->fdes.items;
+    const rw_fde_place *places = catalog->fdes.items;
+    rw_fde_reader reader = {.section = catalog->eh_frame};
     uint64_t end = 0;
     for (uint32_t i = 0; i < catalog->fdes.count; i++) {
         /* Functions that the linker folded into one may keep an FDE each. */
-        if (fdes[i].start < end)
+        if (places[i].start < end)
             continue;
-        end = fdes[i].start + fdes[i].size;
-        bool matches = function <= last && function->address == fdes[i].start;
-        RW_TRY(import_function(catalog, &fdes[i], matches ? function++ : NULL, sink, error));
+        const rw_fde *fde = rw_read_fde(&reader, places[i]);
+        end = fde->start + fde->size;
+        bool matches = function <= last && function->address == fde->start;
+        RW_TRY(import_function(mapper, fde, matches ? function++ : NULL, sink, error));
     }
     return function > last ? RW_OK : fail_no_entry(catalog, function->address, error);
 }
@@ -58,6 +63,12 @@ rw_status rw_llvm_import(const rw_allocator *allocator, const rw_llvm_input *inp
                          const rw_llvm_options *options, rw_map_sink sink, rw_error *error)
 {
     static const rw_llvm_options defaults;
+    /* The maps that are written here have the layout that this version's librootwalk reads. */
+    if (strcmp(rw_version(), RW_VERSION) != 0)
+        return rw_fail(error, RW_ERR_VERSION,
+                       "librootwalk-llvm is version " RW_VERSION " but librootwalk is version %s; "
+                       "install the two from one release",
+                       rw_version());
     if (!options)
         options = &defaults;
     RW_TRY(
@@ -65,9 +76,12 @@ rw_status rw_llvm_import(const rw_allocator *allocator, const rw_llvm_input *inp
     if (options->type != RW_REF && options->type != RW_TAGGED)
         return rw_fail(error, RW_ERR_USAGE, "LLVM's references must be RW_REF or RW_TAGGED");
     rw_catalog catalog = {allocator, .options = options};
+    rw_mapper mapper;
+    rw_mapper_begin(&mapper, &catalog);
     rw_status status = rw_catalog_read(&catalog, input, error);
     if (status == RW_OK)
-        status = import_functions(&catalog, sink, error);
+        status = import_functions(&mapper, sink, error);
+    rw_mapper_free(&mapper);
     rw_catalog_free(&catalog);
     return status;
 }

@@ -28,7 +28,7 @@ typedef struct rw_map_sink {
 /* Gives the map to the sink, and then destroys it. Does nothing if `map` is NULL. */
 rw_status rw_sink_map(rw_map_sink sink, uint64_t address, rw_map *map, rw_error *error);
 
-/* Compares two symbols, two FDEs or two functions for qsort. All three begin with their address. */
+/* Compares two symbols or two functions for qsort. Both begin with their address. */
 int rw_compare_by_address(const void *left, const void *right);
 
 /* Fails with RW_ERR_VERSION unless `machine` is the one that this library was built for. */

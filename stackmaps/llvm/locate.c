@@ -2,7 +2,6 @@
 #include "stackmaps/llvm/locate.h"
 
 #include "base/fail.h"
-#include "base/hash.h"
 #include "base/vector.h"
 #include "os/files.h"
 #include "stackmaps/llvm/image.h"
@@ -10,13 +9,18 @@
 
 #include <errno.h>
 
-/* Whether `part` of the file's stack-map section has the same bytes in the image. */
-static bool is_in_memory(const rw_elf_file *file, const rw_image *image, rw_bytes part)
+/* Whether the image has the same records for the function as the file, and the same constants too
+ * if `with_constants`. A blob's first records follow its constants. */
+static bool is_in_memory(const rw_elf_file *file, const rw_image *image, rw_llvm_function rest,
+                         bool with_constants)
 {
-    uint64_t offset = (uint64_t)(part.at - file->input.stackmaps.at);
-    rw_fingerprint print = {file->stackmaps_address + offset, part.left,
-                            rw_hash(RW_HASH_SEED, part.at, part.left)};
-    return part.left == 0 || rw_image_matches(image, &print);
+    const uint8_t *start = with_constants ? rest.constants : rest.records;
+    for (rw_llvm_record record; rw_llvm_next_record(&rest, &record);)
+        continue;
+    uint64_t address = file->stackmaps_address + (uint64_t)(start - file->input.stackmaps.at);
+    return start == rest.records ||
+           rw_image_has_bytes(image, address,
+                              (rw_bytes){start, (size_t)(rest.records - start), false});
 }
 
 /* Compares the file's records with the image's, because two builds can have equal code but
@@ -29,8 +33,7 @@ static rw_status compare_records(const rw_elf_file *file, const rw_image *image,
     const rw_llvm_function *functions = parsed.items;
     for (uint32_t i = 0; i < parsed.count && *are_same; i++) {
         bool begins_blob = i == 0 || functions[i].blob != functions[i - 1].blob;
-        *are_same = is_in_memory(file, image, functions[i].records) &&
-                    (!begins_blob || is_in_memory(file, image, functions[i].constants));
+        *are_same = is_in_memory(file, image, functions[i], begins_blob);
     }
     rw_vector_free(&parsed, file->allocator, sizeof *functions);
     return status == RW_ERR_MEMORY ? status : RW_OK;
@@ -48,9 +51,10 @@ static rw_status check_build(const rw_elf_file *file, const rw_image *image, boo
     if (!file->has_build_id && (is_kernels_link || file->input.stackmaps.left == 0)) {
         is_same = rw_elf_has_segments_of(file, image);
     } else {
-        rw_fingerprint fingerprint;
-        RW_TRY(rw_elf_fingerprint(file, &fingerprint, error));
-        is_same = file->is_linked && rw_image_matches(image, &fingerprint);
+        uint64_t address;
+        rw_bytes bytes;
+        RW_TRY(rw_elf_identity(file, &address, &bytes, error));
+        is_same = file->is_linked && rw_image_has_bytes(image, address, bytes);
         if (is_same && !file->has_build_id && !file->input.is_unloaded)
             RW_TRY(compare_records(file, image, &is_same, error));
     }

@@ -30,6 +30,8 @@ static inline bool rw_has_code(rw_machine_code *code, uint64_t address)
 /* `size` is 1 to 8 bytes, which are little-endian. */
 static inline uint64_t rw_read_code(rw_machine_code *code, uint64_t address, uint32_t size)
 {
+    if (rw_has_code(code, address) && code->piece.left - (address - code->start) >= size)
+        return rw_load_unsigned(code->piece.at + (address - code->start), size);
     uint64_t value = 0;
     for (uint32_t i = 0; i < size && rw_has_code(code, address + i); i++)
         value |= (uint64_t)code->piece.at[address + i - code->start] << 8 * i;

@@ -2,35 +2,24 @@
 #include "stackmaps/llvm/statepoint.h"
 
 #include "arch/arch.h"
+#include "base/bits.h"
 #include "base/search.h"
-#include "base/vector.h"
+#include "base/sort.h"
 #include "stackmaps/map/location.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
-enum { WORD = sizeof(rw_word), MAX_LANES = 1024, MAX_CHAIN = 16 };
+enum { WORD = sizeof(rw_word), NEAR_SIZE = 64 * WORD, MAX_LANES = 1024, MAX_CHAIN = 16 };
 
-typedef struct statepoint {
-    rw_translator *translator;
-    const rw_llvm_record *record;
-    const rw_step *step;
-    uint32_t pairs, allocas; /* the index of the first location of each */
-} statepoint;
-
-static rw_status refuse(const statepoint *point, rw_status status, const char *cause)
+/* Returns false if the record does not have a statepoint's parts. */
+static bool find_parts(rw_statepoint *point)
 {
-    return RW_REFUSE(&point->translator->report, status, "record %" PRIu64 " %s", point->record->id,
-                     cause);
-}
-
-/* Sets `pairs` and `allocas`. Returns false if the record does not have these parts. */
-static bool find_parts(statepoint *point)
-{
-    const rw_llvm_record *record = point->record;
-    for (uint32_t i = 0; i < RW_AT_DEOPT; i++)
-        if (rw_llvm_location_at(record, i).kind != RW_LLVM_CONSTANT)
-            return false;
+    const rw_llvm_record *record = &point->record;
+    if (record->location_count < RW_AT_DEOPT ||
+        rw_llvm_location_at(record, RW_AT_CONVENTION).kind != RW_LLVM_CONSTANT ||
+        rw_llvm_location_at(record, RW_AT_FLAGS).kind != RW_LLVM_CONSTANT ||
+        rw_llvm_location_at(record, RW_AT_DEOPT_COUNT).kind != RW_LLVM_CONSTANT)
+        return false;
     uint64_t deopt_count = rw_llvm_location_at(record, RW_AT_DEOPT_COUNT).constant;
     if (deopt_count > record->location_count - RW_AT_DEOPT)
         return false;
@@ -38,15 +27,16 @@ static bool find_parts(statepoint *point)
     /* A last pair of stack addresses is taken for allocas. LLVM lists such addresses as allocas
      * anyway. */
     uint32_t end = record->location_count;
-    while (end > point->pairs && rw_llvm_location_at(record, end - 1).kind == RW_LLVM_DIRECT)
+    while (rw_llvm_location_at(record, end - 1).kind == RW_LLVM_DIRECT && end > point->pairs)
         end--;
     point->allocas = end + (end - point->pairs) % 2;
     return point->allocas <= record->location_count;
 }
 
-const char *rw_check_layout(const rw_llvm_record *record)
+const char *rw_read_layout(rw_statepoint *point)
 {
-    if (!find_parts(&(statepoint){.record = record}))
+    const rw_llvm_record *record = &point->record;
+    if (!find_parts(point))
         return "is not laid out as a statepoint; if it is a stackmap or a patchpoint, leave its ID "
                "out with is_statepoint";
     if (rw_llvm_location_at(record, RW_AT_FLAGS).constant >
@@ -65,35 +55,21 @@ static bool is_stored(rw_llvm_location location)
     return location.kind == RW_LLVM_REGISTER || location.kind == RW_LLVM_INDIRECT;
 }
 
-/* The canonical location of the `size` bytes that lie `skip` bytes into `location`. No section says
- * how many stack arguments a function has, so they are taken to reach as far as its slots do. */
-static rw_location locate(const statepoint *point, rw_llvm_location location, uint32_t skip,
-                          uint32_t size)
+/* The key of the canonical location of the `size` bytes that lie `skip` bytes into `location`. No
+ * section says how many stack arguments a function has, so they are taken to reach as far as its
+ * slots do. */
+static inline uint64_t locate(rw_translator *translator, const rw_step *step,
+                              rw_llvm_location location, uint32_t skip, uint32_t size)
 {
     if (location.kind == RW_LLVM_REGISTER)
-        return rw_in_register(location.reg);
+        return rw_location_key(rw_in_register(location.reg));
     rw_location slot = rw_location_canonical(
-        point->step, rw_in_slot(location.reg, (int32_t)((uint32_t)location.offset + skip)));
+        step, rw_in_slot(location.reg, (int32_t)((uint32_t)location.offset + skip)));
+    rw_body *body = &translator->writer.map.body;
     int64_t end = (int64_t)slot.offset + size;
-    if (slot.reg == RW_FRAME_BASE && end > point->translator->argument_size)
-        point->translator->argument_size = (uint32_t)end;
-    return slot;
-}
-
-/* A root is a pointer that is its own base. */
-static bool is_root(const rw_derived *pointer)
-{
-    return rw_location_key(pointer->location) == rw_location_key(pointer->base);
-}
-
-static rw_status collect_pointer(const statepoint *point, rw_location location, rw_location base)
-{
-    rw_translator *translator = point->translator;
-    rw_derived pointer = {location, base};
-    if (!rw_vector_append(&translator->pointers, translator->allocator, &pointer, 1,
-                          sizeof pointer))
-        return refuse(point, RW_ERR_MEMORY, "cannot be read: out of memory");
-    return RW_OK;
+    if (slot.reg == RW_FRAME_BASE && end > body->argument_size)
+        body->argument_size = (uint32_t)end;
+    return rw_location_key(slot);
 }
 
 /* The number of references in the location, or 0 if it cannot hold a whole number of them. */
@@ -104,138 +80,203 @@ static uint32_t count_lanes(rw_llvm_location location)
     return location.size % WORD ? 0 : location.size / WORD;
 }
 
-static rw_status collect_pair(const statepoint *point, rw_llvm_location base,
-                              rw_llvm_location derived)
+/* The functions from here on that return text give why the statepoint is refused, or NULL. */
+__attribute__((noinline)) static const char *collect_pair(rw_translator *translator,
+                                                          const rw_step *step,
+                                                          const rw_llvm_record *record,
+                                                          uint32_t index)
 {
+    rw_llvm_location base = rw_llvm_location_at(record, index);
+    rw_llvm_location derived = rw_llvm_location_at(record, index + 1);
     /* Constants and stack addresses never move, and nor does anything derived from them. */
     if (!is_stored(base))
-        return RW_OK;
+        return NULL;
     if (!is_stored(derived))
         derived = base;
     uint32_t bases = count_lanes(base), lanes = count_lanes(derived);
     if (lanes > MAX_LANES)
-        return refuse(point, RW_ERR_MAP,
-                      "has a vector of references above the limit of 1024 lanes; split it");
+        return "has a vector of references above the limit of 1024 lanes; split it";
     if (lanes == 0 || (bases != 1 && bases != lanes))
-        return refuse(point, RW_ERR_MAP,
-                      "has a pair that is neither 64-bit pointers nor vectors of them that match "
-                      "lane for lane; give each derived pointer a 64-bit base");
+        return "has a pair that is neither 64-bit pointers nor vectors of them that match lane for "
+               "lane; give each derived pointer a 64-bit base";
     for (uint32_t lane = 0; lane < lanes; lane++) {
-        rw_location root = locate(point, base, lane % bases * WORD, WORD);
-        rw_location location = locate(point, derived, lane * WORD, WORD);
-        RW_TRY(collect_pointer(point, root, root));
-        if (rw_location_key(location) != rw_location_key(root))
-            RW_TRY(collect_pointer(point, location, root));
+        uint64_t root = locate(translator, step, base, bases == 1 ? 0 : lane * WORD, WORD);
+        uint64_t location = locate(translator, step, derived, lane * WORD, WORD);
+        rw_writer_root(&translator->writer, root, translator->type);
+        if (location != root)
+            rw_writer_derived(&translator->writer, location, root);
     }
-    return RW_OK;
+    return NULL;
 }
 
-static int compare_locations(const void *left, const void *right)
+/* Nearly every pair is a plain root, in one of the 64 words below the CFA. For such a pair this
+ * gives the word's bit, counted from the lowest word, and for any other 0. */
+static inline uint64_t near_root_bit(const rw_llvm_record *record, uint32_t index,
+                                     const rw_step *step)
 {
-    const rw_derived *a = left, *b = right;
-    return rw_compare(rw_location_key(a->location), rw_location_key(b->location));
+    rw_location slot;
+    if (!rw_llvm_is_slot_twice(record, index, &slot) || slot.reg != step->base_register)
+        return 0;
+    const uint64_t place = (uint64_t)((int64_t)slot.offset - step->base_offset + NEAR_SIZE);
+    return place < NEAR_SIZE && place % WORD == 0 ? rw_bit((uint32_t)place / WORD) : 0;
 }
 
-/* Sorts the pointers, and leaves one for each location. If one pair calls a location a base and
- * another calls it derived, it is derived: a derived pointer may point anywhere, and even if it
- * points at an object, it moves with its base. */
-static void merge_pointers(rw_vector *vector)
+static const char *collect_pointers(rw_translator *translator, const rw_statepoint *point,
+                                    const rw_step *step)
 {
-    if (vector->count == 0)
-        return;
-    rw_derived *pointers = vector->items;
-    qsort(pointers, vector->count, sizeof *pointers, compare_locations);
-    uint32_t last = 0;
-    for (uint32_t i = 1; i < vector->count; i++) {
-        if (compare_locations(&pointers[i], &pointers[last]) != 0)
-            pointers[++last] = pointers[i];
-        else if (is_root(&pointers[last]))
-            pointers[last] = pointers[i];
+    const rw_llvm_record *record = &point->record;
+    uint64_t near = 0;
+    for (uint32_t i = point->pairs, end = point->allocas; i < end; i += 2) {
+        const uint64_t bit = near_root_bit(record, i, step);
+        const char *fault = bit ? NULL : collect_pair(translator, step, record, i);
+        if (fault)
+            return fault;
+        near |= bit;
     }
-    vector->count = last + 1;
-}
-
-static rw_status collect_pointers(const statepoint *point)
-{
-    const rw_llvm_record *record = point->record;
-    point->translator->pointers.count = 0;
-    for (uint32_t i = point->pairs; i < point->allocas; i += 2)
-        RW_TRY(collect_pair(point, rw_llvm_location_at(record, i),
-                            rw_llvm_location_at(record, i + 1)));
+    /* These come out sorted and distinct, which saves the writer from sorting. */
+    rw_writer *writer = &translator->writer;
+    uint64_t *roots = rw_draft_extend(&writer->map, &writer->roots, rw_count_bits(near), WORD);
+    const uint64_t lowest = rw_location_key(rw_in_slot(RW_FRAME_BASE, -NEAR_SIZE));
+    for (const rw_type type = translator->type; roots && near; near &= near - 1)
+        *roots++ = rw_root_key(lowest + (uint64_t)rw_lowest_bit(near) * WORD, type);
     for (uint32_t i = point->allocas; i < record->location_count; i++) {
-        rw_location slot = locate(point, rw_llvm_location_at(record, i), 0, WORD);
-        RW_TRY(collect_pointer(point, slot, slot));
-        point->translator->has_allocas = true;
+        rw_writer_root(&translator->writer,
+                       locate(translator, step, rw_llvm_location_at(record, i), 0, WORD),
+                       translator->type);
+        translator->writer.map.body.shares_slots = true;
     }
-    merge_pointers(&point->translator->pointers);
-    return RW_OK;
+    return NULL;
 }
 
-static const rw_derived *find_pointer(const statepoint *point, rw_location location)
+/* The first derived pointer at `location`, or NULL. The writer's are sorted by location. */
+static const rw_derived_key *find_derived(const rw_writer *writer, uint64_t location)
 {
-    const rw_vector *pointers = &point->translator->pointers;
-    if (pointers->count == 0)
-        return NULL;
-    return bsearch(&(rw_derived){.location = location}, pointers->items, pointers->count,
-                   sizeof(rw_derived), compare_locations);
+    const rw_derived_key *derived = writer->derived.items;
+    uint32_t at = RW_COUNT_BEFORE(writer->derived.count, i, derived[i].location < location);
+    return at < writer->derived.count && derived[at].location == location ? &derived[at] : NULL;
 }
 
-static rw_status add_pointer(const statepoint *point, const rw_derived *pointer)
+/* Leaves one pointer for each location. If one pair calls a location a base and another calls it
+ * derived, it is derived: a derived pointer may point anywhere, and even if it points at an object,
+ * it moves with its base. Of several bases for one location, the first counts. */
+static void merge_pointers(rw_writer *writer)
 {
-    const rw_translator *translator = point->translator;
-    /* In a map, a base is never itself derived, so follow the chain of bases to a root. Every base
-     * was collected as a pointer, so the search cannot fail. */
-    const rw_derived *base = pointer;
-    for (int links = 0; !is_root(base); links++) {
+    if (!rw_sort_by_key(&writer->derived, &writer->map.allocator, sizeof(rw_derived_key)))
+        writer->map.out_of_memory = true;
+    rw_derived_key *derived = writer->derived.items;
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < writer->derived.count; i++)
+        if (kept == 0 || derived[i].location != derived[kept - 1].location)
+            derived[kept++] = derived[i];
+    writer->derived.count = kept;
+    uint64_t *roots = writer->roots.items;
+    kept = 0;
+    for (uint32_t i = 0; i < writer->roots.count; i++)
+        if (!find_derived(writer, roots[i] >> RW_ROOT_TYPE_BITS))
+            roots[kept++] = roots[i];
+    writer->roots.count = kept;
+}
+
+/* The root to which the chain of bases from `pointer` leads. Returns false if it is too long. */
+static bool find_root(const rw_writer *writer, const rw_derived_key *pointer, uint64_t *root)
+{
+    for (int links = 0; pointer; links++) {
         if (links == MAX_CHAIN)
-            return refuse(point, RW_ERR_MAP,
-                          "derives pointers from each other without end; give each gc.relocate "
-                          "the object itself as its base");
-        base = find_pointer(point, base->base);
+            return false;
+        *root = pointer->base;
+        pointer = find_derived(writer, *root);
     }
-    if (base == pointer)
-        rw_builder_root(translator->builder, pointer->location, translator->type);
-    else
-        rw_builder_derived(translator->builder, pointer->location, base->location);
-    return RW_OK;
+    return true;
 }
 
-static rw_status add_value(const statepoint *point, uint32_t index, rw_llvm_location location)
+/* In a map, a base is never itself derived. All chains are measured before any is cut short. */
+static const char *resolve_bases(rw_writer *writer)
+{
+    rw_derived_key *derived = writer->derived.items;
+    uint64_t root;
+    for (uint32_t i = 0; i < writer->derived.count; i++)
+        if (!find_root(writer, &derived[i], &root))
+            return "derives pointers from each other without end; give each gc.relocate the object "
+                   "itself as its base";
+    for (uint32_t i = 0; i < writer->derived.count; i++)
+        find_root(writer, &derived[i], &derived[i].base);
+    return NULL;
+}
+
+/* The writer's roots are sorted. */
+static bool is_root(const rw_translator *translator, uint64_t location)
+{
+    const uint64_t *roots = translator->writer.roots.items;
+    const uint64_t key = rw_root_key(location, translator->type);
+    uint32_t at = RW_COUNT_BEFORE(translator->writer.roots.count, i, roots[i] < key);
+    return at < translator->writer.roots.count && roots[at] == key;
+}
+
+static rw_value make_value(rw_translator *translator, const rw_step *step, uint32_t index,
+                           rw_llvm_location location)
 {
     rw_value value = {RW_VALUE_CONSTANT, RW_INT, WORD, .constant = location.constant,
                       .index = index};
     if (location.kind == RW_LLVM_DIRECT) {
         value.kind = RW_VALUE_ADDRESS;
-        value.location = locate(point, location, 0, 0);
+        value.location = rw_key_location(locate(translator, step, location, 0, 0));
     } else if (is_stored(location)) {
+        uint64_t key = locate(translator, step, location, 0, location.size);
         value.kind = RW_VALUE_STORED;
         value.size = location.size;
-        value.location = locate(point, location, 0, location.size);
-        const rw_derived *pointer = find_pointer(point, value.location);
-        if (pointer && is_root(pointer) && location.size == WORD)
-            value.type = point->translator->type;
+        value.location = rw_key_location(key);
+        if (location.size == WORD && is_root(translator, key))
+            value.type = translator->type;
     }
-    if (location.kind == RW_LLVM_REGISTER && location.offset != 0)
-        return refuse(point, RW_ERR_MAP,
-                      "has a deopt value in the middle of a register; widen it to 32 bits, or "
-                      "compile without -use-registers-for-deopt-values");
     /* LLVM gives the size of the whole vector register for a float in its low word. */
     if (location.kind == RW_LLVM_REGISTER && location.reg >= RW_ARCH_FLOAT_0) {
         value.type = RW_FLOAT;
         value.size = value.size < WORD ? value.size : WORD;
     }
-    rw_builder_value(point->translator->builder, &value);
+    return value;
+}
+
+static const char *collect_values(rw_translator *translator, const rw_statepoint *point,
+                                  const rw_step *step)
+{
+    rw_writer *writer = &translator->writer;
+    writer->roots.count = rw_sort_distinct(writer->roots.items, writer->roots.count);
+    for (uint32_t i = RW_AT_DEOPT; i < point->pairs; i++) {
+        rw_llvm_location location = rw_llvm_location_at(&point->record, i);
+        if (location.kind == RW_LLVM_REGISTER && location.offset != 0)
+            return "has a deopt value in the middle of a register; widen it to 32 bits, or compile "
+                   "without -use-registers-for-deopt-values";
+        rw_value value = make_value(translator, step, i - RW_AT_DEOPT, location);
+        rw_draft_append(&writer->map, &translator->values, &value, 1, sizeof value);
+    }
+    return NULL;
+}
+
+rw_status rw_translate(rw_translator *translator, const rw_statepoint *point, const rw_step *step,
+                       uint32_t step_number)
+{
+    rw_writer *writer = &translator->writer;
+    translator->values.count = 0;
+    const char *fault = collect_pointers(translator, point, step);
+    if (!fault && writer->derived.count) {
+        merge_pointers(writer);
+        fault = resolve_bases(writer);
+    }
+    if (!fault && point->pairs > RW_AT_DEOPT)
+        fault = collect_values(translator, point, step);
+    if (fault) {
+        translator->report.offset = point->record.offset;
+        return RW_REFUSE(&translator->report, RW_ERR_MAP, "record %" PRIu64 " %s", point->record.id,
+                         fault);
+    }
+    rw_writer_safepoint(writer, point->record.offset, point->position, step_number);
+    if (translator->values.count)
+        rw_writer_values(writer, translator->values.items, translator->values.count);
     return RW_OK;
 }
 
-rw_status rw_translate(rw_translator *translator, const rw_llvm_record *record, const rw_step *step)
+void rw_translator_free(rw_translator *translator)
 {
-    statepoint point = {translator, record, .step = step};
-    find_parts(&point);
-    RW_TRY(collect_pointers(&point));
-    for (uint32_t i = 0; i < translator->pointers.count; i++)
-        RW_TRY(add_pointer(&point, (const rw_derived *)translator->pointers.items + i));
-    for (uint32_t i = RW_AT_DEOPT; i < point.pairs; i++)
-        RW_TRY(add_value(&point, i - RW_AT_DEOPT, rw_llvm_location_at(record, i)));
-    return RW_OK;
+    rw_vector_free(&translator->values, &translator->writer.map.allocator, sizeof(rw_value));
+    rw_writer_free(&translator->writer);
 }

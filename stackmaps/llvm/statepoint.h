@@ -1,4 +1,4 @@
-/* Turns a statepoint's record into builder calls. The record's locations come in four parts, of
+/* Turns a statepoint's record into a map's safepoint. The record's locations come in four parts, of
  * which only the deopt values are counted:
  *
  *     calling convention, flags, deopt count    three constants
@@ -11,8 +11,7 @@
 #include "base/fail.h"
 #include "base/vector.h"
 #include "stackmaps/llvm/section.h"
-
-#include <rootwalk/builder.h>
+#include "stackmaps/map/writer.h"
 
 enum { RW_AT_CONVENTION, RW_AT_FLAGS, RW_AT_DEOPT_COUNT, RW_AT_DEOPT };
 
@@ -21,6 +20,7 @@ enum { RW_FLAG_GC_TRANSITION = 1, RW_FLAG_LIVE_IN = 2 };
 
 /* The callee's convention, as llvm/IR/CallingConv.h numbers them. */
 enum {
+    RW_CC_C = 0,
     RW_CC_COLD = 9,
     RW_CC_GHC = 10,
     RW_CC_HIPE = 11,
@@ -35,23 +35,29 @@ enum {
     RW_CC_VECTOR_PCS = 97,
 };
 
-/* Returns why the record is not a statepoint that can be translated, and how to avoid that; or
- * NULL. */
-const char *rw_check_layout(const rw_llvm_record *record);
+typedef struct rw_statepoint {
+    rw_llvm_record record;
+    uint32_t pairs, allocas; /* the index of the first location of each part */
+    uint32_t position;
+    uint32_t row; /* the index of its call's unwind row */
+} rw_statepoint;
 
-/* Translates the statepoints of one function. The caller sets the first four fields, and frees
- * `pointers`. */
+/* Sets `pairs` and `allocas`. Returns why the record is not a statepoint that can be translated,
+ * and how to avoid that; or NULL. */
+const char *rw_read_layout(rw_statepoint *point);
+
+/* Translates statepoints into its writer's map. */
 typedef struct rw_translator {
-    const rw_allocator *allocator;
-    rw_builder *builder;
-    rw_report report; /* names the function and the current statepoint */
+    rw_writer writer;
     rw_type type;
-    uint32_t argument_size; /* how far above the CFA the slots have reached */
-    bool has_allocas;
-    rw_vector pointers; /* rw_derived: the current statepoint's roots and derived pointers */
+    rw_report report; /* names the function and the current statepoint */
+    rw_vector values; /* rw_value: the current statepoint's */
 } rw_translator;
 
-/* Adds the record's roots, derived pointers and values to the builder's current safepoint, whose
- * step is `step`. The record has passed rw_check_layout. Fails with RW_ERR_MAP or RW_ERR_MEMORY. */
-rw_status rw_translate(rw_translator *translator, const rw_llvm_record *record,
-                       const rw_step *step);
+/* Writes the safepoint of a statepoint that has passed rw_read_layout. `step_number` is the
+ * writer's for `step`. Widens the body's `argument_size` and sets `shares_slots` as needed. Fails
+ * with RW_ERR_MAP, and leaves lack of memory to the writer. */
+rw_status rw_translate(rw_translator *translator, const rw_statepoint *point, const rw_step *step,
+                       uint32_t step_number);
+
+void rw_translator_free(rw_translator *translator);

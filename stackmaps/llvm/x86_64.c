@@ -220,9 +220,15 @@ static rw_prologue read_prologue(rw_machine_code *code, uint64_t start, uint64_t
 {
     const uint64_t tag_and_push = 0x553cedba0f48; /* bts rbp, 60; push rbp */
     const uint8_t push = 0x55;
-    for (uint64_t at = start; at < end && rw_has_code(code, at); at++)
-        if (rw_read_code(code, at, 1) == push && rw_read_code(code, at - 5, 6) == tag_and_push)
+    for (uint64_t at = start; at < end && rw_has_code(code, at);) {
+        const uint8_t *from = code->piece.at + (at - code->start);
+        size_t left = code->piece.left - (at - code->start);
+        left = left < end - at ? left : end - at;
+        const uint8_t *found = memchr(from, push, left);
+        at += found ? (size_t)(found - from) + 1 : left;
+        if (found && rw_read_code(code, at - 6, 6) == tag_and_push)
             return (rw_prologue){.tags_frame_pointer = true};
+    }
     return (rw_prologue){0};
 }
 

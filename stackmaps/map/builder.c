@@ -3,6 +3,7 @@
 #include "stackmaps/map/builder.h"
 
 #include "base/alloc.h"
+#include "base/compiler.h"
 #include "stackmaps/map/map.h"
 
 #include <string.h>
@@ -10,9 +11,11 @@
 rw_builder *rw_builder_create(const rw_allocator *allocator)
 {
     rw_allocator hooks = rw_allocator_or_default(allocator);
-    rw_builder *builder = rw_zeroed(&hooks, sizeof *builder);
-    if (builder)
-        builder->allocator = hooks;
+    rw_builder *builder = hooks.allocate(hooks.context, sizeof *builder);
+    if (!builder)
+        return NULL;
+    memset(builder, 0, offsetof(rw_builder, scratch));
+    builder->allocator = rw_scratch_begin(&builder->scratch, &hooks);
     return builder;
 }
 
@@ -29,8 +32,8 @@ void rw_builder_destroy(rw_builder *builder)
     rw_vector_free(&builder->derived, &allocator, sizeof(rw_derived));
     rw_vector_free(&builder->values, &allocator, sizeof(rw_value));
     rw_vector_free(&builder->calls, &allocator, sizeof(rw_map_call));
-
     rw_interner_free(&builder->names, &allocator);
+    allocator = builder->scratch.parent;
     rw_release(&allocator, builder, sizeof *builder);
 }
 
@@ -39,8 +42,8 @@ static bool is_usable(const rw_builder *builder)
     return builder && builder->status == RW_OK;
 }
 
-static void append(rw_builder *builder, rw_vector *vector, const void *items, size_t count,
-                   size_t item_size)
+RW_ALWAYS_INLINE void append(rw_builder *builder, rw_vector *vector, const void *items,
+                             size_t count, size_t item_size)
 {
     if (!rw_vector_append(vector, &builder->allocator, items, count, item_size))
         builder->status = RW_ERR_MEMORY;

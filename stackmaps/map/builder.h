@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/intern.h"
+#include "base/scratch.h"
 #include "base/vector.h"
 
 #include <rootwalk/builder.h>
@@ -21,9 +22,9 @@ typedef struct rw_pending_step {
 } rw_pending_step;
 
 struct rw_builder {
-    rw_allocator allocator;
-    rw_vector points; /* rw_pending_safepoint */
-    rw_vector steps;  /* rw_pending_step */
+    rw_allocator allocator; /* that of `scratch` */
+    rw_vector points;       /* rw_pending_safepoint */
+    rw_vector steps;        /* rw_pending_step */
     /* These have the types of the vectors of an rw_map. A rule numbers its step as a pending
      * safepoint does. */
     rw_vector rules, saves, roots, derived, values, calls;
@@ -31,6 +32,7 @@ struct rw_builder {
     bool has_objects;
     rw_status status;   /* the first failure: RW_ERR_MEMORY, RW_ERR_USAGE or RW_ERR_LIMIT */
     const char *misuse; /* the message for RW_ERR_USAGE */
+    rw_scratch scratch; /* comes last, so that it need not be zeroed */
 };
 
 /* A safepoint that begins after all the items that the builder has. */

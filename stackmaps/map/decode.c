@@ -4,8 +4,9 @@
 #include "base/bytes.h"
 #include "base/fail.h"
 #include "base/hash.h"
+#include "base/scratch.h"
+#include "stackmaps/map/draft.h"
 #include "stackmaps/map/format.h"
-#include "stackmaps/map/map.h"
 #include "stackmaps/map/validate.h"
 
 #include <inttypes.h>
@@ -32,7 +33,7 @@ static bool is_reading(const reader *in)
     return !in->fault && !in->map->out_of_memory;
 }
 
-static uint32_t get_at_most(reader *in, uint32_t most, const char *fault)
+static uint32_t get_long(reader *in, uint32_t most, const char *fault)
 {
     enum { LONGEST = 5 }; /* bytes in the LEB128 of a 32-bit number */
     size_t left = in->bytes.left;
@@ -43,7 +44,15 @@ static uint32_t get_at_most(reader *in, uint32_t most, const char *fault)
     return value <= most && length <= LONGEST ? (uint32_t)value : set_fault(in, fault);
 }
 
-static uint32_t get_number(reader *in)
+/* Most numbers take one byte. */
+static inline uint32_t get_at_most(reader *in, uint32_t most, const char *fault)
+{
+    if (in->bytes.left == 0 || *in->bytes.at >= 0x80 || *in->bytes.at > most)
+        return get_long(in, most, fault);
+    return (uint32_t)rw_take_unsigned(&in->bytes, 1);
+}
+
+static inline uint32_t get_number(reader *in)
 {
     return get_at_most(in, UINT32_MAX, "a number is too large");
 }
@@ -68,9 +77,9 @@ static uint32_t get_step(reader *in)
     for (uint32_t i = 0; i < step.save_count && is_reading(in); i++) {
         rw_save save = {.reg = get_register(in)};
         save.offset = rw_unzigzag(get_number(in));
-        rw_map_append(map, &map->saves, &save, 1, sizeof save);
+        rw_draft_append(map, &map->saves, &save, 1, sizeof save);
     }
-    rw_map_append(map, &map->steps, &step, 1, sizeof step);
+    rw_draft_append(map, &map->steps, &step, 1, sizeof step);
     return number;
 }
 
@@ -108,15 +117,15 @@ static uint32_t get_descriptor(reader *in)
     descriptor.root_count = get_number(in);
     for (uint32_t i = 0; i < descriptor.root_count && is_reading(in); i++) {
         rw_root root = get_root(in, &last_offset);
-        rw_map_append(map, &map->roots, &root, 1, sizeof root);
+        rw_draft_append(map, &map->roots, &root, 1, sizeof root);
     }
     descriptor.derived_count = get_number(in);
     for (uint32_t i = 0; i < descriptor.derived_count && is_reading(in); i++) {
         rw_derived derived = {.location = get_location(in, &last_offset)};
         derived.base = get_location(in, &last_offset);
-        rw_map_append(map, &map->derived, &derived, 1, sizeof derived);
+        rw_draft_append(map, &map->derived, &derived, 1, sizeof derived);
     }
-    rw_map_append(map, &map->descriptors, &descriptor, 1, sizeof descriptor);
+    rw_draft_append(map, &map->descriptors, &descriptor, 1, sizeof descriptor);
     return number;
 }
 
@@ -137,7 +146,7 @@ static uint32_t get_values(reader *in)
         } else {
             value.location = get_location(in, &last_offset);
         }
-        rw_map_append(in->map, &in->map->values, &value, 1, sizeof value);
+        rw_draft_append(in->map, &in->map->values, &value, 1, sizeof value);
     }
     return count;
 }
@@ -147,7 +156,7 @@ static void get_call_names(reader *in)
     uint8_t byte = 0;
     for (uint32_t left = get_number(in); left && is_reading(in); left--) {
         byte = (uint8_t)get_at_most(in, UINT8_MAX, "a name is malformed");
-        rw_map_append(in->map, &in->map->call_names, &byte, 1, 1);
+        rw_draft_append(in->map, &in->map->call_names, &byte, 1, 1);
     }
     if (byte)
         set_fault(in, "a name has no end");
@@ -162,7 +171,7 @@ static uint32_t get_calls(reader *in)
         call.position = get_number(in);
         if (call.name >= in->map->call_names.count)
             set_fault(in, "an inlined call has no name");
-        rw_map_append(in->map, &in->map->calls, &call, 1, sizeof call);
+        rw_draft_append(in->map, &in->map->calls, &call, 1, sizeof call);
     }
     return count;
 }
@@ -180,7 +189,7 @@ static void get_body(reader *in, uint32_t flags)
     for (uint32_t left = get_number(in); left && is_reading(in); left--) {
         rw_code_range range = {.offset = get_number(in)};
         range.size = get_number(in);
-        rw_map_append(map, &map->ranges, &range, 1, sizeof range);
+        rw_draft_append(map, &map->ranges, &range, 1, sizeof range);
     }
     get_step(in);
     map->body.method = get_number(in);
@@ -200,22 +209,21 @@ static void get_safepoints(reader *in)
         point.value_count = get_values(in);
         point.first_call = map->calls.count;
         point.call_count = get_calls(in);
-        rw_map_append(map, &map->points, &point, 1, sizeof point);
+        rw_draft_append(map, &map->points, &point, 1, sizeof point);
     }
 }
 
-/* Checks all that surrounds the contents, and leaves the reader on just those. */
 static void get_rules(reader *in)
 {
     rw_map_rule_entry rule = {0};
     for (uint32_t left = get_number(in); left && is_reading(in); left--) {
         rule.offset += get_number(in);
         rule.step = get_step(in);
-        rw_map_append(in->map, &in->map->rules, &rule, 1, sizeof rule);
+        rw_draft_append(in->map, &in->map->rules, &rule, 1, sizeof rule);
     }
 }
 
-/* Lack of memory is left for rw_map_seal to report. */
+/* Lack of memory is left for rw_map_validate to report. */
 static void get_contents(reader *in, uint64_t version, rw_report *report)
 {
     uint32_t flags = get_number(in);
@@ -277,18 +285,23 @@ rw_status rw_map_load(const rw_allocator *allocator, const uint8_t *bytes, size_
     if (name.overrun)
         return rw_fail(error, RW_ERR_CORRUPT,
                        "the map is truncated after %zu bytes, before the end of its name", size);
-    in.map = rw_map_create(allocator, (const char *)name.at, name.left);
-    if (!in.map)
+    rw_scratch scratch;
+    rw_map draft = {.allocator = rw_scratch_begin(&scratch, allocator)};
+    rw_draft_begin(&draft, (const char *)name.at, name.left);
+    if (draft.out_of_memory)
         return rw_fail(error, RW_ERR_MEMORY, "out of memory for a map");
 
-    rw_report report = {error, in.map->body.name, RW_WHOLE_BODY, RW_OK};
+    in.map = &draft;
+    rw_report report = {error, draft.body.name, RW_WHOLE_BODY, RW_OK};
     if (check_envelope(&in.bytes, bytes, size, version, &report) == RW_OK) {
         if (strlen(report.name) != name.left)
             set_fault(&in, "its name has a zero byte");
         get_contents(&in, version, &report);
     }
     if (report.status == RW_OK)
-        return rw_map_seal(in.map, map, error);
-    rw_map_destroy(in.map);
+        report.status = rw_map_validate(&draft, true, error);
+    if (report.status == RW_OK)
+        report.status = rw_map_copy(&draft, &scratch.parent, map, error);
+    rw_draft_free(&draft);
     return report.status;
 }

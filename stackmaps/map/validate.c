@@ -27,20 +27,30 @@ static void check_location(rw_checker *check, rw_location location, int32_t size
         *(location.is_slot ? &roles->bases : &roles->values) |= rw_bit(location.reg);
 }
 
+static void check_root(rw_checker *check, const rw_root *root, uint64_t first_free,
+                       register_roles *roles)
+{
+    check_location(check, root->location, (int32_t)rw_type_size(root->type), roles);
+    if ((uint32_t)root->type >= RW_INT)
+        RW_INVALID(check, "the root in %s must be RW_REF or another type of reference",
+                   rw_location_name(check, root->location).text);
+    if (rw_location_key(root->location) < first_free)
+        RW_INVALID(check, "the root in %s overlaps another, or has two types",
+                   rw_location_name(check, root->location).text);
+}
+
 static void check_roots(rw_checker *check, const rw_safepoint *point, register_roles *roles)
 {
+    const rw_key_range locals = rw_locals_of(point->step);
+    const rw_root *roots = point->roots;
     uint64_t first_free = 0;
-    for (uint32_t i = 0; i < point->root_count; i++) {
-        rw_root root = point->roots[i];
-        int32_t size = (int32_t)rw_type_size(root.type);
-        check_location(check, root.location, size, roles);
-        if ((uint32_t)root.type >= RW_INT)
-            RW_INVALID(check, "the root in %s must be RW_REF or another type of reference",
-                       rw_location_name(check, root.location).text);
-        if (rw_location_key(root.location) < first_free)
-            RW_INVALID(check, "the root in %s overlaps another, or has two types",
-                       rw_location_name(check, root.location).text);
-        first_free = rw_location_key(root.location) + (uint32_t)size;
+    for (size_t i = 0, count = point->root_count; i < count; i++) {
+        const uint64_t key = rw_key_at(&roots[i].location);
+        /* A reference in a local word of its own needs no closer look. */
+        if (key < first_free || key < locals.low || key >= locals.high || key % WORD ||
+            (uint32_t)roots[i].type >= RW_INT)
+            check_root(check, &roots[i], first_free, roles);
+        first_free = key + rw_type_size(roots[i].type);
     }
 }
 
@@ -190,7 +200,7 @@ static void check_safepoints(rw_checker *check, const rw_map *map, const rw_step
     const rw_map_point *points = map->points.items;
     uint32_t range = 0, descriptors = 0;
     for (uint32_t i = 0; i < map->points.count && check->report.status == RW_OK; i++) {
-        rw_safepoint point = rw_map_safepoint(map, i);
+        rw_safepoint point = rw_map_safepoint_at(map, i);
         check->report.offset = point.offset;
         check->step = point.step;
         if (map->body.holds_no_references)
@@ -212,16 +222,18 @@ static void check_safepoints(rw_checker *check, const rw_map *map, const rw_step
     }
 }
 
-static void check_rules(rw_checker *check, const rw_map *map, const rw_step **last_step)
+static void check_rules(rw_checker *check, const rw_map *map, const rw_step *last_step)
 {
-    for (uint32_t i = 0; i < map->rules.count && check->report.status == RW_OK; i++) {
-        rw_rule rule = rw_map_rule(map, i);
-        check->report.offset = rule.offset;
-        if (rule.offset >= map->body.size ||
-            (i > 0 && rule.offset <= rw_map_rule(map, i - 1).offset))
+    const rw_map_rule_entry *rules = map->rules.items;
+    const rw_step *steps = map->steps.items;
+    uint32_t checked = (uint32_t)(last_step - steps);
+    for (uint32_t i = 0, count = map->rules.count, least = 0; i < count;
+         least = rules[i++].offset + 1) {
+        check->report.offset = rules[i].offset;
+        if (rules[i].offset < least || rules[i].offset >= map->body.size)
             RW_INVALID(check, "rules must ascend, and lie inside the body");
-        if (rule.step > *last_step)
-            rw_check_step(check, *last_step = rule.step, false);
+        if (rules[i].step > checked && check->report.status == RW_OK)
+            rw_check_step(check, &steps[checked = rules[i].step], false);
     }
 }
 
@@ -239,34 +251,20 @@ rw_status rw_safepoint_validate(const rw_body *body, const rw_safepoint *point, 
     return check.report.status;
 }
 
-static void link_parts(rw_map *map)
+rw_status rw_map_validate(rw_map *draft, bool checks_steps, rw_error *error)
 {
-    rw_step *steps = map->steps.items;
-    const rw_save *saves = map->saves.items;
-    for (uint32_t i = 0, used = 0; i < map->steps.count; used += steps[i++].save_count)
-        steps[i].saves = steps[i].save_count ? saves + used : NULL;
-    map->body.step = steps[0];
-    map->body.range_count = map->ranges.count;
-    map->body.ranges = map->ranges.items;
-}
-
-rw_status rw_map_seal(rw_map *map, rw_map **sealed, rw_error *error)
-{
-    rw_checker check = {{error, map->body.name, RW_WHOLE_BODY, RW_OK}, .body = &map->body};
+    rw_checker check = {{error, draft->body.name, RW_WHOLE_BODY, RW_OK}, .body = &draft->body};
+    if (draft->out_of_memory)
+        return RW_REFUSE(&check.report, RW_ERR_MEMORY, "out of memory for its map");
     /* A shared step or descriptor is checked only at its first use, which keeps the time linear. */
-    const rw_step *last_step = map->steps.items;
-    if (map->out_of_memory) {
-        RW_REFUSE(&check.report, RW_ERR_MEMORY, "out of memory for its map");
-    } else {
-        link_parts(map);
-        check_body(&check);
-        rw_check_step(&check, &map->body.step, !map->body.holds_no_references);
-        check_safepoints(&check, map, &last_step);
-        check_rules(&check, map, &last_step);
-    }
-    if (check.report.status == RW_OK)
-        *sealed = map;
+    const rw_step *last_step = draft->steps.items;
+    rw_map_link(draft);
+    check_body(&check);
+    if (checks_steps)
+        rw_check_step(&check, last_step, !draft->body.holds_no_references);
     else
-        rw_map_destroy(map);
+        last_step += draft->steps.count - 1;
+    check_safepoints(&check, draft, &last_step);
+    check_rules(&check, draft, last_step);
     return check.report.status;
 }

@@ -1,11 +1,12 @@
-/* The last stage of making a map, which built maps and loaded maps both pass through. */
+/* The last stage of making a map, which built, imported and loaded maps all pass through. */
 #pragma once
 
 #include <rootwalk/map.h>
 
-/* Completes a map that has been filled in, and validates it. Takes ownership of `map`: stores it in
- * `*sealed` if it is whole and valid, and otherwise destroys it. */
-rw_status rw_map_seal(rw_map *map, rw_map **sealed, rw_error *error);
+/* Links the parts of a draft that has been filled in, and validates it. Fails with RW_ERR_MAP or
+ * RW_ERR_LIMIT, or with RW_ERR_MEMORY if some item could not be added. `checks_steps` may be false
+ * only if each of its steps has passed in an earlier map. */
+rw_status rw_map_validate(rw_map *draft, bool checks_steps, rw_error *error);
 
 /* Validates a body apart from its step, and one safepoint apart from its offset. `point` may be
  * NULL. */

@@ -61,18 +61,17 @@ static void check_save(rw_checker *check, uint32_t index)
 {
     const rw_step *step = check->step;
     rw_save save = step->saves[index];
-    const char *name = rw_register_name(save.reg);
-    if (!name || save.reg == RW_ARCH_SP) {
+    if (rw_register_index(save.reg) < 0 || save.reg == RW_ARCH_SP) {
         RW_INVALID(check, "unknown register %u among the saves, or the stack pointer", save.reg);
         return;
     }
     if (index > 0 && save.reg <= step->saves[index - 1].reg)
-        RW_INVALID(check, "%s is saved twice, or out of order", name);
+        RW_INVALID(check, "%s is saved twice, or out of order", rw_register_name(save.reg));
     if (!is_frame_word(step, save.offset))
         RW_INVALID(
             check,
             "%s is saved at %d from the frame base, which is not an aligned word of the frame",
-            name, save.offset);
+            rw_register_name(save.reg), save.offset);
     bool taken = save.offset == step->return_offset;
     for (uint32_t i = 0; i < index; i++)
         taken |= step->saves[i].offset == save.offset;
@@ -81,7 +80,7 @@ static void check_save(rw_checker *check, uint32_t index)
             check,
             "%s is saved at %d from the frame base, over the return address or another save; "
             "the frame base is the caller's stack pointer at the call",
-            name, save.offset);
+            rw_register_name(save.reg), save.offset);
 }
 
 void rw_check_step(rw_checker *check, const rw_step *step, bool is_at_call)
@@ -113,6 +112,16 @@ void rw_check_step(rw_checker *check, const rw_step *step, bool is_at_call)
     for (uint32_t i = 0; i < step->save_count && check->report.status == RW_OK; i++)
         check_save(check, i);
     check_base_is_saved(check, step->base_register);
+}
+
+rw_key_range rw_locals_of(const rw_step *step)
+{
+    int32_t top = step->return_offset < 0 ? step->return_offset : 0;
+    for (uint32_t i = 0; i < step->save_count; i++)
+        top = step->saves[i].offset < top ? step->saves[i].offset : top;
+    int64_t depth = frame_depth(step) < RW_MAX_FRAME_SIZE ? frame_depth(step) : RW_MAX_FRAME_SIZE;
+    return (rw_key_range){rw_location_key(rw_in_slot(RW_FRAME_BASE, (int32_t)-depth)),
+                          rw_location_key(rw_in_slot(RW_FRAME_BASE, top))};
 }
 
 static void check_frame_bounds(rw_checker *check, rw_location slot, int64_t size)

@@ -26,6 +26,15 @@ rw_location_text rw_location_name(const rw_checker *check, rw_location location)
  * address may still be in the link register. */
 void rw_check_step(rw_checker *check, const rw_step *step, bool is_at_call);
 
+/* The locations whose keys are from `low` up to `high`. */
+typedef struct rw_key_range {
+    uint64_t low, high;
+} rw_key_range;
+
+/* The part of the frame that lies below the return address and all the saved registers, where most
+ * roots are. Any aligned word there would pass rw_check_root_place. */
+rw_key_range rw_locals_of(const rw_step *step);
+
 /* Checks the location of a root or a derived pointer of `size` bytes. */
 void rw_check_root_place(rw_checker *check, rw_location location, int32_t size);
 

@@ -15,30 +15,28 @@ static void check_rows(const rw_fde *fde)
     expect(rows.fault || end == fde->size, "rows cover their function, or say why not");
 }
 
-static rw_status take_rules(const rw_allocator *allocator, const rw_fde *fde, rw_map_sink sink,
-                            rw_error *error)
+static rw_status take_rules(rw_mapper *mapper, const rw_fde *fde, rw_map_sink sink, rw_error *error)
 {
-    rw_catalog catalog = {allocator, .options = &(rw_llvm_options){0}};
-    rw_function_source source = {&catalog, "function", fde};
-    rw_map *map = NULL;
-    rw_status status = rw_map_rules(&source, &map, error);
-    if (map)
-        status = sink.take(sink.context, fde->start, map, error);
-    rw_map_destroy(map);
-    return status;
+    const rw_map *map;
+    rw_status status = rw_map_rules(mapper, "function", fde, &map, error);
+    return map ? sink.take(sink.context, fde->start, map, error) : status;
 }
 
 static rw_status read_entries(const rw_allocator *allocator, const void *input, rw_map_sink sink,
                               rw_error *error)
 {
-    rw_vector entries = {0};
-    rw_status status = rw_eh_frame_parse(allocator, input, &entries, error);
-    const rw_fde *fdes = entries.items;
-    for (uint32_t i = 0; i < entries.count; i++)
-        check_rows(&fdes[i]);
-    for (uint32_t i = 0; i < entries.count && status == RW_OK; i++)
-        status = take_rules(allocator, &fdes[i], sink, error);
-    rw_vector_free(&entries, allocator, sizeof *fdes);
+    rw_fde_reader reader = {.section = *(const rw_eh_frame *)input};
+    rw_catalog catalog = {allocator, .options = &(rw_llvm_options){0}};
+    rw_mapper mapper;
+    rw_mapper_begin(&mapper, &catalog);
+    rw_status status = rw_eh_frame_parse(allocator, input, &catalog.fdes, error);
+    const rw_fde_place *places = catalog.fdes.items;
+    for (uint32_t i = 0; i < catalog.fdes.count; i++)
+        check_rows(rw_read_fde(&reader, places[i]));
+    for (uint32_t i = 0; i < catalog.fdes.count && status == RW_OK; i++)
+        status = take_rules(&mapper, rw_read_fde(&reader, places[i]), sink, error);
+    rw_mapper_free(&mapper);
+    rw_catalog_free(&catalog);
     return status;
 }
 

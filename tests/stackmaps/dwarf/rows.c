@@ -82,11 +82,12 @@ static void compare_file(const char *path, size_t least_functions)
     Dwarf_CFI *oracle = dwarf_getcfi_elf(file.elf);
     ck_assert_ptr_nonnull(oracle);
     size_t rows = 0;
+    rw_fde_reader reader = {.section = file.input.eh_frame};
     for (uint32_t i = 0; i < fdes.count; i++)
-        rows += compare_function(oracle, (const rw_fde *)fdes.items + i);
+        rows += compare_function(oracle, rw_read_fde(&reader, ((rw_fde_place *)fdes.items)[i]));
     printf("%s: %zu rows of %u functions agree with libdw\n", path, rows, fdes.count);
     dwarf_cfi_end(oracle);
-    rw_vector_free(&fdes, &allocator, sizeof(rw_fde));
+    rw_vector_free(&fdes, &allocator, sizeof(rw_fde_place));
     rw_elf_close(&file);
 }
 
