@@ -29,6 +29,8 @@ static const benchmark benchmarks[] = {
     {"deopt", "time to mark up to 100,000 frames; scans with deoptimisation data", bench_deopt},
     {"maps", "bytes of map for each safepoint and body, beside LLVM's section", bench_maps},
     {"register", "time and memory to import 100,000 and a million safepoints", bench_register},
+    {"startup", "time from start to exit of a program with many safepoints, beside OCaml",
+     bench_startup},
     {"profile", "how much sampling at 1 kHz slows rwvm", bench_profile},
 };
 

@@ -68,6 +68,8 @@ TARGETS = [
     ),
     Target("maps", "varied", 16),
     Target("maps", "compiled", 30),
+    Target("startup", "map-file-100000", 1, to_system="ocaml"),
+    Target("startup", "section-5000", 2, to_system="ocaml"),
     Target("gc", "binary-trees", 0.45, to_system="boehm"),
     Target("gc", "binary-trees", 0.85, to_system="jemalloc"),
     Target("gc", "gcbench", 0.8, to_system="boehm"),

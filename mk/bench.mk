@@ -62,9 +62,56 @@ $(GENERATED)/%/ocaml: bench/ocaml/tower.ml $(GENERATED)/%/program.ml bench/compi
 	cp $(filter bench/%,$^) $(@D)
 	cd $(@D) && ocamlopt -unsafe $(^F) -o $(@F)
 
+# `rwbench startup` runs programs that are named for their number of calls. Each is copies of one
+# unit, which is compiled once.
+STARTUP = $(BUILD)/startup
+STARTUP_UNIT = 5000
+STARTUP_PEERS = $(addprefix $(STARTUP)/,5000/section 5000/ocaml 100000/section 100000/ocaml \
+    100000/map-file)
+STARTUP_HOST = $(call objects,bench/startup/host.c) $(STARTUP)/script-table.o $(LLVM) $(GC) $(CORE)
+startup_copies = $$(($* / $(STARTUP_UNIT)))
+STARTUP_FLAGS_loaded = --rename-section .llvm_stackmaps=llvm_stackmaps,alloc,load,data,contents
+STARTUP_FLAGS_unloaded = --set-section-flags .llvm_stackmaps=contents,readonly
+
+$(STARTUP)/unit.ll: bench/startup/generate.py bench/compiled/generate.py | packages
+	$< $(STARTUP_UNIT) $(@D)
+$(STARTUP)/script-table.o: $(STARTUP)/unit.ll bench/startup/host.h
+	$(CC) $(PROJECT_FLAGS) $(CFLAGS) -c $(@D)/script.c -o $@
+$(STARTUP)/unit.o: $(STARTUP)/unit.ll
+	opt-19 -mtriple=$(ARCH)-linux-gnu -passes=rewrite-statepoints-for-gc \
+	    -spp-rematerialization-threshold=0 $< -o $(@:.o=.bc)
+	llc-19 -O2 -relocation-model=pic -filetype=obj $(@:.o=.bc) -o $@
+$(STARTUP)/loaded.o $(STARTUP)/unloaded.o: $(STARTUP)/%.o: $(STARTUP)/unit.o
+	llvm-objcopy-19 $(STARTUP_FLAGS_$*) $< $@
+	llvm-objcopy-19 --localize-symbol=program_code --localize-symbol=interior_offset $@ $@.copy
+
+# The copy that runs comes last. The program's safepoints are counted before it is kept.
+define link_startup
+	mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) $$(yes $<.copy | head -n $$(($(startup_copies) - 1))) \
+	    $(filter %.o %.a,$^) -pthread -Wl,--as-needed -lelf -o $@
+	$(BUILD)/rwmap stats --json $@ | grep -q '"safepoints": *$*,' || \
+	    { echo '$@ does not have $* safepoints' >&2; exit 1; }
+endef
+$(STARTUP)/%/section: $(STARTUP)/loaded.o $(call objects,bench/startup/section.c) \
+    $(STARTUP_HOST) $(BUILD)/rwmap
+	$(link_startup)
+$(STARTUP)/%/map-file: $(STARTUP)/unloaded.o $(call objects,bench/startup/map_file.c) \
+    $(STARTUP_HOST) $(BUILD)/rwmap
+	$(link_startup)
+	$(BUILD)/rwmap convert $@ $@.rwmf
+	llvm-objcopy-19 --strip-all --remove-section .llvm_stackmaps $@
+
+$(STARTUP)/main.cmx: bench/startup/main.ml $(STARTUP)/unit.ll
+	cp $< $(@D)
+	cd $(@D) && ocamlopt -unsafe -c script.ml unit1.ml main.ml
+$(STARTUP)/%/ocaml: bench/startup/link-ocaml $(STARTUP)/main.cmx
+	mkdir -p $(@D)
+	cd $(STARTUP) && $(abspath $<) $* $(startup_copies) $*/ocaml
+
 .PHONY: bench-peers
 bench-peers: $(OCAML_PEERS) $(call generated_peers,$(BENCH_PROGRAM)) \
-    $(GENERATED)/$(BENCH_PROGRAM)/ocaml
+    $(GENERATED)/$(BENCH_PROGRAM)/ocaml $(STARTUP_PEERS)
 
 bench: $(BUILD)/rwbench bench-peers
 	echo 'Measuring takes three or four minutes. $(BUILD)/bench.json grows meanwhile.'

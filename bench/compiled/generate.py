@@ -168,24 +168,34 @@ def ocaml_return(call: str, references: range) -> str:
     return f"    let above = {call} in\n    above + 1{each(' + r#.index', references)}"
 
 
-def ocaml_program(functions: list[Function]) -> Iterator[str]:
-    """OCaml has neither interior pointers nor alloca, so those functions are plain ones here."""
-    yield f"open Tower\nlet functions = function_table {len(functions)}"
+def ocaml_helpers(functions: list[Function]) -> Iterator[str]:
     for function in functions:
         if passed := each(" r#", function.passed):
             yield f"let[@inline never] helper{function.number} at{each(' _', PADDING)}{passed} ="
             yield ocaml_return(OCAML_NEXT_CALL, function.passed)
+
+
+def ocaml_definer(name: str, functions: list[Function]) -> Iterator[str]:
+    """A function that puts these in the table. OCaml has neither interior pointers nor alloca, so
+    those functions are plain ones here."""
+    yield f"let[@inline never] {name} () ="
+    for function in functions:
+        passed = each(" r#", function.passed)
+        helper = f"helper{function.number} at{each(' #', PADDING)}{passed}"
+        yield f"  functions.({function.number}) <- (fun at ->"
+        yield each("    let r# = objects.(script.(at + #)) in\n", function.all)
+        yield ocaml_return(helper if passed else OCAML_NEXT_CALL, function.kept) + ");"
+    yield "  ()"
+
+
+def ocaml_program(functions: list[Function]) -> Iterator[str]:
+    yield f"open Tower\nlet functions = function_table {len(functions)}"
+    yield from ocaml_helpers(functions)
     # In groups, since the compiler is slow on one huge definition.
     group = 64
     for first in range(0, len(functions), group):
-        yield "let[@inline never] define () ="
-        for function in functions[first : first + group]:
-            passed = each(" r#", function.passed)
-            helper = f"helper{function.number} at{each(' #', PADDING)}{passed}"
-            yield f"  functions.({function.number}) <- (fun at ->"
-            yield each("    let r# = objects.(script.(at + #)) in\n", function.all)
-            yield ocaml_return(helper if passed else OCAML_NEXT_CALL, function.kept) + ");"
-        yield "  ()\nlet () = define ()"
+        yield from ocaml_definer("define", functions[first : first + group])
+        yield "let () = define ()"
     roots = "; ".join(str(function.references) for function in functions)
     frames = "; ".join("2" if function.passed else "1" for function in functions)
     yield f"let program = {{ functions; roots = [| {roots} |]; frames = [| {frames} |] }}"

@@ -109,6 +109,37 @@ START_TEST(a_program_that_is_not_built_is_left_out_with_the_way_to_build_it)
 }
 END_TEST
 
+/* rwbench looks for its programs beside itself, so a copy in a new folder finds only `script`,
+ * which stands in for one of them. */
+static int run_startup_with(const char *script)
+{
+    char command[512];
+    (void)snprintf(command, sizeof command,
+                   "d=$(mktemp -d) && trap 'rm -r $d' EXIT && mkdir -p $d/startup/5000 && "
+                   "cp " BUILD_DIR "/rwbench $d && cd $d/startup/5000 && "
+                   "printf '#!/bin/sh\\n%s\\n' >section && chmod +x section && "
+                   "$d/rwbench --json --rounds=1 startup 2>&1",
+                   script);
+    return run_command(command);
+}
+
+START_TEST(startup_times_the_programs_that_are_built_and_names_the_others)
+{
+    ck_assert_msg(run_startup_with("exit 0") == 0, "%.1000s", latest.out);
+    ck_assert_ptr_nonnull(strstr(latest.out, "\"section-5000\",\"system\":\"rootwalk\""));
+    ck_assert_ptr_null(strstr(latest.out, "\"system\":\"ocaml\""));
+    ck_assert_ptr_nonnull(strstr(latest.out, "leaving out the program 'startup/5000/ocaml'"));
+}
+END_TEST
+
+START_TEST(a_program_that_fails_its_own_check_gets_no_startup_figure)
+{
+    ck_assert_int_eq(run_startup_with("exit 1"), 1);
+    ck_assert_msg(strstr(latest.out, "5000/section has failed"), "%.1000s", latest.out);
+    ck_assert_ptr_null(strstr(latest.out, "\"bench\":\"startup\""));
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("rwbench");
@@ -120,5 +151,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_peer_that_skips_its_work_gets_no_figure);
     tcase_add_test(tests, a_build_that_lacks_its_register_roots_gets_no_figure);
     tcase_add_test(tests, a_program_that_is_not_built_is_left_out_with_the_way_to_build_it);
+    tcase_add_test(tests, startup_times_the_programs_that_are_built_and_names_the_others);
+    tcase_add_test(tests, a_program_that_fails_its_own_check_gets_no_startup_figure);
     return suite;
 }
