@@ -68,10 +68,15 @@ enum { RW_NOT_REGULAR = -2 };
 int rw_os_open(const char *path);
 void rw_os_close(int descriptor);
 
+typedef uintptr_t rw_file_lock;
+
 /* Maps a whole file for reading, in pages that processes share. An empty file gives no bytes. Until
  * it is unmapped, rw_os_replace_file does not change those bytes. Fails with EWOULDBLOCK while that
- * function is changing them. `*kept` is -1, or a descriptor to close when the file is unmapped. */
-bool rw_os_map_file(const char *path, rw_bytes *bytes, int *kept);
+ * function is changing them. The caller gives `*lock` to rw_os_unlock_file when it unmaps the file.
+ */
+bool rw_os_map_file(const char *path, rw_bytes *bytes, rw_file_lock *lock);
+/* Accepts 0. */
+void rw_os_unlock_file(rw_file_lock lock);
 /* Maps `size` bytes, at any offset of an open file. */
 bool rw_os_map_part(int descriptor, uint64_t offset, size_t size, rw_bytes *bytes);
 void rw_os_unmap_file(rw_bytes bytes);

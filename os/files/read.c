@@ -48,8 +48,24 @@ static bool mapping_keeps_lock(int descriptor)
     return fstatfs(descriptor, &system) != 0 || system.f_type != OVERLAYFS_SUPER_MAGIC;
 }
 
+/* A lock that needs a descriptor has that plus 1 in its low half, and part of the file's inode
+ * number in its high half. */
+static rw_file_lock lock_of(int descriptor, const struct stat *about)
+{
+    return (rw_file_lock)about->st_ino << 32 | ((uint32_t)descriptor + 1);
+}
+
+/* The host may have closed the descriptor since, and opened something of its own there. */
+void rw_os_unlock_file(rw_file_lock lock)
+{
+    struct stat about;
+    int descriptor = (int)(uint32_t)lock - 1;
+    if (lock && fstat(descriptor, &about) == 0 && lock_of(descriptor, &about) == lock)
+        close(descriptor);
+}
+
 /* A shared lock tells a writer of this use. A file system that has no locks is no failure. */
-bool rw_os_map_file(const char *path, rw_bytes *bytes, int *kept)
+bool rw_os_map_file(const char *path, rw_bytes *bytes, rw_file_lock *lock)
 {
     struct stat about;
     int descriptor = open(path, O_RDONLY | O_CLOEXEC);
@@ -58,8 +74,8 @@ bool rw_os_map_file(const char *path, rw_bytes *bytes, int *kept)
         descriptor >= 0 && (flock(descriptor, LOCK_SH | LOCK_NB) == 0 || errno != EWOULDBLOCK) &&
         fstat(descriptor, &about) == 0 &&
         (about.st_size == 0 || rw_os_map_part(descriptor, 0, (size_t)about.st_size, bytes));
-    *kept = is_mapped && !mapping_keeps_lock(descriptor) ? descriptor : -1;
-    if (*kept < 0)
+    *lock = is_mapped && !mapping_keeps_lock(descriptor) ? lock_of(descriptor, &about) : 0;
+    if (!*lock)
         rw_os_close(descriptor);
     return is_mapped;
 }

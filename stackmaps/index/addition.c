@@ -2,6 +2,7 @@
 #include "stackmaps/index/addition.h"
 
 #include "base/fail.h"
+#include "base/scratch.h"
 #include "stackmaps/index/own_page.h"
 
 /* What a body adds to one page. */
@@ -16,12 +17,13 @@ typedef struct page_change {
 typedef struct addition {
     rw_index *index;
     const rw_map *map;
+    const rw_allocator *temporary;
     uintptr_t start;
     rw_lone_code *lone;
     rw_code_info *info;
-    rw_shape *shapes[2];
-    rw_placed_entry *shared; /* by the map's descriptor; each counts as a use */
-    uint32_t shared_count;
+    rw_shape *shape;
+    rw_split *splits; /* named by their descriptors; each that `is_first` counts as a use */
+    uint32_t split_count;
     rw_placed_entry *entries;
     rw_placed_extent *extents;
     page_change *changes;
@@ -42,13 +44,11 @@ static size_t lay_out(addition *add, uintptr_t base, size_t info_room)
 {
     const rw_map *map = add->map;
     const size_t most_extents = most_extents_of(&map->body);
-    const size_t shape_room = rw_shape_room(map);
     uintptr_t end = base;
     add->info = (rw_code_info *)end;
-    add->shapes[0] = (rw_shape *)(end += info_room);
-    add->shapes[1] = (rw_shape *)(end += shape_room);
-    add->shared = (rw_placed_entry *)(end += shape_room);
-    add->entries = (rw_placed_entry *)(end += map->descriptors.count * sizeof *add->shared);
+    add->shape = (rw_shape *)(end += info_room);
+    add->splits = (rw_split *)(end += rw_shape_room(map));
+    add->entries = (rw_placed_entry *)(end += map->descriptors.count * sizeof *add->splits);
     add->extents = (rw_placed_extent *)(end += map->points.count * sizeof *add->entries);
     add->changes = (page_change *)(end += most_extents * sizeof *add->extents);
     return end + most_extents * sizeof *add->changes - base;
@@ -72,29 +72,25 @@ static bool make_code(addition *add)
         const rw_step *step = rw_code_rule_step(map, i);
         if (!step)
             continue;
-        rw_shape_of_step(add->shapes[0], &map->body, step);
-        if (!(rules[i] = rw_descriptor_share(&index->descs, &index->pool, add->shapes[0])))
+        rw_shape_of_step(add->shape, &map->body, step);
+        if (!(rules[i] = rw_descriptor_share(&index->descs, &index->pool, add->shape)))
             return false;
         ((rw_code_entry *)rw_code_parts_of(&lone->info).entries)[i].descriptor = i;
     }
     return true;
 }
 
-/* Most of a body's safepoints have one shape, so each is first compared with the one before. */
+static uintptr_t share_descriptor(void *context, const rw_shape *shape)
+{
+    rw_index *index = context;
+    return (uintptr_t)rw_descriptor_share(&index->descs, &index->pool, shape);
+}
+
 static bool share_descriptors(addition *add)
 {
-    for (uint32_t i = 0; i < add->map->descriptors.count; i++) {
-        rw_shape *shape = add->shapes[i % 2], *before = add->shapes[(i + 1) % 2];
-        rw_placed_entry *shared = &add->shared[i];
-        shared->bitmap = rw_shape_of_safepoints(shape, add->map, i);
-        if (i && rw_shapes_are_equal(shape, before))
-            (shared->desc = shared[-1].desc)->uses++;
-        else if (!(shared->desc =
-                       rw_descriptor_share(&add->index->descs, &add->index->pool, shape)))
-            return false;
-        add->shared_count++;
-    }
-    return true;
+    add->split_count =
+        rw_split_map(add->map, add->shape, add->splits, share_descriptor, add->index);
+    return add->split_count == add->map->descriptors.count;
 }
 
 /* Sorts the body's extents and safepoints into pages, and checks that their addresses are free. */
@@ -118,8 +114,9 @@ static rw_status list_changes(addition *add, rw_error *error)
         for (uintptr_t offset; next < add->map->points.count &&
                                (offset = add->start + points[next].offset - 1 - at.page) < at.end;
              next++) {
-            add->entries[next] = add->shared[points[next].descriptor];
-            add->entries[next].offset = (uint16_t)offset;
+            const rw_split *split = &add->splits[points[next].descriptor];
+            add->entries[next] =
+                (rw_placed_entry){(rw_descriptor *)split->name, (uint16_t)offset, split->bitmap};
             change->added.entry_count++;
         }
     }
@@ -138,7 +135,8 @@ static bool prepare_pages(addition *add)
             return false;
         if (i == 0 && rw_page_has_room(&index->descs, change->old, &change->added))
             break;
-        change->new = rw_page_with(&index->descs, &index->pool, change->old, &change->added);
+        change->new =
+            rw_page_with(&index->descs, &index->pool, add->temporary, change->old, &change->added);
         if (!change->new)
             return false;
     }
@@ -180,19 +178,21 @@ rw_status rw_index_add(rw_index *index, uintptr_t start, const rw_map *map, rw_c
                        rw_error *error)
 {
     RW_TRY(rw_check_code_address(&map->body, start, error));
-    const rw_allocator *allocator = &index->pool.allocator;
-    addition add = {index, map, .start = start};
+    rw_scratch scratch;
+    const rw_allocator allocator = rw_scratch_begin(&scratch, &index->pool.allocator);
+    addition add = {index, map, &allocator, .start = start};
     const size_t info_room = rw_code_info_room(map), size = lay_out(&add, 0, info_room);
-    void *temporary =
-        info_room <= UINT32_MAX ? allocator->allocate(allocator->context, size) : NULL;
+    void *temporary = info_room <= UINT32_MAX ? allocator.allocate(allocator.context, size) : NULL;
     rw_status status = RW_ERR_MEMORY;
     if (temporary) {
         lay_out(&add, (uintptr_t)temporary, info_room);
         status = prepare(&add, error);
         (status == RW_OK ? commit : roll_back)(&add);
-        for (uint32_t i = 0; i < add.shared_count; i++)
-            rw_descriptor_drop(&index->descs, &index->pool, add.shared[i].desc);
-        rw_release(allocator, temporary, size);
+        for (uint32_t i = 0; i < add.split_count; i++)
+            if (add.splits[i].is_first)
+                rw_descriptor_drop(&index->descs, &index->pool,
+                                   (rw_descriptor *)add.splits[i].name);
+        rw_release(&allocator, temporary, size);
         rw_epoch_reclaim(&index->pool);
     }
     if (status == RW_ERR_MEMORY)

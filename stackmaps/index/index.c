@@ -62,7 +62,8 @@ static void remove_from_group_page(rw_index *index, uintptr_t address, const rw_
 {
     if (!rw_page_code(page, 0, RW_PAGE_SIZE))
         rw_index_replace(index, address, NULL);
-    else if ((page = rw_page_with(&index->descs, &index->pool, page, &(rw_page_contents){0})))
+    else if ((page = rw_page_with(&index->descs, &index->pool, &index->pool.allocator, page,
+                                  &(rw_page_contents){0})))
         rw_index_replace(index, address, page);
 }
 

@@ -214,19 +214,20 @@ static rw_page_contents copy_contents(const rw_allocator *allocator, const rw_pa
     return copy;
 }
 
-const rw_page *rw_page_with(rw_descriptor_set *descs, rw_epoch_pool *pool, const rw_page *old,
+const rw_page *rw_page_with(rw_descriptor_set *descs, rw_epoch_pool *pool,
+                            const rw_allocator *temporary, const rw_page *old,
                             const rw_page_contents *added)
 {
     /* Code that runs on from the page before is likely to be followed by more. */
     if (old->extent_count == 0)
         return make_page(descs, pool, added, added->extents[0].start == 0);
     size_t size;
-    rw_page_contents all = copy_contents(&pool->allocator, old, added, &size);
+    rw_page_contents all = copy_contents(temporary, old, added, &size);
     if (!all.extents)
         return NULL;
     merge(&all, added);
     const rw_page *page = make_page(descs, pool, &all, comes_last(old, added));
-    rw_release(&pool->allocator, all.extents, size);
+    rw_release(temporary, all.extents, size);
     return page;
 }
 
@@ -236,7 +237,8 @@ const rw_page *rw_page_with_page(rw_descriptor_set *descs, rw_epoch_pool *pool, 
     size_t size;
     rw_page_contents contents =
         copy_contents(&pool->allocator, added, &(rw_page_contents){0}, &size);
-    const rw_page *page = contents.extents ? rw_page_with(descs, pool, old, &contents) : NULL;
+    const rw_page *page =
+        contents.extents ? rw_page_with(descs, pool, &pool->allocator, old, &contents) : NULL;
     rw_release(&pool->allocator, contents.extents, size);
     return page;
 }

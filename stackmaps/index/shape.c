@@ -2,6 +2,7 @@
 #include "stackmaps/index/shape.h"
 
 #include "arch/arch.h"
+#include "stackmaps/map/location.h"
 #include "stackmaps/map/map.h"
 
 bool rw_can_start_bitmap(rw_location location)
@@ -85,9 +86,9 @@ static uint32_t slots_spanned(rw_location start, rw_type type, uint32_t bitmap)
     return marked > inside ? marked : inside;
 }
 
-uint16_t rw_shape_of_safepoints(rw_shape *shape, const rw_map *map, uint32_t number)
+/* Fills in the descriptor's shape, and returns its bitmap. */
+static uint16_t make_shape(rw_shape *shape, const rw_map *map, const rw_map_descriptor *shared)
 {
-    const rw_map_descriptor *shared = (const rw_map_descriptor *)map->descriptors.items + number;
     rw_shape_of_step(shape, &map->body, (const rw_step *)map->steps.items + shared->step);
     if (shared->root_count == 0)
         return 0;
@@ -118,4 +119,56 @@ uint16_t rw_shape_of_safepoints(rw_shape *shape, const rw_map *map, uint32_t num
         shape->slot_count = slots_spanned(start, type, bitmap);
     }
     return (uint16_t)bitmap;
+}
+
+/* A descriptor is *plain* if it has no derived pointers, and its roots are all RW_REF or all
+ * RW_TAGGED, in the lowest slots of a frame of fixed size. Its step and that type then decide its
+ * shape. Returns a number for those two, which is odd if there are roots, and sets `*bitmap`; or
+ * returns 0 if it is not plain. */
+static uint64_t plain_key(const rw_map *map, const rw_map_descriptor *shared, uint16_t *bitmap)
+{
+    enum { WORD = sizeof(rw_word), LAST_SLOT = (RW_BITMAP_SLOTS - 1) * WORD };
+    const uint64_t key = ((uint64_t)shared->step + 1) << 2;
+    *bitmap = 0;
+    if (shared->root_count == 0)
+        return key;
+    const rw_root *roots = (const rw_root *)map->roots.items + shared->first_root;
+    const uint32_t frame_size = ((const rw_step *)map->steps.items)[shared->step].frame_size;
+    const uint64_t bottom = rw_location_key(rw_in_slot(RW_FRAME_BASE, -(int32_t)frame_size));
+    const rw_type type = roots->type;
+    /* Roots ascend, so the first and the last tell where they all are. */
+    const uint64_t last = rw_key_at(&roots[shared->root_count - 1].location) - bottom;
+    if (shared->derived_count || type > RW_TAGGED || rw_key_at(&roots->location) < bottom ||
+        last > LAST_SLOT || last >= frame_size)
+        return 0;
+    uint32_t bits = 0, other_types = 0;
+    for (uint32_t i = 0; i < shared->root_count; i++) {
+        bits |= 1U << ((uint32_t)roots[i].location.offset + frame_size) / WORD;
+        other_types |= roots[i].type ^ type;
+    }
+    *bitmap = (uint16_t)bits;
+    return other_types ? 0 : key | (uint64_t)type << 1 | 1;
+}
+
+/* Most of a body's descriptors are plain and have one of two shapes, with roots or without. So the
+ * latest of each is remembered, and need not be made again. */
+uint32_t rw_split_map(const rw_map *map, rw_shape *scratch, rw_split *splits, rw_shape_namer *name,
+                      void *context)
+{
+    uint64_t keys[2] = {0};
+    uintptr_t names[2] = {0};
+    const rw_map_descriptor *shared = map->descriptors.items;
+    for (uint32_t i = 0; i < map->descriptors.count; i++) {
+        rw_split *split = &splits[i];
+        const uint64_t key = plain_key(map, &shared[i], &split->bitmap);
+        split->is_first = !key || key != keys[key % 2];
+        if (split->is_first) {
+            split->bitmap = make_shape(scratch, map, &shared[i]);
+            keys[key % 2] = key;
+            if (!(names[key % 2] = name(context, scratch)))
+                return i;
+        }
+        split->name = names[key % 2];
+    }
+    return map->descriptors.count;
 }

@@ -11,7 +11,6 @@
 #include "stackmaps/map/types.h"
 
 #include <rootwalk/map.h>
-#include <string.h>
 
 /* A location, and a root's type or else 0. For a save, it is the register and the offset from the
  * CFA. */
@@ -46,11 +45,6 @@ static inline size_t rw_shape_size_for(uint64_t saves, uint64_t roots, uint64_t 
 static inline size_t rw_shape_size(const rw_shape *shape)
 {
     return rw_shape_size_for(shape->save_count, shape->root_count, shape->derived_count);
-}
-
-static inline bool rw_shapes_are_equal(const rw_shape *a, const rw_shape *b)
-{
-    return rw_shape_size(a) == rw_shape_size(b) && memcmp(a, b, rw_shape_size(a)) == 0;
 }
 
 static inline const rw_shape_item *rw_shape_roots(const rw_shape *shape)
@@ -90,7 +84,20 @@ bool rw_can_start_bitmap(rw_location location);
 /* Room for the shape of any of the map's safepoints or rules. */
 size_t rw_shape_room(const rw_map *map);
 
-/* Fills in the shape of the map's descriptor `number`, and returns its safepoints' bitmap. */
-uint16_t rw_shape_of_safepoints(rw_shape *shape, const rw_map *map, uint32_t number);
+/* One of a map's descriptors, split. */
+typedef struct rw_split {
+    uintptr_t name; /* of its shape, as the caller chose */
+    uint16_t bitmap;
+    bool is_first; /* the name came from a call for this descriptor, not for an earlier one */
+} rw_split;
+
+/* Gives a name for the shape, or 0 for a failure. */
+typedef uintptr_t rw_shape_namer(void *context, const rw_shape *shape);
+
+/* Splits each of the map's descriptors, up to the first failure, and returns how many it has split.
+ * `scratch` has rw_shape_room. */
+uint32_t rw_split_map(const rw_map *map, rw_shape *scratch, rw_split *splits, rw_shape_namer *name,
+                      void *context);
+
 /* Fills in the shape of a frame that has no roots. */
 void rw_shape_of_step(rw_shape *shape, const rw_body *body, const rw_step *step);

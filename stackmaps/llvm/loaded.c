@@ -67,7 +67,7 @@ static rw_status register_embedded(registration *job, const rw_elf_file *file,
 {
     rw_bytes mapped;
     RW_TRY(rw_elf_map_embedded(file, &mapped, job->error));
-    return rw_map_file_register(&job->registrar, image, file->input.origin, mapped, -1, job->error);
+    return rw_map_file_register(&job->registrar, image, file->input.origin, mapped, 0, job->error);
 }
 
 static rw_status register_file(registration *job, const rw_elf_file *file, const rw_image *image)

@@ -86,11 +86,11 @@ static rw_status check_build(const rw_allocator *allocator, const rw_map_file *f
 static void unmap_pack(const rw_pack_bytes *pack)
 {
     rw_os_unmap_file((rw_bytes){pack->start, pack->size, false});
-    rw_os_close((int)(intptr_t)pack->context);
+    rw_os_unlock_file((rw_file_lock)pack->context);
 }
 
 rw_status rw_map_file_register(rw_registrar *registrar, const rw_image *image, const char *origin,
-                               rw_bytes mapped, int kept, rw_error *error)
+                               rw_bytes mapped, rw_file_lock lock, rw_error *error)
 {
     const rw_allocator *allocator = rw_runtime_allocator(registrar->runtime);
     rw_map_file file;
@@ -101,13 +101,13 @@ rw_status rw_map_file_register(rw_registrar *registrar, const rw_image *image, c
     if (status == RW_OK && file.header.version == RW_MAP_FILE_PACK) {
         rw_pack_bytes pack = pack_of(&file);
         pack.release = unmap_pack;
-        pack.context = (void *)(intptr_t)kept;
+        pack.context = (void *)lock;
         return rw_registrar_add_pack(registrar, &pack, error);
     }
     if (status == RW_OK)
         status = load_list(allocator, &file, rw_registrar_sink(registrar), error);
     rw_os_unmap_file(mapped);
-    rw_os_close(kept);
+    rw_os_unlock_file(lock);
     return status;
 }
 
@@ -116,12 +116,12 @@ rw_status rw_llvm_register_map_file(rw_runtime *runtime, const void *address, co
 {
     rw_image image;
     rw_bytes mapped;
-    int kept;
+    rw_file_lock lock;
     RW_TRY(rw_image_find(address, &image, error));
-    if (!rw_os_map_file(map_path, &mapped, &kept))
+    if (!rw_os_map_file(map_path, &mapped, &lock))
         return rw_fail_in(error, RW_ERR_SYSTEM, map_path, RW_WHOLE_BODY, "cannot read it: %s",
                           errno == EWOULDBLOCK ? "it is being written" : strerror(errno));
     rw_registrar registrar = {.runtime = runtime};
-    rw_status status = rw_map_file_register(&registrar, &image, map_path, mapped, kept, error);
+    rw_status status = rw_map_file_register(&registrar, &image, map_path, mapped, lock, error);
     return rw_registrar_finish(&registrar, status, code, error);
 }

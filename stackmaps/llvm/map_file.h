@@ -20,7 +20,7 @@ rw_status rw_map_file_parse(const char *origin, rw_bytes bytes, rw_map_file *fil
 rw_status rw_map_file_load(const rw_allocator *allocator, const rw_map_file *file, rw_map_sink sink,
                            rw_error *error);
 
-/* Registers the image's maps from bytes that os/files.h has mapped, and unmaps those and closes
- * `kept`, which may be -1, when they are no longer needed. */
+/* Registers the image's maps from bytes that os/files.h has mapped, and unmaps those and gives up
+ * `lock`, which may be 0, when they are no longer needed. */
 rw_status rw_map_file_register(rw_registrar *registrar, const rw_image *image, const char *origin,
-                               rw_bytes mapped, int kept, rw_error *error);
+                               rw_bytes mapped, rw_file_lock lock, rw_error *error);

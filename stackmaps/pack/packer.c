@@ -53,18 +53,19 @@ void rw_packer_destroy(rw_packer *packer)
 /* Returns room for `count` more items at the end of the vector, which may be 0; or NULL. */
 static void *room_in(rw_packer *packer, rw_vector *vector, size_t count, size_t item_size)
 {
-    size_t needed = vector->count + count + 1, doubled = 2 * (size_t)vector->capacity;
-    doubled = doubled < UINT32_MAX ? doubled : UINT32_MAX;
-    if (needed > vector->capacity &&
-        !rw_vector_set_capacity(vector, &packer->allocator, needed > doubled ? needed : doubled,
-                                item_size))
+    if (!rw_vector_reserve(vector, &packer->allocator, count + 1, item_size))
         return NULL;
     return (char *)vector->items + vector->count * item_size;
 }
 
-static bool number_shape(rw_packer *packer, const rw_shape *shape, uint32_t *number)
+/* A shape's name is its number plus 1. */
+static uintptr_t name_shape(void *context, const rw_shape *shape)
 {
-    return rw_intern(&packer->shapes, &packer->allocator, shape, rw_shape_size(shape), number);
+    rw_packer *packer = context;
+    uint32_t number;
+    return rw_intern(&packer->shapes, &packer->allocator, shape, rw_shape_size(shape), &number)
+               ? number + (uintptr_t)1
+               : 0;
 }
 
 static bool add_rules(rw_packer *packer, const rw_code_info *info, const rw_map *map,
@@ -76,8 +77,10 @@ static bool add_rules(rw_packer *packer, const rw_code_info *info, const rw_map 
         if (!step)
             continue;
         rw_shape_of_step(shape, &map->body, step);
-        if (!number_shape(packer, shape, &((rw_code_entry *)parts.entries)[i].descriptor))
+        uintptr_t name = name_shape(packer, shape);
+        if (!name)
             return false;
+        ((rw_code_entry *)parts.entries)[i].descriptor = (uint32_t)(name - 1);
     }
     return true;
 }
@@ -85,28 +88,21 @@ static bool add_rules(rw_packer *packer, const rw_code_info *info, const rw_map 
 static bool add_entries(rw_packer *packer, const rw_code_info *info, const rw_map *map)
 {
     const size_t shape_room = rw_shape_room(map);
-    char *scratch = room_in(packer, &packer->scratch,
-                            2 * shape_room + map->descriptors.count * sizeof(placed), 1);
+    rw_shape *shape = room_in(packer, &packer->scratch,
+                              shape_room + map->descriptors.count * sizeof(rw_split), 1);
     placed *entries = room_in(packer, &packer->entries, map->points.count, sizeof *entries);
-    if (!scratch || !entries)
+    if (!shape || !entries)
         return false;
-    rw_shape *const shapes[] = {(rw_shape *)scratch, (rw_shape *)(scratch + shape_room)};
     if (map->body.holds_no_references)
-        return add_rules(packer, info, map, shapes[0]);
-
-    /* Most of a body's safepoints have one shape, so each is first compared with the one before. */
-    placed *shared = (placed *)(scratch + 2 * shape_room);
-    for (uint32_t i = 0; i < map->descriptors.count; i++) {
-        shared[i].bitmap = rw_shape_of_safepoints(shapes[i % 2], map, i);
-        if (i && rw_shapes_are_equal(shapes[0], shapes[1]))
-            shared[i].number = shared[i - 1].number;
-        else if (!number_shape(packer, shapes[i % 2], &shared[i].number))
-            return false;
-    }
+        return add_rules(packer, info, map, shape);
+    rw_split *splits = (rw_split *)((char *)shape + shape_room);
+    if (rw_split_map(map, shape, splits, name_shape, packer) < map->descriptors.count)
+        return false;
     const rw_map_point *points = map->points.items;
     for (uint32_t i = 0; i < map->points.count; i++) {
-        const placed *same = &shared[points[i].descriptor];
-        entries[i] = (placed){info->address + points[i].offset - 1, same->number, {same->bitmap}};
+        const rw_split *split = &splits[points[i].descriptor];
+        entries[i] = (placed){
+            info->address + points[i].offset - 1, (uint32_t)(split->name - 1), {split->bitmap}};
     }
     packer->entries.count += map->points.count;
     return true;

@@ -130,12 +130,12 @@ static size_t stored_size(const char *path)
 {
     rw_bytes mapped;
     size_t size = 0;
-    int kept;
-    ck_assert(rw_os_map_file(path, &mapped, &kept));
+    rw_file_lock lock;
+    ck_assert(rw_os_map_file(path, &mapped, &lock));
     assert_ok(rw_pack_read(NULL, &(rw_pack_bytes){mapped.at, .size = mapped.left}, add_stored_size,
                            &size, &error));
     rw_os_unmap_file(mapped);
-    rw_os_close(kept);
+    rw_os_unlock_file(lock);
     return size;
 }
 
