@@ -68,14 +68,15 @@ static bool make_code(addition *add)
     memcpy((char *)lone + offsetof(rw_lone_code, info), add->info, size);
 
     rw_descriptor **rules = rw_lone_code_rules(lone, &rule_count);
-    for (uint32_t i = 0; i < rule_count; i++) {
+    rw_code_entry *entries = (rw_code_entry *)rw_code_parts_of(&lone->info).entries;
+    for (uint32_t i = 0; entries && i < rule_count; i++) {
         const rw_step *step = rw_code_rule_step(map, i);
         if (!step)
             continue;
         rw_shape_of_step(add->shape, &map->body, step);
         if (!(rules[i] = rw_descriptor_share(&index->descs, &index->pool, add->shape)))
             return false;
-        ((rw_code_entry *)rw_code_parts_of(&lone->info).entries)[i].descriptor = i;
+        entries[i].descriptor = i;
     }
     return true;
 }
