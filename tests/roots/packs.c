@@ -4,6 +4,7 @@
 
 #include <rootwalk/profile.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { BIAS = 0x10000000, SIZE = 32, STRIDE = 64 };
 
@@ -31,7 +32,7 @@ static rw_code *body(uintptr_t number)
 START_TEST(table_of_references_is_a_root_until_its_body_or_its_pack_goes)
 {
     rw_pack *pack = register_pack(body_counts[_i]);
-    rw_word tables[3];
+    rw_word tables[3] = {0};
     for (uint32_t i = 0; i < 3; i++) {
         tables[i] = old_address(1 + i);
         assert_ok(rw_code_set_roots(fixture.runtime, body(1 + i), &tables[i], 1, RW_REF, &error));
@@ -41,10 +42,10 @@ START_TEST(table_of_references_is_a_root_until_its_body_or_its_pack_goes)
     rw_code_unregister(fixture.runtime, body(2));
     const rw_word expected[] = {new_address(1), old_address(2), new_address(3)};
     trace_or_fail();
-    ck_assert_mem_eq(tables, expected, sizeof tables);
+    ck_assert_int_eq(memcmp(tables, expected, sizeof tables), 0);
     rw_pack_unregister(fixture.runtime, pack);
     trace_or_fail();
-    ck_assert_mem_eq(tables, expected, sizeof tables);
+    ck_assert_int_eq(memcmp(tables, expected, sizeof tables), 0);
 }
 END_TEST
 

@@ -12,6 +12,7 @@ enum { CAPACITY = 4096, RICH = 0, PLAIN = 1, BARE = 2 };
 static _Alignas(8) uint8_t bytes[CAPACITY];
 static size_t size;
 static rw_pack_parts parts;
+static rw_code_parts rich;
 
 /* Its first safepoint has a value and an inlined call, and its second has a smaller frame. */
 static rw_map *rich_map(void)
@@ -61,6 +62,7 @@ static void make_pack(void)
     memcpy(bytes, made.start, size);
     made.release(&made);
     parts = rw_pack_parts_at((const rw_pack_header *)bytes, (uintptr_t)bytes);
+    rich = rw_code_parts_of(rw_pack_info(&parts, RICH));
 }
 
 /* Probes a block of just that size, so that a sanitizer sees any read past its end. */
@@ -151,7 +153,7 @@ START_TEST(body_that_is_not_where_its_index_says_is_refused)
     else if (_i == 1)
         plain->size--;
     else if (_i == 2)
-        ((rw_code_range *)rw_code_parts_of(rw_pack_info(&parts, RICH)).ranges)[1].offset--;
+        ((rw_code_range *)rich.ranges)[1].offset--;
     else
         plain->address = -(uint64_t)8;
     assert_fails(probe(size, true), RW_ERR_CORRUPT, "not where its index says");
@@ -160,7 +162,7 @@ END_TEST
 
 START_TEST(frame_that_no_builder_would_accept_is_refused)
 {
-    rw_value *value = (rw_value *)rw_code_parts_of(rw_pack_info(&parts, RICH)).values;
+    rw_value *value = (rw_value *)rich.values;
     value->location.offset = -1024;
     assert_fails(probe(size, true), RW_ERR_CORRUPT, "outside its frame");
     ((rw_page_entry *)parts.entries)->bitmap |= 2;
@@ -174,7 +176,7 @@ END_TEST
 /* The first safepoint's value lies outside the second's frame. */
 START_TEST(safepoint_never_has_the_values_of_another)
 {
-    ((rw_code_entry *)rw_code_parts_of(rw_pack_info(&parts, RICH)).entries)[1].offset++;
+    ((rw_code_entry *)rich.entries)[1].offset++;
     mend_pack_checksum(bytes, size);
     rw_runtime *runtime;
     assert_ok(rw_runtime_create(NULL, &runtime, &error));
