@@ -72,11 +72,12 @@ INLINE rw_guess look_up_at_once(finder in, const loose_word *slot)
  * often its keys. */
 INLINE const rw_page *begin_look_up(finder in, const loose_word *slot)
 {
-    enum { FETCHED_LINES = 3 };
+    enum { FETCHED_LINES = 2 };
     const rw_page *page = rw_index_page(in.index, rw_arch_return_address(*slot) - 1);
-#pragma GCC unroll 3
+#pragma GCC unroll 2
     for (size_t i = 0; i < FETCHED_LINES; i++)
-        __builtin_prefetch((const void *)((uintptr_t)page + i * RW_CACHE_LINE));
+        __builtin_prefetch(
+            (const void *)((uintptr_t)page + offsetof(rw_page, keys) + i * RW_CACHE_LINE));
     return page;
 }
 
@@ -114,20 +115,20 @@ INLINE rw_guess *follow_chain(rw_guess *restrict guesses, finder in, const rw_wa
     const uintptr_t low = from->sp, size = from->end - low;
     const uintptr_t room = size > sizeof(rw_word) ? size - 2 * sizeof(rw_word) + 1 : 0;
     const loose_word *slot = from->return_slot;
-    size_t count = 0;
-    for (uintptr_t fp = from->fp; count < most && fp + RW_ARCH_FP_TO_CALLER_FP - low < room;
+    rw_guess *out = guesses;
+    for (uintptr_t fp = from->fp; out < guesses + most && fp + RW_ARCH_FP_TO_CALLER_FP - low < room;
          fp = *(const loose_word *)(fp + RW_ARCH_FP_TO_CALLER_FP)) {
         if (in.is_small)
-            put_guess(&guesses[count++], look_up_at_once(in, slot));
+            put_guess(out++, look_up_at_once(in, slot));
         else
-            put_begun(&guesses[count++], in, slot);
+            put_begun(out++, in, slot);
         slot = (const loose_word *)(fp + RW_ARCH_FP_TO_RETURN);
         __builtin_prefetch((const char *)fp + RW_PREFETCH_DISTANCE);
     }
-    for (size_t i = 0; !in.is_small && i < count; i++)
-        put_guess(&guesses[i], finish_look_up(in, guesses[i].slot, guesses[i].page));
-    guesses[count] = rw_guess_nothing((const rw_word *)slot);
-    return guesses + count + 1;
+    for (rw_guess *begun = guesses; !in.is_small && begun < out; begun++)
+        put_guess(begun, finish_look_up(in, begun->slot, begun->page));
+    *out = rw_guess_nothing((const rw_word *)slot);
+    return out + 1;
 }
 
 static rw_prefilter prefilter_of(const rw_code_span *span)

@@ -6,7 +6,8 @@
 static const uint8_t no_keys[RW_SPARE_KEYS];
 static const rw_page_entry no_entry;
 static rw_descriptor *const no_descriptors[] = {(rw_descriptor *)&rw_no_descriptor};
-const rw_page rw_empty_page = {no_keys, &no_entry, .descriptors = no_descriptors};
+const rw_page rw_empty_page = {
+    .keys = no_keys, .entries = &no_entry, .descriptors = no_descriptors};
 
 uint32_t rw_page_entry_from(const rw_page *page, uint32_t offset)
 {

@@ -26,19 +26,20 @@ typedef struct rw_page_entry {
     uint16_t bitmap;
 } rw_page_entry;
 
-/* A look-up reads only the members up to `first`. */
+/* A look-up reads only the members from `keys` on. They come last, so that they adjoin the keys of
+ * a page that has its own. */
 typedef struct rw_page {
+    const rw_page_extent *extents; /* ascending */
+    union {
+        const rw_code_group *group;
+        _Atomic(rw_code *) *codes; /* if `is_own`; NULL for a body that has been removed */
+    };
     const uint8_t *keys; /* followed by at least RW_SPARE_KEYS bytes, for SIMD loads */
     const rw_page_entry *entries;
     rw_descriptor *const *descriptors;
     _Atomic(uint16_t) first[RW_LINES + 1]; /* each line's first entry, and then the count */
     _Atomic(uint16_t) extent_count;
     bool is_own;
-    const rw_page_extent *extents; /* ascending */
-    union {
-        const rw_code_group *group;
-        _Atomic(rw_code *) *codes; /* if `is_own`; NULL for a body that has been removed */
-    };
 } rw_page;
 
 /* Has no code. Its one entry stands in for that of an address that has no safepoint. */
