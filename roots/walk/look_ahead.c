@@ -93,18 +93,15 @@ INLINE rw_guess finish_look_up(finder in, const rw_word *slot, const rw_page *pa
     return (rw_guess){slot, {entry}, page->descriptors};
 }
 
-INLINE void put_guess(rw_guess *out, rw_guess found)
+/* Gives frame `index` of the batch the entry that a look-up has found. */
+INLINE void put_entry(const rw_walk_position *to, size_t index, rw_guess found)
 {
-    if (__builtin_expect(found.entry != NULL, 1))
-        *out = found;
-    else
-        *out = rw_guess_nothing(found.slot);
-}
-
-INLINE void put_begun(rw_guess *out, finder in, const loose_word *slot)
-{
-    out->slot = (const rw_word *)slot;
-    out->page = begin_look_up(in, slot);
+    if (__builtin_expect(!found.entry, 0)) {
+        to->descs[index] = &rw_no_descriptor;
+        return;
+    }
+    to->descs[index] = rw_page_descriptor(found.descriptors, found.entry);
+    to->bitmaps[index] = found.entry->bitmap;
 }
 
 /* Guesses by following frame pointers for as long as they stay in the activation. Returns the end
@@ -115,20 +112,24 @@ INLINE rw_guess *follow_chain(rw_guess *restrict guesses, finder in, const rw_wa
     const uintptr_t low = from->sp, size = from->end - low;
     const uintptr_t room = size > sizeof(rw_word) ? size - 2 * sizeof(rw_word) + 1 : 0;
     const loose_word *slot = from->return_slot;
-    rw_guess *out = guesses;
-    for (uintptr_t fp = from->fp; out < guesses + most && fp + RW_ARCH_FP_TO_CALLER_FP - low < room;
-         fp = *(const loose_word *)(fp + RW_ARCH_FP_TO_CALLER_FP)) {
+    const rw_walk_position to = *from;
+    size_t count = 0;
+    for (uintptr_t fp = from->fp; count < most && fp + RW_ARCH_FP_TO_CALLER_FP - low < room;
+         fp = *(const loose_word *)(fp + RW_ARCH_FP_TO_CALLER_FP), count++) {
+        guesses[count].slot = (const rw_word *)slot;
         if (in.is_small)
-            put_guess(out++, look_up_at_once(in, slot));
+            put_entry(&to, count, look_up_at_once(in, slot));
         else
-            put_begun(out++, in, slot);
+            guesses[count].page = begin_look_up(in, slot);
         slot = (const loose_word *)(fp + RW_ARCH_FP_TO_RETURN);
         __builtin_prefetch((const char *)fp + RW_PREFETCH_DISTANCE);
     }
-    for (rw_guess *begun = guesses; !in.is_small && begun < out; begun++)
-        put_guess(begun, finish_look_up(in, begun->slot, begun->page));
-    *out = rw_guess_nothing((const rw_word *)slot);
-    return out + 1;
+    for (size_t i = 0; !in.is_small && i < count; i++)
+        guesses[i] = finish_look_up(in, guesses[i].slot, guesses[i].page);
+    for (size_t i = 0; !in.is_small && i < count; i++)
+        put_entry(&to, i, guesses[i]);
+    guesses[count].slot = (const rw_word *)slot;
+    return guesses + count + 1;
 }
 
 static rw_prefilter prefilter_of(const rw_code_span *span)
@@ -149,7 +150,8 @@ INLINE rw_guess *try_slot(rw_guess *out, finder in, const rw_word *slot)
 {
     if (in.is_small)
         return add_if_found(out, look_up_at_once(in, slot));
-    put_begun(out, in, slot);
+    out->slot = slot;
+    out->page = begin_look_up(in, slot);
     return out + 1;
 }
 

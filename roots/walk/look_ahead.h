@@ -11,7 +11,8 @@
 enum { RW_PREFETCH_DISTANCE = 1024, RW_CACHE_LINE = 64 };
 
 /* A word of the stack that may be a return slot, and the safepoint entry for the address in that
- * word. If the address is not a safepoint, the entry leads to rw_no_descriptor. */
+ * word. If the address is not a safepoint, the entry leads to rw_no_descriptor. RW_GUESS_BY_CHAIN
+ * sets only `slot`. */
 typedef struct rw_guess {
     const rw_word *slot;
     union {
@@ -21,13 +22,10 @@ typedef struct rw_guess {
     rw_descriptor *const *descriptors; /* of the entry's page */
 } rw_guess;
 
-static inline rw_guess rw_guess_nothing(const rw_word *slot)
-{
-    return (rw_guess){slot, {rw_empty_page.entries}, rw_empty_page.descriptors};
-}
-
 /* The guess that ends a list. Its slot is above all others, and is no frame's. */
-#define RW_LAST_GUESS rw_guess_nothing((const rw_word *)-sizeof(rw_word))
+#define RW_LAST_GUESS                                                                              \
+    ((rw_guess){                                                                                   \
+        (const rw_word *)-sizeof(rw_word), {rw_empty_page.entries}, rw_empty_page.descriptors})
 
 typedef enum rw_guess_method {
     RW_GUESS_BY_CHAIN,  /* follow the frame pointers */
@@ -48,6 +46,10 @@ typedef struct rw_look_ahead {
 typedef struct rw_walk_position {
     const rw_word *return_slot;
     uintptr_t sp, fp, end;
+    /* The batch's arrays. In a chain, guess i stands for frame i, so its entry is put straight
+     * there. */
+    const rw_descriptor **descs;
+    uint16_t *bitmaps;
 } rw_walk_position;
 
 /* Fills `guesses` for up to `most` frames, and returns how many guesses there are.

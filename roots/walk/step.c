@@ -38,15 +38,22 @@ RW_ALWAYS_INLINE void store_end(const batch_end *added, rw_frames *frames)
     frames->summary.halves[1] = added->sum;
 }
 
+/* Adds a frame whose descriptor and bitmap are in the batch already. */
+RW_ALWAYS_INLINE void count_frame(batch_end *to, rw_frames *frames, const rw_descriptor *desc,
+                                  uintptr_t base)
+{
+    frames->edges[to->count + 1] = to->sp = base;
+    to->count++;
+    to->any |= desc->summary.halves[0];
+    to->sum += desc->summary.halves[1];
+}
+
 RW_ALWAYS_INLINE void add_frame(batch_end *to, rw_frames *frames, const rw_descriptor *desc,
                                 uint16_t bitmap, uintptr_t base)
 {
     frames->descs[to->count] = desc;
     frames->bitmaps[to->count] = bitmap;
-    frames->edges[to->count + 1] = to->sp = base;
-    to->count++;
-    to->any |= desc->summary.halves[0];
-    to->sum += desc->summary.halves[1];
+    count_frame(to, frames, desc, base);
 }
 
 /* The frame pointer of a frame's caller. A descriptor whose `fp_offset` equals its `return_offset`
@@ -94,18 +101,19 @@ __attribute__((noinline)) static void take_guessed(step_state *at, uintptr_t end
 }
 
 /* Like take_guessed, for `count` guesses that follow the chain of frame pointers from `at->fp`. The
- * look-ahead has followed the links already, so no frame's step waits for the one before. */
+ * look-ahead has followed the links and put the entries in the batch already, so no frame's step
+ * waits for the one before. */
 __attribute__((noinline)) static void take_chained(step_state *at, uintptr_t end, size_t count,
                                                    rw_frames *restrict frames)
 {
     batch_end to = load_end(frames);
     const rw_guess *guess = at->guess;
     for (const size_t full = to.count + count; to.count < full; guess++) {
-        const rw_descriptor *desc = rw_page_descriptor(guess->descriptors, guess->entry);
+        const rw_descriptor *desc = frames->descs[to.count];
         uintptr_t base = (uintptr_t)guess[1].slot + (uintptr_t)desc->from_chain;
         if (__builtin_expect(!rw_frame_has_size(desc, to.sp, base), 0))
             break;
-        add_frame(&to, frames, desc, guess->entry->bitmap, base);
+        count_frame(&to, frames, desc, base);
     }
     /* The frames' addresses ascend, so if the last frame lies in the activation, they all do. */
     if (guess == at->guess || to.sp > end)
@@ -202,13 +210,16 @@ static void take_with_look_ahead(step_state *at, const rw_activation *act, rw_lo
     const bool is_chain = ahead->method == RW_GUESS_BY_CHAIN;
     const size_t fewest = ahead->method == RW_GUESS_NOTHING ? MOST_UNGUESSED : 1;
     rw_guess *last = ahead->guesses +
-                     rw_look_ahead_guess(
-                         ahead, &(rw_walk_position){at->return_slot, act->sp, at->fp, end}, most);
+                     rw_look_ahead_guess(ahead,
+                                         &(rw_walk_position){at->return_slot, act->sp, at->fp, end,
+                                                             frames->descs, frames->bitmaps},
+                                         most);
     for (at->guess = ahead->guesses;;) {
         if (at->guess->slot == at->return_slot) {
             if (!is_chain)
                 take_guessed(at, end, frames);
-            else if ((uintptr_t)at->guess[1].slot == at->fp + RW_ARCH_FP_TO_RETURN)
+            else if (at->guess == ahead->guesses + frames->count &&
+                     (uintptr_t)at->guess[1].slot == at->fp + RW_ARCH_FP_TO_RETURN)
                 take_chained(at, end, (size_t)(last - at->guess) - 1, frames);
         }
         bool has_guesses =

@@ -16,8 +16,12 @@ typedef struct own_page {
     rw_block block;
     page_counts room;
     uint16_t descriptor_count, live_extents;
+    uint64_t padding[2];
     rw_page page;
 } own_page;
+
+static_assert(offsetof(own_page, page.keys) == 64,
+              "if a block begins a cache line, what a look-up reads of the page fills the next");
 
 static own_page *own_page_of(const rw_page *page)
 {
