@@ -1,11 +1,16 @@
 #include "base/intern.h"
 
+#include "base/checksum.h"
+
 #include <string.h>
 
 bool rw_intern(rw_interner *interner, const rw_allocator *allocator, const void *bytes, size_t size,
                uint32_t *number)
 {
-    const uint64_t key = rw_hash(RW_HASH_SEED, bytes, size);
+    const size_t in_words = size - size % sizeof(uint64_t);
+    uint64_t key = rw_checksum_short(bytes, in_words);
+    if (in_words < size)
+        key = rw_hash(key, (const char *)bytes + in_words, size - in_words);
     const uint32_t *ends = interner->entries.items;
     for (const rw_hash_entry *at = NULL; (at = rw_hash_find(&interner->numbers, key, at));) {
         *number = (uint32_t)at->value - 1;

@@ -55,7 +55,7 @@ rw_status rw_code_on_stacks(rw_runtime *runtime, void (*each)(void *context, con
  * and the bytes of its packs, which may be mapped files. */
 typedef struct rw_code_memory {
     size_t total;
-    size_t cold; /* the part of the total that is names, positions, values and rules */
+    size_t cold; /* the part that no scan reads: names, positions, values, rules and shapes */
     uint64_t reserved[4];
 } rw_code_memory;
 

@@ -52,6 +52,7 @@ static rw_descriptor *compile(rw_descriptor_set *set, rw_epoch_pool *pool, uint6
         rw_epoch_free(pool, &made->block);
         return equal;
     }
+    set->shape_bytes += kept;
     /* The set's table is no block of the pool, but counts towards the pool's memory. */
     pool->bytes += (set->by_shape.capacity - capacity) * sizeof(rw_hash_entry);
     return made;
@@ -77,6 +78,7 @@ void rw_descriptor_drop(rw_descriptor_set *set, rw_epoch_pool *pool, rw_descript
     while (at->value != (uintptr_t)desc)
         at = rw_hash_find(table, desc->hash, at);
     rw_hash_remove(table, at);
+    set->shape_bytes -= desc->shape_size;
     if (table->count == 0) {
         pool->bytes -= table->capacity * sizeof(rw_hash_entry);
         rw_hash_clear(table, &pool->allocator);

@@ -7,7 +7,8 @@
 
 typedef struct rw_descriptor_set {
     rw_hash_table by_shape;
-    uint64_t stamps; /* the latest value of any descriptor's `stamp` */
+    size_t shape_bytes; /* in the descriptors' copies of their shapes */
+    uint64_t stamps;    /* the latest value of any descriptor's `stamp` */
 } rw_descriptor_set;
 
 /* Returns the descriptor of a valid shape, and counts one use of it; or NULL for lack of memory. */
