@@ -2,7 +2,7 @@
 
 MUTATE_SAMPLES = $(wildcard vm/programs/*.rw)
 MUTATING = $(call objects,tests/mutate/tool/wrap.c)
-MUTATING_FLAGS = -Wl,--wrap=rw_code_register,--wrap=rw_verify
+MUTATING_FLAGS = -Wl,--wrap=rw_code_register,--wrap=rw_packer_add,--wrap=rw_pack_register,--wrap=rw_verify
 MUTATING_VM = $(BUILD)/mutants/rwvm
 MUTATING_LLVM = $(addprefix $(BUILD)/mutants/,interior_cursor.O2 registers_saved_by_callees.registers)
 NEEDS_mutate = $(NEEDS_demo)

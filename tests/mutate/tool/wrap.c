@@ -1,4 +1,4 @@
-/* Linked into a host with --wrap=rw_code_register,--wrap=rw_verify, so that the product has no way
+/* Linked into a host with --wrap for the four functions below, so that the product has no way
  * to drop an entry. If MUTANT is set, it names the entry to leave out of its map. Otherwise this
  * lists on stderr the entries that collections come to; see tests/mutate/support/trial.h. */
 #include "roots/debug/suspects.h"
@@ -13,6 +13,8 @@
 
 /* NOLINTBEGIN(bugprone-reserved-identifier) */
 __typeof__(rw_code_register) __wrap_rw_code_register, __real_rw_code_register;
+__typeof__(rw_packer_add) __wrap_rw_packer_add;
+__typeof__(rw_pack_register) __wrap_rw_pack_register, __real_rw_pack_register;
 __typeof__(rw_verify) __wrap_rw_verify, __real_rw_verify;
 /* NOLINTEND(bugprone-reserved-identifier) */
 
@@ -129,6 +131,38 @@ rw_status __wrap_rw_code_register(rw_runtime *runtime, const void *start, const 
     added->older = bodies;
     while (!atomic_compare_exchange_weak(&bodies, &added->older, added))
         continue;
+    return status;
+}
+
+/* A pack with a mutant in it would be refused. So the maps that are meant for one are held back,
+ * and are registered singly along with the empty pack. */
+static struct held_map {
+    struct held_map *older;
+    uint64_t address;
+    rw_map *map;
+} * held_maps;
+
+rw_status __wrap_rw_packer_add(rw_packer *packer, uint64_t address, const rw_map *map,
+                               rw_error *error)
+{
+    (void)packer;
+    struct held_map *held = zeroed(1, sizeof *held);
+    *held = (struct held_map){held_maps, .address = address};
+    held_maps = held;
+    return rw_map_copy(map, &map->allocator, &held->map, error);
+}
+
+rw_status __wrap_rw_pack_register(rw_runtime *runtime, uintptr_t bias, const rw_pack_bytes *bytes,
+                                  rw_pack **pack, rw_error *error)
+{
+    rw_status status = __real_rw_pack_register(runtime, bias, bytes, pack, error);
+    for (struct held_map *held; status == RW_OK && (held = held_maps); free(held)) {
+        rw_code *code;
+        status = __wrap_rw_code_register(runtime, (const void *)(held->address + bias), held->map,
+                                         &code, error);
+        rw_map_destroy(held->map);
+        held_maps = held->older;
+    }
     return status;
 }
 

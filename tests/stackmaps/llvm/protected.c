@@ -140,7 +140,7 @@ START_TEST(unwind_rows_say_how_the_address_is_signed)
     write_fde(&made, FAKE_CODE, 16, states[_i].instructions, strlen(states[_i].instructions));
     rw_llvm_sections sections = written_sections(&made);
     assert_ok(rw_llvm_register(rt.runtime, &sections, NULL, NULL, &error));
-    rw_key key = rw_code_find(rt.runtime, (const void *)FAKE_CODE)->signs_return_address;
+    rw_key key = rw_code_info_of(rw_code_find(rt.runtime, (const void *)FAKE_CODE))->key;
     ck_assert_int_eq(key, states[_i].key);
     free_sections(&made);
 }
