@@ -51,11 +51,10 @@ RW_ALWAYS_INLINE size_t filter(const rw_batcher *batcher, rw_type type, rw_slot 
 __attribute__((noinline)) static size_t filter_by_test(const rw_batcher *batcher, rw_type type,
                                                        rw_slot *slots, size_t count)
 {
-    const rw_young young = rw_young_of(batcher->visitor);
     size_t kept = 0;
     for (size_t i = 0; i < count; i++) {
         slots[kept] = slots[i];
-        kept += rw_holds_young(&young, batcher->format, type, slots[i]);
+        kept += rw_batcher_tests_young(batcher, type, slots[i]);
     }
     return kept;
 }
@@ -85,9 +84,8 @@ static size_t omit_frame_objects(const rw_batcher *batcher, rw_type type, rw_slo
 {
     size_t kept = 0;
     for (size_t i = 0; i < count; i++) {
-        uintptr_t address = rw_slot_load(batcher->format, type, slots[i]);
         slots[kept] = slots[i];
-        kept += address - batcher->stack_low >= batcher->stack_size;
+        kept += !rw_batcher_in_frames(batcher, type, slots[i]);
     }
     return kept;
 }

@@ -49,13 +49,26 @@ static inline bool rw_batcher_in_range(const rw_batcher *batcher, rw_type type, 
             rw_slot_load(batcher->format, RW_TAGGED, slot) - batcher->low < batcher->size);
 }
 
+/* Whether the slot refers to an object in the stack's own frames. */
+static inline bool rw_batcher_in_frames(const rw_batcher *batcher, rw_type type, rw_slot slot)
+{
+    return rw_slot_load(batcher->format, type, slot) - batcher->stack_low < batcher->stack_size;
+}
+
+/* For a visitor that has `is_young`, which must not be asked about an object in a frame. */
+static inline bool rw_batcher_tests_young(const rw_batcher *batcher, rw_type type, rw_slot slot)
+{
+    const rw_young young = rw_young_of(batcher->visitor);
+    return !rw_batcher_in_frames(batcher, type, slot) &&
+           rw_holds_young(&young, batcher->format, type, slot);
+}
+
 /* Whether the visitor takes the slot's reference for young. */
 static inline bool rw_batcher_wants(const rw_batcher *batcher, rw_type type, rw_slot slot)
 {
     if (__builtin_expect(!batcher->visitor->is_young, 1))
         return rw_batcher_in_range(batcher, type, slot);
-    const rw_young young = rw_young_of(batcher->visitor);
-    return rw_holds_young(&young, batcher->format, type, slot);
+    return rw_batcher_tests_young(batcher, type, slot);
 }
 
 /* Drains every list. */

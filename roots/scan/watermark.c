@@ -186,6 +186,10 @@ __attribute__((noinline)) static void rescan(rw_stack_state *state)
     begin_raising(state);
     walk.placement = &watermark->placement;
     rw_batcher_start(&walk.batcher, &visitor, state->runtime);
+    if (state->allows_objects) {
+        walk.batcher.stack_low = state->low;
+        walk.batcher.stack_size = state->high - state->low;
+    }
     atomic_size_t *reading = rw_walk_start(&walk.iter, &walk.batch, &state->stack);
     while (!walk.placement->is_over && next_to_rescan(&walk))
         rescan_current(&walk);

@@ -94,6 +94,29 @@ START_TEST(another_test_or_context_scans_every_frame)
     run_descent(DEPTH, change_the_test);
 }
 
+/* The collector's test asserts that it is given only addresses in the heap. A young ambiguous root
+ * makes settling walk the stack too. */
+START_TEST(test_is_not_asked_about_objects_in_frames)
+{
+    rw_word in_frame = 0;
+    open_kind(_i);
+    rw_word local = (rw_word)&in_frame, ambiguous = new_object(true);
+    rw_scope outer, inner;
+    rw_stack *stack;
+    assert_ok(rw_stack_create(fixture.runtime, &stack, &error));
+    rw_stack_allow_objects(stack, &in_frame, sizeof in_frame);
+    rw_scope_open(stack, &outer, &local, 1, RW_REF);
+    rw_scope_open(stack, &inner, &ambiguous, 1, RW_AMBIGUOUS);
+    rw_visitor visitor = minor_visitor();
+    visitor.types = RW_ALL_ROOTS;
+    visitor.visit = ignore_batch;
+    assert_ok(rw_scan_stack(stack, &visitor, &error));
+    rw_settle(fixture.runtime);
+    assert_ok(rw_scope_close(stack, &inner, &error));
+    assert_ok(rw_scope_close(stack, &outer, &error));
+    rw_stack_destroy(stack);
+}
+
 /* The thread's own stack is scanned well before the other fails, and the collector gives up. */
 static void fail_and_collect(void)
 {
@@ -176,6 +199,8 @@ Suite *test_suite(void)
                         COLLECTOR_KINDS);
     tcase_add_loop_test(tests, parked_fiber_is_skipped_until_it_runs, 0, COLLECTOR_KINDS);
     tcase_add_loop_test(tests, survivor_that_the_test_calls_young_holds_the_watermark_down, 0,
+                        LARGE_BY_PROMISE);
+    tcase_add_loop_test(tests, test_is_not_asked_about_objects_in_frames, LARGE_BY_RANGE_AND_TEST,
                         LARGE_BY_PROMISE);
     tcase_add_test(tests, another_test_or_context_scans_every_frame);
     tcase_add_loop_test(tests, failed_scan_makes_the_promise_void, LARGE_BY_PROMISE,
