@@ -7,10 +7,8 @@
 
 #include <inttypes.h>
 
-rw_status rw_scan_part(rw_runtime *runtime, rw_root_group group, uint32_t part, uint32_t parts,
-                       const rw_visitor *visitor, rw_error *error)
+static rw_status check_part(rw_root_group group, uint32_t part, uint32_t parts, rw_error *error)
 {
-    RW_TRY(rw_visitor_check(visitor, error));
     if ((uint32_t)group >= RW_GROUP_COUNT)
         return rw_fail(error, RW_ERR_USAGE, "group %d is unknown; use an rw_root_group value",
                        (int)group);
@@ -18,6 +16,14 @@ rw_status rw_scan_part(rw_runtime *runtime, rw_root_group group, uint32_t part, 
         return rw_fail(error, RW_ERR_USAGE,
                        "there is no part %" PRIu32 " of %" PRIu32 "; parts are counted from 0",
                        part, parts);
+    return RW_OK;
+}
+
+rw_status rw_scan_part(rw_runtime *runtime, rw_root_group group, uint32_t part, uint32_t parts,
+                       const rw_visitor *visitor, rw_error *error)
+{
+    RW_TRY(rw_note_scan(runtime, rw_visitor_check(visitor, error)));
+    RW_TRY(rw_note_scan(runtime, check_part(group, part, parts, error)));
     if (group == RW_GROUP_GLOBALS && part == 0)
         RW_TRY(rw_note_scan(runtime, rw_rounds_note_globals(&runtime->scan->rounds, error)));
     return rw_scan_group(runtime, group, part, parts, visitor, error);
@@ -50,7 +56,7 @@ static rw_stack_scan *next_stack(const rw_runtime *runtime, const rw_stack_scan 
 
 rw_status rw_scan(rw_runtime *runtime, const rw_visitor *visitor, rw_error *error)
 {
-    RW_TRY(rw_visitor_check(visitor, error));
+    RW_TRY(rw_note_scan(runtime, rw_visitor_check(visitor, error)));
     runtime->catch_up_with_fork(runtime);
     rw_runtime_scan *all = runtime->scan;
     const rw_young young = rw_young_of(visitor);
@@ -81,8 +87,13 @@ void rw_settle(rw_runtime *runtime)
     rw_runtime_scan *all = runtime->scan;
     bool of_all = all->dirty_is_stale;
     for (rw_stack_scan *at = NULL; (at = next_stack(runtime, at, of_all));) {
+        rw_watermark *watermark = &at->watermark;
+        /* rw_settle_stack may have trusted a promise that a later failure made void. */
+        if (all->has_failed && watermark->promotes_all && !watermark->is_to_raise) {
+            rw_watermark_set(at->stack, RW_WATERMARK_UNSET);
+            watermark->is_clean = false;
+        }
         rw_settle_frames(at->stack);
-        const rw_watermark *watermark = &at->watermark;
         rw_stack_list(at->stack,
                       !watermark->is_clean || !rw_young_equal(&watermark->young, &all->young));
     }

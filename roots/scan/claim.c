@@ -56,8 +56,8 @@ void rw_settle_stack(rw_stack *stack)
 
 rw_status rw_scan_stack(rw_stack *stack, const rw_visitor *visitor, rw_error *error)
 {
-    rw_status status = rw_visitor_check(visitor, error);
     const rw_stack_state *state = rw_state_of(stack);
+    rw_status status = rw_note_scan(state->runtime, rw_visitor_check(visitor, error));
     rw_rounds *rounds = &state->runtime->scan->rounds;
     if (!state->is_owned && state->scan->claim.settled_in == rounds->now &&
         state->scan->claim.round != rounds->now)

@@ -179,6 +179,21 @@ START_TEST(failed_scan_makes_the_promise_void)
     ck_assert_uint_eq(scan_with(minor_visitor()), RW_CARD_SLOTS);
 }
 
+START_TEST(refused_scan_makes_the_promise_void)
+{
+    rw_runtime *runtime = fixture.runtime;
+    const rw_visitor bad = {0}, good = {.visit = ignore_batch};
+    open_roots(STICKY_BY_PROMISE, ARRAY);
+    store(WRITTEN, new_object(true));
+    scan_with(minor_visitor());
+    rw_status status = _i == 0   ? rw_scan(runtime, &bad, &error)
+                       : _i == 1 ? rw_scan_stack(fixture.stack, &bad, &error)
+                                 : rw_scan_part(runtime, RW_GROUP_CODE, 1, 1, &good, &error);
+    ck_assert_int_eq(status, RW_ERR_USAGE);
+    rw_settle(runtime);
+    ck_assert_uint_eq(scan_with(minor_visitor()), RW_CARD_SLOTS);
+}
+
 START_TEST(later_scan_can_withdraw_the_promise)
 {
     open_roots(LARGE_BY_RANGE_TEST_AND_PROMISE, ARRAY);
@@ -318,6 +333,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, slot_that_a_full_scan_makes_young_is_found_with_or_without_settling,
                         0, 2);
     tcase_add_test(tests, failed_scan_makes_the_promise_void);
+    tcase_add_loop_test(tests, refused_scan_makes_the_promise_void, 0, 3);
     tcase_add_test(tests, later_scan_can_withdraw_the_promise);
     tcase_add_test(tests, child_finds_a_store_whose_barrier_the_fork_cut_off);
     tcase_add_loop_test(tests, roots_can_be_removed_while_their_cards_are_marked, 0, HOLDERS);

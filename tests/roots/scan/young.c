@@ -117,6 +117,8 @@ START_TEST(test_is_not_asked_about_objects_in_frames)
     rw_stack_destroy(stack);
 }
 
+static bool settles_before_failing;
+
 /* The thread's own stack is scanned well before the other fails, and the collector gives up. */
 static void fail_and_collect(void)
 {
@@ -127,6 +129,8 @@ static void fail_and_collect(void)
     assert_ok(rw_stack_create(fixture.runtime, &other, &error));
     rw_scope_open(other, &bad, NULL, 0, RW_INT);
     assert_ok(rw_scan_stack(fixture.stack, &visitor, &error));
+    if (settles_before_failing)
+        rw_settle_stack(fixture.stack);
     assert_fails(rw_scan_stack(other, &visitor, &error), RW_ERR_STACK, "scope");
     rw_settle(fixture.runtime);
     rw_stack_destroy(other);
@@ -138,6 +142,14 @@ START_TEST(failed_scan_makes_the_promise_void)
 {
     open_kind(_i);
     run_descent(DEPTH, fail_and_collect);
+}
+
+START_TEST(promise_is_void_even_for_a_stack_that_was_settled_before_the_failure)
+{
+    open_kind(_i);
+    settles_before_failing = true;
+    run_descent(DEPTH, fail_and_collect);
+    settles_before_failing = false;
 }
 
 static void withdraw_the_promise(void)
@@ -205,6 +217,8 @@ Suite *test_suite(void)
     tcase_add_test(tests, another_test_or_context_scans_every_frame);
     tcase_add_loop_test(tests, failed_scan_makes_the_promise_void, LARGE_BY_PROMISE,
                         COLLECTOR_KINDS);
+    tcase_add_loop_test(tests, promise_is_void_even_for_a_stack_that_was_settled_before_the_failure,
+                        LARGE_BY_PROMISE, COLLECTOR_KINDS);
     tcase_add_test(tests, later_scan_can_withdraw_the_promise);
     tcase_add_test(tests, promise_without_a_gap_skips_nothing);
     tcase_add_loop_test(tests, verifier_names_a_young_reference_below_the_watermark, 0,
