@@ -58,10 +58,11 @@ void rw_cards_remove(rw_globals *set)
         unlist(&set->cards[i]);
 }
 
-/* A fork may have lost a thread between its store and the end of its barrier. */
+/* A fork may have lost a thread between its store and the end of its barrier. A parallel scan
+ * may be setting `is_stale` and then `process`, so those are read in the other order. */
 bool rw_cards_hold(const rw_card_table *table)
 {
-    return table->has_young && !table->is_stale && table->process == rw_os_process();
+    return table->has_young && table->process == rw_os_process() && !table->is_stale;
 }
 
 bool rw_cards_validate(rw_card_table *table, const rw_visitor *visitor)
@@ -71,6 +72,7 @@ bool rw_cards_validate(rw_card_table *table, const rw_visitor *visitor)
     if (is_minor && rw_cards_hold(table) && rw_young_equal(&young, &table->young))
         return true;
     table->is_stale = true;
+    table->process = rw_os_process();
     if (is_minor && !atomic_exchange(&table->has_next_young, true))
         table->next_young = young;
     return false;
@@ -138,6 +140,8 @@ void rw_cards_settle(rw_set_group *group, const rw_format *format, bool has_fail
         table->young = table->next_young;
     else if (!table->has_young)
         return;
+    /* Weak handles may still have a promise from before a fork, and a store that it cut off. */
+    has_failed |= table->process != rw_os_process();
     settle_sets(table, &group->tracked.small, format, has_failed);
     settle_sets(table, &group->tracked.large, format, has_failed);
     table->has_young = true;

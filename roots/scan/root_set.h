@@ -31,7 +31,7 @@ typedef struct rw_card_table {
     rw_set_card *kept;
     bool has_young; /* `young` has been set */
     rw_young young;
-    int64_t process; /* in which the cards were last all tested */
+    _Atomic int64_t process; /* in which the cards were last all scanned or tested */
     /* A scan that did not have this `young` may have changed any slot. */
     atomic_bool is_stale;
     /* The first such scan that has a meaning of its own leaves it here, for settling. */

@@ -220,6 +220,23 @@ START_TEST(child_finds_a_store_whose_barrier_the_fork_cut_off)
     in_child(fork(), collect_in_child);
 }
 
+static void clear_weak_handle_in_child(void)
+{
+    collect_objects(true);
+    assert_quietly(*slot_at(WRITTEN) == 0);
+}
+
+/* A weak scan that follows settling leaves its promise on the card until the next collection. */
+START_TEST(child_trusts_no_promise_that_was_made_before_the_fork)
+{
+    open_roots(STICKY_BY_PROMISE, WEAK);
+    generations.scans_weak_last = true;
+    store(WRITTEN, new_object(true));
+    collect_objects(true);
+    *slot_at(WRITTEN) = new_object(true);
+    in_child(fork(), clear_weak_handle_in_child);
+}
+
 START_TEST(roots_can_be_removed_while_their_cards_are_marked)
 {
     open_roots(NURSERY_BY_RANGE, (holder)_i);
@@ -336,6 +353,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, refused_scan_makes_the_promise_void, 0, 3);
     tcase_add_test(tests, later_scan_can_withdraw_the_promise);
     tcase_add_test(tests, child_finds_a_store_whose_barrier_the_fork_cut_off);
+    tcase_add_test(tests, child_trusts_no_promise_that_was_made_before_the_fork);
     tcase_add_loop_test(tests, roots_can_be_removed_while_their_cards_are_marked, 0, HOLDERS);
     tcase_add_loop_test(tests, only_blocks_with_a_live_handle_are_scanned, 0, 2);
     tcase_add_test(tests, narrow_slots_have_cards_too);
