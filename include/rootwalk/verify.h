@@ -18,8 +18,8 @@ typedef enum rw_region {
     RW_OUTSIDE_HEAP = 0, /* a root may point here if the memory is mapped, as at a static object */
     RW_NO_OBJECT = 1,    /* in the heap, but free or vacated */
     RW_IN_OBJECT = 2,
-    /* The same, in a young object. The verifier needs this only from a collector whose minor scans
-     * have neither a range nor `is_young`, and without it cannot check what those scans skip. */
+    /* The same, in a young object. Return it for young objects outside the minor scans' range, or
+     * for all if there is no range. Otherwise the verifier cannot check that none is skipped. */
     RW_IN_YOUNG_OBJECT = 3,
 } rw_region;
 

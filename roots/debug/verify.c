@@ -178,15 +178,14 @@ static void each_root(checker *check, rw_root_callback *each)
         check->status = check->cursor.status;
 }
 
-/* Whether a minor collection must not skip this pointer. If the scans have not said how to tell,
- * only the collector's `locate` can. */
+/* Whether a minor collection must not skip this pointer. Outside the range, only the collector's
+ * `locate` can tell, since its `is_young` may be true of old objects too. */
 static bool is_young(const checker *check, const rw_young *young, uintptr_t pointer, rw_type type)
 {
     const rw_verifier *verifier = check->verifier;
-    if (rw_young_can_tell(young))
-        return rw_young_includes(young, pointer, type);
-    return pointer &&
-           verifier->locate(verifier->context, pointer, &(rw_extent){0}) == RW_IN_YOUNG_OBJECT;
+    return rw_young_includes(young, pointer, type) &&
+           (pointer - young->low < young->high - young->low ||
+            verifier->locate(verifier->context, pointer, &(rw_extent){0}) == RW_IN_YOUNG_OBJECT);
 }
 
 static rw_type type_of(const rw_hash_entry *known)

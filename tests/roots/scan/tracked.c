@@ -317,6 +317,24 @@ START_TEST(verifier_names_the_set_and_slot_that_missed_the_barrier)
     ck_assert_uint_eq(slots_to_read(), RW_CARD_SLOTS);
 }
 
+static bool all_are_young(void *context, uintptr_t address, rw_type type)
+{
+    (void)context, (void)address, (void)type;
+    return true;
+}
+
+START_TEST(verifier_allows_a_test_that_calls_old_objects_young)
+{
+    open_roots(STICKY_BY_PROMISE, ARRAY);
+    verify_generations();
+    scan_with((rw_visitor){.is_young = all_are_young, .promotes_all = true});
+    rw_settle(fixture.runtime);
+    ck_assert_uint_eq(slots_to_read(), 0);
+    assert_ok(rw_verify(generations.verifier, &error));
+    slots[WRITTEN] = new_object(true);
+    assert_fails(rw_verify(generations.verifier, &error), RW_ERR_USAGE, "slot 1234");
+}
+
 START_TEST(unknown_group_or_part_is_refused)
 {
     const rw_visitor visitor = {.visit = ignore_batch};
@@ -359,6 +377,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, narrow_slots_have_cards_too);
     tcase_add_loop_test(tests, verifier_names_the_set_and_slot_that_missed_the_barrier, 0,
                         HOLDERS * (int)COLLECTOR_KINDS);
+    tcase_add_test(tests, verifier_allows_a_test_that_calls_old_objects_young);
     tcase_add_test(tests, unknown_group_or_part_is_refused);
     return suite;
 }
