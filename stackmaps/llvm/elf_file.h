@@ -22,7 +22,7 @@ typedef struct rw_elf_file {
     int open_failure;           /* an errno, or 0 */
     uint64_t stackmaps_address; /* if the section is loaded */
     const rw_allocator *allocator;
-    /* The rest is private. */
+    /* The rest is private to the elf_*.c files. */
     int descriptor;
     Elf *elf;
     size_t section_names;
