@@ -4,8 +4,8 @@
  *
  * A shape is quick to make, to hash and to compare, so a runtime compiles a descriptor only for a
  * shape that it has not met. Map files store shapes as they are here, which leaves the layout of a
- * descriptor free to change. docs/map-format.md specifies them. A rewrite
- * compares entries, so a safepoint must go on being split as it is in existing map files. */
+ * descriptor free to change. docs/map-format.md specifies them. A rewrite compares entries, so a
+ * safepoint must go on being split as it is in existing map files. */
 #pragma once
 
 #include "arch/kernels.h"
