@@ -31,3 +31,18 @@ rw_allocator rw_scratch_begin(rw_scratch *scratch, const rw_allocator *parent)
     scratch->used = 0;
     return (rw_allocator){allocate, release, scratch};
 }
+
+rw_scratch *rw_scratch_create(const rw_allocator *parent, rw_allocator *allocator)
+{
+    const rw_allocator hooks = rw_allocator_or_default(parent);
+    rw_scratch *scratch = hooks.allocate(hooks.context, sizeof *scratch);
+    if (scratch)
+        *allocator = rw_scratch_begin(scratch, &hooks);
+    return scratch;
+}
+
+void rw_scratch_destroy(rw_scratch *scratch)
+{
+    const rw_allocator parent = scratch->parent;
+    rw_release(&parent, scratch, sizeof *scratch);
+}

@@ -8,6 +8,8 @@ TEST_FOLDERS = base os arch arch/$(ARCH) $(addprefix stackmaps/,map liveness dwa
 TEST_FOLDERS += $(if $(RUN)$(findstring -fsanitize,$(CFLAGS)),,bench)
 # It only takes portable code to its limits of size, which is slow under emulation.
 LEFT_OUT = $(if $(RUN),$(if $(RW_THOROUGH),,tests/stackmaps/liveness/liveness_scale.c))
+# It measures the use of stack, to which a sanitizer adds its own.
+LEFT_OUT += $(if $(findstring -fsanitize,$(CFLAGS)),tests/roots/small_stacks.c)
 TESTS := $(patsubst %.c,$(BUILD)/%,$(filter-out $(LEFT_OUT),$(wildcard $(TEST_FOLDERS:%=tests/%/*.c))))
 CHECK = $(shell pkg-config --libs check)
 

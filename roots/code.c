@@ -141,7 +141,7 @@ rw_status rw_code_on_stacks(rw_runtime *runtime, void (*each)(void *context, con
 rw_code_memory rw_code_memory_of(rw_runtime *runtime)
 {
     rw_runtime_lock(runtime);
-    rw_code_memory used = {.total = sizeof runtime->index + runtime->index.pool.bytes,
+    rw_code_memory used = {.total = offsetof(rw_index, scratch) + runtime->index.pool.bytes,
                            .cold = runtime->index.cold_bytes + runtime->index.descs.shape_bytes};
     rw_mutex_unlock(&runtime->lock);
     return used;

@@ -179,8 +179,7 @@ rw_status rw_index_add(rw_index *index, uintptr_t start, const rw_map *map, rw_c
                        rw_error *error)
 {
     RW_TRY(rw_check_code_address(&map->body, start, error));
-    rw_scratch scratch;
-    const rw_allocator allocator = rw_scratch_begin(&scratch, &index->pool.allocator);
+    const rw_allocator allocator = rw_scratch_begin(&index->scratch, &index->pool.allocator);
     addition add = {index, map, &allocator, .start = start};
     const size_t info_room = rw_code_info_room(map), size = lay_out(&add, 0, info_room);
     void *temporary = info_room <= UINT32_MAX ? allocator.allocate(allocator.context, size) : NULL;

@@ -6,6 +6,7 @@
  * changes. */
 #pragma once
 
+#include "base/scratch.h"
 #include "stackmaps/index/descriptor_set.h"
 #include "stackmaps/index/directory.h"
 
@@ -29,6 +30,7 @@ typedef struct rw_index {
      * body. */
     struct rw_pack *packs, *thinned_packs;
     rw_directory directory;
+    rw_scratch scratch; /* holds nothing between additions, and comes last */
 } rw_index;
 
 static inline const rw_page *rw_index_page(const rw_index *index, uintptr_t address)

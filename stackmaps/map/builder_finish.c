@@ -122,11 +122,15 @@ rw_status rw_builder_finish(const rw_builder *builder, const rw_body *body, rw_m
 {
     RW_TRY(check_calls(builder, body, error));
     const rw_allocator *allocator = &builder->scratch.parent;
-    rw_scratch scratch;
-    rw_writer writer = {.map.allocator = rw_scratch_begin(&scratch, allocator)};
+    rw_writer writer = {0};
+    rw_scratch *scratch = rw_scratch_create(allocator, &writer.map.allocator);
+    if (!scratch)
+        return rw_fail_in(error, RW_ERR_MEMORY, body->name, RW_WHOLE_BODY,
+                          "out of memory for its map");
     rw_status status = write_map(&writer, builder, body, error);
     if (status == RW_OK)
         status = rw_map_copy(&writer.map, allocator, map, error);
     rw_writer_free(&writer);
+    rw_scratch_destroy(scratch);
     return status;
 }

@@ -4,7 +4,6 @@
 #include "base/bytes.h"
 #include "base/fail.h"
 #include "base/hash.h"
-#include "base/scratch.h"
 #include "stackmaps/map/draft.h"
 #include "stackmaps/map/format.h"
 #include "stackmaps/map/validate.h"
@@ -285,8 +284,7 @@ rw_status rw_map_load(const rw_allocator *allocator, const uint8_t *bytes, size_
     if (name.overrun)
         return rw_fail(error, RW_ERR_CORRUPT,
                        "the map is truncated after %zu bytes, before the end of its name", size);
-    rw_scratch scratch;
-    rw_map draft = {.allocator = rw_scratch_begin(&scratch, allocator)};
+    rw_map draft = {.allocator = rw_allocator_or_default(allocator)};
     rw_draft_begin(&draft, (const char *)name.at, name.left);
     if (draft.out_of_memory)
         return rw_fail(error, RW_ERR_MEMORY, "out of memory for a map");
@@ -301,7 +299,7 @@ rw_status rw_map_load(const rw_allocator *allocator, const uint8_t *bytes, size_
     if (report.status == RW_OK)
         report.status = rw_map_validate(&draft, true, error);
     if (report.status == RW_OK)
-        report.status = rw_map_copy(&draft, &scratch.parent, map, error);
+        report.status = rw_map_copy(&draft, &draft.allocator, map, error);
     rw_draft_free(&draft);
     return report.status;
 }
