@@ -1,3 +1,4 @@
+/* Checks a pack's size, checksum and machine, and reads its shapes. */
 #include "stackmaps/pack/reader.h"
 
 #include "arch/arch.h"
@@ -23,7 +24,8 @@ static rw_status check_envelope(rw_pack_reader *reader, const rw_pack_bytes *byt
 {
     const char *name = reader->name;
     rw_map_file_header common;
-    if (bytes->size < sizeof common || memcmp(bytes->start, RW_MAP_FILE_MAGIC, sizeof common.magic))
+    if (bytes->size < sizeof common ||
+        memcmp(bytes->start, RW_MAP_FILE_MAGIC, sizeof common.magic) != 0)
         return rw_fail_in(error, RW_ERR_CORRUPT, name, RW_WHOLE_BODY,
                           "not a map file: it has no header that begins with " RW_MAP_FILE_MAGIC);
     memcpy(&common, bytes->start, sizeof common);
