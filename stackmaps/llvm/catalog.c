@@ -10,6 +10,7 @@
 #include "stackmaps/dwarf/cfi.h"
 #include "stackmaps/dwarf/eh_frame.h"
 #include "stackmaps/llvm/machine_code.h"
+#include "stackmaps/map/machine.h"
 
 #include <string.h>
 

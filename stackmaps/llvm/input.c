@@ -1,7 +1,6 @@
 /* The checks and helpers that every kind of input shares. */
 #include "stackmaps/llvm/input.h"
 
-#include "arch/arch.h"
 #include "base/fail.h"
 #include "base/search.h"
 
@@ -15,16 +14,6 @@ rw_status rw_sink_map(rw_map_sink sink, uint64_t address, rw_map *map, rw_error 
 int rw_compare_by_address(const void *left, const void *right)
 {
     return rw_compare(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
-rw_status rw_check_machine(const char *origin, uint16_t machine, rw_error *error)
-{
-    if (machine == RW_ARCH_MACHINE)
-        return RW_OK;
-    return rw_fail_in(error, RW_ERR_VERSION, origin, RW_WHOLE_BODY,
-                      "it is for another processor (ELF machine %u, not %d); use a rootwalk that "
-                      "was built for that one",
-                      machine, RW_ARCH_MACHINE);
 }
 
 rw_status rw_fail_no_statepoints(const char *origin, rw_error *error)

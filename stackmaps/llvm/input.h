@@ -31,7 +31,4 @@ rw_status rw_sink_map(rw_map_sink sink, uint64_t address, rw_map *map, rw_error 
 /* Compares two symbols or two functions for qsort. Both begin with their address. */
 int rw_compare_by_address(const void *left, const void *right);
 
-/* Fails with RW_ERR_VERSION unless `machine` is the one that this library was built for. */
-rw_status rw_check_machine(const char *origin, uint16_t machine, rw_error *error);
-
 rw_status rw_fail_no_statepoints(const char *origin, rw_error *error);

@@ -4,6 +4,7 @@
 
 #include "base/fail.h"
 #include "base/hash.h"
+#include "stackmaps/map/machine.h"
 
 #include <errno.h>
 #include <string.h>

@@ -5,6 +5,7 @@
 #include "base/checksum.h"
 #include "base/fail.h"
 #include "stackmaps/map/location.h"
+#include "stackmaps/map/machine.h"
 
 #include <inttypes.h>
 
@@ -45,11 +46,7 @@ static rw_status check_envelope(rw_pack_reader *reader, const rw_pack_bytes *byt
         return rw_pack_fail_damaged(reader, "its size is not what its header says", error);
     if (*reader->parts.checksum != rw_checksum(header, bytes->size - sizeof(uint64_t)))
         return rw_pack_fail_damaged(reader, "its checksum is wrong", error);
-    if (common.machine != RW_ARCH_MACHINE)
-        return rw_fail_in(error, RW_ERR_VERSION, name, RW_WHOLE_BODY,
-                          "it is for another processor (ELF machine %u, not %d); use a rootwalk "
-                          "that was built for that one",
-                          common.machine, RW_ARCH_MACHINE);
+    RW_TRY(rw_check_machine(name, common.machine, error));
     if (header->convention != RW_ARCH_CONVENTION)
         return rw_fail_in(error, RW_ERR_VERSION, name, RW_WHOLE_BODY,
                           "it is for another calling convention (%u, not %d); use a rootwalk that "
