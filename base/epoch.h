@@ -20,8 +20,9 @@ typedef struct rw_block {
     size_t size;
 } rw_block;
 
-/* Stands for something that takes more than freeing a block. */
 struct rw_epoch_pool;
+
+/* Work that must wait for the readers as a retired block does, such as unmapping a file. */
 typedef struct rw_cleanup {
     struct rw_cleanup *next;
     void (*run)(struct rw_epoch_pool *pool, struct rw_cleanup *cleanup);

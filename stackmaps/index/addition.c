@@ -124,8 +124,9 @@ static rw_status list_changes(addition *add, rw_error *error)
     return RW_OK;
 }
 
-/* Only the first page can be appended to, because building a page renumbers descriptors that
- * rw_page_has_room has counted. So that one is prepared last, and committed first. */
+/* Decides for each page whether to append to it or to replace it, and builds the replacements.
+ * rw_page_has_room relies on each descriptor's `number`, which building any page overwrites. So
+ * only the body's first page may be appended to, and it is prepared last and committed first. */
 static bool prepare_pages(addition *add)
 {
     rw_index *index = add->index;

@@ -42,8 +42,9 @@ rw_status rw_registrar_add_pack(rw_registrar *registrar, const rw_pack_bytes *by
     return fail_memory(error);
 }
 
-/* Nothing can fail after this unless the caller wants a list. Without one the pack gets no handle,
- * so that it is freed if the host unregisters its bodies one by one. */
+/* Registers the maps that the sink has collected. If the host has asked for no rw_llvm_code, no
+ * later step can fail, so the pack needs no rw_pack handle. A pack without one is freed when the
+ * host has unregistered each of its bodies. */
 static rw_status register_packed(rw_registrar *registrar, rw_status status, bool is_listed,
                                  rw_error *error)
 {
